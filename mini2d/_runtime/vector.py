@@ -1,0 +1,296 @@
+"""Portable vector values for kernels. LLVM maps them to whatever the processor has.
+
+`load(array, at, lanes)` gives a vector. Vectors take `+ - * / & | ^ << >>` and comparisons, lane by lane,
+with each other or with a number. `bits` turns a comparison into an integer with one bit per lane::
+
+    hits = bits((load(low, at, 8) <= top) & (load(high, at, 8) >= bottom))
+
+Positions count elements from the start of a C-contiguous array of any shape. With `NUMBA_BOUNDSCHECK=1`,
+a load or store that leaves its array raises `IndexError`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+Vector = Any  # a vector value, in annotations
+
+_LANE = ir.IntType(32)
+_WORD = ir.IntType(64)
+
+
+class _VectorType(types.Type):
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element}, {lanes})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
+
+
+def _shuffled(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_LANE, len(order)), order))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, source: Any, kind: _VectorType) -> Any:
+    if isinstance(source, _VectorType):
+        return value
+    empty = ir.Constant(context.get_value_type(kind), ir.Undefined)
+    single = builder.insert_element(empty, context.cast(builder, value, source, kind.element), _LANE(0))
+    return _shuffled(builder, single, empty, [0] * kind.lanes)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, kind: _VectorType) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    at = context.cast(builder, args[1], signature.args[1], types.int64)
+    if config.BOUNDSCHECK:
+        past = builder.icmp_signed(">", builder.add(at, _WORD(kind.lanes)), array.nitems)
+        with cgutils.if_unlikely(builder, builder.or_(past, builder.icmp_signed("<", at, _WORD(0)))):
+            context.call_conv.return_user_exc(builder, IndexError, ("vector access is out of bounds",))
+    return builder.bitcast(builder.gep(array.data, [at]), context.get_value_type(kind).as_pointer())
+
+
+@intrinsic(prefer_literal=True)
+def load(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """`lanes` (a constant) elements of `array`, from position `at` on."""
+    if array.layout != "C" or not isinstance(lanes, types.IntegerLiteral):
+        return None
+    kind = _VectorType(array.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, kind), align=1)
+
+    return kind(array, at, lanes), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    """Write all lanes of `vector` to `array`, from position `at` on."""
+    if array.layout != "C" or array.dtype != vector.element:
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args, vector), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, at, vector), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start fetching position `at` of `array` into the cache. Any position is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(hint, [address, _LANE(0), _LANE(3), _LANE(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), emit
+
+
+@intrinsic(prefer_literal=True)
+def splat(typing: Any, value: Any, lanes: Any) -> Any:
+    """A vector with `value` in each of `lanes` (a constant) lanes."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    element = types.unliteral(value)
+    kind = _VectorType(element, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vector(context, builder, args[0], element, kind)
+
+    return kind(element, lanes), emit
+
+
+@intrinsic
+def pack(typing: Any, values: Any) -> Any:
+    """A vector from a tuple of numbers of one type."""
+    kind = _VectorType(values.dtype, values.count)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.Constant(context.get_value_type(kind), ir.Undefined)
+        for index, value in enumerate(cgutils.unpack_tuple(builder, args[0])):
+            vector = builder.insert_element(vector, value, _LANE(index))
+        return vector
+
+    return kind(values), emit
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, index: Any) -> Any:
+    """One lane of `vector`."""
+    return vector.element(vector, index), lambda context, builder, _, args: builder.extract_element(*args)
+
+
+def shuffle(*order: int) -> Callable[[Vector, Vector], Vector]:
+    """Make a function that picks the lanes `order` from two vectors laid end to end."""
+
+    @intrinsic
+    def pick(typing: Any, first: Any, second: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _shuffled(builder, args[0], args[1], list(order))
+
+        return _VectorType(first.element, len(order))(first, first), emit
+
+    return pick
+
+
+@intrinsic
+def convert(typing: Any, vector: Any, dtype: Any) -> Any:
+    """`vector` with lanes of `dtype`. Floats round to nearest, or toward zero into integers that they fit."""
+    source, target = vector.element, dtype.instance_type
+    kind = _VectorType(target, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        signed = getattr(source, "signed", False)
+        wider = getattr(source, "bitwidth", 1) < target.bitwidth
+        if isinstance(source, types.Float):
+            name = "fptosi" if isinstance(target, types.Integer) else "fpext" if wider else "fptrunc"
+        elif isinstance(target, types.Float):
+            name = "sitofp" if signed else "uitofp"
+        else:
+            name = "trunc" if not wider else "sext" if signed else "zext"
+        return getattr(builder, name)(args[0], context.get_value_type(kind))
+
+    return kind(vector, dtype), emit
+
+
+@intrinsic
+def bits(typing: Any, flags: Any) -> Any:
+    """The result of a comparison as a uint64, with lane 0 in the lowest bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(flags.lanes)), _WORD)
+
+    return types.uint64(flags), emit
+
+
+def _common_type(*operands: Any) -> _VectorType | None:
+    kinds = {operand for operand in operands if not isinstance(operand, types.Number | types.Boolean)}
+    kind = kinds.pop() if len(kinds) == 1 else None
+    return kind if isinstance(kind, _VectorType) else None
+
+
+def _operands(context: Any, builder: Any, sources: Any, values: Any) -> tuple[Any, ...]:
+    """The element type, then each operand as a vector."""
+    kind = _common_type(*sources)
+    assert kind is not None
+    spread = (_as_vector(context, builder, *operand, kind) for operand in zip(values, sources, strict=True))
+    return kind.element, *spread
+
+
+def _compare(builder: Any, symbol: str, element: Any, left: Any, right: Any) -> Any:
+    if isinstance(element, types.Float):
+        return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(symbol, left, right)
+    signed = getattr(element, "signed", False)
+    return (builder.icmp_signed if signed else builder.icmp_unsigned)(symbol, left, right)
+
+
+@intrinsic
+def where(typing: Any, flags: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes where `flags` holds, and `other` elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(args[0], *_operands(context, builder, signature.args[1:], args[1:])[1:])
+
+    kind = _common_type(chosen, other)
+    return kind and (kind(flags, chosen, other), emit)
+
+
+def _extreme(symbol: str) -> Callable[[Vector, Vector], Vector]:
+    @intrinsic
+    def extreme(typing: Any, first: Any, second: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            element, left, right = _operands(context, builder, signature.args, args)
+            return builder.select(_compare(builder, symbol, element, left, right), left, right)
+
+        kind = _common_type(first, second)
+        return kind and (kind(first, second), emit)
+
+    return extreme
+
+
+# Where a lane of either argument is NaN, these give the second.
+minimum, maximum = _extreme("<"), _extreme(">")
+
+
+@intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    """The correctly rounded square root of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.sqrt.v{vector.lanes}f{vector.element.bitwidth}"
+        shape = ir.FunctionType(args[0].type, [args[0].type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest set bit of `word`, or 64 for zero, as a uint64."""
+    return types.uint64(types.uint64), lambda context, builder, _, args: builder.cttz(
+        args[0], ir.IntType(1)(0)
+    )
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    """The number of set bits of `word`, as a uint64."""
+    return types.uint64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+def _define(operation: Any, build: Callable[..., Any], compares: bool = False) -> None:
+    @infer_global(operation)
+    class Template(AbstractTemplate):
+        def generic(self, args: Any, keywords: Any) -> Any:
+            kind = _common_type(*args)
+            return kind and (_VectorType(types.boolean, kind.lanes) if compares else kind)(*args)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return build(builder, *_operands(context, builder, signature.args, args))
+
+    for operands in ((_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)):
+        lower_builtin(operation, *operands)(emit)
+
+
+def _define_arithmetic(name: str, on_floats: str, on_signed: str, on_unsigned: str = "") -> None:
+    def build(builder: Any, element: Any, left: Any, right: Any) -> Any:
+        on_integers = on_signed if getattr(element, "signed", True) else on_unsigned or on_signed
+        return getattr(builder, on_floats if isinstance(element, types.Float) else on_integers)(left, right)
+
+    _define(getattr(operator, name), build)
+    _define(getattr(operator, "i" + name.rstrip("_")), build)
+
+
+def _define_comparison(name: str, symbol: str) -> None:
+    _define(getattr(operator, name), lambda builder, *rest: _compare(builder, symbol, *rest), compares=True)
+
+
+for _instructions in (
+    ("add", "fadd", "add"),
+    ("sub", "fsub", "sub"),
+    ("mul", "fmul", "mul"),
+    ("truediv", "fdiv", ""),
+    ("and_", "", "and_"),
+    ("or_", "", "or_"),
+    ("xor", "", "xor"),
+    ("lshift", "", "shl"),
+    ("rshift", "", "ashr", "lshr"),
+):
+    _define_arithmetic(*_instructions)
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+    _define_comparison(_name, _symbol)

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import mini2d
+
+_COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=60, derandomize=True, **_COMMON)
+settings.register_profile("long", max_examples=int(os.environ.get("MINI2D_EXAMPLES", 5000)), **_COMMON)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of third-party data sets, which the repository does not carry."""
+    folder = Path(os.environ.get("MINI2D_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("set MINI2D_DATA to the folder of real data sets")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _default_threads():
+    yield
+    mini2d.set_num_threads(None)
