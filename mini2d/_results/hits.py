@@ -1,0 +1,175 @@
+"""`Hits`: a list of bodies for each query.
+
+Make one with `Hits(offsets, indices, size, distances, vectors)`, which keeps the arrays as they are.
+
+- `size` is one more than the highest id that could have been hit. It is the width of `to_scipy()`, and
+  reductions want at least that many values, or exactly that many with `by_row=True`.
+- Box queries leave out `distances` and `vectors`. `distances` defaults to the lengths of `vectors`.
+- `vectors` may be a picklable function of the `Hits`, called on first use. It must own what it reads.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mini2d._arrays import Floats, Ints, as_integers, check_reals, real_array
+from mini2d._errors import import_extra
+from mini2d._results.kernels import add_up, pick_best
+
+
+class Hits:
+    """The bodies that each of `q` queries found, `m` in all, in compressed rows.
+
+    `hits[i]` has the bodies of query `i`, and `len(hits)` is `q`.
+
+    Attributes
+    ----------
+    offsets : (q + 1,) int64
+        Query `i` owns places `offsets[i]` to `offsets[i + 1]` of the arrays that follow.
+    indices : (m,) int64
+        Rows of the points, or ids in an index or a world.
+
+    Examples
+    --------
+    >>> from mini2d import neighbors
+    >>> hits = neighbors([[0, 0], [3, 4], [9, 0]], 5, queries=[[0, 0], [50, 50]], sort=True)
+    >>> hits
+    Hits(2 queries, 2 hits)
+    >>> hits[0].tolist(), hits.distances.tolist()
+    ([0, 1], [0.0, 5.0])
+    >>> hits.argmax([0.2, 0.7, 0.9]).tolist()
+    [1, -1]
+    """
+
+    def __init__(
+        self,
+        offsets: Ints,
+        indices: Ints,
+        size: int,
+        distances: Floats | None = None,
+        vectors: "Floats | Callable[[Hits], Floats] | None" = None,
+        *,
+        by_row: bool = False,
+    ) -> None:
+        self.offsets, self.indices = offsets, indices
+        self._size, self._by_row = size, by_row
+        self._distances, self._vectors = distances, vectors
+
+    @property
+    def counts(self) -> Ints:
+        """`(q,)` number of hits of each query."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def vectors(self) -> Floats | None:
+        """`(m, 2)` steps from query to hit, or None after a box query."""
+        vectors = self._vectors
+        if callable(vectors):
+            vectors = self._vectors = vectors(self)
+        return vectors
+
+    @property
+    def distances(self) -> Floats | None:
+        """`(m,)` distances from query to hit, or None after a box query."""
+        if self._distances is None and (vectors := self.vectors) is not None:
+            with np.errstate(under="ignore"):
+                squares = np.square(vectors[:, 0])
+                squares += np.square(vectors[:, 1])
+            self._distances = np.sqrt(squares, out=squares)
+        return self._distances
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, query: int) -> Ints:
+        query = operator.index(query)
+        if not -len(self) <= query < len(self):
+            raise IndexError(f"query {query} is out of range; there are {len(self)} queries")
+        query %= len(self)
+        return self.indices[self.offsets[query] : self.offsets[query + 1]]
+
+    def __iter__(self) -> Iterator[Ints]:
+        return (self[query] for query in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"Hits({len(self):,} queries, {len(self.indices):,} hits)"
+
+    def _queries(self) -> Ints:
+        """The query of each hit."""
+        return np.repeat(np.arange(len(self), dtype=np.int64), self.counts)
+
+    def pairs(self) -> Ints:
+        """`(m, 2)` rows of query, body, in the order of `indices`."""
+        return np.column_stack([self._queries(), self.indices])
+
+    def sum(self, values: ArrayLike, *, per_hit: bool = False) -> Floats:
+        """Add up the values of each query's bodies.
+
+        Parameters
+        ----------
+        values : (n,) or (n, ...) array_like
+            Finite numbers or vectors, looked up as `values[indices]`.
+        per_hit : bool
+            Take one value for each hit, in the order of `indices`, instead of one for each body.
+
+        Returns
+        -------
+        (q,) or (q, ...) float64 array, with 0 where a query found nothing.
+        """
+        return self._reduce(add_up, values, per_hit, False, np.float64)
+
+    def mean(self, values: ArrayLike, *, per_hit: bool = False) -> Floats:
+        """Like `sum`, divided by each query's count. It is 0 where a query found nothing."""
+        return self._reduce(add_up, values, per_hit, True, np.float64)
+
+    def argmax(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
+        """Each query's body with the greatest value, or -1. Ties go to the lower index.
+
+        The arguments and the shape are those of `sum`. Vector values give a body for each component.
+        """
+        return self._reduce(pick_best, values, per_hit, 1.0, np.int64)
+
+    def argmin(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
+        """Like `argmax`, for the least value."""
+        return self._reduce(pick_best, values, per_hit, -1.0, np.int64)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_array` with a row for each query, a column for each body and 1.0 at each hit.
+
+        Its entries are in the order of `indices`, so `matrix.data[:] = hits.distances` weights it.
+        """
+        sparse = import_extra("scipy.sparse", "test", "Hits.to_scipy")
+        parts = np.ones(len(self.indices)), self.indices.copy(), self.offsets.copy()
+        return sparse.csr_array(parts, shape=(len(self), self._size))
+
+    def _values(self, values: ArrayLike, per_hit: bool) -> Floats:
+        array = real_array(values, "values")
+        if not (finite := np.isfinite(array)).all():
+            check_reals(np.where(finite, 0.0, array), "values")
+        wanted = len(self.indices) if per_hit else self._size
+        if array.ndim == 0:
+            return np.full(wanted, array)
+        if len(array) < wanted or (len(array) > wanted and (per_hit or self._by_row)):
+            if per_hit:
+                mend = f"with per_hit=True, give one for each of the {wanted} hits"
+            elif self._by_row:
+                mend = f"give one for each of the {wanted} points, or one for each hit with per_hit=True"
+            else:
+                mend = (
+                    f"they are looked up by id, so give one for each id below {wanted}, "
+                    "or one for each hit with per_hit=True"
+                )
+            raise ValueError(f"values has {len(array)} rows; {mend}")
+        return array
+
+    def _reduce(self, reduction: Any, values: ArrayLike, per_hit: bool, option: Any, dtype: Any) -> Any:
+        array = self._values(values, per_hit)
+        table = array.reshape(len(array), int(np.prod(array.shape[1:])))
+        out = np.empty((len(self), table.shape[1]), dtype)
+        offsets, indices = as_integers(self.offsets, "offsets"), as_integers(self.indices, "indices")
+        if not reduction(offsets, indices, table, bool(per_hit), option, out):
+            raise ValueError("offsets or indices of these hits were changed and no longer fit; query again")
+        return out.reshape(len(self), *array.shape[1:])

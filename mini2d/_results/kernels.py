@@ -1,0 +1,82 @@
+"""The compiled parts of the result types.
+
+Users own a result's arrays and may have written to them, so the reductions check what they read.
+"""
+
+import math
+
+from numba import uint64
+
+from mini2d._arrays import Floats, Ints
+from mini2d._runtime.compile import inline, kernel, step
+
+
+@inline
+def note_hit(found: Ints, total: int, body: int, keep: bool) -> int:
+    """Append `body` if `keep`, without a branch, and return the new total. It counts on when `found` is full."""
+    found[min(uint64(total), uint64(len(found) - 1))] = body
+    return total + keep
+
+
+@step
+def _fits(offsets: Ints, indices: Ints, rows: int, per_hit: bool) -> bool:
+    sound = offsets[0] >= 0 and offsets[len(offsets) - 1] <= len(indices)
+    for query in range(len(offsets) - 1):
+        sound &= offsets[query] <= offsets[query + 1]
+    if not per_hit:
+        for hit in range(len(indices)):
+            sound &= uint64(indices[hit]) < uint64(rows)
+    return sound
+
+
+@kernel
+def add_up(offsets: Ints, indices: Ints, values: Floats, per_hit: bool, average: bool, out: Floats) -> bool:
+    """Sum or average `(n, width)` values for each query. False if the hits do not fit the values."""
+    if not _fits(offsets, indices, len(values), per_hit):
+        return False
+    width = values.shape[1]
+    for query in range(len(out)):
+        start, stop = uint64(offsets[query]), uint64(offsets[query + 1])
+        divisor = max(offsets[query + 1] - offsets[query], 1) if average else 1
+        # Two columns a pass, since most values are one number or one x, y.
+        for column in range(0, width, 2):
+            left, right = uint64(column), uint64(min(column + 1, width - 1))
+            left_sum = right_sum = 0.0
+            for hit in range(start, stop):
+                row = uint64(hit) if per_hit else uint64(indices[hit])
+                left_sum += values[row, left]
+                right_sum += values[row, right]
+            out[query, left], out[query, right] = left_sum / divisor, right_sum / divisor
+    return True
+
+
+@kernel
+def pick_best(offsets: Ints, indices: Ints, values: Floats, per_hit: bool, sign: float, out: Ints) -> bool:
+    """The body with the greatest `sign * value` for each query and column. False as for `add_up`."""
+    if not _fits(offsets, indices, len(values), per_hit):
+        return False
+    for query in range(len(out)):
+        for column in range(values.shape[1]):
+            best, winner = -math.inf, -1
+            for hit in range(uint64(offsets[query]), uint64(offsets[query + 1])):
+                body = indices[hit]
+                score = sign * values[uint64(hit) if per_hit else uint64(body), column]
+                better = (score > best) | ((score == best) & (body < winner))
+                best, winner = (score, body) if better else (best, winner)
+            out[query, column] = winner
+    return True
+
+
+@kernel
+def normalize_rays(directions: Floats, limits: Floats) -> None:
+    """Make each direction a unit vector. A zero one stays, and its ray's limit becomes 0."""
+    for ray in range(len(directions)):
+        x, y = directions[ray, 0], directions[ray, 1]
+        largest = max(abs(x), abs(y))
+        if largest == 0:
+            limits[ray] = 0.0
+            continue
+        if largest < 1e-100:  # the squares would underflow; a power of two scales exactly
+            x, y = x * 2.0**700, y * 2.0**700
+        length = math.sqrt(x * x + y * y)
+        directions[ray, 0], directions[ray, 1] = x / length, y / length

@@ -1,0 +1,67 @@
+"""`Nearest`: the k nearest bodies of each query.
+
+Make one with `Nearest(indices, distances, vectors)`, which keeps the arrays as they are. `vectors` may be a
+picklable function of the `Nearest`, called on first use; it must own what it reads. `as_k` checks `k`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from mini2d._arrays import Flags, Floats, Ints, as_count
+from mini2d._errors import TooManyPairs
+
+
+class Nearest:
+    """The `k` nearest bodies of each of `q` queries, nearest first. Ties go to the lower index.
+
+    Attributes
+    ----------
+    indices : (q, k) int64
+        Rows of the points, or ids in an index or a world; -1 where fewer than `k` were found.
+    distances : (q, k) float64
+        `inf` where nothing was found.
+
+    Examples
+    --------
+    >>> from mini2d import nearest_neighbors
+    >>> near = nearest_neighbors([[3, 4], [1, 0]], 3, queries=[0, 0])
+    >>> near
+    Nearest(1 queries, k=3, 2 found)
+    >>> near.indices.tolist(), near.distances.tolist()
+    ([[1, 0, -1]], [[1.0, 5.0, inf]])
+    """
+
+    def __init__(
+        self, indices: Ints, distances: Floats, vectors: "Floats | Callable[[Nearest], Floats]"
+    ) -> None:
+        self.indices, self.distances, self._vectors = indices, distances, vectors
+
+    @property
+    def found(self) -> Flags:
+        """`(q, k)` whether each place holds a body."""
+        return self.indices >= 0
+
+    @property
+    def vectors(self) -> Floats:
+        """`(q, k, 2)` steps from query to body; zero where nothing was found."""
+        vectors = self._vectors
+        if callable(vectors):
+            vectors = self._vectors = vectors(self)
+        return vectors
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __repr__(self) -> str:
+        return f"Nearest({len(self):,} queries, k={self.indices.shape[-1]:,}, {self.found.sum():,} found)"
+
+
+def as_k(k: Any, queries: int, max_pairs: Any) -> int:
+    """A checked `k`, whose `(queries, k)` result stays within `max_pairs`."""
+    k, max_pairs = as_count(k, "k"), as_count(max_pairs, "max_pairs")
+    if k * queries > max_pairs:
+        raise TooManyPairs(
+            f"k={k:,} for {queries:,} queries makes more than max_pairs={max_pairs:,} entries; "
+            "check k, or pass a larger max_pairs"
+        )
+    return k

@@ -1,0 +1,114 @@
+"""`RayHits`, and the checks on rays. A cast goes::
+
+    rays = as_rays(origins, directions, max_distance)
+    indices, distances, normals = ...  # flat, from kernels over rays.origins, .directions and .limits
+    return rays.hits(indices, distances, normals)
+
+Options with a value for each ray are spread with `one_each(array, name, rays.shape).reshape(-1)`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mini2d._arrays import MAX_BODIES, Flags, Floats, Ints, check_reals, real_array
+from mini2d._results.kernels import normalize_rays
+
+
+class RayHits:
+    """The first hit of each ray. The leading axes, here `q`, are those of the rays.
+
+    Attributes
+    ----------
+    indices : (q,) int64
+        The body that was hit, or -1.
+    distances : (q,) float64
+        In world units along the ray, or `inf`.
+    points : (q, 2) float64
+        Where the ray hit, or NaN.
+    normals : (q, 2) float64
+        Unit vectors out of the surface; zero for a miss and for a ray that starts inside.
+    """
+
+    def __init__(self, indices: Ints, distances: Floats, points: Floats, normals: Floats) -> None:
+        self.indices, self.distances, self.points, self.normals = indices, distances, points, normals
+
+    @property
+    def found(self) -> Flags:
+        """`(q,)` whether each ray hit something."""
+        return self.indices >= 0
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __repr__(self) -> str:
+        shape = " x ".join(f"{length:,}" for length in self.indices.shape)
+        return f"RayHits({shape} rays, {self.found.sum():,} found)"
+
+
+class Rays(NamedTuple):
+    """Checked rays, flattened into arrays of their own."""
+
+    origins: Floats  # (q, 2)
+    directions: Floats  # (q, 2), unit or zero
+    limits: Floats  # (q,), maybe inf; 0 where the direction is zero
+    shape: tuple[int, ...]  # the leading axes, of which there is at least one
+
+    def hits(
+        self, indices: Ints, distances: Floats, normals: Floats, points: Floats | None = None
+    ) -> RayHits:
+        """The result, from flat arrays with -1, inf and zero for misses. Points default to along the ray."""
+        if points is None:
+            with np.errstate(under="ignore"):
+                points = self.directions * np.where(indices >= 0, distances, np.nan)[:, None]
+            points += self.origins
+        shape = self.shape
+        return RayHits(
+            indices.reshape(shape),
+            distances.reshape(shape),
+            points.reshape(*shape, 2),
+            normals.reshape(*shape, 2),
+        )
+
+
+def as_vectors(value: ArrayLike, name: str) -> Floats:
+    """Checked x, y rows with any leading axes, of which there is at least one."""
+    array = real_array(value, name)
+    if array.shape in ((0,), (2,)):
+        array = array.reshape(-1, 2)
+    if array.ndim < 2 or array.shape[-1] != 2:
+        raise ValueError(f"{name} has shape {array.shape}; give rows of x, y in shape (..., 2)")
+    return check_reals(array, name)
+
+
+def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape that the leading axes of the named arguments broadcast to."""
+    try:
+        shape = np.broadcast_shapes(*leading.values())
+    except ValueError:
+        shapes = ", ".join(f"{name} {shape}" for name, shape in leading.items())
+        raise ValueError(
+            f"the leading axes do not broadcast: {shapes}; give one for all, or one each"
+        ) from None
+    if math.prod(shape) > MAX_BODIES:
+        raise ValueError(f"{' and '.join(leading)} broadcast to {shape}; cast at most {MAX_BODIES:,} a call")
+    return shape
+
+
+def flattened(array: Floats, shape: tuple[int, ...], *row: int) -> Floats:
+    """A copy of `array`, broadcast to `shape + row`, with the axes of `shape` made into one."""
+    spread = np.empty((*shape, *row))
+    spread[...] = array
+    return spread.reshape(-1, *row)
+
+
+def as_rays(origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike) -> Rays:
+    """Check rays, broadcast their leading axes and normalise their directions."""
+    starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
+    limits = check_reals(real_array(max_distance, "max_distance"), "max_distance", 0, allow_inf=True)
+    shape = common_shape(origins=starts.shape[:-1], directions=headings.shape[:-1], max_distance=limits.shape)
+    rays = Rays(flattened(starts, shape, 2), flattened(headings, shape, 2), flattened(limits, shape), shape)
+    normalize_rays(rays.directions, rays.limits)
+    return rays

@@ -1,0 +1,113 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mini2d import Hits, TooManyPairs
+from mini2d._results.collect import collect_hits, kept_hits, sorted_hits
+from mini2d._results.kernels import note_hit
+from mini2d._results.rays import as_rays
+from mini2d._runtime.threads import spans
+
+BODIES = 9
+lists_of_bodies = st.lists(st.lists(st.integers(0, BODIES - 1), unique=True), max_size=6)
+
+
+def hits_of(lists, size=BODIES, **options):
+    offsets = np.cumsum([0, *map(len, lists)])
+    return Hits(offsets, np.array([body for row in lists for body in row], np.int64), size, **options)
+
+
+@given(lists_of_bodies, st.sampled_from([(), (1,), (2,), (3,), (2, 2)]), st.booleans(), st.integers(0, 99))
+def test_reductions_match_loops(lists, row, per_hit, seed):
+    hits = hits_of(lists)
+    values = np.random.default_rng(seed).integers(-2, 3, (BODIES, *row))
+    given_values = values[hits.indices] if per_hit else values
+    sums, means, greatest, least = (
+        reduce(given_values, per_hit=per_hit) for reduce in (hits.sum, hits.mean, hits.argmax, hits.argmin)
+    )
+    assert sums.shape == means.shape == greatest.shape == least.shape == (len(lists), *row)
+    for query, bodies in enumerate(np.array(sorted(row), int) for row in lists):
+        own = values[bodies]
+        assert np.all(sums[query] == own.sum(0))
+        assert np.all(means[query] == own.sum(0) / max(len(own), 1))
+        assert np.all(greatest[query] == (bodies[own.argmax(0)] if len(own) else -1))
+        assert np.all(least[query] == (bodies[own.argmin(0)] if len(own) else -1))
+
+
+@given(lists_of_bodies)
+def test_views_of_hits_agree(lists):
+    hits = pickle.loads(pickle.dumps(hits_of(lists)))
+    pairs = [[query, body] for query, row in enumerate(lists) for body in row]
+    assert [row.tolist() for row in hits] == lists
+    assert hits.counts.tolist() == hits.sum(1).tolist() == [len(row) for row in lists]
+    assert hits.pairs().tolist() == pairs
+    assert np.argwhere(hits.to_scipy().toarray()).tolist() == sorted(pairs)
+    assert hits.distances is None
+
+
+@given(lists_of_bodies, st.sampled_from([BODIES, 2**62]))
+def test_sorting_and_filtering_carry_the_vectors(lists, size):
+    plain = hits_of(lists, size)
+    measured = hits_of(lists, size, vectors=plain.pairs() * 1.0)
+    for hits in (plain, measured):
+        assert [row.tolist() for row in sorted_hits(hits)] == [sorted(row) for row in lists]
+    odd = sorted_hits(kept_hits(measured, measured.indices % 2 == 1))
+    assert [row.tolist() for row in odd] == [sorted(body for body in row if body % 2) for row in lists]
+    assert np.array_equal(odd.vectors, odd.pairs())
+
+
+def test_values_must_fit():
+    hits = hits_of([[0, 8], []])
+    assert hits.sum(np.ones(20)).tolist() == [2, 0]
+    with pytest.raises(ValueError, match="each id below 9"):
+        hits.sum(np.ones(8))
+    with pytest.raises(ValueError, match="each of the 9 points"):
+        hits_of([[0]], by_row=True).sum(np.ones(10))
+    with pytest.raises(ValueError, match="each of the 2 hits"):
+        hits.argmin(np.ones(9), per_hit=True)
+    with pytest.raises(ValueError, match="values row 1 is nan"):
+        hits.mean([1e200, np.nan], per_hit=True)
+    with pytest.raises(IndexError, match="query 2"):
+        hits[2]
+    hits.indices[0] = -5
+    with pytest.raises(ValueError, match="were changed"):
+        hits.argmax(np.ones(9))
+
+
+@pytest.mark.parametrize(("each", "piece"), [(2, 10), (2, 1), (12_000, 10), (12_000, 1)])
+def test_collecting_survives_full_buffers(each, piece):
+    def fill(start, stop, counts, found, limit):
+        total = 0
+        for query in range(start, stop):
+            for body in range(each):
+                total = note_hit(found, total, body + query, body % 2 == 0)
+            counts[query] = each // 2
+        return total
+
+    offsets, indices = collect_hits(fill, spans(2, piece), each)
+    assert offsets.tolist() == [0, each // 2, each]
+    assert indices.tolist() == [*range(0, each, 2), *range(1, each, 2)]
+    with pytest.raises(TooManyPairs, match="max_pairs"):
+        collect_hits(fill, spans(2, piece), each - 1)
+
+
+@pytest.mark.parametrize("scale", [5e-324, 2.0**-530, 1.0, 2.0**320])
+def test_directions_of_any_length_become_unit(scale):
+    rays = as_rays([1, 1], np.array([[3, -4], [0, 0], [0, 1]]) * scale, 7)
+    assert rays.directions.tolist() == [[0.6, -0.8], [0, 0], [0, 1]]
+    assert rays.limits.tolist() == [7, 0, 7]
+
+
+def test_rays_keep_their_leading_axes():
+    rays = as_rays(np.ones((3, 1, 2)), [[2, 0], [0, 2]], np.inf)
+    hits = rays.hits(np.tile([4, -1], 3), np.tile([2, np.inf], 3), np.zeros((6, 2)))
+    assert repr(hits) == "RayHits(3 x 2 rays, 3 found)"
+    assert np.array_equal(hits.points, [[[3, 1], [np.nan, np.nan]]] * 3, equal_nan=True)
+    assert as_rays([], [1, 0], 1).shape == (0,)
+    with pytest.raises(ValueError, match=r"origins \(3,\), directions \(2,\)"):
+        as_rays(np.ones((3, 2)), np.ones((2, 2)), 1)
+    with pytest.raises(ValueError, match="max_distance is -1"):
+        as_rays([0, 0], [1, 0], -1)
