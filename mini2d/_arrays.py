@@ -59,7 +59,7 @@ def real_array(value: ArrayLike, name: str) -> Floats:
             or not hasattr(item, "__float__")
         ):
             raise TypeError(f"{_place(name, index)} holds {item!r}; give real numbers in a list or an array")
-        if isinstance(item, numbers.Rational) and abs(item) > MAX_COORDINATE:
+        if isinstance(item, int) and abs(item) > MAX_COORDINATE:
             raise ValueError(f"{_place(name, index)} is beyond {MAX_COORDINATE:g}; use smaller units")
     return _plain(array, _FLOAT)
 

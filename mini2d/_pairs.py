@@ -36,7 +36,7 @@ def emit(keys: Bits, count: int, first: int, second: int, keep: bool) -> int:
 
 @kernel
 def unpack(keys: Bits, count: int, pairs: Ints) -> None:
-    """Split keys into rows of `pairs`, last first, so that the keys may lie at the start of `pairs` itself."""
+    """Split keys into rows of `pairs`, last first, so that they may lie at the start of `pairs` itself."""
     for done in range(count):
         row = uint64(count - 1 - done)
         key = keys[row]

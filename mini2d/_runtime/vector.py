@@ -149,6 +149,20 @@ def shuffle(*order: int) -> Callable[[Vector, Vector], Vector]:
 
 
 @intrinsic
+def permute(typing: Any, vector: Any, order: Any) -> Any:
+    """The lanes of `vector` that the integer vector `order` names."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        picked = args[0]
+        for index in map(_LANE, range(vector.lanes)):
+            value = builder.extract_element(args[0], builder.extract_element(args[1], index))
+            picked = builder.insert_element(picked, value, index)
+        return picked
+
+    return vector(vector, order), emit
+
+
+@intrinsic
 def convert(typing: Any, vector: Any, dtype: Any) -> Any:
     """`vector` with lanes of `dtype`. Floats round to nearest, or toward zero into integers that they fit."""
     source, target = vector.element, dtype.instance_type

@@ -1,0 +1,1 @@
+"""The static and the dynamic layer, with masks and arenas."""
