@@ -1,0 +1,93 @@
+"""List the pairs of boxes or points that touch.
+
+The result is CSV under the header i,j: row numbers from 0, with i < j, in order.
+"""
+
+import argparse
+import os
+import sys
+from typing import TYPE_CHECKING, BinaryIO
+
+import mini2d
+from mini2d._cli.files import add_table_arguments, read_table, replacing
+from mini2d._errors import MAX_PAIRS
+
+if TYPE_CHECKING:
+    from mini2d._arrays import Floats, Ints
+
+_BLOCK = 1 << 16  # pairs handled at a time, which bounds the scratch memory
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_table_arguments(parser)
+    parser.add_argument(
+        "--radius", metavar="R", type=float, help="pair points, or the nearest edges of boxes, up to R apart"
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="OUT", help="a .csv or .npy file (default: standard output)"
+    )
+    parser.add_argument(
+        "--max-pairs", metavar="N", type=int, default=MAX_PAIRS, help=f"refuse more (default: {MAX_PAIRS:,})"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+
+    from mini2d._arrays import as_count, as_real
+
+    radius = None if args.radius is None else as_real(args.radius, "--radius", minimum=0)
+    max_pairs = as_count(args.max_pairs, "--max-pairs")
+    if args.output is not None:
+        _check_output(args.output, args.file)
+    table = read_table(args)
+    are_points = table.shape[1] == 2
+    if radius is None:
+        pairs = mini2d.overlap_pairs(table, sort=True, max_pairs=max_pairs)
+    elif are_points:
+        pairs = mini2d.radius_pairs(table, radius, sort=True, max_pairs=max_pairs)
+    else:
+        pairs = _boxes_within(table, radius, max_pairs)
+
+    if args.output is None:
+        _write_csv(pairs, sys.stdout.buffer)
+        sys.stdout.flush()
+    else:
+        with replacing(args.output) as file:
+            if args.output.lower().endswith(".npy"):
+                np.save(file, pairs)
+            else:
+                _write_csv(pairs, file)
+    print(f"{len(pairs):,} pairs among {len(table):,} {'points' if are_points else 'boxes'}", file=sys.stderr)
+
+
+def _check_output(output: str, source: str) -> None:
+    if not output.lower().endswith((".csv", ".npy")):
+        raise ValueError(f"{output}: the output's name must end in .csv or .npy")
+    if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
+        raise ValueError(f"{output}: the output would overwrite the input; give it another name")
+
+
+def _boxes_within(boxes: "Floats", radius: float, max_pairs: int) -> "Ints":
+    """The pairs whose gap is at most `radius`, which for boxes of no size is `radius_pairs`."""
+    import numpy as np
+
+    from mini2d._arrays import MAX_COORDINATE
+
+    # Grown a hair too far, so that rounding loses no pair; the exact gaps then decide.
+    grown = boxes.copy()
+    grown[:, 2:] = np.minimum(np.nextafter(boxes[:, 2:] + radius * (1 + 1e-12), np.inf), MAX_COORDINATE)
+    pairs = mini2d.overlap_pairs(grown, sort=True, max_pairs=max_pairs)
+    near = np.empty(len(pairs), bool)
+    for start in range(0, len(pairs), _BLOCK):
+        first, second = boxes[pairs[start : start + _BLOCK].T]
+        gaps = np.maximum(first[:, :2] - second[:, 2:], second[:, :2] - first[:, 2:]).clip(0)
+        near[start : start + _BLOCK] = np.hypot(*gaps.T) <= radius
+    return pairs[near]
+
+
+def _write_csv(pairs: "Ints", file: BinaryIO) -> None:
+    file.write(b"i,j\n")
+    for start in range(0, len(pairs), _BLOCK):
+        block = pairs[start : start + _BLOCK]
+        file.write(b"%d,%d\n" * len(block) % tuple(block.ravel().tolist()))

@@ -1,0 +1,1 @@
+"""Boxes and points from arrays on disk and from delimited text."""

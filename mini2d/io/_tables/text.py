@@ -1,0 +1,127 @@
+"""Reads delimited text: a clean table at numpy's speed, any other row by row."""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mini2d._arrays import Floats
+from mini2d.io._files import shown
+from mini2d.io._tables.columns import assemble
+from mini2d.io._tables.layout import Layout, find_layout, is_blank, is_comment, split, trimmed
+from mini2d.io._tables.numbers import decimal_mark, is_number, to_number
+
+Rows = Iterator[tuple[int, list[str]]]  # line numbers from 1, and fields
+
+_IS_SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.I).fullmatch
+
+
+def _records(lines: list[str], layout: Layout) -> Rows:
+    """The fields of each line that is not a comment. A quoted field may run over several lines."""
+    delimiter, at = layout.delimiter, layout.start
+    while at < len(lines):
+        line = lines[at]
+        at += 1
+        if is_comment(line):
+            _refuse_row_like_comment(line, at, layout)
+        elif delimiter is None:
+            yield at, split(line, None)
+        elif '"' not in line:
+            yield at, [field.strip() for field in line.split(delimiter)]
+        else:
+            rest = (lines[later] + "\n" for later in range(at - 1, len(lines)))
+            # Strictness catches a quote that never closes, which would swallow the rows below it.
+            reader = csv.reader(
+                rest, delimiter=delimiter, skipinitialspace=True, strict=line.count('"') % 2 == 1
+            )
+            try:
+                yield at, [field.strip() for field in next(reader)]
+            except csv.Error:
+                raise ValueError(f"line {at}: a quote is not closed at the end of its field") from None
+            at += reader.line_num - 1
+
+
+def _refuse_row_like_comment(line: str, number: int, layout: Layout) -> None:
+    fields = trimmed(split(line.strip(), layout.delimiter))
+    if len(fields) == layout.width and all(is_number(fields[place]) for place in layout.columns.places):
+        raise ValueError(
+            f"line {number}: {shown(line)} may be a comment or a row; delete it, or quote its first field"
+        )
+
+
+def _rows(lines: list[str], layout: Layout) -> Rows:
+    """The coordinate fields of each row."""
+    places, width = layout.columns.places, layout.width
+    needed = max(places) + 1
+    for line, fields in _records(lines, layout):
+        if not any(fields) or (layout.header and trimmed(fields) == layout.header):
+            continue
+        if len(fields) < width or any(fields[width:]):
+            only_notes_differ = layout.ragged and not any(map(is_number, fields[needed:]))
+            if len(fields) < needed or not only_notes_differ:
+                raise ValueError(
+                    f"line {line}: {shown(lines[line - 1])} has {len(trimmed(fields))} fields "
+                    f"where the table has {width}"
+                )
+        yield line, [fields[place] for place in places]
+
+
+def _read_carefully(lines: list[str], layout: Layout, mark: str) -> Floats:
+    places = layout.columns.places
+    line_of_row, values = [], []
+    for line, fields in _rows(lines, layout):
+        line_of_row.append(line)
+        for place, field in zip(places, fields, strict=True):
+            try:
+                values.append(to_number(field, mark))
+            except ValueError as error:
+                raise ValueError(f"line {line}, column {place + 1}: {error}") from None
+    table = np.array(values, np.float64).reshape(-1, len(places))
+    return assemble(table, layout.columns.form, lambda row: f"line {line_of_row[row]}")
+
+
+def _read_quickly(lines: list[str], layout: Layout, mark: str) -> Floats | None:
+    """What `_read_carefully` would give, or None if the table needs care or has a fault to report."""
+    body, places = lines[layout.start :], layout.columns.places
+    text = "\n".join(body)
+    if any(sign in text for sign in ('"', "#", "//")):
+        return None
+    if mark == ",":
+        if "." in text or layout.delimiter == ",":
+            return None
+        body = text.replace(",", ".").split("\n")
+    # With a type for every column, numpy checks the length of each row too.
+    row_type = [(str(place), "f8" if place in places else "U1") for place in range(layout.width)]
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about a table with no rows
+            table = np.loadtxt(body, row_type, comments=None, delimiter=layout.delimiter, ndmin=1)
+        return assemble(np.column_stack([table[str(place)] for place in places]), layout.columns.form, str)
+    except ValueError:
+        return None
+
+
+def _refuse_summary_row(lines: list[str], layout: Layout) -> None:
+    at = next(at for at in reversed(range(len(lines))) if not is_blank(lines[at]))
+    if at >= layout.start and any(map(_IS_SUMMARY, split(lines[at], layout.delimiter))):
+        raise ValueError(f"line {at + 1}: {shown(lines[at])} looks like a row of totals; delete it")
+
+
+def read_text(text: str, names: Sequence[str] | None, mark: str | None) -> Floats:
+    if "\0" in text:
+        raise ValueError("the file is not text, .npy or .npz; save it as CSV")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Joined files have byte-order marks inside, and DOS programs end theirs with Ctrl-Z.
+    lines = text.replace("\ufeff", "").removesuffix("\x1a").split("\n")
+    if all(map(is_blank, lines)):
+        return np.empty((0, 4))
+    layout = find_layout(lines, names)
+    _refuse_summary_row(lines, layout)
+    if mark is None:
+        may_differ = '"' in text if layout.delimiter == "," else "," in text or "." in text
+        mark = decimal_mark(_rows(lines, layout), layout.delimiter) if may_differ else "."
+    boxes = _read_quickly(lines, layout, mark)
+    return _read_carefully(lines, layout, mark) if boxes is None else boxes
