@@ -13,7 +13,7 @@ from mini2d._runtime.compile import inline, kernel, step
 
 @inline
 def note_hit(found: Ints, total: int, body: int, keep: bool) -> int:
-    """Append `body` if `keep`, without a branch, and return the new total. It counts on when `found` is full."""
+    """Append `body` if `keep`, without a branch, and return the total, which may outgrow `found`."""
     found[min(uint64(total), uint64(len(found) - 1))] = body
     return total + keep
 

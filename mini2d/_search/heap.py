@@ -1,0 +1,97 @@
+"""The nearest points of one query, by a heap. It is exact for any `k` and any number of ties.
+
+Points, and nodes by their gap and lowest row, rank by distance first and row second.
+"""
+
+import math
+
+import numpy as np
+from numba import uint64
+
+from mini2d._arrays import Floats, Ints
+from mini2d._runtime.compile import inline, step
+from mini2d._runtime.vector import bits, lane, load, lowest_bit, sqrt
+from mini2d._search.lanes import LANES, item
+from mini2d._search.metric import Period, squared_gap, squared_length
+from mini2d._search.tree import NO_ROW, Tree, sibling_boxes
+
+STACK_SIZE = 12 * LANES  # 2**30 points make ten levels
+
+
+@inline
+def ranks_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
+
+
+@step
+def _replace_worst(distances: Floats, rows: Ints, size: int, distance: float, row: int) -> None:
+    """Put a point in place of the top of a heap that has its worst entry there."""
+    hole = 0
+    while 2 * hole + 1 < size:
+        left, right = uint64(2 * hole + 1), uint64(min(2 * hole + 2, size - 1))
+        child = 2 * hole + 1 + ranks_before(distances[left], rows[left], distances[right], rows[right])
+        if not ranks_before(distance, row, item(distances, child), item(rows, child)):
+            break
+        distances[uint64(hole)], rows[uint64(hole)] = item(distances, child), item(rows, child)
+        hole = child
+    distances[uint64(hole)], rows[uint64(hole)] = distance, row
+
+
+@inline
+def _push(lowest: Ints, nodes: Ints, gaps: Floats, bottom: int, top: int, node: int, gap: float) -> None:
+    """Add a node among its siblings from `bottom` to `top`, keeping the most promising on top."""
+    while top > bottom and ranks_before(gaps[top - 1], lowest[nodes[top - 1]], gap, lowest[node]):
+        nodes[top], gaps[top] = nodes[top - 1], gaps[top - 1]
+        top -= 1
+    nodes[top], gaps[top] = node, gap
+
+
+@step
+def search_one(
+    tree: Tree,
+    period: Period,
+    x: float,
+    y: float,
+    reach: float,
+    skipped_row: int,
+    nodes: Ints,
+    gaps: Floats,
+    distances: Floats,
+    rows: Ints,
+) -> int:
+    """Fill `distances` and `rows` from the nearest points within `reach`, and say how many there are."""
+    size = len(rows)
+    for rank in range(size):
+        distances[rank], rows[rank] = reach, NO_ROW
+    nodes[0], gaps[0] = tree.root, 0.0
+    top, found = 1, 0
+    while top:
+        top -= 1
+        node, bottom = nodes[top], top
+        if not ranks_before(gaps[top], tree.lowest[node], distances[0], rows[0]):
+            continue
+        if node < tree.leaves:
+            first = LANES * node
+            squares = squared_length(load(tree.xs, first, LANES) - x, load(tree.ys, first, LANES) - y, period)
+        else:
+            first = tree.children[node]
+            squares = squared_gap((x, y, x, y), sibling_boxes(tree.boxes, first), period)
+        lengths = sqrt(squares)
+        near = bits((lengths <= distances[0]) & (lengths < math.inf))
+        while near:
+            which = lowest_bit(near)
+            near &= near - uint64(1)
+            entry, length = first + np.int64(which), lane(lengths, which)
+            if node >= tree.leaves:
+                _push(tree.lowest, nodes, gaps, bottom, top, entry, length)
+                top += 1
+                continue
+            row = np.int64(tree.rows[entry])
+            if (row != skipped_row) & ranks_before(length, row, distances[0], rows[0]):
+                _replace_worst(distances, rows, size, length, row)
+                found += 1
+    for last in range(size - 1, 0, -1):
+        distance, moved = distances[last], rows[last]
+        distances[last], rows[last] = distances[0], rows[0]
+        _replace_worst(distances, rows, last, distance, moved)
+    return min(found, size)

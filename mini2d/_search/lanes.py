@@ -1,0 +1,76 @@
+"""Operations across the eight lanes of a vector."""
+
+from typing import Any
+
+import numpy as np
+from numba import uint64
+from numba.extending import intrinsic
+
+from mini2d._runtime.compile import inline
+from mini2d._runtime.vector import Vector, lane, load, maximum, minimum, shuffle, where
+
+LANES = 8
+
+_NUMBERS = np.arange(LANES, dtype=np.int32)
+# For each byte, the positions of its set bits come first.
+_SET_BITS = np.argsort(~np.arange(256)[:, None] >> _NUMBERS & 1, kind="stable").astype(np.int32).ravel()
+
+_swap_1, _swap_2, _swap_3, _swap_7 = (shuffle(*(i ^ flip for i in range(LANES))) for flip in (1, 2, 3, 7))
+
+
+@intrinsic
+def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits, as lanes of another `dtype` of the same width."""
+    kind = type(vector)(dtype.instance_type, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(kind))
+
+    return kind(vector, dtype), emit
+
+
+@inline
+def item(array: Any, at: int) -> Any:
+    """`array[at]`, without the test for a negative position."""
+    return array[uint64(at)]
+
+
+@inline
+def lane_numbers() -> Vector:
+    return load(_NUMBERS, 0, LANES)
+
+
+@inline
+def set_lanes(mask: int) -> Vector:
+    """The numbers of the lanes in `mask`, followed by the others."""
+    return load(_SET_BITS, LANES * np.int64(mask), LANES)
+
+
+@inline
+def greatest(values: Vector) -> Any:
+    values = maximum(values, _swap_1(values, values))
+    values = maximum(values, _swap_2(values, values))
+    return lane(maximum(values, _swap_7(values, values)), 0)
+
+
+@inline
+def least(values: Vector) -> Any:
+    values = minimum(values, _swap_1(values, values))
+    values = minimum(values, _swap_2(values, values))
+    return lane(minimum(values, _swap_7(values, values)), 0)
+
+
+@inline
+def _exchange(keys: Vector, partners: Vector, bit: int) -> Vector:
+    return where((lane_numbers() & bit) == 0, maximum(keys, partners), minimum(keys, partners))
+
+
+@inline
+def descending(keys: Vector) -> Vector:
+    """The lanes from greatest to least, by a bitonic network."""
+    keys = _exchange(keys, _swap_1(keys, keys), 1)
+    keys = _exchange(keys, _swap_3(keys, keys), 2)
+    keys = _exchange(keys, _swap_1(keys, keys), 1)
+    keys = _exchange(keys, _swap_7(keys, keys), 4)
+    keys = _exchange(keys, _swap_2(keys, keys), 2)
+    return _exchange(keys, _swap_1(keys, keys), 1)

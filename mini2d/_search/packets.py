@@ -1,0 +1,44 @@
+"""A packet is one leaf of the queries' tree: eight queries that walk the points' tree together.
+
+Two tests prune the walk. The packet's box picks among a node's eight children at once. Each query's own
+limit then confirms a node, so that a packet which straddles a gap, or mixes radii, does not search it all.
+"""
+
+from typing import NamedTuple
+
+from mini2d._runtime.compile import inline
+from mini2d._runtime.vector import Vector, load
+from mini2d._search.lanes import LANES, item
+from mini2d._search.metric import Box, Period, squared_gap, squared_length
+from mini2d._search.tree import Tree, node_box, sibling_boxes
+
+
+class Packet(NamedTuple):
+    x: Vector
+    y: Vector
+    box: Box
+    period: Period
+
+
+@inline
+def load_packet(queries: Tree, leaf: int, period: Period) -> Packet:
+    x, y = load(queries.xs, LANES * leaf, LANES), load(queries.ys, LANES * leaf, LANES)
+    return Packet(x, y, node_box(queries.boxes, leaf), period)
+
+
+@inline
+def to_siblings(packet: Packet, tree: Tree, first: int) -> Vector:
+    """The squared gap from the whole packet to each of the eight nodes from `first` on."""
+    return squared_gap(packet.box, sibling_boxes(tree.boxes, first), packet.period)
+
+
+@inline
+def to_node(packet: Packet, tree: Tree, node: int) -> Vector:
+    """The squared gap from each query to `node`."""
+    return squared_gap((packet.x, packet.y, packet.x, packet.y), node_box(tree.boxes, node), packet.period)
+
+
+@inline
+def to_point(packet: Packet, tree: Tree, place: int) -> Vector:
+    """The squared distance from each query to one point; NaN for padding."""
+    return squared_length(packet.x - item(tree.xs, place), packet.y - item(tree.ys, place), packet.period)
