@@ -21,7 +21,7 @@ Flags = NDArray[np.bool_]
 ALL = 2**64 - 1
 ANY_ARENA = -1
 MAX_COORDINATE = 1e100
-MAX_BODIES = 2**30  # rows and table offsets are held in 32 bits
+MAX_BODIES = 2**28  # a row and its flags share 32 bits
 
 _FLOAT = np.dtype(np.float64)
 _low_corner_twice = shuffle(0, 1, 0, 1)

@@ -21,6 +21,7 @@ Fill = Callable[[int, Bits, int], int]
 
 _KEYS_PER_BODY = 8
 _SPARE_KEYS = 1 << 15
+_SLACK = 8  # kernels may write this many keys past the last real one
 _MOST_KEYS_KEPT = 1 << 22
 
 # Fresh memory costs a page fault per 512 keys, so a buffer waits here for the next call.
@@ -61,7 +62,7 @@ def _collect_one(fill: Fill, keys: Bits, max_pairs: int, sort: bool) -> Ints:
     if count > max_pairs:
         raise too_many_pairs(max_pairs)
     pairs = np.empty((count, 2), np.int64)
-    if count >= len(keys):
+    if count + _SLACK > len(keys):
         keys = _words(pairs)
         _refill(fill, 0, keys, count)
     if sort:
@@ -94,7 +95,7 @@ def _collect_many(fill: Fill, buffers: list[Bits], max_pairs: int, sort: bool) -
 
     def place_piece(piece: int) -> None:
         share = pairs[starts[piece] : starts[piece + 1]]
-        if len(share) >= len(buffers[piece]):
+        if len(share) + _SLACK > len(buffers[piece]):
             buffers[piece] = _words(share)
             _refill(fill, piece, buffers[piece], len(share))
         if not sort:
@@ -112,11 +113,11 @@ def _collect_many(fill: Fill, buffers: list[Bits], max_pairs: int, sort: bool) -
 
 def collect_pairs(fill: Fill, sizes: Sequence[int], max_pairs: int, sort: bool) -> Ints:
     """The `(m, 2)` pairs of all pieces, in order. `sizes` has the number of bodies in each piece."""
-    buffer = _borrow(_KEYS_PER_BODY * sum(sizes) + len(sizes) + _SPARE_KEYS)
+    buffer = _borrow(_KEYS_PER_BODY * sum(sizes) + 2 * _SLACK * len(sizes) + _SPARE_KEYS)
     if len(sizes) == 1:
         pairs = _collect_one(fill, buffer, max_pairs, sort)
     else:
-        spare = 1 + _SPARE_KEYS // max(len(sizes), 1)
+        spare = 2 * _SLACK + _SPARE_KEYS // max(len(sizes), 1)
         ends = [0, *itertools.accumulate(_KEYS_PER_BODY * size + spare for size in sizes)]
         pairs = _collect_many(fill, [buffer[a:b] for a, b in itertools.pairwise(ends)], max_pairs, sort)
     if len(buffer) <= _MOST_KEYS_KEPT and len(_idle_buffers) < 4:

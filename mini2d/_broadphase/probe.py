@@ -1,0 +1,70 @@
+"""Finds the static bodies that a batch of boxes touch.
+
+Many boxes go down the table together, a level at a time, so that no branch depends on what a node holds
+and the processor can wait for several nodes at once.
+"""
+
+import numpy as np
+from numba import uint32, uint64
+
+from mini2d._arrays import Bits, Floats, Ints
+from mini2d._blocks import LANES, emit_block, hits_first, meeting, overlapping
+from mini2d._broadphase.shortcuts import Entries, shortcut
+from mini2d._broadphase.table import BODY, MAX_HEIGHT, NO_ROOT, Children, roots_for
+from mini2d._pairs import emit
+from mini2d._runtime.compile import kernel
+from mini2d._runtime.vector import bits, load, splat
+
+_BATCH = 256
+
+
+@kernel
+def probe(
+    table: tuple[Floats, Children, Bits, Bits, Ints, Ints],
+    lattice: Floats,
+    entries: Entries,
+    boxes: Floats,
+    layer: Bits,
+    mask: Bits,
+    arena: Ints,
+    filtered: bool,
+    start: int,
+    stop: int,
+    keys: Bits,
+    limit: int,
+) -> int:
+    """Emit [row of `boxes`, static row] for rows `start` to `stop`, and count them.
+
+    `arena` has one value for all or one each. `layer` and `mask` have one each, and are read if `filtered`.
+    """
+    sides, children, layers, masks, arenas, roots = table
+    # A visit is a pair key too: the box's row, then the node.
+    visits, batch = np.empty(_BATCH * LANES * (MAX_HEIGHT + 2), np.uint64), np.empty(_BATCH, np.uint64)
+    found = uint64(0)
+    for first in range(start, stop, _BATCH):
+        seeds = 0
+        for row in range(first, min(first + _BATCH, stop)):
+            own, shared = roots_for(arenas, roots, arena[min(row, len(arena) - 1)])
+            seeds = emit(visits, seeds, row, shortcut(lattice, entries, boxes, row, own), own != NO_ROOT)
+            seeds = emit(
+                visits, seeds, row, shortcut(lattice, entries, boxes, row, shared), shared != NO_ROOT
+            )
+        waiting = uint64(seeds)
+        while waiting and found <= uint64(limit):
+            taken = min(waiting, uint64(_BATCH))
+            waiting -= taken
+            for turn in range(taken):
+                batch[turn] = visits[waiting + turn]
+            for turn in range(taken):
+                asker, node = batch[turn] >> uint64(32), batch[turn] & uint64(0xFFFFFFFF)
+                x0, y0, x1, y1 = boxes[asker, 0], boxes[asker, 1], boxes[asker, 2], boxes[asker, 3]
+                at = node * uint64(LANES)
+                hits = bits(overlapping(sides, at * uint64(4), uint64(LANES), x0, y0, x1, y1))
+                if filtered:
+                    hits &= meeting(layers, masks, at, layer[asker], mask[asker])
+                askers, below = splat(uint32(asker), LANES), hits_first(load(children, at, LANES), hits)
+                if children[node, 0] & BODY:
+                    found = emit_block(keys, found, askers, below ^ BODY, hits)
+                else:
+                    waiting = emit_block(visits, waiting, askers, below, hits)
+    return np.int64(found)

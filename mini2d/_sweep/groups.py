@@ -1,0 +1,161 @@
+"""Turns arenas, layers and masks into jobs, so that bodies kept apart cost no pairwise work.
+
+Each arena is a job. A job in which many overlaps would be thrown away by the masks is parted by layer,
+again and again, until what is left is cheaper to filter than to part.
+"""
+
+import numpy as np
+from numba import uint64
+
+from mini2d._arrays import ALL, ANY_ARENA, Bits, Floats, Ints
+from mini2d._runtime.compile import inline, kernel, step
+from mini2d._sweep.jobs import (
+    CROSS,
+    FILTERED,
+    SECOND,
+    TRAILER,
+    Words,
+    close_job,
+    copy_words,
+    row_of,
+    with_room,
+)
+
+_WASTE_PER_BODY = 8  # discarded overlaps that cost about as much as sweeping a body once more
+
+
+@kernel
+def _jobs_from_order(arena: Ints, order: Ints) -> Words:
+    n = len(order)
+    stack = np.empty(n + TRAILER * (n // 2) + n + 2 * TRAILER, np.uint32)
+    start = top = 0
+    roaming = False
+    for at in range(n):
+        stack[top] = order[at]
+        top += 1
+        roaming |= arena[order[at]] == ANY_ARENA
+        if at == n - 1 or arena[order[at + 1]] != arena[order[at]]:
+            start = top = close_job(stack, start, top, 0) if top - start > 1 else start
+    if roaming:
+        for row in range(n):
+            stack[top + row] = row if arena[row] == ANY_ARENA else row | SECOND
+        top = close_job(stack, top, top + n, CROSS)
+    return stack[:top]
+
+
+def jobs_by_arena(arena: Ints) -> Words:
+    """A job for each arena, and one between the bodies in ANY_ARENA and the rest."""
+    low, high = int(arena.min()), int(arena.max())
+    keys = (arena - low).astype(np.uint16) if high - low < 2**16 else arena  # numpy radix-sorts 16 bits
+    return _jobs_from_order(arena, np.argsort(keys, kind="stable"))
+
+
+@step
+def _drop_loners(layer: Bits, mask: Bits, tags: Words, cross: bool, seen: Bits) -> tuple[int, bool]:
+    """Keep the bodies that can meet anything here. Returns their number, and whether all of them meet."""
+    for side in range(2):
+        any_layer = any_mask = uint64(0)
+        every_layer = every_mask = uint64(ALL)
+        for tag in tags:
+            here = uint64(0) - uint64(not cross or (tag & SECOND != 0) == side)
+            own_layer, own_mask = layer[row_of(tag)], mask[row_of(tag)]
+            any_layer, any_mask = any_layer | own_layer & here, any_mask | own_mask & here
+            every_layer, every_mask = every_layer & (own_layer | ~here), every_mask & (own_mask | ~here)
+        seen[side, 0], seen[side, 1], seen[side, 2], seen[side, 3] = (
+            any_layer,
+            any_mask,
+            every_layer,
+            every_mask,
+        )
+    if seen[0, 2] & seen[1, 3] and seen[1, 2] & seen[0, 3]:
+        return len(tags), True
+    kept = uint64(0)
+    for tag in tags:
+        across, row = uint64(tag & SECOND == 0), row_of(tag)
+        tags[kept] = tag
+        kept += uint64((mask[row] & seen[across, 0] != 0) & (layer[row] & seen[across, 1] != 0))
+    return np.int64(kept), False
+
+
+@inline
+def _draw(state: int, count: int) -> tuple[int, int]:
+    state = state * uint64(6364136223846793005) + uint64(1442695040888963407)
+    return state, np.int64((state >> uint64(32)) * uint64(count) >> uint64(32))
+
+
+@step
+def _firsts_to_front(tags: Words) -> int:
+    firsts = uint64(0)
+    for at in range(uint64(len(tags))):
+        tag = tags[at]
+        tags[at], tags[firsts] = tags[firsts], tag
+        firsts += uint64(tag & SECOND == 0)
+    return np.int64(firsts)
+
+
+@step
+def _find_refuser(boxes: Floats, layer: Bits, mask: Bits, tags: Words, cross: bool) -> int:
+    """The tag of a body whose mask refuses one that it overlaps, if random pairs show much of that. Or -1."""
+    size = len(tags)
+    firsts = _firsts_to_front(tags) if cross else size
+    seconds = size - firsts if cross else size
+    possible = firsts * seconds if cross else size * (size - 1) // 2
+    if possible <= _WASTE_PER_BODY * size:
+        return -1
+    draws, refuser, wasted, useful, state = size // 4 + 16, -1, 0, 0, uint64(size)
+    for _ in range(draws):
+        state, first = _draw(state, firsts)
+        state, second = _draw(state, seconds)
+        one, other = tags[first], tags[size - 1 - second]
+        a, b = row_of(one), row_of(other)
+        touch = a != b
+        for axis in range(2):
+            touch &= (boxes[a, axis] <= boxes[b, axis + 2]) & (boxes[b, axis] <= boxes[a, axis + 2])
+        if touch and mask[a] & layer[b] and mask[b] & layer[a]:
+            useful += 1
+        elif touch:
+            refuser, wasted = np.int64(other if mask[a] & layer[b] else one), wasted + 1
+    return refuser if wasted > useful and wasted / draws * possible > _WASTE_PER_BODY * size else -1
+
+
+@step
+def _part(layer: Bits, tags: Words, cross: bool, refuser: int, accepted: int, parts: Words) -> int:
+    """Write jobs that keep the layers which `refuser` has `accepted` apart from those it has not."""
+    top = 0
+    for wanted in range(2):
+        start = top
+        for tag in tags:
+            parts[top] = tag
+            beside_refuser = cross and (tag ^ refuser) & SECOND == 0
+            top += beside_refuser | ((layer[row_of(tag)] & accepted != 0) == wanted)
+        top = close_job(parts, start, top, CROSS * cross)
+    if cross:
+        return top
+    for at, tag in enumerate(tags):
+        parts[top + at] = tag | SECOND * (layer[row_of(tag)] & accepted != 0)
+    return close_job(parts, top, top + len(tags), CROSS)
+
+
+@kernel
+def jobs_by_mask(boxes: Floats, layer: Bits, mask: Bits, jobs: Words) -> Words:
+    """Jobs for those pairs of `jobs` that the masks allow. It overwrites `jobs`."""
+    stack, top = jobs, len(jobs)
+    ready, used = np.empty(top, np.uint32), np.int64(0)
+    seen = np.empty((2, 4), np.uint64)
+    while top:
+        size, state = np.int64(stack[top - TRAILER]), np.int64(stack[top - 1])
+        top -= size + TRAILER
+        cross = state & CROSS != 0
+        size, all_meet = _drop_loners(layer, mask, stack[top : top + size], cross, seen)
+        refuser = -1 if all_meet else _find_refuser(boxes, layer, mask, stack[top : top + size], cross)
+        if refuser >= 0:
+            stack = with_room(stack, top + size, top + 3 * (size + TRAILER))
+            tags, parts = stack[top : top + size], stack[top + size :]
+            length = _part(layer, tags, cross, refuser, mask[row_of(refuser)], parts)
+            copy_words(stack, top, parts, 0, length)
+            top += length
+        elif size > 1:
+            ready = with_room(ready, used, used + size + TRAILER)
+            copy_words(ready, used, stack, top, size)
+            used = close_job(ready, used, used + size, state if all_meet else state | FILTERED)
+    return ready[:used]
