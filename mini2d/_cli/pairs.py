@@ -58,7 +58,12 @@ def run(args: argparse.Namespace) -> None:
                 np.save(file, pairs)
             else:
                 _write_csv(pairs, file)
-    print(f"{len(pairs):,} pairs among {len(table):,} {'points' if are_points else 'boxes'}", file=sys.stderr)
+    bodies = _counted(len(table), "point", "points") if are_points else _counted(len(table), "box", "boxes")
+    print(f"{_counted(len(pairs), 'pair', 'pairs')} among {bodies}", file=sys.stderr)
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
 
 
 def _check_output(output: str, source: str) -> None:

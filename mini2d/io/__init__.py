@@ -1,5 +1,7 @@
 """Readers for tables of boxes and for Tiled maps."""
 
 from mini2d.io._tables.reader import read_boxes
+from mini2d.io._tiled.level import Level, load_tiled
+from mini2d.io._tiled.records import LevelItem, LevelLayer
 
-__all__ = ["read_boxes"]
+__all__ = ["Level", "LevelItem", "LevelLayer", "load_tiled", "read_boxes"]

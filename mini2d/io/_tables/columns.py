@@ -42,7 +42,7 @@ _SPELLINGS = {
 }
 _USUAL_NAME = {other: name for name, others in _SPELLINGS.items() for other in others.split()}
 # Beside x and y, one of these means that the rows have an extent which points would drop.
-_EXTENTS = {"w", "radius", "xmin", "ymin", "xmax", "ymax", "left", "top", "right", "bottom"}
+_EXTENTS = {"w", "h", "radius", "x2", "y2", "xmin", "ymin", "xmax", "ymax", "left", "top", "right", "bottom"}
 
 UNIT = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 

@@ -15,6 +15,7 @@ _DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of spaces; the firs
 _SAMPLE_LINES = 300
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 _STARTS_AS_NUMBER = re.compile(r"\W{0,2}\d").match
+_STARTS_AS_FAILED_CELL = re.compile(r"\s*#(N/A|NV|[A-Z/0]+[!?]|#+(?=[,;\t]-?\d))([,;|\s]|$)").match  # #DIV/0!
 _HOLDS_ONLY_FIGURES = re.compile(r"\W*\d[\W\d]*").fullmatch
 
 
@@ -39,7 +40,7 @@ def is_blank(line: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "//"))
+    return line.lstrip().startswith(("#", "//")) and not _STARTS_AS_FAILED_CELL(line)
 
 
 def split(line: str, delimiter: str | None) -> list[str]:
@@ -112,9 +113,10 @@ class _Reading:
     def first_row(self) -> _Line:
         """The first line that is not plainly a title. A mistyped row must be reported, not skipped."""
         for line in self.lines:
-            if line.numbers and line.fields != ["", *map(str, range(self.width - 1))]:
-                if line.numbers >= 2 or len(line.fields) == self.width or is_number(line.fields[0]):
-                    return line
+            if not line.numbers or line.fields == ["", *map(str, range(self.width - 1))]:
+                continue  # words, or the header that pandas writes over an index and unnamed columns
+            if line.numbers >= 2 or len(line.fields) == self.width or is_number(line.fields[0]):
+                return line
         raise ValueError(
             f"line {self.lines[0].at + 1}: found no rows of numbers, but {shown(self.lines[0].text)}"
         )

@@ -45,6 +45,8 @@ def _records(lines: list[str], layout: Layout) -> Rows:
 
 def _refuse_row_like_comment(line: str, number: int, layout: Layout) -> None:
     fields = trimmed(split(line.strip(), layout.delimiter))
+    if fields[:1] == ["#"] and layout.delimiter is None:
+        return
     if len(fields) == layout.width and all(is_number(fields[place]) for place in layout.columns.places):
         raise ValueError(
             f"line {number}: {shown(line)} may be a comment or a row; delete it, or quote its first field"
@@ -120,6 +122,9 @@ def read_text(text: str, names: Sequence[str] | None, mark: str | None) -> Float
         return np.empty((0, 4))
     layout = find_layout(lines, names)
     _refuse_summary_row(lines, layout)
+    for number, line in enumerate([] if layout.header else lines[: layout.start], 1):
+        if is_comment(line):
+            _refuse_row_like_comment(line, number, layout)
     if mark is None:
         may_differ = '"' in text if layout.delimiter == "," else "," in text or "." in text
         mark = decimal_mark(_rows(lines, layout), layout.delimiter) if may_differ else "."

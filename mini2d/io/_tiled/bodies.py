@@ -1,0 +1,112 @@
+"""Gathers the pieces of a level into one batch for each kind of body."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mini2d._arrays import Floats, Ints
+from mini2d.io._tiled.figures import Piece
+from mini2d.io._tiled.grids import CellGrid
+from mini2d.io._tiled.limits import Budget
+from mini2d.io._tiled.records import LevelItem, LevelLayer, Solid
+
+
+def merge_cells(cells: Ints) -> tuple[Ints, Ints]:
+    """Rectangles that cover `cells`: the row of `cells` at the top left of each, and its size in cells.
+
+    Runs along a row are joined first, then equal runs down the rows. Unlike a dense grid, this takes no
+    memory for the gaps in an infinite map.
+    """
+    order = np.lexsort(cells.T)
+    starts, widths = _runs(cells[order], [1, 0])
+    firsts = order[starts]
+    runs = np.column_stack([cells[firsts, 1], widths, cells[firsts, 0]])
+    order = np.lexsort(runs.T)
+    starts, heights = _runs(runs[order], [1, 0, 0])
+    return firsts[order[starts]], np.column_stack([widths[order[starts]], heights])
+
+
+def _runs(rows: Ints, step: list[int]) -> tuple[Ints, Ints]:
+    """The start and the length of each stretch in which rows follow one another by `step`."""
+    starts = np.flatnonzero(np.r_[True, (np.diff(rows, axis=0) != step).any(axis=1)])
+    return starts, np.diff(starts, append=len(rows))
+
+
+def _is_upright_box(points: Floats) -> bool:
+    """Whether points around their centre are the four corners of a box, up to rounding."""
+    if len(points) != 4 or len({(x > 0, y > 0) for x, y in points.tolist()}) != 4:
+        return False
+    sizes = np.abs(points)
+    return bool((np.abs(sizes - sizes[0]) <= 1e-14 * sizes.max()).all())
+
+
+class Bodies:
+    def __init__(self, grid: CellGrid, items: list[LevelItem], merge: bool) -> None:
+        self._grid, self._items = grid, items
+        self._merge = merge and not grid.is_staggered
+        self._cell_corners = sorted(grid.outline.tolist())
+        self._budget = Budget()
+        # For each method of World, its calls' item numbers and their two or three arguments.
+        self._calls: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
+        self._full_cells: dict[tuple[LevelLayer, float, float], list[tuple[Ints, Ints]]] = defaultdict(list)
+
+    def add(self, solid: Solid) -> None:
+        item = self._items[solid.item]
+        pieces = solid.figure.placed(solid.place)
+        anchors = np.zeros((1, 2))
+        if solid.cells is not None:
+            is_plain = not (item.name or item.type or item.properties)
+            if self._merge and is_plain and len(pieces) == 1 and self._fills_cell(pieces[0]):
+                x, y = pieces[0].center + item.layer.offset
+                self._full_cells[item.layer, x, y].append(
+                    (solid.cells, np.full(len(solid.cells), solid.item))
+                )
+                return
+            anchors = self._grid.centers(solid.cells) + item.layer.offset
+        self._budget.spend("bodies", len(pieces) * len(anchors))
+        for piece in pieces:
+            self._add_copies(
+                np.full(len(anchors), solid.item), anchors + piece.center, piece.points, piece.radius
+            )
+
+    def _fills_cell(self, piece: Piece) -> bool:
+        return sorted(piece.points.tolist()) == self._cell_corners
+
+    def _add_copies(self, items: Ints, centers: Floats, points: Floats, radius: float) -> None:
+        radii = np.full(len(centers), radius)
+        if len(points) == 1:
+            self._calls["add_circles"].append((items, centers, radii))
+        elif len(points) == 2:
+            self._calls["add_capsules"].append((items, centers + points[0], centers + points[1], radii))
+        elif _is_upright_box(points):
+            self._calls["add_boxes"].append((items, centers, np.broadcast_to(abs(points[0]), centers.shape)))
+        else:
+            self._budget.spend("vertices", len(centers) * len(points))
+            self._calls["add_polygons"].append((items, centers, [points] * len(centers)))
+
+    def _add_merged(self, cells: Ints, items: Ints, shift: tuple[float, float]) -> None:
+        firsts, sizes = merge_cells(cells)
+        self._budget.spend("bodies", len(firsts))
+        centers = self._grid.centers(cells[firsts] + (sizes - 1) / 2) + shift
+        if self._grid.orientation == "orthogonal":
+            self._calls["add_boxes"].append((items[firsts], centers, sizes * self._grid.outline[2]))
+        else:
+            corners = sizes[:, None] * np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+            self._calls["add_polygons"].append((items[firsts], centers, list(corners @ self._grid.steps)))
+
+    def batches(self) -> Iterator[tuple[str, Ints, list[Any]]]:
+        """The name of a method of World, the item behind each body that it makes, and its arguments."""
+        for (_, x, y), found in self._full_cells.items():
+            cells, items = map(np.concatenate, zip(*found, strict=True))
+            self._add_merged(cells, items, (x, y))
+        for method, calls in sorted(self._calls.items()):
+            items, *arguments = map(_joined, zip(*calls, strict=True))
+            yield method, items, arguments
+
+
+def _joined(parts: tuple[Any, ...]) -> Any:
+    return (
+        [entry for part in parts for entry in part] if isinstance(parts[0], list) else np.concatenate(parts)
+    )

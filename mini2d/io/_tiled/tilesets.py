@@ -1,0 +1,127 @@
+"""Tilesets, and how Tiled lays a tile's image, with its collision shapes, on the screen."""
+
+import bisect
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mini2d._arrays import Floats
+from mini2d.io._files import inside
+from mini2d.io._tiled.cells import DIAGONAL, FLIP_X, FLIP_Y, HEX_120, TILE_BITS
+from mini2d.io._tiled.figures import Figure, placement, read_figure
+from mini2d.io._tiled.grids import Affine, CellGrid, rotation
+from mini2d.io._tiled.node import Node
+
+# Where a tile object's position lies in its frame.
+ALIGNMENTS = {
+    (row + column or "center"): (across / 2, down / 2)
+    for down, row in enumerate(("top", "", "bottom"))
+    for across, column in enumerate(("left", "", "right"))
+}
+
+
+class Collider(NamedTuple):
+    """A collision shape of a tile, placed on its image."""
+
+    figure: Figure
+    place: Affine
+    name: str
+    type: str
+    properties: dict[str, Any]
+
+
+class Tile(NamedTuple):
+    tileset: "Tileset"
+    id: int
+    size: Floats
+    type: str
+    properties: dict[str, Any]
+    colliders: list[Collider]
+
+    def drawn(self, gid: int, corner: Floats, size: Floats, hexagonal: bool) -> Affine:
+        """From the image to the screen, when it is drawn at `size` with its top left at `corner`."""
+        scale = size / self.size
+        if self.tileset.keeps_aspect:
+            scale = np.full(2, scale.min())
+        center = corner + size / 2 + self.tileset.offset * scale
+        flips = np.diag([-1.0 if gid & FLIP_X else 1.0, -1.0 if gid & FLIP_Y else 1.0])
+        if hexagonal:
+            flips = rotation(60 * bool(gid & DIAGONAL) + 120 * bool(gid & HEX_120)) @ flips
+        elif gid & DIAGONAL:
+            flips = flips[:, ::-1]
+            center += (size[1] - size[0]) / 2  # on its side, it keeps its bottom left corner
+        matrix = flips * scale
+        return Affine(matrix, center - matrix @ self.size / 2)
+
+
+class Tileset:
+    def __init__(self, node: Node) -> None:
+        self.name = node.text("name")
+        self.offset = np.array(node.child("tileoffset").pair("x", "y"))
+        self.alignment = node.choice("objectalignment", ("unspecified", *ALIGNMENTS), "unspecified")
+        self.fits_grid = node.choice("tilerendersize", ("tile", "grid"), "tile") == "grid"
+        self.keeps_aspect = (
+            node.choice("fillmode", ("stretch", "preserve-aspect-fit"), "stretch") != "stretch"
+        )
+        self._size = max(node.integer("tilewidth"), 1), max(node.integer("tileheight"), 1)
+        self._grid = _isometric_grid(node.child("grid"))
+        self._tiles = {tile.id: tile for tile in map(self._read_tile, _tile_nodes(node))}
+
+    def __getitem__(self, tile_id: int) -> Tile:
+        return self._tiles.get(tile_id) or Tile(self, tile_id, np.array(self._size, np.float64), "", {}, [])
+
+    def _read_tile(self, node: Node) -> Tile:
+        tile_id = node.integer("id")
+        with inside(f"tile {tile_id}"):
+            # In a collection each tile has its own image, and may show only a part of it.
+            width = node.integer("width", 0) or node.integer("imagewidth", 0) or self._size[0]
+            height = node.integer("height", 0) or node.integer("imageheight", 0) or self._size[1]
+            project = Affine(np.eye(2), np.zeros(2))
+            if self._grid:
+                matrix, shift = self._grid.project
+                project = Affine(matrix, np.add(shift, [0, height - self._grid.tile_size[1]]))
+            colliders = [
+                Collider(
+                    read_figure(shape),
+                    placement(shape, project),
+                    shape.text("name"),
+                    shape.class_name(),
+                    shape.properties(),
+                )
+                for shape in node.child("objectgroup").children("objects")
+            ]
+            size = np.array([width, height], np.float64)
+            return Tile(self, tile_id, size, node.class_name(), node.properties(), colliders)
+
+
+def _isometric_grid(grid: Node) -> CellGrid | None:
+    """An isometric tileset has its shapes drawn on a map of one cell, at the foot of the image."""
+    if grid.text("orientation") != "isometric":
+        return None
+    size = {"tilewidth": grid.get("width"), "tileheight": grid.get("height")}
+    return CellGrid(Node({"orientation": "isometric", "height": 1, **size}, "grid"))
+
+
+def _tile_nodes(tileset: Node) -> list[Node]:
+    if isinstance(tileset.get("tiles", {}), list):
+        return tileset.children("tiles")
+    # JSON before Tiled 1.2 keys tiles by id, and keeps their properties apart.
+    tiles, properties = tileset.child("tiles"), tileset.child("tileproperties")
+    return [
+        Node(tiles.child(key).fields | {"id": key, "properties": properties.child(key).fields}, key)
+        for key in tiles.fields | properties.fields
+    ]
+
+
+class Palette:
+    """The tilesets of a map or a template, by their first gids."""
+
+    def __init__(self, tilesets: dict[int, Tileset]) -> None:
+        self._tilesets, self._firsts = tilesets, sorted(tilesets)
+
+    def __getitem__(self, gid: int) -> Tile:
+        index = bisect.bisect_right(self._firsts, gid & TILE_BITS) - 1
+        if index < 0 or gid >= 2**32:
+            raise ValueError(f"tile {gid} is in no tileset")
+        first = self._firsts[index]
+        return self._tilesets[first][(gid & TILE_BITS) - first]
