@@ -1,0 +1,74 @@
+"""Reads and writes `.npz` files of plain arrays: atomically, and without trusting what a file claims."""
+
+import contextlib
+import math
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from mini2d._world.options import Array
+
+# A saved world is not compressed. One that was packed again may grow this much, or to this size.
+_MOST_GROWTH = 200
+_ALWAYS_READ = 1 << 26
+
+
+@contextlib.contextmanager
+def replacing(path: "str | os.PathLike[str]") -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".mini2d-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_arrays(path: "str | os.PathLike[str]", arrays: dict[str, Array]) -> None:
+    with replacing(path) as file:
+        np.savez(file, **arrays)  # type: ignore[arg-type]
+
+
+def read_arrays(path: "str | os.PathLike[str]") -> dict[str, Array]:
+    """The arrays of a file. Anything wrong with its contents raises `ValueError`."""
+    with open(path, "rb") as file:
+        if file.read(2) != b"PK":
+            raise ValueError("it is not an .npz archive")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                members = archive.infolist()
+                allowed = max(_ALWAYS_READ, _MOST_GROWTH * os.fstat(file.fileno()).st_size)
+                if sum(member.file_size for member in members) > allowed:
+                    raise ValueError(f"it would unpack to more than {allowed:,} bytes")
+                return {member.filename.removesuffix(".npy"): _read(archive, member) for member in members}
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile, its decompressors and numpy's parser each have their own
+            raise ValueError(f"it is truncated or damaged ({error})") from None
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    with archive.open(member) as stream:
+        is_old = np.lib.format.read_magic(stream) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+        if dtype.kind not in "biufU":
+            raise ValueError(f"{member.filename} holds {dtype}, not numbers or text")
+        if stream.tell() + math.prod(shape) * dtype.itemsize != member.file_size:
+            raise ValueError(f"{member.filename} is not as long as its header says")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)

@@ -1,0 +1,242 @@
+"""The store of a world's bodies: columns of rows in order of id, and the tables made from them.
+
+A removed body keeps its row, marked dead, until `compacted` makes a new store. Each change first forgets
+what it outdates and takes effect in its last statement, so that Ctrl-C leaves the store sound.
+"""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from mini2d._arrays import MAX_BODIES, Bits, Floats, Ints, one_each
+from mini2d._broadphase import Broadphase
+from mini2d._broadphase.table import build_table
+from mini2d._narrow.shape import BOX, POLYGON, Shapes
+from mini2d._world.options import HIDDEN, OPTIONS, Array, Option, as_ids, refuse, rotations
+from mini2d._world.row_kernels import bound_rows, find_rows, scatter
+from mini2d._world.traversal import Tree, Trees
+
+Value = TypeVar("Value")
+
+_GEOMETRY = frozenset(["position", "radius", "half_size", "angle"])
+_FILTERS = frozenset(["layer", "mask", "arena"])
+
+# What each kind of change outdates.
+_MOVED = ("dynamic_boxes", "trees")
+_REFILTERED = (*_MOVED, "dynamic_filters", "brief_filters")
+_REGROUPED = (*_REFILTERED, "dynamic_rows", "living_rows", "population", "shapes")
+_STATIC = ("static_rows", "broadphase", "static_tree", "trees")
+
+
+class _kept(Generic[Value]):
+    """`functools.cached_property` without its lock, which older Pythons share between all worlds."""
+
+    def __init__(self, make: Callable[[Any], Value]) -> None:
+        self._make = make
+
+    def __get__(self, bodies: Any, owner: type) -> Value:
+        if bodies is None:
+            return self  # type: ignore[return-value]
+        value = vars(bodies)[self._make.__name__] = self._make(bodies)
+        return value
+
+
+def _with_room(array: Array, used: int, needed: int) -> Array:
+    if needed <= len(array):
+        return array
+    grown = np.empty((max(needed, used * 3 // 2 + 16), *array.shape[1:]), array.dtype)
+    grown[:used] = array[:used]
+    return grown
+
+
+def _words(array: Array) -> Bits:
+    return array.reshape(-1).view(np.uint64)
+
+
+class Bodies:
+    """`bodies["velocity"]` is a column, dead rows included. After moving dynamic rows, call `moved`."""
+
+    def __init__(self, cell_size: float | None) -> None:
+        self.cell_size = cell_size
+        self.options: dict[str, Option] = dict(OPTIONS)
+        self.defaults = HIDDEN | {name: option.default for name, option in OPTIONS.items()}
+        self.columns = {name: np.empty((0, *row.shape), row.dtype) for name, row in self.defaults.items()}
+        self.vertices = np.empty((0, 2))
+        self.count = self.vertex_count = self.next_id = 0
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name][: self.count]
+
+    def _forget(self, names: tuple[str, ...]) -> None:
+        kept = vars(self)
+        for name in names:
+            kept.pop(name, None)
+
+    def moved(self) -> None:
+        self._forget(_MOVED)
+
+    @_kept
+    def population(self) -> int:
+        return int(np.count_nonzero(self["_alive"]))
+
+    @_kept
+    def living_rows(self) -> Ints:
+        return _places(self["_alive"])
+
+    @_kept
+    def dynamic_rows(self) -> Ints:
+        return _places(self["_alive"] > self["static"])
+
+    @_kept
+    def static_rows(self) -> Ints:
+        return _places(self["_alive"] & self["static"])
+
+    @_kept
+    def shapes(self) -> Shapes:
+        columns = self["_kind"], self["position"], self["radius"], self["half_size"]
+        return (*columns, self["_rotation"], self["_outline"], self.vertices)
+
+    def _filters(self, rows: Ints) -> tuple[Bits, Bits, Ints]:
+        return self["layer"].take(rows), self["mask"].take(rows), self["arena"].take(rows)
+
+    @_kept
+    def dynamic_filters(self) -> tuple[Bits, Bits, Ints]:
+        """The layer, mask and arena of each of `dynamic_rows`."""
+        return self._filters(self.dynamic_rows)
+
+    @_kept
+    def brief_filters(self) -> list[Any]:
+        """`dynamic_filters`, with one int for a value that all share, which saves the broadphase work."""
+        return [int(row[0]) if len(row) and (row == row[0]).all() else row for row in self.dynamic_filters]
+
+    @_kept
+    def dynamic_boxes(self) -> Floats:
+        return bound_rows(self.shapes, self.dynamic_rows)
+
+    @_kept
+    def broadphase(self) -> Broadphase:
+        """Its static bodies are places in `static_rows`."""
+        layer, mask, arena = self._filters(self.static_rows)
+        boxes = bound_rows(self.shapes, self.static_rows)
+        return Broadphase(boxes, layer=layer, mask=mask, arena=arena, cell_size=self.cell_size)
+
+    @_kept
+    def static_tree(self) -> Tree:
+        return (*self.broadphase._table, self.static_rows)
+
+    @_kept
+    def trees(self) -> Trees:
+        return self.static_tree, (*build_table(self.dynamic_boxes, *self.dynamic_filters), self.dynamic_rows)
+
+    def find(self, ids: Ints) -> tuple[Ints, int]:
+        """The flat rows of `ids`, -1 for those not alive, and the first place of such an id or -1."""
+        rows = np.empty(ids.size, np.int64)
+        return rows, find_rows(self["_id"], self["_alive"], ids.reshape(-1), rows)
+
+    def rows_of(self, ids: Any, name: str = "ids") -> Ints:
+        """The rows of living bodies, in the shape of `ids`."""
+        wanted = as_ids(ids, name)
+        rows, missing = self.find(wanted)
+        if missing >= 0:
+            body = wanted.flat[missing]
+            fate = "was removed" if 0 <= body < self.next_id else "is not an id of this world"
+            place = f" row {np.unravel_index(missing, wanted.shape)[0]}" if wanted.ndim else ""
+            raise KeyError(f"{name}{place} is {body}, which {fate}; keep those where world.has({name})")
+        return rows.reshape(wanted.shape)
+
+    def add_column(self, name: str, option: Option) -> None:
+        column = np.empty((self.count, *option.default.shape), option.default.dtype)
+        column[:] = option.default
+        self.columns[name] = column
+        self.defaults[name] = option.default
+        self.options[name] = option
+
+    def add(self, count: int, values: dict[str, Array], vertices: Floats | None = None) -> Ints:
+        """Append bodies, from checked values for all or for each. `_outline` counts into `vertices`."""
+        start, stop = self.count, self.count + count
+        if stop > MAX_BODIES:
+            raise ValueError(f"that would make {stop:,} bodies; a world holds at most {MAX_BODIES:,}")
+        self._forget(_REGROUPED + _STATIC if "static" in values and values["static"].any() else _REGROUPED)
+        ids = np.arange(self.next_id, self.next_id + count, dtype=np.int64)
+        values = self.defaults | values | {"_id": ids}
+        if values["angle"] is not self.defaults["angle"]:
+            values["_rotation"] = rotations(values["angle"])
+        if vertices is not None:
+            used = self.vertex_count
+            values["_outline"] = values["_outline"] + (used, 0)
+            self.vertices = _with_room(self.vertices, used, used + len(vertices))
+            self.vertices[used : used + len(vertices)] = vertices
+            self.vertex_count += len(vertices)
+        columns = self.columns
+        for name, value in values.items():
+            if len(columns[name]) < stop:
+                columns[name] = _with_room(columns[name], start, stop)
+            columns[name][start:stop] = value
+        self.next_id += count
+        self.count = stop
+        return ids
+
+    def remove(self, rows: Ints) -> None:
+        self._forget(_REGROUPED + _STATIC if self["static"].take(rows).any() else _REGROUPED)
+        self["_alive"][rows] = False
+
+    def write(self, name: str, rows: Ints, values: Array) -> None:
+        """Store checked values, one for all or one for each of the flat `rows`."""
+        column = self[name]
+        values = one_each(values, name, (len(rows), *column.shape[1:]))
+        if name == "half_size":
+            shapeless = (self["_kind"].take(rows) != BOX) & values.any(axis=1)
+            refuse(shapeless, values, name, "only boxes have a half size, so write radius instead")
+        if name == "static":
+            self._forget(_REGROUPED + _STATIC if (column.take(rows) != values).any() else ())
+        elif name in _GEOMETRY or name in _FILTERS:
+            self._forget(_MOVED if name in _GEOMETRY else _REFILTERED)
+            if self._changes_static(column, rows, values):
+                self._forget(_STATIC)
+        if name == "angle":
+            _store(self["_rotation"], rows, rotations(values))
+        _store(column, rows, values)
+
+    def _changes_static(self, column: Array, rows: Ints, values: Array) -> bool:
+        if "broadphase" not in vars(self) or not len(self.static_rows):
+            return False
+        places = self["static"].take(rows).nonzero()[0]
+        if not len(places):
+            return False
+        return bool((column.take(rows[places], axis=0) != values.take(places, axis=0)).any())
+
+    @property
+    def is_sparse(self) -> bool:
+        return 3 * self.population + 64 < 2 * self.count
+
+    def compacted(self) -> "Bodies":
+        """A store of the living bodies alone, and of the vertices that they use."""
+        living = self.living_rows
+        packed = Bodies(self.cell_size)
+        packed.options, packed.defaults = dict(self.options), dict(self.defaults)
+        packed.columns = {name: self[name].take(living, axis=0) for name in self.defaults}
+        packed.count, packed.next_id = len(living), self.next_id
+        polygons = _places(packed["_kind"] == POLYGON)
+        if len(polygons):
+            outline = packed["_outline"]
+            firsts, one_user, users = np.unique(outline[polygons, 0], return_index=True, return_inverse=True)
+            counts = outline[polygons[one_user], 1]
+            starts = np.cumsum(counts) - counts
+            packed.vertex_count = int(counts.sum())
+            packed.vertices = self.vertices[np.repeat(firsts - starts, counts) + np.arange(counts.sum())]
+            outline[polygons, 0] = starts[users]
+        if "broadphase" in vars(self):
+            vars(packed)["broadphase"] = self.broadphase
+        return packed
+
+
+def _places(flags: Array) -> Ints:
+    return flags.nonzero()[0].astype(np.int64, copy=False)
+
+
+def _store(column: Array, rows: Ints, values: Array) -> None:
+    if column.itemsize == 8 and len(rows):
+        scatter(_words(column), rows, _words(values), values.size // len(rows))
+    else:
+        column[rows] = values

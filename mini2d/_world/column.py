@@ -1,0 +1,141 @@
+"""`Column`: checked access, by id, to one value of every body."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mini2d._arrays import Ints, one_each
+from mini2d._world.options import Array, as_floats, as_ids, refuse
+
+if TYPE_CHECKING:
+    from mini2d._world.base import WorldBase
+
+
+class Column:
+    """One value of every body. Index it by ids, or with `[:]` for all in the order of `world.ids`.
+
+    Reading gives a copy and writing is checked. A second index picks a component, as in
+    `world.velocity[ids, 1] = 0`.
+
+    Examples
+    --------
+    >>> from mini2d import World
+    >>> world = World()
+    >>> ids = world.add_circles([(0, 0), (5, 0)], 1)
+    >>> world.add_column("hp", default=100)
+    >>> world["hp"].add([1, 1, 0], -10)
+    >>> world["hp"].get([0, 1, -1], 0).tolist()
+    [90, 80, 0]
+    """
+
+    __slots__ = ("_name", "_world")
+
+    def __init__(self, world: "WorldBase", name: str) -> None:
+        self._world, self._name = world, name
+
+    def _locate(self, key: Any) -> tuple[Ints, tuple[Any, ...]]:
+        """The rows that `key` names, and the index of the component, if it has one."""
+        bodies = self._world._bodies
+        component: tuple[Any, ...] = ()
+        if type(key) is tuple:
+            if len(key) != 2 or bodies.defaults[self._name].ndim == 0:
+                raise IndexError(f"{self._name} has too few axes for the index {key}; give ids in a list")
+            key, component = key[0], (..., key[1])
+        if not isinstance(key, slice):
+            return bodies.rows_of(key), component
+        if key != slice(None):
+            raise IndexError(f"{self._name} takes ids or [:], not a range; slice world.ids to get ids")
+        return bodies.living_rows, component
+
+    def __getitem__(self, key: Any) -> Any:
+        with self._world._lock:
+            rows, component = self._locate(key)
+            values = self._world._bodies[self._name].take(rows, axis=0)
+        return values[component] if component else values
+
+    def __setitem__(self, key: Any, value: ArrayLike) -> None:
+        name = self._name
+        with self._world._lock:
+            bodies = self._world._bodies
+            default, check = bodies.options[name]
+            values = check(value, name)
+            rows, component = self._locate(key)
+            if component:
+                whole = bodies[name].take(rows, axis=0)
+                whole[component] = one_each(values, name, whole[component].shape)
+                values = whole
+            values = one_each(values, name, rows.shape + default.shape)
+            bodies.write(name, rows.reshape(-1), values.reshape(rows.size, *default.shape))
+
+    def get(self, ids: ArrayLike, default: ArrayLike | None = None) -> Array:
+        """The values of `ids`, with `default`, or else the column's own, for -1 and for removed bodies."""
+        wanted = as_ids(ids, "ids")
+        with self._world._lock:
+            bodies = self._world._bodies
+            rows, _ = bodies.find(wanted)
+            known = rows >= 0
+            found = bodies[self._name].take(rows[known], axis=0)
+        filler = bodies.defaults[self._name] if default is None else self._filler(default)
+        values = np.empty((len(rows), *found.shape[1:]), np.result_type(found, filler))
+        shaped = values.reshape(wanted.shape + found.shape[1:])
+        shaped[...] = one_each(filler, "default", shaped.shape)
+        values[known] = found
+        return shaped
+
+    def _filler(self, default: ArrayLike) -> Array:
+        """`default` in the column's dtype if it fits. Otherwise, as for NaN, the result is widened."""
+        filler = np.asarray(default)
+        if filler.dtype.kind not in "biuf":
+            raise TypeError(f"default is {default!r}; give real numbers")
+        try:
+            return self._world._bodies.options[self._name].check(default, "default")
+        except (TypeError, ValueError):
+            return filler
+
+    def add(self, ids: ArrayLike, amount: ArrayLike) -> None:
+        """Add `amount`, one for all or one each, to the values of `ids`: once for each time an id is named."""
+        name = self._name
+        with self._world._lock:
+            bodies = self._world._bodies
+            default, check = bodies.options[name]
+            if default.dtype.kind not in "if":
+                raise TypeError(f"{name} holds flags or bits, which do not add up; assign to it instead")
+            rows = bodies.rows_of(ids)
+            amounts = as_floats(amount, "amount") if default.dtype.kind == "f" else check(amount, "amount")
+            amounts = one_each(amounts, "amount", rows.shape + default.shape).reshape(-1, *default.shape)
+            rows, repeats = np.unique(rows.reshape(-1), return_inverse=True)
+            totals = bodies[name].take(rows, axis=0)
+            rough = totals.astype(np.float64)
+            np.add.at(totals, repeats, amounts)
+            if default.dtype.kind == "i":
+                np.add.at(rough, repeats, amounts.astype(np.float64))
+                refuse(np.abs(rough - totals) > 2.0**62, rough, f"the new {name}", "it must fit in 64 bits")
+            bodies.write(name, rows, check(totals, f"the new {name}"))
+
+    def __len__(self) -> int:
+        return len(self._world)
+
+    def __iter__(self) -> Any:
+        return iter(self[:])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError(f"{self._name} can only be read as a copy; write to it by index")
+        return np.asarray(self[:], dtype)
+
+    def __repr__(self) -> str:
+        return f"Column({self._name!r}, {len(self):,} bodies)"
+
+
+class BuiltIn:
+    """Makes a built-in column an attribute of the world. Assigning to it writes every body."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, world: "WorldBase", owner: type) -> Column:
+        return self if world is None else Column(world, self._name)  # type: ignore[return-value]
+
+    def __set__(self, world: "WorldBase", value: ArrayLike) -> None:
+        Column(world, self._name)[:] = value
