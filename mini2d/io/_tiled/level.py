@@ -128,6 +128,8 @@ class Level:
         (n,) int64 array of the new bodies' ids.
         """
         for option, value in body.items():
+            if option in ("position", "radius", "half_size"):
+                raise TypeError(f"{option!r} comes from the map; leave it out")
             if np.ndim(value) > (option in _VECTOR_OPTIONS):
                 raise ValueError(
                     f"{option} has shape {np.shape(value)}; give one value for all, "
