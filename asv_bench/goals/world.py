@@ -1,0 +1,70 @@
+"""Prints World's speed goals, on one thread. Name some of collide, bullets, lidar, churn to run only those."""
+
+import itertools
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import mini2d
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from benchmarks import world as cases
+
+
+def milliseconds(work, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(1e3 * (time.perf_counter() - start))
+    return statistics.median(times)
+
+
+def ready(case, *params):
+    made = case()
+    made.setup(*params)
+    return made
+
+
+def collide():
+    case = ready(cases.Collide, 100_000, "circles")
+    radius, frames = cases.drifting(100_000)
+    boxes = itertools.cycle([mini2d.boxes_from_centers(frame, radius[:, None]) for frame in frames])
+    ours = milliseconds(lambda: case.time_frame(0, 0), 40)
+    floor = milliseconds(lambda: mini2d.overlap_pairs(next(boxes)), 40)
+    print(
+        f"collide, 100,000 circles: {ours:.2f} ms, overlap_pairs {floor:.2f} ms, "
+        f"{ours / floor:.2f} times (goal: at most 4); {case.time_frame(0, 0)}"
+    )
+
+
+class PymunkWithTree(cases.BulletHellPymunk):
+    def tune(self):
+        """Keep the default bounding box tree."""
+
+
+def bullets():
+    ours = milliseconds(ready(cases.BulletHell).time_frame, 100)
+    hashed, tree = (milliseconds(ready(peer).time_frame, 5) for peer in (cases.BulletHellPymunk, PymunkWithTree))
+    print(
+        f"bullet hell: {ours:.2f} ms, pymunk {hashed:.1f} ms with its hash and {tree:.1f} ms with its tree, "
+        f"{min(hashed, tree) / ours:.1f} times faster (goal: at least 10)"
+    )
+
+
+def lidar():
+    scans = ready(cases.Lidar, 1), ready(cases.Lidar, 1024)
+    one, many = (milliseconds(lambda scan=scan: scan.time_scan(0), 5) * 1e6 / (1024 * 8 * 64) for scan in scans)
+    print(f"lidar: {many:.0f} ns a ray in 1,024 arenas, {one:.0f} ns in one, {many / one:.2f} times (goal: at most 2)")
+
+
+def churn():
+    growth = ready(cases.Churn).track_memory_growth(1000)
+    print(f"a million adds and removes: late peak memory is {growth:.3f} times the early peak (goal: flat)")
+
+
+if __name__ == "__main__":
+    goals = {goal.__name__: goal for goal in (collide, bullets, lidar, churn)}
+    for name in sys.argv[1:] or goals:
+        goals[name]()
