@@ -1,0 +1,232 @@
+"""Kernels that find the closest bodies: to a point, or along a ray. The two differ in their measure."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._arrays import Floats, Ints
+from mini2d._index.layout import (
+    CREDIT_AT_START,
+    CREDIT_PER_HIT,
+    CREDIT_PER_QUERY,
+    EVERYWHERE,
+    GAVE_UP,
+    NO_ROW,
+    PADDING,
+    CellArrays,
+    Rows,
+    Stale,
+    TreeArrays,
+    cell_window,
+    inside,
+    is_stale,
+    locate,
+)
+from mini2d._index.measures import (
+    FARTHEST,
+    LANES,
+    Box,
+    Point,
+    Ray,
+    lanes_before,
+    load_sides,
+    point_distances,
+    ray_at,
+    ray_distances,
+    ray_span,
+)
+from mini2d._runtime.compile import inline, kernel, step
+from mini2d._runtime.vector import bits, count_bits, lane, lowest_bit, splat
+
+# The distances and rows of the k best bodies so far, as a heap with the worst of them first.
+Best = tuple[Floats, Ints]
+Part = Callable[..., Any]
+
+
+@inline
+def _precedes(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
+
+
+@inline
+def _replace_worst(best: Best, size: int, distance: float, row: int) -> None:
+    distances, rows = best
+    place, child = 0, 1
+    while child < size:
+        other = min(child + 1, size - 1)
+        child += _precedes(distances[child], rows[child], distances[other], rows[other])
+        if not _precedes(distance, row, distances[child], rows[child]):
+            break
+        distances[place], rows[place] = distances[child], rows[child]
+        place, child = child, 2 * child + 1
+    distances[place], rows[place] = distance, row
+
+
+@step
+def _write_in_order(best: Best, distances: Floats, rows: Ints, query: int) -> None:
+    for last in range(len(best[0]) - 1, -1, -1):
+        found = best[1][0] != NO_ROW
+        distances[query, last], rows[query, last] = (best[0][0], best[1][0]) if found else (math.inf, -1)
+        _replace_worst(best, last, best[0][last], best[1][last])
+
+
+def _scanner(measure: Part) -> Part:
+    @inline
+    def scan(
+        boxes: Floats, rows: Rows, start: int, stop: int, window: Box, stale: Stale, probe: Any, best: Best
+    ) -> None:
+        while start < stop:
+            sides = load_sides(boxes, start)
+            distances = measure(sides, probe)
+            near = bits(distances <= best[0][0]) & inside(sides, window) & lanes_before(start, stop)
+            while near:
+                which = lowest_bit(near)
+                near &= near - uint64(1)
+                distance, row = lane(distances, which), int64(rows[uint64(start) + which])
+                if _precedes(distance, row, best[0][0], best[1][0]) and not is_stale(stale, row):
+                    _replace_worst(best, len(best[0]), distance, row)
+            start += LANES
+
+    return scan
+
+
+def _descender(measure: Part, scan: Part) -> Part:
+    @inline
+    def descend(tree: TreeArrays, stale: Stale, probe: Any, stack: Ints, bounds: Floats, best: Best) -> None:
+        """Visit nodes depth first, the nearest child first. No body under a node precedes its entry."""
+        boxes, rows, runs = tree
+        bodies = len(rows) - PADDING - len(runs)
+        stack[0], bounds[0], top = bodies, 0.0, min(len(runs), 1)
+        while top:
+            top -= 1
+            entry = stack[uint64(top)]
+            if not _precedes(bounds[uint64(top)], int64(rows[uint64(entry)]), best[0][0], best[1][0]):
+                continue
+            start, stop = int64(runs[uint64(entry - bodies), 0]), int64(runs[uint64(entry - bodies), 1])
+            if start < bodies:
+                scan(boxes, rows, start, stop, EVERYWHERE, stale, probe, best)
+                continue
+            distances = measure(load_sides(boxes, start), probe)
+            children = near = bits(distances <= best[0][0]) & lanes_before(start, stop)
+            floor = top
+            while near:
+                which = lowest_bit(near)
+                near &= near - uint64(1)
+                distance = lane(distances, which)
+                # Each child goes straight to its place, above those that are farther, or as far and later.
+                later = bits(distances == distance) & near
+                place = uint64(floor) + count_bits(bits(distances > distance) & children | later)
+                stack[place], bounds[place] = start + int64(which), distance
+                top += 1
+
+    return descend
+
+
+_scan_around, _scan_along = _scanner(point_distances), _scanner(ray_distances)
+
+
+@inline
+def _spiral(cells: CellArrays, stale: Stale, point: Point, best: Best, credit: int) -> int:
+    """Visit rings of cells around the point, until the best bodies are nearer than the next ring."""
+    boxes, rows, offsets, xs, ys, scale, _ = cells
+    x, y = point
+    columns, lines = len(xs) - 1, len(ys) - 1
+    home_column, home_line = locate(xs, scale, x), locate(ys, scale, y)
+    ring, gap = 0, 0.0
+    while math.sqrt(gap * gap) <= best[0][0]:
+        left, right = max(home_column - ring, 0), min(home_column + ring + 1, columns)
+        low, high = max(home_line - ring, 0), min(home_line + ring + 1, lines)
+        for line in range(low, high):
+            on_rim = abs(line - home_line) == ring
+            column, stride = (left, 1) if on_rim else (home_column - ring, 2 * ring)
+            while column < right:
+                start = stop = 0
+                if column >= 0:
+                    cell = line * columns + column
+                    start, stop = offsets[uint64(cell)], offsets[uint64(cell + 1)]
+                credit -= 1 + (stop - start >> 2)
+                if credit < 0:
+                    return credit
+                window = cell_window(xs, ys, column, line, home_column, home_line)
+                _scan_around(boxes, rows, start, stop, window, stale, point, best)
+                column += stride
+        gap = min(min(x - xs[left], xs[right] - x), min(y - ys[low], ys[high] - y))
+        ring += 1
+    return credit
+
+
+@inline
+def _march(cells: CellArrays, stale: Stale, ray: Ray, best: Best, credit: int) -> int:
+    """Visit, column by column, every cell that `ray_span` would say the ray touches before its best hit."""
+    boxes, rows, offsets, xs, ys, scale, (xmin, ymin, xmax, ymax) = cells
+    x, y, dx, dy, length = ray
+    enter, leave = ray_span((splat(xmin, 4), splat(ymin, 4), splat(xmax, 4), splat(ymax, 4)), ray)
+    end = lane(leave, 0)
+    if lane(enter, 0) > end:
+        return credit
+    column, first_line = locate(xs, scale, x), locate(ys, scale, y)
+    ahead_x, ahead_y = int64(dx >= 0), int64(dy >= 0)
+    while True:
+        column_left = (xs[uint64(column + ahead_x)] - x) / dx
+        line = first_line
+        while True:
+            cell = line * (len(xs) - 1) + column
+            start, stop = offsets[uint64(cell)], offsets[uint64(cell + 1)]
+            credit -= 1 + (stop - start >> 2)
+            if credit < 0:
+                return credit
+            _scan_along(boxes, rows, start, stop, EVERYWHERE, stale, ray, best)
+            line_left = (ys[uint64(line + ahead_y)] - y) / dy
+            if (line_left > min(column_left, end)) | (line_left * length > best[0][0]):
+                break
+            line += 2 * ahead_y - 1
+            if line_left < column_left:  # through a corner, the next column has both lines to visit
+                first_line = line
+        if (column_left > end) | (column_left * length > best[0][0]):
+            return credit
+        column += 2 * ahead_x - 1
+
+
+@inline
+def _point_at(points: Floats, row: int) -> Point:
+    return points[row, 0], points[row, 1]
+
+
+def _finder(probe_at: Part, walk_cells: Part, descend: Part) -> Part:
+    @kernel
+    def find(
+        cells: CellArrays,
+        tree: TreeArrays,
+        recent: TreeArrays,
+        stale: Stale,
+        stack: Ints,
+        queries: Floats,
+        limits: Floats,
+        distances: Floats,
+        rows: Ints,
+    ) -> int:
+        """Fill the `(q, k)` distances and rows, closest first. Return 0, or `GAVE_UP`."""
+        k = rows.shape[1]
+        best, bounds = (np.empty(k), np.empty(k, np.int64)), np.empty(len(stack))
+        credit, fresh = CREDIT_AT_START, stale[:0]
+        for query in range(len(queries)):
+            probe = probe_at(queries, query)
+            for place in range(k):
+                best[0][place], best[1][place] = min(limits[query], FARTHEST), NO_ROW
+            if len(cells[2]):
+                credit = walk_cells(cells, stale, probe, best, credit + CREDIT_PER_QUERY + CREDIT_PER_HIT * k)
+                if credit < 0:
+                    return GAVE_UP
+            for turn in range(1 + (len(recent[2]) > 0)):
+                descend(recent if turn else tree, fresh if turn else stale, probe, stack, bounds, best)
+            _write_in_order(best, distances, rows, query)
+        return 0
+
+    return find
+
+
+find_nearest = _finder(_point_at, _spiral, _descender(point_distances, _scan_around))
+find_first_hits = _finder(ray_at, _march, _descender(ray_distances, _scan_along))

@@ -1,0 +1,78 @@
+"""The arrays that kernels search, and the steps that read them.
+
+A body is known to kernels by its row. Rows rise with ids, so a tie that goes to the lower row is right.
+
+A tree is `(boxes, rows, runs)`. Its entries, in `boxes` and `rows`, are the bodies in tree order, then the
+nodes with the root first, then `PADDING` for vector loads. A node's entry holds the box around its bodies
+and the lowest of their rows. `runs[node]` is the start and stop of its children's entries: up to four
+nodes, or for a leaf any number of bodies.
+
+Cells are `(boxes, rows, offsets, xs, ys, scale, bounds)`. A body has an entry in each cell that it covers,
+and cell `c`, counted along x first, has the entries from `offsets[c]` to `offsets[c + 1]`. Column `i` is
+`xs[i] <= x < xs[i + 1]`, and the outermost edges are infinite. `scale` is cells per unit of length, and
+`bounds` is the box around all entries.
+
+Edits are `(recent, stale)`: a tree of the bodies inserted or moved since the table was built, and a bit
+for each row whose entries in the table no longer count. `stale` is empty while there is no such row.
+"""
+
+import math
+
+import numpy as np
+from numba import int64, uint64
+from numpy.typing import NDArray
+
+from mini2d._arrays import Floats
+from mini2d._index.measures import LANES, Box, Sides
+from mini2d._runtime.compile import inline
+from mini2d._runtime.vector import bits
+
+Rows = NDArray[np.int32]
+Stale = NDArray[np.uint8]
+TreeArrays = tuple[Floats, Rows, Rows]
+CellArrays = tuple[Floats, Rows, NDArray[np.int64], Floats, Floats, float, Box]
+
+PADDING = LANES - 1
+NO_ROW = 2**31 - 1
+EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
+
+# Cells earn credit for each query and pay for each cell and each four entries that they look at. A kernel
+# whose credit runs out returns GAVE_UP, and a tree takes over: so no scene makes a grid slow.
+CREDIT_AT_START = 512
+CREDIT_PER_QUERY = 64
+CREDIT_PER_HIT = 2
+GAVE_UP = -1
+
+
+@inline
+def is_stale(stale: Stale, row: int) -> bool:
+    return row >> 3 < len(stale) and stale[uint64(row >> 3)] >> (row & 7) & 1 != 0
+
+
+@inline
+def locate(edges: Floats, scale: float, value: float) -> int:
+    """The `i` for which `edges[i] <= value < edges[i + 1]`."""
+    place = int64(min(max((value - edges[1]) * scale + 1, 0.0), len(edges) - 2.0))
+    while value < edges[uint64(place)]:
+        place -= 1
+    while value >= edges[uint64(place + 1)]:
+        place += 1
+    return place
+
+
+@inline
+def cell_window(xs: Floats, ys: Floats, column: int, line: int, home_column: int, home_line: int) -> Box:
+    """The limits that a box keeps to if this cell is, of all its cells, the nearest to the home cell."""
+    return (
+        xs[uint64(column)] if column > home_column else -math.inf,
+        ys[uint64(line)] if line > home_line else -math.inf,
+        xs[uint64(column + 1)] if column < home_column else math.inf,
+        ys[uint64(line + 1)] if line < home_line else math.inf,
+    )
+
+
+@inline
+def inside(sides: Sides, window: Box) -> int:
+    """A bit for each box that keeps to a `cell_window`. A box does so in just one of its cells."""
+    xmin, ymin, xmax, ymax = sides
+    return bits((xmin >= window[0]) & (ymin >= window[1]) & (xmax < window[2]) & (ymax < window[3]))
