@@ -210,7 +210,9 @@ class Index(abc.ABC):
         hits = Hits(offsets, snapshot.ids_of(rows), snapshot.next_id, vectors=vectors)
         return sorted_hits(hits) if sort else hits
 
-    def _gather(self, snapshot: Snapshot, queries: Floats, radii: Floats, max_pairs: int) -> tuple[Ints, Ints]:
+    def _gather(
+        self, snapshot: Snapshot, queries: Floats, radii: Floats, max_pairs: int
+    ) -> tuple[Ints, Ints]:
         max_pairs = as_count(max_pairs, "max_pairs")
         table, recent = self._table(snapshot), snapshot.recent_for(len(queries))
 
@@ -246,7 +248,9 @@ class Index(abc.ABC):
         steps_to_boxes(snapshot.arrays, centers, offsets, rows.reshape(-1), vectors.reshape(-1, 2))
         return Nearest(snapshot.ids_of(rows), distances, vectors)
 
-    def raycast(self, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike = math.inf) -> RayHits:
+    def raycast(
+        self, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike = math.inf
+    ) -> RayHits:
         """The first box that each ray meets.
 
         A ray that grazes a box hits it. One that starts in or on a box hits at distance 0, with a zero normal.

@@ -95,7 +95,9 @@ class BSP:
             "bytes": sum(array.nbytes for array in arrays),
         }
 
-    def raycast(self, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike = math.inf) -> RayHits:
+    def raycast(
+        self, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike = math.inf
+    ) -> RayHits:
         """The first wall that each ray meets. The arguments are those of `Index.raycast`.
 
         Normals face the ray. A ray along a wall hits its nearer end, and the normal points back along the ray.
@@ -200,7 +202,9 @@ class BSP:
 def _cut_outline(outline: Floats, sides: Floats) -> tuple[list[Floats], list[Floats], list[Floats]]:
     """The corners of a convex outline behind a line and in front of it, and the points on it."""
     behind, in_front, across = [], [], []
-    for corner, side, after, next_side in zip(outline, sides, np.roll(outline, -1, 0), np.roll(sides, -1), strict=True):
+    for corner, side, after, next_side in zip(
+        outline, sides, np.roll(outline, -1, 0), np.roll(sides, -1), strict=True
+    ):
         stops = [(corner, side)]
         if min(side, next_side) < 0 < max(side, next_side):
             stops.append((corner + (after - corner) * (side / (side - next_side)), 0))

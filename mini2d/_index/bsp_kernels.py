@@ -117,6 +117,8 @@ def _meet(walls: Floats, wall: int, ray: Ray) -> tuple[float, float]:
     side0, side1 = dx * y0 - dy * x0, dx * y1 - dy * x1
     if min(side0, side1) > 0 or max(side0, side1) < 0:
         return math.inf, 0.0
+    if abs(side1 - side0) < 1e-100:  # the products below would underflow; a power of two scales exactly
+        side0, side1 = side0 * 2.0**600, side1 * 2.0**600
     along0, along1, square = dx * x0 + dy * y0, dx * x1 + dy * y1, dx * dx + dy * dy
     first, last = min(along0, along1) / square, max(along0, along1) / square
     time = (along0 * side1 - along1 * side0) / ((side1 - side0) * square) if side0 != side1 else 0.0
@@ -169,7 +171,10 @@ def cast(
             rate = dx * lines[node, 2] + dy * lines[node, 3]
             near, far = (IN_FRONT, BEHIND) if side >= 0 else (BEHIND, IN_FRONT)
             side, rate = (side, rate) if side >= 0 else (-side, -rate)
-            far_span, near_span = _clip(slack - side, -rate, early, late), _clip(slack + side, rate, early, late)
+            far_span, near_span = (
+                _clip(slack - side, -rate, early, late),
+                _clip(slack + side, rate, early, late),
+            )
             if far_span[0] <= far_span[1]:
                 for piece in range(nodes[node, START], nodes[node, STOP]):
                     wall = piece_walls[piece]

@@ -59,6 +59,8 @@ def ray_at(rays: Floats, row: int) -> Ray:
     So the direction is only scaled by a power of two, which is exact, to sides under 1.
     """
     x, y, dx, dy = rays[row, 0], rays[row, 1], rays[row, 2], rays[row, 3]
+    if max(abs(dx), abs(dy)) < 1e-300:  # a subnormal number has no exponent to read
+        dx, dy = dx * 2.0**200, dy * 2.0**200
     largest = max(abs(dx), abs(dy), 1e-300)
     scale = 0.5 / np.int64(np.float64(largest).view(np.int64) >> 52 << 52).view(np.float64)
     dx, dy = dx * scale + 0.0, dy * scale + 0.0  # adding zero turns -0.0 into 0.0

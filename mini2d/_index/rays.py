@@ -24,7 +24,12 @@ def as_ray_rows(
     return side_by_side(starts, headings, shape), flattened(limits, shape), shape
 
 
-def ray_hits(shape: tuple[int, ...], indices: Ints, distances: Floats, points: Floats, normals: Floats) -> RayHits:
+def ray_hits(
+    shape: tuple[int, ...], indices: Ints, distances: Floats, points: Floats, normals: Floats
+) -> RayHits:
     return RayHits(
-        indices.reshape(shape), distances.reshape(shape), points.reshape(*shape, 2), normals.reshape(*shape, 2)
+        indices.reshape(shape),
+        distances.reshape(shape),
+        points.reshape(*shape, 2),
+        normals.reshape(*shape, 2),
     )

@@ -33,7 +33,12 @@ class Snapshot:
     """A base and the edits made since. Bodies inserted since have the rows that follow those of the base."""
 
     def __init__(
-        self, base: Base, recent: Tree = EMPTY, stale: Stale = _NONE_STALE, inserted: int = 0, removed: int = 0
+        self,
+        base: Base,
+        recent: Tree = EMPTY,
+        stale: Stale = _NONE_STALE,
+        inserted: int = 0,
+        removed: int = 0,
     ) -> None:
         self.base, self.recent, self.stale = base, recent, stale
         self.inserted, self.removed = inserted, removed

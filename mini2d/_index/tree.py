@@ -67,7 +67,12 @@ class Tree:
         return max(min(QUERIES_PER_PIECE, TESTS_PER_PIECE // (self.largest_leaf + 1)), 1)
 
     def search(
-        self, find: Callable[..., int], recent: "Tree", stale: Stale, *args: Any, cells: CellArrays = _NO_CELLS
+        self,
+        find: Callable[..., int],
+        recent: "Tree",
+        stale: Stale,
+        *args: Any,
+        cells: CellArrays = _NO_CELLS,
     ) -> int:
         """Run a kernel of `gather` or `closest` on this tree, the recent bodies and any cells."""
         stack = np.empty(LANES * (max(self.depth, recent.depth) + 3), np.int64)
@@ -185,4 +190,9 @@ def main_extent(bodies: Floats) -> Box:
     spare = len(sides) // 32
     (left, low), (right, high) = sides[spare, :2].tolist(), sides[-1 - spare, 2:].tolist()
     margin = max(right - left, high - low) / 2
-    return max(xmin, left - margin), max(ymin, low - margin), min(xmax, right + margin), min(ymax, high + margin)
+    return (
+        max(xmin, left - margin),
+        max(ymin, low - margin),
+        min(xmax, right + margin),
+        min(ymax, high + margin),
+    )

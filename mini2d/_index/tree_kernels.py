@@ -8,7 +8,18 @@ from numba import int64, uint64
 from mini2d._arrays import Floats
 from mini2d._index.layout import NO_ROW, Rows
 from mini2d._runtime.compile import inline, kernel, step
-from mini2d._runtime.vector import Vector, bits, count_bits, lane, load, maximum, minimum, shuffle, splat, store
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    count_bits,
+    lane,
+    load,
+    maximum,
+    minimum,
+    shuffle,
+    splat,
+    store,
+)
 
 QUADRANTS, MEDIAN, SURFACE_AREA = range(3)  # the rules
 LEAF_SIZE = 8  # for every rule but QUADRANTS

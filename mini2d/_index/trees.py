@@ -49,7 +49,10 @@ class QuadTree(_TreeIndex):
         self, boxes: ArrayLike, bounds: ArrayLike | None = None, max_depth: int = 32, max_items: int = 8
     ) -> None:
         self._bounds = None if bounds is None else _as_bounds(bounds)
-        self._max_depth, self._max_items = as_count(max_depth, "max_depth"), as_count(max_items, "max_items", 1)
+        self._max_depth, self._max_items = (
+            as_count(max_depth, "max_depth"),
+            as_count(max_items, "max_items", 1),
+        )
         super().__init__(boxes)
 
     def _options(self) -> dict[str, Any]:
@@ -75,7 +78,9 @@ class QuadTree(_TreeIndex):
         quadrants, levels = np.tile(region, (len(centers), 1)), [np.array([region])]
         for depth in range(1, depths.max(initial=0) + 1):
             middles = centers_of(quadrants)
-            quadrants = np.where(np.hstack([centers >= middles, centers < middles]), np.tile(middles, 2), quadrants)
+            quadrants = np.where(
+                np.hstack([centers >= middles, centers < middles]), np.tile(middles, 2), quadrants
+            )
             levels.append(np.unique(quadrants[depths >= depth], axis=0))
         return np.concatenate(levels), np.repeat(np.arange(len(levels)), [len(level) for level in levels])
 
