@@ -1,8 +1,8 @@
 """Searches among points, each in one call.
 
-Points are sorted along a Hilbert curve (`curve`) and packed eight to a leaf, eight nodes to a parent (`tree`).
-Queries are packed the same way, and each eight walk the tree together, one to a vector lane (`packets`).
-The order affects speed alone: every answer comes from boxes and float64 distances (`metric`).
+Radius searches among evenly spread points use a `grid`. All else uses a `tree` over the points in the order
+of a Hilbert `curve`, which `packets` of eight queries walk together, one to a vector lane. The choice, made
+in `plans`, affects speed alone: every answer comes from the float64 distances of `metric`.
 """
 
 from mini2d._search.functions import count_neighbors, nearest_neighbors, neighbors, radius_pairs

@@ -6,14 +6,11 @@ import numpy as np
 from numba import uint64
 from numba.extending import intrinsic
 
+from mini2d._blocks import LANES
 from mini2d._runtime.compile import inline
 from mini2d._runtime.vector import Vector, lane, load, maximum, minimum, shuffle, where
 
-LANES = 8
-
 _NUMBERS = np.arange(LANES, dtype=np.int32)
-# For each byte, the positions of its set bits come first.
-_SET_BITS = np.argsort(~np.arange(256)[:, None] >> _NUMBERS & 1, kind="stable").astype(np.int32).ravel()
 
 _swap_1, _swap_2, _swap_3, _swap_7 = (shuffle(*(i ^ flip for i in range(LANES))) for flip in (1, 2, 3, 7))
 
@@ -38,12 +35,6 @@ def item(array: Any, at: int) -> Any:
 @inline
 def lane_numbers() -> Vector:
     return load(_NUMBERS, 0, LANES)
-
-
-@inline
-def set_lanes(mask: int) -> Vector:
-    """The numbers of the lanes in `mask`, followed by the others."""
-    return load(_SET_BITS, LANES * np.int64(mask), LANES)
 
 
 @inline

@@ -17,6 +17,7 @@ from mini2d._runtime.vector import Vector, maximum, minimum
 Period = tuple[float, float]
 Box = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax, as vectors or numbers
 
+ROUNDING = 2.0**-49  # more than the relative error of a few operations
 _BEYOND_ALL = 1e150  # more than any distance, with a square that is less than an empty box's
 
 
@@ -75,6 +76,11 @@ def squared_limits(radii: Floats) -> Floats:
             limit = np.nextafter(limit, 0.0)
         limits[i] = limit
     return limits
+
+
+def reach_of(limit: float) -> float:
+    """No point within a squared `limit` is further than this along an axis, even if its square underflows."""
+    return math.sqrt(limit) * (1 + ROUNDING) + 1e-161
 
 
 def wrapped(points: Floats, period: Period) -> Floats:

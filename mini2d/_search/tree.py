@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mini2d._arrays import Floats
+from mini2d._blocks import LANES
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.vector import Vector, load, where
 from mini2d._search.curve import RANKS, Rows, sort_along_curve
-from mini2d._search.lanes import LANES, greatest, item, least
+from mini2d._search.lanes import greatest, item, least
 
 NO_ROW = 2**31 - 1
 

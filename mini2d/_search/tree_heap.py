@@ -4,18 +4,34 @@ Points, and nodes by their gap and lowest row, rank by distance first and row se
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 
 from mini2d._arrays import Floats, Ints
+from mini2d._blocks import LANES
 from mini2d._runtime.compile import inline, step
-from mini2d._runtime.vector import bits, lane, load, lowest_bit, sqrt
-from mini2d._search.lanes import LANES, item
+from mini2d._runtime.vector import Vector, bits, lane, load, lowest_bit, sqrt
+from mini2d._search.lanes import item
 from mini2d._search.metric import Period, squared_gap, squared_length
 from mini2d._search.tree import NO_ROW, Tree, sibling_boxes
 
-STACK_SIZE = 12 * LANES  # 2**30 points make ten levels
+STACK_SIZE = 12 * LANES  # no tree has more than ten levels
+
+
+class Seeker(NamedTuple):
+    x: float
+    y: float
+    limit: float  # squared
+    skipped_row: int
+
+
+@inline
+def to_leaf(tree: Tree, period: Period, seeker: Seeker, leaf: int) -> Vector:
+    """The squared distance to each point of `leaf`; NaN for padding."""
+    dx, dy = load(tree.xs, LANES * leaf, LANES) - seeker.x, load(tree.ys, LANES * leaf, LANES) - seeker.y
+    return squared_length(dx, dy, period)
 
 
 @inline
@@ -48,18 +64,10 @@ def _push(lowest: Ints, nodes: Ints, gaps: Floats, bottom: int, top: int, node: 
 
 @step
 def search_one(
-    tree: Tree,
-    period: Period,
-    x: float,
-    y: float,
-    reach: float,
-    skipped_row: int,
-    nodes: Ints,
-    gaps: Floats,
-    distances: Floats,
-    rows: Ints,
+    tree: Tree, period: Period, seeker: Seeker, nodes: Ints, gaps: Floats, distances: Floats, rows: Ints
 ) -> int:
-    """Fill `distances` and `rows` from the nearest points within `reach`, and say how many there are."""
+    """Fill `distances` and `rows` from the nearest points within the limit, and say how many there are."""
+    x, y, reach = seeker.x, seeker.y, math.sqrt(seeker.limit)
     size = len(rows)
     for rank in range(size):
         distances[rank], rows[rank] = reach, NO_ROW
@@ -72,7 +80,7 @@ def search_one(
             continue
         if node < tree.leaves:
             first = LANES * node
-            squares = squared_length(load(tree.xs, first, LANES) - x, load(tree.ys, first, LANES) - y, period)
+            squares = to_leaf(tree, period, seeker, node)
         else:
             first = tree.children[node]
             squares = squared_gap((x, y, x, y), sibling_boxes(tree.boxes, first), period)
@@ -87,7 +95,7 @@ def search_one(
                 top += 1
                 continue
             row = np.int64(tree.rows[entry])
-            if (row != skipped_row) & ranks_before(length, row, distances[0], rows[0]):
+            if (row != seeker.skipped_row) & ranks_before(length, row, distances[0], rows[0]):
                 _replace_worst(distances, rows, size, length, row)
                 found += 1
     for last in range(size - 1, 0, -1):

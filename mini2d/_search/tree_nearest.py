@@ -3,7 +3,8 @@
 Each lane keeps a sorted shortlist of 32-bit keys: a squared distance as a float32, whose last bits are given
 over to a tag that says which point it is. Keys are sorted by minima and maxima alone, without a branch.
 They only choose the points, which are then measured and ranked in float64. The shortlist has one key to
-spare, and if that is too close to call, the query goes to the heap instead.
+spare, and if that is too close to call, all the leaves that the packet visited are measured. A packet that
+runs out of tags, and a very long shortlist, go to the heap instead.
 """
 
 import math
@@ -13,7 +14,8 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from mini2d._arrays import Floats, Ints
-from mini2d._runtime.compile import inline, kernel
+from mini2d._blocks import LANES
+from mini2d._runtime.compile import inline, kernel, step
 from mini2d._runtime.vector import (
     Vector,
     bits,
@@ -21,6 +23,7 @@ from mini2d._runtime.vector import (
     count_bits,
     lane,
     load,
+    lowest_bit,
     maximum,
     minimum,
     prefetch,
@@ -29,11 +32,11 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._search.curve import Rows
-from mini2d._search.heap import STACK_SIZE, ranks_before, search_one
-from mini2d._search.lanes import LANES, descending, greatest, item, lane_numbers, reinterpret
+from mini2d._search.lanes import descending, greatest, item, lane_numbers, reinterpret
 from mini2d._search.metric import Period, shortest
 from mini2d._search.packets import Packet, load_packet, to_node, to_point, to_siblings
 from mini2d._search.tree import Tree
+from mini2d._search.tree_heap import STACK_SIZE, Seeker, ranks_before, search_one, to_leaf
 
 Keys = NDArray[np.uint32]
 
@@ -86,8 +89,8 @@ def _push_children(packet: Packet, tree: Tree, node: int, widest: float, stack: 
 @inline
 def _shortlist_packet(
     packet: Packet, limits: Vector, tree: Tree, home: int, shortlist: Keys, visited: Rows, stack: Rows
-) -> tuple[Vector, int]:
-    """Fill the shortlists. Return each lane's squared reach, and a bit for each lane that is beyond doubt."""
+) -> tuple[Vector, int, int]:
+    """Fill the shortlists. Return tighter limits, the visits or -1, and a bit for each lane beyond doubt."""
     tags = LANES * len(visited)
     error = tags + 2  # of a key, from its tag and from rounding
     spare = len(shortlist) - LANES
@@ -112,54 +115,85 @@ def _shortlist_packet(
             top = _push_children(packet, tree, node, greatest(limits), stack, top)
             continue
         if visits == len(visited):
-            return limits, uint64(0)
+            return limits, -1, uint64(0)
         visited[uint64(visits)] = node
         _offer_leaf(packet, tree, node, tags, LANES * visits, shortlist)
         visits += 1
         worst = load(shortlist, spare - LANES, LANES)
         limits = where(worst < _NO_KEY, minimum(_square_of(worst + error), limits), limits)
-    return limits, bits(_square_of(load(shortlist, spare, LANES) - error) > limits)
+    return limits, visits, bits(_square_of(load(shortlist, spare, LANES) - error) > limits)
+
+
+@step
+def _insert(distances: Floats, rows: Ints, found: int, distance: float, row: int) -> int:
+    """Put a point among the `found` so far, in order. If there is no room, the worst is dropped."""
+    rank = found
+    while rank > 0:
+        before = uint64(rank - 1)
+        if not ranks_before(distance, row, distances[before], rows[before]):
+            break
+        if rank < len(rows):
+            distances[uint64(rank)], rows[uint64(rank)] = distances[before], rows[before]
+        rank -= 1
+    if rank < len(rows):
+        distances[uint64(rank)], rows[uint64(rank)] = distance, row
+    return min(found + 1, len(rows))
+
+
+@inline
+def _tagged_place(key: int, visited: Rows) -> int:
+    return LANES * item(visited, key >> 3 & (len(visited) - 1)) + (key & (LANES - 1))
 
 
 @inline
 def _read_shortlist(
-    packet: Packet,
-    query: int,
-    limit: float,
-    skipped_row: int,
-    tree: Tree,
-    shortlist: Keys,
-    visited: Rows,
-    distances: Floats,
-    rows: Ints,
+    tree: Tree, period: Period, seeker: Seeker, keys: Keys, visited: Rows, distances: Floats, rows: Ints
 ) -> int:
-    """Measure and rank one lane's points, and say how many there are."""
-    x, y = lane(packet.x, query), lane(packet.y, query)
-    found = 0
-    for at in range(query, len(shortlist) - LANES, LANES):
-        key = np.int64(item(shortlist, at))
+    """Measure and rank the points of every eighth key but the last, and say how many there are."""
+    found, furthest = 0, -1.0
+    for at in range(0, len(keys) - LANES, LANES):
+        key = np.int64(item(keys, at))
         if key == _NO_KEY:
             break
-        place = LANES * item(visited, key >> 3 & (len(visited) - 1)) + (key & (LANES - 1))
-        row = item(tree.rows, place)
-        dx = shortest(item(tree.xs, place) - x, packet.period[0])
-        dy = shortest(item(tree.ys, place) - y, packet.period[1])
+        place = _tagged_place(key, visited)
+        row = np.int64(item(tree.rows, place))
+        dx, dy = item(tree.xs, place) - seeker.x, item(tree.ys, place) - seeker.y
+        if min(period) < math.inf:
+            dx, dy = shortest(dx, period[0]), shortest(dy, period[1])
         square = dx * dx + dy * dy
-        if row == skipped_row or square > limit:
+        if (row == seeker.skipped_row) | (square > seeker.limit):
             continue
-        distance, rank = math.sqrt(square), found
-        while rank and ranks_before(distance, row, item(distances, rank - 1), item(rows, rank - 1)):
-            distances[uint64(rank)], rows[uint64(rank)] = item(distances, rank - 1), item(rows, rank - 1)
-            rank -= 1
-        distances[uint64(rank)], rows[uint64(rank)] = distance, row
-        found += 1
+        distance = math.sqrt(square)
+        if distance > furthest:
+            distances[uint64(found)], rows[uint64(found)] = distance, row
+            found, furthest = found + 1, distance
+        else:
+            found = _insert(distances, rows, found, distance, row)
+    return found
+
+
+@step
+def _read_leaves(
+    tree: Tree, period: Period, seeker: Seeker, leaves: Rows, distances: Floats, rows: Ints
+) -> int:
+    """Like `_read_shortlist`, for all the points of `leaves`."""
+    found = 0
+    for at in range(len(leaves)):
+        first = LANES * leaves[at]
+        squares = to_leaf(tree, period, seeker, leaves[at])
+        near = bits((squares <= seeker.limit) & (load(tree.rows, first, LANES) != seeker.skipped_row))
+        while near:
+            which = np.int64(lowest_bit(near))
+            near &= near - uint64(1)
+            row = np.int64(item(tree.rows, first + which))
+            found = _insert(distances, rows, found, math.sqrt(lane(squares, which)), row)
     return found
 
 
 @inline
 def _nearest_leaf(shortlist: Keys, visited: Rows, otherwise: int) -> int:
     key = np.int64(shortlist[LANES - 1])
-    return otherwise if key == _NO_KEY else visited[key >> 3 & (len(visited) - 1)]
+    return otherwise if key == _NO_KEY else _tagged_place(key, visited) // LANES
 
 
 @kernel
@@ -177,6 +211,7 @@ def find_nearest(
     """Fill the rows of `distances` and `indices` for the packets from `start` to `stop`."""
     k = indices.shape[1]
     wanted = min(k + skip_self, tree.stops[tree.root])  # a point finds itself, and is dropped at the end
+    listed = wanted - skip_self
     most_visits = 64  # a power of two; more would leave the keys fewer bits
     while most_visits < wanted:
         most_visits *= 2
@@ -189,25 +224,25 @@ def find_nearest(
     home = 0
     for own in range(start, stop):
         packet, reaches = load_packet(queries, own, period), load(limits, LANES * own, LANES)
-        size, sure = queries.stops[own] - LANES * own, uint64(0)
+        size, visits, sure = queries.stops[own] - LANES * own, -1, uint64(0)
         for query in range(size):
             row = item(queries.rows, LANES * own + query)
             prefetch(distances, k * row), prefetch(distances, k * row + k - 1)
             prefetch(indices, k * row), prefetch(indices, k * row + k - 1)
         if use_shortlist:
             home = own if skip_self else home
-            reaches, sure = _shortlist_packet(packet, reaches, tree, home, shortlist, visited, stack)
+            reaches, visits, sure = _shortlist_packet(packet, reaches, tree, home, shortlist, visited, stack)
             home = _nearest_leaf(shortlist, visited, home)
         for query in range(size):
             row = item(queries.rows, LANES * own + query)
-            skipped, reach = row if skip_self else -1, lane(reaches, query)
-            lengths, rows = distances[row, : wanted - skip_self], indices[row, : wanted - skip_self]
+            x, y, skipped_row = lane(packet.x, query), lane(packet.y, query), row if skip_self else -1
+            seeker = Seeker(x, y, lane(reaches, query), skipped_row)
+            lengths, rows = distances[uint64(row), :listed], indices[uint64(row), :listed]
             if sure >> uint64(query) & uint64(1):
-                found = _read_shortlist(
-                    packet, query, reach, skipped, tree, shortlist, visited, lengths, rows
-                )
+                found = _read_shortlist(tree, period, seeker, shortlist[query:], visited, lengths, rows)
+            elif visits >= 0:
+                found = _read_leaves(tree, period, seeker, visited[:visits], lengths, rows)
             else:
-                x, y = lane(packet.x, query), lane(packet.y, query)
-                found = search_one(tree, period, x, y, math.sqrt(reach), skipped, stack, gaps, lengths, rows)
+                found = search_one(tree, period, seeker, stack, gaps, lengths, rows)
             for rank in range(found, k):
                 distances[row, rank], indices[row, rank] = math.inf, -1

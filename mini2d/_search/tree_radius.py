@@ -7,11 +7,12 @@ import numpy as np
 from numba import uint64
 
 from mini2d._arrays import Bits, Floats, Ints
+from mini2d._blocks import LANES, hits_first
 from mini2d._pairs import emit
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.vector import Vector, bits, count_bits, lane, load, lowest_bit, splat, store, where
 from mini2d._search.curve import Rows
-from mini2d._search.lanes import LANES, greatest, item, lane_numbers, set_lanes
+from mini2d._search.lanes import greatest, item, lane_numbers
 from mini2d._search.metric import Period, squared_span
 from mini2d._search.packets import Packet, load_packet, to_node, to_point, to_siblings
 from mini2d._search.tree import Tree, node_box
@@ -23,7 +24,7 @@ _LATER_PLACE = np.uint64(0x7F3F1F0F07030100)
 
 @inline
 def _append(queue: Rows, tail: int, first: int, mask: int) -> int:
-    store(queue, tail, set_lanes(mask) + first)
+    store(queue, tail, hits_first(lane_numbers(), mask) + first)
     return tail + np.int64(count_bits(mask))
 
 
@@ -154,8 +155,9 @@ def count_within(
     start: int,
     stop: int,
     out: Ints,
+    most: int,
 ) -> int:
-    """Write each query's count to its row of `out`, and return their sum."""
+    """Write each query's count to its row of `out`, and add them up until there are more than `most`."""
     room = len(tree.children) + LANES
     queue, askers = np.empty(room, np.int32), np.empty(room, np.int32)
     total = 0
@@ -165,4 +167,6 @@ def count_within(
         for query in range(queries.stops[own] - LANES * own):
             count = out[uint64(item(queries.rows, LANES * own + query))] = lane(counts, query) - skip_self
             total += count
+        if total > most:
+            break
     return total
