@@ -113,7 +113,7 @@ def best(distances, limits, k, ids):
 def checker(scene, boxes, ids, queries=20):
     """Draw queries of each kind, answer them naively, and return a function that holds an index to that."""
     windows, points, directions = scene.boxes(queries), scene.points(queries), scene.directions(queries)
-    radii, limits, k = scene.lengths(queries), scene.limits(queries), scene.rng.choice([1, 3, 20])
+    radii, limits, k = scene.lengths(queries), scene.limits(queries), scene.rng.choice([1, 3, 20, 60])
     steps, distances = steps_and_distances(points, boxes)
     if len(boxes):
         radii[::2] = np.minimum(scene.rng.permuted(distances, axis=1)[::2, 0], 1e100)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._arrays import (
-    Bits,
     Floats,
     Ints,
     as_boxes,
@@ -29,15 +28,13 @@ from mini2d._index.lazy import ProcessLock
 from mini2d._index.rays import as_ray_rows, ray_hits
 from mini2d._index.saving import saved_state, state_of
 from mini2d._index.snapshot import Snapshot, Table
-from mini2d._index.tree import Tree
-from mini2d._pairs import collect_pairs
 from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.hits import Hits
 from mini2d._results.nearest import Nearest, as_k
 from mini2d._results.rays import RayHits
 from mini2d._runtime.threads import run_pieces, spans
 
-_NO_RADII, _NO_OWNERS, _NO_COUNTS = np.empty(0), np.empty(0, np.int32), np.empty(0, np.int64)
+_NO_RADII = np.empty(0)
 
 
 class Index(abc.ABC):
@@ -159,18 +156,8 @@ class Index(abc.ABC):
         return pairs if len(snapshot) == snapshot.next_id else snapshot.base.ids[pairs]
 
     def _pairs(self, snapshot: Snapshot, max_pairs: int, sort: bool) -> Ints:
-        """Pairs of rows. Bodies ask in the tree's own order, so that each finds its nodes in the cache."""
-        tree: Tree = self._table(snapshot)
-        pieces = spans(tree.size, 4 * tree.piece_size)
-
-        def fill(piece: int, keys: Bits, limit: int) -> int:
-            part = slice(*pieces[piece])
-            asking = tree.boxes[part], _NO_RADII, tree.rows[part]
-            return tree.search(
-                gather, snapshot.recent, snapshot.stale, *asking, _NO_COUNTS, keys.view(np.int64), limit
-            )
-
-        return collect_pairs(fill, [stop - start for start, stop in pieces], max_pairs, sort)
+        """The pairs as rows."""
+        return self._table(snapshot).pairs(max_pairs, sort)
 
     def query(self, boxes: ArrayLike, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Hits:
         """The bodies that each of `(q, 4)` boxes or `(q, 2)` points overlaps or touches.
@@ -217,8 +204,8 @@ class Index(abc.ABC):
         table, recent = self._table(snapshot), snapshot.recent_for(len(queries))
 
         def fill(start: int, stop: int, counts: Ints, found: Ints, limit: int) -> int:
-            asking = queries[start:stop], radii[start:stop], _NO_OWNERS
-            return table.search(gather, recent, snapshot.stale, *asking, counts[start:stop], found, limit)
+            parts = queries[start:stop], radii[start:stop], counts[start:stop]
+            return table.search(gather, recent, snapshot.stale, *parts, found, limit)
 
         return collect_hits(fill, spans(len(queries), table.piece_size), max_pairs)
 

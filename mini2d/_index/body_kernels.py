@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from mini2d._arrays import Floats, Ints
-from mini2d._index.layout import Rows, Stale, is_stale
-from mini2d._index.measures import Box, ray_at
+from mini2d._index.layout import AHEAD, Rows, Stale, is_stale
+from mini2d._index.measures import Box, box_at, ray_at
 from mini2d._runtime.compile import inline, kernel, step
-from mini2d._runtime.vector import load, store
+from mini2d._runtime.vector import load, prefetch, store
 
 # The boxes when the table was built, the stale bits, and the rising rows and the boxes of recent bodies.
 BodyArrays = tuple[Floats, Stale, Rows, Floats]
@@ -25,11 +25,11 @@ def _recent_place(rows: Rows, row: int) -> int:
 
 
 @inline
-def _box_at(bodies: BodyArrays, row: int) -> Box:
+def _current_box(bodies: BodyArrays, row: int) -> Box:
     boxes, stale, recent_rows, recent_boxes = bodies
     if row >= len(boxes) or is_stale(stale, row):
         boxes, row = recent_boxes, _recent_place(recent_rows, row)
-    return boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
+    return box_at(boxes, row)
 
 
 @kernel
@@ -74,7 +74,8 @@ def steps_to_boxes(bodies: BodyArrays, points: Floats, offsets: Ints, rows: Ints
     for query in range(len(points)):
         x, y = points[query, 0], points[query, 1]
         for hit in range(offsets[query], offsets[query + 1]):
-            xmin, ymin, xmax, ymax = _box_at(bodies, rows[hit]) if rows[hit] >= 0 else (x, y, x, y)
+            prefetch(bodies[0], 4 * rows[min(hit + 4 * AHEAD, len(rows) - 1)])
+            xmin, ymin, xmax, ymax = _current_box(bodies, rows[hit]) if rows[hit] >= 0 else (x, y, x, y)
             vectors[hit, 0], vectors[hit, 1] = min(max(x, xmin), xmax) - x, min(max(y, ymin), ymax) - y
 
 
@@ -82,12 +83,13 @@ def steps_to_boxes(bodies: BodyArrays, points: Floats, offsets: Ints, rows: Ints
 def describe_hits(bodies: BodyArrays, rays: Floats, rows: Ints, points: Floats, normals: Floats) -> None:
     """Where each ray meets its body, and the normal there. At a corner, that is the normal along x."""
     for query in range(len(rays)):
+        prefetch(bodies[0], 4 * rows[min(query + AHEAD, len(rows) - 1)])
         normals[query, 0] = normals[query, 1] = 0.0
         if rows[query] < 0:
             points[query, 0] = points[query, 1] = np.nan
             continue
         x, y, dx, dy, _ = ray_at(rays, query)
-        xmin, ymin, xmax, ymax = _box_at(bodies, rows[query])
+        xmin, ymin, xmax, ymax = _current_box(bodies, rows[query])
         face_x, face_y = min(max(x, xmin), xmax), min(max(y, ymin), ymax)
         enter_x = (face_x - x) / dx if face_x != x else 0.0
         enter_y = (face_y - y) / dy if face_y != y else 0.0

@@ -9,6 +9,7 @@ from numba import int64, uint64
 
 from mini2d._arrays import Floats, Ints
 from mini2d._index.layout import (
+    AHEAD,
     CREDIT_AT_START,
     CREDIT_PER_HIT,
     CREDIT_PER_QUERY,
@@ -21,6 +22,7 @@ from mini2d._index.layout import (
     Stale,
     TreeArrays,
     cell_window,
+    fetch_cells,
     inside,
     is_stale,
     locate,
@@ -31,6 +33,7 @@ from mini2d._index.measures import (
     Box,
     Point,
     Ray,
+    box_at,
     lanes_before,
     load_sides,
     point_distances,
@@ -41,9 +44,11 @@ from mini2d._index.measures import (
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._runtime.vector import bits, count_bits, lane, lowest_bit, splat
 
-# The distances and rows of the k best bodies so far, as a heap with the worst of them first.
+# The distances and rows of the k best bodies so far, the worst first: in order, or past _FEW as a heap.
 Best = tuple[Floats, Ints]
 Part = Callable[..., Any]
+
+_FEW = 48
 
 
 @inline
@@ -51,8 +56,9 @@ def _precedes(distance: float, row: int, other_distance: float, other_row: int) 
     return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
 
 
-@inline
-def _replace_worst(best: Best, size: int, distance: float, row: int) -> None:
+@step
+def _sink(best: Best, size: int, distance: float, row: int) -> None:
+    """Put a body in place of the first of a heap."""
     distances, rows = best
     place, child = 0, 1
     while child < size:
@@ -65,12 +71,28 @@ def _replace_worst(best: Best, size: int, distance: float, row: int) -> None:
     distances[place], rows[place] = distance, row
 
 
-@step
+@inline
+def _replace_worst(best: Best, distance: float, row: int) -> None:
+    distances, rows = best
+    if len(rows) > _FEW:
+        _sink(best, len(rows), distance, row)
+        return
+    place, better = uint64(0), uint64(1)
+    while better < uint64(len(rows)) and _precedes(distance, row, distances[better], rows[better]):
+        distances[place], rows[place] = distances[better], rows[better]
+        place, better = better, better + uint64(1)
+    distances[place], rows[place] = distance, row
+
+
+@inline
 def _write_in_order(best: Best, distances: Floats, rows: Ints, query: int) -> None:
-    for last in range(len(best[0]) - 1, -1, -1):
-        found = best[1][0] != NO_ROW
-        distances[query, last], rows[query, last] = (best[0][0], best[1][0]) if found else (math.inf, -1)
-        _replace_worst(best, last, best[0][last], best[1][last])
+    k = len(best[0])
+    for last in range(k - 1, -1, -1):
+        worst = 0 if k > _FEW else k - 1 - last
+        distance, row = best[0][worst], best[1][worst]
+        distances[query, last], rows[query, last] = (distance, row) if row != NO_ROW else (math.inf, -1)
+        if k > _FEW:
+            _sink(best, last, best[0][last], best[1][last])
 
 
 def _scanner(measure: Part) -> Part:
@@ -87,7 +109,7 @@ def _scanner(measure: Part) -> Part:
                 near &= near - uint64(1)
                 distance, row = lane(distances, which), int64(rows[uint64(start) + which])
                 if _precedes(distance, row, best[0][0], best[1][0]) and not is_stale(stale, row):
-                    _replace_worst(best, len(best[0]), distance, row)
+                    _replace_worst(best, distance, row)
             start += LANES
 
     return scan
@@ -195,7 +217,19 @@ def _point_at(points: Floats, row: int) -> Point:
     return points[row, 0], points[row, 1]
 
 
-def _finder(probe_at: Part, walk_cells: Part, descend: Part) -> Part:
+@inline
+def _fetch_around(cells: CellArrays, points: Floats, row: int) -> None:
+    fetch_cells(cells, points[row, 0], points[row, 1])
+
+
+@inline
+def _fetch_along(cells: CellArrays, rays: Floats, row: int) -> None:
+    x, y, dx, dy = box_at(rays, row)
+    half_cell = 0.5 / cells[5]
+    fetch_cells(cells, x + math.copysign(half_cell, dx), y + math.copysign(half_cell, dy))
+
+
+def _finder(probe_at: Part, fetch: Part, walk_cells: Part, descend: Part) -> Part:
     @kernel
     def find(
         cells: CellArrays,
@@ -217,6 +251,7 @@ def _finder(probe_at: Part, walk_cells: Part, descend: Part) -> Part:
             for place in range(k):
                 best[0][place], best[1][place] = min(limits[query], FARTHEST), NO_ROW
             if len(cells[2]):
+                fetch(cells, queries, min(query + AHEAD, len(queries) - 1))
                 credit = walk_cells(cells, stale, probe, best, credit + CREDIT_PER_QUERY + CREDIT_PER_HIT * k)
                 if credit < 0:
                     return GAVE_UP
@@ -228,5 +263,5 @@ def _finder(probe_at: Part, walk_cells: Part, descend: Part) -> Part:
     return find
 
 
-find_nearest = _finder(_point_at, _spiral, _descender(point_distances, _scan_around))
-find_first_hits = _finder(ray_at, _march, _descender(ray_distances, _scan_along))
+find_nearest = _finder(_point_at, _fetch_around, _spiral, _descender(point_distances, _scan_around))
+find_first_hits = _finder(ray_at, _fetch_along, _march, _descender(ray_distances, _scan_along))

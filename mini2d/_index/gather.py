@@ -2,57 +2,57 @@
 
 from numba import int64, uint64
 
-from mini2d._arrays import Bits, Floats, Ints
+from mini2d._arrays import Floats, Ints
 from mini2d._index.layout import (
+    AHEAD,
     CREDIT_AT_START,
     CREDIT_PER_HIT,
     CREDIT_PER_QUERY,
     EVERYWHERE,
     GAVE_UP,
-    NO_ROW,
     PADDING,
     CellArrays,
     Rows,
     Stale,
     TreeArrays,
     cell_window,
+    fetch_cells,
     inside,
     is_stale,
     locate,
+    push_children,
 )
 from mini2d._index.measures import (
     LANES,
     Box,
     Point,
+    box_at,
     lanes_before,
     load_sides,
     overlapping,
     point_distances,
 )
-from mini2d._pairs import emit
 from mini2d._results.kernels import note_hit
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.vector import bits, load, lowest_bit
+from mini2d._runtime.vector import bits, lane, load
 
-# A box; a centre and a radius, which is negative if the box is all; and the row that hits must lie below.
-Probe = tuple[Box, Point, float, int]
+Probe = tuple[Box, Point, float]  # a box, then a centre and a radius, which is negative if the box is all
 
 
 @inline
-def _probe_at(queries: Floats, radii: Floats, owners: Rows, query: int) -> Probe:
+def _probe_at(queries: Floats, radii: Floats, query: int) -> Probe:
     x, y = queries[query, 0], queries[query, 1]
     if len(radii):
         reach = radii[query] * (1 + 1e-14) + 1e-150  # a distance may be rounded down, or underflow
-        return (x - reach, y - reach, x + reach, y + reach), (x, y), radii[query], NO_ROW
-    ceiling = int64(owners[query]) if len(owners) else NO_ROW
-    return (x, y, queries[query, 2], queries[query, 3]), (x, y), -1.0, ceiling
+        return (x - reach, y - reach, x + reach, y + reach), (x, y), radii[query]
+    return box_at(queries, query), (x, y), -1.0
 
 
 @inline
-def _touching(boxes: Floats, rows: Rows, at: int, stop: int, window: Box, probe: Probe) -> int:
-    box, center, radius, ceiling = probe
+def _touching(boxes: Floats, at: int, stop: int, window: Box, probe: Probe) -> int:
+    box, center, radius = probe
     sides = load_sides(boxes, at)
-    hits = overlapping(sides, box) & inside(sides, window) & bits(load(rows, at, 4) < ceiling)
+    hits = overlapping(sides, box) & inside(sides, window)
     if radius >= 0:
         hits &= bits(point_distances(sides, center) <= radius)
     return hits & lanes_before(at, stop)
@@ -71,10 +71,12 @@ def _scan(
     total: int,
 ) -> int:
     while start < stop:
-        hits = int64(_touching(boxes, rows, start, stop, window, probe))
-        for lane in range(LANES):
-            row = rows[uint64(start + lane)]
-            total = note_hit(found, total, row, (hits >> lane & 1 != 0) & ~is_stale(stale, row))
+        hits, block = int64(_touching(boxes, start, stop, window, probe)), load(rows, start, LANES)
+        if len(stale):
+            for which in range(LANES):
+                hits &= ~(is_stale(stale, lane(block, which)) << which)
+        for which in range(LANES):
+            total = note_hit(found, total, lane(block, which), hits >> which & 1 != 0)
         start += LANES
     return total
 
@@ -91,10 +93,7 @@ def _descend(tree: TreeArrays, stale: Stale, probe: Probe, stack: Ints, found: I
         if start < bodies:
             total = _scan(boxes, rows, start, stop, EVERYWHERE, stale, probe, found, total)
         else:
-            hits = int64(_touching(boxes, rows, start, stop, EVERYWHERE, probe))
-            for lane in range(LANES):
-                stack[uint64(top)] = start - bodies + lane
-                top += hits >> lane & 1
+            top = push_children(stack, top, start - bodies, _touching(boxes, start, stop, EVERYWHERE, probe))
     return total
 
 
@@ -129,49 +128,27 @@ def gather(
     stack: Ints,
     queries: Floats,
     radii: Floats,
-    owners: Rows,
     counts: Ints,
     found: Ints,
     limit: int,
 ) -> int:
     """Write the rows that the queries touch to `found`, and return their number, or `GAVE_UP`.
 
-    With `radii`, the queries are circles. With `owners`, they are the boxes of those rows, and
-    `found` gets the keys of their pairs with lower rows.
+    With `radii`, the queries are the centres of circles.
     """
     total, credit, fresh = 0, CREDIT_AT_START, stale[:0]
     for query in range(len(queries)):
-        probe = _probe_at(queries, radii, owners, query)
+        probe = _probe_at(queries, radii, query)
         before = total
         if len(cells[2]):
+            xmin, ymin, xmax, ymax = _probe_at(queries, radii, min(query + AHEAD, len(queries) - 1))[0]
+            fetch_cells(cells, (xmin + xmax) / 2, (ymin + ymax) / 2)
             total, credit = _cover(cells, stale, probe, found, total, credit + CREDIT_PER_QUERY)
             if credit < 0:
                 return GAVE_UP
         for turn in range(1 + (len(recent[2]) > 0)):
             total = _descend(recent if turn else tree, fresh if turn else stale, probe, stack, found, total)
-        if len(owners):
-            for hit in range(before, min(total, len(found))):
-                found[uint64(hit)] = found[uint64(hit)] << 32 | owners[query]
-        else:
-            counts[query] = total - before
+        counts[query] = total - before
         if total > limit:
             break
     return total
-
-
-@kernel
-def sweep(boxes: Floats, rows: Rows, ends: Ints, start: int, stop: int, keys: Bits, limit: int) -> int:
-    """Emit the pairs of each entry from `start` to `stop` with the later ones before its place in `ends`."""
-    count = 0
-    for entry in range(start, stop):
-        box = boxes[entry, 0], boxes[entry, 1], boxes[entry, 2], boxes[entry, 3]
-        row, end = rows[entry], ends[entry]
-        for at in range(entry + 1, end, LANES):
-            hits = overlapping(load_sides(boxes, at), box) & lanes_before(at, end)
-            while hits:
-                other = rows[uint64(at) + lowest_bit(hits)]
-                count = emit(keys, count, min(row, other), max(row, other), True)
-                hits &= hits - uint64(1)
-        if count > limit:
-            break
-    return count

@@ -22,17 +22,18 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from mini2d._arrays import Floats
+from mini2d._arrays import Floats, Ints
 from mini2d._index.measures import LANES, Box, Sides
 from mini2d._runtime.compile import inline
-from mini2d._runtime.vector import bits
+from mini2d._runtime.vector import bits, prefetch
 
 Rows = NDArray[np.int32]
 Stale = NDArray[np.uint8]
 TreeArrays = tuple[Floats, Rows, Rows]
-CellArrays = tuple[Floats, Rows, NDArray[np.int64], Floats, Floats, float, Box]
+CellArrays = tuple[Floats, Rows, Ints, Floats, Floats, float, Box]
 
 PADDING = LANES - 1
+AHEAD = 6  # how many queries ahead their memory is asked for
 NO_ROW = 2**31 - 1
 EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
 
@@ -47,6 +48,28 @@ GAVE_UP = -1
 @inline
 def is_stale(stale: Stale, row: int) -> bool:
     return row >> 3 < len(stale) and stale[uint64(row >> 3)] >> (row & 7) & 1 != 0
+
+
+@inline
+def push_children(stack: Ints, top: int, first_child: int, hits: int) -> int:
+    """Push the children that have a bit in `hits`, without a branch, and return the new top."""
+    for lane in range(LANES):
+        stack[uint64(top)] = first_child + lane
+        top += int64(hits) >> lane & 1
+    return top
+
+
+@inline
+def fetch_cells(cells: CellArrays, x: float, y: float) -> None:
+    """Start loading the entries of the four cells nearest to a point."""
+    boxes, rows, offsets, xs, ys, scale, _ = cells
+    column = int64(min(max((x - xs[1]) * scale + 0.5, 0.0), len(xs) - 2.0))
+    line = int64(min(max((y - ys[1]) * scale + 0.5, 0.0), len(ys) - 2.0))
+    for above in range(2):
+        start = offsets[uint64(min(line + above, len(ys) - 2) * (len(xs) - 1) + column)]
+        prefetch(rows, start)
+        for entry in range(0, 14, 2):
+            prefetch(boxes, 4 * (start + entry))
 
 
 @inline

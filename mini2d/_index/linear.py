@@ -4,25 +4,13 @@ import numpy as np
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._index.base import Index
-from mini2d._index.gather import sweep
+from mini2d._index.pair_kernels import sweep
 from mini2d._index.snapshot import Snapshot
 from mini2d._index.tree import TESTS_PER_PIECE, Tree, packed_tree, sample_of
 from mini2d._index.tree_kernels import LEAF_SIZE
 from mini2d._pairs import collect_pairs
 
 _TESTS_PER_ENTRY = 64  # what an entry costs before its first test
-
-
-def _swept_pairs(tree: Tree, ends: Ints, max_pairs: int, sort: bool) -> Ints:
-    """Test each entry against the later ones before its place in `ends`, in pieces of equal work."""
-    work = np.cumsum(ends - np.arange(tree.size) + _TESTS_PER_ENTRY)
-    marks = np.arange(0, work.max(initial=0), TESTS_PER_PIECE // 16)[1:]
-    cuts = [0, *np.unique(work.searchsorted(marks)).tolist(), tree.size]
-
-    def fill(piece: int, keys: Bits, limit: int) -> int:
-        return sweep(tree.boxes, tree.rows, ends, cuts[piece], cuts[piece + 1], keys, limit)
-
-    return collect_pairs(fill, np.diff(cuts).tolist(), max_pairs, sort)
 
 
 class BruteForce(Index):
@@ -36,10 +24,6 @@ class BruteForce(Index):
 
     def _build(self, boxes: Floats) -> Tree:
         return packed_tree(boxes, np.arange(len(boxes)), max(len(boxes), 1))
-
-    def _pairs(self, snapshot: Snapshot, max_pairs: int, sort: bool) -> Ints:
-        ends = np.full(len(snapshot), len(snapshot), np.int64)
-        return _swept_pairs(self._table(snapshot), ends, max_pairs, sort)
 
 
 def _sweep_axis(boxes: Floats) -> int:
@@ -66,7 +50,15 @@ class SweepAndPrune(Index):
     def _pairs(self, snapshot: Snapshot, max_pairs: int, sort: bool) -> Ints:
         tree, axis = self._table(snapshot), _sweep_axis(snapshot.base.boxes)
         lows, highs = tree.boxes[: tree.size, axis], tree.boxes[: tree.size, axis + 2]
-        return _swept_pairs(tree, lows.searchsorted(highs, "right").astype(np.int64), max_pairs, sort)
+        ends = lows.searchsorted(highs, "right").astype(np.int64)
+        work = np.cumsum(ends - np.arange(tree.size) + _TESTS_PER_ENTRY)
+        marks = np.arange(0, work.max(initial=0), TESTS_PER_PIECE // 16)[1:]
+        cuts = [0, *np.unique(work.searchsorted(marks)).tolist(), tree.size]  # pieces of equal work
+
+        def fill(piece: int, keys: Bits, limit: int) -> int:
+            return sweep(tree.boxes, tree.rows, ends, cuts[piece], cuts[piece + 1], keys, limit)
+
+        return collect_pairs(fill, np.diff(cuts).tolist(), max_pairs, sort)
 
     def _validate(self) -> None:
         super()._validate()

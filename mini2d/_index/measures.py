@@ -25,6 +25,12 @@ _xmin, _ymin, _xmax, _ymax = (shuffle(*range(side, 4 * LANES, 4)) for side in ra
 
 
 @inline
+def box_at(boxes: Floats, at: int) -> Box:
+    row = uint64(at)
+    return boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
+
+
+@inline
 def load_sides(boxes: Floats, at: int) -> Sides:
     rows = load(boxes, 4 * at, 16)
     return _xmin(rows, rows), _ymin(rows, rows), _xmax(rows, rows), _ymax(rows, rows)

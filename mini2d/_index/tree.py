@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mini2d._arrays import Floats, Ints
+from mini2d._arrays import Bits, Floats, Ints
 from mini2d._index.layout import EVERYWHERE, PADDING, CellArrays, Rows, Stale
 from mini2d._index.measures import LANES, Box
+from mini2d._index.pair_kernels import GROUP, join
 from mini2d._index.tree_kernels import LEAF_SIZE, MEDIAN, QUADRANTS, enclose, fit, split
+from mini2d._pairs import collect_pairs
+from mini2d._runtime.threads import spans
 
 QUERIES_PER_PIECE = 1024
 TESTS_PER_PIECE = 1 << 25
@@ -24,6 +27,10 @@ _NO_CELLS: CellArrays = (
     EVERYWHERE,
 )
 _SAMPLE = 256
+
+
+def _stack(depth: int) -> Ints:
+    return np.empty(LANES * (depth + 3), np.int64)
 
 
 class Tree:
@@ -75,8 +82,20 @@ class Tree:
         cells: CellArrays = _NO_CELLS,
     ) -> int:
         """Run a kernel of `gather` or `closest` on this tree, the recent bodies and any cells."""
-        stack = np.empty(LANES * (max(self.depth, recent.depth) + 3), np.int64)
-        return find(cells, self.arrays, recent.arrays, stale, stack, *args)
+        return find(cells, self.arrays, recent.arrays, stale, _stack(max(self.depth, recent.depth)), *args)
+
+    def pairs(self, max_pairs: int, sort: bool) -> Ints:
+        """The rows of the bodies that overlap."""
+        cuts = np.append(self.runs[:, 0].compress(self.is_leaf), np.int32(self.size))
+        cuts.sort()
+        if self.largest_leaf > GROUP:
+            cuts = np.union1d(cuts, np.arange(0, self.size, GROUP, dtype=np.int32))
+        pieces = [cuts[start : stop + 1] for start, stop in spans(len(cuts) - 1, self.piece_size)]
+
+        def fill(piece: int, keys: Bits, limit: int) -> int:
+            return join(self.arrays, _stack(self.depth), pieces[piece], keys, limit)
+
+        return collect_pairs(fill, [int(piece[-1] - piece[0]) for piece in pieces], max_pairs, sort)
 
     def stats(self) -> dict[str, Any]:
         sizes = np.diff(self.runs[self.is_leaf])
