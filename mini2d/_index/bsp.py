@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from mini2d._arrays import Flags, Floats, Ints, as_count, as_points, as_rows, read_only
 from mini2d._errors import TooManyPairs
 from mini2d._index.bsp_kernels import BEHIND, IN_FRONT, ON_LINE, cast, order_pieces, partition_level
-from mini2d._index.rays import as_ray_rows, ray_hits, side_by_side
+from mini2d._index.rays import as_ray_rows, ray_hits, ray_rows, spread
 from mini2d._index.saving import saved_state, state_of
 from mini2d._index.tree import QUERIES_PER_PIECE, TESTS_PER_PIECE
 from mini2d._results.rays import RayHits, as_vectors, common_shape
@@ -113,8 +113,12 @@ class BSP:
         """
         eyes, targets = as_vectors(starts, "starts"), as_vectors(ends, "ends")
         shape = common_shape(starts=eyes.shape[:-1], ends=targets.shape[:-1])
-        rays = side_by_side(eyes, targets - eyes, shape)
-        return (self._cast(rays, np.full(len(rays), -1.0))[0] < 0).reshape(shape)
+        steps = spread(targets - eyes, shape)
+        rays = ray_rows(spread(eyes, shape), steps)
+        # The length, rounded just as the distance to a wall through the end would be.
+        dx, dy, length = rays[:, 2:].T
+        limits = (dx * steps[:, 0] + dy * steps[:, 1]) / np.maximum(dx * dx + dy * dy, 0.25) * length
+        return (self._cast(rays, limits)[0] < 0).reshape(shape)
 
     def _cast(self, rays: Floats, limits: Floats) -> tuple[Ints, Floats]:
         indices, hits = np.empty(len(rays), np.int64), np.empty((len(rays), 5))

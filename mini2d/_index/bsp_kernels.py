@@ -147,18 +147,13 @@ def cast(
     indices: Ints,
     hits: Floats,
 ) -> None:
-    """Each ray's first wall, and a row of distance, point and normal.
-
-    A negative limit ends a ray at its origin plus its direction. `extent` is the largest coordinate.
-    """
+    """Each ray's first wall, and a row of distance, point and normal. `extent` is the largest coordinate."""
     stack, spans = np.empty(depth + 2, np.int64), np.empty((depth + 2, 2))
     for query in range(len(rays)):
         x, y, dx, dy, length = ray_at(rays, query)
         best, nearest = min(limits[query], FARTHEST), len(walls)
         if dx == 0 and dy == 0:
             dx, best = 1.0, 0.0
-        elif best < 0:
-            best = (dx * rays[query, 2] + dy * rays[query, 3]) / (dx * dx + dy * dy) * length
         ray, slack = (x, y, dx, dy, length), _SLACK * (extent + abs(x) + abs(y)) + 1e-150
         best_time = crossing = 0.0
         stack[0], spans[0, 0], spans[0, 1], top = 0, 0.0, FARTHEST, min(len(nodes), 1)

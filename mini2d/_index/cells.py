@@ -20,15 +20,15 @@ _SPARE_ROOM = 1 << 14
 
 
 def _suitable_size(bodies: Floats, extent: Box) -> float:
-    """A cell of twice the side of most bodies, or larger so as to hold two of them."""
+    """A cell of 2.5 times the side of most bodies, or larger so as to hold three of them."""
     if not len(bodies):
         return 1.0
     sample = sample_of(bodies)
     sides = np.sort((sample[:, 2:] - sample[:, :2]).sum(axis=1)) / 2
     width, height = extent[2] - extent[0], extent[3] - extent[1]
-    share = 2 / len(bodies)
+    share = 3 / len(bodies)
     spacing = max(math.sqrt(width * share) * math.sqrt(height), max(width, height) * share)
-    return max(2 * float(sides[len(sides) * 2 // 3]), spacing) or 1.0
+    return max(2.5 * float(sides[len(sides) * 2 // 3]), spacing) or 1.0
 
 
 def _lay_out(extent: Box, size: float, room: int) -> tuple[float, list[int], list[int]]:

@@ -26,15 +26,17 @@ from mini2d._index.layout import (
     inside,
     is_stale,
     locate,
+    turns,
 )
 from mini2d._index.measures import (
+    BLOCK,
     FARTHEST,
-    LANES,
     Box,
     Point,
     Ray,
     box_at,
     lanes_before,
+    load_block,
     load_sides,
     point_distances,
     ray_at,
@@ -42,13 +44,33 @@ from mini2d._index.measures import (
     ray_span,
 )
 from mini2d._runtime.compile import inline, kernel, step
-from mini2d._runtime.vector import bits, count_bits, lane, lowest_bit, splat
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    count_bits,
+    lane,
+    lowest_bit,
+    minimum,
+    pack,
+    prefetch,
+    shuffle,
+    splat,
+    where,
+)
 
 # The distances and rows of the k best bodies so far, the worst first: in order, or past _FEW as a heap.
 Best = tuple[Floats, Ints]
 Part = Callable[..., Any]
 
 _FEW = 48
+_PLACES = tuple(range(BLOCK))
+_low_half, _high_half = shuffle(0, 1, 2, 3), shuffle(4, 5, 6, 7)
+
+
+@inline
+def _least(block: Vector) -> float:
+    four = minimum(_low_half(block, block), _high_half(block, block))
+    return min(min(lane(four, 0), lane(four, 1)), min(lane(four, 2), lane(four, 3)))
 
 
 @inline
@@ -101,16 +123,19 @@ def _scanner(measure: Part) -> Part:
         boxes: Floats, rows: Rows, start: int, stop: int, window: Box, stale: Stale, probe: Any, best: Best
     ) -> None:
         while start < stop:
-            sides = load_sides(boxes, start)
+            sides = load_block(boxes, start)
             distances = measure(sides, probe)
-            near = bits(distances <= best[0][0]) & inside(sides, window) & lanes_before(start, stop)
+            reach = best[0][0]
+            if len(best[0]) == 1 and not len(stale):  # only the closest of the block can win
+                reach = min(reach, _least(where(pack(_PLACES) < stop - start, distances, math.inf)))
+            near = bits(distances <= reach) & inside(sides, window) & lanes_before(start, stop)
             while near:
                 which = lowest_bit(near)
                 near &= near - uint64(1)
                 distance, row = lane(distances, which), int64(rows[uint64(start) + which])
                 if _precedes(distance, row, best[0][0], best[1][0]) and not is_stale(stale, row):
                     _replace_worst(best, distance, row)
-            start += LANES
+            start += BLOCK
 
     return scan
 
@@ -121,7 +146,7 @@ def _descender(measure: Part, scan: Part) -> Part:
         """Visit nodes depth first, the nearest child first. No body under a node precedes its entry."""
         boxes, rows, runs = tree
         bodies = len(rows) - PADDING - len(runs)
-        stack[0], bounds[0], top = bodies, 0.0, min(len(runs), 1)
+        stack[0], bounds[0], top = bodies, 0.0, 1
         while top:
             top -= 1
             entry = stack[uint64(top)]
@@ -131,6 +156,8 @@ def _descender(measure: Part, scan: Part) -> Part:
             if start < bodies:
                 scan(boxes, rows, start, stop, EVERYWHERE, stale, probe, best)
                 continue
+            prefetch(runs, 2 * (start - bodies))
+            prefetch(rows, start)
             distances = measure(load_sides(boxes, start), probe)
             children = near = bits(distances <= best[0][0]) & lanes_before(start, stop)
             floor = top
@@ -190,26 +217,24 @@ def _march(cells: CellArrays, stale: Stale, ray: Ray, best: Best, credit: int) -
     if lane(enter, 0) > end:
         return credit
     column, first_line = locate(xs, scale, x), locate(ys, scale, y)
-    ahead_x, ahead_y = int64(dx >= 0), int64(dy >= 0)
+    line, ahead_x, ahead_y = first_line, int64(dx >= 0), int64(dy >= 0)
     while True:
         column_left = (xs[uint64(column + ahead_x)] - x) / dx
-        line = first_line
-        while True:
-            cell = line * (len(xs) - 1) + column
-            start, stop = offsets[uint64(cell)], offsets[uint64(cell + 1)]
-            credit -= 1 + (stop - start >> 2)
-            if credit < 0:
-                return credit
-            _scan_along(boxes, rows, start, stop, EVERYWHERE, stale, ray, best)
-            line_left = (ys[uint64(line + ahead_y)] - y) / dy
-            if (line_left > min(column_left, end)) | (line_left * length > best[0][0]):
-                break
-            line += 2 * ahead_y - 1
-            if line_left < column_left:  # through a corner, the next column has both lines to visit
-                first_line = line
-        if (column_left > end) | (column_left * length > best[0][0]):
+        line_left = (ys[uint64(line + ahead_y)] - y) / dy
+        cell = line * (len(xs) - 1) + column
+        start, stop = offsets[uint64(cell)], offsets[uint64(cell + 1)]
+        credit -= 1 + (stop - start >> 2)
+        if credit < 0:
             return credit
-        column += 2 * ahead_x - 1
+        _scan_along(boxes, rows, start, stop, EVERYWHERE, stale, ray, best)
+        left = min(column_left, line_left)
+        if (left > end) | (left * length > best[0][0]):
+            return credit
+        # Through a corner, the line goes on first, and the next column comes back to the line before.
+        line += 2 * ahead_y - 1
+        first_line += (line_left < column_left) * (line - first_line)
+        line += (line_left > column_left) * (first_line - line)
+        column += (line_left > column_left) * (2 * ahead_x - 1)
 
 
 @inline
@@ -246,6 +271,7 @@ def _finder(probe_at: Part, fetch: Part, walk_cells: Part, descend: Part) -> Par
         k = rows.shape[1]
         best, bounds = (np.empty(k), np.empty(k, np.int64)), np.empty(len(stack))
         credit, fresh = CREDIT_AT_START, stale[:0]
+        first_turn, last_turn = turns(tree, recent)
         for query in range(len(queries)):
             probe = probe_at(queries, query)
             for place in range(k):
@@ -255,7 +281,7 @@ def _finder(probe_at: Part, fetch: Part, walk_cells: Part, descend: Part) -> Par
                 credit = walk_cells(cells, stale, probe, best, credit + CREDIT_PER_QUERY + CREDIT_PER_HIT * k)
                 if credit < 0:
                     return GAVE_UP
-            for turn in range(1 + (len(recent[2]) > 0)):
+            for turn in range(first_turn, last_turn):
                 descend(recent if turn else tree, fresh if turn else stale, probe, stack, bounds, best)
             _write_in_order(best, distances, rows, query)
         return 0

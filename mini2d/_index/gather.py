@@ -3,6 +3,7 @@
 from numba import int64, uint64
 
 from mini2d._arrays import Floats, Ints
+from mini2d._blocks import hits_first
 from mini2d._index.layout import (
     AHEAD,
     CREDIT_AT_START,
@@ -21,20 +22,23 @@ from mini2d._index.layout import (
     is_stale,
     locate,
     push_children,
+    turns,
 )
 from mini2d._index.measures import (
-    LANES,
+    BLOCK,
     Box,
     Point,
+    Sides,
     box_at,
     lanes_before,
+    load_block,
     load_sides,
     overlapping,
     point_distances,
 )
 from mini2d._results.kernels import note_hit
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.vector import bits, lane, load
+from mini2d._runtime.vector import bits, convert, count_bits, lane, load, prefetch, store
 
 Probe = tuple[Box, Point, float]  # a box, then a centre and a radius, which is negative if the box is all
 
@@ -49,13 +53,12 @@ def _probe_at(queries: Floats, radii: Floats, query: int) -> Probe:
 
 
 @inline
-def _touching(boxes: Floats, at: int, stop: int, window: Box, probe: Probe) -> int:
+def _touching(sides: Sides, probe: Probe) -> int:
     box, center, radius = probe
-    sides = load_sides(boxes, at)
-    hits = overlapping(sides, box) & inside(sides, window)
+    hits = overlapping(sides, box)
     if radius >= 0:
         hits &= bits(point_distances(sides, center) <= radius)
-    return hits & lanes_before(at, stop)
+    return hits
 
 
 @inline
@@ -71,13 +74,18 @@ def _scan(
     total: int,
 ) -> int:
     while start < stop:
-        hits, block = int64(_touching(boxes, start, stop, window, probe)), load(rows, start, LANES)
+        sides, block = load_block(boxes, start), load(rows, start, BLOCK)
+        hits = int64(_touching(sides, probe) & inside(sides, window) & lanes_before(start, stop))
         if len(stale):
-            for which in range(LANES):
+            for which in range(BLOCK):
                 hits &= ~(is_stale(stale, lane(block, which)) << which)
-        for which in range(LANES):
-            total = note_hit(found, total, lane(block, which), hits >> which & 1 != 0)
-        start += LANES
+        if total + BLOCK <= len(found):
+            store(found, total, convert(hits_first(block, uint64(hits)), int64))
+            total += int64(count_bits(uint64(hits)))
+        else:
+            for which in range(BLOCK):
+                total = note_hit(found, total, lane(block, which), hits >> which & 1 != 0)
+        start += BLOCK
     return total
 
 
@@ -85,7 +93,7 @@ def _scan(
 def _descend(tree: TreeArrays, stale: Stale, probe: Probe, stack: Ints, found: Ints, total: int) -> int:
     boxes, rows, runs = tree
     bodies = len(rows) - PADDING - len(runs)
-    stack[0], top = 0, min(len(runs), 1)
+    stack[0], top = 0, 1
     while top:
         top -= 1
         node = uint64(stack[uint64(top)])
@@ -93,7 +101,9 @@ def _descend(tree: TreeArrays, stale: Stale, probe: Probe, stack: Ints, found: I
         if start < bodies:
             total = _scan(boxes, rows, start, stop, EVERYWHERE, stale, probe, found, total)
         else:
-            top = push_children(stack, top, start - bodies, _touching(boxes, start, stop, EVERYWHERE, probe))
+            prefetch(runs, 2 * (start - bodies))
+            hits = _touching(load_sides(boxes, start), probe) & lanes_before(start, stop)
+            top = push_children(stack, top, start - bodies, hits)
     return total
 
 
@@ -137,6 +147,7 @@ def gather(
     With `radii`, the queries are the centres of circles.
     """
     total, credit, fresh = 0, CREDIT_AT_START, stale[:0]
+    first_turn, last_turn = turns(tree, recent)
     for query in range(len(queries)):
         probe = _probe_at(queries, radii, query)
         before = total
@@ -146,7 +157,7 @@ def gather(
             total, credit = _cover(cells, stale, probe, found, total, credit + CREDIT_PER_QUERY)
             if credit < 0:
                 return GAVE_UP
-        for turn in range(1 + (len(recent[2]) > 0)):
+        for turn in range(first_turn, last_turn):
             total = _descend(recent if turn else tree, fresh if turn else stale, probe, stack, found, total)
         counts[query] = total - before
         if total > limit:

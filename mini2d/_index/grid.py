@@ -23,7 +23,7 @@ class Grid(Index):
     ----------
     boxes : (n, 4) or (n, 2) array_like
     cell_size : float, optional
-        Changes speed only. By default it is about twice the side of most bodies.
+        Changes speed only. By default it is two or three times the side of most bodies.
 
     Examples
     --------

@@ -23,7 +23,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from mini2d._arrays import Floats, Ints
-from mini2d._index.measures import LANES, Box, Sides
+from mini2d._index.measures import BLOCK, LANES, Box, Sides
 from mini2d._runtime.compile import inline
 from mini2d._runtime.vector import bits, prefetch
 
@@ -32,10 +32,10 @@ Stale = NDArray[np.uint8]
 TreeArrays = tuple[Floats, Rows, Rows]
 CellArrays = tuple[Floats, Rows, Ints, Floats, Floats, float, Box]
 
-PADDING = LANES - 1
+PADDING = BLOCK - 1
 AHEAD = 6  # how many queries ahead their memory is asked for
 NO_ROW = 2**31 - 1
-EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
+EVERYWHERE = (math.nan,) * 4  # the window that rules nothing out; compilers drop comparisons with NaN
 
 # Cells earn credit for each query and pay for each cell and each four entries that they look at. A kernel
 # whose credit runs out returns GAVE_UP, and a tree takes over: so no scene makes a grid slow.
@@ -48,6 +48,12 @@ GAVE_UP = -1
 @inline
 def is_stale(stale: Stale, row: int) -> bool:
     return row >> 3 < len(stale) and stale[uint64(row >> 3)] >> (row & 7) & 1 != 0
+
+
+@inline
+def turns(tree: TreeArrays, recent: TreeArrays) -> tuple[int, int]:
+    """A range of turns that leaves out empty trees: turn 0 is for `tree`, and turn 1 for `recent`."""
+    return 1 - min(len(tree[2]), 1), 1 + min(len(recent[2]), 1)
 
 
 @inline
@@ -98,4 +104,4 @@ def cell_window(xs: Floats, ys: Floats, column: int, line: int, home_column: int
 def inside(sides: Sides, window: Box) -> int:
     """A bit for each box that keeps to a `cell_window`. A box does so in just one of its cells."""
     xmin, ymin, xmax, ymax = sides
-    return bits((xmin >= window[0]) & (ymin >= window[1]) & (xmax < window[2]) & (ymax < window[3]))
+    return ~bits((xmin < window[0]) | (ymin < window[1]) | (xmax >= window[2]) | (ymax >= window[3]))

@@ -1,27 +1,26 @@
-"""The exact tests, on four boxes at a time.
+"""The exact tests, on several boxes at a time.
 
 Rounding keeps order, so each test gives a box a result at least as good as that of any box inside it.
 A tree can therefore prune with the very test that it answers with, and needs no tolerance.
 """
 
 import math
+from collections.abc import Callable
 
-import numpy as np
 from numba import uint64
 
 from mini2d._arrays import Floats
 from mini2d._runtime.compile import inline
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, shuffle, sqrt, where
 
-LANES = 4
+LANES = 4  # boxes tested at once among a node's children
+BLOCK = 8  # and among bodies
 FARTHEST = 1e300  # stands for an infinite limit, so that the `inf` of a miss never passes
 
-Sides = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax of four boxes
+Sides = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax of several boxes
 Box = tuple[float, float, float, float]
 Point = tuple[float, float]
 Ray = tuple[float, float, float, float, float]  # x, y, dx, dy, and the length of (dx, dy)
-
-_xmin, _ymin, _xmax, _ymax = (shuffle(*range(side, 4 * LANES, 4)) for side in range(4))
 
 
 @inline
@@ -30,16 +29,24 @@ def box_at(boxes: Floats, at: int) -> Box:
     return boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
 
 
-@inline
-def load_sides(boxes: Floats, at: int) -> Sides:
-    rows = load(boxes, 4 * at, 16)
-    return _xmin(rows, rows), _ymin(rows, rows), _xmax(rows, rows), _ymax(rows, rows)
+def _loader(lanes: int) -> Callable[[Floats, int], Sides]:
+    numbers = 4 * lanes
+    xmin, ymin, xmax, ymax = (shuffle(*range(side, numbers, 4)) for side in range(4))
+
+    def load_columns(boxes: Floats, at: int) -> Sides:
+        rows = load(boxes, 4 * at, numbers)
+        return xmin(rows, rows), ymin(rows, rows), xmax(rows, rows), ymax(rows, rows)
+
+    return inline(load_columns)
+
+
+load_sides, load_block = _loader(LANES), _loader(BLOCK)
 
 
 @inline
 def lanes_before(at: int, stop: int) -> int:
-    """A bit for each of the four places from `at` on that lie before `stop`."""
-    return uint64((1 << min(stop - at, LANES)) - 1)
+    """A bit for each place of a block, from `at` on, that lies before `stop`."""
+    return uint64((1 << min(stop - at, BLOCK)) - 1)
 
 
 @inline
@@ -58,21 +65,16 @@ def point_distances(sides: Sides, point: Point) -> Vector:
 
 
 @inline
-def ray_at(rays: Floats, row: int) -> Ray:
-    """The ray in a row of x, y, dx, dy.
+def ray_at(rays: Floats, at: int) -> Ray:
+    row = uint64(at)
+    return rays[row, 0], rays[row, 1], rays[row, 2], rays[row, 3], rays[row, 4]
 
-    A unit direction would be rounded, and could miss a corner that the given one grazes.
-    So the direction is only scaled by a power of two, which is exact, to sides under 1.
-    """
-    x, y, dx, dy = rays[row, 0], rays[row, 1], rays[row, 2], rays[row, 3]
-    if max(abs(dx), abs(dy)) < 1e-300:  # a subnormal number has no exponent to read
-        dx, dy = dx * 2.0**200, dy * 2.0**200
-    largest = max(abs(dx), abs(dy), 1e-300)
-    scale = 0.5 / np.int64(np.float64(largest).view(np.int64) >> 52 << 52).view(np.float64)
-    dx, dy = dx * scale + 0.0, dy * scale + 0.0  # adding zero turns -0.0 into 0.0
-    if dx == 0 or dy == 0:
-        return x, y, 1.0 * (dx > 0) - (dx < 0), 1.0 * (dy > 0) - (dy < 0), 1.0
-    return x, y, dx, dy, math.sqrt(dx * dx + dy * dy)
+
+@inline
+def _in_order(low: Vector, high: Vector, heading: float) -> tuple[Vector, Vector]:
+    """Two sides in the order that a ray meets them. A plain `if` would become a branch that rays mispredict."""
+    backward = low * 0.0 + heading < 0.0
+    return where(backward, high, low), where(backward, low, high)
 
 
 @inline
@@ -80,8 +82,8 @@ def ray_span(sides: Sides, ray: Ray) -> tuple[Vector, Vector]:
     """When the ray enters and leaves each box. It hits if it enters no later than it leaves, in finite time."""
     xmin, ymin, xmax, ymax = sides
     x, y, dx, dy, _ = ray
-    near_x, far_x = (xmin, xmax) if dx >= 0 else (xmax, xmin)
-    near_y, far_y = (ymin, ymax) if dy >= 0 else (ymax, ymin)
+    near_x, far_x = _in_order(xmin, xmax, dx)
+    near_y, far_y = _in_order(ymin, ymax, dy)
     # A ray along a side gives 0 / 0, which these pass over.
     enter = maximum((near_x - x) / dx, maximum((near_y - y) / dy, 0.0))
     leave = minimum((far_x - x) / dx, minimum((far_y - y) / dy, FARTHEST))

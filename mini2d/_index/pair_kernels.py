@@ -4,12 +4,12 @@ from numba import int64, uint64
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._index.layout import PADDING, Rows, TreeArrays, push_children
-from mini2d._index.measures import LANES, Box, box_at, lanes_before, load_sides, overlapping
+from mini2d._index.measures import BLOCK, Box, box_at, lanes_before, load_block, load_sides, overlapping
 from mini2d._pairs import emit
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.vector import lowest_bit
 
-GROUP = 64 // LANES  # the hits of a group with four bodies fill one word
+GROUP = 64 // BLOCK  # the hits of a group with a block fill one word
 
 
 @inline
@@ -18,16 +18,16 @@ def _pair_up(
 ) -> int:
     """Emit the pairs of a group, the entries from `first` to `last`, with later ones of a run."""
     while start < stop:
-        sides, hits = load_sides(boxes, start), uint64(0)
+        sides, hits = load_block(boxes, start), uint64(0)
         for member in range(first, last):
             later = lanes_before(start, stop) & ~lanes_before(start, max(member + 1, start))
-            hits |= (overlapping(sides, box_at(boxes, member)) & later) << uint64(LANES * (member - first))
+            hits |= (overlapping(sides, box_at(boxes, member)) & later) << uint64(BLOCK * (member - first))
         while hits:
             bit = int64(lowest_bit(hits))
-            row, other = rows[uint64(first + bit // LANES)], rows[uint64(start + bit % LANES)]
+            row, other = rows[uint64(first + bit // BLOCK)], rows[uint64(start + bit % BLOCK)]
             count = emit(keys, count, min(row, other), max(row, other), True)
             hits &= hits - uint64(1)
-        start += LANES
+        start += BLOCK
     return count
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mini2d._arrays import Bits, Floats, Ints
-from mini2d._index.layout import EVERYWHERE, PADDING, CellArrays, Rows, Stale
+from mini2d._index.layout import PADDING, CellArrays, Rows, Stale
 from mini2d._index.measures import LANES, Box
 from mini2d._index.pair_kernels import GROUP, join
 from mini2d._index.tree_kernels import LEAF_SIZE, MEDIAN, QUADRANTS, enclose, fit, split
@@ -24,7 +24,7 @@ _NO_CELLS: CellArrays = (
     np.empty(0),
     np.empty(0),
     1.0,
-    EVERYWHERE,
+    (0.0, 0.0, 0.0, 0.0),
 )
 _SAMPLE = 256
 
