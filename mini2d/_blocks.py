@@ -5,7 +5,17 @@ from numba import uint32, uint64
 
 from mini2d._arrays import Bits, Floats
 from mini2d._runtime.compile import inline
-from mini2d._runtime.vector import Vector, bits, convert, count_bits, load, permute, store
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    convert,
+    count_bits,
+    load,
+    permute,
+    reinterpret,
+    shuffle,
+    store,
+)
 
 LANES = 8
 
@@ -13,17 +23,27 @@ LANES = 8
 _SET_BITS = np.array(
     [sorted(range(LANES), key=lambda lane: not hits >> lane & 1) for hits in range(1 << LANES)], np.uint8
 )
+_LANE_NUMBERS = np.arange(LANES, dtype=np.uint32)
+
+_interleaved = shuffle(*(lane + half for lane in range(LANES) for half in (0, LANES)))
 
 
 @inline
-def overlapping(sides: Floats, at: int, stride: int, x0: float, y0: float, x1: float, y1: float) -> Vector:
-    """Which of eight boxes touch this one. Their xmin, ymin, xmax and ymax lie `stride` apart from `at`."""
-    return (
-        (load(sides, at, LANES) <= x1)
-        & (load(sides, at + stride, LANES) <= y1)
-        & (load(sides, at + stride + stride, LANES) >= x0)
-        & (load(sides, at + stride + stride + stride, LANES) >= y0)
-    )
+def counting_from(first: int) -> Vector:
+    """The eight uint32 from `first` up."""
+    return load(_LANE_NUMBERS, 0, LANES) + first
+
+
+@inline
+def overlapping(sides: Floats, at: int, stride: int, x0: float, y0: float, x1: float, y1: float) -> int:
+    """A bit for each of eight boxes that touches this one. Their sides lie `stride` apart from `at` on."""
+    hits = uint64(0)
+    for half in (uint64(0), uint64(4)):  # two masks of four are cheaper to extract than one of eight
+        first = at + half
+        touch = (load(sides, first, 4) <= x1) & (load(sides, first + stride, 4) <= y1)
+        first += stride + stride
+        hits |= bits(touch & (load(sides, first, 4) >= x0) & (load(sides, first + stride, 4) >= y0)) << half
+    return hits
 
 
 @inline
@@ -42,5 +62,5 @@ def hits_first(values: Vector, hits: int) -> Vector:
 def emit_block(keys: Bits, count: int, firsts: Vector, seconds: Vector, hits: int) -> int:
     """`emit` for as many leading lanes of two uint32 vectors as `hits` has bits. `count` is a uint64."""
     at = min(count, uint64(len(keys) - LANES))
-    store(keys, at, convert(firsts, uint64) << 32 | convert(seconds, uint64))
+    store(keys, at, reinterpret(_interleaved(seconds, firsts), uint64))
     return count + count_bits(hits)

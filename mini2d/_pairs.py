@@ -9,12 +9,13 @@ import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint32, uint64
 
 from mini2d._arrays import Bits, Ints
 from mini2d._errors import too_many_pairs
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.threads import run_pieces
+from mini2d._runtime.vector import convert, load, reinterpret, shuffle, store
 
 # fill(piece, keys, limit) emits a piece's pairs and counts them. It may stop once the count passes limit.
 Fill = Callable[[int, Bits, int], int]
@@ -22,10 +23,12 @@ Fill = Callable[[int, Bits, int], int]
 _KEYS_PER_BODY = 8
 _SPARE_KEYS = 1 << 15
 _SLACK = 8  # kernels may write this many keys past the last real one
-_MOST_KEYS_KEPT = 1 << 22
+_MOST_KEYS_KEPT = 1 << 24
 
 # Fresh memory costs a page fault per 512 keys, so a buffer waits here for the next call.
 _idle_buffers: list[Bits] = []
+
+_high_half_first = shuffle(1, 0, 3, 2, 5, 4, 7, 6)
 
 
 @inline
@@ -38,10 +41,12 @@ def emit(keys: Bits, count: int, first: int, second: int, keep: bool) -> int:
 @kernel
 def unpack(keys: Bits, count: int, pairs: Ints) -> None:
     """Split keys into rows of `pairs`, last first, so that they may lie at the start of `pairs` itself."""
-    for done in range(count):
-        row = uint64(count - 1 - done)
-        key = keys[row]
-        pairs[row, 0], pairs[row, 1] = key >> uint64(32), key & uint64(0xFFFFFFFF)
+    while count & 3:
+        count -= 1
+        pairs[count, 0], pairs[count, 1] = keys[count] >> uint64(32), keys[count] & uint64(0xFFFFFFFF)
+    for row in range(count - 4, -1, -4):
+        halves = reinterpret(load(keys, row, 4), uint32)
+        store(pairs, 2 * row, convert(_high_half_first(halves, halves), int64))
 
 
 def _borrow(size: int) -> Bits:

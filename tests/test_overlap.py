@@ -120,7 +120,7 @@ def test_no_pairs_have_the_right_shape(few):
         ([[0, 0, 1, 1], [0, 0, 1, np.nan]], ValueError, "row 1 .* finite"),
         ([[0, 0, 1, 1], [-2e100, 0, 1, 1]], ValueError, r"row 1 .*1e\+100"),
         ([[0, 0, 1, 1], [0, 0, 10**400, 1]], ValueError, r"row 1 .*1e\+100"),
-        ([[0, 0, 1, 1], [0, 2, 1, 1], [np.nan] * 4], ValueError, "row 1 .* boxes_from_rects"),
+        ([[0, 0, 1, 1], [0, 2, 1, 1], [np.nan] * 4], ValueError, "row 1 .*boxes_from_rects"),
         ([[0, 0, 1, 1], [0, 0, 1]], ValueError, "row 1"),
         (np.ma.masked_equal([[0, 0], [1, 1]], 1), ValueError, "row 1 is masked"),
         (np.zeros((5, 3)), ValueError, r"has shape \(5, 3\)"),

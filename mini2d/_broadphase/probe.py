@@ -59,7 +59,7 @@ def probe(
                 asker, node = batch[turn] >> uint64(32), batch[turn] & uint64(0xFFFFFFFF)
                 x0, y0, x1, y1 = boxes[asker, 0], boxes[asker, 1], boxes[asker, 2], boxes[asker, 3]
                 at = node * uint64(LANES)
-                hits = bits(overlapping(sides, at * uint64(4), uint64(LANES), x0, y0, x1, y1))
+                hits = overlapping(sides, at * uint64(4), uint64(LANES), x0, y0, x1, y1)
                 if filtered:
                     hits &= meeting(layers, masks, at, layer[asker], mask[asker])
                 askers, below = splat(uint32(asker), LANES), hits_first(load(children, at, LANES), hits)

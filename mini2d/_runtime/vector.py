@@ -50,14 +50,38 @@ def _as_vector(context: Any, builder: Any, value: Any, source: Any, kind: _Vecto
     return _shuffled(builder, single, empty, [0] * kind.lanes)
 
 
+def _pointer(context: Any, builder: Any, array: Any, at: Any, count: int) -> Any:
+    if config.BOUNDSCHECK:
+        past = builder.icmp_signed(">", builder.add(at, _WORD(count)), array.nitems)
+        with cgutils.if_unlikely(builder, builder.or_(past, builder.icmp_signed("<", at, _WORD(0)))):
+            context.call_conv.return_user_exc(builder, IndexError, ("vector access is out of bounds",))
+    return builder.gep(array.data, [at])
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: _VectorType) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
     at = context.cast(builder, args[1], signature.args[1], types.int64)
-    if config.BOUNDSCHECK:
-        past = builder.icmp_signed(">", builder.add(at, _WORD(kind.lanes)), array.nitems)
-        with cgutils.if_unlikely(builder, builder.or_(past, builder.icmp_signed("<", at, _WORD(0)))):
-            context.call_conv.return_user_exc(builder, IndexError, ("vector access is out of bounds",))
-    return builder.bitcast(builder.gep(array.data, [at]), context.get_value_type(kind).as_pointer())
+    first = _pointer(context, builder, array, at, kind.lanes)
+    return builder.bitcast(first, context.get_value_type(kind).as_pointer())
+
+
+def _lanes(builder: Any, vector: Any) -> list[Any]:
+    return [builder.extract_element(vector, _LANE(index)) for index in range(vector.type.count)]
+
+
+def _packed(builder: Any, values: list[Any]) -> Any:
+    vector = ir.Constant(ir.VectorType(values[0].type, len(values)), ir.Undefined)
+    for index, value in enumerate(values):
+        vector = builder.insert_element(vector, value, _LANE(index))
+    return vector
+
+
+def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    positions = (
+        context.cast(builder, at, signature.args[1].element, types.int64) for at in _lanes(builder, args[1])
+    )
+    return [_pointer(context, builder, array, at, 1) for at in positions]
 
 
 @intrinsic(prefer_literal=True)
@@ -84,6 +108,48 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, at, vector), emit
+
+
+@intrinsic
+def gather(typing: Any, array: Any, positions: Any) -> Any:
+    """`array[positions]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _packed(builder, [builder.load(at) for at in _addresses(context, builder, signature, args)])
+
+    return _VectorType(array.dtype, positions.lanes)(array, positions), emit
+
+
+@intrinsic
+def scatter(typing: Any, array: Any, positions: Any, vector: Any) -> Any:
+    """`array[positions] = vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        for at, value in zip(
+            _addresses(context, builder, signature, args), _lanes(builder, args[2]), strict=True
+        ):
+            builder.store(value, at)
+        return context.get_dummy_value()
+
+    return types.none(array, positions, _VectorType(array.dtype, positions.lanes)), emit
+
+
+@intrinsic
+def tally(typing: Any, counts: Any, positions: Any) -> Any:
+    """Add one to `counts` at each position in turn, and return what each held before.
+
+    On many processors a load waits until every earlier store has its address. Knowing a whole vector
+    of addresses at once makes a counting sort several times faster there than a plain loop.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        before = []
+        for at in _addresses(context, builder, signature, args):
+            before.append(builder.load(at))
+            builder.store(builder.add(before[-1], before[-1].type(1)), at)
+        return _packed(builder, before)
+
+    return _VectorType(counts.dtype, positions.lanes)(counts, positions), emit
 
 
 @intrinsic
@@ -121,10 +187,7 @@ def pack(typing: Any, values: Any) -> Any:
     kind = _VectorType(values.dtype, values.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.Constant(context.get_value_type(kind), ir.Undefined)
-        for index, value in enumerate(cgutils.unpack_tuple(builder, args[0])):
-            vector = builder.insert_element(vector, value, _LANE(index))
-        return vector
+        return _packed(builder, cgutils.unpack_tuple(builder, args[0]))
 
     return kind(values), emit
 
@@ -153,11 +216,7 @@ def permute(typing: Any, vector: Any, order: Any) -> Any:
     """The lanes of `vector` that the integer vector `order` names."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        picked = args[0]
-        for index in map(_LANE, range(vector.lanes)):
-            value = builder.extract_element(args[0], builder.extract_element(args[1], index))
-            picked = builder.insert_element(picked, value, index)
-        return picked
+        return _packed(builder, [builder.extract_element(args[0], at) for at in _lanes(builder, args[1])])
 
     return vector(vector, order), emit
 
@@ -178,6 +237,18 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
         else:
             name = "trunc" if not wider else "sext" if signed else "zext"
         return getattr(builder, name)(args[0], context.get_value_type(kind))
+
+    return kind(vector, dtype), emit
+
+
+@intrinsic
+def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits as lanes of `dtype`. Narrow lanes fill a wide one from its low end."""
+    target = dtype.instance_type
+    kind = _VectorType(target, vector.lanes * vector.element.bitwidth // target.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(kind))
 
     return kind(vector, dtype), emit
 

@@ -1,194 +1,173 @@
-"""Finds the pairs in one row: counting-sort by the cell of the low edge, then test each body's run."""
+"""Counting-sorts a row by the cell of each body's low edge, so that a body's candidates are one run."""
 
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 
-from mini2d._arrays import Bits, Floats
-from mini2d._blocks import LANES, emit_block, hits_first, meeting, overlapping
+from mini2d._arrays import Floats
+from mini2d._blocks import LANES, counting_from
 from mini2d._runtime.compile import inline, step
 from mini2d._runtime.vector import (
-    bits,
-    count_bits,
+    Vector,
+    convert,
+    gather,
     lane,
     load,
     maximum,
     minimum,
     prefetch,
+    scatter,
     shuffle,
     splat,
     store,
+    tally,
+    where,
 )
-from mini2d._sweep.jobs import GUESTS, ROW, SIDE_SHIFT, Words, clamped, row_of
+from mini2d._sweep.jobs import SIDE_SHIFT, Words, clamped_lanes, row_of
+from mini2d._sweep.sample import take_sample, usual_range
 
-_USUAL_RUN = 24  # longer runs than this, on average, are worth a look
-_PROBES = 32
-_AHEAD = 24
-
+# The rows of the `lists` table: the sorted tags, then each run's body, first place and end.
 LISTS = 4
-_TAGS, _FIRSTS, _STOPS, _PENDING = range(LISTS)  # the rows of the `lists` table
+TAGS, BODIES, FIRSTS, STOPS = range(LISTS)
 
-_corners_swapped = shuffle(2, 3, 0, 1)
+_AHEAD = 32
+_SAMPLES = 16
+
+_even_lanes, _odd_lanes = shuffle(0, 4, 2, 6), shuffle(1, 5, 3, 7)
+_low_halves, _high_halves = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
+_shifted_by_1, _shifted_by_2, _shifted_by_4 = (
+    shuffle(*range(LANES - by, 2 * LANES - by)) for by in (1, 2, 4)
+)
 
 
 @inline
 def room_for_cells(size: int) -> int:
     """The length of each column: padded after each side, and odd so that columns share no cache sets."""
-    return (size + 3 * LANES) | 9
+    return (size + 4 * LANES) | 9
 
 
 @step
-def _survey(boxes: Floats, tags: Words) -> tuple[int, float, float, int]:
-    """The axis with the shorter runs, its map from coordinate to cell, and the size of the second side."""
-    low = high = load(boxes, 4 * row_of(tags[0]), 4)
-    lengths = splat(0.0, 4)
-    seconds, last = uint64(0), uint64(len(tags) - 1)
-    for at in range(uint64(len(tags))):
-        prefetch(boxes, row_of(tags[min(at + uint64(_AHEAD), last)]) * uint64(4))
+def _copy(boxes: Floats, tags: Words, copies: Floats) -> tuple[Vector, Vector]:
+    """Bring the row's boxes together, and return the least and the greatest of each side."""
+    size = uint64(len(tags))
+    least, most = splat(np.inf, 4), splat(-np.inf, 4)
+    for at in range(size):
+        coming = row_of(tags[min(at + uint64(_AHEAD), size - uint64(1))]) * uint64(4)
+        prefetch(boxes, coming)
+        prefetch(boxes, coming + uint64(3))
         box = load(boxes, row_of(tags[at]) * uint64(4), 4)
-        low, high = minimum(low, box), maximum(high, box)
-        lengths += _corners_swapped(box, box) - box
-        seconds += uint64(tags[at]) >> uint64(SIDE_SHIFT) & uint64(1)
-    ranges = high - low
-    shares = (lengths + ranges * 1e-9) / ranges  # NaN or inf along an axis where all bodies begin together
-    axis = 1 if lane(shares, 1) < lane(shares, 0) or lane(ranges, 0) == 0 else 0
-    return axis, lane(low, axis), min(len(tags) / lane(ranges, axis), 1e300), np.int64(seconds)
+        store(copies, at * uint64(4), box)
+        least, most = minimum(least, box), maximum(most, box)
+    store(copies, size * uint64(4), splat(np.inf, 4))  # the box that pads the columns: it touches nothing
+    return least, most
 
 
 @step
-def _count(
-    boxes: Floats, tags: Words, axis: int, low: float, scale: float, cross: bool, cells: Words, offsets: Words
+def _locate(
+    copies: Floats, tags: Words, size: int, axis: int, low: float, scale: float, cells: Words
 ) -> None:
-    """Note each body's cell, and turn the counts into offsets. The second side's cells follow the first's."""
-    size = len(tags)
-    for cell in range(uint64(size + size * cross + 3)):
-        offsets[cell] = 0
-    offsets[size + 1] = LANES
-    for at in range(uint64(size)):
-        side = uint64(tags[at]) >> uint64(SIDE_SHIFT) & uint64(1)
-        cell = clamped((boxes[row_of(tags[at]), uint64(axis)] - low) * scale, size - 1.0)
-        cell += side * uint64(size + 1) + uint64(1)
-        cells[at] = cell
-        offsets[cell] += 1
-    total = uint64(0)
-    for cell in range(uint64(size + size * cross + 3)):
-        offsets[cell], total = total, total + offsets[cell]
+    """Note each body's cell. The second side's cells follow the first's, after a gap of one."""
+    for at in range(0, size, LANES):
+        lows = gather(copies[4 * at + axis :], counting_from(0) * 4)
+        side = load(tags, at, LANES) >> SIDE_SHIFT & 1
+        store(cells, at, clamped_lanes((lows - low) * scale, size - 1.0) + side * (size + 1))
 
 
 @step
-def _scatter(
-    boxes: Floats, tags: Words, cells: Words, offsets: Words, sides: Floats, sorted_tags: Words
-) -> None:
-    """Copy the bodies into columns in cell order. Afterwards `offsets[cell]` is where the cell begins."""
-    for at in range(uint64(len(tags))):
-        tag, cell = tags[at], cells[at]
-        place = offsets[cell]
-        offsets[cell] = place + 1
-        sorted_tags[place] = tag
-        for side in range(4):
-            sides[side, place] = boxes[row_of(tag), side]
+def _sort(cells: Words, size: int, last: int, offsets: Words, order: Words) -> None:
+    """List the bodies by cell in `order`, with a block of padding after each side.
+
+    Afterwards cell `c` is `order[offsets[c] : offsets[c + 1]]`. Cell `last` takes the padding of `cells`.
+    """
+    store(cells, size, splat(uint32(last), LANES))
+    zeros = splat(uint32(0), LANES)
+    for cell in range(0, last + 3, LANES):
+        store(offsets, cell, zeros)
+    ends, counts = offsets[1:], offsets[2:]
+    counts[size] = LANES
+    for at in range(0, size, LANES):
+        tally(counts, load(cells, at, LANES))
+    total = zeros
+    for cell in range(0, last + 3, LANES):
+        sums = load(offsets, cell, LANES)
+        sums += _shifted_by_1(zeros, sums)
+        sums += _shifted_by_2(zeros, sums)
+        sums += _shifted_by_4(zeros, sums)
+        store(offsets, cell, sums + total)
+        total += lane(sums, LANES - 1)
+    for at in range(0, size, LANES):
+        scatter(order, tally(ends, load(cells, at, LANES)), minimum(counting_from(at), size))
+    store(order, offsets[size], splat(uint32(size), LANES))
+    offsets[size + 1] += LANES
+    store(order, size + LANES, splat(uint32(size), 16))
+
+
+@step
+def _gather(copies: Floats, tags: Words, order: Words, count: int, sides: Floats, sorted_tags: Words) -> None:
+    """Turn the boxes, in `order`, into four columns."""
+    stride = sides.shape[1]
+    for at in range(0, count, 4):
+        picks = load(order, at, 4)
+        a, b = load(copies, uint64(lane(picks, 0)) * 4, 4), load(copies, uint64(lane(picks, 1)) * 4, 4)
+        c, d = load(copies, uint64(lane(picks, 2)) * 4, 4), load(copies, uint64(lane(picks, 3)) * 4, 4)
+        xs, ys, more_xs, more_ys = _even_lanes(a, b), _odd_lanes(a, b), _even_lanes(c, d), _odd_lanes(c, d)
+        store(sorted_tags, at, gather(tags, picks))
+        store(sides, at, _low_halves(xs, more_xs))
+        store(sides, at + stride, _low_halves(ys, more_ys))
+        store(sides, at + 2 * stride, _high_halves(xs, more_xs))
+        store(sides, at + 3 * stride, _high_halves(ys, more_ys))
 
 
 @step
 def _find_runs(
-    sides: Floats, lists: Words, offsets: Words, axis: int, low: float, scale: float, size: int, seconds: int
+    sides: Floats, offsets: Words, axis: int, low: float, scale: float, size: int, lists: Words
 ) -> int:
-    """Give each body its run of candidates, and return their total length."""
-    firsts, stops, pending = lists[_FIRSTS], lists[_STOPS], lists[_PENDING]
-    nears, fars, last = sides[axis], sides[axis + 2], size - 1.0
-    work = 0
-    if seconds == 0:
-        for at in range(uint64(size)):
-            stop = offsets[clamped((fars[at] - low) * scale, last) + uint64(1)]
-            firsts[at], stops[at], pending[at] = at + uint64(1), stop, at
-            work += stop
-        return work - size * (size + 1) // 2
-    # Across sides, the body in the earlier cell looks for the other, and the first side wins a tie.
-    offsets[size + 1] += LANES
-    for entry in range(size):
-        side = entry >= size - seconds
-        at, across = uint64(entry + LANES * side), uint64(0 if side else size + 1)
-        first = offsets[across + clamped((nears[at] - low) * scale, last) + uint64(side)]
-        stop = offsets[across + clamped((fars[at] - low) * scale, last) + uint64(1)]
-        firsts[at], stops[at], pending[entry] = first, stop, at
-        work += np.int64(stop) - np.int64(first)
-    return work
+    """Give each body its run of candidates, and return their total length.
+
+    On one side, a run begins after the body. Across sides, the body in the earlier cell looks for the
+    other, and the first side wins a tie.
+    """
+    nears, fars, last, firsts = sides[axis], sides[axis + 2], size - 1.0, np.int64(offsets[size])
+    work = splat(uint64(0), LANES)
+    for side in range(1 if firsts == size else 2):
+        across = offsets if side or firsts == size else offsets[size + 1 :]
+        stop = size if side else firsts
+        for run in range(firsts * side, stop, LANES):
+            at = run + LANES * side
+            begins = counting_from(at + 1)
+            if firsts < size:
+                begins = gather(across[side:], clamped_lanes((load(nears, at, LANES) - low) * scale, last))
+            ends = gather(across[1:], clamped_lanes((load(fars, at, LANES) - low) * scale, last))
+            store(lists[BODIES], run, counting_from(at))
+            store(lists[FIRSTS], run, begins)
+            store(lists[STOPS], run, ends)
+            work += convert(where(counting_from(run) < stop, maximum(ends, begins) - begins, 0), uint64)
+    total = uint64(0)
+    for index in range(LANES):
+        total += lane(work, index)
+    return np.int64(total)
 
 
 @step
 def sort_into_cells(
-    boxes: Floats, tags: Words, cross: bool, sides: Floats, lists: Words, offsets: Words
+    boxes: Floats, tags: Words, size: int, cross: bool, sample: Floats, sides: Floats, lists: Words
 ) -> int:
-    """Lay a row out for `scan`, and return the number of candidate pairs."""
-    size = len(tags)
-    axis, low, scale, seconds = _survey(boxes, tags)
-    if cross and (seconds == 0 or seconds == size):
+    """Lay out the row of `size` padded `tags`, and return the number of candidate pairs.
+
+    The result is the first four rows of `sides` and the first `LISTS` of `lists`. Four more and two more
+    are scratch.
+    """
+    if size < 2:
         return 0
-    _count(boxes, tags, axis, low, scale, cross, lists[_PENDING], offsets)
-    _scatter(boxes, tags, lists[_PENDING], offsets, sides, lists[_TAGS])
-    # A block may run past its side's end, so padding that touches nothing follows each side.
-    store(sides, size - seconds, splat(np.inf, LANES))
-    store(sides, size + LANES, splat(np.inf, LANES))
-    return _find_runs(sides, lists, offsets, axis, low, scale, size, seconds)
-
-
-@inline
-def _touching(sides: Floats, body: int, at: int) -> int:
-    stride = uint64(sides.shape[1])
-    return bits(
-        overlapping(sides, at, stride, sides[0, body], sides[1, body], sides[2, body], sides[3, body])
-    )
-
-
-@step
-def is_wasteful(sides: Floats, lists: Words, size: int, work: int) -> bool:
-    """Whether the runs are long and, going by a few probes, mostly misses."""
-    if work <= _USUAL_RUN * size:
-        return False
-    hits, gap = uint64(0), work // _PROBES
-    ahead = gap // 2
-    for body in lists[_PENDING, :size]:
-        length = np.int64(lists[_STOPS, body]) - np.int64(lists[_FIRSTS, body])
-        while ahead < length:
-            hits += count_bits(_touching(sides, body, uint64(lists[_FIRSTS, body] + ahead)))
-            ahead += gap
-        ahead -= length
-    return hits < _PROBES // 2
-
-
-@step
-def gather_filters(layer: Bits, mask: Bits, lists: Words, size: int, layers: Bits, masks: Bits) -> None:
-    for at in lists[_PENDING, :size]:
-        row = row_of(lists[_TAGS, at])
-        layers[at], masks[at] = layer[row], mask[row]
-
-
-@step
-def scan(
-    sides: Floats,
-    lists: Words,
-    size: int,
-    filtered: bool,
-    layers: Bits,
-    masks: Bits,
-    keys: Bits,
-    count: int,
-    limit: int,
-) -> int:
-    """Emit the row's pairs. Each round tests one block of every unfinished run, to avoid branches."""
-    tags, firsts, stops, pending = lists[_TAGS], lists[_FIRSTS], lists[_STOPS], lists[_PENDING]
-    unfinished, done, found = uint64(size), uint64(0), uint64(count)
-    while unfinished and found <= uint64(limit):
-        still = uint64(0)
-        for turn in range(unfinished):
-            body = uint64(pending[turn])
-            at = firsts[body] + done
-            own, others = splat(tags[body], LANES), load(tags, at, LANES)
-            hits = _touching(sides, body, at) & bits(own & others & GUESTS == 0)
-            if filtered:
-                hits &= meeting(layers, masks, at, layers[body], masks[body])
-            own, others = own & ROW, hits_first(others & ROW, hits)
-            found = emit_block(keys, found, minimum(own, others), maximum(own, others), hits)
-            pending[still] = body
-            still += uint64(at + uint64(LANES) < stops[body])
-        unfinished, done = still, done + uint64(LANES)
-    return np.int64(found)
+    copies, offsets = sides[4:].reshape(-1), lists[LISTS:].reshape(-1)
+    cells, order = lists[FIRSTS], lists[STOPS]  # no longer needed when the runs are written
+    least, most = _copy(boxes, tags[:size], copies)
+    axis = take_sample(boxes, tags[:size], _SAMPLES, sample)
+    low, high = usual_range(sample[axis, :_SAMPLES], 1.0)
+    low, high = max(low, lane(least, axis)), min(high, lane(most, axis))
+    scale = min(size / (high - low), 1e300)
+    _locate(copies, tags, size, axis, low, scale, cells)
+    _sort(cells, size, size + 1 + size * cross, offsets, order)
+    if cross and (offsets[size] == 0 or offsets[size] == size):
+        return 0
+    _gather(copies, tags, order, size + LANES + LANES * cross, sides, lists[TAGS])
+    return _find_runs(sides, offsets, axis, low, scale, size, lists)

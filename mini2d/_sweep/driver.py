@@ -5,11 +5,14 @@ import itertools
 import numpy as np
 
 from mini2d._arrays import Bits, Floats, Ints
+from mini2d._blocks import LANES
 from mini2d._pairs import collect_pairs
 from mini2d._runtime.compile import inline, kernel
-from mini2d._sweep.cells import LISTS, gather_filters, is_wasteful, room_for_cells, scan, sort_into_cells
-from mini2d._sweep.jobs import CROSS, DEPTH, FILTERED, SPLIT, TRAILER, Words, copy_words, with_room
-from mini2d._sweep.rows import MAX_BINS, SAMPLES, room_to_split, split
+from mini2d._sweep.cells import LISTS, room_for_cells, sort_into_cells
+from mini2d._sweep.jobs import CROSS, DEPTH, FILTERED, SPLIT, TRAILER, WHOLE, Words, copy_words, with_room
+from mini2d._sweep.rows import MAX_BINS, room_to_split, split
+from mini2d._sweep.runs import is_wasteful, scan
+from mini2d._sweep.sample import SAMPLES
 
 _PIECE = 24_000  # bodies to a thread at a time
 _LARGEST_WHOLE_JOB = 320  # up to here, rows cost more than they save
@@ -21,53 +24,44 @@ NO_BITS = np.empty(0, np.uint64)
 
 @inline
 def _wants_rows(size: int, state: int) -> bool:
-    return size > (_LARGEST_WHOLE_JOB if state < DEPTH or state & SPLIT else _LARGEST_ROW)
+    return not state & WHOLE and size > (
+        _LARGEST_WHOLE_JOB if state < DEPTH or state & SPLIT else _LARGEST_ROW
+    )
 
 
 @kernel
 def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limit: int) -> int:
     """Emit the pairs of all `jobs`, and count them."""
     sample, bins = np.empty((4, SAMPLES)), np.empty((4, MAX_BINS), np.uint32)
-    sides, lists, filters = np.empty((4, 0)), np.empty((LISTS, 0), np.uint32), np.empty((2, 0), np.uint64)
-    stack = offsets = np.empty(0, np.uint32)
-    top, waiting, count = np.int64(0), len(jobs), np.int64(0)
-    while (top or waiting) and count <= limit:
-        if top == 0:
-            top = np.int64(jobs[waiting - TRAILER]) + TRAILER
-            waiting -= top
-            stack = with_room(stack, np.int64(0), top)
-            copy_words(stack, np.int64(0), jobs, waiting, top)
+    floats, words, filters = (
+        np.empty((8, 0)),
+        np.empty((LISTS + 2, 0), np.uint32),
+        np.empty((2, 0), np.uint64),
+    )
+    # A copy, since a piece runs again if its pairs did not fit.
+    stack, top, count = with_room(jobs, len(jobs), len(jobs) + LANES), len(jobs), np.int64(0)
+    while top and count <= limit:
         size, state = np.int64(stack[top - TRAILER]), np.int64(stack[top - 1])
-        top -= size + TRAILER
-        if size < 2:
-            continue
-        may_split, wasteful = state < _MAX_DEPTH * DEPTH, False
-        while True:
-            if may_split and (wasteful or _wants_rows(size, state)):
-                stack = with_room(stack, top + size, top + 2 * size + room_to_split(size))
-                above = split(boxes, stack, top, size, state, wasteful, sample, bins)
-                if above >= 0:
-                    top = above
-                    break
-            if not wasteful:
-                if sides.shape[1] < room_for_cells(size):
-                    room = room_for_cells(size + min(size, 1024))
-                    sides, lists = np.empty((4, room)), np.empty((LISTS, room), np.uint32)
-                    offsets = np.empty(2 * room, np.uint32)
-                    filters = np.empty((2, room if len(layer) else 0), np.uint64)
-                work = sort_into_cells(
-                    boxes, stack[top : top + size], state & CROSS != 0, sides, lists, offsets
+        start, above = top - TRAILER - size, 0
+        may_split = state < _MAX_DEPTH * DEPTH
+        if may_split and _wants_rows(size, state):
+            stack = with_room(stack, top, start + room_to_split(size))
+            above = split(boxes, stack, start, size, state, False, sample, bins)
+            state |= WHOLE
+        if not above:
+            if floats.shape[1] < room_for_cells(size):
+                room = room_for_cells(size + min(size, 1024))
+                floats, words = np.empty((8, room)), np.empty((LISTS + 2, room), np.uint32)
+                filters = np.empty((2, room if len(layer) else 0), np.uint64)
+            work = sort_into_cells(boxes, stack[start:], size, state & CROSS != 0, sample, floats, words)
+            if may_split and is_wasteful(floats, words, size, work):
+                stack = with_room(stack, top, start + room_to_split(size))
+                above = split(boxes, stack, start, size, state, True, sample, bins)
+            if work and not above:
+                count = scan(
+                    floats, words, size, state & FILTERED != 0, layer, mask, filters, keys, count, limit
                 )
-                if work == 0:
-                    break
-                if may_split and is_wasteful(sides, lists, size, work):
-                    wasteful = True
-                    continue
-            filtered = state & FILTERED != 0
-            if filtered:
-                gather_filters(layer, mask, lists, size, filters[0], filters[1])
-            count = scan(sides, lists, size, filtered, filters[0], filters[1], keys, count, limit)
-            break
+        top = above if above else start
     return count
 
 
@@ -82,12 +76,12 @@ def _cut_into_pieces(boxes: Floats, jobs: Words) -> tuple[Words, Ints]:
         size, state = np.int64(stack[top - TRAILER]), np.int64(stack[top - 1])
         top -= size + TRAILER
         if size > 2 * _PIECE and state < _MAX_DEPTH * DEPTH:
-            stack = with_room(stack, top + size + TRAILER, top + 2 * size + room_to_split(size))
+            stack = with_room(stack, top + size + TRAILER, top + room_to_split(size))
             above = split(boxes, stack, top, size, state, False, sample, bins)
-            if above >= 0:
+            if above:
                 top = above
                 continue
-            stack[top + size], stack[top + size + 1] = size, state
+            stack[top + size + 1] = state | WHOLE
         ready = with_room(ready, used, used + size + TRAILER)
         copy_words(ready, used, stack, top, size + TRAILER)
         used += size + TRAILER
@@ -100,15 +94,20 @@ def sweep_pairs(
     boxes: Floats, jobs: Words, max_pairs: int, sort: bool, layer: Bits = NO_BITS, mask: Bits = NO_BITS
 ) -> Ints:
     """The `(m, 2)` pairs, lower row first, of `jobs` over checked `boxes`. It may overwrite `jobs`."""
-    pieces = [jobs]
-    if len(jobs) > 2 * _PIECE:
-        jobs, bounds = _cut_into_pieces(boxes, jobs)
-        pieces = [jobs[start:stop] for start, stop in itertools.pairwise(bounds.tolist())]
-
-    def fill(piece: int, keys: Bits, limit: int) -> int:
-        return _sweep(boxes, layer, mask, pieces[piece], keys, limit)
-
-    # Masks can put a body in many jobs, which must not multiply the buffers.
+    if len(jobs) <= 2 * _PIECE:
+        return collect_pairs(
+            lambda _, keys, limit: _sweep(boxes, layer, mask, jobs, keys, limit),
+            (len(jobs),),
+            max_pairs,
+            sort,
+        )
+    ready, bounds = _cut_into_pieces(boxes, jobs)
+    pieces = [ready[start:stop] for start, stop in itertools.pairwise(bounds.tolist())]
+    # Neither a body that masks put in many jobs nor a pile that cannot be cut may swell the buffers.
+    sizes = [min(len(piece) * len(boxes) // len(ready), 3 * _PIECE) for piece in pieces]
     return collect_pairs(
-        fill, [len(piece) * len(boxes) // max(len(jobs), 1) for piece in pieces], max_pairs, sort
+        lambda piece, keys, limit: _sweep(boxes, layer, mask, pieces[piece], keys, limit),
+        sizes,
+        max_pairs,
+        sort,
     )

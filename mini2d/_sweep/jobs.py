@@ -5,10 +5,11 @@ there. Two guests along the same axis have met before and never pair, which is a
 """
 
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 from numpy.typing import NDArray
 
 from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.vector import Vector, convert, maximum, minimum
 
 Words = NDArray[np.uint32]
 
@@ -23,7 +24,8 @@ TRAILER = 2
 CROSS = 1  # pairs join the first side to the second, and never one side to itself
 FILTERED = 2  # some of the bodies are kept apart by their masks
 SPLIT = 4  # cut into rows before trying cells
-DEPTH = 8  # added for each cut that led to this job
+WHOLE = 8  # there is no cheap cut, so do not look again
+DEPTH = 16  # added for each cut that led to this job
 
 
 @inline
@@ -36,6 +38,12 @@ def clamped(position: float, last: float) -> int:
     """The whole part of `position`, kept within 0 and `last`. Monotone, which is all that exactness needs."""
     position = position if position > 0.0 else 0.0
     return uint64(np.int64(position if position < last else last))
+
+
+@inline
+def clamped_lanes(positions: Vector, last: float) -> Vector:
+    """`clamped` for a vector, as uint32."""
+    return convert(minimum(maximum(positions, 0.0), last), uint32)
 
 
 @inline

@@ -1,0 +1,50 @@
+"""Looks at a few bodies of a job, which tells its shape better than sums do: outliers do not sway it."""
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._arrays import Floats
+from mini2d._blocks import LANES
+from mini2d._runtime.compile import step
+from mini2d._runtime.vector import bits, convert, count_bits, lane, load, splat
+from mini2d._sweep.jobs import Words, row_of
+
+SAMPLES = 32
+
+
+@step
+def take_sample(boxes: Floats, tags: Words, count: int, sample: Floats) -> int:
+    """Fill `count` columns of the `(4, SAMPLES)` sample, and return the axis along which they overlap less."""
+    stride = (len(tags) << 16) // count
+    for at in range(count):
+        jitter = at * at * 40503 & 0xFFFF  # or a lattice in row order would give a single column
+        row = row_of(tags[uint64(at * stride + (jitter * stride >> 16) >> 16)])
+        for side in range(4):
+            sample[side, at] = boxes[row, side]
+    x_lead = splat(0, 4)
+    for block in range(0, count, 4):
+        lefts, bottoms = load(sample, block, 4), load(sample, SAMPLES + block, 4)
+        for at in range(count):
+            x_lead += convert(lefts > sample[2, at], int64) - convert(bottoms > sample[3, at], int64)
+    return 0 if lane(x_lead, 0) + lane(x_lead, 1) + lane(x_lead, 2) + lane(x_lead, 3) >= 0 else 1
+
+
+@step
+def usual_range(lows: Floats, widening: float) -> tuple[float, float]:
+    """Where most bodies begin, going by the sample `lows`, with a share `widening` added at each end."""
+    least = inner_low = np.inf
+    most = inner_high = -np.inf
+    strays = uint64(len(lows) // 8)
+    for low in lows:
+        under = over = uint64(0)
+        for block in range(0, len(lows), LANES):
+            under += count_bits(bits(load(lows, block, LANES) <= low))
+            over += count_bits(bits(load(lows, block, LANES) >= low))
+        least, most = min(least, low), max(most, low)
+        inner_low = min(inner_low, low if under > strays else np.inf)
+        inner_high = max(inner_high, low if over > strays else -np.inf)
+    fence = 4 * (inner_high - inner_low)
+    if fence > 0:
+        least, most = max(least, inner_low - fence), min(most, inner_high + fence)
+    margin = (most - least) * widening
+    return least - margin, most + margin
