@@ -5,7 +5,7 @@ points, so outliers and dense knots cost a pass each. The sort is stable: equal 
 """
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 from numpy.typing import NDArray
 
 from mini2d._arrays import Floats
@@ -40,7 +40,7 @@ def _turn_inside(rank: int, cells: int) -> int:
     """How the curve lies in a cell: each first or last quarter transposes it, and each last reverses it."""
     digits = 0x5555 & (cells - 1)
     outer, last = ~(rank ^ rank >> 1) & digits, rank & rank >> 1 & digits
-    return np.int64(count_bits(outer) & 1) * _TRANSPOSED + np.int64(count_bits(last) & 1) * _REVERSED
+    return int64(count_bits(outer) & 1) * _TRANSPOSED + int64(count_bits(last) & 1) * _REVERSED
 
 
 @inline

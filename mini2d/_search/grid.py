@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint32
+from numba import int64, uint32
 
 from mini2d._arrays import Floats
 from mini2d._blocks import LANES
@@ -77,7 +77,7 @@ def _count_cells(points: Floats, grid: Grid, cell_of: Rows) -> tuple[int, int]:
         offsets[uint32(cell_of[row])] += 1
     total = squares = fullest = 0
     for cell in range(len(offsets)):
-        count = np.int64(offsets[cell])
+        count = int64(offsets[cell])
         offsets[cell] = total
         total, squares, fullest = total + count, squares + count * count, max(fullest, count)
     return squares, fullest

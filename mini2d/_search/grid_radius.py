@@ -7,7 +7,7 @@ hits. The processor overlaps the turns of such short loops far better than those
 import math
 
 import numpy as np
-from numba import uint64
+from numba import boolean, int64, uint64
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._blocks import LANES, emit_block, hits_first
@@ -106,7 +106,7 @@ def _search_batch(
     xs, ys, _ = queries
     reach, wraps = grid.frame.reach, min(period) < math.inf
     below = 0.0 if later else reach  # lower lines hold earlier places
-    query, count = start, np.int64(0)
+    query, count = start, int64(0)
     while (query < stop) & (count < _BATCH):
         x, y, first_place = item(xs, query), item(ys, query), (query + 1) * later
         if wraps and _crosses_seam(grid.frame, period, x, y):
@@ -116,10 +116,10 @@ def _search_batch(
             count = _list_blocks(grid, cells, query, first_place, blocks, count)
         query += 1
     for block in range(count):
-        asker, at = np.int64(blocks[block, _QUERY]), blocks[block, _PLACE]
+        asker, at = int64(blocks[block, _QUERY]), blocks[block, _PLACE]
         dx, dy = load(grid.xs, at, LANES) - item(xs, asker), load(grid.ys, at, LANES) - item(ys, asker)
         near = bits(squared_length(dx, dy, period) <= item(limits, min(asker, len(limits) - 1)))
-        blocks[block, _HITS] = np.int64(near) & ((1 << max(min(blocks[block, _HITS], LANES), 0)) - 1)
+        blocks[block, _HITS] = int64(near) & ((1 << max(min(blocks[block, _HITS], LANES), 0)) - 1)
     return query, count
 
 
@@ -129,12 +129,12 @@ def find_pairs(grid: Grid, period: Period, limit: float, start: int, stop: int, 
     limits[0] = limit
     own, total = (grid.xs, grid.ys, grid.rows), uint64(0)
     while start < stop and total <= uint64(most):
-        start, count = _search_batch(grid, own, period, limits, np.bool_(True), start, stop, blocks)
+        start, count = _search_batch(grid, own, period, limits, boolean(True), start, stop, blocks)
         for block in range(count):
             row, hits = item(grid.rows, blocks[block, _QUERY]), uint64(blocks[block, _HITS])
             others = reinterpret(hits_first(load(grid.rows, blocks[block, _PLACE], LANES), hits), np.uint32)
             total = emit_block(keys, total, minimum(others, row), maximum(others, row), hits)
-    return np.int64(total)
+    return int64(total)
 
 
 @kernel
@@ -154,7 +154,7 @@ def count_within(
     query, total = start, 0
     while query < stop and total <= most:
         first = query
-        query, count = _search_batch(grid, queries, period, limits, np.bool_(False), first, stop, blocks)
+        query, count = _search_batch(grid, queries, period, limits, boolean(False), first, stop, blocks)
         for block in range(count):
             counts[uint64(blocks[block, _QUERY] - start)] += count_bits(uint64(blocks[block, _HITS]))
         for done in range(first, query):
@@ -179,7 +179,7 @@ def list_within(
     found = np.empty(LANES * _room(grid), np.int32)
     while start < stop:
         first = start
-        start, count = _search_batch(grid, queries, period, limits, np.bool_(False), first, stop, blocks)
+        start, count = _search_batch(grid, queries, period, limits, boolean(False), first, stop, blocks)
         at = uint64(0)
         for block in range(count):
             others = load(grid.rows, blocks[block, _PLACE], LANES)

@@ -89,14 +89,12 @@ def _radius_plan(scene: Scene, limits: Floats, lists_hits: bool) -> _Plan:
 def list_pairs(points: Floats, period: Period, limit: float, max_pairs: int, sort: bool) -> Ints:
     if len(points) < 2:
         return np.empty((0, 2), np.int64)
-    structure: Any = build_grid(points, limit, lists_all_pairs=True)
-    if structure is None:
-        structure, find, unit = build_tree(points), tree_radius.find_pairs, LANES
-    else:
-        find, unit = grid_radius.find_pairs, 1
+    grid = build_grid(points, limit, lists_all_pairs=True)
+    structure: Any = grid or build_tree(points)
+    kernels, unit = (grid_radius, 1) if grid else (tree_radius, LANES)
     pieces = spans(-(-len(points) // unit), _PLACES_PER_PIECE // unit)
     return collect_pairs(
-        lambda piece, keys, most: find(structure, period, limit, *pieces[piece], keys, most),
+        lambda piece, keys, most: kernels.find_pairs(structure, period, limit, *pieces[piece], keys, most),
         [unit * (stop - start) for start, stop in pieces],
         max_pairs,
         sort,

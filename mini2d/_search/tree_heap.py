@@ -6,13 +6,13 @@ Points, and nodes by their gap and lowest row, rank by distance first and row se
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from mini2d._arrays import Floats, Ints
 from mini2d._blocks import LANES
 from mini2d._runtime.compile import inline, step
 from mini2d._runtime.vector import Vector, bits, lane, load, lowest_bit, sqrt
+from mini2d._search.curve import Rows
 from mini2d._search.lanes import item
 from mini2d._search.metric import Period, squared_gap, squared_length
 from mini2d._search.tree import NO_ROW, Tree, sibling_boxes
@@ -54,7 +54,7 @@ def _replace_worst(distances: Floats, rows: Ints, size: int, distance: float, ro
 
 
 @inline
-def _push(lowest: Ints, nodes: Ints, gaps: Floats, bottom: int, top: int, node: int, gap: float) -> None:
+def _push(lowest: Rows, nodes: Rows, gaps: Floats, bottom: int, top: int, node: int, gap: float) -> None:
     """Add a node among its siblings from `bottom` to `top`, keeping the most promising on top."""
     while top > bottom and ranks_before(gaps[top - 1], lowest[nodes[top - 1]], gap, lowest[node]):
         nodes[top], gaps[top] = nodes[top - 1], gaps[top - 1]
@@ -64,7 +64,7 @@ def _push(lowest: Ints, nodes: Ints, gaps: Floats, bottom: int, top: int, node: 
 
 @step
 def search_one(
-    tree: Tree, period: Period, seeker: Seeker, nodes: Ints, gaps: Floats, distances: Floats, rows: Ints
+    tree: Tree, period: Period, seeker: Seeker, nodes: Rows, gaps: Floats, distances: Floats, rows: Ints
 ) -> int:
     """Fill `distances` and `rows` from the nearest points within the limit, and say how many there are."""
     x, y, reach = seeker.x, seeker.y, math.sqrt(seeker.limit)
@@ -89,12 +89,12 @@ def search_one(
         while near:
             which = lowest_bit(near)
             near &= near - uint64(1)
-            entry, length = first + np.int64(which), lane(lengths, which)
+            entry, length = first + int64(which), lane(lengths, which)
             if node >= tree.leaves:
                 _push(tree.lowest, nodes, gaps, bottom, top, entry, length)
                 top += 1
                 continue
-            row = np.int64(tree.rows[entry])
+            row = int64(tree.rows[entry])
             if (row != seeker.skipped_row) & ranks_before(length, row, distances[0], rows[0]):
                 _replace_worst(distances, rows, size, length, row)
                 found += 1

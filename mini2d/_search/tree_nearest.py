@@ -10,7 +10,7 @@ runs out of tags, and a very long shortlist, go to the heap instead.
 import math
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from mini2d._arrays import Floats, Ints
@@ -41,7 +41,7 @@ from mini2d._search.tree_heap import STACK_SIZE, Seeker, ranks_before, search_on
 Keys = NDArray[np.uint32]
 
 _NO_KEY = 0x7F000000  # about 1.7e38; greater squares and NaN never enter a shortlist
-_LONGEST_SHORTLIST = 300  # its cost grows as the square of its length, and past this the heap is faster
+_LONGEST_SHORTLIST = 550  # its cost grows as the square of its length, and past this the heap is faster
 
 
 @inline
@@ -83,7 +83,7 @@ def _push_children(packet: Packet, tree: Tree, node: int, widest: float, stack: 
     gaps = to_siblings(packet, tree, first)
     keys = reinterpret(convert(gaps, np.float32), np.int32) & -LANES | lane_numbers()
     store(stack, top, (descending(where(gaps <= widest, keys, -1)) & (LANES - 1)) + first)
-    return top + np.int64(count_bits(bits(gaps <= widest)))
+    return top + int64(count_bits(bits(gaps <= widest)))
 
 
 @inline
@@ -152,11 +152,11 @@ def _read_shortlist(
     """Measure and rank the points of every eighth key but the last, and say how many there are."""
     found, furthest = 0, -1.0
     for at in range(0, len(keys) - LANES, LANES):
-        key = np.int64(item(keys, at))
+        key = int64(item(keys, at))
         if key == _NO_KEY:
             break
         place = _tagged_place(key, visited)
-        row = np.int64(item(tree.rows, place))
+        row = int64(item(tree.rows, place))
         dx, dy = item(tree.xs, place) - seeker.x, item(tree.ys, place) - seeker.y
         if min(period) < math.inf:
             dx, dy = shortest(dx, period[0]), shortest(dy, period[1])
@@ -183,16 +183,16 @@ def _read_leaves(
         squares = to_leaf(tree, period, seeker, leaves[at])
         near = bits((squares <= seeker.limit) & (load(tree.rows, first, LANES) != seeker.skipped_row))
         while near:
-            which = np.int64(lowest_bit(near))
+            which = int64(lowest_bit(near))
             near &= near - uint64(1)
-            row = np.int64(item(tree.rows, first + which))
+            row = int64(item(tree.rows, first + which))
             found = _insert(distances, rows, found, math.sqrt(lane(squares, which)), row)
     return found
 
 
 @inline
 def _nearest_leaf(shortlist: Keys, visited: Rows, otherwise: int) -> int:
-    key = np.int64(shortlist[LANES - 1])
+    key = int64(shortlist[LANES - 1])
     return otherwise if key == _NO_KEY else _tagged_place(key, visited) // LANES
 
 
@@ -213,7 +213,7 @@ def find_nearest(
     wanted = min(k + skip_self, tree.stops[tree.root])  # a point finds itself, and is dropped at the end
     listed = wanted - skip_self
     most_visits = 64  # a power of two; more would leave the keys fewer bits
-    while most_visits < wanted:
+    while 2 * most_visits < wanted + 32:
         most_visits *= 2
     use_shortlist = wanted <= _LONGEST_SHORTLIST
     shortlist, visited = (

@@ -4,7 +4,7 @@
 """
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._blocks import LANES, hits_first
@@ -25,7 +25,7 @@ _LATER_PLACE = np.uint64(0x7F3F1F0F07030100)
 @inline
 def _append(queue: Rows, tail: int, first: int, mask: int) -> int:
     store(queue, tail, hits_first(lane_numbers(), mask) + first)
-    return tail + np.int64(count_bits(mask))
+    return tail + int64(count_bits(mask))
 
 
 @inline
@@ -62,7 +62,7 @@ def _hit_table(packet: Packet, limits: Vector, tree: Tree, leaf: int) -> int:
 @inline
 def _first_hit(table: int) -> tuple[int, int, int]:
     """The query and the point of the first hit in `table`, and the rest of the table."""
-    bit = np.int64(lowest_bit(table))
+    bit = int64(lowest_bit(table))
     return bit & (LANES - 1), bit >> 3, table & (table - uint64(1))
 
 
@@ -165,7 +165,8 @@ def count_within(
         packet, own_limits = load_packet(queries, own, period), load(limits, LANES * own, LANES)
         counts = _count_packet(packet, own_limits, tree, queue, askers)
         for query in range(queries.stops[own] - LANES * own):
-            count = out[uint64(item(queries.rows, LANES * own + query))] = lane(counts, query) - skip_self
+            count = lane(counts, query) - skip_self
+            out[uint64(item(queries.rows, LANES * own + query))] = count
             total += count
         if total > most:
             break

@@ -1,0 +1,87 @@
+"""Radius and nearest searches among points, on changing frames and one thread."""
+
+import itertools
+
+import numpy as np
+
+import mini2d
+
+
+def even(n, seed):
+    """About five neighbours within a radius of 1, as in every scene here."""
+    return np.random.default_rng(seed).random((n, 2)) * np.sqrt(n * np.pi / 5)
+
+
+def crowds(n, seed):
+    """Twenty crowds, far apart."""
+    rng = np.random.default_rng(seed)
+    return even(n, seed) / np.sqrt(20) + rng.random((20, 2))[rng.integers(0, 20, n)] * 1e7
+
+
+def knot(n, seed):
+    """Half of the points in a knot, and half in a world a million times wider."""
+    return even(n, seed) / np.sqrt(2) * np.where(np.arange(n) % 2, 1, 1e6)[:, None]
+
+
+SCENES = {scene.__name__: scene for scene in (even, crowds, knot)}
+
+
+def frames(scene, n):
+    return [SCENES[scene](n, seed) for seed in range(max(2, min(32, 100_000 // n)))]
+
+
+class _Case:
+    def prepare(self, scene, n):
+        if getattr(mini2d, "radius_pairs", None) is None:
+            raise NotImplementedError("this commit has no point searches")
+        mini2d.set_num_threads(1)
+        self.frames = itertools.cycle(frames(scene, n))
+        for name in dir(self):
+            if name.startswith("time_"):  # compile outside the timing
+                getattr(self, name)()
+
+
+class RadiusPairs(_Case):
+    params = (list(SCENES), [200, 10_000, 100_000, 1_000_000])
+    param_names = ("scene", "points")
+    setup = _Case.prepare
+
+    def time_radius_pairs(self, *_):
+        mini2d.radius_pairs(next(self.frames), 1.0)
+
+    def peakmem_radius_pairs(self, *_):
+        self.time_radius_pairs()
+
+
+class Neighbors(_Case):
+    params = (list(SCENES), [200, 100_000])
+    param_names = ("scene", "points")
+    setup = _Case.prepare
+
+    def time_neighbors(self, *_):
+        mini2d.neighbors(next(self.frames), 1.0)
+
+    def time_count_neighbors(self, *_):
+        mini2d.count_neighbors(next(self.frames), 1.0)
+
+
+class Flocking(_Case):
+    def setup(self):
+        self.side = np.sqrt(100_000 * np.pi / 5)
+        self.prepare("even", 100_000)
+
+    def time_cohesion_on_a_torus(self):
+        hits = mini2d.neighbors(next(self.frames), 1.0, period=(self.side, self.side))
+        hits.mean(hits.vectors, per_hit=True)
+
+
+class NearestNeighbors(_Case):
+    params = (list(SCENES), [1, 8, 32])
+    param_names = ("scene", "k")
+
+    def setup(self, scene, k):
+        self.k = k
+        self.prepare(scene, 100_000)
+
+    def time_nearest_neighbors(self, *_):
+        mini2d.nearest_neighbors(next(self.frames), self.k)
