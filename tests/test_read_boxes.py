@@ -150,7 +150,7 @@ def test_no_rows():
 def test_faults_and_evidence_far_below_the_first_lines():
     rows = "1,125;2\n" * 2000
     assert read(rows + "0,5;2")[0].tolist() == [1.125, 2]
-    with pytest.raises(ValueError, match="line 2001: .* has 3 fields"):
+    with pytest.raises(ValueError, match=r"line 2001: .* has 3 fields"):
         read(rows + "0,5;2;3")
 
 

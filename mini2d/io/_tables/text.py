@@ -126,7 +126,8 @@ def read_text(text: str, names: Sequence[str] | None, mark: str | None) -> Float
         if is_comment(line):
             _refuse_row_like_comment(line, number, layout)
     if mark is None:
-        may_differ = '"' in text if layout.delimiter == "," else "," in text or "." in text
-        mark = decimal_mark(_rows(lines, layout), layout.delimiter) if may_differ else "."
+        may_be_comma = layout.delimiter == ";" or ('"' if layout.delimiter == "," else ",") in text
+        has_marks = "," in text or "." in text
+        mark = decimal_mark(_rows(lines, layout), layout.delimiter) if may_be_comma and has_marks else "."
     boxes = _read_quickly(lines, layout, mark)
     return _read_carefully(lines, layout, mark) if boxes is None else boxes

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mini2d._arrays import Floats, Ints
+from mini2d.io._files import inside, shown
 from mini2d.io._tiled.figures import Piece
 from mini2d.io._tiled.grids import CellGrid
 from mini2d.io._tiled.limits import Budget
@@ -52,9 +53,19 @@ class Bodies:
         self._calls: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._full_cells: dict[tuple[LevelLayer, float, float], list[tuple[Ints, Ints]]] = defaultdict(list)
 
-    def add(self, solid: Solid) -> None:
+    def add_all(self, solids: list[Solid]) -> None:
+        """The pieces are counted first, since one outline that many objects share can make millions."""
+        for solid in solids:
+            item = self._items[solid.item]
+            owner = f"object {item.object_id}" if solid.cells is None else f"tile {item.tile_id}"
+            with inside(f"layer {shown(item.layer.name)}: {owner}"):
+                self._budget.spend("shapes", len(solid.figure.convex))
+        for solid in solids:
+            self._add(solid)
+
+    def _add(self, solid: Solid) -> None:
         item = self._items[solid.item]
-        pieces = solid.figure.placed(solid.place)
+        pieces = solid.figure.placed(solid.drawing.after(solid.place))
         anchors = np.zeros((1, 2))
         if solid.cells is not None:
             is_plain = not (item.name or item.type or item.properties)

@@ -1,7 +1,6 @@
 """Opens the files of a map, each in either format."""
 
 import json
-import os
 import re
 import stat
 import zlib
@@ -12,11 +11,6 @@ from mini2d.io._files import decode, read_at_most, shown
 from mini2d.io._tiled.limits import MAX_FILE_BYTES, Budget
 from mini2d.io._tiled.node import Node
 from mini2d.io._tiled.tmx import parse_xml
-
-
-def beside(owner: Path, reference: str) -> Path:
-    """The file that `owner` refers to."""
-    return Path(os.path.normpath(owner.parent / reference.replace("\\", "/")))
 
 
 def load_document(path: Path, kind: str, budget: Budget) -> tuple[Node, int]:
@@ -33,6 +27,8 @@ def load_document(path: Path, kind: str, budget: Budget) -> tuple[Node, int]:
     elif text.startswith("{"):
         budget.spend("elements in its files", text.count("{") + text.count("["))
         document = Node(_parse_json(text), "the file")
+    elif not text:
+        raise ValueError("the file is empty")
     else:
         raise ValueError(f"it is neither XML nor JSON, and starts with {shown(text[:20])}")
     if document.text("type", kind) != kind:

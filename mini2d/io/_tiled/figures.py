@@ -34,15 +34,13 @@ class Figure:
 
     def placed(self, place: Affine) -> list[Piece]:
         """Its pieces on the screen. Round shapes stay exact unless they are squashed."""
-        if self.kind in ("point", "text") or not len(self.points) or (self.points == self.points[0]).all():
-            return []
-        if self.kind in ("ellipse", "capsule"):
+        if self.kind in ("ellipse", "capsule") and self.convex:
             core, radii = self._core()
             axes = place.matrix * radii
             (across, skew), (_, down) = axes.T @ axes
             if abs(across - down) + abs(skew) <= 1e-9 * across:
                 return [_piece(core, place, math.sqrt(across))]
-        return [_piece(points, place, 0.0) for points in self._convex]
+        return [_piece(points, place, 0.0) for points in self.convex]
 
     def _core(self) -> tuple[Floats, Floats]:
         """An ellipse's centre or a capsule's segment, and the radii around it."""
@@ -52,7 +50,10 @@ class Figure:
         return center + np.outer([1, -1], half - half.min()), np.full(2, half.min())
 
     @functools.cached_property
-    def _convex(self) -> list[Floats]:
+    def convex(self) -> list[Floats]:
+        """Its convex pieces, with round outlines as polygons. Markers have none."""
+        if self.kind in ("point", "text") or not len(self.points) or (self.points == self.points[0]).all():
+            return []
         if self.kind == "polygon":
             return convex_pieces(self.points)
         if self.kind == "polyline":

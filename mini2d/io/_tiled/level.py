@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._arrays import Ints
-from mini2d.io._files import inside, shown
+from mini2d.io._files import inside
 from mini2d.io._tiled.bodies import Bodies
 from mini2d.io._tiled.reader import MapReader
 from mini2d.io._tiled.records import LevelItem, LevelLayer
@@ -137,13 +137,9 @@ class Level:
                 )
         chosen = self._chosen(layers)
         bodies = Bodies(self._grid, self._items, not body.get("trigger") if merge is None else merge)
-        for solid in self._solids:
-            item = self._items[solid.item]
-            if item.layer in chosen and (bare_tiles or not solid.is_bare_tile):
-                owner = f"object {item.object_id}" if solid.cells is None else f"tile {item.tile_id}"
-                with inside(f"{self.path}: layer {shown(item.layer.name)}: {owner}"):
-                    bodies.add(solid)
+        solids = [solid for solid in self._solids if self._items[solid.item].layer in chosen]
         with inside(self.path):
+            bodies.add_all([solid for solid in solids if bare_tiles or not solid.is_bare_tile])
             batches = list(bodies.batches())
 
         ids = items = np.empty(0, np.int64)

@@ -27,7 +27,7 @@ class Node:
         return default if value is None else value
 
     def number(self, key: str, default: float | None = None) -> float:
-        value = self.get(key, default)
+        value = self.fields[key] if key in self.fields else self.get(key, default)  # null may stand for NaN
         with contextlib.suppress(ValueError, TypeError, OverflowError):
             if not isinstance(value, bool) and abs(number := float(value)) <= MAX_NUMBER:
                 return number
@@ -91,5 +91,8 @@ def _plain(entry: Node, depth: int) -> Any:
         return [_plain(Node(item, "an item"), depth + 1) for item in items]
     if isinstance(value, dict):
         return {name: _plain(Node({"value": member}, name), depth + 1) for name, member in value.items()}
-    is_whole_float = entry.text("type") == "float" and type(value) is int and abs(value) < 2**63
-    return float(value) if is_whole_float else value
+    if (
+        type(value) in (int, float) and abs(value) <= 2**53 and value == int(value)
+    ):  # JSON has one kind of number
+        return {"float": float, "int": int, "object": int}.get(entry.text("type"), type(value))(value)
+    return value

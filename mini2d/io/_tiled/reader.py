@@ -2,36 +2,25 @@
 
 import dataclasses
 import math
-import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mini2d._arrays import Floats, Ints, read_only
 from mini2d.io._files import inside, shown
 from mini2d.io._tiled.cells import TILE_BITS, Gids, read_cells
-from mini2d.io._tiled.documents import beside, load_document
-from mini2d.io._tiled.figures import Figure, placement, read_figure, rectangle, shape_of
+from mini2d.io._tiled.documents import load_document
+from mini2d.io._tiled.figures import Figure, placement, rectangle
 from mini2d.io._tiled.grids import UNIT_SQUARE, Affine, CellGrid, rotation
+from mini2d.io._tiled.library import Library
 from mini2d.io._tiled.limits import MAX_DEPTH, Budget
 from mini2d.io._tiled.node import Node
+from mini2d.io._tiled.objects import overlaid
 from mini2d.io._tiled.records import LevelItem, LevelLayer, Solid
-from mini2d.io._tiled.tilesets import ALIGNMENTS, Palette, Tile, Tileset
-
-Loaded = TypeVar("Loaded")
+from mini2d.io._tiled.tilesets import ALIGNMENTS, Tile
 
 _IN_PLACE = Affine(np.eye(2), np.zeros(2))
-_INHERITED = ("name", "gid", "width", "height", "rotation", "visible", "x", "y")
-
-
-class _Template(NamedTuple):
-    fields: dict[str, Any]
-    type: str
-    properties: dict[str, Any]
-    figure: Figure
-    palette: Palette
 
 
 class _Group(NamedTuple):
@@ -52,57 +41,21 @@ class MapReader:
         self.parts: set[int] = set()  # the items that stand for one collision shape of another
         self.solids: list[Solid] = []
         self._budget = Budget()
-        self._loaded: dict[tuple[str, str], Any] = {}
+        self._library = Library(path, self._budget)
 
         self.map, self.checksum = load_document(path, "map", self._budget)
         self.grid = CellGrid(self.map)
         self._cell = Figure("cell", self.grid.outline)
-        self._palette = self._read_palette(self.map.children("tilesets"), path)
+        self._palette = self._library.palette(self.map.children("tilesets"), path)
+        self._objects: dict[LevelLayer, list[Node]] = {}
+        # All layers are counted against the limits before the slower work on any of them.
         self._read_layers(self.map, _Group((), (0.0, 0.0), True, {}))
-
-    def _external(self, owner: Path, source: str, kind: str, read: Callable[[Node, Path], Loaded]) -> Loaded:
-        """A tileset or a template in a file of its own, which is read once."""
-        path = beside(owner, source)
-        with inside(f"{kind} {shown(source)}"):
-            key = kind, os.path.realpath(path)
-            if key not in self._loaded:
-                try:
-                    document, _ = load_document(path, kind, self._budget)
-                except OSError as error:
-                    cause = f"{owner}: cannot read its {kind}: {error.strerror}"
-                    raise OSError(
-                        error.errno, cause if owner == self.path else f"{self.path}: {cause}", str(path)
-                    ) from None
-                self._loaded[key] = read(document, path)
-        return self._loaded[key]
-
-    def _read_palette(self, entries: list[Node], owner: Path) -> Palette:
-        self._budget.spend("layers, chunks and tilesets", len(entries))
-        tilesets = {}
-        for entry in entries:
-            if entry.has("source"):
-                tileset = self._external(
-                    owner, entry.text("source"), "tileset", lambda node, _: Tileset(node)
-                )
-            else:
-                with inside(f"tileset {shown(entry.text('name'))}"):
-                    tileset = Tileset(entry)
-            first = entry.integer("firstgid", minimum=1)
-            tilesets[first] = tileset  # an empty tileset shares its first gid with the next
-        return Palette(tilesets)
-
-    def _read_template(self, document: Node, path: Path) -> _Template:
-        node = Node(document.get("object"), "object")
-        if node.has("template"):
-            raise ValueError("it refers to a template itself, which Tiled does not allow")
-        palette = self._read_palette([document.child("tileset")] if document.has("tileset") else [], path)
-        fields = {key: node.get(key) for key in _INHERITED if node.has(key)}
-        return _Template(fields, node.class_name(), node.properties(), read_figure(node), palette)
-
-    def _layered(self, *properties: dict[str, Any]) -> dict[str, Any]:
-        """Each set of properties over the ones before it."""
-        self._budget.spend("properties", sum(map(len, properties)))
-        return {name: value for some in properties for name, value in some.items()}
+        for layer, objects in self._objects.items():
+            with inside(f"layer {shown(layer.name)}"):
+                self._read_tiles(layer)
+                for index, entry in enumerate(objects):
+                    with inside(f"object {entry.integer('id', index + 1)}"):
+                        self._read_object(entry, layer)
 
     def _read_layers(self, parent: Node, around: _Group) -> None:
         if len(around.names) > MAX_DEPTH:
@@ -118,7 +71,7 @@ class MapReader:
                     (*around.names, name),
                     (around.offset[0] + x, around.offset[1] + y),
                     around.visible and node.flag("visible", True),
-                    self._layered(around.properties, node.properties()),
+                    overlaid(self._budget, around.properties, node.properties()),
                 )
                 first = len(self.layers)
                 if kind in ("tilelayer", "objectgroup"):
@@ -144,28 +97,20 @@ class MapReader:
             gids=read_only(gids),
         )
         self.layers.append(layer)
-        if has_tiles:
-            self._read_tiles(layer)
-            return
-        objects = node.children("objects")
-        self._budget.spend("objects and kinds of tile", len(objects))
-        for index, entry in enumerate(objects):
-            with inside(f"object {entry.integer('id', index + 1)}"):
-                self._read_object(entry, layer)
+        objects = [] if has_tiles else node.children("objects")
+        kinds = np.count_nonzero(np.diff(np.sort(gids & TILE_BITS), prepend=0))
+        self._budget.spend("objects and kinds of tile", len(objects) + int(kinds))
+        self._objects[layer] = objects
 
     def _read_tiles(self, layer: LevelLayer) -> None:
         hexagonal = self.grid.orientation == "hexagonal"
-        plain_gids = layer.gids & TILE_BITS
-        self._budget.spend(
-            "objects and kinds of tile", np.count_nonzero(np.diff(np.sort(plain_gids), prepend=0))
-        )
-        for plain_gid, rows in _grouped(plain_gids):
+        for plain_gid, rows in _grouped(layer.gids & np.uint32(TILE_BITS)):
             tile = self._palette[plain_gid]
             centers = read_only(self.grid.centers(layer.cells[rows]) + layer.offset)
             item = LevelItem(
                 name="",
                 type=tile.type,
-                properties=self._layered(tile.properties),
+                properties=overlaid(self._budget, tile.properties),
                 layer=layer,
                 shape="cells",
                 position=tuple(centers[0].tolist()),
@@ -182,26 +127,22 @@ class MapReader:
             self._add_tile(item, tile, drawings)
 
     def _read_object(self, own: Node, layer: LevelLayer) -> None:
-        template = _Template({}, "", {}, rectangle((0, 0)), self._palette)
-        if own.has("template"):
-            template = self._external(self.path, own.text("template"), "template", self._read_template)
-        given = {key: value for key, value in own.fields.items() if value is not None}
-        node = Node(template.fields | given, "object")
+        saved = self._library.saved_object(own, self.path)
+        node, figure = saved.node, saved.figure
         place = placement(node, self.grid.project)
         place = Affine(place.matrix, place.shift + layer.offset)
 
         gid, tile = node.integer("gid", 0), None
         if gid:
-            tile = (self._palette if own.has("gid") else template.palette)[gid]
+            tile = (self._palette if own.has("gid") else self._library.template_palette(own, self.path))[gid]
             frame, drawing = self._frame_tile(node, gid, tile, place.shift)
         else:
-            figure = read_figure(node) if shape_of(own) else _resized(template.figure, node)
             self._budget.spend("vertices", len(figure.points))
             frame = place(figure.points[:1] if figure.kind == "point" else figure.points)
         item = LevelItem(
-            name=own.text("name") or Node(template.fields, "object").text("name"),
-            type=own.class_name() or template.type or (tile.type if tile else ""),
-            properties=self._layered(tile.properties if tile else {}, template.properties, own.properties()),
+            name=saved.name,
+            type=saved.type or (tile.type if tile else ""),
+            properties=overlaid(self._budget, tile.properties if tile else {}, saved.properties),
             layer=layer,
             shape="tile" if tile else figure.kind,
             position=tuple(place.shift.tolist()),
@@ -215,7 +156,7 @@ class MapReader:
         if tile:
             self._add_tile(item, tile, [(drawing, None)])
         else:
-            self.solids.append(Solid(self._add_item(item), figure, place, None, False))
+            self.solids.append(Solid(self._add_item(item), figure, place, _IN_PLACE, None, False))
 
     def _frame_tile(self, node: Node, gid: int, tile: Tile, position: Floats) -> tuple[Floats, Affine]:
         """A tile object's frame, and its drawing. The image stands upright on every kind of map."""
@@ -242,20 +183,20 @@ class MapReader:
             fills_cell = item.shape == "cells" and self.grid.orientation != "orthogonal"
             for drawing, cells in drawings:
                 figure, place = (self._cell, _IN_PLACE) if fills_cell else (rectangle(tile.size), drawing)
-                self.solids.append(Solid(whole, figure, place, cells, True))
-        for collider in tile.colliders:
+                self.solids.append(Solid(whole, figure, _IN_PLACE, place, cells, True))
+        for collider, on_image in tile.colliders:
             index = whole
             if collider.name or collider.type or collider.properties:
                 part = dataclasses.replace(
                     item,
                     name=item.name or collider.name,
                     type=collider.type or item.type,
-                    properties=self._layered(item.properties, collider.properties),
+                    properties=overlaid(self._budget, item.properties, collider.properties),
                 )
                 index = self._add_item(part)
                 self.parts.add(index)
             for drawing, cells in drawings:
-                self.solids.append(Solid(index, collider.figure, drawing.after(collider.place), cells, False))
+                self.solids.append(Solid(index, collider.figure, on_image, drawing, cells, False))
 
 
 def _grouped(gids: Gids) -> list[tuple[int, Ints]]:
@@ -263,10 +204,3 @@ def _grouped(gids: Gids) -> list[tuple[int, Ints]]:
     order = np.argsort(gids, kind="stable")
     starts = np.flatnonzero(np.diff(gids[order], prepend=0))
     return list(zip(gids[order[starts]].tolist(), np.split(order, starts)[1:], strict=True))
-
-
-def _resized(figure: Figure, node: Node) -> Figure:
-    """A template's figure at the size of one of its objects."""
-    if figure.kind in ("polygon", "polyline"):
-        return figure
-    return Figure(figure.kind, UNIT_SQUARE * node.pair("width", "height"))

@@ -101,6 +101,7 @@ class Solid(NamedTuple):
 
     item: int  # its place among the level's items
     figure: Figure
-    place: Affine
+    place: Affine  # on the screen, or on the image of its tile
+    drawing: Affine  # from that image to the screen
     cells: Ints | None
     is_bare_tile: bool  # whether it stands in for a tile that has no collision shapes

@@ -1,6 +1,7 @@
 """Tilesets, and how Tiled lays a tile's image, with its collision shapes, on the screen."""
 
 import bisect
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from mini2d._arrays import Floats
 from mini2d.io._files import inside
 from mini2d.io._tiled.cells import DIAGONAL, FLIP_X, FLIP_Y, HEX_120, TILE_BITS
-from mini2d.io._tiled.figures import Figure, placement, read_figure
+from mini2d.io._tiled.figures import placement
 from mini2d.io._tiled.grids import Affine, CellGrid, rotation
+from mini2d.io._tiled.limits import Budget
 from mini2d.io._tiled.node import Node
+from mini2d.io._tiled.objects import SavedObject
 
 # Where a tile object's position lies in its frame.
 ALIGNMENTS = {
@@ -20,23 +23,13 @@ ALIGNMENTS = {
 }
 
 
-class Collider(NamedTuple):
-    """A collision shape of a tile, placed on its image."""
-
-    figure: Figure
-    place: Affine
-    name: str
-    type: str
-    properties: dict[str, Any]
-
-
 class Tile(NamedTuple):
     tileset: "Tileset"
     id: int
     size: Floats
     type: str
     properties: dict[str, Any]
-    colliders: list[Collider]
+    colliders: list[tuple[SavedObject, Affine]]  # its collision shapes, and their places on its image
 
     def drawn(self, gid: int, corner: Floats, size: Floats, hexagonal: bool) -> Affine:
         """From the image to the screen, when it is drawn at `size` with its top left at `corner`."""
@@ -55,7 +48,7 @@ class Tile(NamedTuple):
 
 
 class Tileset:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, read_shape: Callable[[Node], SavedObject], budget: Budget) -> None:
         self.name = node.text("name")
         self.offset = np.array(node.child("tileoffset").pair("x", "y"))
         self.alignment = node.choice("objectalignment", ("unspecified", *ALIGNMENTS), "unspecified")
@@ -65,12 +58,15 @@ class Tileset:
         )
         self._size = max(node.integer("tilewidth"), 1), max(node.integer("tileheight"), 1)
         self._grid = _isometric_grid(node.child("grid"))
-        self._tiles = {tile.id: tile for tile in map(self._read_tile, _tile_nodes(node))}
+        tiles = _tile_nodes(node)
+        shapes = sum(len(tile.child("objectgroup").children("objects")) for tile in tiles)
+        budget.spend("objects and kinds of tile", len(tiles) + shapes)
+        self._tiles = {tile.integer("id"): self._read_tile(tile, read_shape) for tile in tiles}
 
     def __getitem__(self, tile_id: int) -> Tile:
         return self._tiles.get(tile_id) or Tile(self, tile_id, np.array(self._size, np.float64), "", {}, [])
 
-    def _read_tile(self, node: Node) -> Tile:
+    def _read_tile(self, node: Node, read_shape: Callable[[Node], SavedObject]) -> Tile:
         tile_id = node.integer("id")
         with inside(f"tile {tile_id}"):
             # In a collection each tile has its own image, and may show only a part of it.
@@ -80,16 +76,8 @@ class Tileset:
             if self._grid:
                 matrix, shift = self._grid.project
                 project = Affine(matrix, np.add(shift, [0, height - self._grid.tile_size[1]]))
-            colliders = [
-                Collider(
-                    read_figure(shape),
-                    placement(shape, project),
-                    shape.text("name"),
-                    shape.class_name(),
-                    shape.properties(),
-                )
-                for shape in node.child("objectgroup").children("objects")
-            ]
+            shapes = map(read_shape, node.child("objectgroup").children("objects"))
+            colliders = [(shape, placement(shape.node, project)) for shape in shapes]
             size = np.array([width, height], np.float64)
             return Tile(self, tile_id, size, node.class_name(), node.properties(), colliders)
 

@@ -73,7 +73,7 @@ def _record(element: Element) -> dict[str, Any]:
             corners = (point.partition(",") for point in child.get("points", "").split())
             found[tag] = [{"x": x, "y": y} for x, _, y in corners]
         elif tag == "image":
-            found |= {"imagewidth": child.get("width"), "imageheight": child.get("height")}
+            found |= {"imagewidth": child.get("width", 0), "imageheight": child.get("height", 0)}
         elif tag == "properties":
             found[tag] = _members(element)
         elif tag == "data":

@@ -1,0 +1,175 @@
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import mini2d
+from mini2d._cli import main, pairs
+
+COMMAND = [sys.executable, "-m", "mini2d"]
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = tmp_path / "in.csv"
+    path.write_text("xmin,ymin,xmax,ymax\n5,6,7,7\n0,0,2,2\n2,1,3,2\n")
+    return path
+
+
+def listed(capsys):
+    header, *rows = capsys.readouterr().out.splitlines()
+    assert header == "i,j"
+    return [[int(field) for field in row.split(",")] for row in rows]
+
+
+def test_standard_output_holds_only_the_csv(table, capsys):
+    assert main(["pairs", "in.csv"]) == 0
+    assert capsys.readouterr() == ("i,j\n1,2\n", "1 pair among 3 boxes\n")
+
+
+def test_radius_on_boxes_is_the_gap_between_them(table, capsys):
+    main(["pairs", "in.csv", "--radius", "5"])
+    assert listed(capsys) == [[0, 1], [0, 2], [1, 2]]
+    main(["pairs", "in.csv", "--radius", "4.999"])
+    assert listed(capsys) == [[0, 2], [1, 2]]
+
+
+def test_radius_agrees_for_points_and_boxes_of_no_size(table, capsys):
+    points = np.random.default_rng(0).integers(-20, 20, (300, 2))
+    expected = np.argwhere(np.triu(((points[:, None] - points) ** 2).sum(axis=2) <= 25, 1)).tolist()
+    for array in (points, np.hstack([points, points])):
+        np.save("in.npy", array)
+        main(["pairs", "in.npy", "--radius", "5"])
+        assert listed(capsys) == expected
+
+
+def test_output_files(table, capsys):
+    assert main(["pairs", "in.csv", "-o", "out.NPY"]) == main(["pairs", "in.csv", "-o", "out.csv"]) == 0
+    assert np.load("out.NPY").tolist() == [[1, 2]]
+    assert table.with_name("out.csv").read_text() == "i,j\n1,2\n"
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="links and modes")
+def test_output_keeps_links_and_permissions(table):
+    kept = table.with_name("kept.csv")
+    kept.touch(0o600)
+    os.symlink(kept, "link.csv")
+    main(["pairs", "in.csv", "-o", "link.csv"])
+    assert kept.read_text() == "i,j\n1,2\n"
+    assert kept.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("bad.csv -o out.csv", "bad.csv: line 2, column 2: 'oops' is not a number"),
+        ("absent.csv -o out.csv", "absent.csv: No such file"),
+        ("in.csv -o out.csv --radius -1", "--radius is -1.0"),
+        ("in.csv -o out.csv --radius nan", "--radius is nan"),
+        ("in.csv -o out.csv --max-pairs 0", "larger --max-pairs"),
+        ("in.csv -o out.txt", "must end in .csv or .npy"),
+        ("in.csv -o absent/out.csv", "absent/out.csv: No such file"),
+        ("out.csv -o ./out.csv", "overwrite the input"),
+    ],
+)
+def test_an_error_is_one_line_and_keeps_the_old_output(table, capsys, arguments, message):
+    table.with_name("bad.csv").write_text("0,0\n1,oops\n")
+    table.with_name("out.csv").write_text("old")
+    assert main(["pairs", *arguments.split()]) == 1
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+    assert table.with_name("out.csv").read_text() == "old"
+    assert sorted(os.listdir()) == ["bad.csv", "in.csv", "out.csv"]
+
+
+@pytest.mark.parametrize(("failure", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "Disk full"), 1)])
+def test_a_failure_while_writing_keeps_the_old_output(table, monkeypatch, failure, status):
+    def write_some(_, file):
+        file.write(b"i,j")
+        raise failure
+
+    monkeypatch.setattr(pairs, "_write_csv", write_some)
+    table.with_name("out.csv").write_text("old")
+    assert main(["pairs", "in.csv", "-o", "out.csv"]) == status
+    assert table.with_name("out.csv").read_text() == "old"
+    assert sorted(os.listdir()) == ["in.csv", "out.csv"]
+
+
+@pytest.mark.parametrize("arguments", [[], ["pairs"], ["pairs", "a", "--radius", "wide"], ["dance"]])
+def test_wrong_usage_is_one_line(arguments, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "text"), [("--help", "bench"), ("--version", f"mini2d {mini2d.__version__}")]
+)
+def test_help_and_version_import_no_numpy(option, text):
+    done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], option], capture_output=True)
+    assert done.returncode == 0
+    assert text.encode() in done.stdout
+    assert b"numpy" not in done.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+@pytest.mark.parametrize("status", [130, 141])
+def test_ctrl_c_and_a_closed_pipe_end_quietly(status):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job hands on SIG_IGN
+    with subprocess.Popen([*COMMAND, "pairs", "-"], **pipes) as process:
+        signal.signal(signal.SIGINT, previous)
+        process.stdin.write(b"1,1\n" * 1000)
+        process.stdin.close()
+        assert process.stdout.readline() == b"i,j\n"
+        if status == 130:
+            process.send_signal(signal.SIGINT)
+        else:
+            process.stdout.close()
+        assert (process.wait(60), process.stderr.read()) == (status, b"")
+
+
+def bench_counts(capsys):
+    rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.endswith("x")]
+    return [(row[0], int(row[-3].replace(",", ""))) for row in rows]
+
+
+def test_bench_on_its_own_scenes(capsys):
+    assert main(["bench"]) == 0
+    methods, counts = zip(*bench_counts(capsys), strict=True)
+    assert methods == ("brute", "grid", "layered") * 2
+    assert counts[0] == counts[1] == counts[2] > 0
+    assert counts[3] == counts[4] > counts[5] > 0
+
+
+def test_bench_spares_brute_force_most_of_a_large_file(table, capsys):
+    starts = np.arange(6000)
+    np.save("chain.npy", np.column_stack([starts, 0 * starts, starts + 1, 0 * starts]))
+    assert main(["bench", "chain.npy"]) == 0
+    expected = [("brute", 4999), ("grid", 4999), ("layered", 199), ("grid", 5999), ("layered", 239)]
+    assert bench_counts(capsys) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "count"),
+    [
+        ("natural_earth_features", [], 42_721),
+        ("natural_earth_river_segments", [], 254_692),
+        ("chip_caravel_clocking", [], 171_530),
+        ("osm_helsinki_segments", [], 118_296),
+        ("grid_Berlin_1_256", [], 62_374),
+        ("grid_Boston_0_256", [], 61_006),
+        ("us_zipcode_points", [], 263_769),
+        ("us_zipcode_points", ["--radius", "0"], 263_769),
+    ],
+)
+def test_real_data(data, capsys, name, options, count):
+    assert main(["pairs", str(data / "boxes" / f"{name}.npz"), *options]) == 0
+    header, *rows = capsys.readouterr().out.splitlines()
+    assert (header, len(rows), len(set(rows))) == ("i,j", count, count)
