@@ -60,6 +60,7 @@ class Index(abc.ABC):
     """
 
     _builds_at_once = True
+    _snapshot: Snapshot
 
     def __init__(self, boxes: ArrayLike) -> None:
         self._editing = ProcessLock()
@@ -240,7 +241,8 @@ class Index(abc.ABC):
     ) -> RayHits:
         """The first box that each ray meets.
 
-        A ray that grazes a box hits it. One that starts in or on a box hits at distance 0, with a zero normal.
+        A ray that grazes a box hits it. One that starts in or on a box hits at distance 0, with a zero
+        normal.
 
         Parameters
         ----------

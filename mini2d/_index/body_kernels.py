@@ -83,7 +83,7 @@ def steps_to_boxes(bodies: BodyArrays, points: Floats, offsets: Ints, rows: Ints
 def describe_hits(bodies: BodyArrays, rays: Floats, rows: Ints, points: Floats, normals: Floats) -> None:
     """Where each ray meets its body, and the normal there. At a corner, that is the normal along x."""
     for query in range(len(rays)):
-        prefetch(bodies[0], 4 * rows[min(query + AHEAD, len(rows) - 1)])
+        prefetch(bodies[0], 4 * rows[min(query + 4 * AHEAD, len(rows) - 1)])
         normals[query, 0] = normals[query, 1] = 0.0
         if rows[query] < 0:
             points[query, 0] = points[query, 1] = np.nan

@@ -48,7 +48,7 @@ class BSP:
     def _build(self, max_pieces: int) -> None:
         """Split a level at a time. Each group of pending pieces becomes a node."""
         size = len(self._walls)
-        pending = np.column_stack([np.arange(size), np.zeros(size), np.ones(size)])
+        pending: Floats = np.column_stack([np.arange(size), np.zeros(size), np.ones(size)])
         cuts = np.array([0, size] if size else [0], np.int64)
         levels = [(np.empty((0, 4), np.int64), np.empty((0, 4)), np.empty((0, 3)))]
         node_count = piece_count = 0
@@ -100,7 +100,7 @@ class BSP:
     ) -> RayHits:
         """The first wall that each ray meets. The arguments are those of `Index.raycast`.
 
-        Normals face the ray. A ray along a wall hits its nearer end, and the normal points back along the ray.
+        Normals face the ray. A ray along a wall hits its nearer end, and its normal points straight back.
         """
         rays, limits, shape = as_ray_rows(origins, directions, max_distance)
         indices, hits = self._cast(rays, limits)
@@ -126,7 +126,8 @@ class BSP:
         size = min(QUERIES_PER_PIECE, TESTS_PER_PIECE // 8 // (self._depth + self._longest_list + 1) + 1)
 
         def answer(span: tuple[int, int]) -> None:
-            cast(*tree, *(array[span[0] : span[1]] for array in (rays, limits, indices, hits)))
+            part = slice(*span)
+            cast(*tree, rays[part], limits[part], indices[part], hits[part])
 
         run_pieces(answer, spans(len(rays), size))
         return indices, hits
@@ -153,7 +154,7 @@ class BSP:
         if len(eye) != 1:
             raise ValueError(f"viewpoint has {len(eye)} rows; give one x, y")
         order = np.empty(len(self._pieces), np.int64)
-        order_pieces(self._nodes, self._lines, self._depth, *eye[0].tolist(), order)
+        order_pieces(self._nodes, self._lines, self._depth, float(eye[0, 0]), float(eye[0, 1]), order)
         return self._piece_walls[order], self._piece_ends(order)
 
     def _piece_ends(self, pieces: Ints) -> Floats:

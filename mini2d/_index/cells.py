@@ -43,7 +43,7 @@ def _lay_out(extent: Box, size: float, room: int) -> tuple[float, list[int], lis
 
 
 def _edges(first: int, count: int, size: float) -> Floats:
-    edges = np.arange(first, first + count + 1) * size
+    edges = np.arange(first, first + count + 1, dtype=np.float64) * size
     edges[0], edges[-1] = -np.inf, np.inf
     return edges
 

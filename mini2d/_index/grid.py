@@ -54,7 +54,7 @@ class Grid(Index):
 
     @property
     def cell_size(self) -> float:
-        """The side of a cell. It is larger than the one given if that would make far more cells than bodies."""
+        """The side of a cell. A given one is doubled while it would make far more cells than bodies."""
         return self._cells().cell_size
 
     @property
@@ -64,7 +64,7 @@ class Grid(Index):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The number of rows, along y, and of columns, along x. A cell's number is `row * columns + column`."""
+        """The numbers of rows, along y, and of columns. A cell's number is `row * columns + column`."""
         return self._cells().shape
 
     @property

@@ -14,7 +14,7 @@ _TESTS_PER_ENTRY = 64  # what an entry costs before its first test
 
 
 class BruteForce(Index):
-    """Tests every body, four at a time: the baseline, and quick for a few dozen. See `Index` for the methods.
+    """Tests every body: the baseline, and quick for small scenes. See `Index` for the methods.
 
     Examples
     --------

@@ -72,14 +72,14 @@ def ray_at(rays: Floats, at: int) -> Ray:
 
 @inline
 def _in_order(low: Vector, high: Vector, heading: float) -> tuple[Vector, Vector]:
-    """Two sides in the order that a ray meets them. A plain `if` would become a branch that rays mispredict."""
-    backward = low * 0.0 + heading < 0.0
+    """Two sides in the order that a ray meets them."""
+    backward = low * 0.0 + heading < 0.0  # as a vector, or it becomes a branch that rays mispredict
     return where(backward, high, low), where(backward, low, high)
 
 
 @inline
 def ray_span(sides: Sides, ray: Ray) -> tuple[Vector, Vector]:
-    """When the ray enters and leaves each box. It hits if it enters no later than it leaves, in finite time."""
+    """When the ray enters and leaves each box. It hits if it enters no later than it leaves."""
     xmin, ymin, xmax, ymax = sides
     x, y, dx, dy, _ = ray
     near_x, far_x = _in_order(xmin, xmax, dx)

@@ -44,6 +44,7 @@ class Snapshot:
         self.inserted, self.removed = inserted, removed
         self.arrays: BodyArrays = base.boxes, stale, recent.rows[: recent.size], recent.boxes
         self.next_id = base.next_id + inserted
+        self._folded: Snapshot | None = None
 
     @classmethod
     def of(cls, boxes: Floats, ids: Ints | None = None, next_id: int = 0) -> "Snapshot":
@@ -56,7 +57,7 @@ class Snapshot:
         return len(self.base.ids) + self.inserted - self.removed
 
     def ids_of(self, rows: Ints) -> Ints:
-        """The id of each row, with -1 left as it is. `rows` may be returned, or overwritten."""
+        """The id of each row, with -1 left as it is. It overwrites `rows`."""
         size, skipped = len(self.base.ids), self.base.next_id - len(self.base.ids)
         if skipped:
             in_base, is_new = (rows >= 0) & (rows < size), rows >= size
@@ -74,7 +75,7 @@ class Snapshot:
                 rows = np.where(known[places] == ids, places, rows)
         if (place := first_absent(self.arrays, rows)) >= 0:
             raise KeyError(
-                f"ids row {place} is {ids[place]}, which was removed or never given out; use ids from index.ids"
+                f"ids row {place} is {ids[place]}, which was removed or never given out; see index.ids"
             )
         return rows
 
@@ -114,6 +115,11 @@ class Snapshot:
         """The same bodies as a base with no edits."""
         if not len(self.stale):
             return self
+        if self._folded is None:
+            self._folded = self._fold()
+        return self._folded
+
+    def _fold(self) -> "Snapshot":
         base, (_, _, recent_rows, recent_boxes) = self.base, self.arrays
         boxes = np.concatenate([base.boxes, np.empty((self.inserted, 4))])
         boxes[recent_rows] = recent_boxes[: len(recent_rows)]

@@ -129,7 +129,7 @@ EMPTY = Tree(np.zeros((PADDING, 4)), np.zeros(PADDING, np.int32), _NO_RUNS, _ROO
 
 
 def one_leaf(boxes: Floats, rows: Rows, size: int) -> Tree:
-    """A tree of the first `size` entries, in arrays that go on with zeros, which pass for the root's entry."""
+    """A tree of the first `size` entries, in arrays that go on with zeros for the root and padding."""
     if not size:
         return EMPTY
     end = size + 1 + PADDING
@@ -141,7 +141,8 @@ def packed_tree(bodies: Floats, order: Ints, leaf_size: int) -> Tree:
     counts = [len(order), -(-len(order) // leaf_size)]  # entries on each level, from the bodies up
     while counts[-1] > 1:
         counts.append(-(-counts[-1] // LANES))
-    levels, first = [], len(order)
+    levels: list[Ints] = []
+    first = len(order)
     for count, below in itertools.pairwise(reversed(counts)):
         first, width = (first + count, LANES) if len(levels) < len(counts) - 2 else (0, leaf_size)
         cuts = first + np.minimum(np.arange(count + 1) * width, below)

@@ -27,7 +27,7 @@ LEAF_SIZE = 8  # for every rule but QUADRANTS
 _MEDIAN_SAMPLE = 16
 _COST_SAMPLE = 32
 _BINS = 8
-_X, _Y = np.int64(0), np.int64(1)  # plain constants would each compile a step anew
+_X, _Y = int64(0), int64(1)  # plain constants would each compile a step anew
 
 _low_and_high = shuffle(0, 1, 6, 7)
 

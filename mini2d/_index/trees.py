@@ -46,7 +46,7 @@ class QuadTree(_TreeIndex):
     """
 
     def __init__(
-        self, boxes: ArrayLike, bounds: ArrayLike | None = None, max_depth: int = 32, max_items: int = 8
+        self, boxes: ArrayLike, bounds: ArrayLike | None = None, max_depth: int = 64, max_items: int = 8
     ) -> None:
         self._bounds = None if bounds is None else _as_bounds(bounds)
         self._max_depth, self._max_items = (

@@ -1,0 +1,118 @@
+"""The indexes: building, pairs, each kind of query, small edits, refits, and the BSP."""
+
+import itertools
+
+import numpy as np
+
+import mini2d
+
+KINDS = ["Grid", "QuadTree", "KDTree", "BVH", "SweepAndPrune"]
+
+
+def require(kind):
+    if (index := getattr(mini2d, kind, None)) is None:
+        raise NotImplementedError(f"this commit has no {kind}")
+    mini2d.set_num_threads(1)
+    return index
+
+
+def probes(boxes, count, seed=0):
+    """Points among the bodies, a box 60 wide at each, and a unit direction for each."""
+    rng = np.random.default_rng(seed)
+    points = boxes[rng.integers(0, len(boxes), count), :2] + rng.normal(0, 50, (count, 2))
+    turns = rng.random(count) * 2 * np.pi
+    return points, np.hstack([points, points + 60]), np.column_stack([np.cos(turns), np.sin(turns)])
+
+
+class Build:
+    params = (KINDS, ["uniform", "clustered", "mixed"])
+    param_names = ("index", "scene")
+
+    def setup(self, kind, scene):
+        self.make = require(kind)
+        self.frames = itertools.cycle([mini2d.scenes.BOX_SCENES[scene](100_000, seed) for seed in range(2)])
+        self.make(mini2d.scenes.uniform(100)).pairs()
+
+    def time_build_and_pairs(self, kind, scene):
+        self.make(next(self.frames)).pairs()
+
+    def track_bytes_per_body(self, kind, scene):
+        return self.make(next(self.frames)).stats()["bytes"] / 100_000
+
+    track_bytes_per_body.unit = "bytes"
+
+
+class Queries:
+    """10,000 queries among 100,000 bodies."""
+
+    params = (KINDS, ["uniform", "clustered"])
+    param_names = ("index", "scene")
+
+    def setup(self, kind, scene):
+        make = require(kind)
+        boxes = mini2d.scenes.BOX_SCENES[scene](100_000)
+        self.index, self.batches = (
+            make(boxes),
+            itertools.cycle([probes(boxes, 10_000, seed) for seed in range(3)]),
+        )
+        self.time_query(kind, scene)
+
+    def time_query(self, kind, scene):
+        self.index.query(next(self.batches)[1])
+
+    def time_within(self, kind, scene):
+        self.index.within(next(self.batches)[0], 40.0)
+
+    def time_nearest_8(self, kind, scene):
+        self.index.nearest(next(self.batches)[0], 8)
+
+    def time_raycast(self, kind, scene):
+        points, _, directions = next(self.batches)
+        self.index.raycast(points, directions, 500.0)
+
+
+class Edits:
+    params = (KINDS,)
+    param_names = ("index",)
+
+    def setup(self, kind):
+        make = require(kind)
+        boxes = mini2d.scenes.uniform(100_000)
+        rng = np.random.default_rng(0)
+        velocity = np.tile(rng.normal(0, 2, (len(boxes), 2)), 2)
+        self.index, self.frames = (
+            make(boxes),
+            itertools.cycle([boxes + step * velocity for step in (1, 2, 1, 0)]),
+        )
+        self.moves = itertools.cycle(zip(rng.permutation(len(boxes)), probes(boxes, 20_000)[1], strict=False))
+        self.time_move_one_and_query(kind)
+
+    def time_move_one_and_query(self, kind):
+        body, box = next(self.moves)
+        self.index.move(body, box)
+        self.index.query(box)
+
+    def time_update_and_query(self, kind):
+        self.index.update(next(self.frames))
+        self.index.query([0, 0])
+
+
+class Walls:
+    """The sides of 5,000 boxes."""
+
+    def setup(self):
+        self.make = require("BSP")
+        boxes = mini2d.scenes.uniform(5000)
+        self.walls = boxes[:, [0, 1, 2, 1, 2, 1, 2, 3, 2, 3, 0, 3, 0, 3, 0, 1]].reshape(-1, 4)
+        self.bsp = self.make(self.walls)
+        self.batches = itertools.cycle([probes(boxes, 10_000, seed) for seed in range(3)])
+
+    def time_build(self):
+        self.make(self.walls)
+
+    def time_raycast(self):
+        points, _, directions = next(self.batches)
+        self.bsp.raycast(points, directions)
+
+    def time_front_to_back(self):
+        self.bsp.front_to_back(next(self.batches)[0][0])
