@@ -97,3 +97,9 @@ def swept(body, motion):
     """All that a body covers on its way."""
     corners = body.corners()
     return Body("polygon", body.position, np.concatenate([corners, corners + motion]), body.radius, 0.0)
+
+
+def same_worlds(first, second):
+    """Whether two worlds would be saved as the same bytes."""
+    one, other = ({key: array.tobytes() for key, array in w._to_arrays().items()} for w in (first, second))
+    return one == other

@@ -8,7 +8,7 @@ import math
 
 from mini2d._arrays import Floats
 from mini2d._narrow.contact import contact_call
-from mini2d._narrow.minkowski import first_edge, length, next_edge, side_count
+from mini2d._narrow.minkowski import before_first_edge, length, next_edge, side_count
 from mini2d._narrow.shape import ROUNDING, Shape, is_circle, is_upright
 from mini2d._runtime.compile import inline, step
 
@@ -65,9 +65,11 @@ def _enter_polygon(
     unit_x, unit_y = dx / speed, dy / speed
     on_side = on_corner = _MISS
     least, most = math.inf, -math.inf
-    following = first_edge(target, mover, vertices)
-    for _ in range(side_count(mover) + side_count(target)):
+    following = before_first_edge(target, mover, vertices)
+    for visit in range(side_count(mover) + side_count(target) + 1):
         edge, following = following, next_edge(target, mover, following, vertices)
+        if visit == 0:
+            continue
         x, y = shift_x + edge.x, shift_y + edge.y
         end_x, end_y = shift_x + following.x, shift_y + following.y
         # Both edges at a corner see it on the same side of the line, so no line slips between them.

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from mini2d._arrays import Floats
-from mini2d._narrow.minkowski import first_edge, length, next_edge, side_count
+from mini2d._narrow.minkowski import before_first_edge, length, next_edge, side_count
 from mini2d._narrow.shape import Box, Shape, bounds, box, circle, corner, is_circle, is_upright
 from mini2d._runtime.compile import inline, step
 
@@ -39,23 +39,22 @@ def _between_upright_boxes(a: Shape, b: Shape) -> Contact:
     gap_y, side_y = _gap(a.y, a.half_y, b.y, b.half_y)
     if gap_x > 0 and gap_y > 0:
         return _between_points(side_x * gap_x, side_y * gap_y)
-    return (gap_x, side_x, 0.0) if gap_x > gap_y else (gap_y, 0.0, side_y)
+    return (gap_x, side_x, 0.0) if gap_x >= gap_y else (gap_y, 0.0, side_y)
 
 
 @step
 def _between_polygons(a: Shape, b: Shape, vertices: Floats) -> Contact:
     """The best separating axis, unless two corners face each other."""
     best = -math.inf, 1.0, 0.0
-    edge = first_edge(a, b, vertices)
-    for _ in range(side_count(a) + side_count(b)):
-        in_x, in_y = edge.dx / edge.length, edge.dy / edge.length
-        edge = next_edge(a, b, edge, vertices)
+    edge, out_x, out_y = before_first_edge(a, b, vertices), 0.0, 0.0
+    for _ in range(side_count(a) + side_count(b) + 1):  # the first corner is judged last
+        in_x, in_y, edge = out_x, out_y, next_edge(a, b, edge, vertices)
         out_x, out_y = edge.dx / edge.length, edge.dy / edge.length
         x, y = b.x - a.x - edge.x, b.y - a.y - edge.y
         past_in, before_out = x * in_x + y * in_y, -(x * out_x + y * out_y)
         # Between parallel edges, rounding alone could pass the first two tests on the inner side.
         outward = past_in + before_out + x * (in_y + out_y) - y * (in_x + out_x)
-        if past_in > 0 and before_out > 0 and outward > 0:
+        if (past_in > 0) & (before_out > 0) & (outward > 0):
             return _between_points(x, y)
         separation = (x * edge.dy - y * edge.dx) / edge.length
         if separation > best[0]:

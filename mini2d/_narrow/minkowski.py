@@ -11,6 +11,8 @@ from mini2d._arrays import Floats
 from mini2d._narrow.shape import Shape, rotated, unturned_corner
 from mini2d._runtime.compile import inline, step
 
+LEAST_SQUARE = 1e-280  # under this, a sum of squares may have lost digits to underflow
+
 
 class Edge(NamedTuple):
     """An edge of the difference. Its outward normal is `(dy, -dx) / length`."""
@@ -63,7 +65,7 @@ def _first_side(shape: Shape, sign: float, vertices: Floats) -> int:
     return first
 
 
-@step
+@inline
 def next_edge(a: Shape, b: Shape, edge: Edge, vertices: Floats) -> Edge:
     """The edge that follows `edge`. After the last comes the first again."""
     at_a, at_b, left_a, left_b = edge.at_a, edge.at_b, edge.left_a, edge.left_b
@@ -78,15 +80,14 @@ def next_edge(a: Shape, b: Shape, edge: Edge, vertices: Floats) -> Edge:
     return Edge(ax + bx, ay + by, dx, dy, length(dx, dy), at_a, at_b, left_a, left_b)
 
 
-@step
-def first_edge(a: Shape, b: Shape, vertices: Floats) -> Edge:
-    """Start a walk of `side_count(a) + side_count(b)` edges. One of the shapes must not be a circle."""
-    at_a, at_b = _first_side(a, 1.0, vertices), _first_side(b, -1.0, vertices)
-    return next_edge(a, b, Edge(0.0, 0.0, 0.0, 0.0, 0.0, at_a, at_b, 0, 0), vertices)
+@inline
+def before_first_edge(a: Shape, b: Shape, vertices: Floats) -> Edge:
+    """The start of a walk of `side_count(a) + side_count(b)` edges. The shapes must not both be circles."""
+    return Edge(0.0, 0.0, 0.0, 0.0, 0.0, _first_side(a, 1.0, vertices), _first_side(b, -1.0, vertices), 0, 0)
 
 
 @inline
 def length(x: float, y: float) -> float:
     """The length of a vector, also of one so short that its square underflows."""
     square = x * x + y * y
-    return math.sqrt(square) if square > 1e-280 else math.hypot(x, y)
+    return math.sqrt(square) if square > LEAST_SQUARE else math.hypot(x, y)

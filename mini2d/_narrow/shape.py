@@ -4,6 +4,7 @@ from typing import Any, Final, NamedTuple
 
 from mini2d._arrays import MAX_COORDINATE, Floats
 from mini2d._runtime.compile import inline, step
+from mini2d._runtime.vector import Vector, lane, maximum, minimum, pack
 
 CIRCLE, BOX, POLYGON = 0, 1, 2
 
@@ -108,20 +109,23 @@ def _core_bounds(shape: Shape, vertices: Floats) -> Box:
 
 
 @inline
-def bounds(shape: Shape, margin: float, vertices: Floats) -> Box:
+def bounds_vector(shape: Shape, margin: float, vertices: Floats) -> Vector:
     """A box round the shape and `margin` more, rounded outward so that it hides no contact."""
     left, low, right, high = -shape.half_x, -shape.half_y, shape.half_x, shape.half_y
+    size = right + high
     if not is_upright(shape):
         left, low, right, high = _core_bounds(shape, vertices)
-    reach = shape.radius + margin
-    size = max(-left, right) + max(-low, high) + reach
-    reach_x, reach_y = reach + ROUNDING * (abs(shape.x) + size), reach + ROUNDING * (abs(shape.y) + size)
-    return (
-        clamped(shape.x + left - reach_x),
-        clamped(shape.y + low - reach_y),
-        clamped(shape.x + right + reach_x),
-        clamped(shape.y + high + reach_y),
-    )
+        size = max(-left, right) + max(-low, high)
+    pivot, reach = pack((shape.x, shape.y, shape.x, shape.y)), shape.radius + margin
+    padding = reach + ROUNDING * (maximum(pivot, 0.0 - pivot) + (size + reach))
+    sides = pivot + pack((left, low, right, high)) + padding * pack((-1.0, -1.0, 1.0, 1.0))
+    return minimum(maximum(sides, -MAX_COORDINATE), MAX_COORDINATE)
+
+
+@inline
+def bounds(shape: Shape, margin: float, vertices: Floats) -> Box:
+    sides = bounds_vector(shape, margin, vertices)
+    return lane(sides, 0), lane(sides, 1), lane(sides, 2), lane(sides, 3)
 
 
 @inline

@@ -110,6 +110,11 @@ class Adding(WorldBase):
         _refuse_options(body, "position", "position" if kind == BOX else "half_size")
         values: dict[str, Array] = {"position": position, "_kind": np.array(kind, np.uint8)}
         if cores is not None:
+            if len({len(position), len(cores[1]), 1}) == 3:
+                raise ValueError(
+                    f"position has {len(position):,} rows and vertices has {len(cores[1]):,} outlines; "
+                    "give one for all, or one each"
+                )
             values["_outline"] = cores[1]
         with self._lock:
             bodies = self._bodies

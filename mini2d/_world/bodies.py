@@ -14,7 +14,7 @@ from mini2d._broadphase import Broadphase
 from mini2d._broadphase.table import build_table
 from mini2d._narrow.shape import BOX, POLYGON, Shapes
 from mini2d._world.options import HIDDEN, OPTIONS, Array, Option, as_ids, refuse, rotations
-from mini2d._world.row_kernels import bound_rows, find_rows, scatter
+from mini2d._world.row_kernels import bound_rows, find_rows, flag_near, scatter
 from mini2d._world.traversal import Tree, Trees
 
 Value = TypeVar("Value")
@@ -23,10 +23,14 @@ _GEOMETRY = frozenset(["position", "radius", "half_size", "angle"])
 _FILTERS = frozenset(["layer", "mask", "arena"])
 
 # What each kind of change outdates.
-_MOVED = ("dynamic_boxes", "trees")
+_MOVED = ("dynamic_boxes", "trees", "_scans")
 _REFILTERED = (*_MOVED, "dynamic_filters", "brief_filters")
 _REGROUPED = (*_REFILTERED, "dynamic_rows", "living_rows", "population", "shapes")
 _STATIC = ("static_rows", "broadphase", "static_tree", "trees")
+
+# A scan of the dynamic bodies is this many times cheaper than their tree, from about this many bodies on.
+_SCANS_PER_TREE = 32
+FEWEST_TO_SCAN = 1024
 
 
 class _kept(Generic[Value]):
@@ -56,6 +60,8 @@ def _words(array: Array) -> Bits:
 
 class Bodies:
     """`bodies["velocity"]` is a column, dead rows included. After moving dynamic rows, call `moved`."""
+
+    _scans = 0  # by `trees_near`, since the last move
 
     def __init__(self, cell_size: float | None) -> None:
         self.cell_size = cell_size
@@ -129,6 +135,22 @@ class Bodies:
     def trees(self) -> Trees:
         return self.static_tree, (*build_table(self.dynamic_boxes, *self.dynamic_filters), self.dynamic_rows)
 
+    def trees_near(self, points: Floats, reach: Callable[[], float], masks: Bits) -> Trees:
+        """`trees`, or quicker ones that serve queries with `masks` within `reach()` of `points`' bounds.
+
+        A game moves everything and then asks a few local questions, which do not repay a whole new tree.
+        """
+        rows = self.dynamic_rows
+        if "trees" in vars(self) or len(rows) < FEWEST_TO_SCAN or self._scans >= _SCANS_PER_TREE:
+            return self.trees
+        boxes, filters = self.dynamic_boxes, self.dynamic_filters
+        places = _places(flag_near(boxes, filters[0], points.reshape(-1, 2), reach(), masks))
+        self._scans += 1 + _SCANS_PER_TREE * (len(places) + FEWEST_TO_SCAN // 2) // len(rows)
+        if 2 * len(places) > len(rows):
+            return self.trees
+        table = build_table(*(column.take(places, axis=0) for column in (boxes, *filters)))
+        return self.static_tree, (*table, rows.take(places))
+
     def find(self, ids: Ints) -> tuple[Ints, int]:
         """The flat rows of `ids`, -1 for those not alive, and the first place of such an id or -1."""
         rows = np.empty(ids.size, np.int64)
@@ -173,8 +195,7 @@ class Bodies:
             if len(columns[name]) < stop:
                 columns[name] = _with_room(columns[name], start, stop)
             columns[name][start:stop] = value
-        self.next_id += count
-        self.count = stop
+        self.next_id, self.count = self.next_id + count, stop
         return ids
 
     def remove(self, rows: Ints) -> None:
@@ -194,9 +215,25 @@ class Bodies:
             self._forget(_MOVED if name in _GEOMETRY else _REFILTERED)
             if self._changes_static(column, rows, values):
                 self._forget(_STATIC)
-        if name == "angle":
-            _store(self["_rotation"], rows, rotations(values))
-        _store(column, rows, values)
+        try:
+            self._store(column, rows, values)
+            if name == "angle":
+                self._turn(rows)
+        except KeyboardInterrupt:
+            if name == "angle":  # or the shapes would disagree with their angles
+                self._turn(rows)
+            raise
+
+    def _turn(self, rows: Ints) -> None:
+        self._store(self["_rotation"], rows, rotations(self["angle"].take(rows)))
+
+    def _store(self, column: Array, rows: Ints, values: Array) -> None:
+        if len(rows) == self.count and rows is self.living_rows:
+            column[:] = values
+        elif column.itemsize == 8 and len(rows):
+            scatter(_words(column), rows, _words(values), values.size // len(rows))
+        else:
+            column[rows] = values
 
     def _changes_static(self, column: Array, rows: Ints, values: Array) -> bool:
         if "broadphase" not in vars(self) or not len(self.static_rows):
@@ -233,10 +270,3 @@ class Bodies:
 
 def _places(flags: Array) -> Ints:
     return flags.nonzero()[0].astype(np.int64, copy=False)
-
-
-def _store(column: Array, rows: Ints, values: Array) -> None:
-    if column.itemsize == 8 and len(rows):
-        scatter(_words(column), rows, _words(values), values.size // len(rows))
-    else:
-        column[rows] = values

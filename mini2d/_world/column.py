@@ -11,6 +11,8 @@ from mini2d._world.options import Array, as_floats, as_ids, refuse
 if TYPE_CHECKING:
     from mini2d._world.base import WorldBase
 
+_EVERY = slice(None)
+
 
 class Column:
     """One value of every body. Index it by ids, or with `[:]` for all in the order of `world.ids`.
@@ -44,7 +46,7 @@ class Column:
             key, component = key[0], (..., key[1])
         if not isinstance(key, slice):
             return bodies.rows_of(key), component
-        if key != slice(None):
+        if key != _EVERY:
             raise IndexError(f"{self._name} takes ids or [:], not a range; slice world.ids to get ids")
         return bodies.living_rows, component
 
@@ -66,7 +68,9 @@ class Column:
                 whole[component] = one_each(values, name, whole[component].shape)
                 values = whole
             values = one_each(values, name, rows.shape + default.shape)
-            bodies.write(name, rows.reshape(-1), values.reshape(rows.size, *default.shape))
+            if rows.ndim != 1:
+                rows, values = rows.reshape(-1), values.reshape(rows.size, *default.shape)
+            bodies.write(name, rows, values)
 
     def get(self, ids: ArrayLike, default: ArrayLike | None = None) -> Array:
         """The values of `ids`, with `default`, or else the column's own, for -1 and for removed bodies."""
@@ -94,7 +98,7 @@ class Column:
             return filler
 
     def add(self, ids: ArrayLike, amount: ArrayLike) -> None:
-        """Add `amount`, one for all or one each, to the values of `ids`: once for each time an id is named."""
+        """Add `amount`, one for all or one each, to the values of `ids`, once for each repeat."""
         name = self._name
         with self._world._lock:
             bodies = self._world._bodies

@@ -8,10 +8,13 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._arrays import Bits, Flags, Floats, Ints
-from mini2d._narrow.contact import contact, contact_point
+from mini2d._narrow.batch import LANES, Rows, upright_contacts
+from mini2d._narrow.contact import contact_call, contact_point
 from mini2d._narrow.shape import POOL, Shapes, shape_of
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.vector import load, store
+from mini2d._runtime.vector import bits, load, lowest_bit, store
+
+_BLOCK = 64  # pairs whose flags fill a word
 
 
 @inline
@@ -28,12 +31,59 @@ def rows_of(key: int) -> tuple[int, int]:
 def pair_keys(dynamic: Ints, static: Ints, dynamic_rows: Ints, static_rows: Ints) -> Bits:
     """The keys of the broadphase's two lists of pairs."""
     keys = np.empty(len(dynamic) + len(static), np.uint64)
+    is_run = len(dynamic_rows) > 0 and dynamic_rows[-1] - dynamic_rows[0] == len(dynamic_rows) - 1
     for pair in range(len(dynamic)):
-        keys[pair] = key_of(dynamic_rows[uint64(dynamic[pair, 0])], dynamic_rows[uint64(dynamic[pair, 1])])
+        i, j = dynamic[pair, 0], dynamic[pair, 1]
+        if is_run:  # spares two cache misses
+            keys[pair] = key_of(dynamic_rows[0] + i, dynamic_rows[0] + j)
+        else:
+            keys[pair] = key_of(dynamic_rows[uint64(i)], dynamic_rows[uint64(j)])
     for pair in range(len(static)):
         row, other = dynamic_rows[uint64(static[pair, 0])], static_rows[uint64(static[pair, 1])]
         keys[len(dynamic) + pair] = key_of(row, other)
     return keys
+
+
+@inline
+def _four_pairs(keys: Bits, start: int) -> tuple[Rows, Rows]:
+    """The rows of the keys from `start` on. Past the end, the last key repeats."""
+    last = uint64(len(keys) - 1)
+    a0, b0 = rows_of(keys[uint64(start)])
+    a1, b1 = rows_of(keys[min(uint64(start + 1), last)])
+    a2, b2 = rows_of(keys[min(uint64(start + 2), last)])
+    a3, b3 = rows_of(keys[min(uint64(start + 3), last)])
+    return (a0, a1, a2, a3), (b0, b1, b2, b3)
+
+
+@inline
+def _describe_upright(shapes: Shapes, keys: Bits, margin: float, block: Floats) -> tuple[int, int]:
+    """Fill `block` for upright pairs. Returns a bit for each that is within margin, and for each other pair."""
+    near = others = uint64(0)
+    for start in range(0, len(keys), LANES):
+        a, b = _four_pairs(keys, start)
+        unfit, separation, normal_x, normal_y, x, y = upright_contacts(shapes, a, b)
+        for field, values in enumerate((separation, normal_x, normal_y, x, y)):
+            store(block, field * _BLOCK + start, values)
+        near |= bits(separation <= margin) << uint64(start)
+        others |= unfit << uint64(start)
+    real = ~uint64(0) >> uint64(_BLOCK - len(keys))
+    return near & ~others & real, others & real
+
+
+@inline
+def _describe_others(shapes: Shapes, keys: Bits, others: int, margin: float, block: Floats) -> int:
+    near = uint64(0)
+    while others:
+        at = lowest_bit(others)
+        others &= others - uint64(1)
+        row_a, row_b = rows_of(keys[at])
+        a, b = shape_of(shapes, row_a), shape_of(shapes, row_b)
+        separation, normal_x, normal_y = contact_call(a, b, shapes[POOL])
+        if separation <= margin:
+            block[0, at], block[1, at], block[2, at] = separation, normal_x, normal_y
+            block[3, at], block[4, at] = contact_point(a, b, normal_x, normal_y, shapes[POOL])
+            near |= uint64(1) << at
+    return near
 
 
 @kernel
@@ -41,15 +91,19 @@ def keep_contacts(
     shapes: Shapes, keys: Bits, margin: float, normals: Floats, depths: Floats, points: Floats
 ) -> int:
     """Move the keys of shapes at most `margin` apart to the front, describe them, and count them."""
+    block = np.empty((5, _BLOCK))  # separation, normal x and y, point x and y
     count = uint64(0)
-    for key in keys:
-        row_a, row_b = rows_of(key)
-        a, b = shape_of(shapes, row_a), shape_of(shapes, row_b)
-        separation, normal_x, normal_y = contact(a, b, shapes[POOL])
-        keys[count], depths[count] = key, 0.0 - separation
-        normals[count, 0], normals[count, 1] = normal_x + 0.0, normal_y + 0.0
-        points[count, 0], points[count, 1] = contact_point(a, b, normal_x, normal_y, shapes[POOL])
-        count += uint64(separation <= margin)
+    for start in range(0, len(keys), _BLOCK):
+        some = keys[start : start + _BLOCK]
+        near, others = _describe_upright(shapes, some, margin, block)
+        near |= _describe_others(shapes, some, others, margin, block)
+        while near:
+            at = lowest_bit(near)
+            near &= near - uint64(1)
+            keys[count], depths[count] = some[at], 0.0 - block[0, at]
+            normals[count, 0], normals[count, 1] = block[1, at] + 0.0, block[2, at] + 0.0
+            points[count, 0], points[count, 1] = block[3, at], block[4, at]
+            count += uint64(1)
     return int64(count)
 
 
@@ -69,22 +123,26 @@ def compare_frames(before: Ints, now: Ints, touching: Ints, began: Ints, ended: 
     `touching` becomes `now`, but a pair keeps the layers that it began with, so its end is found under them.
     """
     old = new = begins = ends = uint64(0)
+    one = uint64(1)
     while old < len(before) and new < len(now):
-        same_a = before[old, 0] == now[new, 0]
-        was, is_ = (before[old, 1], now[new, 1]) if same_a else (before[old, 0], now[new, 0])
-        began[begins], ended[ends] = new, old
-        store(touching, 4 * new, load(before, 4 * old, 4) if was == is_ else load(now, 4 * new, 4))
-        begins += uint64(is_ < was)
-        ends += uint64(was < is_)
-        old += uint64(was <= is_)
-        new += uint64(is_ <= was)
+        was, is_ = (before[old, 0], before[old, 1]), (now[new, 0], now[new, 1])
+        if was == is_:
+            store(touching, 4 * new, load(before, 4 * old, 4))
+            old, new = old + one, new + one
+        elif was < is_:
+            ended[ends] = old
+            old, ends = old + one, ends + one
+        else:
+            store(touching, 4 * new, load(now, 4 * new, 4))
+            began[begins] = new
+            new, begins = new + one, begins + one
     for place in range(int64(new), len(now)):
         store(touching, 4 * place, load(now, 4 * place, 4))
         began[begins] = place
-        begins += uint64(1)
+        begins += one
     for place in range(int64(old), len(before)):
         ended[ends] = place
-        ends += uint64(1)
+        ends += one
     return int64(begins), int64(ends)
 
 

@@ -1,15 +1,17 @@
-"""Kernels for overlap queries, distances and casts. Each answers the queries from `start` to `stop`, in rows."""
+"""Kernels for overlap queries, distances and casts. Each answers queries `start` to `stop`, in rows."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import uint64
+from numpy.typing import NDArray
 
 from mini2d._arrays import Bits, Flags, Floats, Ints
 from mini2d._narrow.cast import Impact, cast_ray, cast_shape, rounding_slop
-from mini2d._narrow.contact import contact_point, touches_box, way_to
+from mini2d._narrow.contact import contact_call, contact_point, touches_box, way_to
 from mini2d._narrow.minkowski import length
-from mini2d._narrow.shape import POOL, Shapes, bounds, circle, shape_of, shifted
+from mini2d._narrow.shape import POOL, Box, Shape, Shapes, bounds, circle, shape_of, shifted
 from mini2d._results.kernels import note_hit
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._world.traversal import STACK, Sieve, Trees, next_along, next_near, path_of, start_walk
@@ -21,10 +23,11 @@ Filters = tuple[Bits, Ints, Ints, Ints, Flags, bool]
 Impacts = tuple[Ints, Floats, Floats, Floats]
 
 _SIDEWAYS = 1e-9  # a normal that leans less than this toward a one-way body's solid side is on its flank
+_RESTING = 0.05  # the share of its size by which a body may sink into a one-way body and still stand on it
 
 
 @inline
-def _own(values: Floats, query: int) -> int:
+def _own(values: NDArray[Any], query: int) -> int:
     return uint64(min(query, len(values) - 1))
 
 
@@ -217,12 +220,15 @@ def cast_rays(
 
 
 @inline
-def _blocks(side: tuple[float, float], impact: Impact, dx: float, dy: float) -> bool:
-    """Whether a body with the one-way normal `side` is solid to this impact."""
-    if side[0] == 0 and side[1] == 0:
-        return True
+def _meets_solid_side(side: tuple[float, float], impact: Impact, dx: float, dy: float) -> bool:
     faces = side[0] * impact[1] + side[1] * impact[2] > _SIDEWAYS * length(side[0], side[1])
     return faces and side[0] * dx + side[1] * dy <= 0
+
+
+@inline
+def _is_part_way_through(mover: Shape, box: Box, target: Shape, vertices: Floats) -> bool:
+    resting = _RESTING * min(box[2] - box[0], box[3] - box[1]) + rounding_slop(mover, target)
+    return contact_call(target, mover, vertices)[0] < -resting
 
 
 @kernel
@@ -242,21 +248,23 @@ def cast_bodies(
     for query in range(start, stop):
         own, dx, dy = rows[query], displacements[query, 0], displacements[query, 1]
         mover, sieve = shape_of(shapes, uint64(own)), _sieve(filters, query)
-        sieve, path = (
-            Sieve(sieve.arena, sieve.mask, layer[own], mutual),
-            path_of(bounds(mover, 0.0, vertices), dx, dy),
-        )
+        sieve, box = Sieve(sieve.arena, sieve.mask, layer[own], mutual), bounds(mover, 0.0, vertices)
+        path = path_of(box, dx, dy)
         best, first, hit, normal = 1.0, -1, mover, (0.0, 0.0)
         for tree in trees:
             depth = start_walk(tree, sieve, stack)
             while depth:
                 row, depth = next_along(tree, sieve, path, best, stack, depth)
-                if row != own and _admits(filters, query, row):
-                    target = shape_of(shapes, uint64(row))
-                    impact = cast_shape(mover, target, dx, dy, rounding_slop(mover, target), vertices)
-                    side = one_way[row, 0], one_way[row, 1]
-                    if _is_before(impact[0], row, best, first) and _blocks(side, impact, dx, dy):
-                        best, first, hit, normal = impact[0], row, target, (impact[1], impact[2])
+                if row == own or not _admits(filters, query, row):
+                    continue
+                target, side = shape_of(shapes, uint64(row)), (one_way[row, 0], one_way[row, 1])
+                impact = cast_shape(mover, target, dx, dy, rounding_slop(mover, target), vertices)
+                blocks = _is_before(impact[0], row, best, first)
+                if blocks and side != (0.0, 0.0):
+                    blocks = _meets_solid_side(side, impact, dx, dy)
+                    blocks &= not _is_part_way_through(mover, box, target, vertices)
+                if blocks:
+                    best, first, hit, normal = impact[0], row, target, (impact[1], impact[2])
         point = 0.0, 0.0
         if first >= 0:
             point = contact_point(hit, shifted(mover, best * dx, best * dy), normal[0], normal[1], vertices)

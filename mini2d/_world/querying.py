@@ -36,6 +36,7 @@ from mini2d._world.query_kernels import (
     find_overlaps,
     measure,
 )
+from mini2d._world.row_kernels import bound_rows
 
 _QUERIES_PER_PIECE = 2048
 
@@ -88,6 +89,10 @@ def _reaches(max_distance: ArrayLike) -> Floats:
     return check_reals(real_array(max_distance, "max_distance"), "max_distance", 0, allow_inf=True)
 
 
+def _most(values: Floats) -> float:
+    return float(values.max(initial=0.0))
+
+
 def _in_pieces(work: Any, count: int, *outputs: Any, cost: int = 1) -> None:
     run_pieces(lambda span: work(*span, *outputs), spans(count, max(1, _QUERIES_PER_PIECE // cost)))
 
@@ -117,7 +122,7 @@ class Querying(WorldBase):
         ignore : (q,) or (q, k) array_like, optional
             Ids to leave out; -1 for none. They may have been removed.
         sort : bool
-            List each query's ids in rising order.
+            Has no effect: each query's ids always rise.
 
         Examples
         --------
@@ -131,8 +136,7 @@ class Querying(WorldBase):
         with self._lock:
             filters = self._filters((len(areas),), mask, arena, ignore)
             offsets, rows = self._overlaps(filters, areas, np.zeros(1), max_pairs)
-            hits = Hits(offsets, self._ids_of(rows), self._bodies.next_id)
-        return sorted_hits(hits) if sort else hits
+            return Hits(offsets, self._ids_of(rows), self._bodies.next_id)
 
     def within(
         self,
@@ -154,10 +158,9 @@ class Querying(WorldBase):
         with self._lock:
             filters = self._filters((len(centres),), mask, arena, ignore)
             offsets, rows = self._overlaps(filters, np.concatenate([centres, centres], 1), reaches, max_pairs)
-            hits = Hits(
+            return Hits(
                 offsets, self._ids_of(rows), self._bodies.next_id, *self._measure(centres, offsets, rows)
             )
-        return sorted_hits(hits) if sort else hits
 
     def nearest(
         self,
@@ -178,7 +181,8 @@ class Querying(WorldBase):
         with self._lock:
             bodies, filters = self._bodies, self._filters((count,), mask, arena, ignore)
             if rows.size:
-                search = partial(find_nearest, bodies.shapes, bodies.trees, filters, centres, reaches)
+                trees = bodies.trees_near(centres, partial(_most, reaches), filters[0])
+                search = partial(find_nearest, bodies.shapes, trees, filters, centres, reaches)
                 _in_pieces(search, count, rows, cost=k)
             distances, vectors = self._measure(
                 centres, k * np.arange(count + 1, dtype=np.int64), rows.reshape(-1)
@@ -237,7 +241,8 @@ class Querying(WorldBase):
         )
         with self._lock:
             bodies, filters = self._bodies, self._filters(shape, mask, arena, ignore, triggers)
-            return RayHits(*self._cast(partial(cast_rays, bodies.shapes, bodies.trees, filters, rays), shape))
+            trees = bodies.trees_near(starts, lambda: _most(limits) + _most(radii), filters[0])
+            return RayHits(*self._cast(partial(cast_rays, bodies.shapes, trees, filters, rays), shape))
 
     def sweep(
         self,
@@ -273,7 +278,9 @@ class Querying(WorldBase):
             mask = bodies["mask"].take(rows) if mask is None else mask
             arena = bodies["arena"].take(rows) if arena is None else arena
             filters = self._filters(shape, mask, arena, ignore, triggers)
-            cast = partial(cast_bodies, bodies.shapes, bodies.trees, filters, movers, bodies["one_way"])
+            starts = bound_rows(bodies.shapes, movers[0])
+            trees = bodies.trees_near(starts, lambda: _most(np.abs(moves)), filters[0])
+            cast = partial(cast_bodies, bodies.shapes, trees, filters, movers, bodies["one_way"])
             return Sweep(*self._cast(cast, shape))
 
     def _filters(
@@ -307,8 +314,15 @@ class Querying(WorldBase):
     def _overlaps(
         self, filters: Filters, boxes: Floats, reaches: Floats, max_pairs: int
     ) -> tuple[Ints, Ints]:
-        fill = partial(find_overlaps, self._bodies.shapes, self._bodies.trees, filters, boxes, reaches)
-        return collect_hits(fill, spans(len(boxes), _QUERIES_PER_PIECE), as_count(max_pairs, "max_pairs"))
+        """Offsets and rows. They are sorted, or their order would depend on which trees were at hand."""
+        bodies, max_pairs = self._bodies, as_count(max_pairs, "max_pairs")
+        trees = bodies.trees_near(boxes, partial(_most, reaches), filters[0])
+        fill = partial(find_overlaps, bodies.shapes, trees, filters, boxes, reaches)
+        offsets, rows = collect_hits(fill, spans(len(boxes), _QUERIES_PER_PIECE), max_pairs)
+        if len(boxes) == 1:
+            rows.sort()
+            return offsets, rows
+        return offsets, sorted_hits(Hits(offsets, rows, bodies.count)).indices
 
     def _measure(self, points: Floats, offsets: Ints, rows: Ints) -> tuple[Floats, Floats]:
         distances, vectors = np.empty(len(rows)), np.empty((len(rows), 2))

@@ -1,11 +1,14 @@
 """Kernels that find, write and bound the rows of a world."""
 
+import math
+
 import numpy as np
 from numba import uint64
 
 from mini2d._arrays import Bits, Flags, Floats, Ints
-from mini2d._narrow.shape import POOL, Shapes, bounds, shape_of
+from mini2d._narrow.shape import POOL, ROUNDING, Shapes, bounds_vector, shape_of
 from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.vector import store
 
 
 @inline
@@ -52,6 +55,25 @@ def bound_rows(shapes: Shapes, rows: Ints) -> Floats:
     """The bounding box of each row's body."""
     boxes = np.empty((len(rows), 4))
     for place in range(len(rows)):
-        left, low, right, high = bounds(shape_of(shapes, uint64(rows[place])), 0.0, shapes[POOL])
-        boxes[place, 0], boxes[place, 1], boxes[place, 2], boxes[place, 3] = left, low, right, high
+        store(boxes, 4 * place, bounds_vector(shape_of(shapes, uint64(rows[place])), 0.0, shapes[POOL]))
     return boxes
+
+
+@kernel
+def flag_near(boxes: Floats, layers: Bits, points: Floats, reach: float, masks: Bits) -> Flags:
+    """Whether each box may be within `reach` of the points' bounds, and has a layer in any of `masks`."""
+    left = low = math.inf
+    right = high = -math.inf
+    for point in range(len(points)):
+        x, y = points[point, 0], points[point, 1]
+        left, low, right, high = min(left, x), min(low, y), max(right, x), max(high, y)
+    mask = uint64(0)
+    for own in masks:
+        mask |= own
+    reach *= 1 + 4 * ROUNDING
+    flags = np.empty(len(boxes), np.bool_)
+    for place in range(len(boxes)):
+        near_x = (boxes[place, 0] - right <= reach) & (left - boxes[place, 2] <= reach)
+        near_y = (boxes[place, 1] - high <= reach) & (low - boxes[place, 3] <= reach)
+        flags[place] = near_x & near_y & (layers[place] & mask != 0)
+    return flags

@@ -24,7 +24,7 @@ class Saving(WorldBase):
     """A file and a pickle hold the same dictionary of arrays."""
 
     def save(self, path: "str | os.PathLike[str]") -> None:
-        """Write the whole world to an `.npz` file at exactly `path`. If that fails, an old file stays whole."""
+        """Write the world to an `.npz` file at exactly `path`. If that fails, an old file stays whole."""
         write_arrays(path, self._to_arrays())
 
     @classmethod
