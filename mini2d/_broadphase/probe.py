@@ -12,10 +12,55 @@ from mini2d._blocks import LANES, emit_block, hits_first, meeting, overlapping
 from mini2d._broadphase.shortcuts import Entries, shortcut
 from mini2d._broadphase.table import BODY, MAX_HEIGHT, NO_ROOT, Children, roots_for
 from mini2d._pairs import emit
-from mini2d._runtime.compile import kernel
-from mini2d._runtime.vector import bits, load, splat
+from mini2d._runtime.compile import inline, kernel, step
+from mini2d._runtime.vector import bits, load, prefetch, splat
 
 _BATCH = 256
+
+
+@inline
+def _asker_and_lanes(visit: int) -> tuple[int, int]:
+    return visit >> uint64(32), (visit & uint64(0xFFFFFFFF)) * uint64(LANES)
+
+
+@step
+def _fetch(sides: Floats, children: Children, visits: Bits, batch: Bits) -> None:
+    for turn in range(uint64(len(batch))):
+        batch[turn] = visits[turn]
+        at = _asker_and_lanes(visits[turn])[1]
+        prefetch(children, at)
+        for side in range(4):
+            prefetch(sides, at * uint64(4) + uint64(side * LANES))
+
+
+@step
+def _test(sides: Floats, boxes: Floats, batch: Bits, hits: Bits) -> None:
+    for turn in range(uint64(len(batch))):
+        asker, at = _asker_and_lanes(batch[turn])
+        x0, y0, x1, y1 = boxes[asker, 0], boxes[asker, 1], boxes[asker, 2], boxes[asker, 3]
+        hits[turn] = overlapping(sides, at * uint64(4), uint64(LANES), x0, y0, x1, y1)
+
+
+@step
+def _filter(layers: Bits, masks: Bits, layer: Bits, mask: Bits, batch: Bits, hits: Bits) -> None:
+    for turn in range(uint64(len(batch))):
+        asker, at = _asker_and_lanes(batch[turn])
+        hits[turn] &= meeting(layers, masks, at, layer[asker], mask[asker])
+
+
+@step
+def _descend(
+    children: Children, batch: Bits, hits: Bits, keys: Bits, found: int, visits: Bits, waiting: int
+) -> tuple[int, int]:
+    """Emit the bodies that were hit and queue the nodes. Returns the new `found` and `waiting`."""
+    for turn in range(uint64(len(batch))):
+        asker, at = _asker_and_lanes(batch[turn])
+        below = load(children, at, LANES)
+        bodies = bits(below >= BODY)
+        askers, below = splat(uint32(asker), LANES), hits_first(below, hits[turn]) & BODY - 1
+        found = emit_block(keys, found, askers, below, hits[turn] & bodies)
+        waiting = emit_block(visits, waiting, askers, below, hits[turn] & ~bodies)
+    return found, waiting
 
 
 @kernel
@@ -40,7 +85,7 @@ def probe(
     sides, children, layers, masks, arenas, roots = table
     # A visit is a pair key too: the box's row, then the node.
     visits, batch = np.empty(_BATCH * LANES * (MAX_HEIGHT + 2), np.uint64), np.empty(_BATCH, np.uint64)
-    found = uint64(0)
+    hits, found = np.empty(_BATCH, np.uint64), uint64(0)
     for first in range(start, stop, _BATCH):
         seeds = 0
         for row in range(first, min(first + _BATCH, stop)):
@@ -53,18 +98,9 @@ def probe(
         while waiting and found <= uint64(limit):
             taken = min(waiting, uint64(_BATCH))
             waiting -= taken
-            for turn in range(taken):
-                batch[turn] = visits[waiting + turn]
-            for turn in range(taken):
-                asker, node = batch[turn] >> uint64(32), batch[turn] & uint64(0xFFFFFFFF)
-                x0, y0, x1, y1 = boxes[asker, 0], boxes[asker, 1], boxes[asker, 2], boxes[asker, 3]
-                at = node * uint64(LANES)
-                hits = overlapping(sides, at * uint64(4), uint64(LANES), x0, y0, x1, y1)
-                if filtered:
-                    hits &= meeting(layers, masks, at, layer[asker], mask[asker])
-                askers, below = splat(uint32(asker), LANES), hits_first(load(children, at, LANES), hits)
-                if children[node, 0] & BODY:
-                    found = emit_block(keys, found, askers, below ^ BODY, hits)
-                else:
-                    waiting = emit_block(visits, waiting, askers, below, hits)
+            _fetch(sides, children, visits[waiting:], batch[:taken])
+            _test(sides, boxes, batch[:taken], hits)
+            if filtered:
+                _filter(layers, masks, layer, mask, batch[:taken], hits)
+            found, waiting = _descend(children, batch[:taken], hits, keys, found, visits, waiting)
     return np.int64(found)

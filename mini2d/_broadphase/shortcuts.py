@@ -111,8 +111,8 @@ def add_shortcuts(table: Table, boxes: Floats, cell_size: float) -> tuple[Table,
         lines, -1
     )
     lattice = np.array([*low, _PARTS / side, table.roots[-1]])
-    sides, children, layers, masks = map(
-        np.concatenate, zip(table[:4], empty_nodes(entries.size), strict=True)
-    )
-    _fill((sides, children, layers, masks), lattice, entries)
-    return Table(sides, children, layers, masks, table.arenas, table.roots), lattice, entries
+    nodes = empty_nodes(len(table.sides) + entries.size)
+    for grown, original in zip(nodes, table[:4], strict=True):
+        grown[: len(original)] = original
+    _fill(nodes, lattice, entries)
+    return Table(*nodes, table.arenas, table.roots), lattice, entries

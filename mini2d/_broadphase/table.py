@@ -10,7 +10,8 @@ Node `i` describes its children in rows `i` of four arrays, so one vector test c
 A body's lane holds its exact box, layer and mask. Every body is below one root of `roots_for`.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
@@ -193,14 +194,16 @@ def _count_nodes(sizes: Ints) -> int:
     return total
 
 
+def _on_cache_lines(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
 def empty_nodes(count: int) -> tuple[Floats, Children, Bits, Bits]:
-    shape = (count, LANES)
-    return (
-        np.empty((count, 4, LANES)),
-        np.empty(shape, np.uint32),
-        np.empty(shape, np.uint64),
-        np.empty(shape, np.uint64),
-    )
+    lanes = (count, LANES)
+    sides, children = _on_cache_lines((count, 4, LANES), np.float64), _on_cache_lines(lanes, np.uint32)
+    return sides, children, _on_cache_lines(lanes, np.uint64), _on_cache_lines(lanes, np.uint64)
 
 
 def build_table(boxes: Floats, layer: Bits, mask: Bits, arena: Ints) -> Table:

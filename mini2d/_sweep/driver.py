@@ -15,7 +15,7 @@ from mini2d._sweep.runs import is_wasteful, scan
 from mini2d._sweep.sample import SAMPLES
 
 _PIECE = 24_000  # bodies to a thread at a time
-_LARGEST_WHOLE_JOB = 320  # up to here, rows cost more than they save
+_LARGEST_WHOLE_JOB = 400  # up to here, rows cost more than they save
 _LARGEST_ROW = 16_384  # past this, a row's columns leave the cache
 _MAX_DEPTH = 96
 
@@ -104,7 +104,7 @@ def sweep_pairs(
     ready, bounds = _cut_into_pieces(boxes, jobs)
     pieces = [ready[start:stop] for start, stop in itertools.pairwise(bounds.tolist())]
     # Neither a body that masks put in many jobs nor a pile that cannot be cut may swell the buffers.
-    sizes = [min(len(piece) * len(boxes) // len(ready), 3 * _PIECE) for piece in pieces]
+    sizes = [min(len(piece) * len(boxes) // len(ready), 2 * _PIECE) for piece in pieces]
     return collect_pairs(
         lambda piece, keys, limit: _sweep(boxes, layer, mask, pieces[piece], keys, limit),
         sizes,

@@ -42,11 +42,11 @@ from mini2d._sweep.sample import SAMPLES, take_sample, usual_range
 
 MAX_BINS = 4000
 
-_BODIES_PER_BIN = 8
+_BODIES_PER_BIN = 6
 _BODIES_PER_GUEST = 6
-_LEAST_ROW = 128  # repays the fixed cost of a row
+_LEAST_ROW = 200  # repays the fixed cost of a row
 _LEAST_ISLAND = 24  # a crowd with empty space after it is worth a row sooner
-_LUMP = 400  # a bin this full hides detail that finer bins would show
+_LUMP = 300  # a bin this full hides detail that finer bins would show
 
 # The rows of the `bins` table. The last two are indexed by row, not by bin.
 _STARTS, _STOPS, _ROW_OF, _CURSOR = range(4)
