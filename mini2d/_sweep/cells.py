@@ -161,9 +161,12 @@ def sort_into_cells(
     copies, offsets = sides[4:].reshape(-1), lists[LISTS:].reshape(-1)
     cells, order = lists[FIRSTS], lists[STOPS]  # no longer needed when the runs are written
     least, most = _copy(boxes, tags[:size], copies)
-    axis = take_sample(boxes, tags[:size], _SAMPLES, sample)
-    low, high = usual_range(sample[axis, :_SAMPLES], 1.0)
-    low, high = max(low, lane(least, axis)), min(high, lane(most, axis))
+    axis = int(lane(most - least, 1) > lane(most - least, 0))
+    low, high = lane(least, axis), lane(most, axis)
+    if size > 2 * _SAMPLES:
+        axis = take_sample(boxes, tags[:size], _SAMPLES, sample)
+        low, high = usual_range(sample, _SAMPLES, axis, 1.0)
+        low, high = max(low, lane(least, axis)), min(high, lane(most, axis))
     scale = min(size / (high - low), 1e300)
     _locate(copies, tags, size, axis, low, scale, cells)
     _sort(cells, size, size + 1 + size * cross, offsets, order)

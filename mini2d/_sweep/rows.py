@@ -165,7 +165,7 @@ def split(
     )
     axis = take_sample(boxes, tags, SAMPLES, sample)
     for attempt in range(2 if state & WHOLE else 0, 4 if insist else 2):
-        low, high = usual_range(sample[axis], 0.125)
+        low, high = usual_range(sample, SAMPLES, axis, 0.125)
         _locate(boxes, tags, axis, low, high, spans)
         _count(spans, size, bins)
         length = _plan(bins, size, state, _even_cut(bins, size) if attempt >= 2 else -1, rows)

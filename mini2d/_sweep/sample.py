@@ -30,14 +30,15 @@ def take_sample(boxes: Floats, tags: Words, count: int, sample: Floats) -> int:
 
 
 @step
-def usual_range(lows: Floats, widening: float) -> tuple[float, float]:
-    """Where most bodies begin, going by the sample `lows`, with a share `widening` added at each end."""
+def usual_range(sample: Floats, count: int, axis: int, widening: float) -> tuple[float, float]:
+    """Where most bodies begin, going by the sample, with a share `widening` added at each end."""
+    lows, highs = sample[axis, :count], sample[axis + 2, :count]
     least = inner_low = np.inf
     most = inner_high = -np.inf
-    strays = uint64(len(lows) // 8)
+    strays = uint64(count // 8)
     for low in lows:
         under = over = uint64(0)
-        for block in range(0, len(lows), LANES):
+        for block in range(0, count, LANES):
             under += count_bits(bits(load(lows, block, LANES) <= low))
             over += count_bits(bits(load(lows, block, LANES) >= low))
         least, most = min(least, low), max(most, low)
@@ -46,5 +47,10 @@ def usual_range(lows: Floats, widening: float) -> tuple[float, float]:
     fence = 4 * (inner_high - inner_low)
     if fence > 0:
         least, most = max(least, inner_low - fence), min(most, inner_high + fence)
+    first_end, last_end = np.inf, -np.inf
+    for high in highs:
+        first_end, last_end = min(first_end, high), max(last_end, high)
+    if first_end >= most:  # a pile: take in its far edge, to tell it from what lies beyond
+        most = last_end
     margin = (most - least) * widening
     return least - margin, most + margin
