@@ -135,7 +135,11 @@ def test_results_and_input_are_never_shared_with_the_world():
 
 def test_an_empty_world_gives_empty_answers():
     world = World()
-    for ids in (world.add_circles([], 1), world.add_polygons([], TRIANGLE), world.add_tiles(np.zeros((3, 3)), 1)):
+    for ids in (
+        world.add_circles([], 1),
+        world.add_polygons([], TRIANGLE),
+        world.add_tiles(np.zeros((3, 3)), 1),
+    ):
         assert (ids.shape, ids.dtype) == ((0,), np.int64)
     assert world.add_polygons((0, 0), []).shape == world.add_capsules([], [], 1).shape == (0,)
     world.remove([])
@@ -209,7 +213,9 @@ def assert_cut_into_convex_pieces(outline):
 def test_decompose_covers_an_outline_with_convex_pieces(rng, blocky):
     if blocky:
         cells = np.argwhere(rng.random((6, 6)) < 0.7)
-        blob = max(shapely.get_parts(shapely.union_all(shapely.box(*cells.T, *cells.T + 1))), key=shapely.area)
+        blob = max(
+            shapely.get_parts(shapely.union_all(shapely.box(*cells.T, *cells.T + 1))), key=shapely.area
+        )
     else:
         blob = shapely.concave_hull(shapely.MultiPoint(rng.normal(size=(40, 2))), rng.random() / 2)
     assert_cut_into_convex_pieces(np.array(blob.exterior.coords)[:: rng.choice([-1, 1])])

@@ -102,7 +102,9 @@ class WorldMachine(RuleBasedStateMachine):
         bodies, contacts = self.bodies, self.world.collide()
         pairs = [(a, b) for a in bodies for b in bodies if a < b and touch(bodies[a], bodies[b])]
         assert as_pairs(contacts.a, contacts.b) == pairs
-        assert contacts.is_trigger.tolist() == [bodies[a]["trigger"] or bodies[b]["trigger"] for a, b in pairs]
+        assert contacts.is_trigger.tolist() == [
+            bodies[a]["trigger"] or bodies[b]["trigger"] for a, b in pairs
+        ]
         assert as_pairs(contacts.began) == sorted(set(pairs) - self.touching)
         assert as_pairs(contacts.ended) == sorted(self.touching - set(pairs))
         assert set(as_pairs(self.world.candidates())) >= set(pairs)
@@ -119,7 +121,9 @@ class WorldMachine(RuleBasedStateMachine):
 
     @rule(rng=rngs)
     def ask(self, rng):
-        points, radius, mask, arena = (DRAWS[name](rng, 4) for name in ("position", "radius", "mask", "arena"))
+        points, radius, mask, arena = (
+            DRAWS[name](rng, 4) for name in ("position", "radius", "mask", "arena")
+        )
         hits = self.world.within(points, radius, mask=mask, arena=arena, sort=True)
         for query, found in enumerate(hits):
             assert found.tolist() == [

@@ -27,7 +27,9 @@ def test_distances_are_those_to_the_exact_shapes(rng, lattice):
     assert (near.distances[:, 10:] == np.inf).all()
     for query, point in enumerate(points):
         ids, distances = near.indices[query, :10], near.distances[query, :10]
-        np.testing.assert_allclose(distances, [max(0, separation(bodies[i], disc(point))) for i in ids], atol=CLOSE)
+        np.testing.assert_allclose(
+            distances, [max(0, separation(bodies[i], disc(point))) for i in ids], atol=CLOSE
+        )
         assert sorted(ids) == list(range(10))
         assert list(zip(distances, ids, strict=True)) == sorted(zip(distances, ids, strict=True))
         for body, vector in zip(ids, near.vectors[query], strict=False):
@@ -95,7 +97,9 @@ def test_the_trees_find_what_each_body_alone_would(rng, lattice):
 def test_rays_broadcast_over_arenas_robots_and_beams():
     world = World()
     robots = world.add_circles([(0, 0), (3, 0), (0, 0), (5, 0)], 1, arena=[0, 0, 1, 1]).reshape(2, 2, 1)
-    hits = world.raycast(world.position[robots], [(1, 0), (-1, 0), (0, 1)], arena=world.arena[robots], ignore=robots)
+    hits = world.raycast(
+        world.position[robots], [(1, 0), (-1, 0), (0, 1)], arena=world.arena[robots], ignore=robots
+    )
     assert hits.indices.tolist() == [[[1, -1, -1], [-1, 0, -1]], [[3, -1, -1], [-1, 2, -1]]]
     assert hits.distances[:, 0, 0].tolist() == [2, 4]
     assert np.isnan(hits.points[~hits.found]).all()

@@ -51,7 +51,9 @@ def test_a_copy_goes_on_like_the_original(duplicate, tmp_path):
         each.position[1] += (0.125, 0)
         each.add_polygons((0, 0), [(0, 0), (1, 0), (1, 1)])
         report = each.collide()
-        reports.append([array.tobytes() for array in (report.began, report.ended, report.normals, report.points)])
+        reports.append(
+            [array.tobytes() for array in (report.began, report.ended, report.normals, report.points)]
+        )
     assert reports[0] == reports[1]
     assert same_worlds(world, twin)
 
@@ -124,14 +126,18 @@ def test_a_truncated_file_is_refused(tmp_path, size, words):
 
 def test_a_header_that_claims_terabytes_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "big", "w") as archive, archive.open("vertices.npy", "w") as member:
-        np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+        np.lib.format.write_array_header_1_0(
+            member, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
+        )
     with pytest.raises(ValueError, match="not as long as its header says"):
         World.load(tmp_path / "big")
 
 
 def test_a_file_from_a_big_endian_machine_loads(tmp_path):
     with np.load(VERSION_1) as file:
-        np.savez_compressed(tmp_path / "big", **{k: a.astype(a.dtype.newbyteorder(">")) for k, a in file.items()})
+        np.savez_compressed(
+            tmp_path / "big", **{k: a.astype(a.dtype.newbyteorder(">")) for k, a in file.items()}
+        )
     assert same_worlds(World.load(tmp_path / "big.npz"), sample_world())
 
 

@@ -95,12 +95,18 @@ class BulletHellPymunk(BulletHell):
         self.pymunk, self.space, world = pymunk, pymunk.Space(), self.world
         self.tune()
         for centre, half in zip(world.position[self.walls], world.half_size[self.walls], strict=True):
-            wall = pymunk.Poly.create_box_bb(self.space.static_body, pymunk.BB(*centre - half, *centre + half))
+            wall = pymunk.Poly.create_box_bb(
+                self.space.static_body, pymunk.BB(*centre - half, *centre + half)
+            )
             wall.filter = pymunk.ShapeFilter(categories=WALL)
             self.space.add(wall)
-        enemies = self.add(world.position[self.enemies], world.velocity[self.enemies], 12, ENEMY, BULLET | WALL)
+        enemies = self.add(
+            world.position[self.enemies], world.velocity[self.enemies], 12, ENEMY, BULLET | WALL
+        )
         self.enemy_ids = [body.id for body, _ in enemies]
-        self.live = self.add(world.position[self.bullets], world.velocity[self.bullets], 3, BULLET, ENEMY | WALL)
+        self.live = self.add(
+            world.position[self.bullets], world.velocity[self.bullets], 3, BULLET, ENEMY | WALL
+        )
         self.buffer = pymunk.batch.Buffer()
 
     def tune(self):

@@ -1,4 +1,4 @@
-"""Prints World's speed goals, on one thread. Name some of collide, bullets, lidar, churn to run only those."""
+"""Prints World's speed goals, on one thread. Arguments pick among collide, bullets, lidar and churn."""
 
 import itertools
 import statistics
@@ -46,7 +46,9 @@ class PymunkWithTree(cases.BulletHellPymunk):
 
 def bullets():
     ours = milliseconds(ready(cases.BulletHell).time_frame, 100)
-    hashed, tree = (milliseconds(ready(peer).time_frame, 5) for peer in (cases.BulletHellPymunk, PymunkWithTree))
+    hashed, tree = (
+        milliseconds(ready(peer).time_frame, 5) for peer in (cases.BulletHellPymunk, PymunkWithTree)
+    )
     print(
         f"bullet hell: {ours:.2f} ms, pymunk {hashed:.1f} ms with its hash and {tree:.1f} ms with its tree, "
         f"{min(hashed, tree) / ours:.1f} times faster (goal: at least 10)"
@@ -55,8 +57,13 @@ def bullets():
 
 def lidar():
     scans = ready(cases.Lidar, 1), ready(cases.Lidar, 1024)
-    one, many = (milliseconds(lambda scan=scan: scan.time_scan(0), 5) * 1e6 / (1024 * 8 * 64) for scan in scans)
-    print(f"lidar: {many:.0f} ns a ray in 1,024 arenas, {one:.0f} ns in one, {many / one:.2f} times (goal: at most 2)")
+    one, many = (
+        milliseconds(lambda scan=scan: scan.time_scan(0), 5) * 1e6 / (1024 * 8 * 64) for scan in scans
+    )
+    print(
+        f"lidar: {many:.0f} ns a ray in 1,024 arenas, {one:.0f} ns in one, "
+        f"{many / one:.2f} times (goal: at most 2)"
+    )
 
 
 def churn():

@@ -143,13 +143,14 @@ class Bodies:
         rows = self.dynamic_rows
         if "trees" in vars(self) or len(rows) < FEWEST_TO_SCAN or self._scans >= _SCANS_PER_TREE:
             return self.trees
-        boxes, filters = self.dynamic_boxes, self.dynamic_filters
-        places = _places(flag_near(boxes, filters[0], points.reshape(-1, 2), reach(), masks))
+        boxes, layers = self.dynamic_boxes, self.dynamic_filters[0]
+        places = _places(flag_near(boxes, layers, points.reshape(-1, 2), reach(), masks))
         self._scans += 1 + _SCANS_PER_TREE * (len(places) + FEWEST_TO_SCAN // 2) // len(rows)
         if 2 * len(places) > len(rows):
             return self.trees
-        table = build_table(*(column.take(places, axis=0) for column in (boxes, *filters)))
-        return self.static_tree, (*table, rows.take(places))
+        rows = rows.take(places)
+        table = build_table(boxes.take(places, axis=0), *self._filters(rows))
+        return self.static_tree, (*table, rows)
 
     def find(self, ids: Ints) -> tuple[Ints, int]:
         """The flat rows of `ids`, -1 for those not alive, and the first place of such an id or -1."""

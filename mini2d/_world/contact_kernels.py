@@ -57,7 +57,7 @@ def _four_pairs(keys: Bits, start: int) -> tuple[Rows, Rows]:
 
 @inline
 def _describe_upright(shapes: Shapes, keys: Bits, margin: float, block: Floats) -> tuple[int, int]:
-    """Fill `block` for upright pairs. Returns a bit for each that is within margin, and for each other pair."""
+    """Fill `block` for upright pairs. Returns bits for those within margin, and for all other pairs."""
     near = others = uint64(0)
     for start in range(0, len(keys), LANES):
         a, b = _four_pairs(keys, start)
