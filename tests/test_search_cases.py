@@ -208,3 +208,15 @@ def test_crowd_tracks_agree_with_scipy(data, name, wraps):
     assert_agrees_with_scipy(points, np.pi / 300, period)
     for frame in np.unique(frames)[::40]:
         assert_agrees_with_scipy(points[frames == frame], np.pi, period)
+
+
+def test_warm_up_compiles_every_kernel_once():
+    script = """
+from mini2d._runtime.compile import KERNELS
+from mini2d._results import warmup as results
+from mini2d._search import warmup as search
+results.warm_up(), search.warm_up()
+print({len(k.signatures) for k in KERNELS if k.__module__.startswith(("mini2d._search", "mini2d._results"))})
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert run.stdout.strip() == "{1}", run.stderr

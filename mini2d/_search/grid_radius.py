@@ -12,7 +12,7 @@ from numba import boolean, int64, uint64
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._blocks import LANES, emit_block, hits_first
 from mini2d._runtime.compile import inline, kernel, step
-from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, store
+from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, prefetch, store
 from mini2d._search.curve import Rows
 from mini2d._search.grid import Frame, Grid, cells_at
 from mini2d._search.lanes import item, reinterpret
@@ -180,6 +180,8 @@ def list_within(
     while start < stop:
         first = start
         start, count = _search_batch(grid, queries, period, limits, boolean(False), first, stop, blocks)
+        for query in range(first, start):
+            prefetch(indices, item(offsets, item(rows, query)))
         at = uint64(0)
         for block in range(count):
             others = load(grid.rows, blocks[block, _PLACE], LANES)

@@ -28,6 +28,7 @@ from mini2d._runtime.vector import (
     minimum,
     prefetch,
     splat,
+    sqrt,
     store,
     where,
 )
@@ -179,14 +180,18 @@ def _read_leaves(
     """Like `_read_shortlist`, for all the points of `leaves`."""
     found = 0
     for at in range(len(leaves)):
-        first = LANES * leaves[at]
-        squares = to_leaf(tree, period, seeker, leaves[at])
-        near = bits((squares <= seeker.limit) & (load(tree.rows, first, LANES) != seeker.skipped_row))
+        leaf = int64(leaves[at])
+        squares, own_rows = to_leaf(tree, period, seeker, leaf), load(tree.rows, LANES * leaf, LANES)
+        near = bits((squares <= seeker.limit) & (own_rows != seeker.skipped_row))
+        if near == 0:
+            continue
+        lengths = sqrt(squares)
+        if found == len(rows):  # most of a stack of equal points drops out here
+            near &= bits(ranks_before(lengths, own_rows, item(distances, found - 1), item(rows, found - 1)))
         while near:
-            which = int64(lowest_bit(near))
+            which = lowest_bit(near)
             near &= near - uint64(1)
-            row = int64(item(tree.rows, first + which))
-            found = _insert(distances, rows, found, math.sqrt(lane(squares, which)), row)
+            found = _insert(distances, rows, found, lane(lengths, which), int64(lane(own_rows, which)))
     return found
 
 

@@ -18,8 +18,8 @@ from mini2d._search.packets import Packet, load_packet, to_node, to_point, to_si
 from mini2d._search.tree import Tree, node_box
 
 # An 8 by 8 table of hits is one word: a byte for each point of a leaf, a bit for each query of a packet.
-_SAME_PLACE = np.uint64(0x8040201008040201)
-_LATER_PLACE = np.uint64(0x7F3F1F0F07030100)
+_SAME_PLACE = uint64(0x8040201008040201)
+_LATER_PLACE = uint64(0x7F3F1F0F07030100)
 
 
 @inline
