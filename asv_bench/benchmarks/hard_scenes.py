@@ -29,7 +29,9 @@ def _turned(boxes):
 
 
 def far_outliers(n, seed=0):
-    return _shuffled(seed, even(n - 4, seed), _around(np.array([[1e99, 0], [-1e50, 5], [0, 1e18], [1e9, -1e9]]), 1))
+    return _shuffled(
+        seed, even(n - 4, seed), _around(np.array([[1e99, 0], [-1e50, 5], [0, 1e18], [1e9, -1e9]]), 1)
+    )
 
 
 def scattered_outliers(n, seed=0):
