@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mini2d import Hits, TooManyPairs
-from mini2d._results.collect import collect_hits, kept_hits, sorted_hits
+from mini2d import Hits, Nearest, RayHits, TooManyPairs
+from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.kernels import note_hit
 from mini2d._results.rays import as_rays
 from mini2d._runtime.threads import spans
@@ -49,14 +49,13 @@ def test_views_of_hits_agree(lists):
 
 
 @given(lists_of_bodies, st.sampled_from([BODIES, 2**62]))
-def test_sorting_and_filtering_carry_the_vectors(lists, size):
+def test_sorting_carries_the_vectors(lists, size):
     plain = hits_of(lists, size)
     measured = hits_of(lists, size, vectors=plain.pairs() * 1.0)
     for hits in (plain, measured):
         assert [row.tolist() for row in sorted_hits(hits)] == [sorted(row) for row in lists]
-    odd = sorted_hits(kept_hits(measured, measured.indices % 2 == 1))
-    assert [row.tolist() for row in odd] == [sorted(body for body in row if body % 2) for row in lists]
-    assert np.array_equal(odd.vectors, odd.pairs())
+    ordered = sorted_hits(measured)
+    assert np.array_equal(ordered.vectors, ordered.pairs())
 
 
 def test_values_must_fit():
@@ -103,11 +102,20 @@ def test_directions_of_any_length_become_unit(scale):
 
 def test_rays_keep_their_leading_axes():
     rays = as_rays(np.ones((3, 1, 2)), [[2, 0], [0, 2]], np.inf)
-    hits = rays.hits(np.tile([4, -1], 3), np.tile([2, np.inf], 3), np.zeros((6, 2)))
-    assert repr(hits) == "RayHits(3 x 2 rays, 3 found)"
-    assert np.array_equal(hits.points, [[[3, 1], [np.nan, np.nan]]] * 3, equal_nan=True)
+    assert rays.shape == (3, 2)
+    assert rays.directions.tolist() == [[1, 0], [0, 1]] * 3
     assert as_rays([], [1, 0], 1).shape == (0,)
     with pytest.raises(ValueError, match=r"origins \(3,\), directions \(2,\)"):
         as_rays(np.ones((3, 2)), np.ones((2, 2)), 1)
     with pytest.raises(ValueError, match="max_distance is -1"):
         as_rays([0, 0], [1, 0], -1)
+
+
+def test_found_follows_the_indices():
+    indices, distances, vectors = np.array([[4, -1]] * 3), np.array([[2, np.inf]] * 3), np.zeros((3, 2, 2))
+    for result, shown in (
+        (RayHits(indices, distances, vectors, vectors), "RayHits(3 x 2 rays, 3 found)"),
+        (Nearest(indices, distances, vectors), "Nearest(3 queries, k=2, 3 found)"),
+    ):
+        copy = pickle.loads(pickle.dumps(result))
+        assert (repr(copy), len(copy), copy.found.tolist()) == (shown, 3, [[True, False]] * 3)

@@ -1,5 +1,6 @@
 """The point searches against brute force, on every structure that they may choose."""
 
+from contextlib import ExitStack
 from unittest import mock
 
 import numpy as np
@@ -20,7 +21,11 @@ def only(structure):
     """Forces one structure, however badly it suits the points."""
     if structure == "tree":
         return mock.patch.object(plans, "build_grid", return_value=None)
-    return mock.patch.multiple(grid, _MOST_CELL_MATES=np.inf, _FULLEST_CELL=np.inf, _MOST_CANDIDATES=np.inf)
+    stack = ExitStack()
+    stack.enter_context(mock.patch.object(plans, "_MOST_AREA_RATIO", 1e6))
+    for bound in ("_MOST_CELL_MATES", "_FULLEST_CELL", "_MOST_CANDIDATES"):
+        stack.enter_context(mock.patch.object(grid, bound, np.inf))
+    return stack
 
 
 @st.composite

@@ -1,6 +1,6 @@
 """What queries return, and the helpers that make it.
 
-- `hits`: `Hits`. `collect`: gathering them from kernels, and sorting and filtering them.
+- `hits`: `Hits`. `collect`: gathering them from kernels, and sorting them.
 - `nearest`: `Nearest`.
 - `rays`: `RayHits`, and the checks on rays.
 

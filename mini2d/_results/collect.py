@@ -14,7 +14,7 @@ A kernel answers the queries from `start` to `stop`, in order::
 
 and Python calls `offsets, indices = collect_hits(fill, spans(q, 2048), max_pairs)`. As with pairs, a piece
 whose hits overflow its buffer runs again, so `max_pairs` is enforced before the memory is taken.
-`sorted_hits` then serves `sort=True`, and `kept_hits` narrows candidates down.
+`sorted_hits` then serves `sort=True`.
 """
 
 import itertools
@@ -22,7 +22,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mini2d._arrays import Flags, Floats, Ints
+from mini2d._arrays import Floats, Ints
 from mini2d._errors import too_many_pairs
 from mini2d._results.hits import Hits
 from mini2d._runtime.threads import run_pieces
@@ -75,27 +75,21 @@ def _taken(array: Floats | None, places: Ints) -> Floats | None:
     return None if array is None else array.take(places, axis=0)
 
 
-def _rearranged(hits: Hits, offsets: Ints, places: Ints) -> Hits:
+def _rearranged(hits: Hits, places: Ints) -> Hits:
     vectors = hits._vectors if callable(hits._vectors) else _taken(hits._vectors, places)
     distances = _taken(hits._distances, places)
-    return Hits(offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
+    return Hits(hits.offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
 
 
 def sorted_hits(hits: Hits) -> Hits:
     """`hits` with each query's bodies in rising order."""
     if len(hits) * hits._size >= 2**63:
-        return _rearranged(hits, hits.offsets, np.lexsort((hits.indices, hits._queries())))
+        return _rearranged(hits, np.lexsort((hits.indices, hits._queries())))
     bases = hits._queries()
     bases *= hits._size
     keys = bases + hits.indices
     if hits._distances is not None or isinstance(hits._vectors, np.ndarray):
-        return _rearranged(hits, hits.offsets, keys.argsort())
+        return _rearranged(hits, keys.argsort())
     keys.sort()
     keys -= bases
     return Hits(hits.offsets, keys, hits._size, None, hits._vectors, by_row=hits._by_row)
-
-
-def kept_hits(hits: Hits, keep: Flags) -> Hits:
-    """`hits` without those where the `(m,)` flags `keep` are false."""
-    places = np.flatnonzero(keep)
-    return _rearranged(hits, places.searchsorted(hits.offsets).astype(np.int64, copy=False), places)

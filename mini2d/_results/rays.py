@@ -1,10 +1,7 @@
-"""`RayHits`, and the checks on rays. A cast goes::
+"""`RayHits`, and the checks on rays.
 
-    rays = as_rays(origins, directions, max_distance)
-    indices, distances, normals = ...  # flat, from kernels over rays.origins, .directions and .limits
-    return rays.hits(indices, distances, normals)
-
-Options with a value for each ray are spread with `one_each(array, name, rays.shape).reshape(-1)`.
+`as_rays` gives flat rays with unit directions. A cast that must not round its directions puts the same checks
+together from `as_vectors`, `common_shape` and `flattened`.
 """
 
 import math
@@ -55,22 +52,6 @@ class Rays(NamedTuple):
     directions: Floats  # (q, 2), unit or zero
     limits: Floats  # (q,), maybe inf; 0 where the direction is zero
     shape: tuple[int, ...]  # the leading axes, of which there is at least one
-
-    def hits(
-        self, indices: Ints, distances: Floats, normals: Floats, points: Floats | None = None
-    ) -> RayHits:
-        """The result, from flat arrays with -1, inf and zero for misses. Points default to along the ray."""
-        if points is None:
-            with np.errstate(under="ignore"):
-                points = self.directions * np.where(indices >= 0, distances, np.nan)[:, None]
-            points += self.origins
-        shape = self.shape
-        return RayHits(
-            indices.reshape(shape),
-            distances.reshape(shape),
-            points.reshape(*shape, 2),
-            normals.reshape(*shape, 2),
-        )
 
 
 def as_vectors(value: ArrayLike, name: str) -> Floats:

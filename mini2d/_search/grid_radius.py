@@ -12,13 +12,14 @@ from numba import boolean, int64, uint64
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._blocks import LANES, emit_block, hits_first
 from mini2d._runtime.compile import inline, kernel, step
-from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, prefetch, store
+from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, prefetch, reinterpret, store
 from mini2d._search.curve import Rows
 from mini2d._search.grid import Frame, Grid, cells_at
-from mini2d._search.lanes import item, reinterpret
+from mini2d._search.lanes import item
 from mini2d._search.metric import ROUNDING, Period, squared_length
 
 Columns = tuple[Floats, Floats, Rows]  # xs, ys, rows
+Search = tuple[Grid, Columns, Period, Floats, bool]  # as in `packets`, but one limit may serve all
 Cells = tuple[int, int, int, int]  # first column, first line, last column, last line
 
 _BATCH = 512  # blocks
@@ -138,17 +139,8 @@ def find_pairs(grid: Grid, period: Period, limit: float, start: int, stop: int, 
 
 
 @kernel
-def count_within(
-    grid: Grid,
-    queries: Columns,
-    period: Period,
-    limits: Floats,
-    skip_self: bool,
-    start: int,
-    stop: int,
-    out: Ints,
-    most: int,
-) -> int:
+def count_within(search: Search, start: int, stop: int, out: Ints, most: int) -> int:
+    grid, queries, period, limits, skip_self = search
     blocks, rows = np.empty((_room(grid), 3), np.int32), queries[2]
     counts = np.zeros(stop - start, np.int32)
     query, total = start, 0
@@ -164,17 +156,8 @@ def count_within(
 
 
 @kernel
-def list_within(
-    grid: Grid,
-    queries: Columns,
-    period: Period,
-    limits: Floats,
-    skip_self: bool,
-    start: int,
-    stop: int,
-    offsets: Ints,
-    indices: Ints,
-) -> None:
+def list_within(search: Search, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
+    grid, queries, period, limits, skip_self = search
     blocks, rows = np.empty((_room(grid), 3), np.int32), queries[2]
     found = np.empty(LANES * _room(grid), np.int32)
     while start < stop:

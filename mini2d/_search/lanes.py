@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numba import uint64
-from numba.extending import intrinsic
 
 from mini2d._blocks import LANES
 from mini2d._runtime.compile import inline
@@ -13,17 +12,6 @@ from mini2d._runtime.vector import Vector, lane, load, maximum, minimum, shuffle
 _NUMBERS = np.arange(LANES, dtype=np.int32)
 
 _swap_1, _swap_2, _swap_3, _swap_7 = (shuffle(*(i ^ flip for i in range(LANES))) for flip in (1, 2, 3, 7))
-
-
-@intrinsic
-def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
-    """The same bits, as lanes of another `dtype` of the same width."""
-    kind = type(vector)(dtype.instance_type, vector.lanes)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(kind))
-
-    return kind(vector, dtype), emit
 
 
 @inline

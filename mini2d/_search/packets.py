@@ -6,12 +6,17 @@ limit then confirms a node, so that a packet which straddles a gap, or mixes rad
 
 from typing import NamedTuple
 
+from mini2d._arrays import Floats
 from mini2d._blocks import LANES
 from mini2d._runtime.compile import inline
 from mini2d._runtime.vector import Vector, load
 from mini2d._search.lanes import item
 from mini2d._search.metric import Box, Period, squared_gap, squared_length
 from mini2d._search.tree import Tree, node_box, sibling_boxes
+
+# The points, the queries, the period, each query's squared radius by its place (negative for padding), and
+# whether the queries are the points themselves.
+Search = tuple[Tree, Tree, Period, Floats, bool]
 
 
 class Packet(NamedTuple):

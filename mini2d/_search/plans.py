@@ -21,6 +21,7 @@ from mini2d._search.tree import build_tree
 from mini2d._search.tree_nearest import find_nearest
 
 _PLACES_PER_PIECE = 16384
+_MOST_AREA_RATIO = 8  # of the widest query to the average, since a grid scans as far for every one
 _NO_LIMIT = 2**62
 
 
@@ -50,11 +51,11 @@ class Scene(NamedTuple):
 
 class _Plan(NamedTuple):
     kernels: ModuleType
-    arguments: tuple[Any, ...]  # those that every kernel starts with
+    search: tuple[Any, ...]  # the first argument of every kernel
     pieces: list[tuple[int, int]]
 
     def run(self, kernel: Callable[..., Any], *rest: Any) -> None:
-        run_pieces(lambda piece: kernel(*self.arguments, *piece, *rest), self.pieces)
+        run_pieces(lambda piece: kernel(self.search, *piece, *rest), self.pieces)
 
 
 def _by_place(limits: Floats, rows: Rows, count: int) -> Floats:
@@ -75,15 +76,17 @@ def _tree_plan(scene: Scene, limits: Floats, piece_size: int) -> _Plan:
 
 def _radius_plan(scene: Scene, limits: Floats, lists_hits: bool) -> _Plan:
     lists_all_pairs = lists_hits and scene.asks_itself() and len(limits) == 1
-    grid = build_grid(scene.points, float(limits.max()), lists_all_pairs)
+    widest = float(limits.max())
+    alike = len(limits) == 1 or widest <= _MOST_AREA_RATIO * limits.mean()
+    grid = build_grid(scene.points, widest, lists_all_pairs) if alike else None
     if grid is None:
         return _tree_plan(scene, limits, _PLACES_PER_PIECE // 2)
     # In any order that keeps neighbours together, queries find their cells in the cache.
     queries, count = grid if scene.asks_itself() else build_tree(scene.queries), len(scene.queries)
     if len(limits) > 1:
         limits = _by_place(limits, queries.rows, count)
-    arguments = grid, (queries.xs, queries.ys, queries.rows), scene.period, limits, scene.asks_itself()
-    return _Plan(grid_radius, arguments, spans(count, _PLACES_PER_PIECE))
+    search = grid, (queries.xs, queries.ys, queries.rows), scene.period, limits, scene.asks_itself()
+    return _Plan(grid_radius, search, spans(count, _PLACES_PER_PIECE))
 
 
 def list_pairs(points: Floats, period: Period, limit: float, max_pairs: int, sort: bool) -> Ints:

@@ -27,15 +27,16 @@ from mini2d._runtime.vector import (
     maximum,
     minimum,
     prefetch,
+    reinterpret,
     splat,
     sqrt,
     store,
     where,
 )
 from mini2d._search.curve import Rows
-from mini2d._search.lanes import descending, greatest, item, lane_numbers, reinterpret
+from mini2d._search.lanes import descending, greatest, item, lane_numbers
 from mini2d._search.metric import Period, shortest
-from mini2d._search.packets import Packet, load_packet, to_node, to_point, to_siblings
+from mini2d._search.packets import Packet, Search, load_packet, to_node, to_point, to_siblings
 from mini2d._search.tree import Tree
 from mini2d._search.tree_heap import STACK_SIZE, Seeker, ranks_before, search_one, to_leaf
 
@@ -202,18 +203,9 @@ def _nearest_leaf(shortlist: Keys, visited: Rows, otherwise: int) -> int:
 
 
 @kernel
-def find_nearest(
-    tree: Tree,
-    queries: Tree,
-    period: Period,
-    limits: Floats,
-    skip_self: bool,
-    start: int,
-    stop: int,
-    distances: Floats,
-    indices: Ints,
-) -> None:
+def find_nearest(search: Search, start: int, stop: int, distances: Floats, indices: Ints) -> None:
     """Fill the rows of `distances` and `indices` for the packets from `start` to `stop`."""
+    tree, queries, period, limits, skip_self = search
     k = indices.shape[1]
     wanted = min(k + skip_self, tree.stops[tree.root])  # a point finds itself, and is dropped at the end
     listed = wanted - skip_self

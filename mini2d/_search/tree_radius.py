@@ -1,12 +1,9 @@
-"""Kernels that find the points within a radius. Each serves the packets from `start` to `stop`.
-
-`limits` holds the squared radius for each place of the queries' tree, and is negative for padding.
-"""
+"""Kernels that find the points within a radius. Each serves the packets from `start` to `stop`."""
 
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._arrays import Bits, Floats, Ints
+from mini2d._arrays import Bits, Ints
 from mini2d._blocks import LANES, hits_first
 from mini2d._pairs import emit
 from mini2d._runtime.compile import inline, kernel
@@ -14,7 +11,7 @@ from mini2d._runtime.vector import Vector, bits, count_bits, lane, load, lowest_
 from mini2d._search.curve import Rows
 from mini2d._search.lanes import greatest, item, lane_numbers
 from mini2d._search.metric import Period, squared_span
-from mini2d._search.packets import Packet, load_packet, to_node, to_point, to_siblings
+from mini2d._search.packets import Packet, Search, load_packet, to_node, to_point, to_siblings
 from mini2d._search.tree import Tree, node_box
 
 # An 8 by 8 table of hits is one word: a byte for each point of a leaf, a bit for each query of a packet.
@@ -90,18 +87,9 @@ def find_pairs(tree: Tree, period: Period, limit: float, start: int, stop: int, 
 
 
 @kernel
-def list_within(
-    tree: Tree,
-    queries: Tree,
-    period: Period,
-    limits: Floats,
-    skip_self: bool,
-    start: int,
-    stop: int,
-    offsets: Ints,
-    indices: Ints,
-) -> None:
+def list_within(search: Search, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
     """Write each query's hits to `indices`, from its offset on."""
+    tree, queries, period, limits, skip_self = search
     queue, cursors = np.empty(len(tree.children) + LANES, np.int32), np.empty(LANES, np.int64)
     for own in range(start, stop):
         packet, own_limits = load_packet(queries, own, period), load(limits, LANES * own, LANES)
@@ -146,18 +134,9 @@ def _count_packet(packet: Packet, limits: Vector, tree: Tree, queue: Rows, asker
 
 
 @kernel
-def count_within(
-    tree: Tree,
-    queries: Tree,
-    period: Period,
-    limits: Floats,
-    skip_self: bool,
-    start: int,
-    stop: int,
-    out: Ints,
-    most: int,
-) -> int:
+def count_within(search: Search, start: int, stop: int, out: Ints, most: int) -> int:
     """Write each query's count to its row of `out`, and add them up until there are more than `most`."""
+    tree, queries, period, limits, skip_self = search
     room = len(tree.children) + LANES
     queue, askers = np.empty(room, np.int32), np.empty(room, np.int32)
     total = 0
