@@ -20,6 +20,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 
@@ -121,7 +122,11 @@ class KernelCache(caching.NullCache):
         return disk
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._disk.load_overload(signature, context)
+        if not hasattr(self._disk, "_load_overload"):
+            return self._disk.load_overload(signature, context)
+        # numba's own way in first imports its whole compiler, and scipy, which doubles the start-up time.
+        rtsys.initialize(context)
+        return self._disk._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):
