@@ -1,4 +1,4 @@
-"""Prints the indexes' speed goals, on one thread. Name some of rays, edits, pairs to run only those.
+"""Prints the indexes' speed goals, on one thread. Name some of rays, edits, pairs, grid for only those.
 
 `python asv_bench/goals/indexes.py table` prints the tables of docs/indexes.md instead.
 The peer is geoindex-rs, a packed R-tree.
@@ -118,6 +118,19 @@ def pairs():
         print(f"pairs with build, {name}: geoindex {theirs:.1f} ms; {'; '.join(each)} (goal: over 1)")
 
 
+def grid():
+    for bodies in 1000, BODIES, 1_000_000:
+        frames = [scenes.uniform(bodies, seed) for seed in range(max(BODIES // bodies, 1))]
+        ours, floor = race(
+            lambda frames=frames: [len(mini2d.Grid(frame).pairs()) for frame in frames],
+            lambda frames=frames: [len(mini2d.overlap_pairs(frame)) for frame in frames],
+        ) / len(frames)
+        print(
+            f"Grid(boxes).pairs(), {bodies:,}: {ours:.3f} ms, overlap_pairs {floor:.3f} ms, "
+            f"{ours / floor:.2f} times as long (goal: 1, plus a copy of the input)"
+        )
+
+
 def table_row(kind, boxes, queries, laps):
     make, (points, windows, directions) = getattr(mini2d, kind), cases.probes(boxes, queries)
     index = build(make, boxes)
@@ -148,5 +161,5 @@ def table():
 
 if __name__ == "__main__":
     mini2d.set_num_threads(1)
-    for goal in sys.argv[1:] or ("rays", "edits", "pairs"):
-        {"rays": rays, "edits": edits, "pairs": pairs, "table": table}[goal]()
+    for goal in sys.argv[1:] or ("rays", "edits", "pairs", "grid"):
+        {"rays": rays, "edits": edits, "pairs": pairs, "grid": grid, "table": table}[goal]()

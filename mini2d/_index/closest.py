@@ -191,11 +191,11 @@ def _spiral(cells: CellArrays, stale: Stale, point: Point, best: Best, credit: i
         for line in range(low, high):
             on_rim = abs(line - home_line) == ring
             column, stride = (left, 1) if on_rim else (home_column - ring, 2 * ring)
+            column += stride * (column < 0)
+            credit -= 1
             while column < right:
-                start = stop = 0
-                if column >= 0:
-                    cell = line * columns + column
-                    start, stop = offsets[uint64(cell)], offsets[uint64(cell + 1)]
+                cell = line * columns + column
+                start, stop = offsets[uint64(cell)], offsets[uint64(cell + 1)]
                 credit -= 1 + (stop - start >> 2)
                 if credit < 0:
                     return credit

@@ -40,6 +40,8 @@ from mini2d._results.kernels import note_hit
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.vector import bits, convert, count_bits, lane, load, prefetch, store
 
+_LONG_RUN = 32  # in a longer run most blocks have no hit, so a branch on that is predictable
+
 Probe = tuple[Box, Point, float]  # a box, then a centre and a radius, which is negative if the box is all
 
 
@@ -76,6 +78,9 @@ def _scan(
     while start < stop:
         sides, block = load_block(boxes, start), load(rows, start, BLOCK)
         hits = int64(_touching(sides, probe) & inside(sides, window) & lanes_before(start, stop))
+        start += BLOCK
+        if (hits == 0) & (stop - start > _LONG_RUN):
+            continue
         if len(stale):
             for which in range(BLOCK):
                 hits &= ~(is_stale(stale, lane(block, which)) << which)
@@ -85,7 +90,6 @@ def _scan(
         else:
             for which in range(BLOCK):
                 total = note_hit(found, total, lane(block, which), hits >> which & 1 != 0)
-        start += BLOCK
     return total
 
 
