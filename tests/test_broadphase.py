@@ -52,7 +52,7 @@ def test_the_table_holds_every_body_once_inside_its_ancestors(rng, n):
 
 
 def test_a_level_is_the_same_for_every_thread_count():
-    bricks, movers = scenes.level(20_000, 70_000)
+    bricks, movers = scenes.level(20_000, 100_000)
     broad, results = Broadphase(bricks), []
     for threads in (1, 3):
         mini2d.set_num_threads(threads)

@@ -54,7 +54,7 @@ def test_walls_that_leave_no_cheap_cut():
 
 @pytest.mark.parametrize("sort", [False, True])
 def test_a_pile_among_many_bodies_outgrows_its_buffer(sort):
-    boxes = np.vstack([scenes.uniform(60_000), np.tile([-90.0, 5000, -80, 5010], (1500, 1))])
+    boxes = np.vstack([scenes.uniform(100_000), np.tile([-90.0, 5000, -80, 5010], (1500, 1))])
     pairs = overlap_pairs(boxes, sort=sort)
     assert_array_equal(pairs if sort else pairs[np.lexsort(pairs.T[::-1])], shapely_pairs(boxes))
 

@@ -8,4 +8,4 @@ from mini2d._overlap import overlap_pairs
 def warm_up() -> None:
     bricks, movers = scenes.level(5000, 2)
     Broadphase(bricks).collect(movers, layer=[1, 2], arena=[0, 1])
-    overlap_pairs(scenes.points(50_000))
+    overlap_pairs(scenes.points(100_000))

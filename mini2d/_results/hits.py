@@ -141,7 +141,7 @@ class Hits:
 
         Its entries are in the order of `indices`, so `matrix.data[:] = hits.distances` weights it.
         """
-        sparse = import_extra("scipy.sparse", "test", "Hits.to_scipy")
+        sparse = import_extra("scipy.sparse", "scipy", "Hits.to_scipy")
         parts = np.ones(len(self.indices)), self.indices.copy(), self.offsets.copy()
         return sparse.csr_array(parts, shape=(len(self), self._size))
 

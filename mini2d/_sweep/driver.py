@@ -15,6 +15,7 @@ from mini2d._sweep.runs import is_wasteful, scan
 from mini2d._sweep.sample import SAMPLES
 
 _PIECE = 24_000  # bodies to a thread at a time
+_MOST_FOR_ONE_THREAD = 90_000  # waking a second one would cost more than it saves
 _LARGEST_WHOLE_JOB = 400  # up to here, rows cost more than they save
 _LARGEST_ROW = 16_384  # past this, a row's columns leave the cache
 _MAX_DEPTH = 96
@@ -94,7 +95,7 @@ def sweep_pairs(
     boxes: Floats, jobs: Words, max_pairs: int, sort: bool, layer: Bits = NO_BITS, mask: Bits = NO_BITS
 ) -> Ints:
     """The `(m, 2)` pairs, lower row first, of `jobs` over checked `boxes`. It may overwrite `jobs`."""
-    if len(jobs) <= 2 * _PIECE:
+    if len(jobs) <= _MOST_FOR_ONE_THREAD:
         return collect_pairs(
             lambda _, keys, limit: _sweep(boxes, layer, mask, jobs, keys, limit),
             (len(jobs),),

@@ -14,7 +14,7 @@ SAMPLES = 32
 
 @step
 def take_sample(boxes: Floats, tags: Words, count: int, sample: Floats) -> int:
-    """Fill `count` columns of the `(4, SAMPLES)` sample, and return the axis along which they overlap less."""
+    """Fill `count` columns of the `(4, SAMPLES)` sample. Returns the axis along which they overlap less."""
     stride = (len(tags) << 16) // count
     for at in range(count):
         jitter = at * at * 40503 & 0xFFFF  # or a lattice in row order would give a single column
