@@ -183,6 +183,16 @@ def test_a_sweep_does_not_catch_on_seams(tile, radius):
     assert world.sweep(body, (tile, -tile)).fractions.item() < 1e-12
 
 
+@given(rngs, st.sampled_from([0, 1e3, 1e7]))
+def test_a_sweep_slides_along_a_slope_that_it_landed_on(rng, offset):
+    angle, world = rng.uniform(0, 7), World()
+    along, up = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
+    world.add_polygons((offset, offset), [-900 * along, 900 * along, -50 * up], static=True)
+    body = random_body(rng, False, 0).shifted(offset + 9 * up).add_to(world)
+    world.position[body] -= 20 * up * world.sweep(body, -20 * up).fractions
+    assert world.sweep(body, [800 * along, -800 * along, up, -up]).found.tolist() == [False] * 3 + [True]
+
+
 def test_polygons_with_many_sides_act_as_circles():
     angles = np.linspace(0, 2 * np.pi, 4096, endpoint=False)
     world = World()

@@ -110,6 +110,17 @@ def test_columns_read_copies_and_write_through(world):
     assert repr(world) == "World(3 bodies, 1 static)"
 
 
+def test_a_whole_column_acts_as_an_array(world):
+    world.position += (1, 2)
+    world["hp"] -= 1
+    world.velocity = world.position
+    assert world.ids[world.radius == 1].tolist() == [1, 2]
+    assert (world.position + world.velocity).tolist() == [[2, 2], [2, 5], [4, 5]]
+    assert np.sum(world["hp"]) == 297
+    with pytest.raises(TypeError, match="add method"):
+        np.add.at(world["hp"], [1], 5)
+
+
 def test_user_columns(world):
     world.add_column("aim", (1.0, 0.0))
     orc = world.add_circles((5, 5), 1, hp=7, aim=(0, 1)).item()

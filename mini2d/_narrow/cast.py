@@ -64,7 +64,7 @@ def _enter_polygon(
     shift_x, shift_y = target.x - mover.x, target.y - mover.y
     unit_x, unit_y = dx / speed, dy / speed
     on_side = on_corner = _MISS
-    least, most = math.inf, -math.inf
+    least, most, size = math.inf, -math.inf, 0.0
     following = before_first_edge(target, mover, vertices)
     for visit in range(side_count(mover) + side_count(target) + 1):
         edge, following = following, next_edge(target, mover, following, vertices)
@@ -74,7 +74,7 @@ def _enter_polygon(
         end_x, end_y = shift_x + following.x, shift_y + following.y
         # Both edges at a corner see it on the same side of the line, so no line slips between them.
         aside, end_aside = (dx * y - dy * x) / speed, (dx * end_y - dy * end_x) / speed
-        least, most = min(least, aside), max(most, aside)
+        least, most, size = min(least, aside), max(most, aside), max(size, abs(edge.x) + abs(edge.y))
         impact = _enter_circle(x, y, radius, dx, dy, speed)
         if impact[0] < on_corner[0]:
             on_corner = impact
@@ -89,7 +89,7 @@ def _enter_polygon(
             on_side = min(max(time, earliest), latest), normal_x, normal_y
     sharp = radius == 0 and on_side[0] < math.inf
     time, normal_x, normal_y = on_side if sharp or on_side[0] <= on_corner[0] else on_corner
-    return time, normal_x, normal_y, radius + min(most, -least)
+    return time, normal_x, normal_y, radius + min(most, -least) - 4 * ROUNDING * size
 
 
 @inline

@@ -12,6 +12,7 @@ from mini2d._narrow.shape import Shape, rotated, unturned_corner
 from mini2d._runtime.compile import inline, step
 
 LEAST_SQUARE = 1e-280  # under this, a sum of squares may have lost digits to underflow
+_MAGNIFIED = 2.0**600
 
 
 class Edge(NamedTuple):
@@ -52,7 +53,7 @@ def _side(shape: Shape, index: int, sign: float, vertices: Floats) -> tuple[floa
 def _turns_less(x: float, y: float, other_x: float, other_y: float) -> bool:
     """Whether a direction's angle from +x, in [0, 2 pi), is less than another's."""
     late, other_late = (y < 0) | ((y == 0) & (x < 0)), (other_y < 0) | ((other_y == 0) & (other_x < 0))
-    return other_late if late != other_late else x * other_y > y * other_x
+    return (other_late > late) | ((late == other_late) & (x * other_y > y * other_x))
 
 
 @step
@@ -90,4 +91,7 @@ def before_first_edge(a: Shape, b: Shape, vertices: Floats) -> Edge:
 def length(x: float, y: float) -> float:
     """The length of a vector, also of one so short that its square underflows."""
     square = x * x + y * y
-    return math.sqrt(square) if square > LEAST_SQUARE else math.hypot(x, y)
+    if square > LEAST_SQUARE:
+        return math.sqrt(square)
+    x, y = x * _MAGNIFIED, y * _MAGNIFIED  # math.hypot is a call, which would slow every loop round it
+    return math.sqrt(x * x + y * y) / _MAGNIFIED

@@ -2,6 +2,8 @@
 
 from typing import Any, Final, NamedTuple
 
+from numba import uint64
+
 from mini2d._arrays import MAX_COORDINATE, Floats
 from mini2d._runtime.compile import inline, step
 from mini2d._runtime.vector import Vector, lane, maximum, minimum, pack
@@ -86,7 +88,8 @@ def rotated(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
 def unturned_corner(shape: Shape, index: int, vertices: Floats) -> tuple[float, float]:
     """A corner of the core, from the pivot and before rotation."""
     if shape.first >= 0:
-        return vertices[shape.first + index, 0], vertices[shape.first + index, 1]
+        row = uint64(shape.first + index)
+        return vertices[row, 0], vertices[row, 1]
     if shape.corners == 2:
         index *= 2
     return shape.half_x if 0 < index < 3 else -shape.half_x, shape.half_y if index > 1 else -shape.half_y

@@ -116,7 +116,9 @@ class WorldBase:
         return Column(self, name)
 
     def __setitem__(self, name: str, value: ArrayLike) -> None:
-        self[name][:] = value
+        # `world[name] += 1` has written already, and hands back the column itself.
+        if not (isinstance(value, Column) and value._world is self and value._name == name):
+            self[name][:] = value
 
     __iter__: Any = None  # or Python would try world[0], world[1], ...
 

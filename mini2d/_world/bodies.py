@@ -25,7 +25,7 @@ _FILTERS = frozenset(["layer", "mask", "arena"])
 # What each kind of change outdates.
 _MOVED = ("dynamic_boxes", "trees", "_scans")
 _REFILTERED = (*_MOVED, "dynamic_filters", "brief_filters")
-_REGROUPED = (*_REFILTERED, "dynamic_rows", "living_rows", "population", "shapes")
+_REGROUPED = (*_REFILTERED, "dynamic_rows", "living_rows", "population", "shapes", "most_corners")
 _STATIC = ("static_rows", "broadphase", "static_tree", "trees")
 
 # A scan of the dynamic bodies is this many times cheaper than their tree, from about this many bodies on.
@@ -102,6 +102,11 @@ class Bodies:
     def shapes(self) -> Shapes:
         columns = self["_kind"], self["position"], self["radius"], self["half_size"]
         return (*columns, self["_rotation"], self["_outline"], self.vertices)
+
+    @_kept
+    def most_corners(self) -> int:
+        """Of any polygon, or 1: a measure of how long one exact test may take."""
+        return int(self["_outline"][:, 1].max(initial=1)) if self.vertex_count else 1
 
     def _filters(self, rows: Ints) -> tuple[Bits, Bits, Ints]:
         return self["layer"].take(rows), self["mask"].take(rows), self["arena"].take(rows)

@@ -55,7 +55,7 @@ class Colliding(WorldBase):
             count = keep_contacts(shapes, keys[part], margin, normals[part], depths[part], points[part])
             return slice(part.start, part.start + count)
 
-        first, *others = run_pieces(narrow, spans(len(keys), _PAIRS_PER_PIECE))
+        first, *others = run_pieces(narrow, spans(len(keys), _PAIRS_PER_PIECE // self._bodies.most_corners))
         count = first.stop
         for part in others:
             start, count = count, count + part.stop - part.start

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from mini2d._arrays import Ints, one_each
@@ -14,11 +15,11 @@ if TYPE_CHECKING:
 _EVERY = slice(None)
 
 
-class Column:
+class Column(NDArrayOperatorsMixin):
     """One value of every body. Index it by ids, or with `[:]` for all in the order of `world.ids`.
 
     Reading gives a copy and writing is checked. A second index picks a component, as in
-    `world.velocity[ids, 1] = 0`.
+    `world.velocity[ids, 1] = 0`. In arithmetic, a column stands for `column[:]`.
 
     Examples
     --------
@@ -128,6 +129,18 @@ class Column:
             raise ValueError(f"{self._name} can only be read as a copy; write to it by index")
         return np.asarray(self[:], dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "at":
+            raise TypeError(f"{ufunc.__name__}.at would change a copy of {self._name}; use its add method")
+        target = options.pop("out")[0] if isinstance(options.get("out", [None])[0], Column) else None
+        with self._world._lock:
+            arrays = (value[:] if isinstance(value, Column) else value for value in inputs)
+            result = getattr(ufunc, method)(*arrays, **options)
+            if target is None:
+                return result
+            target[:] = result
+            return target
+
     def __repr__(self) -> str:
         return f"Column({self._name!r}, {len(self):,} bodies)"
 
@@ -142,4 +155,4 @@ class BuiltIn:
         return self if world is None else Column(world, self._name)  # type: ignore[return-value]
 
     def __set__(self, world: "WorldBase", value: ArrayLike) -> None:
-        Column(world, self._name)[:] = value
+        world[self._name] = value

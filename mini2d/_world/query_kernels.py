@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
@@ -13,8 +12,9 @@ from mini2d._narrow.contact import contact_call, contact_point, touches_box, way
 from mini2d._narrow.minkowski import length
 from mini2d._narrow.shape import POOL, Box, Shape, Shapes, bounds, circle, shape_of, shifted
 from mini2d._results.kernels import note_hit
-from mini2d._runtime.compile import inline, kernel, step
-from mini2d._world.traversal import STACK, Sieve, Trees, next_along, next_near, path_of, start_walk
+from mini2d._runtime.bare import bare_kernel
+from mini2d._runtime.compile import inline, step
+from mini2d._world.traversal import Sieve, Trees, next_along, next_near, path_of, start_walk
 
 # Mask, arena and ignored ids, each with one row for all queries or one each; then the bodies' ids and
 # trigger flags, and whether triggers count.
@@ -48,8 +48,9 @@ def _admits(filters: Filters, query: int, row: int) -> bool:
     return not ignored
 
 
-@kernel
+@bare_kernel
 def find_overlaps(
+    stack: Floats,
     shapes: Shapes,
     trees: Trees,
     filters: Filters,
@@ -62,7 +63,7 @@ def find_overlaps(
     limit: int,
 ) -> int:
     """The bodies that touch each box, or lie within reach of a box that is a point."""
-    stack, total = np.empty((STACK, 2)), 0
+    total = 0
     for query in range(start, stop):
         box = boxes[query, 0], boxes[query, 1], boxes[query, 2], boxes[query, 3]
         sieve, reach, before = _sieve(filters, query), reaches[_own(reaches, query)], total
@@ -104,8 +105,9 @@ def _replace_worst(distances: Floats, rows: Ints, size: int, distance: float, ro
     distances[at], rows[at] = distance, row
 
 
-@kernel
+@bare_kernel
 def find_nearest(
+    stack: Floats,
     shapes: Shapes,
     trees: Trees,
     filters: Filters,
@@ -114,12 +116,13 @@ def find_nearest(
     start: int,
     stop: int,
     nearest: Ints,
+    scratch: Floats,
 ) -> None:
-    """Fill the `(q, k)` rows `nearest`, for a k of at least 1."""
+    """Fill the `(q, k)` rows `nearest`, for a k of at least 1. `scratch` has the same shape."""
     k = nearest.shape[1]
-    stack, distances = np.empty((STACK, 2)), np.empty(k)
     for query in range(start, stop):
-        x, y, sieve, rows = points[query, 0], points[query, 1], _sieve(filters, query), nearest[query]
+        x, y, sieve = points[query, 0], points[query, 1], _sieve(filters, query)
+        rows, distances = nearest[query], scratch[query]
         for place in range(k):
             distances[place], rows[place] = reaches[_own(reaches, query)], -1
         for tree in trees:
@@ -136,7 +139,7 @@ def find_nearest(
             rows[size] = worst
 
 
-@kernel
+@bare_kernel
 def measure(
     shapes: Shapes,
     points: Floats,
@@ -183,8 +186,9 @@ def _heading(dx: float, dy: float) -> tuple[float, float, float]:
     return dx, dy, speed
 
 
-@kernel
+@bare_kernel
 def cast_rays(
+    stack: Floats,
     shapes: Shapes,
     trees: Trees,
     filters: Filters,
@@ -194,7 +198,6 @@ def cast_rays(
     impacts: Impacts,
 ) -> None:
     origins, directions, limits, radii = rays
-    stack = np.empty((STACK, 2))
     for query in range(start, stop):
         ray = circle(origins[query, 0], origins[query, 1], radii[_own(radii, query)])
         dx, dy, speed = _heading(directions[query, 0], directions[query, 1])
@@ -231,8 +234,9 @@ def _is_part_way_through(mover: Shape, box: Box, target: Shape, vertices: Floats
     return contact_call(target, mover, vertices)[0] < -resting
 
 
-@kernel
+@bare_kernel
 def cast_bodies(
+    stack: Floats,
     shapes: Shapes,
     trees: Trees,
     filters: Filters,
@@ -244,7 +248,7 @@ def cast_bodies(
 ) -> None:
     """`movers` has their rows and displacements, the layer column, and whether targets' masks count."""
     rows, displacements, layer, mutual = movers
-    stack, vertices = np.empty((STACK, 2)), shapes[POOL]
+    vertices = shapes[POOL]
     for query in range(start, stop):
         own, dx, dy = rows[query], displacements[query, 0], displacements[query, 1]
         mover, sieve = shape_of(shapes, uint64(own)), _sieve(filters, query)

@@ -1,6 +1,7 @@
 """`World`'s queries on exact shapes."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -37,8 +38,10 @@ from mini2d._world.query_kernels import (
     measure,
 )
 from mini2d._world.row_kernels import bound_rows
+from mini2d._world.traversal import STACK
 
 _QUERIES_PER_PIECE = 2048
+_TESTS_PER_PIECE = 1 << 27  # if every query had to test every body, since Ctrl-C waits for a piece
 
 
 class Sweep:
@@ -93,8 +96,9 @@ def _most(values: Floats) -> float:
     return float(values.max(initial=0.0))
 
 
-def _in_pieces(work: Any, count: int, *outputs: Any, cost: int = 1) -> None:
-    run_pieces(lambda span: work(*span, *outputs), spans(count, max(1, _QUERIES_PER_PIECE // cost)))
+def _walking(kernel: Callable[..., Any], *first: Any) -> Callable[..., Any]:
+    """Like `partial`, and each call, which may be on any thread, gets a stack of its own."""
+    return lambda *rest: kernel(np.empty((STACK, 2)), *first, *rest)
 
 
 class Querying(WorldBase):
@@ -182,8 +186,8 @@ class Querying(WorldBase):
             bodies, filters = self._bodies, self._filters((count,), mask, arena, ignore)
             if rows.size:
                 trees = bodies.trees_near(centres, partial(_most, reaches), filters[0])
-                search = partial(find_nearest, bodies.shapes, trees, filters, centres, reaches)
-                _in_pieces(search, count, rows, cost=k)
+                search = _walking(find_nearest, bodies.shapes, trees, filters, centres, reaches)
+                self._in_pieces(search, count, rows, np.empty((count, k)), cost=k)
             distances, vectors = self._measure(
                 centres, k * np.arange(count + 1, dtype=np.int64), rows.reshape(-1)
             )
@@ -242,7 +246,7 @@ class Querying(WorldBase):
         with self._lock:
             bodies, filters = self._bodies, self._filters(shape, mask, arena, ignore, triggers)
             trees = bodies.trees_near(starts, lambda: _most(limits) + _most(radii), filters[0])
-            return RayHits(*self._cast(partial(cast_rays, bodies.shapes, trees, filters, rays), shape))
+            return RayHits(*self._cast(_walking(cast_rays, bodies.shapes, trees, filters, rays), shape))
 
     def sweep(
         self,
@@ -280,7 +284,7 @@ class Querying(WorldBase):
             filters = self._filters(shape, mask, arena, ignore, triggers)
             starts = bound_rows(bodies.shapes, movers[0])
             trees = bodies.trees_near(starts, lambda: _most(np.abs(moves)), filters[0])
-            cast = partial(cast_bodies, bodies.shapes, trees, filters, movers, bodies["one_way"])
+            cast = _walking(cast_bodies, bodies.shapes, trees, filters, movers, bodies["one_way"])
             return Sweep(*self._cast(cast, shape))
 
     def _filters(
@@ -307,6 +311,16 @@ class Querying(WorldBase):
         width = ids.shape[-1]
         return (ids if ids.size == width else one_each(ids, "ignore", (*shape, width))).reshape(-1, width)
 
+    def _pieces(self, count: int, cost: int = 1) -> list[tuple[int, int]]:
+        size = min(
+            _QUERIES_PER_PIECE // cost,
+            _TESTS_PER_PIECE // (1 + self._bodies.count + self._bodies.vertex_count),
+        )
+        return spans(count, max(1, size))
+
+    def _in_pieces(self, work: Any, count: int, *outputs: Any, cost: int = 1) -> None:
+        run_pieces(lambda span: work(*span, *outputs), self._pieces(count, cost))
+
     def _ids_of(self, rows: Ints) -> Ints:
         ids = self._bodies["_id"]
         return np.where(rows < 0, -1, ids.take(rows)) if len(ids) else rows
@@ -317,8 +331,8 @@ class Querying(WorldBase):
         """Offsets and rows. They are sorted, or their order would depend on which trees were at hand."""
         bodies, max_pairs = self._bodies, as_count(max_pairs, "max_pairs")
         trees = bodies.trees_near(boxes, partial(_most, reaches), filters[0])
-        fill = partial(find_overlaps, bodies.shapes, trees, filters, boxes, reaches)
-        offsets, rows = collect_hits(fill, spans(len(boxes), _QUERIES_PER_PIECE), max_pairs)
+        fill = _walking(find_overlaps, bodies.shapes, trees, filters, boxes, reaches)
+        offsets, rows = collect_hits(fill, self._pieces(len(boxes)), max_pairs)
         if len(boxes) == 1:
             rows.sort()
             return offsets, rows
@@ -327,12 +341,12 @@ class Querying(WorldBase):
     def _measure(self, points: Floats, offsets: Ints, rows: Ints) -> tuple[Floats, Floats]:
         distances, vectors = np.empty(len(rows)), np.empty((len(rows), 2))
         work = partial(measure, self._bodies.shapes, points, offsets, rows)
-        _in_pieces(work, len(points), distances, vectors, cost=1 + len(rows) // (16 * len(points) + 1))
+        self._in_pieces(work, len(points), distances, vectors, cost=1 + len(rows) // (16 * len(points) + 1))
         return distances, vectors
 
     def _cast(self, work: Any, shape: tuple[int, ...]) -> Impacts:
         count = math.prod(shape)
         rows, times, points, normals = np.empty(count, np.int64), np.empty(count), *np.empty((2, count, 2))
-        _in_pieces(work, count, (rows, times, points, normals))
+        self._in_pieces(work, count, (rows, times, points, normals))
         ids = self._ids_of(rows)
         return ids.reshape(shape), times.reshape(shape), points.reshape(*shape, 2), normals.reshape(*shape, 2)

@@ -53,9 +53,9 @@ def scatter(column: Bits, rows: Ints, values: Bits, width: int) -> None:
 @kernel
 def bound_rows(shapes: Shapes, rows: Ints) -> Floats:
     """The bounding box of each row's body."""
-    boxes = np.empty((len(rows), 4))
+    boxes, vertices = np.empty((len(rows), 4)), shapes[POOL]
     for place in range(len(rows)):
-        store(boxes, 4 * place, bounds_vector(shape_of(shapes, uint64(rows[place])), 0.0, shapes[POOL]))
+        store(boxes, 4 * place, bounds_vector(shape_of(shapes, uint64(rows[place])), 0.0, vertices))
     return boxes
 
 

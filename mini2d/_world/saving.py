@@ -138,7 +138,8 @@ def _check_shapes(bodies: Bodies) -> None:
     refuse(np.abs(np.hypot(*rotation.T) - 1) > 1e-9, rotation, "body/rotation", "it must have length 1")
     check_reals(bodies.vertices, "vertices")
     stray = (first < 0) | (corners < 1) | (corners > MAX_VERTICES) | (first > bodies.vertex_count - corners)
-    refuse((kind == POLYGON) & stray, bodies["_outline"], "body/outline", "it must name rows of vertices")
+    stray = np.where(kind == POLYGON, stray, bodies["_outline"].any(axis=1))
+    refuse(stray, bodies["_outline"], "body/outline", "it must name rows of vertices for kind 2, or be 0, 0")
     outlines = np.unique(bodies["_outline"][kind == POLYGON], axis=0)
     if (outlines[:-1].sum(axis=1) > outlines[1:, 0]).any():
         raise ValueError("body/outline has spans of vertices that overlap in part")

@@ -8,6 +8,7 @@
             if row >= 0:
                 ...  # test the exact shape, and perhaps lower `reach`
 
+Call them from a step or a `bare_kernel`, where the loop over `trees` counts no references.
 `next_along` does the same for a moving box. Both test bounding boxes, layers, masks and arenas only.
 """
 
