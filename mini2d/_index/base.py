@@ -27,7 +27,7 @@ from mini2d._index.gather import gather
 from mini2d._index.lazy import ProcessLock
 from mini2d._index.rays import as_ray_rows, ray_hits
 from mini2d._index.saving import saved_state, state_of
-from mini2d._index.snapshot import Snapshot, Table
+from mini2d._index.snapshot import Base, Snapshot, Table
 from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.hits import Hits
 from mini2d._results.nearest import Nearest, as_k
@@ -111,7 +111,7 @@ class Index(abc.ABC):
 
     def update(self, boxes: ArrayLike) -> None:
         """Replace all bodies with `(n, 4)` boxes or `(n, 2)` points, whose ids are 0 to n - 1."""
-        snapshot = Snapshot.of(as_boxes(boxes, "boxes").copy())
+        snapshot = Snapshot(Base(as_boxes(boxes, "boxes").copy()))
         if self._builds_at_once:
             self._table(snapshot)
         with self._editing():
@@ -287,7 +287,7 @@ class Index(abc.ABC):
         state = saved_state(state)
         type(self).__init__(self, [], **state["options"])
         boxes, ids = as_boxes(state["boxes"], "boxes").copy(), _as_ids(state["ids"]).copy()
-        self._snapshot = Snapshot.of(boxes, one_each(ids, "ids", (len(boxes),)), state["next_id"])
+        self._snapshot = Snapshot(Base(boxes, one_each(ids, "ids", (len(boxes),)), state["next_id"]))
 
     def _validate(self) -> None:
         """Assert that the structure is sound. It is slow, and meant for tests."""

@@ -75,7 +75,7 @@ class Cells:
 
         self._bodies = bodies
         self._large = split_tree(bodies, SURFACE_AREA, self.overflow)
-        self._whole = Lazy[Tree]()
+        self._whole: Lazy[Tree] = Lazy()
 
     def search(self, find: Callable[..., int], recent: Tree, stale: Stale, *args: Any) -> int:
         """As for a tree. If the cells prove too crowded or too empty for these queries, a tree answers."""

@@ -1,7 +1,6 @@
 """An index's bodies at one moment. An edit makes a new snapshot, so queries need no lock."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +19,19 @@ _NONE_STALE = np.empty(0, np.uint8)
 _TESTS_WORTH_A_TREE = 1 << 16
 
 
-class Base(NamedTuple):
-    """The bodies that a table is built from."""
+class Base:
+    """The bodies that a table is built from, with rising ids, which default to their rows."""
 
-    boxes: Floats
-    ids: Ints  # rising
-    next_id: int
-    table: Lazy[Table]
+    def __init__(self, boxes: Floats, ids: Ints | None = None, next_id: int = 0) -> None:
+        self.boxes, self.size, self._ids = boxes, len(boxes), ids
+        self.next_id = self.size if ids is None else next_id
+        self.table: Lazy[Table] = Lazy()
+
+    @property
+    def ids(self) -> Ints:
+        if self._ids is None:
+            self._ids = np.arange(self.size, dtype=np.int64)
+        return self._ids
 
 
 class Snapshot:
@@ -46,19 +51,12 @@ class Snapshot:
         self.next_id = base.next_id + inserted
         self._folded: Snapshot | None = None
 
-    @classmethod
-    def of(cls, boxes: Floats, ids: Ints | None = None, next_id: int = 0) -> "Snapshot":
-        """A snapshot with no edits, which keeps the arrays given. Ids default to rows."""
-        if ids is None:
-            ids, next_id = np.arange(len(boxes), dtype=np.int64), len(boxes)
-        return cls(Base(boxes, ids, next_id, Lazy()))
-
     def __len__(self) -> int:
-        return len(self.base.ids) + self.inserted - self.removed
+        return self.base.size + self.inserted - self.removed
 
     def ids_of(self, rows: Ints) -> Ints:
         """The id of each row, with -1 left as it is. It overwrites `rows`."""
-        size, skipped = len(self.base.ids), self.base.next_id - len(self.base.ids)
+        size, skipped = self.base.size, self.base.next_id - self.base.size
         if skipped:
             in_base, is_new = (rows >= 0) & (rows < size), rows >= size
             rows[in_base] = self.base.ids[rows[in_base]]
@@ -67,12 +65,12 @@ class Snapshot:
 
     def rows_of(self, ids: Ints) -> Ints:
         """The row of each id, or a `KeyError`."""
-        rows, known, next_id = ids, self.base.ids, self.base.next_id
-        if next_id > len(known):
-            rows = np.where(ids >= next_id, ids - (next_id - len(known)), -1)
-            if len(known):
-                places = np.minimum(known.searchsorted(ids), len(known) - 1)
-                rows = np.where(known[places] == ids, places, rows)
+        rows, base = ids, self.base
+        if skipped := base.next_id - base.size:
+            rows = np.where(ids >= base.next_id, ids - skipped, -1)
+            if base.size:
+                places = np.minimum(base.ids.searchsorted(ids), base.size - 1)
+                rows = np.where(base.ids[places] == ids, places, rows)
         if (place := first_absent(self.arrays, rows)) >= 0:
             raise KeyError(
                 f"ids row {place} is {ids[place]}, which was removed or never given out; see index.ids"
@@ -82,7 +80,7 @@ class Snapshot:
     def with_inserted(self, boxes: Floats) -> "Snapshot":
         if len(self) + len(boxes) > MAX_BODIES:
             raise ValueError(f"boxes would bring the index past {MAX_BODIES:,} bodies; remove some first")
-        first = len(self.base.ids) + self.inserted
+        first = self.base.size + self.inserted
         return self._edited(np.arange(first, first + len(boxes), dtype=np.int64), boxes, len(boxes), 0)
 
     def with_moved(self, ids: Ints, boxes: Floats) -> "Snapshot":
@@ -100,7 +98,7 @@ class Snapshot:
         return self._edited(rows, NO_BOXES, 0, len(rows))
 
     def _edited(self, rows: Ints, boxes: Floats, inserted: int, removed: int) -> "Snapshot":
-        size = len(self.base.ids)
+        size = self.base.size
         stale = self.stale.copy() if len(self.stale) else np.zeros(size // 8 + 1, np.uint8)
         room = self.recent.size + len(boxes) + 1 + PADDING
         recent_rows, recent_boxes = np.zeros(room, np.int32), np.empty((room, 4))
@@ -126,10 +124,10 @@ class Snapshot:
         ids = np.concatenate([base.ids, np.arange(base.next_id, self.next_id, dtype=np.int64)])
         if self.removed:
             living = np.unpackbits(self.stale, count=len(ids), bitorder="little") == 0
-            living[len(base.ids) :] = False
+            living[base.size :] = False
             living[recent_rows] = True
             boxes, ids = boxes.compress(living, axis=0), ids[living]
-        return Snapshot.of(boxes, ids, self.next_id)
+        return Snapshot(Base(boxes, ids, self.next_id))
 
     def recent_for(self, queries: int) -> Tree:
         """The recent bodies: as a plain list, or as a tree if there are enough queries to repay one."""
