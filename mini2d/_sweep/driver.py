@@ -18,6 +18,7 @@ _PIECE = 24_000  # bodies to a thread at a time
 _MOST_FOR_ONE_THREAD = 90_000  # waking a second one would cost more than it saves
 _LARGEST_WHOLE_JOB = 400  # up to here, rows cost more than they save
 _LARGEST_ROW = 16_384  # past this, a row's columns leave the cache
+_HOPELESS_RUN = 100  # runs this long repay a cut through many bodies
 _MAX_DEPTH = 96
 
 NO_BITS = np.empty(0, np.uint64)
@@ -57,7 +58,7 @@ def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limi
             work = sort_into_cells(boxes, stack[start:], size, state & CROSS != 0, sample, floats, words)
             if may_split and is_wasteful(floats, words, size, work):
                 stack = with_room(stack, top, start + room_to_split(size))
-                above = split(boxes, stack, start, size, state, True, sample, bins)
+                above = split(boxes, stack, start, size, state, work > _HOPELESS_RUN * size, sample, bins)
             if work and not above:
                 count = scan(
                     floats, words, size, state & FILTERED != 0, layer, mask, filters, keys, count, limit
