@@ -9,6 +9,8 @@ MAX_PAIRS = 100_000_000
 class TooManyPairs(ValueError):
     """A result would hold more than `max_pairs` entries. It is raised before that memory is taken."""
 
+    __module__ = "mini2d"  # the name that tracebacks show is the one to catch
+
 
 def too_many_pairs(max_pairs: int) -> TooManyPairs:
     return TooManyPairs(

@@ -155,4 +155,11 @@ def pinwheel(n, seed=0):
     return _shuffled(seed, bundle, upper, _moved(_turned(bundle), x=n), _moved(_turned(bundle), y=n / 2))
 
 
+def nested_frames(n, seed=0):
+    """Squares inside squares, each of four thin walls. No straight cut misses them, at any scale."""
+    half = np.arange(1.0, n // 4 + 1)[:, None]
+    walls = [-1, -1, 1, -1], [-1, 1, 1, 1], [-1, -1, -1, 1], [1, -1, 1, 1]
+    return _shuffled(seed, *(half * wall for wall in walls))
+
+
 HARD_SCENES = {name: scene for name, scene in list(globals().items()) if callable(scene) and name[0] != "_"}

@@ -45,29 +45,30 @@ def _gather_filters(layer: Bits, mask: Bits, lists: Words, size: int, filters: B
 
 
 @step
-def _test(sides: Floats, lists: Words, runs: int, hits: Words) -> None:
+def _test(sides: Floats, lists: Words, runs: int, hits: Words, allowed: Words) -> None:
+    """Note which lanes touch, and apart from that, since it compiles better, which are not fellow guests."""
     tags, bodies, firsts = lists[TAGS], lists[BODIES], lists[FIRSTS]
     for run in range(runs):
         body, at = uint64(bodies[run]), uint64(firsts[run])
-        strangers = load(tags, at, LANES) & (splat(tags[body], LANES) & GUESTS) == 0
-        hits[run] = _touching(sides, body, at) & bits(strangers)
+        strangers = load(tags, at, LANES) & splat(tags[body], LANES) & GUESTS == 0
+        hits[run], allowed[run] = _touching(sides, body, at), bits(strangers)
 
 
 @step
-def _filter(filters: Bits, lists: Words, runs: int, hits: Words) -> None:
+def _filter(filters: Bits, lists: Words, runs: int, allowed: Words) -> None:
     layers, masks = filters[0], filters[1]
     for run in range(runs):
         body = lists[BODIES, run]
-        hits[run] &= meeting(layers, masks, lists[FIRSTS, run], layers[body], masks[body])
+        allowed[run] &= meeting(layers, masks, lists[FIRSTS, run], layers[body], masks[body])
 
 
 @step
-def _emit(lists: Words, runs: int, hits: Words, keys: Bits, found: int) -> int:
+def _emit(lists: Words, runs: int, hits: Words, allowed: Words, keys: Bits, found: int) -> int:
     tags, bodies, firsts = lists[TAGS], lists[BODIES], lists[FIRSTS]
     for run in range(runs):
-        own = splat(tags[bodies[run]], LANES) & ROW
-        others = hits_first(load(tags, firsts[run], LANES), uint64(hits[run])) & ROW
-        found = emit_block(keys, found, minimum(own, others), maximum(own, others), uint64(hits[run]))
+        own, kept = splat(tags[bodies[run]], LANES) & ROW, uint64(hits[run] & allowed[run])
+        others = hits_first(load(tags, firsts[run], LANES), kept) & ROW
+        found = emit_block(keys, found, minimum(own, others), maximum(own, others), kept)
     return found
 
 
@@ -104,13 +105,13 @@ def scan(
     limit: int,
 ) -> int:
     """Emit the row's pairs. Each round takes one block of every run, so no branch depends on the boxes."""
-    hits, found = lists[LISTS], uint64(count)
+    hits, allowed, found = lists[LISTS], lists[LISTS + 1], uint64(count)
     if filtered:
         _gather_filters(layer, mask, lists, runs, filters)
     while runs and found <= uint64(limit):
-        _test(sides, lists, runs, hits)
+        _test(sides, lists, runs, hits, allowed)
         if filtered:
-            _filter(filters, lists, runs, hits)
-        found = _emit(lists, runs, hits, keys, found)
+            _filter(filters, lists, runs, allowed)
+        found = _emit(lists, runs, hits, allowed, keys, found)
         runs = _advance(lists, runs)
     return np.int64(found)
