@@ -2,7 +2,8 @@
 
 from mini2d._world.contacts import Contacts
 from mini2d._world.decompose import decompose
+from mini2d._world.motion.results import Advance, Slide
 from mini2d._world.querying import Sweep
 from mini2d._world.world import World
 
-__all__ = ["Contacts", "Sweep", "World", "decompose"]
+__all__ = ["Advance", "Contacts", "Slide", "Sweep", "World", "decompose"]

@@ -1,12 +1,11 @@
 """`World`, put together from its parts."""
 
 from mini2d._world.adding import Adding
-from mini2d._world.colliding import Colliding
+from mini2d._world.motion.motion import Motion
 from mini2d._world.querying import Querying
-from mini2d._world.saving import Saving
 
 
-class World(Adding, Colliding, Querying, Saving):
+class World(Adding, Querying, Motion):
     """Bodies with exact shapes, held as columns and named by ids that are never reused.
 
     Parameters

@@ -1,0 +1,157 @@
+"""The kernel of `move_and_slide`. Characters move one after another, so none ends up inside another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mini2d._arrays import Floats, Ints
+from mini2d._narrow.cast import rounding_slop
+from mini2d._narrow.minkowski import length
+from mini2d._runtime.compile import inline, kernel, step
+from mini2d._world.motion.casting import (
+    NOBODY,
+    Parts,
+    Scene,
+    deepest,
+    first_hit,
+    mover_of,
+    shape_at,
+    true_surface,
+)
+from mini2d._world.motion.movers import Records
+from mini2d._world.motion.surfaces import FLUSH
+from mini2d._world.traversal import STACK
+
+# What one character is to do, and then what came of it.
+WALK = np.dtype(
+    [
+        ("row", "i8"),
+        ("floor", "i8"),  # the row that it stands on, or -1: before the call, and then after it
+        ("hit", "i8"),
+        ("wish", "f8", 2),
+        ("up", "f8", 2),
+        ("carry", "f8", 2),  # how far its floor has gone since the last call
+        ("normal", "f8", 2),
+        ("on_floor", "?"),
+        ("on_wall", "?"),
+        ("on_ceiling", "?"),
+    ],
+    align=True,
+)
+
+_MOST_SLIDES = 24
+_MOST_PUSHES = 6
+_PARALLEL = 1e-12
+
+
+class Rules(NamedTuple):
+    flat: float  # the cosine of the steepest floor
+    snap: float
+    lag: float  # the length of the last step
+
+
+@inline
+def _lift(walk: Records, x: float, y: float) -> float:
+    return walk.up[0] * x + walk.up[1] * y
+
+
+@inline
+def _along(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
+    """The part of a move that runs along a surface with the normal `x, y`."""
+    run = dy * x - dx * y
+    return -run * y, run * x
+
+
+@step
+def _meet(walk: Records, rules: Rules, row: int, x: float, y: float) -> None:
+    lift = _lift(walk, x, y)
+    walk.hit, walk.normal[0], walk.normal[1] = row, x + 0.0, y + 0.0
+    if lift >= rules.flat:
+        walk.on_floor, walk.floor = True, row
+    elif lift <= -rules.flat:
+        walk.on_ceiling = True
+    else:
+        walk.on_wall = True
+
+
+@step
+def _slide(scene: Scene, walk: Records, rules: Rules, dx: float, dy: float, pusher: int) -> None:
+    """Move as far as surfaces allow. With no `pusher` the move is the character's own, and it has feet."""
+    own, mover = walk.row, mover_of(scene, walk.row)
+    sunk = last_x = last_y = 0.0
+    is_falling = pusher < 0 and _lift(walk, dx, dy) < 0
+    for _ in range(_MOST_SLIDES):
+        if dx == 0 and dy == 0:
+            return
+        row, time, x, y = first_hit(scene, own, 0.0, dx, dy, sunk, pusher, 2)
+        mover.offset_x += time * dx
+        mover.offset_y += time * dy
+        if row < 0:
+            return
+        has_moved = time * length(dx, dy) > FLUSH * mover.girth
+        dx, dy = (1 - time) * dx, (1 - time) * dy
+        row, depth, x, y = true_surface(scene, own, 0.0, row, x, y)
+        sunk = max(sunk, depth)
+        if time < 1 and dx * x + dy * y >= -_PARALLEL * length(dx, dy):
+            continue
+        _meet(walk, rules, row, x, y)
+        drop = min(_lift(walk, dx, dy), 0.0)
+        down_x, down_y = drop * walk.up[0], drop * walk.up[1]
+        if is_falling and _lift(walk, x, y) >= rules.flat:  # a floor bears the weight, so nothing slips
+            dx, dy = _along(dx - down_x, dy - down_y, x, y)
+        else:
+            dx, dy = _along(dx, dy, x, y)
+            if is_falling and _lift(walk, dx, dy) > 0:  # too steep to walk up
+                dx, dy = _along(down_x, down_y, x, y)
+        if not has_moved and dx * last_x + dy * last_y < -_PARALLEL * length(dx, dy):
+            return  # in a corner
+        last_x, last_y = x, y
+
+
+@step
+def _leave_overlaps(scene: Scene, walk: Records, rules: Rules) -> None:
+    """The deepest overlap goes first, and that is never the inside of a seam."""
+    for _ in range(_MOST_PUSHES):
+        row, depth, x, y = deepest(scene, walk.row, 0.0, NOBODY, rules.lag)
+        if row < 0 or depth <= rounding_slop(shape_at(scene, walk.row, 0.0), shape_at(scene, row, 0.0)):
+            return
+        _slide(scene, walk, rules, depth * x, depth * y, row)
+        if walk.wish[0] * x + walk.wish[1] * y <= 0:
+            _meet(walk, rules, row, x, y)
+
+
+@step
+def _find_floor(scene: Scene, walk: Records, rules: Rules, snap: float) -> None:
+    """Stand on a floor that is underfoot, or step down to one within `snap`."""
+    mover = mover_of(scene, walk.row)
+    reach = snap + FLUSH * mover.girth
+    dx, dy = -reach * walk.up[0], -reach * walk.up[1]
+    row, time, x, y = first_hit(scene, walk.row, 0.0, dx, dy, 0.0, NOBODY, 2)
+    if row >= 0 and _lift(walk, x, y) >= rules.flat:
+        walk.on_floor, walk.floor = True, row
+        if snap > 0:
+            mover.offset_x += time * dx
+            mover.offset_y += time * dy
+
+
+@kernel
+def slide_characters(parts: Parts, walks: Records, flat: float, snap: float, lag: float) -> None:
+    """Add each character's move to its offset, and fill in the rest of its walk."""
+    shapes, traits, trees, filters, movers, places = parts
+    scene, rules = (
+        Scene(shapes, traits, trees, filters, movers, places, np.empty((STACK, 2))),
+        Rules(flat, snap, lag),
+    )
+    for index in range(len(walks)):
+        walk = walks[index]
+        stood_on = walk.floor
+        if stood_on >= 0:
+            _slide(scene, walk, rules, walk.carry[0], walk.carry[1], stood_on)
+        walk.floor, walk.hit = -1, -1
+        walk.on_floor = walk.on_wall = walk.on_ceiling = False
+        walk.normal[0] = walk.normal[1] = 0.0
+        _leave_overlaps(scene, walk, rules)
+        _slide(scene, walk, rules, walk.wish[0], walk.wish[1], NOBODY)
+        reach = snap if stood_on >= 0 or walk.on_floor else 0.0
+        if _lift(walk, walk.wish[0], walk.wish[1]) <= 0 and (reach > 0 or not walk.on_floor):
+            _find_floor(scene, walk, rules, reach)

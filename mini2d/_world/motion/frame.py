@@ -1,0 +1,62 @@
+"""`Frame`: the arrays that one call's kernels work on."""
+
+import numpy as np
+
+from mini2d._arrays import MAX_COORDINATE, Floats
+from mini2d._broadphase.table import build_table
+from mini2d._world.bodies import Bodies
+from mini2d._world.motion.casting import Parts
+from mini2d._world.motion.movers import MOVER, TRAITS, Traits, arrive, exchange, predict
+
+
+class Frame:
+    """The dynamic bodies, set to fly freely for the time `dt`."""
+
+    def __init__(self, bodies: Bodies, gravity: Floats, dt: float) -> None:
+        self.bodies, self.rows = bodies, bodies.dynamic_rows
+        self.traits: Traits = tuple([bodies[name] for name in TRAITS])  # type: ignore[assignment]
+        count = len(self.rows)
+        self.movers, self.boxes = np.empty(count + 1, MOVER), np.empty((count, 4))
+        self.places = np.empty(bodies.count + 1, np.int64)
+        gravity_x, gravity_y = gravity.tolist()
+        self.bullets = predict(
+            bodies.shapes,
+            self.traits,
+            self.rows,
+            gravity_x,
+            gravity_y,
+            dt,
+            self.movers,
+            self.places,
+            self.boxes,
+        )
+
+    def parts(self, reaches: Floats) -> Parts:
+        """The world for casts, in which no dynamic body strays further than its reach from its box."""
+        bodies = self.bodies
+        boxes = self.boxes + reaches[:, None] * _OUTWARD
+        table = build_table(boxes.clip(-MAX_COORDINATE, MAX_COORDINATE, boxes), *bodies.dynamic_filters)
+        trees, filters = (
+            (bodies.static_tree, (*table, self.rows)),
+            (bodies["layer"], bodies["mask"], bodies["arena"]),
+        )
+        return bodies.shapes, self.traits, trees, filters, self.movers, self.places
+
+    def ends(self, cause: str) -> Floats:
+        """`(n, 4)` x, y, vx, vy of where the movers have got to."""
+        ends = np.empty((len(self.rows), 4))
+        row = arrive(self.movers, self.rows, self.bodies["position"], ends)
+        if row >= 0:
+            raise ValueError(
+                f"{cause} would take the position or velocity of body {self.bodies['_id'][row]} beyond "
+                f"±{MAX_COORDINATE:g}; give a smaller one, or slow that body down"
+            )
+        return ends
+
+    def exchange(self, states: Floats) -> None:
+        """Swap the world's x, y, vx, vy with `states`."""
+        self.bodies.moved()
+        exchange(self.rows, self.bodies["position"], self.bodies["velocity"], states)
+
+
+_OUTWARD = np.array([-1.0, -1.0, 1.0, 1.0])

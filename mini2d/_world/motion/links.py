@@ -1,0 +1,215 @@
+"""Links: the pairs that touch or may within the step, each as a line that the two must not cross."""
+
+import math
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._arrays import Bits, Floats, Ints
+from mini2d._narrow.cast import cast_shape, rounding_slop
+from mini2d._narrow.contact import contact_call
+from mini2d._narrow.shape import CIRCLE, POOL, Shapes, shape_of
+from mini2d._runtime.compile import inline, kernel, step
+from mini2d._world.contact_kernels import rows_of
+from mini2d._world.motion.movers import Records, Traits, place_of
+from mini2d._world.motion.surfaces import FLUSH, SUNK, faces, gap_along, hides, is_one_way
+
+# Loads are the relative accelerations that the link last caused. They start the next step's search.
+LINK = np.dtype(
+    [
+        ("key", "u8"),
+        ("a", "u4"),  # places
+        ("b", "u4"),
+        ("nx", "f8"),  # from a to b
+        ("ny", "f8"),
+        ("gap", "f8"),  # inf once the link is cut
+        ("friction", "f8"),
+        ("load", "f8"),
+        ("drag", "f8"),
+    ],
+    align=True,
+)
+
+Line = tuple[float, float, float]  # gap, normal x, normal y
+
+_GRAZE = 0.01  # a path that cuts less than this share of a girth into a corner goes past it
+_SAME = 1 - 1e-14
+
+
+@inline
+def pair_girth(a: Records, b: Records) -> float:
+    """The girth of the thinner of the bodies that can be pushed."""
+    return min(a.girth if a.inverse_mass > 0 else math.inf, b.girth if b.inverse_mass > 0 else math.inf)
+
+
+@step
+def _nearest_line(shapes: Shapes, row_a: int, row_b: int) -> Line:
+    return contact_call(shape_of(shapes, row_a), shape_of(shapes, row_b), shapes[POOL])
+
+
+@inline
+def _line_now(shapes: Shapes, row_a: int, row_b: int) -> Line:
+    kind, position, radius = shapes[0], shapes[1], shapes[2]
+    x, y = position[row_b, 0] - position[row_a, 0], position[row_b, 1] - position[row_a, 1]
+    square = x * x + y * y
+    if (kind[row_a] | kind[row_b]) != CIRCLE or square < 1e-280:
+        return _nearest_line(shapes, row_a, row_b)
+    distance = math.sqrt(square)
+    return distance - (radius[row_a] + radius[row_b]), x / distance, y / distance
+
+
+@step
+def _line_at_impact(shapes: Shapes, row_a: int, row_b: int, dx: float, dy: float, girth: float) -> Line:
+    """Where b, moving by `dx, dy` against a, will really meet it. The nearest line would stop a near miss."""
+    a, b = shape_of(shapes, row_a), shape_of(shapes, row_b)
+    time, x, y = cast_shape(b, a, dx, dy, _GRAZE * girth + rounding_slop(a, b), shapes[POOL])
+    return math.inf if time == math.inf else -time * (x * dx + y * dy), x, y
+
+
+@step
+def _passes(one_way: Floats, row: int, line: Line, dx: float, dy: float, depth: float) -> bool:
+    """Whether a body that moves by `dx, dy` against `row`, and may be `depth` deep in it, goes through."""
+    gap, x, y = line
+    if not is_one_way(one_way, row):
+        return False
+    is_leaving = gap < 0 and depth < math.inf and one_way[row, 0] * dx + one_way[row, 1] * dy > 0
+    return is_leaving or gap < -depth or not faces(one_way, row, x, y)
+
+
+@inline
+def _ground(links: Records, index: int, place: int) -> tuple[int, int, float]:
+    """The row and place at a link's other end, and the sign that turns its normal out of that body."""
+    link = links[index]
+    row_a, row_b = rows_of(link.key)
+    return (row_a, link.a, 1.0) if link.b == place else (row_b, link.b, -1.0)
+
+
+@step
+def _smooth_seams(
+    shapes: Shapes, movers: Records, links: Records, place: int, first: int, after: Ints
+) -> None:
+    """Among a body's links to what cannot be pushed, cut those that the surface of another hides."""
+    girth, vertices = movers[place].girth, shapes[POOL]
+    index = first
+    while index >= 0:
+        link, (row, ground, sign) = links[index], _ground(links, index, place)
+        shape, other_index = shape_of(shapes, row), first
+        while other_index >= 0 and link.gap < math.inf:
+            other, (other_row, other_ground, other_sign) = (
+                links[other_index],
+                _ground(links, other_index, place),
+            )
+            x, y = other_sign * other.nx, other_sign * other.ny
+            agreement = sign * (link.nx * x + link.ny * y)
+            one, two = movers[ground], movers[other_ground]
+            if other.gap < math.inf and agreement < _SAME and one.dx == two.dx and one.dy == two.dy:
+                surface = shape_of(shapes, other_row)
+                if hides(surface, x, y, shape, girth, vertices):
+                    link.gap = math.inf
+                elif (
+                    agreement < -_SAME
+                    and max(link.gap, other.gap) < 0
+                    and abs(gap_along(surface, shape, x, y, vertices)) <= FLUSH * girth
+                ):  # so deep in a seam that both sides push it into the other: leave along the seam
+                    body = shape_of(shapes, rows_of(link.key)[0] + rows_of(link.key)[1] - row)
+                    left, right = (
+                        gap_along(shape, body, -y, x, vertices),
+                        gap_along(shape, body, y, -x, vertices),
+                    )
+                    turn = sign if left > right else -sign
+                    link.gap, link.nx, link.ny = max(left, right), -turn * y, turn * x
+                    other_index = first
+                    continue
+            other_index = after[other_index]
+        index = after[index]
+
+
+@kernel
+def find_links(
+    shapes: Shapes,
+    traits: Traits,
+    ids: Ints,
+    movers: Records,
+    places: Ints,
+    keys: Bits,
+    loaded: Ints,
+    loads: Floats,
+    dt: float,
+    links: Records,
+) -> int:
+    """Fill `links` from the sorted candidates, and count them. `loaded` has sorted ids that had `loads`."""
+    static, trigger, _, _, _, _, _, friction, one_way = traits
+    # Each body's links to what cannot be pushed, as a chain.
+    first, after = np.empty(len(movers), np.int64), np.empty(len(keys), np.int64)
+    for place in range(len(movers)):
+        first[place] = -1
+    count = old = uint64(0)
+    for key in keys:
+        row_a, row_b = rows_of(key)
+        place_a, place_b = place_of(places, static, row_a), place_of(places, static, row_b)
+        a, b = movers[place_a], movers[place_b]
+        if not (a.is_linkable & b.is_linkable) or trigger[row_a] | trigger[row_b]:
+            continue
+        if a.inverse_mass + b.inverse_mass == 0:
+            continue
+        gap, x, y = _line_now(shapes, row_a, row_b)
+        dx, dy, girth = b.dx - a.dx, b.dy - a.dy, pair_girth(a, b)
+        if (gap + x * dx + y * dy < 0) & (gap > 0) & (dx * dx + dy * dy > (_GRAZE * girth) ** 2):
+            gap, x, y = _line_at_impact(shapes, row_a, row_b, dx, dy, girth)
+            if gap == math.inf:
+                continue
+        elif gap > a.reach + b.reach:
+            continue
+
+        id_a, id_b, load, drag = ids[row_a], ids[row_b], 0.0, 0.0
+        while old < len(loaded) and (
+            loaded[old, 0] < id_a or (loaded[old, 0] == id_a and loaded[old, 1] < id_b)
+        ):
+            old += uint64(1)
+        if old < len(loaded) and loaded[old, 0] == id_a and loaded[old, 1] == id_b:
+            load, drag = loads[old, 0], loads[old, 1]
+            old += uint64(1)
+
+        fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * dt * dt
+        if is_one_way(one_way, row_a) | is_one_way(one_way, row_b):
+            depth = math.inf if load > 0 else SUNK * girth + fall
+            if _passes(one_way, row_a, (gap, x, y), dx, dy, depth):
+                continue
+            if _passes(one_way, row_b, (gap, -x, -y), -dx, -dy, depth):
+                continue
+
+        link = links[count]
+        link.key, link.a, link.b, link.nx, link.ny = key, place_a, place_b, x, y
+        link.gap = gap - max(0.25 * fall - girth, 0.0)  # a skin, lest a point sag through a line
+        link.friction, link.load, link.drag = math.sqrt(friction[row_a] * friction[row_b]), load, drag
+        if (a.inverse_mass == 0) | (b.inverse_mass == 0):
+            pushed = place_b if a.inverse_mass == 0 else place_a
+            after[count], first[pushed] = first[pushed], count
+        count += uint64(1)
+
+    has_seams = False
+    for place in range(len(movers)):
+        if first[place] >= 0 and after[first[place]] >= 0:
+            _smooth_seams(shapes, movers, links, place, first[place], after)
+            has_seams = True
+    if not has_seams:
+        return int64(count)
+    kept = uint64(0)
+    for index in range(count):
+        if links[index].gap < math.inf:
+            links[kept] = links[index]
+            kept += uint64(1)
+    return int64(kept)
+
+
+@kernel
+def keep_loads(links: Records, ids: Ints, loaded: Ints, loads: Floats) -> int:
+    """Fill in the ids and the loads of the links that bear one, and count them."""
+    count = uint64(0)
+    for index in range(len(links)):
+        link = links[index]
+        row_a, row_b = rows_of(link.key)
+        loaded[count, 0], loaded[count, 1] = ids[row_a], ids[row_b]
+        loads[count, 0], loads[count, 1] = link.load, link.drag
+        count += uint64(link.load > 0)
+    return int64(count)

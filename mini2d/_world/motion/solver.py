@@ -1,0 +1,255 @@
+"""Moves linked bodies through a step, in substeps: bounce, kick, push out, drift, relax."""
+
+import math
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._arrays import Bits, Flags, Floats, Ints
+from mini2d._runtime.compile import inline, kernel, step
+from mini2d._runtime.vector import bits, load, lowest_bit, store
+from mini2d._world.contact_kernels import rows_of
+from mini2d._world.motion.batches import (
+    DRAG,
+    FIELDS,
+    FRICTION,
+    GAP,
+    LANES,
+    NX,
+    NY,
+    PEAK,
+    PUSH,
+    SHARE,
+    TOP_SPEED,
+    push_out,
+    relax,
+)
+from mini2d._world.motion.islands import EVERY_ISLAND
+from mini2d._world.motion.links import pair_girth
+from mini2d._world.motion.movers import Records
+from mini2d._world.motion.surfaces import rebound
+
+SLOWEST_BOUNCE = 2.0  # in steps of free fall. Slower hits stop, or nothing would come to rest.
+
+_COLOURS = 64  # links that find none free get a batch each
+_UNSTICKING = 0.2  # the share of a girth, or of a greater depth, by which a step parts an overlap at most
+_BOUNCE_SWEEPS = 16
+
+
+@step
+def _colour(movers: Records, links: Records, chosen: Ints, taken: Bits, slots: Ints, starts: Ints) -> int:
+    """Give each chosen link a slot, batch times LANES plus lane, and count the batches."""
+    for colour in range(_COLOURS + 1):
+        starts[colour] = 0
+    for at in range(len(chosen)):
+        link = links[uint64(chosen[at])]
+        used = taken[link.a] | taken[link.b]
+        free = ~used & (used + uint64(1))
+        taken[link.a] |= free if movers[link.a].inverse_mass > 0 else uint64(0)
+        taken[link.b] |= free if movers[link.b].inverse_mass > 0 else uint64(0)
+        slots[at] = lowest_bit(free)
+    for colour in slots:
+        starts[uint64(colour)] += LANES if colour == _COLOURS else 1
+    batches = 0
+    for colour in range(_COLOURS + 1):
+        starts[colour], batches = batches * LANES, batches + (starts[colour] + LANES - 1) // LANES
+    for at in range(len(slots)):
+        colour = uint64(slots[at])
+        slots[at] = starts[colour]
+        starts[colour] += LANES if colour == _COLOURS else 1
+    return batches
+
+
+@inline
+def _split(slot: int) -> tuple[int, int]:
+    return uint64(slot) // uint64(LANES), uint64(slot) % uint64(LANES)
+
+
+@step
+def _pad(starts: Ints, still: int, batches: Floats, ends: Ints) -> None:
+    """Make the lanes that no link takes do nothing."""
+    for colour in range(_COLOURS + 1):
+        first = starts[colour] if colour < _COLOURS else (starts[colour - 1] + LANES - 1) // LANES * LANES
+        for slot in range(first, (starts[colour] + LANES - 1) // LANES * LANES):
+            batch, lane = _split(slot)
+            ends[batch, 0, lane] = ends[batch, 1, lane] = 4 * still
+            for field in range(FIELDS):
+                batches[batch, field, lane] = 0.0
+
+
+@step
+def _fill(
+    movers: Records,
+    links: Records,
+    chosen: Ints,
+    slots: Ints,
+    dt: float,
+    h: float,
+    batches: Floats,
+    ends: Ints,
+) -> None:
+    unsticking = _UNSTICKING / dt
+    for at in range(len(chosen)):
+        link, (batch, lane) = links[uint64(chosen[at])], _split(slots[at])
+        a, b = movers[link.a], movers[link.b]
+        ends[batch, 0, lane], ends[batch, 1, lane] = 4 * link.a, 4 * link.b
+        batches[batch, NX, lane], batches[batch, NY, lane] = link.nx, link.ny
+        batches[batch, SHARE, lane] = a.inverse_mass / (a.inverse_mass + b.inverse_mass)
+        batches[batch, FRICTION, lane], batches[batch, GAP, lane] = link.friction, link.gap
+        batches[batch, PUSH, lane], batches[batch, DRAG, lane] = link.load * h, link.drag * h
+        batches[batch, TOP_SPEED, lane] = unsticking * max(pair_girth(a, b), -link.gap)
+        batches[batch, PEAK, lane] = 0.0
+
+
+@inline
+def _jolt(state: Floats, place: int, x: float, y: float, time: float) -> None:
+    """Change a velocity as from `time` into the substep."""
+    state[place, 0] += x
+    state[place, 1] += y
+    state[place, 2] -= x * time
+    state[place, 3] -= y * time
+
+
+@step
+def _bounce(
+    movers: Records,
+    links: Records,
+    bouncy: Ints,
+    restitution: Floats,
+    state: Floats,
+    dt: float,
+    h: float,
+    struck: Flags,
+) -> None:
+    """Bounce the pairs that meet in this substep, one at a time, which can never add energy."""
+    for sweep in range(_BOUNCE_SWEEPS):
+        is_quiet = True
+        for turn in range(len(bouncy)):
+            index = uint64(bouncy[len(bouncy) - 1 - turn if sweep & 1 else turn])
+            link = links[index]
+            a, b, nx, ny = uint64(link.a), uint64(link.b), link.nx, link.ny
+            one, two = movers[a], movers[b]
+            vx, vy = state[b, 0] - state[a, 0], state[b, 1] - state[a, 1]
+            closing = -(vx * nx + vy * ny)
+            pull = max(abs(one.gx) + abs(one.gy), abs(two.gx) + abs(two.gy))
+            if closing <= SLOWEST_BOUNCE * pull * dt:
+                continue
+            gap = max(link.gap + (state[b, 2] - state[a, 2]) * nx + (state[b, 3] - state[a, 3]) * ny, 0.0)
+            if gap > (closing + 2 * pull * h) * h:
+                continue
+            speed = math.sqrt(closing * closing - 2 * gap * ((two.gx - one.gx) * nx + (two.gy - one.gy) * ny))
+            row_a, row_b = rows_of(link.key)
+            push = (1 + max(restitution[row_a], restitution[row_b])) * speed
+            x, y = rebound(vx, vy, nx, ny, push, link.friction)
+            share, time = (
+                one.inverse_mass / (one.inverse_mass + two.inverse_mass),
+                2 * gap / (closing + speed),
+            )
+            _jolt(state, a, -share * x, -share * y, time)
+            _jolt(state, b, (1 - share) * x, (1 - share) * y, time)
+            struck[index], is_quiet = True, False
+        if is_quiet:
+            return
+
+
+@step
+def _kick(members: Ints, state: Floats, memory: Floats) -> None:
+    """Repeat the last substep's change of velocity: gravity and every link's push, without visiting them."""
+    for place in members:
+        velocity = load(state, 4 * place, 2)
+        store(state, 4 * place, velocity + load(memory, 4 * place, 2))
+        store(memory, 4 * place, velocity)
+
+
+@step
+def _drift(members: Ints, state: Floats, memory: Floats, h: float) -> None:
+    """A body that nothing but gravity has touched follows its parabola exactly."""
+    for place in members:
+        velocity, fall = load(state, 4 * place, 2), load(memory, 4 * place + 2, 2)
+        stray, scale = velocity - load(memory, 4 * place, 2) - fall, memory[uint64(place), 2:]
+        is_free = bits(stray * stray <= 1e-12 * (scale[0] ** 2 + scale[1] ** 2)) == 3
+        mean = velocity - fall * (0.5 if is_free else 0.0)
+        store(state, 4 * place + 2, load(state, 4 * place + 2, 2) + mean * h)
+
+
+@step
+def _remember(members: Ints, state: Floats, memory: Floats) -> None:
+    for place in members:
+        store(memory, 4 * place, load(state, 4 * place, 2) - load(memory, 4 * place, 2))
+
+
+@kernel
+def solve(
+    movers: Records,
+    links: Records,
+    restitution: Floats,
+    plan: Ints,
+    pushes: Floats,
+    substeps: int,
+    dt: float,
+    struck: Flags,
+) -> int:
+    """Move the islands that take `substeps`, and flag the links that pushed. Returns the next number, or 0."""
+    h, count = dt / substeps, len(movers)
+    # `memory` has the velocity before a substep or its change in the last one, then gravity's part of that.
+    state, memory = np.empty((count, 4)), np.empty((count, 4))
+    members, taken = np.empty(count, np.int64), np.empty(count, np.uint64)
+    size = following = int64(0)
+    for place in range(count):
+        mover, wanted = movers[place], plan[place]
+        if wanted > substeps and (following == 0 or wanted < following):
+            following = wanted
+        if wanted == substeps or wanted == EVERY_ISLAND or place == count - 1:  # noqa: SIM109
+            state[place, 0], state[place, 1] = mover.vx - dt * mover.gx, mover.vy - dt * mover.gy
+            state[place, 2] = state[place, 3] = 0.0
+            memory[place, 0], memory[place, 2] = (mover.gx + pushes[place, 0]) * h, mover.gx * h
+            memory[place, 1], memory[place, 3] = (mover.gy + pushes[place, 1]) * h, mover.gy * h
+            members[size], taken[place] = place, 0
+            size += 1
+    members = members[:size]
+
+    chosen, bouncy = np.empty(len(links), np.int64), np.empty(len(links), np.int64)
+    size = bounces = int64(0)
+    for index in range(len(links)):
+        link = links[index]
+        if max(plan[link.a], plan[link.b]) == substeps:
+            row_a, row_b = rows_of(link.key)
+            chosen[size], struck[index] = index, False
+            size += 1
+            if restitution[row_a] + restitution[row_b] > 0:
+                bouncy[bounces] = index
+                bounces += 1
+    chosen, bouncy = chosen[:size], bouncy[:bounces]
+
+    slots, starts = np.empty(size, np.int64), np.empty(_COLOURS + 1, np.int64)
+    batch_count = _colour(movers, links, chosen, taken, slots, starts)
+    batches, ends = np.empty((batch_count, FIELDS, LANES)), np.empty((batch_count, 2, LANES), np.uint32)
+    _pad(starts, count - 1, batches, ends)
+    _fill(movers, links, chosen, slots, dt, h, batches, ends)
+
+    for _ in range(substeps):
+        _bounce(movers, links, bouncy, restitution, state, dt, h, struck)
+        _kick(members, state, memory)
+        push_out(batches, ends, batch_count, state, 1 / h)
+        _drift(members, state, memory, h)
+        relax(batches, ends, batch_count, state, 1 / h)
+        _remember(members, state, memory)
+
+    rate = 1 / h
+    for at in range(size):
+        index, (batch, lane) = uint64(chosen[at]), _split(slots[at])
+        links[index].load, links[index].drag = (
+            batches[batch, PUSH, lane] * rate,
+            batches[batch, DRAG, lane] * rate,
+        )
+        struck[index] |= batches[batch, PEAK, lane] > 0
+    for place in members:
+        mover = movers[place]
+        if mover.inverse_mass > 0:
+            mover.vx, mover.vy, mover.dx, mover.dy = (
+                state[place, 0],
+                state[place, 1],
+                state[place, 2],
+                state[place, 3],
+            )
+    return following

@@ -1,0 +1,137 @@
+"""`World.step` and `World.advance`."""
+
+from typing import Any
+
+import numpy as np
+
+from mini2d._arrays import Bits, Flags, as_count, as_real
+from mini2d._errors import MAX_PAIRS
+from mini2d._world.colliding import Colliding
+from mini2d._world.contacts import Contacts
+from mini2d._world.motion.carried import recall
+from mini2d._world.motion.frame import Frame
+from mini2d._world.motion.hits import HIT, parted_links, with_hits
+from mini2d._world.motion.islands import FEWEST_SUBSTEPS, plan_islands
+from mini2d._world.motion.links import LINK, find_links, keep_loads
+from mini2d._world.motion.movers import Records, encloses
+from mini2d._world.motion.results import Advance
+from mini2d._world.motion.solver import solve
+
+_SHORTEST = 1e-100
+_NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
+
+
+def _as_dt(value: Any, minimum: float) -> float:
+    dt = as_real(value, "dt", 0.0)
+    if dt < _SHORTEST and (dt > 0 or minimum > 0):
+        raise ValueError(f"dt is {dt}; give a time of at least {_SHORTEST:g}")
+    return dt
+
+
+class Stepping(Colliding):
+    """Callers of the private methods hold the lock."""
+
+    def step(self, dt: float, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Contacts:
+        """Move the dynamic bodies through the time `dt`: gravity, push-out, bounce and friction.
+
+        Parameters
+        ----------
+        dt : float
+            Keep it the same from step to step, as `advance` does. With 0, nothing moves.
+        sort, max_pairs
+            As for `collide`.
+
+        Returns
+        -------
+        Contacts
+            The pairs that touch at the end of the step, and at depth 0 those that met during it and have
+            parted again: bounces, bullets' hits and the triggers that bullets crossed.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> wall = world.add_boxes((6, 0), (1, 5), static=True)
+        >>> ball = world.add_circles((0, 0), 1, velocity=(8, 0), restitution=1)
+        >>> world.step(1).began.tolist(), world.velocity[ball].tolist()
+        ([[0, 1]], [[-8.0, 0.0]])
+        """
+        dt, max_pairs = _as_dt(dt, 0.0), as_count(max_pairs, "max_pairs")
+        with self._lock:
+            return self._step(dt, max_pairs) if dt else self.collide(max_pairs=max_pairs)
+
+    def advance(
+        self, elapsed: float, dt: float = 1 / 60, max_steps: int = 8, *, max_pairs: int = MAX_PAIRS
+    ) -> Advance:
+        """Take as many steps of `dt` as fit in `elapsed` and the time that earlier calls left over.
+
+        Whole steps beyond `max_steps` are dropped, so a slow frame slows the game and does not stall it.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> [len(world.advance(0.01).steps) for frame in range(5)]
+        [0, 1, 0, 1, 1]
+        """
+        elapsed, dt = as_real(elapsed, "elapsed", 0.0), _as_dt(dt, _SHORTEST)
+        max_steps, max_pairs = as_count(max_steps, "max_steps", 1), as_count(max_pairs, "max_pairs")
+        with self._lock:
+            due, spare = divmod(recall(self._carried, "spare").item() + elapsed, dt)
+            if spare > (1 - _NEARLY) * dt:
+                due, spare = due + 1, 0.0
+            count = int(min(due, max_steps))
+            start = Frame(self._bodies, self.gravity, 0.0) if count > 1 else None
+            carried, touching = self._carried, self._touching
+            states = start and start.ends("dt")
+            try:
+                steps = [self._step(dt, max_pairs) for _ in range(count)]
+            except BaseException:
+                if start is not None and states is not None:
+                    start.exchange(states)
+                    self._carried, self._touching = carried, touching
+                raise
+            self._carried = self._carried | {"spare": np.array(spare)}
+            return Advance(steps, spare / dt)
+
+    def _step(self, dt: float, max_pairs: int) -> Contacts:
+        bodies = self._bodies
+        frame = Frame(bodies, self.gravity, dt)
+        keys = self._candidate_keys(frame.boxes, max_pairs)
+        links = self._link(frame, keys, dt)
+        struck = _solve(frame, links, dt)
+        loaded, loads = np.empty((len(links), 2), np.int64), np.empty((len(links), 2))
+        count = keep_loads(links, bodies["_id"], loaded, loads)
+        carried = self._carried | {"loaded": loaded[:count], "loads": loads[:count], "dt": np.array(dt)}
+        states = frame.ends("dt")
+        frame.exchange(states)
+        try:
+            if not encloses(frame.boxes, bodies.dynamic_boxes):
+                keys = self._candidate_keys(bodies.dynamic_boxes, max_pairs)
+            found = self._narrow(keys, 0.0)
+            hits = np.empty(len(links), HIT)
+            hits = hits[: parted_links(bodies.shapes, links, struck, found[0], states, dt, hits)]
+            contacts = self._report(*(with_hits(found, hits) if len(hits) else found))
+        except BaseException:
+            frame.exchange(states)
+            raise
+        self._carried = carried
+        return contacts
+
+    def _link(self, frame: Frame, keys: Bits, dt: float) -> Records:
+        bodies, links = self._bodies, np.empty(len(keys), LINK)
+        loaded, loads = recall(self._carried, "loaded"), recall(self._carried, "loads")
+        world = bodies.shapes, frame.traits, bodies["_id"], frame.movers, frame.places
+        return links[: find_links(*world, keys, loaded, loads, dt, links)]
+
+
+def _solve(frame: Frame, links: Records, dt: float) -> Flags:
+    """Move the linked bodies, and say which links pushed."""
+    struck, movers = np.empty(len(links), np.bool_), frame.movers
+    if len(links):
+        plan, pushes = np.empty(len(movers), np.int64), np.empty((len(movers), 2))
+        plan_islands(movers, links, dt, plan, pushes)
+        substeps = FEWEST_SUBSTEPS
+        while substeps:
+            substeps = solve(movers, links, frame.bodies["restitution"], plan, pushes, substeps, dt, struck)
+    return struck

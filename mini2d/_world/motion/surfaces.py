@@ -1,0 +1,84 @@
+"""What motion needs to know about shapes, beyond where they touch."""
+
+import math
+
+from mini2d._arrays import Floats
+from mini2d._narrow.cast import rounding_slop
+from mini2d._narrow.minkowski import length
+from mini2d._narrow.shape import Shape, corner, is_upright, unturned_corner
+from mini2d._runtime.compile import inline, step
+
+FLUSH = 1e-4  # surfaces are level if they differ by less than this share of the girth of a body on them
+SUNK = 0.1  # a body that is deeper than this share of its girth in a one-way body is passing through it
+
+_SIDEWAYS = 1e-9
+
+
+@step
+def _polygon_girth(shape: Shape, vertices: Floats) -> float:
+    """Area over perimeter, which is between a half and the whole of the largest radius that fits inside."""
+    first_x, first_y = x, y = unturned_corner(shape, shape.corners - 1, vertices)
+    area = perimeter = 0.0
+    for index in range(shape.corners):
+        next_x, next_y = unturned_corner(shape, index, vertices)
+        area += 0.5 * ((x - first_x) * (next_y - y) - (y - first_y) * (next_x - x))
+        perimeter += length(next_x - x, next_y - y)
+        x, y = next_x, next_y
+    return area / perimeter if area > 0 else 0.0
+
+
+@inline
+def girth_of(shape: Shape, vertices: Floats) -> float:
+    """About half the shape's thickness, and never more. Every tolerance is a share of it."""
+    core = min(shape.half_x, shape.half_y) if shape.first < 0 else _polygon_girth(shape, vertices)
+    return core + shape.radius
+
+
+@step
+def extent(shape: Shape, x: float, y: float, vertices: Floats) -> float:
+    """How far the shape reaches from its pivot along a unit vector."""
+    if is_upright(shape):
+        return abs(x) * shape.half_x + abs(y) * shape.half_y + shape.radius
+    most = -math.inf
+    for index in range(shape.corners):
+        corner_x, corner_y = corner(shape, index, vertices)
+        most = max(most, x * corner_x + y * corner_y)
+    return most + shape.radius
+
+
+@inline
+def gap_along(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> float:
+    """The gap from a to b along a unit vector. It is negative unless b lies wholly ahead."""
+    return x * (b.x - a.x) + y * (b.y - a.y) - extent(a, x, y, vertices) - extent(b, -x, -y, vertices)
+
+
+@step
+def hides(surface: Shape, x: float, y: float, other: Shape, girth: float, vertices: Floats) -> bool:
+    """Whether `other` lies wholly behind the line that touches `surface` with the outward normal `x, y`.
+
+    A body that stays in front of that line cannot meet `other`. This is what makes seams smooth.
+    """
+    ahead = x * (other.x - surface.x) + y * (other.y - surface.y)
+    rise = ahead + extent(other, x, y, vertices) - extent(surface, x, y, vertices)
+    return rise <= FLUSH * girth + rounding_slop(surface, other)
+
+
+@inline
+def is_one_way(one_way: Floats, row: int) -> bool:
+    return (one_way[row, 0] != 0) | (one_way[row, 1] != 0)
+
+
+@step
+def faces(one_way: Floats, row: int, x: float, y: float) -> bool:
+    """Whether the body is solid where its outward normal is `x, y`."""
+    side_x, side_y = one_way[row, 0], one_way[row, 1]
+    return not is_one_way(one_way, row) or side_x * x + side_y * y > _SIDEWAYS * length(side_x, side_y)
+
+
+@inline
+def rebound(
+    x: float, y: float, normal_x: float, normal_y: float, push: float, friction: float
+) -> tuple[float, float]:
+    """The change in the relative velocity `x, y` from a push along the normal and the friction that it buys."""
+    drag = min(max(x * normal_y - y * normal_x, -friction * push), friction * push)
+    return push * normal_x - drag * normal_y, push * normal_y + drag * normal_x
