@@ -1,0 +1,87 @@
+"""Draws what bodies do to each other: candidate pairs, contacts and rays."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mini2d._arrays import Flags, Floats, Ints
+from mini2d._errors import TooManyPairs
+from mini2d._html import counted
+from mini2d._results.rays import RayHits, Rays
+from mini2d._viz import style
+from mini2d._viz.outlines import centers_of, sides_of
+from mini2d._viz.scene import Scene
+from mini2d._world import Contacts
+
+if TYPE_CHECKING:
+    from mini2d._viz.canvas import Canvas
+
+_MOST_MARKS = 30_000  # more add time and no information
+_MOST_ARROWS = 5_000
+
+
+def _thinned(wanted: Flags) -> Ints:
+    places = np.flatnonzero(wanted)
+    return places[:: len(places) // (_MOST_MARKS + 1) + 1]
+
+
+def _weight(count: int) -> float:
+    """1 for a few marks, and less as they crowd the page."""
+    return float(np.clip(20 / np.sqrt(count + 1), 0.25, 1))
+
+
+def within_limit(canvas: "Canvas", find: Any, max_pairs: int) -> Any:
+    """What `find` gives, or None and a note. A scene with too many pairs is the one most worth a look."""
+    try:
+        return find(max_pairs=max_pairs)
+    except TooManyPairs:
+        if (note := f"over {max_pairs:,} pairs (not drawn)") not in canvas.notes:
+            canvas.notes.append(note)
+        return None
+
+
+def _anchors(boxes: Floats, others: Floats) -> Floats:
+    """Where a line to the other box starts: the centre, but on a long floor just under what lies on it."""
+    is_long = boxes[:, 2:] - boxes[:, :2] > 3 * sides_of(others)[:, None]
+    return np.where(is_long, centers_of(others).clip(boxes[:, :2], boxes[:, 2:]), centers_of(boxes))
+
+
+def draw_pairs(canvas: "Canvas", scene: Scene, pairs: Ints) -> None:
+    pairs = pairs[scene.shows(pairs)]
+    canvas.notes.append(counted(len(pairs), "pair"))
+    canvas.line_key("candidate pair", style.PAIR)
+    rows = scene.ids.searchsorted(pairs)
+    a, b = scene.boxes[rows[_thinned(canvas.sees(scene.boxes)[rows].all(axis=1))].T]
+    ends = np.stack([_anchors(a, b), _anchors(b, a)], axis=1)
+    weight = _weight(len(ends))
+    canvas.lines(ends, style.PAIR, 1.2 * weight, style.MARKS)
+    canvas.dots(ends.reshape(-1, 2), style.PAIR, 2.2 * weight, style.MARKS)
+
+
+def draw_contacts(canvas: "Canvas", scene: Scene, contacts: Contacts) -> None:
+    shown = scene.shows(np.column_stack([contacts.a, contacts.b]))
+    canvas.notes.append(counted(int(shown.sum()), "contact"))
+    canvas.line_key("contact", style.CONTACT, "o")
+    rows = _thinned(shown & canvas.sees(np.tile(contacts.points, 2)))
+    if len(rows):
+        points, weight = contacts.points[rows], _weight(len(rows))
+        typical = np.median(sides_of(scene.boxes)) if len(scene.boxes) else 0.0
+        length = np.clip(0.6 * typical, 8 * weight * canvas.point, 18 * canvas.point)
+        if len(rows) <= _MOST_ARROWS:
+            canvas.arrows(points, contacts.normals[rows] * length, style.CONTACT, 0.9 * weight)
+        canvas.dots(points, style.CONTACT, 3 * weight, style.MARKS)
+
+
+def draw_rays(canvas: "Canvas", rays: Rays, hits: RayHits) -> None:
+    found = hits.found.reshape(-1)
+    canvas.notes.append(f"{found.sum():,} of {counted(len(found), 'ray')} hit")
+    canvas.line_key("ray", style.RAY)
+    rows = _thinned(np.ones(len(found), bool))
+    origins, found, weight = rays.origins[rows], found[rows], _weight(len(rows))
+    view = canvas.view
+    out_of_sight = np.hypot(*np.maximum(abs(origins - view[:2]), abs(origins - view[2:])).T)
+    lengths = np.minimum(np.minimum(hits.distances.reshape(-1), rays.limits)[rows], out_of_sight)
+    ends: Floats = np.stack([origins, origins + rays.directions[rows] * lengths[:, None]], axis=1)
+    canvas.lines(ends[~found], style.RAY, 0.7 * weight, style.MARKS, 0.35)
+    canvas.lines(ends[found], style.RAY, 0.7 * weight, style.MARKS, 0.85)
+    canvas.dots(hits.points.reshape(-1, 2)[rows[found]], style.RAY, 3 * weight, style.MARKS)

@@ -1,0 +1,63 @@
+"""Turns shapes into polygons. A shape is a convex core, whose corners run from +x toward +y, and a radius."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mini2d._arrays import Floats, Ints
+
+_POINTS_PER_TURN = 24
+
+
+class Shapes(NamedTuple):
+    """Body `i` has the core `corners[first[i]:first[i] + count[i]]`."""
+
+    corners: Floats
+    first: Ints
+    count: Ints
+    radius: Floats
+
+    @classmethod
+    def of_cores(cls, cores: Floats) -> "Shapes":
+        """Shapes with no radius, from `(n, v, 2)` corners."""
+        n, count = cores.shape[:2]
+        return cls(cores.reshape(-1, 2), np.arange(n) * count, np.full(n, count), np.zeros(n))
+
+    def cores(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
+        """The given rows in batches with equally many corners, each with its `(m, v, 2)` cores."""
+        counts = self.count[rows]
+        for count in np.unique(counts):
+            batch = rows[counts == count]
+            yield batch, self.corners[self.first[batch, None] + np.arange(count)]
+
+    def boxes(self) -> Floats:
+        boxes = np.empty((len(self.first), 4))
+        for rows, cores in self.cores(np.arange(len(boxes))):
+            boxes[rows] = np.hstack([cores.min(axis=1), cores.max(axis=1)])
+        return boxes + self.radius[:, None] * (-1, -1, 1, 1)
+
+
+def box_corners(boxes: Floats) -> Floats:
+    """`(n, 4, 2)` corners of `(n, 4)` boxes."""
+    return boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
+def centers_of(boxes: Floats) -> Floats:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def sides_of(boxes: Floats) -> Floats:
+    """The longer side of each box."""
+    return np.maximum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
+
+
+def rounded(cores: Floats, radii: Floats) -> Floats:
+    """The outlines at `radii` around `(m, v, 2)` cores of two or more distinct corners: an arc at each."""
+    edges = np.roll(cores, -1, axis=1) - cores
+    after = np.arctan2(-edges[..., 0], edges[..., 1])  # the outward normal of the edge after each corner
+    before = np.roll(after, 1, axis=1)
+    turns = (after - before + np.pi / 2) % (2 * np.pi) - np.pi / 2  # rounding may make a turn just negative
+    angles = before[..., None] + turns[..., None] * np.linspace(0, 1, 2 + _POINTS_PER_TURN // cores.shape[1])
+    arcs = np.stack([np.cos(angles), np.sin(angles)], axis=-1) * radii[:, None, None, None]
+    return (cores[:, :, None] + arcs).reshape(len(cores), -1, 2)

@@ -1,0 +1,147 @@
+"""`Scene`: whatever can be plotted, in one form. Making or using one never changes its subject."""
+
+import copy
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mini2d._arrays import ANY_ARENA, Flags, Floats, Ints, as_boxes, as_integers
+from mini2d._index import BSP, Grid, Index
+from mini2d._narrow.shape import POLYGON
+from mini2d._overlap import overlap_pairs
+from mini2d._results import RayHits
+from mini2d._viz import style
+from mini2d._viz.outlines import Shapes, box_corners
+from mini2d._world import Contacts, World
+from mini2d._world.bodies import Bodies
+from mini2d.io._tiled.level import Layers, Level
+
+
+class Group(NamedTuple):
+    """Bodies that look alike."""
+
+    label: str
+    style: style.Style
+    rows: Ints
+
+
+@dataclass
+class Scene:
+    """A row for each body of the subject, whether it is shown or not."""
+
+    name: str
+    ids: Ints
+    boxes: Floats
+    shapes: Shapes
+    shown: Flags
+    groups: list[Group]  # of the bodies shown, from the bottom up
+    raycast: Callable[..., RayHits]
+    pairs: Callable[..., Ints] | None = None  # takes max_pairs, and gives ids
+    contacts: Callable[..., Contacts] | None = None  # takes max_pairs
+    cell_size: float | None = None
+
+    def shows(self, pairs: Ints) -> Flags:
+        """Which of `(m, 2)` ids have no hidden body."""
+        return ~np.isin(pairs, self.ids[~self.shown]).any(axis=1)
+
+
+def scene_of(thing: Any, arena: int | None, layers: Layers) -> Scene:
+    if arena is not None and not isinstance(thing, World):
+        raise TypeError("arena is for a World; leave it out")
+    if layers is not None and not isinstance(thing, Level):
+        raise TypeError("layers is for a Tiled level; leave it out")
+    if isinstance(thing, Level):
+        return _of_level(thing, layers)
+    if isinstance(thing, World):
+        return _of_world(thing, arena)
+    if isinstance(thing, BSP):
+        return _of_walls(thing)
+    if isinstance(thing, Index):
+        return _of_boxes(type(thing).__name__, thing.ids, thing.boxes, thing.raycast, thing.pairs)
+    if not isinstance(thing, list | tuple) and np.ndim(thing) == 0:
+        kinds = "boxes, points, an index, a BSP, a World or a Tiled level"
+        raise TypeError(f"thing is a {type(thing).__name__}; give {kinds}")
+    boxes = as_boxes(thing, "thing")
+    return _of_boxes(
+        "",
+        np.arange(len(boxes)),
+        boxes,
+        lambda *rays: Grid(boxes).raycast(*rays),
+        lambda max_pairs: overlap_pairs(boxes, max_pairs=max_pairs),
+    )
+
+
+def _of_boxes(name: str, ids: Ints, boxes: Floats, raycast: Any, pairs: Any) -> Scene:
+    groups = [Group("", style.DYNAMIC, np.arange(len(ids)))]
+    shapes = Shapes.of_cores(box_corners(boxes))
+    return Scene(name, ids, boxes, shapes, np.ones(len(ids), bool), groups, raycast, pairs)
+
+
+def _of_walls(tree: BSP) -> Scene:
+    shapes, rows = Shapes.of_cores(tree.segments.reshape(-1, 2, 2)), np.arange(len(tree))
+    groups = [Group("", style.WALL, rows)]
+    return Scene("BSP", rows, shapes.boxes(), shapes, np.ones(len(rows), bool), groups, tree.raycast)
+
+
+def _of_world(world: World, arena: int | None) -> Scene:
+    with world._lock:
+        ids, static, trigger, arenas = world.ids, world.static[:], world.trigger[:], world.arena[:]
+        shapes, cell_size = _world_shapes(world._bodies), world._bodies.cell_size
+    shown = np.ones(len(ids), bool)
+    if arena is not None:
+        if as_integers(arena, "arena").ndim:
+            raise ValueError(f"arena has shape {np.shape(arena)}; give one number")
+        shown = (arenas == arena) | (arenas == ANY_ARENA) | (arena == ANY_ARENA)
+    groups = [
+        Group("static", style.STATIC, np.flatnonzero(shown & static & ~trigger)),
+        Group("trigger", style.TRIGGER, np.flatnonzero(shown & trigger)),
+        Group("dynamic", style.DYNAMIC, np.flatnonzero(shown & ~static & ~trigger)),
+    ]
+    return Scene(
+        "World" if arena is None else f"Arena {arena}",
+        ids,
+        shapes.boxes(),
+        shapes,
+        shown,
+        groups,
+        lambda *rays: world.raycast(*rays, arena=arena or 0),
+        world.candidates,
+        # Colliding the world itself would use up its began and ended events.
+        lambda max_pairs: copy.copy(world).collide(max_pairs=max_pairs),
+        cell_size,
+    )
+
+
+def _world_shapes(bodies: Bodies) -> Shapes:
+    rows = bodies.living_rows
+    kind, half, (cos, sin) = bodies["_kind"][rows], bodies["half_size"][rows], bodies["_rotation"][rows].T
+    pooled_first, pooled_count = bodies["_outline"][rows].T
+    # A flat box has two distinct corners. A circle, whose half size is zero, has one.
+    count = np.where(kind == POLYGON, pooled_count, 2 ** np.count_nonzero(half, axis=1))
+    first = np.cumsum(count) - count
+    owner = np.repeat(np.arange(len(rows)), count)
+    place = np.arange(len(owner)) - first[owner]
+    signs = box_corners(np.array([[-1.0, -1.0, 1.0, 1.0]]))[0]
+    local = half[owner] * signs[place * (4 // np.minimum(count, 4))[owner] % 4]
+    pooled = kind[owner] == POLYGON
+    local[pooled] = bodies.vertices[(pooled_first[owner] + place)[pooled]]
+    (x, y), cos, sin = local.T, cos[owner], sin[owner]
+    corners = np.column_stack([cos * x - sin * y, sin * x + cos * y]) + bodies["position"][rows[owner]]
+    return Shapes(corners, first, count, bodies["radius"][rows])
+
+
+def _of_level(level: Level, layers: Layers) -> Scene:
+    world = World()
+    level.add_to(world, layers)
+    scene = _of_world(world, None)
+    numbers = {layer: number for number, layer in enumerate(level.layers)}
+    homes = np.array([numbers[item.layer] for item in level.items(world, world.ids) if item], np.int64)
+    scene.name = level.path.name
+    scene.groups = [
+        Group(level.layers[number].name, style.Style(color, 0.35), np.flatnonzero(homes == number))
+        for number, color in zip(np.unique(homes), itertools.cycle(style.MAP_LAYERS))
+    ]
+    return scene

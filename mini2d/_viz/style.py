@@ -1,0 +1,33 @@
+"""The colours. Bodies are cool, and whatever costs time or marks a hit is warm."""
+
+from typing import Any, NamedTuple
+
+
+class Style(NamedTuple):
+    """A colour for the outline, and how strongly it also fills."""
+
+    color: Any
+    fill: float = 0.0
+    dashes: str = "solid"
+
+
+DYNAMIC = Style("#1f6fc4", 0.4)
+STATIC = Style("#4b5563", 0.5)
+TRIGGER = Style("#0f9d58", 0.15, "dashed")
+WALL = Style("#1f2937")
+BOUNDS = Style("#0e9aa7", 0.0, "dotted")
+OVERFLOW = Style("#b91c1c", 0.0, "dashed")
+MAP_LAYERS = ["#4b5563", "#1f6fc4", "#0f9d58", "#b45309", "#0e9aa7", "#be5a9b", "#8a8f1a", "#5b5fc7"]
+
+PAIR = "#7e22ce"
+CONTACT = "#e11d48"
+RAY = "#f08c00"
+CELL_EDGE = "#c9ccd2"
+FRAME = "#8b919c"
+TEXT = "#374151"
+
+HEAT = ["#fffdf2", "#fff7d9", "#feebb4", "#fdc97c", "#f4793f", "#b3182b"]
+DEPTH = ["#3b0f70", "#8c2981", "#de4968", "#f9924f"]
+
+# What is drawn over what.
+UNDER, BODIES, STRUCTURE, MARKS = 1, 2, 3, 4
