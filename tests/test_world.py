@@ -238,7 +238,12 @@ def test_decompose_on_odd_outlines():
     assert_cut_into_convex_pieces(keyhole)
     assert_cut_into_convex_pieces([(0, 0), (1, 1), (2, 0), (2, 2), (1, 1), (0, 2)])
     assert decompose([(0, 0), (2, 2), (1, 1)])[0].tolist() == [[0, 0], [2, 2]]
-    for crossed in ([(0, 0), (2, 2), (2, 0), (0, 2)], [(0, 0), (1, 1), (3, 3), (3, -1), (1, 1), (0, 2)]):
+    twice = [(2, 0), (0, 0), (2, 3), (1, 0), (0, 0), (2, 3)]
+    for crossed in (
+        twice,
+        [(0, 0), (2, 2), (2, 0), (0, 2)],
+        [(0, 0), (1, 1), (3, 3), (3, -1), (1, 1), (0, 2)],
+    ):
         with pytest.raises(ValueError, match="cross"):
             decompose(crossed)
 

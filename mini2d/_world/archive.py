@@ -1,41 +1,17 @@
 """Reads and writes `.npz` files of plain arrays: atomically, and without trusting what a file claims."""
 
-import contextlib
 import math
 import os
-import shutil
 import zipfile
-from collections.abc import Iterator
-from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
+from mini2d._runtime.replacing import replacing
 from mini2d._world.options import Array
 
 # A saved world is not compressed. One that was packed again may grow this much, or to this size.
 _MOST_GROWTH = 200
 _ALWAYS_READ = 1 << 26
-
-
-@contextlib.contextmanager
-def replacing(path: "str | os.PathLike[str]") -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".mini2d-{os.urandom(6).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
 
 
 def write_arrays(path: "str | os.PathLike[str]", arrays: dict[str, Array]) -> None:

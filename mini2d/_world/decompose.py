@@ -42,8 +42,15 @@ def decompose(vertices: ArrayLike) -> list[Floats]:
             raise ValueError("vertices enclose no area and are not in line; add the sides with add_capsules")
         return [outline[sorted({points.index(min(points)), points.index(max(points))})]]
     _refuse_crossings(points, outline, ring)
-    if sum(_turn((0, 0), points[ring[at - 1]], points[ring[at]]) for at in range(len(ring))) < 0:
+    corners = [tuple(points[ring[at + offset]] for offset in (-2, -1, 0)) for at in range(len(ring))]
+    # Each time the sides swing between leading toward +x and toward -x is half a turn, left or right.
+    half_turns = sum((1 if _turn(a, b, c) > 0 else -1) for a, b, c in corners if (a < b) != (b < c))
+    if abs(half_turns) != 2:
+        raise _crossing("at a vertex, or go round twice")
+    if half_turns < 0:
         ring.reverse()
+    if all(_turn(*corner) * half_turns > 0 for corner in corners):
+        return [outline[ring]]
     pieces = _merged(points, _triangles(points, outline, ring))
     return [outline[_without_straights(points, piece)] for piece in pieces]
 
