@@ -7,8 +7,9 @@ again and again, until what is left is cheaper to filter than to part.
 import numpy as np
 from numba import uint64
 
-from mini2d._arrays import ALL, ANY_ARENA, Bits, Floats, Ints
+from mini2d._arrays import ANY_ARENA, Bits, Floats, Ints
 from mini2d._runtime.compile import inline, kernel, step
+from mini2d._runtime.vector import pack, splat, store
 from mini2d._sweep.jobs import (
     CROSS,
     FILTERED,
@@ -51,29 +52,25 @@ def jobs_by_arena(arena: Ints) -> Words:
 
 
 @step
-def _drop_loners(layer: Bits, mask: Bits, tags: Words, cross: bool, seen: Bits) -> tuple[int, bool]:
+def _drop_loners(layer: Bits, mask: Bits, tags: Words, cross: bool, offered: Bits) -> tuple[int, bool]:
     """Keep the bodies that can meet anything here. Returns their number, and whether all of them meet."""
-    for side in range(2):
-        any_layer = any_mask = uint64(0)
-        every_layer = every_mask = uint64(ALL)
-        for tag in tags:
-            here = uint64(0) - uint64(not cross or (tag & SECOND != 0) == side)
-            own_layer, own_mask = layer[row_of(tag)], mask[row_of(tag)]
-            any_layer, any_mask = any_layer | own_layer & here, any_mask | own_mask & here
-            every_layer, every_mask = every_layer & (own_layer | ~here), every_mask & (own_mask | ~here)
-        seen[side, 0], seen[side, 1], seen[side, 2], seen[side, 3] = (
-            any_layer,
-            any_mask,
-            every_layer,
-            every_mask,
-        )
-    if seen[0, 2] & seen[1, 3] and seen[1, 2] & seen[0, 3]:
+    # Lanes: the layer bits that some body has, its mask bits, and the same two for bits that some body lacks.
+    first = second = splat(uint64(0), 4)
+    for tag in tags:
+        row, is_second = row_of(tag), uint64(0) - uint64(tag & SECOND != 0)
+        own = pack((layer[row], mask[row], ~layer[row], ~mask[row]))
+        first, second = first | own & ~is_second, second | own & is_second
+    store(offered, 0, second if cross else first)
+    store(offered, 4, first)
+    if ~(offered[0, 2] | offered[1, 3]) and ~(offered[1, 2] | offered[0, 3]):
         return len(tags), True
+    if not (offered[0, 0] & offered[1, 1] and offered[1, 0] & offered[0, 1]):
+        return 0, True
     kept = uint64(0)
     for tag in tags:
-        across, row = uint64(tag & SECOND == 0), row_of(tag)
+        side, row = uint64(tag & SECOND != 0), row_of(tag)
         tags[kept] = tag
-        kept += uint64((mask[row] & seen[across, 0] != 0) & (layer[row] & seen[across, 1] != 0))
+        kept += uint64((mask[row] & offered[side, 0] != 0) & (layer[row] & offered[side, 1] != 0))
     return np.int64(kept), False
 
 
@@ -141,12 +138,12 @@ def jobs_by_mask(boxes: Floats, layer: Bits, mask: Bits, jobs: Words) -> Words:
     """Jobs for those pairs of `jobs` that the masks allow. It overwrites `jobs`."""
     stack, top = jobs, len(jobs)
     ready, used = np.empty(top, np.uint32), np.int64(0)
-    seen = np.empty((2, 4), np.uint64)
+    offered = np.empty((2, 4), np.uint64)
     while top:
         size, state = np.int64(stack[top - TRAILER]), np.int64(stack[top - 1])
         top -= size + TRAILER
         cross = state & CROSS != 0
-        size, all_meet = _drop_loners(layer, mask, stack[top : top + size], cross, seen)
+        size, all_meet = _drop_loners(layer, mask, stack[top : top + size], cross, offered)
         refuser = -1 if all_meet else _find_refuser(boxes, layer, mask, stack[top : top + size], cross)
         if refuser >= 0:
             stack = with_room(stack, top + size, top + 3 * (size + TRAILER))
