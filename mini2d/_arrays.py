@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.vector import Vector, bits, load, pack, shuffle
 
 Floats = NDArray[np.float64]
@@ -23,6 +24,7 @@ ANY_ARENA = -1
 MAX_COORDINATE = 1e100
 MAX_BODIES = 2**28  # a row and its flags share 32 bits
 
+_CHECKED_AT_ONCE = 200_000
 _FLOAT = np.dtype(np.float64)
 _low_corner_twice = shuffle(0, 1, 0, 1)
 
@@ -147,6 +149,10 @@ def _first_unsound(boxes: Floats) -> int:
 
 def check_boxes(boxes: Floats, name: str) -> Floats:
     """Return `boxes`, or raise for the first bad one."""
+    if len(boxes) >= 2 * _CHECKED_AT_ONCE:
+        parts = [boxes[start:stop] for start, stop in spans(len(boxes), _CHECKED_AT_ONCE)]
+        if max(run_pieces(_first_unsound, parts)) < 0:
+            return boxes
     row = _first_unsound(boxes)
     if row < 0:
         return boxes

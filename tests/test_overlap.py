@@ -138,7 +138,7 @@ def test_bad_input_is_named(boxes, error, words):
         overlap_pairs([[0, 0]], boxes)
 
 
-@pytest.mark.parametrize("n", [5000, 200_000])
+@pytest.mark.parametrize("n", [5000, 450_000])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e101])
 def test_one_bad_number_among_many_is_found(n, value):
     boxes = scenes.uniform(n)
