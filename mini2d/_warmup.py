@@ -9,6 +9,7 @@ _STAGES = {
     "search": "_search",
     "indexes": "_index",
     "world": "_world",
+    "motion": "_world.motion",
 }
 
 
