@@ -67,7 +67,7 @@ def every_shape(seed):
 def test_outlines_lie_on_the_surfaces_of_the_shapes(seed):
     world = every_shape(seed)
     shapes = scene_of(world, None, None).shapes
-    for rows, cores in shapes.cores(np.flatnonzero(shapes.count > 1)):
+    for rows, cores in shapes.cores(np.flatnonzero(shapes.sizes > 1)):
         outlines = rounded(cores, shapes.radius[rows] + 0.1)
         near = world.nearest(outlines.reshape(-1, 2))
         assert np.allclose(near.distances, 0.1)
@@ -149,8 +149,8 @@ def test_heat_map_holds_the_cell_counts():
 def test_a_hot_spot_shows_among_cells_too_small_to_see():
     points = np.vstack([scenes.points(20_000), np.full((900, 2), 50.0)])
     ax = plot(mini2d.Grid(points, cell_size=0.5))
-    hot, cool = colors_at(ax, [(50, 50), (20, 20)])
-    assert hot[0] > 2 * hot[1] and cool[1] > 150
+    red, green, _ = colors_at(ax, [(20, 20), (49.6, 49.6), (49.6, 50.8), (50.8, 49.6), (50.8, 50.8)]).T
+    assert green[0] > 150 and (red > 2 * green).any()
     assert drawn(ax, QuadMesh)[0].get_array().max() >= 900
 
 

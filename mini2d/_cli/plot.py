@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
     if os.path.exists(args.output) and os.path.exists(args.file) and os.path.samefile(args.output, args.file):
         raise ValueError(f"{args.output}: the output would overwrite the input; give it another name")
     ax = canvas_module().page()
-    switches = {name: True for name in _SWITCHES if getattr(args, name)}
+    switches: dict[str, Any] = {name: True for name in _SWITCHES if getattr(args, name)}
     mini2d.plot(_subject(args), ax, layers=args.layer, arena=args.arena, view=args.view, **switches)
     with replacing(args.output) as file:
         ax.figure.savefig(file, format=suffix[1:], bbox_inches="tight")

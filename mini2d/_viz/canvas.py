@@ -73,12 +73,13 @@ class Canvas:
         ax.spines[:].set_color(style.FRAME)
         for axis in (ax.xaxis, ax.yaxis):
             axis.get_offset_text().set_fontsize(8)
-        room = ax.get_position(original=True).size * ax.figure.bbox.size * 72 / ax.figure.dpi
+        room = np.array(ax.get_position(original=True).size) * ax.figure.bbox.size * 72 / ax.figure.dpi
         self.point = float(((view[2:] - view[:2]) / room).max())  # world units in 1/72 inch, roughly
         self._points_wide = (view[2] - view[0]) / self.point
 
     def sees(self, boxes: Floats) -> Flags:
-        return ((boxes[:, :2] <= self.view[2:]) & (boxes[:, 2:] >= self.view[:2])).all(axis=1)
+        meets = (boxes[:, :2] <= self.view[2:]) & (boxes[:, 2:] >= self.view[:2])
+        return meets[:, 0] & meets[:, 1]
 
     def _add(self, collection: Any, level: float) -> None:
         collection.set_zorder(level)
@@ -99,7 +100,7 @@ class Canvas:
     def dots(self, points: Floats, color: Any, size: float, level: float) -> None:
         if np.ndim(color) == 2 and (color == color[:1]).all():
             color = color[:1]  # matplotlib stamps dots of one colour many times faster
-        self.ax.scatter(*points.T, s=size**2, color=color, linewidths=0, zorder=level)
+        self.ax.scatter(points[:, 0], points[:, 1], s=size**2, color=color, linewidths=0, zorder=level)
 
     def arrows(self, starts: Floats, steps: Floats, color: str, width: float) -> None:
         shape: dict[str, Any] = {"units": "inches", "width": width / 72, "headwidth": 4, "minlength": 0}
@@ -108,26 +109,29 @@ class Canvas:
 
     def heat(self, xs: Floats, ys: Floats, counts: Any, top: int, label: str, level: float) -> None:
         """Colour the cells between edges by their counts, on a scale up to `top`. Empty ones stay clear."""
-        ramp, norm = colors.LinearSegmentedColormap.from_list("heat", style.HEAT), colors.LogNorm(1, top)
+        ramp, norm = (
+            colors.LinearSegmentedColormap.from_list("heat", style.HEAT),
+            colors.PowerNorm(0.5, 0, top),
+        )
         masked = np.ma.masked_equal(counts, 0)
         alpha = 0.75 if level > BODIES else None
         self.ax.pcolormesh(xs, ys, masked, cmap=ramp, norm=norm, alpha=alpha, zorder=level, rasterized=True)
-        steps = (1, 2, 5) if top < 1000 else (1,)
-        self._scale(ScalarMappable(norm, ramp), label, ticker.LogLocator(subs=steps))
+        self._scale(ScalarMappable(norm, ramp), label)
 
     def depth_colors(self, depths: Any) -> Floats:
         """A colour for each depth in a tree, which also gets its scale drawn."""
         ramp = colors.LinearSegmentedColormap.from_list("depth", style.DEPTH)
         scale = ScalarMappable(colors.Normalize(0, max(depths.max(initial=0), 1)), ramp)
-        self._scale(scale, "depth", ticker.MaxNLocator(6, integer=True))
+        self._scale(scale, "depth")
         return np.asarray(scale.to_rgba(depths)).reshape(-1, 4)
 
-    def _scale(self, scale: ScalarMappable, label: str, ticks: ticker.Locator) -> None:
+    def _scale(self, scale: ScalarMappable, label: str) -> None:
         """A colour bar beside the axes. There is room for one."""
         if self._has_scale:
             return
         self._has_scale = True
         strip = self.ax.inset_axes((1 + 6 / self._points_wide, 0, 7 / self._points_wide, 1))
+        ticks = ticker.MaxNLocator(5, integer=True, steps=(1, 2, 5, 10))
         bar = self.ax.figure.colorbar(scale, cax=strip, ticks=ticks, format="{x:,.0f}")
         bar.set_label(label, size=8, color=style.TEXT)
         bar.minorticks_off()
@@ -152,14 +156,15 @@ class Canvas:
         self.ax.set_title("\n".join(rows), fontsize=9, color=style.TEXT, parse_math=False)
         if legend and self._keys:
             keys = self._keys[-_LONGEST_LEGEND:]
+            labels = [key.get_label()[:30] for key in keys]
             below = transforms.offset_copy(self.ax.transAxes, self.ax.figure, y=-14, units="points")  # type: ignore[arg-type]
             box = self.ax.legend(
                 keys,
-                [key.get_label()[:30] for key in keys],
+                labels,
                 loc="upper center",
                 bbox_to_anchor=(0.5, 0),
                 bbox_transform=below,
-                ncols=max(int(self._points_wide // 72), 2),
+                ncols=max(int(self._points_wide / (30 + 4.5 * np.mean([len(text) for text in labels]))), 2),
                 fontsize=8,
                 labelcolor=style.TEXT,
                 frameon=False,

@@ -50,8 +50,8 @@ def draw_pairs(canvas: "Canvas", scene: Scene, pairs: Ints) -> None:
     pairs = pairs[scene.shows(pairs)]
     canvas.notes.append(counted(len(pairs), "pair"))
     canvas.line_key("candidate pair", style.PAIR)
-    rows = scene.ids.searchsorted(pairs)
-    a, b = scene.boxes[rows[_thinned(canvas.sees(scene.boxes)[rows].all(axis=1))].T]
+    rows, seen = scene.ids.searchsorted(pairs), canvas.sees(scene.boxes)
+    a, b = scene.boxes[rows[_thinned(seen[rows[:, 0]] & seen[rows[:, 1]])].T]
     ends = np.stack([_anchors(a, b), _anchors(b, a)], axis=1)
     weight = _weight(len(ends))
     canvas.lines(ends, style.PAIR, 1.2 * weight, style.MARKS)

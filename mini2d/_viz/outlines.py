@@ -11,11 +11,11 @@ _POINTS_PER_TURN = 24
 
 
 class Shapes(NamedTuple):
-    """Body `i` has the core `corners[first[i]:first[i] + count[i]]`."""
+    """Body `i` has the core `corners[first[i]:first[i] + sizes[i]]`."""
 
     corners: Floats
     first: Ints
-    count: Ints
+    sizes: Ints
     radius: Floats
 
     @classmethod
@@ -26,7 +26,7 @@ class Shapes(NamedTuple):
 
     def cores(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
         """The given rows in batches with equally many corners, each with its `(m, v, 2)` cores."""
-        counts = self.count[rows]
+        counts = self.sizes[rows]
         for count in np.unique(counts):
             batch = rows[counts == count]
             yield batch, self.corners[self.first[batch, None] + np.arange(count)]

@@ -45,7 +45,8 @@ class Scene:
 
     def shows(self, pairs: Ints) -> Flags:
         """Which of `(m, 2)` ids have no hidden body."""
-        return ~np.isin(pairs, self.ids[~self.shown]).any(axis=1)
+        is_hidden = np.isin(pairs, self.ids[~self.shown])
+        return ~(is_hidden[:, 0] | is_hidden[:, 1])
 
 
 def scene_of(thing: Any, arena: int | None, layers: Layers) -> Scene:

@@ -69,8 +69,8 @@ def draw_sweep(canvas: "Canvas", index: SweepAndPrune) -> None:
     np.maximum.at(counts, edges.searchsorted(lows[inside], "right") - 1, peaks[inside])
     most, across = int(peaks.max(initial=0)), view[1 - axis :: 2]
     canvas.notes.append(f"up to {most:,} open at once along {'xy'[axis]}")
-    mesh = (across, edges, counts[:, None]) if axis else (edges, across, counts[None])
-    canvas.heat(*mesh, max(most, 8 * _CROWDED), "bodies open at once", style.UNDER)
+    xs, ys, mesh = (across, edges, counts[:, None]) if axis else (edges, across, counts[None])
+    canvas.heat(xs, ys, mesh, max(most, 4 * _CROWDED), "bodies open at once", style.UNDER)
 
 
 def _widths(depths: Ints) -> Floats:

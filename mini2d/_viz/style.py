@@ -8,7 +8,7 @@ class Style(NamedTuple):
 
     color: Any
     fill: float = 0.0
-    dashes: str = "solid"
+    dashes: Any = "solid"
 
 
 DYNAMIC = Style("#1f6fc4", 0.4)
