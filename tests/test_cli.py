@@ -1,3 +1,4 @@
+import io
 import os
 import signal
 import subprocess
@@ -62,6 +63,38 @@ def test_output_keeps_links_and_permissions(table):
     main(["pairs", "in.csv", "-o", "link.csv"])
     assert kept.read_text() == "i,j\n1,2\n"
     assert kept.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.skipif(os.name != "posix", reason="named pipes")
+@pytest.mark.parametrize("name", ["pipe", "pipe.csv", "pipe.npy"])
+def test_a_pipe_is_written_to_and_not_replaced(table, name):
+    os.mkfifo(name)
+    with open(os.open(name, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert main(["pairs", "in.csv", "-o", name]) == 0
+        content = reader.read()
+    assert table.with_name(name).is_fifo()
+    if name.endswith(".npy"):
+        assert np.load(io.BytesIO(content)).tolist() == [[1, 2]]
+    else:
+        assert content == b"i,j\n1,2\n"
+
+
+@pytest.mark.parametrize("name", ["-", "log"])
+def test_standard_output_by_any_name_is_appended_to(table, monkeypatch, name):
+    table.with_name("log").write_text("before\n")
+    with open("log", "a") as log, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", log)
+        assert main(["pairs", "in.csv", "-o", name]) == 0
+    assert table.with_name("log").read_text() == "before\ni,j\n1,2\n"
+
+
+def test_a_reported_distance_as_the_radius_pairs_boxes(table, capsys):
+    for x, y in np.random.default_rng(0).random((30, 2)):
+        np.save("in.npy", [[0, 0, 0, 0], [x, y, 1, 1]])
+        distance = mini2d.Grid([x, y, 1, 1]).nearest([0, 0]).distances.item()
+        for radius, expected in (distance, [[0, 1]]), (np.nextafter(distance, 0), []):
+            main(["pairs", "in.npy", "--radius", str(radius)])
+            assert listed(capsys) == expected
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_collecting_survives_full_buffers(each, piece):
 def test_directions_of_any_length_become_unit(scale):
     rays = as_rays([1, 1], np.array([[3, -4], [0, 0], [0, 1]]) * scale, 7)
     assert rays.directions.tolist() == [[0.6, -0.8], [0, 0], [0, 1]]
-    assert rays.limits.tolist() == [7, 0, 7]
+    assert rays.limits.tolist() == [7, 7, 7]
 
 
 def test_rays_keep_their_leading_axes():

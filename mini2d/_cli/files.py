@@ -1,15 +1,11 @@
-"""The input and output files of the subcommands."""
+"""The input file of the subcommands."""
 
 import argparse
-import contextlib
-import os
-import shutil
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import mini2d
+from mini2d._atomic import replacing as replacing
 
 if TYPE_CHECKING:
     from mini2d._arrays import Floats
@@ -34,23 +30,3 @@ def add_table_arguments(parser: argparse.ArgumentParser, optional: bool = False)
 def read_table(args: argparse.Namespace) -> "Floats":
     source = sys.stdin.buffer if args.file == "-" else args.file
     return mini2d.io.read_boxes(source, columns=args.columns, decimal=args.decimal)
-
-
-@contextlib.contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".mini2d-{os.urandom(6).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), path) from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()

@@ -4,12 +4,14 @@ The result is CSV under the header i,j: row numbers from 0, with i < j, in order
 """
 
 import argparse
+import contextlib
 import os
 import sys
 from typing import TYPE_CHECKING, BinaryIO
 
 import mini2d
-from mini2d._cli.files import add_table_arguments, read_table, replacing
+from mini2d._atomic import is_stream, replacing
+from mini2d._cli.files import add_table_arguments, read_table
 from mini2d._errors import MAX_PAIRS
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--radius", metavar="R", type=float, help="pair points, or the nearest edges of boxes, up to R apart"
     )
     parser.add_argument(
-        "-o", "--output", metavar="OUT", help="a .csv or .npy file (default: standard output)"
+        "-o", "--output", metavar="OUT", default="-", help="a .csv or .npy file (default: -, standard output)"
     )
     parser.add_argument(
         "--max-pairs", metavar="N", type=int, default=MAX_PAIRS, help=f"refuse more (default: {MAX_PAIRS:,})"
@@ -32,13 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import numpy as np
-
     from mini2d._arrays import as_count, as_real
 
     radius = None if args.radius is None else as_real(args.radius, "--radius", minimum=0)
     max_pairs = as_count(args.max_pairs, "--max-pairs")
-    if args.output is not None:
+    to_stdout = _is_stdout(args.output)
+    if not to_stdout and not is_stream(args.output):
         _check_output(args.output, args.file)
     table = read_table(args)
     are_points = table.shape[1] == 2
@@ -49,21 +50,24 @@ def run(args: argparse.Namespace) -> None:
     else:
         pairs = _boxes_within(table, radius, max_pairs)
 
-    if args.output is None:
-        _write_csv(pairs, sys.stdout.buffer)
-        sys.stdout.flush()
-    else:
-        with replacing(args.output) as file:
-            if args.output.lower().endswith(".npy"):
-                np.save(file, pairs)
-            else:
-                _write_csv(pairs, file)
+    write = _write_npy if args.output.lower().endswith(".npy") else _write_csv
+    with contextlib.nullcontext(sys.stdout.buffer) if to_stdout else replacing(args.output) as file:
+        write(pairs, file)
+        file.flush()
     bodies = _counted(len(table), "point", "points") if are_points else _counted(len(table), "box", "boxes")
     print(f"{_counted(len(pairs), 'pair', 'pairs')} among {bodies}", file=sys.stderr)
 
 
 def _counted(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}"
+
+
+def _is_stdout(output: str) -> bool:
+    """Under any name, such as /dev/stdout: if that leads to a file, replacing it would undo a `>>`."""
+    try:
+        return output == "-" or os.path.samestat(os.stat(output), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False
 
 
 def _check_output(output: str, source: str) -> None:
@@ -80,15 +84,23 @@ def _boxes_within(boxes: "Floats", radius: float, max_pairs: int) -> "Ints":
     from mini2d._arrays import MAX_COORDINATE
 
     # Grown a hair too far, so that rounding loses no pair; the exact gaps then decide.
-    grown = boxes.copy()
-    grown[:, 2:] = np.minimum(np.nextafter(boxes[:, 2:] + radius * (1 + 1e-12), np.inf), MAX_COORDINATE)
+    grown, reach = boxes.copy(), radius * (1 + 1e-12) + 1e-150
+    grown[:, 2:] = np.minimum(np.nextafter(boxes[:, 2:] + reach, np.inf), MAX_COORDINATE)
     pairs = mini2d.overlap_pairs(grown, sort=True, max_pairs=max_pairs)
     near = np.empty(len(pairs), bool)
     for start in range(0, len(pairs), _BLOCK):
         first, second = boxes[pairs[start : start + _BLOCK].T]
         gaps = np.maximum(first[:, :2] - second[:, 2:], second[:, :2] - first[:, 2:]).clip(0)
-        near[start : start + _BLOCK] = np.hypot(*gaps.T) <= radius
+        near[start : start + _BLOCK] = np.sqrt(np.square(gaps).sum(axis=1)) <= radius
     return pairs[near]
+
+
+def _write_npy(pairs: "Ints", file: BinaryIO) -> None:
+    """`numpy.save` needs a file that it can seek in, which a pipe is not."""
+    from numpy.lib import format as npy
+
+    npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(pairs))
+    file.write(pairs.reshape(-1).data)
 
 
 def _write_csv(pairs: "Ints", file: BinaryIO) -> None:

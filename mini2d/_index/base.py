@@ -25,13 +25,12 @@ from mini2d._index.body_kernels import describe_hits, steps_to_boxes
 from mini2d._index.closest import find_first_hits, find_nearest
 from mini2d._index.gather import gather
 from mini2d._index.lazy import ProcessLock
-from mini2d._index.rays import as_ray_rows, ray_hits
 from mini2d._index.saving import saved_state, state_of
 from mini2d._index.snapshot import Base, Snapshot, Table
 from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.hits import Hits
 from mini2d._results.nearest import Nearest, as_k
-from mini2d._results.rays import RayHits
+from mini2d._results.rays import RayHits, as_rays
 from mini2d._runtime.threads import run_pieces, spans
 
 _NO_RADII = np.empty(0)
@@ -259,11 +258,11 @@ class Index(abc.ABC):
         ([4.0, inf], [[-1.0, 0.0], [0.0, 0.0]])
         """
         snapshot = self._snapshot
-        rays, limits, shape = as_ray_rows(origins, directions, max_distance)
-        distances, rows = self._closest(snapshot, find_first_hits, rays, limits, 1)
-        points, normals = np.empty((len(rays), 2)), np.empty((len(rays), 2))
-        describe_hits(snapshot.arrays, rays, rows.reshape(-1), points, normals)
-        return ray_hits(shape, snapshot.ids_of(rows), distances, points, normals)
+        rays = as_rays(origins, directions, max_distance)
+        distances, rows = self._closest(snapshot, find_first_hits, rays.rows, rays.limits, 1)
+        points, normals = np.empty((len(rows), 2)), np.empty((len(rows), 2))
+        describe_hits(snapshot.arrays, rays.rows, rows.reshape(-1), points, normals)
+        return rays.hits(snapshot.ids_of(rows), distances, points, normals)
 
     def _closest(
         self, snapshot: Snapshot, find: Callable[..., int], queries: Floats, limits: Floats, k: int

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from mini2d._arrays import Flags, Floats, Ints, as_count, as_points, as_rows, read_only
 from mini2d._errors import TooManyPairs
 from mini2d._index.bsp_kernels import BEHIND, IN_FRONT, ON_LINE, cast, order_pieces, partition_level
-from mini2d._index.rays import as_ray_rows, ray_hits, ray_rows, spread
 from mini2d._index.saving import saved_state, state_of
 from mini2d._index.tree import QUERIES_PER_PIECE, TESTS_PER_PIECE
-from mini2d._results.rays import RayHits, as_vectors, common_shape
+from mini2d._results.rays import RayHits, aimed, as_rays, as_vectors, common_shape, flattened
 from mini2d._runtime.threads import run_pieces, spans
 
 
@@ -102,9 +101,9 @@ class BSP:
 
         Normals face the ray. A ray along a wall hits its nearer end, and its normal points straight back.
         """
-        rays, limits, shape = as_ray_rows(origins, directions, max_distance)
-        indices, hits = self._cast(rays, limits)
-        return ray_hits(shape, indices, hits[:, 0].copy(), hits[:, 1:3].copy(), hits[:, 3:].copy())
+        rays = as_rays(origins, directions, max_distance)
+        indices, hits = self._cast(rays.rows, rays.limits)
+        return rays.hits(indices, hits[:, 0].copy(), hits[:, 1:3].copy(), hits[:, 3:].copy())
 
     def line_of_sight(self, starts: ArrayLike, ends: ArrayLike) -> Flags:
         """Whether no wall touches the line from each start to its end.
@@ -113,8 +112,7 @@ class BSP:
         """
         eyes, targets = as_vectors(starts, "starts"), as_vectors(ends, "ends")
         shape = common_shape(starts=eyes.shape[:-1], ends=targets.shape[:-1])
-        steps = spread(targets - eyes, shape)
-        rays = ray_rows(spread(eyes, shape), steps)
+        rays, steps = aimed(eyes, targets - eyes, shape), flattened(targets - eyes, shape, 2)
         # The length, rounded just as the distance to a wall through the end would be.
         dx, dy, length = rays[:, 2:].T
         limits = (dx * steps[:, 0] + dy * steps[:, 1]) / np.maximum(dx * dx + dy * dy, 0.25) * length

@@ -5,6 +5,7 @@ Users own a result's arrays and may have written to them, so the reductions chec
 
 import math
 
+import numpy as np
 from numba import uint64
 
 from mini2d._arrays import Floats, Ints
@@ -68,15 +69,21 @@ def pick_best(offsets: Ints, indices: Ints, values: Floats, per_hit: bool, sign:
 
 
 @kernel
-def normalize_rays(directions: Floats, limits: Floats) -> None:
-    """Make each direction a unit vector. A zero one stays, and its ray's limit becomes 0."""
-    for ray in range(len(directions)):
-        x, y = directions[ray, 0], directions[ray, 1]
-        largest = max(abs(x), abs(y))
-        if largest == 0:
-            limits[ray] = 0.0
-            continue
-        if largest < 1e-100:  # the squares would underflow; a power of two scales exactly
-            x, y = x * 2.0**700, y * 2.0**700
-        length = math.sqrt(x * x + y * y)
-        directions[ray, 0], directions[ray, 1] = x / length, y / length
+def aim(origins: Floats, directions: Floats, rays: Floats) -> None:
+    """Write rows of x, y, dx, dy and the length of dx, dy, which is 1 for a zero direction.
+
+    A unit direction would be rounded, and could miss a corner that the given one grazes.
+    So a direction is only scaled by a power of two, which is exact, to sides under 1.
+    """
+    for row in range(len(rays)):
+        dx, dy = directions[row, 0], directions[row, 1]
+        if max(abs(dx), abs(dy)) < 1e-300:  # a subnormal number has no exponent to read
+            dx, dy = dx * 2.0**200, dy * 2.0**200
+        largest = max(abs(dx), abs(dy), 1e-300)
+        scale = 0.5 / np.int64(np.float64(largest).view(np.int64) >> 52 << 52).view(np.float64)
+        dx, dy = dx * scale + 0.0, dy * scale + 0.0  # adding zero turns -0.0 into 0.0
+        length = math.sqrt(dx * dx + dy * dy)
+        if dx == 0 or dy == 0:  # along an axis a unit direction is exact, and then so are distances
+            dx, dy, length = 1.0 * (dx > 0) - (dx < 0), 1.0 * (dy > 0) - (dy < 0), 1.0
+        rays[row, 0], rays[row, 1] = origins[row, 0], origins[row, 1]
+        rays[row, 2], rays[row, 3], rays[row, 4] = dx, dy, length

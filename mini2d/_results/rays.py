@@ -1,8 +1,4 @@
-"""`RayHits`, and the checks on rays.
-
-`as_rays` gives flat rays with unit directions. A cast that must not round its directions puts the same checks
-together from `as_vectors`, `common_shape` and `flattened`.
-"""
+"""`RayHits`, and the checks on rays."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._arrays import MAX_BODIES, Flags, Floats, Ints, check_reals, real_array
-from mini2d._results.kernels import normalize_rays
+from mini2d._results.kernels import aim
 
 
 class RayHits:
@@ -48,10 +44,24 @@ class RayHits:
 class Rays(NamedTuple):
     """Checked rays, flattened into arrays of their own."""
 
-    origins: Floats  # (q, 2)
-    directions: Floats  # (q, 2), unit or zero
-    limits: Floats  # (q,), maybe inf; 0 where the direction is zero
+    rows: Floats  # (q, 5), as `aim` writes them
+    limits: Floats  # (q,), maybe inf
     shape: tuple[int, ...]  # the leading axes, of which there is at least one
+
+    @property
+    def origins(self) -> Floats:
+        return self.rows[:, :2]
+
+    @property
+    def directions(self) -> Floats:
+        """Unit or zero vectors. They are rounded, so they suit drawing but not casting."""
+        return self.rows[:, 2:4] / self.rows[:, 4:]
+
+    def hits(self, indices: Ints, distances: Floats, points: Floats, normals: Floats) -> RayHits:
+        """Flat results, in the shape that the rays came in."""
+        shape = self.shape
+        vectors = points.reshape(*shape, 2), normals.reshape(*shape, 2)
+        return RayHits(indices.reshape(shape), distances.reshape(shape), *vectors)
 
 
 def as_vectors(value: ArrayLike, name: str) -> Floats:
@@ -85,11 +95,20 @@ def flattened(array: Floats, shape: tuple[int, ...], *row: int) -> Floats:
     return spread.reshape(-1, *row)
 
 
+def aimed(origins: Floats, directions: Floats, shape: tuple[int, ...]) -> Floats:
+    """The `Rays.rows` of checked vectors whose leading axes broadcast to `shape`."""
+    starts, headings = (
+        vectors.reshape(-1, 2) if vectors.shape[:-1] == shape else flattened(vectors, shape, 2)
+        for vectors in (origins, directions)
+    )
+    rows = np.empty((len(starts), 5))
+    aim(starts, headings, rows)
+    return rows
+
+
 def as_rays(origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike) -> Rays:
-    """Check rays, broadcast their leading axes and normalise their directions."""
+    """Check rays and broadcast their leading axes."""
     starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
     limits = check_reals(real_array(max_distance, "max_distance"), "max_distance", 0, allow_inf=True)
     shape = common_shape(origins=starts.shape[:-1], directions=headings.shape[:-1], max_distance=limits.shape)
-    rays = Rays(flattened(starts, shape, 2), flattened(headings, shape, 2), flattened(limits, shape), shape)
-    normalize_rays(rays.directions, rays.limits)
-    return rays
+    return Rays(aimed(starts, headings, shape), flattened(limits, shape), shape)
