@@ -52,6 +52,14 @@ def test_walls_that_leave_no_cheap_cut():
     assert_array_equal(overlap_pairs(rings, sort=True), naive_pairs(rings))
 
 
+@pytest.mark.parametrize(("gap", "touchers"), [(0, 700), (1e-15, 0), (1e-9, 0)])
+def test_two_piles_a_hair_apart(gap, touchers):
+    left, right = np.tile([0.0, 0, 1, 1], (900, 1)), np.tile([1 + gap, 0, 2, 1], (700, 1))
+    assert len(overlap_pairs(left, right)) == 900 * touchers
+    right[5, 0] = 1
+    assert len(overlap_pairs(left, right)) == 900 * max(touchers, 1)
+
+
 @pytest.mark.parametrize("sort", [False, True])
 def test_a_pile_among_many_bodies_outgrows_its_buffer(sort):
     boxes = np.vstack([scenes.uniform(100_000), np.tile([-90.0, 5000, -80, 5010], (1500, 1))])

@@ -25,9 +25,11 @@ from mini2d._runtime.vector import (
 from mini2d._sweep.jobs import SIDE_SHIFT, Words, clamped_lanes, row_of
 from mini2d._sweep.sample import take_sample, usual_range
 
-# The rows of the `lists` table: the sorted tags, then each run's body, first place and end.
-LISTS = 4
-TAGS, BODIES, FIRSTS, STOPS = range(LISTS)
+# The rows of `sides`: the sorted xmin, ymin, xmax and ymax, then four of scratch.
+SIDES = 8
+# The rows of `lists`: the sorted tags, then each run's body, first place and end, then two of scratch.
+LISTS = 6
+TAGS, BODIES, FIRSTS, STOPS, SCRATCH = range(5)
 
 _AHEAD = 32
 _SAMPLES = 16
@@ -151,14 +153,10 @@ def _find_runs(
 def sort_into_cells(
     boxes: Floats, tags: Words, size: int, cross: bool, sample: Floats, sides: Floats, lists: Words
 ) -> int:
-    """Lay out the row of `size` padded `tags`, and return the number of candidate pairs.
-
-    The result is the first four rows of `sides` and the first `LISTS` of `lists`. Four more and two more
-    are scratch.
-    """
+    """Lay out the row of `size` padded `tags` in `sides` and `lists`, and count its candidate pairs."""
     if size < 2:
         return 0
-    copies, offsets = sides[4:].reshape(-1), lists[LISTS:].reshape(-1)
+    copies, offsets = sides[4:].reshape(-1), lists[SCRATCH:].reshape(-1)
     cells, order = lists[FIRSTS], lists[STOPS]  # no longer needed when the runs are written
     least, most = _copy(boxes, tags[:size], copies)
     axis = int(lane(most - least, 1) > lane(most - least, 0))

@@ -8,9 +8,9 @@ from mini2d._arrays import Bits, Floats, Ints
 from mini2d._blocks import LANES
 from mini2d._pairs import collect_pairs
 from mini2d._runtime.compile import inline, kernel
-from mini2d._sweep.cells import LISTS, room_for_cells, sort_into_cells
+from mini2d._sweep.cells import LISTS, SIDES, room_for_cells, sort_into_cells
 from mini2d._sweep.jobs import CROSS, DEPTH, FILTERED, SPLIT, TRAILER, WHOLE, Words, copy_words, with_room
-from mini2d._sweep.rows import MAX_BINS, room_to_split, split
+from mini2d._sweep.rows import MAX_BINS, room_to_split, split, trim
 from mini2d._sweep.runs import is_wasteful, scan
 from mini2d._sweep.sample import SAMPLES
 
@@ -26,20 +26,16 @@ NO_BITS = np.empty(0, np.uint64)
 
 @inline
 def _wants_rows(size: int, state: int) -> bool:
-    return not state & WHOLE and size > (
-        _LARGEST_WHOLE_JOB if state < DEPTH or state & SPLIT else _LARGEST_ROW
-    )
+    largest = _LARGEST_WHOLE_JOB if state < DEPTH or state & SPLIT else _LARGEST_ROW
+    return size > largest and not state & WHOLE
 
 
 @kernel
 def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limit: int) -> int:
     """Emit the pairs of all `jobs`, and count them."""
     sample, bins = np.empty((4, SAMPLES)), np.empty((4, MAX_BINS), np.uint32)
-    floats, words, filters = (
-        np.empty((8, 0)),
-        np.empty((LISTS + 2, 0), np.uint32),
-        np.empty((2, 0), np.uint64),
-    )
+    sides, lists = np.empty((SIDES, 0)), np.empty((LISTS, 0), np.uint32)
+    filters = np.empty((2, 0), np.uint64)
     # A copy, since a piece runs again if its pairs did not fit.
     stack, top, count = with_room(jobs, len(jobs), len(jobs) + LANES), len(jobs), np.int64(0)
     while top and count <= limit:
@@ -51,17 +47,19 @@ def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limi
             above = split(boxes, stack, start, size, state, False, sample, bins)
             state |= WHOLE
         if not above:
-            if floats.shape[1] < room_for_cells(size):
+            if sides.shape[1] < room_for_cells(size):
                 room = room_for_cells(size + min(size, 1024))
-                floats, words = np.empty((8, room)), np.empty((LISTS + 2, room), np.uint32)
+                sides, lists = np.empty((SIDES, room)), np.empty((LISTS, room), np.uint32)
                 filters = np.empty((2, room if len(layer) else 0), np.uint64)
-            work = sort_into_cells(boxes, stack[start:], size, state & CROSS != 0, sample, floats, words)
-            if may_split and is_wasteful(floats, words, size, work):
+            work = sort_into_cells(boxes, stack[start:], size, state & CROSS != 0, sample, sides, lists)
+            if may_split and is_wasteful(sides, lists, size, work):
                 stack = with_room(stack, top, start + room_to_split(size))
                 above = split(boxes, stack, start, size, state, work > _HOPELESS_RUN * size, sample, bins)
+                if not above and state & CROSS:
+                    above = trim(boxes, stack, start, size, state)
             if work and not above:
                 count = scan(
-                    floats, words, size, state & FILTERED != 0, layer, mask, filters, keys, count, limit
+                    sides, lists, size, state & FILTERED != 0, layer, mask, filters, keys, count, limit
                 )
         top = above if above else start
     return count

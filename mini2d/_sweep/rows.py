@@ -22,6 +22,7 @@ from mini2d._runtime.vector import (
     pack,
     reinterpret,
     scatter,
+    shuffle,
     splat,
     store,
     tally,
@@ -29,6 +30,7 @@ from mini2d._runtime.vector import (
 from mini2d._sweep.jobs import (
     DEPTH,
     GUEST_X,
+    SECOND,
     SPLIT,
     TRAILER,
     WHOLE,
@@ -48,8 +50,10 @@ _LEAST_ROW = 200  # repays the fixed cost of a row
 _LEAST_ISLAND = 24  # a crowd with empty space after it is worth a row sooner
 _LUMP = 300  # a bin this full hides detail that finer bins would show
 
-# The rows of the `bins` table. The last two are indexed by row, not by bin.
+# The lines of the `bins` table. The last is indexed by row, and the others by bin.
 _STARTS, _STOPS, _ROW_OF, _CURSOR = range(4)
+
+_corners_swapped = shuffle(2, 3, 0, 1)
 
 
 @inline
@@ -175,3 +179,25 @@ def split(
             return start + length
         axis = 1 - axis
     return 0
+
+
+@step
+def trim(boxes: Floats, stack: Words, start: int, size: int, state: int) -> int:
+    """Drop the bodies of a CROSS job that miss the other side's bounds. Returns the new top, or 0 if none do.
+
+    This parts two piles that lie closer together than any bin can show.
+    """
+    outward = pack((-1.0, -1.0, 1.0, 1.0))  # so that a maximum grows a box on all four sides
+    first = second = splat(-np.inf, 4)
+    for at in range(start, start + size):
+        box = load(boxes, 4 * row_of(stack[at]), 4) * outward
+        if stack[at] & SECOND:
+            second = maximum(second, box)
+        else:
+            first = maximum(first, box)
+    stop = start
+    for at in range(start, start + size):
+        box, other = load(boxes, 4 * row_of(stack[at]), 4) * outward, first if stack[at] & SECOND else second
+        stack[stop] = stack[at]
+        stop += bits(box + _corners_swapped(other, other) >= 0) == 15
+    return close_job(stack, start, stop, state + DEPTH & ~WHOLE) if stop < start + size else 0

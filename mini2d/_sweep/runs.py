@@ -7,7 +7,7 @@ from mini2d._arrays import Bits, Floats
 from mini2d._blocks import LANES, counting_from, emit_block, hits_first, meeting, overlapping
 from mini2d._runtime.compile import inline, step
 from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, splat, store
-from mini2d._sweep.cells import BODIES, FIRSTS, LISTS, STOPS, TAGS
+from mini2d._sweep.cells import BODIES, FIRSTS, SCRATCH, STOPS, TAGS
 from mini2d._sweep.jobs import GUESTS, ROW, Words, row_of
 
 _USUAL_RUN = 24  # runs longer than this, on average, are worth a look
@@ -105,7 +105,7 @@ def scan(
     limit: int,
 ) -> int:
     """Emit the row's pairs. Each round takes one block of every run, so no branch depends on the boxes."""
-    hits, allowed, found = lists[LISTS], lists[LISTS + 1], uint64(count)
+    hits, allowed, found = lists[SCRATCH], lists[SCRATCH + 1], uint64(count)
     if filtered:
         _gather_filters(layer, mask, lists, runs, filters)
     while runs and found <= uint64(limit):
