@@ -1,52 +1,46 @@
 """What blocks one body among others that move in straight lines. Bullets and characters are made of this."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numba import int64, uint64
 
-from mini2d._arrays import Bits, Floats, Ints
+from mini2d._arrays import Bits, Flags, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
 from mini2d._narrow.contact import contact_call
 from mini2d._narrow.shape import POOL, Shape, Shapes, bounds, shape_of, shifted
 from mini2d._runtime.compile import inline, step
-from mini2d._world.motion.movers import Records, Traits, place_of
-from mini2d._world.motion.surfaces import FLUSH, SUNK, faces, hides, is_one_way
+from mini2d._world.motion.movers import Record, Records, place_of
+from mini2d._world.motion.surfaces import FLUSH, SAME_WAY, SUNK, faces, hides, is_one_way
 from mini2d._world.traversal import Sieve, Trees, next_along, next_near, path_of, start_walk
 
-# What kernels are given of a world: its shapes, traits, trees, the columns layer, mask and arena, then its
-# movers and their places. The dynamic tree has a box round all that each body may reach.
-Parts = tuple[Shapes, Traits, Trees, tuple[Bits, Bits, Ints], Records, Ints]
-
+Parts = tuple[Any, ...]  # a `Scene` as a plain tuple, which numba takes from Python much faster
 Touch = tuple[int, float, float, float]  # a row or -1, a time or a depth, and the normal out of that body
+
 NOBODY = int64(-1)
 
 
 class Scene(NamedTuple):
+    """The dynamic tree has a box round all that each body may reach."""
+
     shapes: Shapes
-    traits: Traits
     trees: Trees
-    filters: tuple[Bits, Bits, Ints]
+    static: Flags
+    trigger: Flags
+    one_way: Floats
+    velocity: Floats
+    layer: Bits
+    mask: Bits
+    arena: Ints
     movers: Records
     places: Ints
     stack: Floats
 
 
-@inline
-def mover_of(scene: Scene, row: int) -> Records:
-    return scene.movers[place_of(scene.places, scene.traits[0], uint64(row))]
-
-
 @step
-def shape_at(scene: Scene, row: int, time: float) -> Shape:
-    mover, shape = mover_of(scene, row), shape_of(scene.shapes, uint64(row))
+def shape_at(shapes: Shapes, mover: Record, row: int, time: float) -> Shape:
+    shape = shape_of(shapes, uint64(row))
     return shifted(shape, mover.offset_x + time * mover.dx, mover.offset_y + time * mover.dy)
-
-
-@inline
-def sieve_of(scene: Scene, row: int) -> Sieve:
-    layer, mask, arena = scene.filters
-    return Sieve(arena[row], mask[row], layer[row], True)
 
 
 @inline
@@ -58,45 +52,42 @@ def _thickened(shape: Shape, girth: float, slop: float) -> Shape:
     )
 
 
-@step
-def _lets_in(scene: Scene, row: int, own: int, x: float, y: float, depth: float, allowed: float) -> bool:
-    """Whether one-way sides let `own` through `row`, which it is `depth` deep in along the normal `x, y`."""
-    one_way = scene.traits[8]
-    if not (is_one_way(one_way, row) or is_one_way(one_way, own)):
-        return False
-    return depth > allowed or not (faces(one_way, row, x, y) and faces(one_way, own, -x, -y))
+@inline
+def _is_solid(one_way: Floats, row: int, own: int, x: float, y: float) -> bool:
+    """Whether both bodies are solid where they meet, with the normal `x, y` out of `row`."""
+    return faces(one_way, row, x, y) and faces(one_way, own, -x, -y)
 
 
 @step
 def first_hit(
-    scene: Scene, own: int, now: float, dx: float, dy: float, sunk: float, skipped: int, trees: int
+    scene: Scene, own: int, now: float, dx: float, dy: float, sunk: float, skipped: int, tree_count: int
 ) -> Touch:
-    """The first solid in the first `trees` trees that blocks a body from `now` to time 1, at `dx, dy` a step.
+    """The first solid that blocks a body from `now` to time 1, at `dx, dy` a step. One tree is the static.
 
     A body that is `sunk` in a surface goes past corners that are no higher than that surface.
     """
-    trigger, one_way, vertices = scene.traits[1], scene.traits[8], scene.shapes[POOL]
-    shape, girth, sieve = shape_at(scene, own, now), mover_of(scene, own).girth, sieve_of(scene, own)
+    shapes, trees, static, trigger, one_way, _, layer, mask, arena, movers, places, stack = scene
+    mover, sieve, vertices = movers[places[own]], Sieve(arena[own], mask[own], layer[own], True), shapes[POOL]
+    shape, girth = shape_at(shapes, mover, own, now), mover.girth
     path = path_of(bounds(shape, 0.0, vertices), dx, dy)
     first, best, normal_x, normal_y = NOBODY, 1 - now, 0.0, 0.0
-    for index in range(trees):
-        tree = scene.trees[index]
-        depth = start_walk(tree, sieve, scene.stack)
+    for tree in trees:
+        depth, tree_count = start_walk(tree, sieve, stack) if tree_count > 0 else 0, tree_count - 1
         while depth:
-            row, depth = next_along(tree, sieve, path, best, scene.stack, depth)
-            if row < 0 or row == own or row == skipped or trigger[row]:  # noqa: SIM109
+            row, depth = next_along(tree, sieve, path, best, stack, depth)
+            if row < 0 or row == own or row == skipped or trigger[row]:
                 continue
-            target, mover = shape_at(scene, row, now), mover_of(scene, row)
-            slop, x, y = rounding_slop(shape, target), dx - mover.dx, dy - mover.dy
+            other = movers[place_of(places, static, row)]
+            target, x, y = shape_at(shapes, other, row, now), dx - other.dx, dy - other.dy
+            slop = rounding_slop(shape, target)
             body = _thickened(shape, girth, slop)
             time, out_x, out_y = cast_shape(body, target, x, y, slop + FLUSH * girth + sunk, vertices)
             if time > best or (time == best and uint64(row) > uint64(first)):
                 continue
-            if is_one_way(one_way, row) or is_one_way(one_way, own):
-                overlap = -contact_call(target, shape, vertices)[0] if time == 0 else 0.0
-                if _lets_in(scene, row, own, out_x, out_y, overlap, SUNK * girth + slop):
-                    continue
-                if one_way[row, 0] * x + one_way[row, 1] * y > 0:
+            if is_one_way(one_way, row) | is_one_way(one_way, own):
+                is_leaving = one_way[row, 0] * x + one_way[row, 1] * y > 0
+                is_inside = time == 0 and contact_call(target, shape, vertices)[0] < -SUNK * girth - slop
+                if is_inside or is_leaving or not _is_solid(one_way, row, own, out_x, out_y):
                     continue
             first, best, normal_x, normal_y = row, time, out_x, out_y
     return first, now + best, normal_x, normal_y
@@ -104,39 +95,46 @@ def first_hit(
 
 @step
 def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touch:
-    """The solid that a body is deepest in, or touches. Given a `hidden` row, only those that hide it count.
+    """The solid that a body is deepest in, or touches, or -1.
 
-    A one-way body may have risen into this one for the time `lag`, and still holds it.
+    Given a `hidden` row, only solids that move with it and hide it count: the body has met the inside of a
+    seam, and this is the true surface. A one-way body may have risen into this one for the time `lag`.
     """
-    trigger, velocity, vertices = scene.traits[1], scene.traits[3], scene.shapes[POOL]
-    shape, girth, sieve = shape_at(scene, own, now), mover_of(scene, own).girth, sieve_of(scene, own)
+    shapes, trees, static, trigger, one_way, velocity, layer, mask, arena, movers, places, stack = scene
+    mover, sieve, vertices = movers[places[own]], Sieve(arena[own], mask[own], layer[own], True), shapes[POOL]
+    shape, girth = shape_at(shapes, mover, own, now), mover.girth
     box = bounds(shape, FLUSH * girth, vertices)
     found, most, normal_x, normal_y = NOBODY, -math.inf, 0.0, 0.0
-    for tree in scene.trees:
-        depth = start_walk(tree, sieve, scene.stack)
+    for tree in trees:
+        depth = start_walk(tree, sieve, stack)
         while depth:
-            row, depth = next_near(tree, sieve, box, 0.0, scene.stack, depth)
-            if row < 0 or row == own or row == hidden or trigger[row]:  # noqa: SIM109
+            row, depth = next_near(tree, sieve, box, 0.0, stack, depth)
+            if row < 0 or row == own or row == hidden or trigger[row]:
                 continue
-            target = shape_at(scene, row, now)
+            other = movers[place_of(places, static, row)]
+            target = shape_at(shapes, other, row, now)
             gap, x, y = contact_call(target, shape, vertices)
             slop = rounding_slop(shape, target)
             if gap > FLUSH * girth + 16 * slop or -gap < most or (-gap == most and row > found):
                 continue
-            rise = lag * max(velocity[row, 0] * x + velocity[row, 1] * y, 0.0)
-            if _lets_in(scene, row, own, x, y, -gap, SUNK * girth + slop + rise):
-                continue
-            if hidden < 0 or hides(target, x, y, shape_at(scene, hidden, now), girth, vertices):
-                found, most, normal_x, normal_y = row, -gap, x, y
+            if is_one_way(one_way, row) | is_one_way(one_way, own):
+                rise = 0.0 if static[row] else lag * max(velocity[row, 0] * x + velocity[row, 1] * y, 0.0)
+                if -gap > SUNK * girth + slop + rise or not _is_solid(one_way, row, own, x, y):
+                    continue
+            if hidden >= 0:
+                behind = movers[place_of(places, static, hidden)]
+                if (behind.dx != other.dx) | (behind.dy != other.dy):
+                    continue
+                if not hides(target, x, y, shape_at(shapes, behind, hidden, now), girth, vertices):
+                    continue
+            found, most, normal_x, normal_y = row, -gap, x, y
     return found, most, normal_x, normal_y
 
 
-@step
-def true_surface(scene: Scene, own: int, now: float, row: int, x: float, y: float) -> Touch:
-    """What a body has really met, if its hit on `row` with the normal `x, y` is on the inside of a seam."""
-    other, depth, other_x, other_y = deepest(scene, own, now, row, 0.0)
-    if other >= 0 and other_x * x + other_y * y < 1 - 1e-14:
-        one, two = mover_of(scene, row), mover_of(scene, other)
-        if one.dx == two.dx and one.dy == two.dy:
-            return other, max(depth, 0.0), other_x, other_y
+@inline
+def true_surface(cover: Touch, row: int, x: float, y: float) -> Touch:
+    """What a body has really met, given what `deepest` says hides the `row` that it hit."""
+    other, depth, other_x, other_y = cover
+    if other >= 0 and other_x * x + other_y * y < SAME_WAY:
+        return other, max(depth, 0.0), other_x, other_y
     return row, 0.0, x, y

@@ -4,23 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mini2d._arrays import Floats, Ints
-from mini2d._narrow.cast import rounding_slop
 from mini2d._narrow.minkowski import length
-from mini2d._runtime.compile import inline, kernel, step
-from mini2d._world.motion.casting import (
-    NOBODY,
-    Parts,
-    Scene,
-    deepest,
-    first_hit,
-    mover_of,
-    shape_at,
-    true_surface,
-)
-from mini2d._world.motion.movers import Records
+from mini2d._runtime.bare import bare_kernel
+from mini2d._runtime.compile import inline, step
+from mini2d._world.motion.casting import NOBODY, Parts, Scene, deepest, first_hit, true_surface
+from mini2d._world.motion.movers import Record, Records
 from mini2d._world.motion.surfaces import FLUSH
-from mini2d._world.traversal import STACK
 
 # What one character is to do, and then what came of it.
 WALK = np.dtype(
@@ -42,6 +31,7 @@ WALK = np.dtype(
 _MOST_SLIDES = 24
 _MOST_PUSHES = 6
 _PARALLEL = 1e-12
+_ROUNDING = 1e-9  # an overlap under this share of a girth is left alone
 
 
 class Rules(NamedTuple):
@@ -51,7 +41,7 @@ class Rules(NamedTuple):
 
 
 @inline
-def _lift(walk: Records, x: float, y: float) -> float:
+def _lift(walk: Record, x: float, y: float) -> float:
     return walk.up[0] * x + walk.up[1] * y
 
 
@@ -63,7 +53,7 @@ def _along(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
 
 
 @step
-def _meet(walk: Records, rules: Rules, row: int, x: float, y: float) -> None:
+def _meet(walk: Record, rules: Rules, row: int, x: float, y: float) -> None:
     lift = _lift(walk, x, y)
     walk.hit, walk.normal[0], walk.normal[1] = row, x + 0.0, y + 0.0
     if lift >= rules.flat:
@@ -75,9 +65,9 @@ def _meet(walk: Records, rules: Rules, row: int, x: float, y: float) -> None:
 
 
 @step
-def _slide(scene: Scene, walk: Records, rules: Rules, dx: float, dy: float, pusher: int) -> None:
+def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pusher: int) -> None:
     """Move as far as surfaces allow. With no `pusher` the move is the character's own, and it has feet."""
-    own, mover = walk.row, mover_of(scene, walk.row)
+    own, mover = walk.row, scene.movers[scene.places[walk.row]]
     sunk = last_x = last_y = 0.0
     is_falling = pusher < 0 and _lift(walk, dx, dy) < 0
     for _ in range(_MOST_SLIDES):
@@ -90,7 +80,7 @@ def _slide(scene: Scene, walk: Records, rules: Rules, dx: float, dy: float, push
             return
         has_moved = time * length(dx, dy) > FLUSH * mover.girth
         dx, dy = (1 - time) * dx, (1 - time) * dy
-        row, depth, x, y = true_surface(scene, own, 0.0, row, x, y)
+        row, depth, x, y = true_surface(deepest(scene, own, 0.0, row, 0.0), row, x, y)
         sunk = max(sunk, depth)
         if time < 1 and dx * x + dy * y >= -_PARALLEL * length(dx, dy):
             continue
@@ -109,11 +99,11 @@ def _slide(scene: Scene, walk: Records, rules: Rules, dx: float, dy: float, push
 
 
 @step
-def _leave_overlaps(scene: Scene, walk: Records, rules: Rules) -> None:
+def _leave_overlaps(scene: Scene, walk: Record, rules: Rules) -> None:
     """The deepest overlap goes first, and that is never the inside of a seam."""
     for _ in range(_MOST_PUSHES):
         row, depth, x, y = deepest(scene, walk.row, 0.0, NOBODY, rules.lag)
-        if row < 0 or depth <= rounding_slop(shape_at(scene, walk.row, 0.0), shape_at(scene, row, 0.0)):
+        if row < 0 or depth <= _ROUNDING * scene.movers[scene.places[walk.row]].girth:
             return
         _slide(scene, walk, rules, depth * x, depth * y, row)
         if walk.wish[0] * x + walk.wish[1] * y <= 0:
@@ -121,9 +111,9 @@ def _leave_overlaps(scene: Scene, walk: Records, rules: Rules) -> None:
 
 
 @step
-def _find_floor(scene: Scene, walk: Records, rules: Rules, snap: float) -> None:
+def _find_floor(scene: Scene, walk: Record, rules: Rules, snap: float) -> None:
     """Stand on a floor that is underfoot, or step down to one within `snap`."""
-    mover = mover_of(scene, walk.row)
+    mover = scene.movers[scene.places[walk.row]]
     reach = snap + FLUSH * mover.girth
     dx, dy = -reach * walk.up[0], -reach * walk.up[1]
     row, time, x, y = first_hit(scene, walk.row, 0.0, dx, dy, 0.0, NOBODY, 2)
@@ -134,14 +124,10 @@ def _find_floor(scene: Scene, walk: Records, rules: Rules, snap: float) -> None:
             mover.offset_y += time * dy
 
 
-@kernel
+@bare_kernel
 def slide_characters(parts: Parts, walks: Records, flat: float, snap: float, lag: float) -> None:
     """Add each character's move to its offset, and fill in the rest of its walk."""
-    shapes, traits, trees, filters, movers, places = parts
-    scene, rules = (
-        Scene(shapes, traits, trees, filters, movers, places, np.empty((STACK, 2))),
-        Rules(flat, snap, lag),
-    )
+    scene, rules = Scene(*parts), Rules(flat, snap, lag)
     for index in range(len(walks)):
         walk = walks[index]
         stood_on = walk.floor

@@ -7,6 +7,9 @@ from mini2d._broadphase.table import build_table
 from mini2d._world.bodies import Bodies
 from mini2d._world.motion.casting import Parts
 from mini2d._world.motion.movers import MOVER, TRAITS, Traits, arrive, exchange, predict
+from mini2d._world.traversal import STACK
+
+_OUTWARD = np.array([-1.0, -1.0, 1.0, 1.0])
 
 
 class Frame:
@@ -36,11 +39,11 @@ class Frame:
         bodies = self.bodies
         boxes = self.boxes + reaches[:, None] * _OUTWARD
         table = build_table(boxes.clip(-MAX_COORDINATE, MAX_COORDINATE, boxes), *bodies.dynamic_filters)
-        trees, filters = (
-            (bodies.static_tree, (*table, self.rows)),
-            (bodies["layer"], bodies["mask"], bodies["arena"]),
-        )
-        return bodies.shapes, self.traits, trees, filters, self.movers, self.places
+        trees = bodies.static_tree, (*table, self.rows)
+        columns = [
+            bodies[name] for name in ("static", "trigger", "one_way", "velocity", "layer", "mask", "arena")
+        ]
+        return bodies.shapes, trees, *columns, self.movers, self.places, np.empty((STACK, 2))
 
     def ends(self, cause: str) -> Floats:
         """`(n, 4)` x, y, vx, vy of where the movers have got to."""
@@ -57,6 +60,3 @@ class Frame:
         """Swap the world's x, y, vx, vy with `states`."""
         self.bodies.moved()
         exchange(self.rows, self.bodies["position"], self.bodies["velocity"], states)
-
-
-_OUTWARD = np.array([-1.0, -1.0, 1.0, 1.0])

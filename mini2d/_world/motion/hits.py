@@ -3,12 +3,12 @@
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._arrays import Bits, Flags, Floats, Ints
+from mini2d._arrays import Bits, Flags, Floats
 from mini2d._narrow.contact import contact_point
 from mini2d._narrow.shape import POOL, Shape, Shapes, shape_of, shifted
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._world.contact_kernels import key_of, rows_of
-from mini2d._world.motion.movers import Records, Traits, place_of
+from mini2d._world.motion.movers import Records
 
 HIT = np.dtype([("key", "u8"), ("nx", "f8"), ("ny", "f8"), ("x", "f8"), ("y", "f8")])
 

@@ -11,7 +11,7 @@ from numba import uint64
 
 from mini2d._arrays import Floats, Ints
 from mini2d._runtime.compile import inline, kernel
-from mini2d._world.motion.movers import Records
+from mini2d._world.motion.movers import Record, Records
 
 FEWEST_SUBSTEPS, MOST_SUBSTEPS = 4, 256
 EVERY_ISLAND = -1  # in place of the substeps of a linked body that cannot be pushed
@@ -33,7 +33,7 @@ def _root(parents: Ints, place: int) -> int:
 
 
 @inline
-def _substeps(island: Records, dt: float) -> int:
+def _substeps(island: Record, dt: float) -> int:
     bearing = island.weight * dt * dt / (island.lightest * _SAG * island.girth) if island.weight else 0.0
     wanted = max(bearing, 4 * island.heaviest / island.lightest) if island.links > 1 else 0.0
     substeps = FEWEST_SUBSTEPS

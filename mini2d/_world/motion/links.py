@@ -11,8 +11,8 @@ from mini2d._narrow.contact import contact_call
 from mini2d._narrow.shape import CIRCLE, POOL, Shapes, shape_of
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._world.contact_kernels import rows_of
-from mini2d._world.motion.movers import Records, Traits, place_of
-from mini2d._world.motion.surfaces import FLUSH, SUNK, faces, gap_along, hides, is_one_way
+from mini2d._world.motion.movers import Record, Records, Traits, place_of
+from mini2d._world.motion.surfaces import FLUSH, SAME_WAY, SUNK, faces, gap_along, hides, is_one_way
 
 # Loads are the relative accelerations that the link last caused. They start the next step's search.
 LINK = np.dtype(
@@ -33,11 +33,10 @@ LINK = np.dtype(
 Line = tuple[float, float, float]  # gap, normal x, normal y
 
 _GRAZE = 0.01  # a path that cuts less than this share of a girth into a corner goes past it
-_SAME = 1 - 1e-14
 
 
 @inline
-def pair_girth(a: Records, b: Records) -> float:
+def pair_girth(a: Record, b: Record) -> float:
     """The girth of the thinner of the bodies that can be pushed."""
     return min(a.girth if a.inverse_mass > 0 else math.inf, b.girth if b.inverse_mass > 0 else math.inf)
 
@@ -102,12 +101,12 @@ def _smooth_seams(
             x, y = other_sign * other.nx, other_sign * other.ny
             agreement = sign * (link.nx * x + link.ny * y)
             one, two = movers[ground], movers[other_ground]
-            if other.gap < math.inf and agreement < _SAME and one.dx == two.dx and one.dy == two.dy:
+            if other.gap < math.inf and agreement < SAME_WAY and one.dx == two.dx and one.dy == two.dy:
                 surface = shape_of(shapes, other_row)
                 if hides(surface, x, y, shape, girth, vertices):
                     link.gap = math.inf
                 elif (
-                    agreement < -_SAME
+                    agreement < -SAME_WAY
                     and max(link.gap, other.gap) < 0
                     and abs(gap_along(surface, shape, x, y, vertices)) <= FLUSH * girth
                 ):  # so deep in a seam that both sides push it into the other: leave along the seam

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from mini2d._arrays import MAX_COORDINATE, Flags, Floats, Ints
 from mini2d._narrow.shape import POOL, Shapes, bounds, clamped, shape_of
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.bare import bare_kernel
+from mini2d._runtime.compile import inline
 from mini2d._world.motion.surfaces import girth_of
 
+Record = Any
 Records = NDArray[Any]
 # The columns static, trigger, bullet, velocity, mass, gravity_scale, restitution, friction and one_way.
 Traits = tuple[Flags, Flags, Flags, Floats, Floats, Floats, Floats, Floats, Floats]
@@ -58,7 +60,13 @@ def place_of(places: Ints, static: Flags, row: int) -> int:
     return uint64(places[uint64(len(places) - 1) if static[row] else uint64(row)])
 
 
-@kernel
+@inline
+def pull_of(mover: Record) -> float:
+    """At least the strength of its gravity."""
+    return abs(mover.gx) + abs(mover.gy)
+
+
+@bare_kernel
 def predict(
     shapes: Shapes,
     traits: Traits,
@@ -85,7 +93,7 @@ def predict(
         mover.vx, mover.vy, mover.gx, mover.gy = vx + dt * gx, vy + dt * gy, gx, gy
         mover.girth, mover.inverse_mass = girth, inverse_mass
         mover.is_flying, mover.is_linkable = is_flying, not (is_flying or trigger[row])
-        margin = _MARGIN * girth + (abs(gx) + abs(gy)) * dt * dt
+        margin = _MARGIN * girth + pull_of(mover) * dt * dt
         mover.reach = margin + min(travel, girth)
         if is_flying:
             dx = dy = 0.0
@@ -101,7 +109,7 @@ def predict(
     return bullets
 
 
-@kernel
+@bare_kernel
 def arrive(movers: Records, rows: Ints, position: Floats, ends: Floats) -> int:
     """Fill `ends` with x, y, vx, vy at the end of the step. Returns a row that is out of range, or -1."""
     for place in range(len(rows)):
@@ -115,7 +123,7 @@ def arrive(movers: Records, rows: Ints, position: Floats, ends: Floats) -> int:
     return -1
 
 
-@kernel
+@bare_kernel
 def exchange(rows: Ints, position: Floats, velocity: Floats, states: Floats) -> None:
     """Swap the rows' x, y, vx, vy with `states`, so that a second call undoes the first."""
     for place in range(len(rows)):
@@ -125,7 +133,7 @@ def exchange(rows: Ints, position: Floats, velocity: Floats, states: Floats) -> 
             velocity[row, axis], states[place, 2 + axis] = states[place, 2 + axis], velocity[row, axis]
 
 
-@kernel
+@bare_kernel
 def encloses(outer: Floats, inner: Floats) -> bool:
     """Whether each box of `outer` holds its box of `inner`."""
     inside = True

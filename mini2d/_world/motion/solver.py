@@ -26,10 +26,8 @@ from mini2d._world.motion.batches import (
 )
 from mini2d._world.motion.islands import EVERY_ISLAND
 from mini2d._world.motion.links import pair_girth
-from mini2d._world.motion.movers import Records
-from mini2d._world.motion.surfaces import rebound
-
-SLOWEST_BOUNCE = 2.0  # in steps of free fall. Slower hits stop, or nothing would come to rest.
+from mini2d._world.motion.movers import Records, pull_of
+from mini2d._world.motion.surfaces import SLOWEST_BOUNCE, rebound
 
 _COLOURS = 64  # links that find none free get a batch each
 _UNSTICKING = 0.2  # the share of a girth, or of a greater depth, by which a step parts an overlap at most
@@ -131,7 +129,7 @@ def _bounce(
             one, two = movers[a], movers[b]
             vx, vy = state[b, 0] - state[a, 0], state[b, 1] - state[a, 1]
             closing = -(vx * nx + vy * ny)
-            pull = max(abs(one.gx) + abs(one.gy), abs(two.gx) + abs(two.gy))
+            pull = max(pull_of(one), pull_of(two))
             if closing <= SLOWEST_BOUNCE * pull * dt:
                 continue
             gap = max(link.gap + (state[b, 2] - state[a, 2]) * nx + (state[b, 3] - state[a, 3]) * ny, 0.0)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from mini2d._arrays import Bits, Flags, as_count, as_real
-from mini2d._errors import MAX_PAIRS
+from mini2d._errors import MAX_PAIRS, too_many_pairs
 from mini2d._world.colliding import Colliding
 from mini2d._world.contacts import Contacts
+from mini2d._world.motion.bullets import fly, launch
 from mini2d._world.motion.carried import recall
 from mini2d._world.motion.frame import Frame
 from mini2d._world.motion.hits import HIT, parted_links, with_hits
@@ -17,6 +18,7 @@ from mini2d._world.motion.movers import Records, encloses
 from mini2d._world.motion.results import Advance
 from mini2d._world.motion.solver import solve
 
+_NO_HITS = np.empty(0, HIT)
 _SHORTEST = 1e-100
 _NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
 
@@ -103,6 +105,7 @@ class Stepping(Colliding):
         loaded, loads = np.empty((len(links), 2), np.int64), np.empty((len(links), 2))
         count = keep_loads(links, bodies["_id"], loaded, loads)
         carried = self._carried | {"loaded": loaded[:count], "loads": loads[:count], "dt": np.array(dt)}
+        shots = self._fly(frame, links, dt, max_pairs) if frame.bullets else _NO_HITS
         states = frame.ends("dt")
         frame.exchange(states)
         try:
@@ -111,6 +114,9 @@ class Stepping(Colliding):
             found = self._narrow(keys, 0.0)
             hits = np.empty(len(links), HIT)
             hits = hits[: parted_links(bodies.shapes, links, struck, found[0], states, dt, hits)]
+            if len(shots):
+                hits = np.concatenate([shots, hits], dtype=HIT)
+                hits = hits.take(hits["key"].argsort(kind="stable"))
             contacts = self._report(*(with_hits(found, hits) if len(hits) else found))
         except BaseException:
             frame.exchange(states)
@@ -123,6 +129,23 @@ class Stepping(Colliding):
         loaded, loads = recall(self._carried, "loaded"), recall(self._carried, "loads")
         world = bodies.shapes, frame.traits, bodies["_id"], frame.movers, frame.places
         return links[: find_links(*world, keys, loaded, loads, dt, links)]
+
+    def _fly(self, frame: Frame, links: Records, dt: float, max_pairs: int) -> Records:
+        """Fly the bullets, and return all that they meet, in order of time."""
+        bodies, reaches = self._bodies, np.empty(len(frame.rows))
+        launch(frame.movers, links, bodies["bullet"], frame.rows, dt, reaches)
+        columns = bodies["bullet"], bodies["restitution"], bodies["friction"], bodies["_id"]
+        world = frame.parts(reaches), columns, frame.rows, self._touching, bool(bodies["trigger"].any())
+        words = frame.movers.view(np.uint64)
+        launched, room = words.copy(), 2 * frame.bullets + 1024
+        while True:  # twice, if the hits did not fit
+            hits = np.empty(room, HIT)
+            count = fly(*world, dt, hits, max_pairs)
+            if count > max_pairs:
+                raise too_many_pairs(max_pairs)
+            if count <= room:
+                return hits[:count]
+            words[:], room = launched, count
 
 
 def _solve(frame: Frame, links: Records, dt: float) -> Flags:

@@ -11,6 +11,9 @@ from mini2d._runtime.compile import inline, step
 FLUSH = 1e-4  # surfaces are level if they differ by less than this share of the girth of a body on them
 SUNK = 0.1  # a body that is deeper than this share of its girth in a one-way body is passing through it
 
+SAME_WAY = 1 - 1e-14  # the cosine between normals that differ only by rounding
+SLOWEST_BOUNCE = 2.0  # in steps of free fall. Slower hits stop, or nothing would come to rest.
+
 _SIDEWAYS = 1e-9
 
 
