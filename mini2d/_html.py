@@ -39,14 +39,17 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
 
 def summary(
     subject: object,
-    columns: Mapping[str, Any],
+    columns: Mapping[str, Any] | list[str],
     shape: tuple[int, ...] | None = None,
     facts: Mapping[str, Any] | None = None,
 ) -> str:
     """HTML for `_repr_html_`.
 
-    The leading axes of `columns` have `shape`, by default `(len(subject),)`. Only the first `ROWS` are read.
+    `columns` are arrays by name, or names of the subject's attributes. Their leading axes have `shape`, by
+    default `(len(subject),)`. Only the first `ROWS` rows are read.
     """
+    if isinstance(columns, list):
+        columns = {name: getattr(subject, name) for name in columns}
     shape = (len(subject),) if shape is None else shape  # type: ignore[arg-type]
     parts = [f"<strong>{_escaped(repr(subject))}</strong>"]
     if facts:

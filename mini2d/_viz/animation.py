@@ -18,7 +18,6 @@ from mini2d._world.archive import replacing
 
 MAX_FRAMES = 2000
 _FASTEST = 50  # frames a second; viewers slow down a GIF that asks for more
-_SCALE = 0.75  # of a still picture's size
 
 
 class Animation:
@@ -103,7 +102,7 @@ def animate(
 
     first_switches = current()
     region = view_of(scene_of(actor, first_switches.get("arena"), None), view)
-    ax = drawing.new_axes(region, in_pyplot=False, scale=_SCALE)
+    ax = drawing.film_axes(region)
 
     def later_frames() -> Iterator[Any]:
         for frame in range(1, count):

@@ -9,6 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from PIL import Image
@@ -20,18 +21,27 @@ from mini2d._viz.style import BODIES, MARKS, Style
 _LONGEST_LEGEND = 12
 _WIDTH, _HEIGHT = 8.0, 5.6  # inches that the axes may take
 _MARGINS = 1.4, 1.1
+_TEXT_ROW = 0.17
 
 
-def new_axes(view: Floats, in_pyplot: bool, scale: float = 1.0) -> Axes:
-    """Axes in a new figure that has the proportions of `view`."""
+def _figure_size(view: Floats, scale: float) -> Any:
     sides = view[2:] - view[:2]
-    size = sides * scale * min(_WIDTH / sides[0], _HEIGHT / sides[1])
-    options: dict[str, Any] = {"figsize": np.maximum(size + _MARGINS, (5, 2)), "layout": "compressed"}
-    if in_pyplot:
-        from matplotlib import pyplot
+    return np.maximum(sides * scale * min(_WIDTH / sides[0], _HEIGHT / sides[1]) + _MARGINS, (5, 2))
 
-        return pyplot.figure(**options).add_subplot()
-    return FigureCanvasAgg(Figure(**options)).figure.add_subplot()
+
+def new_axes(view: Floats) -> Axes:
+    """Axes in a new pyplot figure that has the proportions of `view`."""
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=_figure_size(view, 1), layout="compressed").add_subplot()
+
+
+def film_axes(view: Floats) -> Axes:
+    """Smaller axes that need no display, with room for the title and the legend of later frames to grow."""
+    width, height = _figure_size(view, 0.75) + np.array([0, 2 * _TEXT_ROW])
+    spare = _TEXT_ROW / height
+    layout = ConstrainedLayoutEngine(rect=(0, spare, 1, 1 - 2 * spare))
+    return FigureCanvasAgg(Figure(figsize=(width, height), dpi=100, layout=layout)).figure.add_subplot()
 
 
 def page() -> Axes:

@@ -116,7 +116,7 @@ def plot(
     cast = _cast(scene, rays, hits)
     region = view_of(scene, view, cast[0].origins if cast else None)
 
-    axes = drawing.new_axes(region, in_pyplot=True) if ax is None else ax
+    axes = drawing.new_axes(region) if ax is None else ax
     canvas = drawing.Canvas(axes, region, isinstance(thing, Level) if y_down is None else y_down)
     count = int(scene.shown.sum())
     canvas.notes.append(counted(count, "wall") if is_bsp else counted(count, "body", "bodies"))

@@ -70,7 +70,7 @@ def draw_sweep(canvas: "Canvas", index: SweepAndPrune) -> None:
     most, across = int(peaks.max(initial=0)), view[1 - axis :: 2]
     canvas.notes.append(f"up to {most:,} open at once along {'xy'[axis]}")
     xs, ys, mesh = (across, edges, counts[:, None]) if axis else (edges, across, counts[None])
-    canvas.heat(xs, ys, mesh, max(most, 4 * _CROWDED), "bodies open at once", style.UNDER)
+    canvas.heat(xs, ys, mesh, max(most, _CROWDED), "bodies open at once", style.UNDER)
 
 
 def _widths(depths: Ints) -> Floats:
