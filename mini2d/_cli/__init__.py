@@ -16,6 +16,7 @@ import mini2d
 
 _COMMANDS = [
     "pairs",
+    "plot",
     "bench",
 ]
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
