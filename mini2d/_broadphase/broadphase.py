@@ -20,6 +20,7 @@ from mini2d._broadphase.probe import probe
 from mini2d._broadphase.shortcuts import add_shortcuts
 from mini2d._broadphase.table import build_table
 from mini2d._errors import MAX_PAIRS, TooManyPairs, too_many_pairs
+from mini2d._html import summary
 from mini2d._pairs import collect_pairs
 from mini2d._runtime.threads import spans
 from mini2d._sweep.driver import NO_BITS, sweep_pairs
@@ -45,6 +46,9 @@ class Candidates(NamedTuple):
 
     def __repr__(self) -> str:
         return f"Candidates({len(self.dynamic):,} dynamic pairs, {len(self.static):,} static pairs)"
+
+    def _repr_html_(self) -> str:
+        return summary(self, {}, (0,), facts={"dynamic": self.dynamic, "static": self.static})
 
 
 def _bits_each(value: ArrayLike, name: str, count: int) -> Bits:

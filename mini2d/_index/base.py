@@ -21,6 +21,7 @@ from mini2d._arrays import (
     real_array,
 )
 from mini2d._errors import MAX_PAIRS
+from mini2d._html import summary
 from mini2d._index.body_kernels import describe_hits, steps_to_boxes
 from mini2d._index.closest import find_first_hits, find_nearest
 from mini2d._index.gather import gather
@@ -90,6 +91,10 @@ class Index(abc.ABC):
     def __repr__(self) -> str:
         options = "".join(f", {name}={value}" for name, value in self._options().items() if value is not None)
         return f"{type(self).__name__}({len(self):,} bodies{options})"
+
+    def _repr_html_(self) -> str:
+        stats, base = self.stats(), self._folded().base
+        return summary(self, {"id": base.ids, "box": base.boxes}, base.ids.shape, stats)
 
     @property
     def ids(self) -> Ints:

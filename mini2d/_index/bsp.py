@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mini2d._arrays import Flags, Floats, Ints, as_count, as_points, as_rows, read_only
 from mini2d._errors import TooManyPairs
+from mini2d._html import summary
 from mini2d._index.bsp_kernels import BEHIND, IN_FRONT, ON_LINE, cast, order_pieces, partition_level
 from mini2d._index.saving import saved_state, state_of
 from mini2d._index.tree import QUERIES_PER_PIECE, TESTS_PER_PIECE
@@ -77,6 +78,9 @@ class BSP:
 
     def __repr__(self) -> str:
         return f"BSP({len(self):,} walls in {len(self._pieces):,} pieces)"
+
+    def _repr_html_(self) -> str:
+        return summary(self, {"wall": range(len(self)), "segment": self._walls}, facts=self.stats())
 
     @property
     def segments(self) -> Floats:

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from mini2d._arrays import Floats, Ints, as_integers, check_reals, real_array
 from mini2d._errors import import_extra
+from mini2d._html import summary
 from mini2d._results.kernels import add_up, pick_best
 
 
@@ -96,6 +97,9 @@ class Hits:
 
     def __repr__(self) -> str:
         return f"Hits({len(self):,} queries, {len(self.indices):,} hits)"
+
+    def _repr_html_(self) -> str:
+        return summary(self, {"query": range(len(self)), "count": self.counts, "indices": self})
 
     def _queries(self) -> Ints:
         """The query of each hit."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from mini2d._arrays import Flags, Floats, Ints, as_count
 from mini2d._errors import TooManyPairs
+from mini2d._html import summary
 
 
 class Nearest:
@@ -54,6 +55,9 @@ class Nearest:
 
     def __repr__(self) -> str:
         return f"Nearest({len(self):,} queries, k={self.indices.shape[-1]:,}, {self.found.sum():,} found)"
+
+    def _repr_html_(self) -> str:
+        return summary(self, ["indices", "distances"])
 
 
 def as_k(k: Any, queries: int, max_pairs: Any) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._arrays import MAX_BODIES, Flags, Floats, Ints, check_reals, real_array
+from mini2d._html import summary
 from mini2d._results.kernels import aim
 
 
@@ -39,6 +40,9 @@ class RayHits:
     def __repr__(self) -> str:
         shape = " x ".join(f"{length:,}" for length in self.indices.shape)
         return f"RayHits({shape} rays, {self.found.sum():,} found)"
+
+    def _repr_html_(self) -> str:
+        return summary(self, ["indices", "distances", "points", "normals"], self.indices.shape)
 
 
 class Rays(NamedTuple):

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._arrays import Flags, Floats, Ints, as_cell_size
+from mini2d._html import ROWS, summary
 from mini2d._world.bodies import Bodies
 from mini2d._world.column import BuiltIn, Column
-from mini2d._world.options import Array, as_floats, as_ids, user_option
+from mini2d._world.options import OPTIONS, Array, as_floats, as_ids, user_option
 
 _worlds: "weakref.WeakSet[WorldBase]" = weakref.WeakSet()
 
@@ -125,3 +126,14 @@ class WorldBase:
     def __repr__(self) -> str:
         with self._lock:
             return f"{type(self).__name__}({len(self):,} bodies, {len(self._bodies.static_rows):,} static)"
+
+    def _repr_html_(self) -> str:
+        with self._lock:
+            own = [name for name in self._bodies.options if name not in OPTIONS]
+            ids, names = self.ids[:ROWS], ["position", "velocity", "static", "trigger", "layer", *own[:ROWS]]
+            facts = {
+                "triggers": int(self.trigger[:].sum()),
+                "touching": len(self._touching),
+                "gravity": self.gravity,
+            }
+            return summary(self, {"id": ids} | {name: self[name][ids] for name in names}, facts=facts)

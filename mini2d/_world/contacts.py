@@ -3,6 +3,7 @@
 from typing import Any
 
 from mini2d._arrays import ALL, Flags, Floats, Ints, as_bits
+from mini2d._html import summary
 from mini2d._world.contact_kernels import pick_layers
 
 
@@ -76,3 +77,6 @@ class Contacts:
 
     def __repr__(self) -> str:
         return f"Contacts({len(self):,} touching, {len(self.began):,} began, {len(self.ended):,} ended)"
+
+    def _repr_html_(self) -> str:
+        return summary(self, ["a", "b", "normals", "depths", "points", "is_trigger"])

@@ -21,6 +21,7 @@ from mini2d._arrays import (
     real_array,
 )
 from mini2d._errors import MAX_PAIRS
+from mini2d._html import summary
 from mini2d._results import Hits, Nearest, RayHits
 from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.nearest import as_k
@@ -81,6 +82,9 @@ class Sweep:
 
     def __repr__(self) -> str:
         return f"Sweep({self.indices.size:,} bodies, {self.found.sum():,} found)"
+
+    def _repr_html_(self) -> str:
+        return summary(self, ["indices", "fractions", "points", "normals"], self.indices.shape)
 
 
 def _per_query(array: Array, name: str, shape: tuple[int, ...]) -> Array:

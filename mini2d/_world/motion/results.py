@@ -1,6 +1,7 @@
 """What `advance` and `move_and_slide` return."""
 
 from mini2d._arrays import Flags, Floats, Ints
+from mini2d._html import summary
 from mini2d._world.contacts import Contacts
 
 
@@ -26,6 +27,9 @@ class Advance:
 
     def __repr__(self) -> str:
         return f"Advance({len(self.steps):,} steps, alpha={self.alpha:.3g})"
+
+    def _repr_html_(self) -> str:
+        return summary(self, ["steps"], (len(self.steps),))
 
 
 class Slide:
@@ -74,3 +78,7 @@ class Slide:
 
     def __repr__(self) -> str:
         return f"Slide({len(self):,} bodies, {self.found.sum():,} found, {self.on_floor.sum():,} on a floor)"
+
+    def _repr_html_(self) -> str:
+        names = ["moved", "indices", "normals", "on_floor", "on_wall", "on_ceiling"]
+        return summary(self, names, self.indices.shape)
