@@ -96,4 +96,4 @@ def draw_split_lines(canvas: "Canvas", tree: BSP, depth: int | None) -> None:
     if depth is not None:
         segments, depths = segments[depths <= depth], depths[depths <= depth]
     colors = canvas.depth_colors(depths)
-    canvas.lines(segments.reshape(-1, 2, 2), colors, 0.7 * _widths(depths), style.STRUCTURE, 0.7)
+    canvas.lines(segments.reshape(-1, 2, 2), colors, _widths(depths), style.STRUCTURE, 0.8)
