@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mini2d import count_neighbors, nearest_neighbors, neighbors, radius_pairs
+from mini2d._ranking import NO_ROW
 from mini2d._search import grid, plans
-from mini2d._search.tree import NO_ROW, build_tree
+from mini2d._search.tree import build_tree
 
 PERIODS = [None, None, None, (20, 20), (7, np.inf), (np.inf, 0.3), (6, 1e9)]
 SCALES = [1, 1, 1, 1, 1e-320, 1e-162, 1e-21, 1e19, 1e80]

@@ -1,8 +1,8 @@
 """The spatial indexes.
 
 `base.Index` checks input and holds a `snapshot` of the bodies, whose table is a `tree` or the grid's `cells`.
-All tables are searched by the same kernels, `gather` and `closest`, with the same tests from `measures`,
-which is why all indexes give the same answers.
+All tables are searched by the same kernels, `gather` and `closest` (where rays `march` through cells), with
+the same tests from `measures`, which is why all indexes give the same answers.
 """
 
 from mini2d._index.base import Index

@@ -15,7 +15,6 @@ from mini2d._index.layout import (
     CREDIT_PER_QUERY,
     EVERYWHERE,
     GAVE_UP,
-    NO_ROW,
     PADDING,
     CellArrays,
     Rows,
@@ -28,33 +27,28 @@ from mini2d._index.layout import (
     locate,
     turns,
 )
+from mini2d._index.march import BATCH, WALK, march
 from mini2d._index.measures import (
     BLOCK,
     FARTHEST,
     Box,
     Point,
-    Ray,
-    box_at,
     lanes_before,
     load_block,
     load_sides,
     point_distances,
     ray_at,
     ray_distances,
-    ray_span,
 )
-from mini2d._runtime.compile import inline, kernel, step
+from mini2d._lanes import lane_numbers, least
+from mini2d._ranking import NO_ROW, ranks_before, replace_top
+from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.vector import (
-    Vector,
     bits,
     count_bits,
     lane,
     lowest_bit,
-    minimum,
-    pack,
     prefetch,
-    shuffle,
-    splat,
     where,
 )
 
@@ -63,44 +57,16 @@ Best = tuple[Floats, Ints]
 Part = Callable[..., Any]
 
 _FEW = 48
-_PLACES = tuple(range(BLOCK))
-_low_half, _high_half = shuffle(0, 1, 2, 3), shuffle(4, 5, 6, 7)
-
-
-@inline
-def _least(block: Vector) -> float:
-    four = minimum(_low_half(block, block), _high_half(block, block))
-    return min(min(lane(four, 0), lane(four, 1)), min(lane(four, 2), lane(four, 3)))
-
-
-@inline
-def _precedes(distance: float, row: int, other_distance: float, other_row: int) -> bool:
-    return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
-
-
-@step
-def _sink(best: Best, size: int, distance: float, row: int) -> None:
-    """Put a body in place of the first of a heap."""
-    distances, rows = best
-    place, child = 0, 1
-    while child < size:
-        other = min(child + 1, size - 1)
-        child += _precedes(distances[child], rows[child], distances[other], rows[other])
-        if not _precedes(distance, row, distances[child], rows[child]):
-            break
-        distances[place], rows[place] = distances[child], rows[child]
-        place, child = child, 2 * child + 1
-    distances[place], rows[place] = distance, row
 
 
 @inline
 def _replace_worst(best: Best, distance: float, row: int) -> None:
     distances, rows = best
     if len(rows) > _FEW:
-        _sink(best, len(rows), distance, row)
+        replace_top(distances, rows, len(rows), distance, row)
         return
     place, better = uint64(0), uint64(1)
-    while better < uint64(len(rows)) and _precedes(distance, row, distances[better], rows[better]):
+    while better < uint64(len(rows)) and ranks_before(distance, row, distances[better], rows[better]):
         distances[place], rows[place] = distances[better], rows[better]
         place, better = better, better + uint64(1)
     distances[place], rows[place] = distance, row
@@ -114,7 +80,7 @@ def _write_in_order(best: Best, distances: Floats, rows: Ints, query: int) -> No
         distance, row = best[0][worst], best[1][worst]
         distances[query, last], rows[query, last] = (distance, row) if row != NO_ROW else (math.inf, -1)
         if k > _FEW:
-            _sink(best, last, best[0][last], best[1][last])
+            replace_top(best[0], best[1], last, best[0][last], best[1][last])
 
 
 def _scanner(measure: Part) -> Part:
@@ -127,13 +93,13 @@ def _scanner(measure: Part) -> Part:
             distances = measure(sides, probe)
             reach = best[0][0]
             if len(best[0]) == 1 and not len(stale):  # only the closest of the block can win
-                reach = min(reach, _least(where(pack(_PLACES) < stop - start, distances, math.inf)))
+                reach = min(reach, least(where(lane_numbers() < stop - start, distances, math.inf)))
             near = bits(distances <= reach) & inside(sides, window) & lanes_before(start, stop)
             while near:
                 which = lowest_bit(near)
                 near &= near - uint64(1)
                 distance, row = lane(distances, which), int64(rows[uint64(start) + which])
-                if _precedes(distance, row, best[0][0], best[1][0]) and not is_stale(stale, row):
+                if ranks_before(distance, row, best[0][0], best[1][0]) and not is_stale(stale, row):
                     _replace_worst(best, distance, row)
             start += BLOCK
 
@@ -150,7 +116,7 @@ def _descender(measure: Part, scan: Part) -> Part:
         while top:
             top -= 1
             entry = stack[uint64(top)]
-            if not _precedes(bounds[uint64(top)], int64(rows[uint64(entry)]), best[0][0], best[1][0]):
+            if not ranks_before(bounds[uint64(top)], int64(rows[uint64(entry)]), best[0][0], best[1][0]):
                 continue
             start, stop = int64(runs[uint64(entry - bodies), 0]), int64(runs[uint64(entry - bodies), 1])
             if start < bodies:
@@ -207,87 +173,68 @@ def _spiral(cells: CellArrays, stale: Stale, point: Point, best: Best, credit: i
     return credit
 
 
-@inline
-def _march(cells: CellArrays, stale: Stale, ray: Ray, best: Best, credit: int) -> int:
-    """Visit, column by column, every cell that `ray_span` would say the ray touches before its best hit."""
-    boxes, rows, offsets, xs, ys, scale, (xmin, ymin, xmax, ymax) = cells
-    x, y, dx, dy, length = ray
-    enter, leave = ray_span((splat(xmin, 4), splat(ymin, 4), splat(xmax, 4), splat(ymax, 4)), ray)
-    end = lane(leave, 0)
-    if lane(enter, 0) > end:
-        return credit
-    column, first_line = locate(xs, scale, x), locate(ys, scale, y)
-    line, ahead_x, ahead_y = first_line, int64(dx >= 0), int64(dy >= 0)
-    while True:
-        column_left = (xs[uint64(column + ahead_x)] - x) / dx
-        line_left = (ys[uint64(line + ahead_y)] - y) / dy
-        cell = line * (len(xs) - 1) + column
-        start, stop = offsets[uint64(cell)], offsets[uint64(cell + 1)]
-        credit -= 1 + (stop - start >> 2)
-        if credit < 0:
-            return credit
-        _scan_along(boxes, rows, start, stop, EVERYWHERE, stale, ray, best)
-        left = min(column_left, line_left)
-        if (left > end) | (left * length > best[0][0]):
-            return credit
-        # Through a corner, the line goes on first, and the next column comes back to the line before.
-        line += 2 * ahead_y - 1
-        first_line += (line_left < column_left) * (line - first_line)
-        line += (line_left > column_left) * (first_line - line)
-        column += (line_left > column_left) * (2 * ahead_x - 1)
+_descend_around, _descend_along = (
+    _descender(point_distances, _scan_around),
+    _descender(ray_distances, _scan_along),
+)
 
 
-@inline
-def _point_at(points: Floats, row: int) -> Point:
-    return points[row, 0], points[row, 1]
+@kernel
+def find_nearest(
+    cells: CellArrays,
+    tree: TreeArrays,
+    recent: TreeArrays,
+    stale: Stale,
+    stack: Ints,
+    points: Floats,
+    limits: Floats,
+    distances: Floats,
+    rows: Ints,
+) -> int:
+    """Fill the `(q, k)` distances and rows, nearest first. Return 0, or `GAVE_UP`."""
+    k = rows.shape[1]
+    best, bounds = (np.empty(k), np.empty(k, np.int64)), np.empty(len(stack))
+    credit, fresh = CREDIT_AT_START, stale[:0]
+    first_turn, last_turn = turns(tree, recent)
+    for query in range(len(points)):
+        point = points[query, 0], points[query, 1]
+        for place in range(k):
+            best[0][place], best[1][place] = min(limits[query], FARTHEST), NO_ROW
+        if len(cells[2]):
+            coming = min(query + AHEAD, len(points) - 1)
+            fetch_cells(cells, points[coming, 0], points[coming, 1])
+            credit = _spiral(cells, stale, point, best, credit + CREDIT_PER_QUERY + CREDIT_PER_HIT * k)
+            if credit < 0:
+                return GAVE_UP
+        for turn in range(first_turn, last_turn):
+            _descend_around(recent if turn else tree, fresh if turn else stale, point, stack, bounds, best)
+        _write_in_order(best, distances, rows, query)
+    return 0
 
 
-@inline
-def _fetch_around(cells: CellArrays, points: Floats, row: int) -> None:
-    fetch_cells(cells, points[row, 0], points[row, 1])
-
-
-@inline
-def _fetch_along(cells: CellArrays, rays: Floats, row: int) -> None:
-    x, y, dx, dy = box_at(rays, row)
-    half_cell = 0.5 / cells[5]
-    fetch_cells(cells, x + math.copysign(half_cell, dx), y + math.copysign(half_cell, dy))
-
-
-def _finder(probe_at: Part, fetch: Part, walk_cells: Part, descend: Part) -> Part:
-    @kernel
-    def find(
-        cells: CellArrays,
-        tree: TreeArrays,
-        recent: TreeArrays,
-        stale: Stale,
-        stack: Ints,
-        queries: Floats,
-        limits: Floats,
-        distances: Floats,
-        rows: Ints,
-    ) -> int:
-        """Fill the `(q, k)` distances and rows, closest first. Return 0, or `GAVE_UP`."""
-        k = rows.shape[1]
-        best, bounds = (np.empty(k), np.empty(k, np.int64)), np.empty(len(stack))
-        credit, fresh = CREDIT_AT_START, stale[:0]
-        first_turn, last_turn = turns(tree, recent)
-        for query in range(len(queries)):
-            probe = probe_at(queries, query)
-            for place in range(k):
-                best[0][place], best[1][place] = min(limits[query], FARTHEST), NO_ROW
-            if len(cells[2]):
-                fetch(cells, queries, min(query + AHEAD, len(queries) - 1))
-                credit = walk_cells(cells, stale, probe, best, credit + CREDIT_PER_QUERY + CREDIT_PER_HIT * k)
-                if credit < 0:
-                    return GAVE_UP
-            for turn in range(first_turn, last_turn):
-                descend(recent if turn else tree, fresh if turn else stale, probe, stack, bounds, best)
-            _write_in_order(best, distances, rows, query)
-        return 0
-
-    return find
-
-
-find_nearest = _finder(_point_at, _fetch_around, _spiral, _descender(point_distances, _scan_around))
-find_first_hits = _finder(ray_at, _fetch_along, _march, _descender(ray_distances, _scan_along))
+@kernel
+def find_first_hits(
+    cells: CellArrays,
+    tree: TreeArrays,
+    recent: TreeArrays,
+    stale: Stale,
+    stack: Ints,
+    rays: Floats,
+    limits: Floats,
+    distances: Floats,
+    rows: Ints,
+) -> int:
+    """Like `find_nearest` with a `k` of 1, along rays."""
+    for query in range(len(rays)):
+        distances[query, 0], rows[query, 0] = min(limits[query], FARTHEST), NO_ROW
+    scratch = np.empty((BATCH, WALK), np.int64), np.empty(BATCH), np.empty(BATCH, np.int64)
+    if len(cells[2]) and not march(cells, stale, rays, distances, rows, scratch):
+        return GAVE_UP
+    best, bounds, fresh = (np.empty(1), np.empty(1, np.int64)), np.empty(len(stack)), stale[:0]
+    first_turn, last_turn = turns(tree, recent)
+    for query in range(len(rays)):
+        ray, best[0][0], best[1][0] = ray_at(rays, query), distances[query, 0], rows[query, 0]
+        for turn in range(first_turn, last_turn):
+            _descend_along(recent if turn else tree, fresh if turn else stale, ray, stack, bounds, best)
+        _write_in_order(best, distances, rows, query)
+    return 0

@@ -23,7 +23,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from mini2d._arrays import Floats, Ints
-from mini2d._index.measures import BLOCK, LANES, Box, Sides
+from mini2d._index.measures import BLOCK, FANOUT, Box, Sides
 from mini2d._runtime.compile import inline
 from mini2d._runtime.vector import bits, prefetch
 
@@ -34,7 +34,6 @@ CellArrays = tuple[Floats, Rows, Ints, Floats, Floats, float, Box]
 
 PADDING = BLOCK - 1
 AHEAD = 6  # how many queries ahead their memory is asked for
-NO_ROW = 2**31 - 1
 EVERYWHERE = (math.nan,) * 4  # the window that rules nothing out; compilers drop comparisons with NaN
 
 # Cells earn credit for each query and pay for each cell and each four entries that they look at. A kernel
@@ -59,7 +58,7 @@ def turns(tree: TreeArrays, recent: TreeArrays) -> tuple[int, int]:
 @inline
 def push_children(stack: Ints, top: int, first_child: int, hits: int) -> int:
     """Push the children that have a bit in `hits`, without a branch, and return the new top."""
-    for lane in range(LANES):
+    for lane in range(FANOUT):
         stack[uint64(top)] = first_child + lane
         top += int64(hits) >> lane & 1
     return top

@@ -13,8 +13,8 @@ from mini2d._arrays import Floats
 from mini2d._runtime.compile import inline
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, shuffle, sqrt, where
 
-LANES = 4  # boxes tested at once among a node's children
-BLOCK = 8  # and among bodies
+FANOUT = 4  # a node's children, which are tested at once
+BLOCK = 8  # bodies that are tested at once
 FARTHEST = 1e300  # stands for an infinite limit, so that the `inf` of a miss never passes
 
 Sides = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax of several boxes
@@ -40,7 +40,7 @@ def _loader(lanes: int) -> Callable[[Floats, int], Sides]:
     return inline(load_columns)
 
 
-load_sides, load_block = _loader(LANES), _loader(BLOCK)
+load_sides, load_block = _loader(FANOUT), _loader(BLOCK)
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._index.layout import PADDING, CellArrays, Rows, Stale
-from mini2d._index.measures import LANES, Box
+from mini2d._index.measures import FANOUT, Box
 from mini2d._index.pair_kernels import GROUP, join
 from mini2d._index.tree_kernels import LEAF_SIZE, MEDIAN, QUADRANTS, enclose, fit, split
 from mini2d._pairs import collect_pairs
@@ -30,7 +30,7 @@ _SAMPLE = 256
 
 
 def _stack(depth: int) -> Ints:
-    return np.empty(LANES * (depth + 3), np.int64)
+    return np.empty(FANOUT * (depth + 3), np.int64)
 
 
 class Tree:
@@ -115,7 +115,7 @@ class Tree:
         parents = np.zeros(self.size + len(self.runs), int)
         for node, (start, stop) in enumerate(self.runs):
             entry = self.size + node
-            assert start < stop <= self.size or entry < start < stop <= start + LANES
+            assert start < stop <= self.size or entry < start < stop <= start + FANOUT
             assert tuple(self.boxes[entry]) == enclose(self.boxes[start:stop])
             assert self.rows[entry] == self.rows[start:stop].min()
             if start >= self.size:
@@ -140,11 +140,11 @@ def packed_tree(bodies: Floats, order: Ints, leaf_size: int) -> Tree:
     """A tree whose leaves take the bodies in the given order."""
     counts = [len(order), -(-len(order) // leaf_size)]  # entries on each level, from the bodies up
     while counts[-1] > 1:
-        counts.append(-(-counts[-1] // LANES))
+        counts.append(-(-counts[-1] // FANOUT))
     levels: list[Ints] = []
     first = len(order)
     for count, below in itertools.pairwise(reversed(counts)):
-        first, width = (first + count, LANES) if len(levels) < len(counts) - 2 else (0, leaf_size)
+        first, width = (first + count, FANOUT) if len(levels) < len(counts) - 2 else (0, leaf_size)
         cuts = first + np.minimum(np.arange(count + 1) * width, below)
         levels.append(np.column_stack([cuts[:-1], cuts[1:]]))
     depths = np.repeat(np.arange(len(levels), dtype=np.int32), counts[:0:-1])

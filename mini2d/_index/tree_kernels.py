@@ -6,7 +6,8 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._arrays import Floats
-from mini2d._index.layout import NO_ROW, Rows
+from mini2d._index.layout import Rows
+from mini2d._ranking import NO_ROW
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._runtime.vector import (
     Vector,

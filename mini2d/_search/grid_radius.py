@@ -11,11 +11,11 @@ from numba import boolean, int64, uint64
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._blocks import LANES, emit_block, hits_first
+from mini2d._lanes import item
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, prefetch, reinterpret, store
 from mini2d._search.curve import Rows
 from mini2d._search.grid import Frame, Grid, cells_at
-from mini2d._search.lanes import item
 from mini2d._search.metric import ROUNDING, Period, squared_length
 
 Columns = tuple[Floats, Floats, Rows]  # xs, ys, rows

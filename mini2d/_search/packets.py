@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from mini2d._arrays import Floats
 from mini2d._blocks import LANES
+from mini2d._lanes import item
 from mini2d._runtime.compile import inline
 from mini2d._runtime.vector import Vector, load
-from mini2d._search.lanes import item
 from mini2d._search.metric import Box, Period, squared_gap, squared_length
 from mini2d._search.tree import Tree, node_box, sibling_boxes
 

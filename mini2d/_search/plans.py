@@ -17,7 +17,7 @@ from mini2d._search import grid_radius, tree_radius
 from mini2d._search.curve import Rows
 from mini2d._search.grid import build_grid
 from mini2d._search.metric import Period, measure
-from mini2d._search.tree import build_tree
+from mini2d._search.tree import Tree, build_tree, without_stacks
 from mini2d._search.tree_nearest import find_nearest
 
 _PLACES_PER_PIECE = 16384
@@ -66,10 +66,9 @@ def _by_place(limits: Floats, rows: Rows, count: int) -> Floats:
     return placed
 
 
-def _tree_plan(scene: Scene, limits: Floats, piece_size: int) -> _Plan:
-    tree = build_tree(scene.points)
+def _tree_plan(scene: Scene, tree: Tree, limits: Floats, piece_size: int) -> _Plan:
     queries = tree if scene.asks_itself() else build_tree(scene.queries)
-    limits = _by_place(limits, queries.rows, len(scene.queries))
+    limits = _by_place(limits, queries.rows, queries.stops[queries.root])
     pieces = spans(queries.leaves, max(1, piece_size // LANES))
     return _Plan(tree_radius, (tree, queries, scene.period, limits, scene.asks_itself()), pieces)
 
@@ -80,7 +79,7 @@ def _radius_plan(scene: Scene, limits: Floats, lists_hits: bool) -> _Plan:
     alike = len(limits) == 1 or widest <= _MOST_AREA_RATIO * limits.mean()
     grid = build_grid(scene.points, widest, lists_all_pairs) if alike else None
     if grid is None:
-        return _tree_plan(scene, limits, _PLACES_PER_PIECE // 2)
+        return _tree_plan(scene, build_tree(scene.points), limits, _PLACES_PER_PIECE // 2)
     # In any order that keeps neighbours together, queries find their cells in the cache.
     queries, count = grid if scene.asks_itself() else build_tree(scene.queries), len(scene.queries)
     if len(limits) > 1:
@@ -137,5 +136,10 @@ def list_nearest(scene: Scene, limits: Floats, k: int) -> tuple[Ints, Floats]:
     if scene.has_no_answers() or k == 0:
         return np.full(shape, -1, np.int64), np.full(shape, np.inf)
     indices, distances = np.empty(shape, np.int64), np.empty(shape)
-    _tree_plan(scene, limits, 2 * _PLACES_PER_PIECE // max(k, 8)).run(find_nearest, distances, indices)
+    # No answer has a point that k others in the same spot precede, and all such points get the same answer.
+    tree, dropped, twins = without_stacks(build_tree(scene.points), k + scene.asks_itself())
+    plan = _tree_plan(scene, tree, limits, 2 * _PLACES_PER_PIECE // max(k, 8))
+    plan.run(find_nearest, distances, indices)
+    if scene.asks_itself() and len(dropped):
+        indices[dropped], distances[dropped] = indices.take(twins, axis=0), 0.0
     return indices, distances

@@ -10,12 +10,13 @@ import numpy as np
 
 from mini2d._arrays import Floats
 from mini2d._blocks import LANES
+from mini2d._lanes import greatest, item, least
+from mini2d._ranking import NO_ROW
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.vector import Vector, load, where
 from mini2d._search.curve import RANKS, Rows, sort_along_curve
-from mini2d._search.lanes import greatest, item, least
 
-NO_ROW = 2**31 - 1
+_TALL_STACK = 32  # lower stacks cost less than dropping them does
 
 
 class Tree(NamedTuple):
@@ -93,9 +94,9 @@ def _groups(count: int) -> int:
     return -(-count // LANES)
 
 
-def build_tree(points: Floats) -> Tree:
-    """The tree of at least one point. Its root is never a leaf."""
-    leaves = width = _groups(len(points))
+def _blank_tree(count: int) -> Tree:
+    """Room for `count` points. The root is never a leaf."""
+    leaves = width = _groups(count)
     root = 0
     while width > 1 or root == 0:
         width = _groups(width)
@@ -103,7 +104,32 @@ def build_tree(points: Floats) -> Tree:
     places, nodes = LANES * leaves, root + LANES
     xs, ys, rows = np.empty(places), np.empty(places), np.empty(places, np.int32)
     links = np.empty((4, nodes), np.int32)
-    tree = Tree(xs, ys, rows, np.empty(4 * nodes), links[0], links[1], links[2], links[3], leaves, root)
-    sort_along_curve(points, RANKS, rows, xs, ys)
+    return Tree(xs, ys, rows, np.empty(4 * nodes), links[0], links[1], links[2], links[3], leaves, root)
+
+
+def build_tree(points: Floats) -> Tree:
+    """The tree of at least one point."""
+    tree = _blank_tree(len(points))
+    sort_along_curve(points, RANKS, tree.rows, tree.xs, tree.ys)
     _enclose(tree, len(points))
     return tree
+
+
+def without_stacks(tree: Tree, most: int) -> tuple[Tree, Rows, Rows]:
+    """`tree` with only the lowest `most` rows of each stack of equal points.
+
+    Also return the rows that were dropped, and for each the last row that its stack kept.
+    """
+    xs, ys, rows = tree.xs, tree.ys, tree.rows
+    stride = max(most, _TALL_STACK)
+    if not ((xs[stride::stride] == xs[:-stride:stride]) & (ys[stride::stride] == ys[:-stride:stride])).any():
+        return tree, rows[:0], rows[:0]
+    count = tree.stops[tree.root]
+    places, is_new = np.arange(count), np.ones(count, bool)
+    is_new[1:] = (xs[1:count] != xs[: count - 1]) | (ys[1:count] != ys[: count - 1])
+    last_kept = np.maximum.accumulate(places * is_new) + (most - 1)  # the curve keeps a stack in row order
+    kept, dropped = np.flatnonzero(places <= last_kept), np.flatnonzero(places > last_kept)
+    thin, size = _blank_tree(len(kept)), len(kept)
+    thin.xs[:size], thin.ys[:size], thin.rows[:size] = xs[kept], ys[kept], rows[kept]
+    _enclose(thin, size)
+    return thin, rows[dropped], rows[last_kept[dropped]]

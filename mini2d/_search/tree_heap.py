@@ -10,12 +10,12 @@ from numba import int64, uint64
 
 from mini2d._arrays import Floats, Ints
 from mini2d._blocks import LANES
+from mini2d._ranking import NO_ROW, ranks_before, replace_top
 from mini2d._runtime.compile import inline, step
 from mini2d._runtime.vector import Vector, bits, lane, load, lowest_bit, sqrt
 from mini2d._search.curve import Rows
-from mini2d._search.lanes import item
 from mini2d._search.metric import Period, squared_gap, squared_length
-from mini2d._search.tree import NO_ROW, Tree, sibling_boxes
+from mini2d._search.tree import Tree, sibling_boxes
 
 STACK_SIZE = 12 * LANES  # no tree has more than ten levels
 
@@ -32,25 +32,6 @@ def to_leaf(tree: Tree, period: Period, seeker: Seeker, leaf: int) -> Vector:
     """The squared distance to each point of `leaf`; NaN for padding."""
     dx, dy = load(tree.xs, LANES * leaf, LANES) - seeker.x, load(tree.ys, LANES * leaf, LANES) - seeker.y
     return squared_length(dx, dy, period)
-
-
-@inline
-def ranks_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
-    return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
-
-
-@step
-def _replace_worst(distances: Floats, rows: Ints, size: int, distance: float, row: int) -> None:
-    """Put a point in place of the top of a heap that has its worst entry there."""
-    hole = 0
-    while 2 * hole + 1 < size:
-        left, right = uint64(2 * hole + 1), uint64(min(2 * hole + 2, size - 1))
-        child = 2 * hole + 1 + ranks_before(distances[left], rows[left], distances[right], rows[right])
-        if not ranks_before(distance, row, item(distances, child), item(rows, child)):
-            break
-        distances[uint64(hole)], rows[uint64(hole)] = item(distances, child), item(rows, child)
-        hole = child
-    distances[uint64(hole)], rows[uint64(hole)] = distance, row
 
 
 @inline
@@ -96,10 +77,10 @@ def search_one(
                 continue
             row = int64(tree.rows[entry])
             if (row != seeker.skipped_row) & ranks_before(length, row, distances[0], rows[0]):
-                _replace_worst(distances, rows, size, length, row)
+                replace_top(distances, rows, size, length, row)
                 found += 1
     for last in range(size - 1, 0, -1):
         distance, moved = distances[last], rows[last]
         distances[last], rows[last] = distances[0], rows[0]
-        _replace_worst(distances, rows, last, distance, moved)
+        replace_top(distances, rows, last, distance, moved)
     return min(found, size)

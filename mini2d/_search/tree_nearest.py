@@ -1,7 +1,9 @@
 """The kernel that finds the nearest points, for a packet at a time.
 
-Each lane keeps a sorted shortlist of 32-bit keys: a squared distance as a float32, whose last bits are given
-over to a tag that says which point it is. Keys are sorted by minima and maxima alone, without a branch.
+Each lane keeps a sorted shortlist of 32-bit keys: a squared distance as a float32, in a unit that suits
+the packet, whose last bits are given over to a tag that says which point it is. Keys are sorted by minima
+and maxima alone, without a branch.
+
 They only choose the points, which are then measured and ranked in float64. The shortlist has one key to
 spare, and if that is too close to call, all the leaves that the packet visited are measured. A packet that
 runs out of tags, and a very long shortlist, go to the heap instead.
@@ -15,6 +17,8 @@ from numpy.typing import NDArray
 
 from mini2d._arrays import Floats, Ints
 from mini2d._blocks import LANES
+from mini2d._lanes import descending, greatest, item, lane_numbers
+from mini2d._ranking import ranks_before
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._runtime.vector import (
     Vector,
@@ -34,16 +38,27 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._search.curve import Rows
-from mini2d._search.lanes import descending, greatest, item, lane_numbers
 from mini2d._search.metric import Period, shortest
 from mini2d._search.packets import Packet, Search, load_packet, to_node, to_point, to_siblings
-from mini2d._search.tree import Tree
-from mini2d._search.tree_heap import STACK_SIZE, Seeker, ranks_before, search_one, to_leaf
+from mini2d._search.tree import Tree, node_box
+from mini2d._search.tree_heap import STACK_SIZE, Seeker, search_one, to_leaf
 
 Keys = NDArray[np.uint32]
 
 _NO_KEY = 0x7F000000  # about 1.7e38; greater squares and NaN never enter a shortlist
 _LONGEST_SHORTLIST = 550  # its cost grows as the square of its length, and past this the heap is faster
+
+
+@inline
+def _unit(packet: Packet, tree: Tree, home: int) -> float:
+    """A squared length like those that the packet will meet, since float32 spans far less than float64."""
+    xmin, ymin, xmax, ymax = node_box(tree.boxes, home)
+    width, height = (
+        max(xmax - packet.box[0], packet.box[2] - xmin),
+        max(ymax - packet.box[1], packet.box[3] - ymin),
+    )
+    square = width * width + height * height
+    return max(square, 1e-300) if square > 0 else 1.0
 
 
 @inline
@@ -62,14 +77,16 @@ def _in_order(a: Vector, b: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
-def _offer_leaf(packet: Packet, tree: Tree, leaf: int, tags: int, first_tag: int, shortlist: Keys) -> None:
+def _offer_leaf(
+    packet: Packet, tree: Tree, leaf: int, scale: float, tags: int, first_tag: int, shortlist: Keys
+) -> None:
     """Sift a leaf's points down every lane's shortlist, four at a time."""
     for half in range(0, LANES, 4):
         place, tag = LANES * leaf + half, first_tag + half
-        a = _key(to_point(packet, tree, place), tags, tag)
-        b = _key(to_point(packet, tree, place + 1), tags, tag + 1)
-        c = _key(to_point(packet, tree, place + 2), tags, tag + 2)
-        d = _key(to_point(packet, tree, place + 3), tags, tag + 3)
+        a = _key(to_point(packet, tree, place) * scale, tags, tag)
+        b = _key(to_point(packet, tree, place + 1) * scale, tags, tag + 1)
+        c = _key(to_point(packet, tree, place + 2) * scale, tags, tag + 2)
+        d = _key(to_point(packet, tree, place + 3) * scale, tags, tag + 3)
         for at in range(0, len(shortlist), LANES):
             kept, a = _in_order(load(shortlist, at, LANES), a)
             kept, b = _in_order(kept, b)
@@ -79,11 +96,13 @@ def _offer_leaf(packet: Packet, tree: Tree, leaf: int, tags: int, first_tag: int
 
 
 @inline
-def _push_children(packet: Packet, tree: Tree, node: int, widest: float, stack: Rows, top: int) -> int:
+def _push_children(
+    packet: Packet, tree: Tree, node: int, widest: float, scale: float, stack: Rows, top: int
+) -> int:
     """Stack the children within `widest`, nearest on top."""
     first = item(tree.children, node)
     gaps = to_siblings(packet, tree, first)
-    keys = reinterpret(convert(gaps, np.float32), np.int32) & -LANES | lane_numbers()
+    keys = reinterpret(convert(gaps * scale, np.float32), np.int32) & -LANES | lane_numbers()
     store(stack, top, (descending(where(gaps <= widest, keys, -1)) & (LANES - 1)) + first)
     return top + int64(count_bits(bits(gaps <= widest)))
 
@@ -95,7 +114,8 @@ def _shortlist_packet(
     """Fill the shortlists. Return tighter limits, the visits or -1, and a bit for each lane beyond doubt."""
     tags = LANES * len(visited)
     error = tags + 2  # of a key, from its tag and from rounding
-    spare = len(shortlist) - LANES
+    spare, unit = len(shortlist) - LANES, _unit(packet, tree, home)
+    scale = 1 / unit
     for at in range(0, len(shortlist), LANES):
         store(shortlist, at, splat(np.uint32(_NO_KEY), LANES))
 
@@ -114,16 +134,16 @@ def _shortlist_packet(
         if repeated | (bits(to_node(packet, tree, node) <= limits) == 0):
             continue
         if node >= tree.leaves:
-            top = _push_children(packet, tree, node, greatest(limits), stack, top)
+            top = _push_children(packet, tree, node, greatest(limits), scale, stack, top)
             continue
         if visits == len(visited):
             return limits, -1, uint64(0)
         visited[uint64(visits)] = node
-        _offer_leaf(packet, tree, node, tags, LANES * visits, shortlist)
+        _offer_leaf(packet, tree, node, scale, tags, LANES * visits, shortlist)
         visits += 1
         worst = load(shortlist, spare - LANES, LANES)
-        limits = where(worst < _NO_KEY, minimum(_square_of(worst + error), limits), limits)
-    return limits, visits, bits(_square_of(load(shortlist, spare, LANES) - error) > limits)
+        limits = where(worst < _NO_KEY, minimum(_square_of(worst + error) * unit, limits), limits)
+    return limits, visits, bits(_square_of(load(shortlist, spare, LANES) - error) * unit > limits)
 
 
 @step

@@ -5,11 +5,11 @@ from numba import int64, uint64
 
 from mini2d._arrays import Bits, Ints
 from mini2d._blocks import LANES, hits_first
+from mini2d._lanes import greatest, item, lane_numbers
 from mini2d._pairs import emit
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.vector import Vector, bits, count_bits, lane, load, lowest_bit, splat, store, where
 from mini2d._search.curve import Rows
-from mini2d._search.lanes import greatest, item, lane_numbers
 from mini2d._search.metric import Period, squared_span
 from mini2d._search.packets import Packet, Search, load_packet, to_node, to_point, to_siblings
 from mini2d._search.tree import Tree, node_box
