@@ -18,6 +18,7 @@ _COMMANDS = [
     "pairs",
     "plot",
     "bench",
+    "demo",
 ]
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

@@ -1,0 +1,159 @@
+"""Run a side-scroller, and show where a frame's time goes.
+
+A scripted player runs the level with no window. With --play, you do, which needs pygame-ce.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from mini2d._errors import import_extra
+
+if TYPE_CHECKING:
+    from mini2d.demo.game import Game
+
+_TIMED = {
+    "step": "motion, bullets and contacts",
+    "move_and_slide": "the hero",
+    "add_circles": "new bullets",
+    "remove": "spent bullets, coins, enemies",
+    "nearest": "aiming",
+}
+_REHEARSAL = 120  # frames: enough for the first coin, ricochet and kill
+_BAR = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--play", action="store_true", help="open a window and play")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the level (default: 0)")
+    parser.add_argument(
+        "--frames", type=int, default=6000, metavar="N", help="the most that the script plays (default: 6000)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    for name, least in (("seed", 0), ("frames", 1)):
+        if getattr(args, name) < least:
+            raise ValueError(f"--{name} is {getattr(args, name)}; give {least} or more")
+    if args.play:
+        _play(args.seed)
+    else:
+        _compile()
+        _measure(args.seed, args.frames)
+
+
+class _Progress:
+    """On standard error: a bar that redraws itself on a terminal, and elsewhere a line for each tenth."""
+
+    def __init__(self, title: str) -> None:
+        self._title, self._in_place = title, sys.stderr.isatty()
+        self._width, self._tenths = 0, -1
+
+    def __enter__(self) -> "_Progress":
+        return self
+
+    def show(self, share: float, note: str) -> None:
+        if self._in_place:
+            self._redraw(f"{self._title} [{'#' * round(_BAR * share):<{_BAR}}] {note}")
+        elif int(10 * share) > self._tenths:
+            self._tenths = int(10 * share)
+            print(f"{self._title} {share:4.0%}  {note}", file=sys.stderr, flush=True)
+
+    def _redraw(self, line: str) -> None:
+        print(f"\r{line:<{self._width}}\r", end="", file=sys.stderr, flush=True)
+        self._width = len(line)
+
+    def __exit__(self, *error: object) -> None:
+        if self._in_place:
+            self._redraw("")
+
+
+def _compile() -> None:
+    """Make the game's calls once on a spare level. That is less to compile than `mini2d.warmup` has."""
+    print("Loading kernels. The first run compiles them, which takes about a minute.", file=sys.stderr)
+    from mini2d.demo.game import FPS, Game
+    from mini2d.demo.robot import robot_keys
+
+    with _Progress("Kernels") as progress:
+        progress.show(0, "contacts")
+        game = Game()
+        progress.show(0.2, "queries")
+        game.shoot()
+        keys = robot_keys(game)
+        progress.show(0.4, "characters")
+        game.move_hero(keys)
+        progress.show(0.6, "motion")
+        game.world.step(1 / FPS)
+        progress.show(0.9, "a rehearsal")
+        for _ in range(_REHEARSAL):
+            game.update(robot_keys(game))
+
+
+def _play(seed: int) -> None:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    pygame = import_extra("pygame", "play", "mini2d demo --play")
+    from mini2d.demo.window import Window
+
+    _compile()
+    try:
+        Window(seed).run()
+    except pygame.error as error:
+        raise OSError(f"pygame could not show the game: {error}") from error
+
+
+def _timed(call: Callable[..., Any], name: str, spent: dict[str, float]) -> Callable[..., Any]:
+    def timed(*arguments: Any, **keywords: Any) -> Any:
+        start = time.perf_counter()
+        result = call(*arguments, **keywords)
+        spent[name] += time.perf_counter() - start
+        return result
+
+    return timed
+
+
+def _measure(seed: int, frames: int) -> None:
+    from mini2d.demo.game import BULLETS, Game
+    from mini2d.demo.level import TILE
+    from mini2d.demo.robot import robot_keys
+
+    game, spent = Game(seed), dict.fromkeys(_TIMED, 0.0)
+    for name in _TIMED:
+        setattr(game.world, name, _timed(getattr(game.world, name), name, spent))
+    times, bullets = [], []
+    with _Progress("Playing") as progress:
+        while game.frame < frames and not game.is_over:
+            keys, start = robot_keys(game), time.perf_counter()
+            game.update(keys)
+            times.append(time.perf_counter() - start)
+            bullets.append(len(game.all_of(sum(BULLETS))))
+            if game.frame % 30 == 0:
+                way = game.world.position[game.hero, 0] / (TILE * game.letters.shape[1])
+                progress.show(max(way, game.frame / frames), f"frame {game.frame:,}: {bullets[-1]:,} bullets")
+    print(f"Level {seed}: {_outcome(game)}")
+    print(f"Bullets in flight: {statistics.fmean(bullets):,.0f} on average, {max(bullets):,} at most.\n")
+    _print_times(spent, times)
+
+
+def _outcome(game: "Game") -> str:
+    end = "reached the flag" if game.won else "was beaten" if game.is_over else "was still going"
+    return f"the hero {end} at frame {game.frame:,}. Coins: {game.coins}. Enemies beaten: {game.kills}."
+
+
+def _print_times(spent: dict[str, float], times: list[float]) -> None:
+    total = sum(times)
+    rows = [(f"world.{name}", _TIMED[name], seconds) for name, seconds in spent.items()]
+    rows += [
+        ("the rest", "columns and the game's rules", total - sum(spent.values())),
+        ("a frame", "", total),
+    ]
+    print(f"  {'':<52}{'ms':>7}{'share':>7}")
+    for name, purpose, seconds in rows:
+        print(f"  {name:<22}{purpose:<30}{1e3 * seconds / len(times):>7.3f}{seconds / total:>7.0%}")
+    slow = sorted(times)[len(times) * 99 // 100]
+    print(
+        f"\nThat is {len(times) / total:,.0f} frames a second. 99% of them took {1e3 * slow:.2f} ms or less."
+    )

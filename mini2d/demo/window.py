@@ -1,0 +1,147 @@
+"""The game in a pygame window: keys in, pictures out."""
+
+import time
+
+import numpy as np
+import pygame
+from pygame import Rect, draw
+
+from mini2d.demo.game import FPS, Game, Keys
+from mini2d.demo.level import COIN, FLAG, HERO, LAVA, PLANK, SHOT, SLIME, SPARK, TILE, TURRET
+
+SIZE = 960, 480
+NIGHT, TOWER, STONE, EDGE, WHITE = "#151a2e", "#1b223b", "#414c70", "#7c8bb8", "#eef2ff"
+GOLD, WOOD, RED, PINK, GREEN, BLUE = "#ffcd4a", "#c08a55", "#f2603c", "#ff6f9c", "#72d572", "#6fdcff"
+BINDINGS = {
+    "left": {pygame.K_LEFT, pygame.K_a},
+    "right": {pygame.K_RIGHT, pygame.K_d},
+    "jump": {pygame.K_UP, pygame.K_w, pygame.K_SPACE},
+    "drop": {pygame.K_DOWN, pygame.K_s},
+    "shoot": {pygame.K_x, pygame.K_j},
+}
+HELP = "Arrows: run, jump, drop      X: shoot      Tab: debug draw      R: restart      Esc: quit"
+LEGEND = "Grey: static      Blue: dynamic      Yellow: trigger      Red: contact and normal"
+
+
+class Window:
+    def __init__(self, seed: int = 0) -> None:
+        pygame.display.init()
+        pygame.font.init()
+        pygame.display.set_caption("mini2d")
+        self.screen, self.font = pygame.display.set_mode(SIZE), pygame.font.Font(None, 24)
+        self.game = Game(seed)
+        self.held: set[int] = set()
+        self.is_open, self.debug, self.seconds = True, False, 0.0
+
+    def run(self) -> None:
+        clock = pygame.time.Clock()
+        try:
+            while self.is_open:
+                self.tick()
+                clock.tick(FPS)
+        finally:
+            pygame.quit()
+
+    def tick(self) -> None:
+        for event in pygame.event.get():
+            self.handle(event)
+        if not self.game.is_over:
+            start = time.perf_counter()
+            self.game.update(Keys(**{name: bool(keys & self.held) for name, keys in BINDINGS.items()}))
+            self.seconds += 0.05 * (time.perf_counter() - start - self.seconds)
+        self.draw()
+        pygame.display.flip()
+
+    def handle(self, event: pygame.event.Event) -> None:
+        if event.type == pygame.QUIT or (event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE):
+            self.is_open = False
+        elif event.type == pygame.KEYUP:
+            self.held.discard(event.key)
+        elif event.type == pygame.KEYDOWN:
+            self.held.add(event.key)
+            self.debug ^= event.key == pygame.K_TAB
+            if event.key == pygame.K_r:
+                self.game = Game(self.game.seed)
+
+    def draw(self) -> None:
+        game, world = self.game, self.game.world
+        furthest = game.letters.shape[1] * TILE - SIZE[0]
+        left = int(np.clip(world.position[game.hero, 0] - 0.4 * SIZE[0], 0, furthest))
+        self.screen.fill(NIGHT)
+        if not self.debug:
+            self.draw_scenery(left)
+
+        seen = world.query((left - TILE, 0, left + SIZE[0] + TILE, SIZE[1])).indices
+        reaches = world.half_size[seen] + world.radius[seen][:, None]
+        rects = np.hstack([world.position[seen] - (left, 0) - reaches, 2 * reaches]).round().tolist()
+        if self.debug:
+            self.draw_debug(seen, rects, left)
+        else:
+            for layer, rect in zip(world.layer[seen].tolist(), rects, strict=True):
+                self.draw_body(layer, Rect(rect))
+        self.draw_status()
+
+    def draw_scenery(self, left: int) -> None:
+        for tower in range(left // 360, left // 360 + 9):
+            self.screen.fill(TOWER, (120 * tower - left // 3, 130 + 67 * tower % 170, 96, SIZE[1]))
+        first = left // TILE
+        bricks = self.game.letters[:, first : first + SIZE[0] // TILE + 1] == "#"
+        for row, column in np.argwhere(bricks).tolist():
+            tile = Rect((first + column) * TILE - left, row * TILE, TILE, TILE)
+            draw.rect(self.screen, STONE, tile.inflate(-2, -2), border_radius=3)
+            if row and not bricks[row - 1, column]:
+                draw.rect(self.screen, EDGE, (*tile.topleft, TILE, 5))
+
+    def draw_body(self, layer: int, rect: Rect) -> None:
+        screen, frame = self.screen, self.game.frame
+        if layer in (SPARK, SHOT):
+            draw.circle(screen, PINK if layer == SPARK else BLUE, rect.center, rect.w / 2)
+        elif layer == COIN:
+            draw.ellipse(screen, GOLD, rect.inflate(-12 * abs(np.sin(frame / 16)), 0))
+        elif layer in (PLANK, LAVA):
+            draw.rect(screen, WOOD if layer == PLANK else RED, rect, border_radius=4)
+        elif layer == FLAG:
+            draw.rect(screen, WHITE, rect)
+            draw.polygon(
+                screen, GREEN, [rect.topright, rect.move(48, 16).topright, rect.move(0, 32).topright]
+            )
+        elif layer == TURRET:
+            draw.circle(screen, PINK, rect.center, rect.w / 2, 5)
+            draw.circle(screen, WHITE, rect.center, 5 + np.sin(frame / 8))
+        elif layer == SLIME:
+            self.draw_creature(rect, GREEN, 15, 0)
+        elif layer == HERO:
+            is_blinking = frame < self.game.safe_until and frame % 10 < 5
+            self.draw_creature(rect, RED if is_blinking else WHITE, 7, 3 * self.game.facing)
+
+    def draw_creature(self, rect: Rect, colour: str, roundness: int, gaze: int) -> None:
+        draw.rect(self.screen, colour, rect, 0, 4, roundness, roundness)
+        for eye in (-5, 2):
+            draw.rect(self.screen, NIGHT, (rect.centerx + gaze + eye, rect.top + 8, 3, 7))
+
+    def draw_debug(self, seen: np.ndarray, rects: list[list[float]], left: int) -> None:
+        """Shapes as the world has them, and the last step's contacts with their normals."""
+        world, contacts = self.game.world, self.game.contacts
+        colours = np.select([world.trigger[seen], world.static[seen]], [GOLD, EDGE], BLUE).tolist()
+        for rect, colour, radius in zip(rects, colours, world.radius[seen].tolist(), strict=True):
+            draw.rect(self.screen, colour, rect, 1, int(radius))
+        starts = contacts.points - (left, 0)
+        for start, end in zip(starts.tolist(), (starts + 18 * contacts.normals).tolist(), strict=True):
+            draw.circle(self.screen, RED, start, 3)
+            draw.line(self.screen, RED, start, end, 2)
+
+    def draw_status(self) -> None:
+        game = self.game
+        self.screen.fill(NIGHT, (0, 0, SIZE[0], TILE))
+        for heart in range(game.health):
+            draw.circle(self.screen, RED, (20 + 16 * heart, 16), 6)
+        self.write(f"Coins {game.coins}      Beaten {game.kills}      {game.frame // FPS} s", 560, 16)
+        self.write(f"{len(game.world):,} bodies in {1000 * self.seconds:.1f} ms", 850, 16)
+        if game.is_over:
+            self.write(f"{'You made it!' if game.won else 'Game over.'} Press R to play again.", 480, 52)
+        elif self.debug or game.frame < 8 * FPS:
+            self.write(LEGEND if self.debug else HELP, 480, 52)
+
+    def write(self, text: str, x: int, y: int) -> None:
+        label = self.font.render(f"  {text}  ", True, WHITE, NIGHT)
+        self.screen.blit(label, label.get_rect(center=(x, y)))
