@@ -104,6 +104,7 @@ def test_bvh_refits_until_its_quality_drops():
         (mini2d.Grid, {"cell_size": 0}),
         (mini2d.QuadTree, {"bounds": [0, 0]}),
         (mini2d.QuadTree, {"bounds": [1, 0, 0, 1]}),
+        (mini2d.QuadTree, {"bounds": [[0, 0], [1]]}),
         (mini2d.QuadTree, {"max_items": 0}),
         (mini2d.QuadTree, {"max_depth": -1}),
     ],

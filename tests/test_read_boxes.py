@@ -42,6 +42,9 @@ SAME_BOXES = [
     "0.5,1,2,3,,\n-4,5,1006.25,7,,",
     "wall,0.5,1,2,3\ndoor,-4,5,1006.25,7",
     "Boxes of level 3\n0.5,1,2,3\n-4,5,1006.25,7",
+    "Survey 12 of 30\n0.5\t1\t2\t3\n-4\t5\t1006.25\t7",
+    "Survey 12 of 30\nid, x0, y0, x1, y1\n0, 0.5, 1, 2, 3\n1, -4, 5, 1006.25, 7",
+    "# Survey 12 of 30\n0.5 1 2 3\n-4 5 1006.25 7",
     "Survey,2024,,\n0.5,1,2,3\n-4,5,1006.25,7",
     "sep=;\nxmin;ymin;xmax;ymax\n0,5;1;2;3\n-4;5;1006,25;7",
     "Frame,1,Time,0.5\nxmin,ymin,xmax,ymax\n0.5,1,2,3\n-4,5,1006.25,7",
@@ -140,6 +143,17 @@ def test_options_settle_what_the_text_leaves_open():
         read("1,2", columns="x,y,w,h")
     with pytest.raises(ValueError, match="columns: the names"):
         read("1,2", columns="a,b")
+
+
+@pytest.mark.parametrize("first", ["Survey 12 of 30", "NA NA 1 2"])
+def test_a_title_that_may_be_a_row_is_not_skipped(first):
+    with pytest.raises(ValueError, match=r"line 1: .* may be a title or a broken row"):
+        read(f"{first}\n0 0 1 1\n2 2 3 3")
+
+
+def test_columns_must_be_names():
+    with pytest.raises(TypeError, match="columns is 5"):
+        read("1,2", columns=5)
 
 
 def test_no_rows():

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import search_oracles as oracles
 from scipy.spatial import cKDTree
 
 import mini2d
@@ -27,6 +28,29 @@ def test_a_huge_stack_is_counted_and_ranked_without_pairs():
     indices = nearest_neighbors(stack, 2).indices
     assert indices[:2].tolist() == [[1, 2], [0, 2]]
     assert np.all(indices[2:] == [0, 1])
+
+
+@pytest.mark.parametrize("k", [1, 8, 70])
+@pytest.mark.parametrize("queries", [None, [[0, 0], [1, 0.5], [9, 9]]])
+def test_tall_stacks_among_other_points_give_the_lowest_rows(k, queries):
+    rng = np.random.default_rng(0)
+    points = rng.permutation(np.vstack([rng.integers(0, 2, (900, 2)), rng.random((60, 2))]))
+    queries, near = queries and np.array(queries), nearest_neighbors(points, k, queries=queries)
+    indices, distances = oracles.nearest(oracles.all_distances(points, queries, None), k, np.inf)
+    assert np.array_equal(near.indices, indices) and np.array_equal(near.distances, distances)
+
+
+def test_one_query_broadcasts_against_many_radii():
+    assert count_neighbors(TRIANGLE, [1, 5, 20], queries=[0, 0]).tolist() == [1, 2, 3]
+    assert neighbors(TRIANGLE, [4, 5], queries=[6, 8], sort=True).vectors.tolist() == [[-3, -4], [4, 2]]
+    near = nearest_neighbors(TRIANGLE, 1, queries=[-3, 0], max_distance=[2, 3])
+    assert near.indices.tolist() == [[-1], [0]]
+
+
+def test_writing_to_vectors_leaves_the_distances_alone():
+    for hits in neighbors([3, 4], 5, queries=[0, 0]), mini2d.Grid([3, 4]).within([0, 0], 5):
+        hits.vectors[:] = 0
+        assert hits.distances.tolist() == [5]
 
 
 def test_far_outlier_takes_no_memory():

@@ -8,13 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import mini2d
-
-
-def _reader(name):
-    found = getattr(getattr(mini2d, "io", None), name, None)
-    if found is None:
-        raise NotImplementedError(name)
-    return found
+from benchmarks.common import require
 
 
 class ReadBoxes:
@@ -22,7 +16,7 @@ class ReadBoxes:
     param_names = ("text",)
 
     def setup(self, text):
-        self.read_boxes = _reader("read_boxes")
+        require("io.read_boxes")
         row = '"%.3f","%.3f","%.3f","%.3f"\n' if text == "quoted" else "%.3f,%.3f,%.3f,%.3f\n"
         content = row * 50_000 % tuple(mini2d.scenes.uniform(50_000).ravel())
         if text == "decimal commas":
@@ -30,12 +24,12 @@ class ReadBoxes:
         self.content = content.encode()
 
     def time_read(self, text):
-        self.read_boxes(io.BytesIO(self.content))
+        mini2d.io.read_boxes(io.BytesIO(self.content))
 
 
 class TiledMap:
     def setup(self):
-        self.load_tiled = _reader("load_tiled")
+        require("io.load_tiled", "World")
         gids = np.random.default_rng(0).integers(1, 20, 250_000) * (np.arange(250_000) // 7 % 3 == 0)
         size = {"tilewidth": 16, "tileheight": 16}
         layer = {"type": "tilelayer", "width": 500, "height": 500, "data": gids.tolist()}
@@ -43,14 +37,14 @@ class TiledMap:
         self.folder = tempfile.TemporaryDirectory()
         self.path = Path(self.folder.name, "map.tmj")
         self.path.write_text(json.dumps(content | size))
-        self.level = self.load_tiled(self.path)
+        self.level = mini2d.io.load_tiled(self.path)
         self.level.add_to(mini2d.World())
 
     def teardown(self):
         self.folder.cleanup()
 
     def time_load(self):
-        self.load_tiled(self.path)
+        mini2d.io.load_tiled(self.path)
 
     def time_add_to(self):
         self.level.add_to(mini2d.World())

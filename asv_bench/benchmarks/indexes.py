@@ -5,15 +5,14 @@ import itertools
 import numpy as np
 
 import mini2d
+from benchmarks.common import frames, require
 
 KINDS = ["Grid", "QuadTree", "KDTree", "BVH", "SweepAndPrune"]
 
 
-def require(kind):
-    if (index := getattr(mini2d, kind, None)) is None:
-        raise NotImplementedError(f"this commit has no {kind}")
-    mini2d.set_num_threads(1)
-    return index
+def index_class(kind):
+    require(kind)
+    return getattr(mini2d, kind)
 
 
 def probes(boxes, count, seed=0):
@@ -29,8 +28,8 @@ class Build:
     param_names = ("index", "scene")
 
     def setup(self, kind, scene):
-        self.make = require(kind)
-        self.frames = itertools.cycle([mini2d.scenes.BOX_SCENES[scene](100_000, seed) for seed in range(2)])
+        self.make = index_class(kind)
+        self.frames = itertools.cycle(frames(mini2d.scenes.BOX_SCENES[scene], 100_000))
         self.make(mini2d.scenes.uniform(100)).pairs()
 
     def time_build_and_pairs(self, kind, scene):
@@ -49,13 +48,12 @@ class Queries:
     param_names = ("index", "scene")
 
     def setup(self, kind, scene):
-        make = require(kind)
+        make = index_class(kind)
         boxes = mini2d.scenes.BOX_SCENES[scene](100_000)
-        self.index, self.batches = (
-            make(boxes),
-            itertools.cycle([probes(boxes, 10_000, seed) for seed in range(3)]),
-        )
-        self.time_query(kind, scene)
+        self.index = make(boxes)
+        self.batches = itertools.cycle([probes(boxes, 10_000, seed) for seed in range(3)])
+        for work in self.time_query, self.time_within, self.time_nearest_8, self.time_raycast:
+            work(kind, scene)  # compile outside the timing
 
     def time_query(self, kind, scene):
         self.index.query(next(self.batches)[1])
@@ -76,14 +74,12 @@ class Edits:
     param_names = ("index",)
 
     def setup(self, kind):
-        make = require(kind)
+        make = index_class(kind)
         boxes = mini2d.scenes.uniform(100_000)
         rng = np.random.default_rng(0)
         velocity = np.tile(rng.normal(0, 2, (len(boxes), 2)), 2)
-        self.index, self.frames = (
-            make(boxes),
-            itertools.cycle([boxes + step * velocity for step in (1, 2, 1, 0)]),
-        )
+        self.index = make(boxes)
+        self.frames = itertools.cycle([boxes + step * velocity for step in (1, 2, 1, 0)])
         self.moves = itertools.cycle(zip(rng.permutation(len(boxes)), probes(boxes, 20_000)[1], strict=False))
         self.time_move_one_and_query(kind)
 
@@ -101,11 +97,13 @@ class Walls:
     """The sides of 5,000 boxes."""
 
     def setup(self):
-        self.make = require("BSP")
+        self.make = index_class("BSP")
         boxes = mini2d.scenes.uniform(5000)
         self.walls = boxes[:, [0, 1, 2, 1, 2, 1, 2, 3, 2, 3, 0, 3, 0, 3, 0, 1]].reshape(-1, 4)
         self.bsp = self.make(self.walls)
         self.batches = itertools.cycle([probes(boxes, 10_000, seed) for seed in range(3)])
+        self.time_raycast()
+        self.time_front_to_back()
 
     def time_build(self):
         self.make(self.walls)

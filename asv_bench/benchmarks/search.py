@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 
 import mini2d
+from benchmarks.common import frames, require
 
 
 def even(n, seed):
-    """About five neighbours within a radius of 1, as in every scene here."""
+    """About five neighbours within a radius of 1, as in `crowds` and `knot`."""
     return np.random.default_rng(seed).random((n, 2)) * np.sqrt(n * np.pi / 5)
 
 
@@ -23,26 +24,30 @@ def knot(n, seed):
     return even(n, seed) / np.sqrt(2) * np.where(np.arange(n) % 2, 1, 1e6)[:, None]
 
 
-SCENES = {scene.__name__: scene for scene in (even, crowds, knot)}
+def stacks(n, seed):
+    """A thousand points in each spot."""
+    return even(n // 1000 + 1, seed)[np.arange(n) % (n // 1000 + 1)]
 
 
-def frames(scene, n):
-    return [SCENES[scene](n, seed) for seed in range(max(2, min(32, 100_000 // n)))]
+def vast(n, seed):
+    return even(n, seed) * 1e40
+
+
+SCENES = {scene.__name__: scene for scene in (even, crowds, knot, stacks, vast)}
+RADIUS_SCENES = ["even", "crowds", "knot"]
 
 
 class _Case:
     def prepare(self, scene, n):
-        if getattr(mini2d, "radius_pairs", None) is None:
-            raise NotImplementedError("this commit has no point searches")
-        mini2d.set_num_threads(1)
-        self.frames = itertools.cycle(frames(scene, n))
+        require("radius_pairs")
+        self.frames = itertools.cycle(frames(SCENES[scene], n))
         for name in dir(self):
             if name.startswith("time_"):  # compile outside the timing
                 getattr(self, name)()
 
 
 class RadiusPairs(_Case):
-    params = (list(SCENES), [200, 10_000, 100_000, 1_000_000])
+    params = (RADIUS_SCENES, [200, 10_000, 100_000, 1_000_000])
     param_names = ("scene", "points")
     setup = _Case.prepare
 
@@ -54,7 +59,7 @@ class RadiusPairs(_Case):
 
 
 class Neighbors(_Case):
-    params = (list(SCENES), [200, 100_000])
+    params = (RADIUS_SCENES, [200, 100_000])
     param_names = ("scene", "points")
     setup = _Case.prepare
 

@@ -1,83 +1,23 @@
-"""Prints the indexes' speed goals, on one thread. Name some of rays, edits, pairs, grid for only those.
+"""Prints the indexes' speed goals, on one thread. Name some of edits, pairs, grid for only those.
 
 `python asv_bench/goals/indexes.py table` prints the tables of docs/indexes.md instead.
 The peer is geoindex-rs, a packed R-tree.
 """
 
 import sys
-import time
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 import mini2d
 from mini2d import scenes
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from benchmarks import indexes as cases
+from benchmarks.common import frames
+from peers import geoindex_pairs
+from timing import over, race
 
 BODIES = 100_000
-
-
-def race(*works, laps=5):
-    """The best time of each work in ms. They take turns, so that none has the caches to itself."""
-    times = np.empty((laps, len(works)))
-    for lap, place in np.ndindex(times.shape):
-        start = time.perf_counter()
-        works[place]()
-        times[lap, place] = time.perf_counter() - start
-    return 1e3 * times.min(axis=0)
-
-
-def peer_tree(boxes):
-    from geoindex_rs import rtree
-
-    builder = rtree.RTreeBuilder(len(boxes), 8)
-    builder.add(*np.ascontiguousarray(boxes.T))
-    return builder.finish()
-
-
-def peer_join(first, second):
-    from geoindex_rs import rtree
-
-    found = rtree.tree_join(first, second)
-    return found["left"].to_numpy(), found["right"].to_numpy()
-
-
-def peer_pairs(boxes):
-    tree = peer_tree(boxes)
-    left, right = peer_join(tree, tree)
-    keep = left < right
-    return np.column_stack([left[keep], right[keep]])
-
-
-def peer_rays(tree, boxes, origins, directions, reach, legs=5):
-    """The peer has no rays, so join the boxes around each leg of those still flying, and test in numpy."""
-    distances, flying = np.full(len(origins), np.inf), np.arange(len(origins))
-    for leg in range(legs):
-        start, step = origins[flying], directions[flying]
-        ends = [start + step * (reach * mark / legs) for mark in (leg, leg + 1)]
-        ray, body = peer_join(peer_tree(np.hstack([np.minimum(*ends), np.maximum(*ends)])), tree)
-        met, start, step = boxes.take(body, 0), start.take(ray, 0), step.take(ray, 0)
-        times = (met[:, :2] - start) / step, (met[:, 2:] - start) / step
-        enter = np.maximum(np.maximum(*np.minimum(*times).T), 0)
-        hit = enter <= np.minimum(np.minimum(*np.maximum(*times).T), reach * (leg + 1) / legs)
-        np.minimum.at(distances, flying[ray[hit]], enter[hit])
-        flying = flying[distances[flying] == np.inf]
-        if not len(flying):
-            break
-    return distances
-
-
-def rays():
-    boxes = scenes.uniform(BODIES)
-    grid, (origins, _, directions) = mini2d.Grid(boxes), cases.probes(boxes, 30_000)
-    beams = origins[grid.query(origins).counts == 0][:10_000], directions[:10_000], 500.0
-    peer = partial(peer_rays, peer_tree(boxes), boxes, *beams)
-    np.testing.assert_allclose(grid.raycast(*beams).distances, peer())
-    ours, theirs = race(partial(grid.raycast, *beams), peer, laps=10)
-    print(f"10,000 rays: {ours:.2f} ms, geoindex {theirs:.2f} ms, {theirs / ours:.1f} times (goal: 5)")
 
 
 def build(make, boxes):
@@ -111,7 +51,7 @@ def pairs():
     trees = "QuadTree", "KDTree", "BVH"
     for name, scene in scenes.BOX_SCENES.items():
         boxes = scene(BODIES)
-        works = [partial(peer_pairs, boxes), *(partial(build_and_pair, kind, boxes) for kind in trees)]
+        works = [partial(geoindex_pairs, boxes), *(partial(build_and_pair, kind, boxes) for kind in trees)]
         assert len({len(work()) for work in works}) == 1
         theirs, *ours = race(*works, laps=3)
         each = (f"{kind} {ms:.1f} ms, {theirs / ms:.1f} times" for kind, ms in zip(trees, ours, strict=True))
@@ -120,11 +60,9 @@ def pairs():
 
 def grid():
     for bodies in 1000, BODIES, 1_000_000:
-        frames = [scenes.uniform(bodies, seed) for seed in range(max(BODIES // bodies, 1))]
-        ours, floor = race(
-            lambda frames=frames: [len(mini2d.Grid(frame).pairs()) for frame in frames],
-            lambda frames=frames: [len(mini2d.overlap_pairs(frame)) for frame in frames],
-        ) / len(frames)
+        inputs = frames(scenes.uniform, bodies)
+        works = over(lambda frame: mini2d.Grid(frame).pairs(), inputs), over(mini2d.overlap_pairs, inputs)
+        ours, floor = race(*works) / len(inputs)
         print(
             f"Grid(boxes).pairs(), {bodies:,}: {ours:.3f} ms, overlap_pairs {floor:.3f} ms, "
             f"{ours / floor:.2f} times as long (goal: 1, plus a copy of the input)"
@@ -161,5 +99,5 @@ def table():
 
 if __name__ == "__main__":
     mini2d.set_num_threads(1)
-    for goal in sys.argv[1:] or ("rays", "edits", "pairs", "grid"):
-        {"rays": rays, "edits": edits, "pairs": pairs, "grid": grid, "table": table}[goal]()
+    for goal in sys.argv[1:] or ("edits", "pairs", "grid"):
+        {"edits": edits, "pairs": pairs, "grid": grid, "table": table}[goal]()

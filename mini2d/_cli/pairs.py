@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mini2d._arrays import as_count, as_real
+    from mini2d._html import counted
 
     radius = None if args.radius is None else as_real(args.radius, "--radius", minimum=0)
     max_pairs = as_count(args.max_pairs, "--max-pairs")
@@ -54,12 +55,8 @@ def run(args: argparse.Namespace) -> None:
     with contextlib.nullcontext(sys.stdout.buffer) if to_stdout else replacing(args.output) as file:
         write(pairs, file)
         file.flush()
-    bodies = _counted(len(table), "point", "points") if are_points else _counted(len(table), "box", "boxes")
-    print(f"{_counted(len(pairs), 'pair', 'pairs')} among {bodies}", file=sys.stderr)
-
-
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
+    bodies = counted(len(table), "point") if are_points else counted(len(table), "box", "boxes")
+    print(f"{counted(len(pairs), 'pair')} among {bodies}", file=sys.stderr)
 
 
 def _is_stdout(output: str) -> bool:

@@ -30,7 +30,7 @@ from mini2d._index.saving import saved_state, state_of
 from mini2d._index.snapshot import Base, Snapshot, Table
 from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.hits import Hits
-from mini2d._results.nearest import Nearest, as_k
+from mini2d._results.nearest import Nearest, as_k, one_per_reach
 from mini2d._results.rays import RayHits, as_rays
 from mini2d._runtime.threads import run_pieces, spans
 
@@ -308,6 +308,5 @@ def _as_ids(ids: ArrayLike) -> Ints:
 def _with_reach(points: ArrayLike, reach: ArrayLike, name: str, allow_inf: bool) -> tuple[Floats, Floats]:
     """Checked points and a distance for each. One point may serve many distances."""
     centers, distances = as_points(points, "points"), real_array(reach, name)
-    if len(centers) == 1 and distances.ndim == 1:
-        centers = one_each(centers, "points", (len(distances), 2))
+    centers = one_per_reach(centers, distances)
     return centers, as_reals(distances, name, (len(centers),), 0, allow_inf)

@@ -17,6 +17,7 @@ from mini2d._runtime.compile import inline
 from mini2d._runtime.vector import bits, lane, lowest_bit, prefetch, splat, where
 
 BATCH = 64
+_CREDIT_PER_ROUND = 2
 
 # A walk is a ray's cell, the line at which it came into this column, the entries left, and whether it lives.
 _COLUMN, _LINE, _FIRST_LINE, _START, _STOP, _ALIVE = range(6)
@@ -115,7 +116,7 @@ def march(
             ends[slot], living[slot] = _set_out(cells, ray_at(rays, first + slot), walks[slot]), slot
         while count:
             count = _survivors(walks, living, count)
-            credit -= count
+            credit -= _CREDIT_PER_ROUND * count
             if credit < 0:
                 return False
             for at in range(count):

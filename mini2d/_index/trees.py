@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import Floats, Ints, as_boxes, as_count
+from mini2d._arrays import Floats, Ints, as_boxes, as_count, real_array
 from mini2d._index.base import Index
 from mini2d._index.measures import Box
 from mini2d._index.tree import EMPTY, Tree, centers_of, is_outside, main_extent, sample_of, split_tree
@@ -49,10 +49,8 @@ class QuadTree(_TreeIndex):
         self, boxes: ArrayLike, bounds: ArrayLike | None = None, max_depth: int = 64, max_items: int = 8
     ) -> None:
         self._bounds = None if bounds is None else _as_bounds(bounds)
-        self._max_depth, self._max_items = (
-            as_count(max_depth, "max_depth"),
-            as_count(max_items, "max_items", 1),
-        )
+        self._max_depth = as_count(max_depth, "max_depth")
+        self._max_items = as_count(max_items, "max_items", 1)
         super().__init__(boxes)
 
     def _options(self) -> dict[str, Any]:
@@ -86,9 +84,10 @@ class QuadTree(_TreeIndex):
 
 
 def _as_bounds(bounds: ArrayLike) -> Box:
-    if np.shape(bounds) not in ((4,), (1, 4)):
-        raise ValueError(f"bounds has shape {np.shape(bounds)}; give one box of xmin, ymin, xmax, ymax")
-    return tuple(as_boxes(bounds, "bounds")[0].tolist())
+    box = real_array(bounds, "bounds")
+    if box.shape not in ((4,), (1, 4)):
+        raise ValueError(f"bounds has shape {box.shape}; give one box of xmin, ymin, xmax, ymax")
+    return tuple(as_boxes(box, "bounds")[0].tolist())
 
 
 class KDTree(_TreeIndex):

@@ -10,14 +10,14 @@ Make one with `Hits(offsets, indices, size, distances, vectors)`, which keeps th
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._arrays import Floats, Ints, as_integers, check_reals, real_array
 from mini2d._errors import import_extra
-from mini2d._html import summary
+from mini2d._html import counted, summary
 from mini2d._results.kernels import add_up, pick_best
 
 
@@ -64,28 +64,37 @@ class Hits:
         """`(q,)` number of hits of each query."""
         return self.offsets[1:] - self.offsets[:-1]
 
-    @property
-    def vectors(self) -> Floats | None:
-        """`(m, 2)` steps from query to hit, or None after a box query."""
+    def _measure(self) -> None:
+        """Take both at once, since the caller may write to whichever it gets first."""
         vectors = self._vectors
         if callable(vectors):
-            vectors = self._vectors = vectors(self)
-        return vectors
-
-    @property
-    def distances(self) -> Floats | None:
-        """`(m,)` distances from query to hit, or None after a box query."""
-        if self._distances is None and (vectors := self.vectors) is not None:
+            vectors = vectors(self)
+        if self._distances is None and vectors is not None:
             with np.errstate(under="ignore"):
                 squares = np.square(vectors[:, 0])
                 squares += np.square(vectors[:, 1])
             self._distances = np.sqrt(squares, out=squares)
+        self._vectors = vectors
+
+    @property
+    def vectors(self) -> Floats | None:
+        """`(m, 2)` steps from query to hit, or None after a box query."""
+        self._measure()
+        return cast("Floats | None", self._vectors)
+
+    @property
+    def distances(self) -> Floats | None:
+        """`(m,)` distances from query to hit, or None after a box query."""
+        if self._distances is None:
+            self._measure()
         return self._distances
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def __getitem__(self, query: int) -> Ints:
+        if not hasattr(query, "__index__"):
+            raise TypeError(f"query is {query!r}; give the number of one query, or use pairs()")
         query = operator.index(query)
         if not -len(self) <= query < len(self):
             raise IndexError(f"query {query} is out of range; there are {len(self)} queries")
@@ -96,7 +105,7 @@ class Hits:
         return (self[query] for query in range(len(self)))
 
     def __repr__(self) -> str:
-        return f"Hits({len(self):,} queries, {len(self.indices):,} hits)"
+        return f"Hits({counted(len(self), 'query', 'queries')}, {counted(len(self.indices), 'hit')})"
 
     def _repr_html_(self) -> str:
         return summary(self, {"query": range(len(self)), "count": self.counts, "indices": self})

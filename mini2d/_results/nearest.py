@@ -1,7 +1,8 @@
 """`Nearest`: the k nearest bodies of each query.
 
 Make one with `Nearest(indices, distances, vectors)`, which keeps the arrays as they are. `vectors` may be a
-picklable function of the `Nearest`, called on first use; it must own what it reads. `as_k` checks `k`.
+picklable function of the `Nearest`, called on first use; it must own what it reads.
+`as_k` and `one_per_reach` check the arguments of such queries.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 
 from mini2d._arrays import Flags, Floats, Ints, as_count
 from mini2d._errors import TooManyPairs
-from mini2d._html import summary
+from mini2d._html import counted, summary
 
 
 class Nearest:
@@ -27,7 +28,7 @@ class Nearest:
     >>> from mini2d import nearest_neighbors
     >>> near = nearest_neighbors([[3, 4], [1, 0]], 3, queries=[0, 0])
     >>> near
-    Nearest(1 queries, k=3, 2 found)
+    Nearest(1 query, k=3, 2 found)
     >>> near.indices.tolist(), near.distances.tolist()
     ([[1, 0, -1]], [[1.0, 5.0, inf]])
     """
@@ -54,10 +55,16 @@ class Nearest:
         return len(self.indices)
 
     def __repr__(self) -> str:
-        return f"Nearest({len(self):,} queries, k={self.indices.shape[-1]:,}, {self.found.sum():,} found)"
+        queries = counted(len(self), "query", "queries")
+        return f"Nearest({queries}, k={self.indices.shape[-1]:,}, {self.found.sum():,} found)"
 
     def _repr_html_(self) -> str:
         return summary(self, ["indices", "distances"])
+
+
+def one_per_reach(points: Floats, reaches: Floats) -> Floats:
+    """`points`, repeated if a single one is to ask with each of a list of distances."""
+    return points.repeat(len(reaches), axis=0) if len(points) == 1 and reaches.ndim == 1 else points
 
 
 def as_k(k: Any, queries: int, max_pairs: Any) -> int:

@@ -9,7 +9,7 @@ from mini2d._arrays import Floats, Ints, as_count, as_points, as_real, as_reals,
 from mini2d._errors import MAX_PAIRS
 from mini2d._results.collect import sorted_hits
 from mini2d._results.hits import Hits
-from mini2d._results.nearest import Nearest, as_k
+from mini2d._results.nearest import Nearest, as_k, one_per_reach
 from mini2d._search.metric import Period, squared_limits, wrapped
 from mini2d._search.plans import Scene, count_hits, list_hits, list_nearest, list_pairs
 
@@ -17,23 +17,24 @@ from mini2d._search.plans import Scene, count_hits, list_hits, list_nearest, lis
 def _as_period(period: ArrayLike | None) -> Period:
     if period is None:
         return math.inf, math.inf
-    width, height = as_reals(period, "period", (2,), minimum=0, allow_inf=True).tolist()
-    if width == 0 or height == 0:
-        raise ValueError(f"period is {(width, height)}; give positive lengths, or inf to leave an axis open")
-    return width, height
+    lengths = real_array(period, "period")
+    if lengths.size not in (1, 2) or not (lengths > 0).all():
+        given = f"is {lengths.tolist()}" if lengths.size < 5 else f"has shape {lengths.shape}"
+        raise ValueError(f"period {given}; give a positive width and height, or inf to leave an axis open")
+    return float(lengths.flat[0]), float(lengths.flat[-1])
 
 
-def _as_limits(radius: ArrayLike, name: str, scene: Scene, allow_inf: bool = False) -> Floats:
-    """Squared radii: one for all queries, or one each."""
-    radii = real_array(radius, name)
-    shape = radii.shape if radii.size == 1 else (len(scene.queries),)
-    return squared_limits(as_reals(radii, name, shape, 0, allow_inf).reshape(-1))
-
-
-def _as_scene(points: ArrayLike, queries: ArrayLike | None, period: ArrayLike | None) -> Scene:
-    lengths = _as_period(period)
-    own = wrapped(as_points(points, "points"), lengths)
-    return Scene(own, own if queries is None else wrapped(as_points(queries, "queries"), lengths), lengths)
+def _as_search(
+    points: ArrayLike, queries: ArrayLike | None, period: ArrayLike | None, reach: ArrayLike, name: str
+) -> tuple[Scene, Floats]:
+    """The scene, and the squares of `reach`: one for all queries, or one each."""
+    lengths, radii = _as_period(period), real_array(reach, name)
+    own = askers = wrapped(as_points(points, "points"), lengths)
+    if queries is not None:
+        askers = wrapped(one_per_reach(as_points(queries, "queries"), radii), lengths)
+    shape = radii.shape if radii.size == 1 else (len(askers),)
+    radii = as_reals(radii, name, shape, 0, allow_inf=name == "max_distance")
+    return Scene(own, askers, lengths), squared_limits(radii.reshape(-1))
 
 
 def radius_pairs(
@@ -115,8 +116,7 @@ def neighbors(
     >>> neighbors(enemies, [3, 1], queries=[[1, 1], [5, 5]]).argmax(progress).tolist()
     [1, -1]
     """
-    scene = _as_scene(points, queries, period)
-    limits = _as_limits(radius, "radius", scene)
+    scene, limits = _as_search(points, queries, period, radius, "radius")
     offsets, indices = list_hits(scene, limits, as_count(max_pairs, "max_pairs"))
     hits = Hits(offsets, indices, len(scene.points), vectors=scene.vectors, by_row=True)
     return sorted_hits(hits) if sort else hits
@@ -138,8 +138,7 @@ def count_neighbors(
     >>> count_neighbors([[0, 0], [1, 0], [2, 0]], 1).tolist()
     [1, 2, 1]
     """
-    scene = _as_scene(points, queries, period)
-    return count_hits(scene, _as_limits(radius, "radius", scene))
+    return count_hits(*_as_search(points, queries, period, radius, "radius"))
 
 
 def nearest_neighbors(
@@ -178,6 +177,5 @@ def nearest_neighbors(
     >>> near.indices.tolist(), near.distances.tolist()
     ([[1], [0], [1]], [[1.0], [1.0], [4.0]])
     """
-    scene = _as_scene(points, queries, period)
-    limits = _as_limits(max_distance, "max_distance", scene, allow_inf=True)
+    scene, limits = _as_search(points, queries, period, max_distance, "max_distance")
     return Nearest(*list_nearest(scene, limits, as_k(k, len(scene.queries), max_pairs)), scene.vectors)

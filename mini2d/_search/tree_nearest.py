@@ -233,10 +233,8 @@ def find_nearest(search: Search, start: int, stop: int, distances: Floats, indic
     while 2 * most_visits < wanted + 32:
         most_visits *= 2
     use_shortlist = wanted <= _LONGEST_SHORTLIST
-    shortlist, visited = (
-        np.empty(LANES * (wanted * use_shortlist + 1), np.uint32),
-        np.empty(most_visits, np.int32),
-    )
+    shortlist = np.empty(LANES * (wanted * use_shortlist + 1), np.uint32)
+    visited = np.empty(most_visits, np.int32)
     stack, gaps = np.empty(STACK_SIZE, np.int32), np.empty(STACK_SIZE)
     home = 0
     for own in range(start, stop):

@@ -35,6 +35,10 @@ class _Line(NamedTuple):
     numbers: int
 
 
+def _figures(line: _Line) -> int:
+    return sum(1 for field in line.fields if _STARTS_AS_NUMBER(field))
+
+
 def is_blank(line: str) -> bool:
     return not line.strip(" \t,;")
 
@@ -91,7 +95,14 @@ class _Reading:
         fields = [field for row in self.rows for field in row.fields]
         broken = sum(1 for field in fields if _HOLDS_ONLY_FIGURES(field) and not is_number(field))
         # Runs of tabs that line columns up give rows of many widths, and are better read as spaces.
-        return len(self.regular if self.delimiter == "\t" and self._is_padded() else self.rows), -broken
+        rows = self.regular if self.delimiter == "\t" and self._is_padded() else self.rows
+        return sum(not self._is_prose(row) for row in rows), -broken
+
+    def _is_prose(self, line: _Line) -> bool:
+        """Whether a line reads as words with a few figures among them, as `Survey 12 of 30` does."""
+        if self.delimiter is not None or not self.rows or _STARTS_AS_NUMBER(line.fields[0]):
+            return False
+        return _figures(line) + 2 <= _figures(self.rows[-1])
 
     def _is_padded(self) -> bool:
         return len({len(row.text.split()) for row in self.rows}) == 1
@@ -116,6 +127,11 @@ class _Reading:
             if not line.numbers or line.fields == ["", *map(str, range(self.width - 1))]:
                 continue  # words, or the header that pandas writes over an index and unnamed columns
             if line.numbers >= 2 or len(line.fields) == self.width or is_number(line.fields[0]):
+                if self._is_prose(line):
+                    raise ValueError(
+                        f"line {line.at + 1}: {shown(line.text)} may be a title or a broken row; "
+                        "put # before a title"
+                    )
                 return line
         raise ValueError(
             f"line {self.lines[0].at + 1}: found no rows of numbers, but {shown(self.lines[0].text)}"

@@ -4,7 +4,7 @@ import io
 import os
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -59,7 +59,7 @@ def read_boxes(
         raise ValueError(f"decimal is {decimal!r}; give '.' or ','")
     names = columns.split(",") if isinstance(columns, str) else columns
     if names is not None:
-        names = list(names)
+        names = list(names) if isinstance(names, Iterable) else [names]
         if not all(isinstance(name, str) for name in names):
             raise TypeError(f"columns is {columns!r}; give names, such as 'id,x,y,w,h'")
         with inside("columns"):
