@@ -67,12 +67,12 @@ class PileBox2D(Pile):
             import pyb2d3 as b2
         except ImportError:
             raise NotImplementedError("pyb2d3 is not installed") from None
-        self.world = b2.World(gravity=GRAVITY, enable_sleep=False)
+        self.world = b2.World(gravity=GRAVITY)
         surface = b2.shape_def(material=b2.surface_material(friction=FRICTION))
         for centre, half_size in walls:
             self.world.create_static_body(position=centre).create_shape(surface, b2.box(*half_size))
         self.circles = [
-            self.world.create_dynamic_body(position=tuple(centre), fixed_rotation=True)
+            self.world.create_dynamic_body(position=tuple(centre), fixed_rotation=True, enable_sleep=False)
             for centre in centres.tolist()
         ]
         for body in self.circles:

@@ -37,7 +37,9 @@ def peers():
         f"step, 10,000 settled circles: {ours:.2f} ms, Box2D {box2d:.2f} ms, pymunk {pymunk:.1f} ms, "
         f"{box2d / ours:.1f} times faster than Box2D (goal: at least 2), {pymunk / ours:.1f} times than pymunk"
     )
-    print("mean overlap: {:.2f}% of a diameter (goal: under 2), Box2D {:.2f}%, pymunk {:.2f}%".format(*overlaps))
+    print(
+        "mean overlap: {:.2f}% of a diameter (goal: under 2), Box2D {:.2f}%, pymunk {:.2f}%".format(*overlaps)
+    )
 
 
 def scaling():

@@ -10,14 +10,14 @@ from numba import uint64
 
 from mini2d._arrays import Floats, Ints
 from mini2d._runtime.compile import inline, step
-from mini2d._runtime.vector import Vector, load, maximum, minimum, shuffle, store, where
+from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, shuffle, store, where
 
 LANES = 4
 # The rows of a batch. SHARE is the part of a change that a takes, and PEAK the largest push so far.
-NX, NY, SHARE, FRICTION, PUSH, DRAG, GAP, TOP_SPEED, PEAK, FIELDS = range(10)
+NX, NY, SHARE, FRICTION, PUSH, DRAG, GAP, TOP_SPEED, TOP_SHIFT, PEAK, FIELDS = range(11)
 
-# Each substep undoes RECOVERY of an overlap and forgets LEAK of a push. Together they make a damped spring.
-RECOVERY, LEAK = 0.1, 0.12
+# Each substep undoes this share of an overlap and leaks a share of a push. Together they make a damped spring.
+_RECOVERY = 0.1
 
 _joined = shuffle(0, 1, 2, 3)
 _evens, _odds = shuffle(0, 4, 2, 6), shuffle(1, 5, 3, 7)
@@ -40,12 +40,12 @@ def _read(state: Floats, at: Places, column: int) -> tuple[Vector, Vector]:
 
 
 @inline
-def _write(state: Floats, at: Places, x: Vector, y: Vector) -> None:
+def _write(state: Floats, at: Places, column: int, x: Vector, y: Vector) -> None:
     even, odd = _evens(x, y), _odds(x, y)
-    store(state, at[0], _low_half(even, even))
-    store(state, at[1], _low_half(odd, odd))
-    store(state, at[2], _high_half(even, even))
-    store(state, at[3], _high_half(odd, odd))
+    store(state, at[0] + column, _low_half(even, even))
+    store(state, at[1] + column, _low_half(odd, odd))
+    store(state, at[2] + column, _high_half(even, even))
+    store(state, at[3] + column, _high_half(odd, odd))
 
 
 @inline
@@ -60,7 +60,7 @@ def _field(batches: Floats, batch: int, field: int) -> Vector:
 
 def _pass(pushes_out: bool) -> Callable[..., None]:
     @step
-    def solve(batches: Floats, ends: Ints, count: int, state: Floats, rate: float) -> None:
+    def solve(batches: Floats, ends: Ints, count: int, state: Floats, rate: float, leak: float) -> None:
         for batch in range(count):
             a, b = _places(ends, uint64(batch), 0), _places(ends, uint64(batch), 1)
             (ax, ay), (bx, by) = _read(state, a, 0), _read(state, b, 0)
@@ -68,11 +68,20 @@ def _pass(pushes_out: bool) -> Callable[..., None]:
             old_push, old_drag = _field(batches, batch, PUSH), _field(batches, batch, DRAG)
             vx, vy = bx - ax, by - ay
             push = old_push - (vx * nx + vy * ny)
+            share = _field(batches, batch, SHARE)
+            rest = 1.0 - share
             if pushes_out:
                 (a_dx, a_dy), (b_dx, b_dy) = _read(state, a, 2), _read(state, b, 2)
                 gap = _field(batches, batch, GAP) + ((b_dx - a_dx) * nx + (b_dy - a_dy) * ny)
-                speed = minimum(gap * -rate, gap * (-RECOVERY * rate)) - old_push * LEAK
-                push = maximum(push + minimum(speed, _field(batches, batch, TOP_SPEED)), 0.0)
+                speed, top = (
+                    minimum(gap * -rate, gap * (-_RECOVERY * rate)),
+                    _field(batches, batch, TOP_SPEED),
+                )
+                if bits(speed > top):  # the rest of a deep overlap is undone in place, which lends no energy
+                    shift = minimum(maximum(speed - top, 0.0) / rate, _field(batches, batch, TOP_SHIFT))
+                    _write(state, a, 2, a_dx - nx * shift * share, a_dy - ny * shift * share)
+                    _write(state, b, 2, b_dx + nx * shift * rest, b_dy + ny * shift * rest)
+                push = maximum(push + (minimum(speed, top) - old_push * leak), 0.0)
                 store(batches, _at(batch, PEAK), maximum(push, _field(batches, batch, PEAK)))
             else:
                 push = where(old_push > 0.0, maximum(push, 0.0), 0.0)
@@ -80,10 +89,10 @@ def _pass(pushes_out: bool) -> Callable[..., None]:
             drag = minimum(maximum(old_drag - (vy * nx - vx * ny), 0.0 - grip), grip)
             store(batches, _at(batch, PUSH), push)
             store(batches, _at(batch, DRAG), drag)
-            push, drag, share = push - old_push, drag - old_drag, _field(batches, batch, SHARE)
-            x, y, rest = push * nx - drag * ny, push * ny + drag * nx, 1.0 - share
-            _write(state, a, ax - x * share, ay - y * share)
-            _write(state, b, bx + x * rest, by + y * rest)
+            push, drag = push - old_push, drag - old_drag
+            x, y = push * nx - drag * ny, push * ny + drag * nx
+            _write(state, a, 0, ax - x * share, ay - y * share)
+            _write(state, b, 0, bx + x * rest, by + y * rest)
 
     return solve
 

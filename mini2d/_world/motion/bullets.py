@@ -39,6 +39,7 @@ _FLIGHT = np.dtype(
 )
 
 _CLEAR = 1e-13  # of its speed: more than rounding, so that a bullet's new path does lead out of a surface
+_SLACK = 1.1  # a hit may speed a bullet up this much before it outruns its box
 _TINY = 5e-324  # as a negative slop, it makes a graze count
 
 
@@ -59,7 +60,8 @@ def launch(movers: Records, links: Records, bullet: Flags, rows: Ints, dt: float
         if bullet[rows[place]] and travel > SAFE_TRAVEL * mover.girth:
             mover.is_flying = True
         if mover.is_flying:
-            reaches[place] = travel + pull_of(mover) * dt * dt
+            reaches[place] = _SLACK * travel + pull_of(mover) * dt * dt
+        mover.reach = 0.0
 
 
 @inline
@@ -74,8 +76,11 @@ def _earliest(flights: Records, heats: Ints, place: int) -> None:
 
 @step
 def _turn(mover: Record, now: float, dx: float, dy: float) -> None:
-    """Bend a flying body's path at the time `now`."""
+    """Bend a flying body's path at the time `now`, and keep the furthest that it has got as its reach."""
     if mover.is_flying:
+        mover.reach = max(
+            mover.reach, abs(mover.offset_x + now * mover.dx), abs(mover.offset_y + now * mover.dy)
+        )
         mover.offset_x -= now * dx
         mover.offset_y -= now * dy
         mover.dx += dx
@@ -226,7 +231,8 @@ def fly(
         if flight.hits >= 2 * MOST_HITS:
             _turn(mover, now, -mover.dx, -mover.dy)
 
-    for place in range(len(rows) if has_triggers else 0):
-        if bullet[rows[place]] and count <= limit:
+    for place in range(len(rows)):
+        _turn(movers[place], 1.0, 0.0, 0.0)
+        if has_triggers and bullet[rows[place]] and count <= limit:
             count = _cross(scene, ids, touching, rows[place], flights[place].since, 1.0, hits, count)
     return count

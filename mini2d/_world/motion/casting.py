@@ -44,12 +44,16 @@ def shape_at(shapes: Shapes, mover: Record, row: int, time: float) -> Shape:
 
 
 @inline
-def _thickened(shape: Shape, girth: float, slop: float) -> Shape:
+def _skin(slop: float, dx: float, dy: float) -> float:
+    """Far more than rounding can move a body that goes by `dx, dy` a step."""
+    return 64 * slop + 1e-11 * (abs(dx) + abs(dy))
+
+
+@inline
+def _thickened(shape: Shape, girth: float, skin: float) -> Shape:
     """A point or a line gets a radius, or rounding could put it on either side of another."""
     x, y, radius, half_x, half_y, cos, sin, first, corners = shape
-    return Shape(
-        x, y, radius + (8 * slop if girth < 8 * slop else 0.0), half_x, half_y, cos, sin, first, corners
-    )
+    return Shape(x, y, radius + max(skin - girth, 0.0), half_x, half_y, cos, sin, first, corners)
 
 
 @inline
@@ -75,12 +79,12 @@ def first_hit(
         depth, tree_count = start_walk(tree, sieve, stack) if tree_count > 0 else 0, tree_count - 1
         while depth:
             row, depth = next_along(tree, sieve, path, best, stack, depth)
-            if row < 0 or row == own or row == skipped or trigger[row]:
+            if (row < 0) | (row == own) | (row == skipped) or trigger[row]:
                 continue
             other = movers[place_of(places, static, row)]
             target, x, y = shape_at(shapes, other, row, now), dx - other.dx, dy - other.dy
             slop = rounding_slop(shape, target)
-            body = _thickened(shape, girth, slop)
+            body = _thickened(shape, girth, _skin(slop, x, y))
             time, out_x, out_y = cast_shape(body, target, x, y, slop + FLUSH * girth + sunk, vertices)
             if time > best or (time == best and uint64(row) > uint64(first)):
                 continue
@@ -103,19 +107,23 @@ def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touc
     shapes, trees, static, trigger, one_way, velocity, layer, mask, arena, movers, places, stack = scene
     mover, sieve, vertices = movers[places[own]], Sieve(arena[own], mask[own], layer[own], True), shapes[POOL]
     shape, girth = shape_at(shapes, mover, own, now), mover.girth
-    box = bounds(shape, FLUSH * girth, vertices)
+    box = bounds(shape, FLUSH * girth + 2 * _skin(rounding_slop(shape, shape), mover.dx, mover.dy), vertices)
     found, most, normal_x, normal_y = NOBODY, -math.inf, 0.0, 0.0
     for tree in trees:
         depth = start_walk(tree, sieve, stack)
         while depth:
             row, depth = next_near(tree, sieve, box, 0.0, stack, depth)
-            if row < 0 or row == own or row == hidden or trigger[row]:
+            if (row < 0) | (row == own) | (row == hidden) or trigger[row]:
                 continue
             other = movers[place_of(places, static, row)]
             target = shape_at(shapes, other, row, now)
             gap, x, y = contact_call(target, shape, vertices)
             slop = rounding_slop(shape, target)
-            if gap > FLUSH * girth + 16 * slop or -gap < most or (-gap == most and row > found):
+            if (
+                gap > FLUSH * girth + 2 * _skin(slop, mover.dx, mover.dy)
+                or -gap < most
+                or (-gap == most and row > found)
+            ):
                 continue
             if is_one_way(one_way, row) | is_one_way(one_way, own):
                 rise = 0.0 if static[row] else lag * max(velocity[row, 0] * x + velocity[row, 1] * y, 0.0)

@@ -1,15 +1,17 @@
 """The kernel of `move_and_slide`. Characters move one after another, so none ends up inside another."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from mini2d._narrow.minkowski import length
+from mini2d._narrow.shape import POOL
 from mini2d._runtime.bare import bare_kernel
 from mini2d._runtime.compile import inline, step
-from mini2d._world.motion.casting import NOBODY, Parts, Scene, deepest, first_hit, true_surface
-from mini2d._world.motion.movers import Record, Records
-from mini2d._world.motion.surfaces import FLUSH
+from mini2d._world.motion.casting import NOBODY, Parts, Scene, deepest, first_hit, shape_at, true_surface
+from mini2d._world.motion.movers import Record, Records, place_of
+from mini2d._world.motion.surfaces import FLUSH, gap_along
 
 # What one character is to do, and then what came of it.
 WALK = np.dtype(
@@ -29,7 +31,8 @@ WALK = np.dtype(
 )
 
 _MOST_SLIDES = 24
-_MOST_PUSHES = 6
+_MOST_PUSHES = 8
+_BURIED = 0.5  # the share of a girth past which an overlap is more than a tight fit
 _PARALLEL = 1e-12
 _ROUNDING = 1e-9  # an overlap under this share of a girth is left alone
 
@@ -69,7 +72,8 @@ def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pushe
     """Move as far as surfaces allow. With no `pusher` the move is the character's own, and it has feet."""
     own, mover = walk.row, scene.movers[scene.places[walk.row]]
     sunk = last_x = last_y = 0.0
-    is_falling = pusher < 0 and _lift(walk, dx, dy) < 0
+    lift = _lift(walk, dx, dy)
+    is_falling, stride_x, stride_y = pusher < 0 and lift < 0, dx - lift * walk.up[0], dy - lift * walk.up[1]
     for _ in range(_MOST_SLIDES):
         if dx == 0 and dy == 0:
             return
@@ -79,32 +83,65 @@ def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pushe
         if row < 0:
             return
         has_moved = time * length(dx, dy) > FLUSH * mover.girth
-        dx, dy = (1 - time) * dx, (1 - time) * dy
+        dx, dy, stride_x, stride_y = (
+            (1 - time) * dx,
+            (1 - time) * dy,
+            (1 - time) * stride_x,
+            (1 - time) * stride_y,
+        )
         row, depth, x, y = true_surface(deepest(scene, own, 0.0, row, 0.0), row, x, y)
         sunk = max(sunk, depth)
         if time < 1 and dx * x + dy * y >= -_PARALLEL * length(dx, dy):
             continue
         _meet(walk, rules, row, x, y)
         drop = min(_lift(walk, dx, dy), 0.0)
-        down_x, down_y = drop * walk.up[0], drop * walk.up[1]
         if is_falling and _lift(walk, x, y) >= rules.flat:  # a floor bears the weight, so nothing slips
-            dx, dy = _along(dx - down_x, dy - down_y, x, y)
+            dx, dy = _along(stride_x, stride_y, x, y)
         else:
             dx, dy = _along(dx, dy, x, y)
             if is_falling and _lift(walk, dx, dy) > 0:  # too steep to walk up
-                dx, dy = _along(down_x, down_y, x, y)
+                dx, dy = _along(drop * walk.up[0], drop * walk.up[1], x, y)
         if not has_moved and dx * last_x + dy * last_y < -_PARALLEL * length(dx, dy):
             return  # in a corner
         last_x, last_y = x, y
 
 
-@step
+@inline
+def _dig_out(scene: Scene, walk: Record, rules: Rules) -> None:
+    """Go to the nearest free spot straight along an axis, if there is one within a few solids."""
+    shapes, mover = scene.shapes, scene.movers[scene.places[walk.row]]
+    start_x, start_y, best = mover.offset_x, mover.offset_y, (math.inf, NOBODY, 0.0, 0.0)
+    for x, y in ((0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0)):
+        distance, last = 0.0, NOBODY
+        for _solid in range(2 * _MOST_PUSHES):
+            mover.offset_x, mover.offset_y = start_x + distance * x, start_y + distance * y
+            row, depth, _, _ = deepest(scene, walk.row, 0.0, NOBODY, rules.lag)
+            if depth <= FLUSH * mover.girth:
+                best = (distance, last, x, y) if distance < best[0] else best
+                break
+            solid = shape_at(shapes, scene.movers[place_of(scene.places, scene.static, row)], row, 0.0)
+            gap = gap_along(solid, shape_at(shapes, mover, walk.row, 0.0), x, y, shapes[POOL])
+            distance, last = distance - gap, row
+    distance, last, x, y = best
+    mover.offset_x, mover.offset_y = start_x, start_y
+    if last >= 0:
+        mover.offset_x, mover.offset_y = start_x + distance * x, start_y + distance * y
+        _meet(walk, rules, last, x, y)
+
+
+@inline
 def _leave_overlaps(scene: Scene, walk: Record, rules: Rules) -> None:
-    """The deepest overlap goes first, and that is never the inside of a seam."""
+    """The deepest overlap goes first, and that is the inside of a seam only for a body that is buried."""
+    mover = scene.movers[scene.places[walk.row]]
     for _ in range(_MOST_PUSHES):
         row, depth, x, y = deepest(scene, walk.row, 0.0, NOBODY, rules.lag)
-        if row < 0 or depth <= _ROUNDING * scene.movers[scene.places[walk.row]].girth:
+        if depth <= _ROUNDING * mover.girth:
             return
+        if scene.static[row] and depth > _BURIED * mover.girth:
+            blocker = first_hit(scene, walk.row, 0.0, depth * x, depth * y, 0.0, row, 1)[0]
+            if blocker >= 0:
+                _dig_out(scene, walk, rules)
+                return
         _slide(scene, walk, rules, depth * x, depth * y, row)
         if walk.wish[0] * x + walk.wish[1] * y <= 0:
             _meet(walk, rules, row, x, y)
@@ -131,7 +168,7 @@ def slide_characters(parts: Parts, walks: Records, flat: float, snap: float, lag
     for index in range(len(walks)):
         walk = walks[index]
         stood_on = walk.floor
-        if stood_on >= 0:
+        if stood_on >= 0 and (walk.carry[0] != 0 or walk.carry[1] != 0):
             _slide(scene, walk, rules, walk.carry[0], walk.carry[1], stood_on)
         walk.floor, walk.hit = -1, -1
         walk.on_floor = walk.on_wall = walk.on_ceiling = False

@@ -8,7 +8,7 @@ from numba import int64, uint64
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
 from mini2d._narrow.contact import contact_call
-from mini2d._narrow.shape import CIRCLE, POOL, Shapes, shape_of
+from mini2d._narrow.shape import CIRCLE, POOL, Shape, Shapes, shape_of
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._world.contact_kernels import rows_of
 from mini2d._world.motion.movers import Record, Records, Traits, place_of
@@ -32,7 +32,7 @@ LINK = np.dtype(
 
 Line = tuple[float, float, float]  # gap, normal x, normal y
 
-_GRAZE = 0.01  # a path that cuts less than this share of a girth into a corner goes past it
+_GRAZE = 0.02  # pushable bodies sag, so they go past corners that they cut by this share of a girth
 
 
 @inline
@@ -42,26 +42,38 @@ def pair_girth(a: Record, b: Record) -> float:
 
 
 @step
-def _nearest_line(shapes: Shapes, row_a: int, row_b: int) -> Line:
-    return contact_call(shape_of(shapes, row_a), shape_of(shapes, row_b), shapes[POOL])
+def _way_across(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> Line:
+    """The better of the two lines from a to b whose normals are at right angles to `x, y`."""
+    left, right = gap_along(a, b, -y, x, vertices), gap_along(a, b, y, -x, vertices)
+    return (left, -y, x) if left > right else (right, y, -x)
+
+
+@step
+def _nearest_line(shapes: Shapes, row_a: int, row_b: int, graze: float) -> Line:
+    """Corners that overlap by less than `graze` both ways have none, so boxes slide over a row of boxes."""
+    a, b, vertices = shape_of(shapes, row_a), shape_of(shapes, row_b), shapes[POOL]
+    gap, x, y = contact_call(a, b, vertices)
+    if graze > 0 and gap > -graze and _way_across(a, b, x, y, vertices)[0] > -graze:
+        gap = math.inf
+    return gap, x, y
 
 
 @inline
-def _line_now(shapes: Shapes, row_a: int, row_b: int) -> Line:
+def _line_now(shapes: Shapes, row_a: int, row_b: int, graze: float) -> Line:
     kind, position, radius = shapes[0], shapes[1], shapes[2]
     x, y = position[row_b, 0] - position[row_a, 0], position[row_b, 1] - position[row_a, 1]
     square = x * x + y * y
     if (kind[row_a] | kind[row_b]) != CIRCLE or square < 1e-280:
-        return _nearest_line(shapes, row_a, row_b)
+        return _nearest_line(shapes, row_a, row_b, graze)
     distance = math.sqrt(square)
     return distance - (radius[row_a] + radius[row_b]), x / distance, y / distance
 
 
 @step
-def _line_at_impact(shapes: Shapes, row_a: int, row_b: int, dx: float, dy: float, girth: float) -> Line:
+def _line_at_impact(shapes: Shapes, row_a: int, row_b: int, dx: float, dy: float, graze: float) -> Line:
     """Where b, moving by `dx, dy` against a, will really meet it. The nearest line would stop a near miss."""
     a, b = shape_of(shapes, row_a), shape_of(shapes, row_b)
-    time, x, y = cast_shape(b, a, dx, dy, _GRAZE * girth + rounding_slop(a, b), shapes[POOL])
+    time, x, y = cast_shape(b, a, dx, dy, graze + rounding_slop(a, b), shapes[POOL])
     return math.inf if time == math.inf else -time * (x * dx + y * dy), x, y
 
 
@@ -81,6 +93,19 @@ def _ground(links: Records, index: int, place: int) -> tuple[int, int, float]:
     link = links[index]
     row_a, row_b = rows_of(link.key)
     return (row_a, link.a, 1.0) if link.b == place else (row_b, link.b, -1.0)
+
+
+@step
+def _out_of_seam(
+    tile: Shape, other: Shape, body: Shape, x: float, y: float, girth: float, vertices: Floats
+) -> Line:
+    """The line along the tiles' common surface, if the normal `x, y` out of one leads into the other."""
+    between, seam_x, seam_y = contact_call(tile, other, vertices)
+    if abs(between) > FLUSH * girth + rounding_slop(tile, other) or x * seam_x + y * seam_y < FLUSH:
+        return math.inf, x, y
+    gap, x, y = _way_across(tile, body, seam_x, seam_y, vertices)
+    is_level = hides(tile, x, y, other, girth, vertices) and hides(other, x, y, tile, girth, vertices)
+    return gap if is_level else math.inf, x, y
 
 
 @step
@@ -105,20 +130,13 @@ def _smooth_seams(
                 surface = shape_of(shapes, other_row)
                 if hides(surface, x, y, shape, girth, vertices):
                     link.gap = math.inf
-                elif (
-                    agreement < -SAME_WAY
-                    and max(link.gap, other.gap) < 0
-                    and abs(gap_along(surface, shape, x, y, vertices)) <= FLUSH * girth
-                ):  # so deep in a seam that both sides push it into the other: leave along the seam
+                elif max(link.gap, other.gap) < 0:
                     body = shape_of(shapes, rows_of(link.key)[0] + rows_of(link.key)[1] - row)
-                    left, right = (
-                        gap_along(shape, body, -y, x, vertices),
-                        gap_along(shape, body, y, -x, vertices),
+                    gap, x, y = _out_of_seam(
+                        shape, surface, body, sign * link.nx, sign * link.ny, girth, vertices
                     )
-                    turn = sign if left > right else -sign
-                    link.gap, link.nx, link.ny = max(left, right), -turn * y, turn * x
-                    other_index = first
-                    continue
+                    if gap < 0:
+                        link.gap, link.nx, link.ny = gap, sign * x, sign * y
             other_index = after[other_index]
         index = after[index]
 
@@ -151,10 +169,12 @@ def find_links(
             continue
         if a.inverse_mass + b.inverse_mass == 0:
             continue
-        gap, x, y = _line_now(shapes, row_a, row_b)
         dx, dy, girth = b.dx - a.dx, b.dy - a.dy, pair_girth(a, b)
-        if (gap + x * dx + y * dy < 0) & (gap > 0) & (dx * dx + dy * dy > (_GRAZE * girth) ** 2):
-            gap, x, y = _line_at_impact(shapes, row_a, row_b, dx, dy, girth)
+        is_grounded = (a.inverse_mass == 0) | (b.inverse_mass == 0)
+        graze = 0.0 if is_grounded else _GRAZE * min(a.girth, b.girth)
+        gap, x, y = _line_now(shapes, row_a, row_b, graze)
+        if (gap + x * dx + y * dy < 0) & (gap > 0) & (dx * dx + dy * dy > (0.5 * _GRAZE * girth) ** 2):
+            gap, x, y = _line_at_impact(shapes, row_a, row_b, dx, dy, graze)
             if gap == math.inf:
                 continue
         elif gap > a.reach + b.reach:
@@ -181,7 +201,7 @@ def find_links(
         link.key, link.a, link.b, link.nx, link.ny = key, place_a, place_b, x, y
         link.gap = gap - max(0.25 * fall - girth, 0.0)  # a skin, lest a point sag through a line
         link.friction, link.load, link.drag = math.sqrt(friction[row_a] * friction[row_b]), load, drag
-        if (a.inverse_mass == 0) | (b.inverse_mass == 0):
+        if is_grounded:
             pushed = place_b if a.inverse_mass == 0 else place_a
             after[count], first[pushed] = first[pushed], count
         count += uint64(1)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import Floats, Ints, as_real, as_reals
+from mini2d._arrays import Floats, Ints, as_points, as_real, one_each
 from mini2d._runtime.threads import spans
 from mini2d._world.base import WorldBase
 from mini2d._world.motion.carried import recall
@@ -21,6 +21,10 @@ _CHARACTERS_PER_PIECE = 1 << 14
 
 def _lengths(vectors: Floats) -> Floats:
     return np.hypot(vectors[:, 0], vectors[:, 1])
+
+
+def _vectors(value: ArrayLike, name: str, count: int) -> Floats:
+    return one_each(as_points(value, name), name, (count, 2))
 
 
 class Sliding(WorldBase):
@@ -69,8 +73,8 @@ class Sliding(WorldBase):
             bodies = self._bodies
             rows = self._character_rows(ids)
             walks = np.zeros(len(rows), WALK)
-            walks["row"], walks["wish"] = rows, as_reals(displacement, "displacement", (len(rows), 2))
-            ups = as_reals(up, "up", (len(rows), 2))
+            walks["row"], walks["wish"] = rows, _vectors(displacement, "displacement", len(rows))
+            ups = _vectors(up, "up", len(rows))
             walks["up"] = ups / np.maximum(_lengths(ups), 5e-324)[:, None]
             frame = Frame(bodies, self.gravity, 0.0)
             places, starts = frame.places.take(rows), bodies["position"].take(rows, axis=0)

@@ -20,17 +20,21 @@ from mini2d._world.motion.batches import (
     PEAK,
     PUSH,
     SHARE,
+    TOP_SHIFT,
     TOP_SPEED,
     push_out,
     relax,
 )
-from mini2d._world.motion.islands import EVERY_ISLAND
+from mini2d._world.motion.islands import EVERY_ISLAND, FEWEST_SUBSTEPS
 from mini2d._world.motion.links import pair_girth
 from mini2d._world.motion.movers import Records, pull_of
 from mini2d._world.motion.surfaces import SLOWEST_BOUNCE, rebound
 
 _COLOURS = 64  # links that find none free get a batch each
-_UNSTICKING = 0.2  # the share of a girth, or of a greater depth, by which a step parts an overlap at most
+# The shares of a girth by which a step parts an overlap at most: with speed that it lends, and in place.
+_LENT, _SHIFTED = 0.01, 0.4
+# Islands with substeps to spare trade some stiffness for damping, so that a weight lands dead.
+_LEAK, _SPARE_LEAK = 0.12, 0.25
 _BOUNCE_SWEEPS = 16
 
 
@@ -83,10 +87,11 @@ def _fill(
     slots: Ints,
     dt: float,
     h: float,
+    leak: float,
     batches: Floats,
     ends: Ints,
 ) -> None:
-    unsticking = _UNSTICKING / dt
+    lent, shifted = _LENT / dt, _SHIFTED * h / dt
     for at in range(len(chosen)):
         link, (batch, lane) = links[uint64(chosen[at])], _split(slots[at])
         a, b = movers[link.a], movers[link.b]
@@ -95,7 +100,9 @@ def _fill(
         batches[batch, SHARE, lane] = a.inverse_mass / (a.inverse_mass + b.inverse_mass)
         batches[batch, FRICTION, lane], batches[batch, GAP, lane] = link.friction, link.gap
         batches[batch, PUSH, lane], batches[batch, DRAG, lane] = link.load * h, link.drag * h
-        batches[batch, TOP_SPEED, lane] = unsticking * max(pair_girth(a, b), -link.gap)
+        girth = max(pair_girth(a, b), -link.gap)
+        batches[batch, TOP_SPEED, lane] = lent * girth + leak * link.load * h
+        batches[batch, TOP_SHIFT, lane] = shifted * girth
         batches[batch, PEAK, lane] = 0.0
 
 
@@ -187,8 +194,8 @@ def solve(
     dt: float,
     struck: Flags,
 ) -> int:
-    """Move the islands that take `substeps`, and flag the links that pushed. Returns the next number, or 0."""
-    h, count = dt / substeps, len(movers)
+    """Move the islands that take `substeps`, and flag the links that push. Returns the next number, or 0."""
+    h, count, leak = dt / substeps, len(movers), _LEAK if substeps == FEWEST_SUBSTEPS else _SPARE_LEAK
     # `memory` has the velocity before a substep or its change in the last one, then gravity's part of that.
     state, memory = np.empty((count, 4)), np.empty((count, 4))
     members, taken = np.empty(count, np.int64), np.empty(count, np.uint64)
@@ -223,14 +230,14 @@ def solve(
     batch_count = _colour(movers, links, chosen, taken, slots, starts)
     batches, ends = np.empty((batch_count, FIELDS, LANES)), np.empty((batch_count, 2, LANES), np.uint32)
     _pad(starts, count - 1, batches, ends)
-    _fill(movers, links, chosen, slots, dt, h, batches, ends)
+    _fill(movers, links, chosen, slots, dt, h, leak, batches, ends)
 
     for _ in range(substeps):
         _bounce(movers, links, bouncy, restitution, state, dt, h, struck)
         _kick(members, state, memory)
-        push_out(batches, ends, batch_count, state, 1 / h)
+        push_out(batches, ends, batch_count, state, 1 / h, leak)
         _drift(members, state, memory, h)
-        relax(batches, ends, batch_count, state, 1 / h)
+        relax(batches, ends, batch_count, state, 1 / h, leak)
         _remember(members, state, memory)
 
     rate = 1 / h

@@ -135,17 +135,20 @@ class Stepping(Colliding):
         bodies, reaches = self._bodies, np.empty(len(frame.rows))
         launch(frame.movers, links, bodies["bullet"], frame.rows, dt, reaches)
         columns = bodies["bullet"], bodies["restitution"], bodies["friction"], bodies["_id"]
-        world = frame.parts(reaches), columns, frame.rows, self._touching, bool(bodies["trigger"].any())
+        rest = columns, frame.rows, self._touching, bool(bodies["trigger"].any()), dt
         words = frame.movers.view(np.uint64)
         launched, room = words.copy(), 2 * frame.bullets + 1024
-        while True:  # twice, if the hits did not fit
+        while True:  # again if the hits did not fit, or if others could not see a bullet that outran its box
             hits = np.empty(room, HIT)
-            count = fly(*world, dt, hits, max_pairs)
+            count = fly(frame.parts(reaches), *rest, hits, max_pairs)
             if count > max_pairs:
                 raise too_many_pairs(max_pairs)
-            if count <= room:
+            reached = frame.movers["reach"][:-1]
+            outran = (reached > reaches).nonzero()[0]
+            if count <= room and (len(outran) == 0 or frame.bullets == 1):
                 return hits[:count]
-            words[:], room = launched, count
+            reaches[outran] = 2 * reached[outran]
+            words[:], room = launched, max(room, 2 * count)
 
 
 def _solve(frame: Frame, links: Records, dt: float) -> Flags:

@@ -14,7 +14,7 @@ SUNK = 0.1  # a body that is deeper than this share of its girth in a one-way bo
 SAME_WAY = 1 - 1e-14  # the cosine between normals that differ only by rounding
 SLOWEST_BOUNCE = 2.0  # in steps of free fall. Slower hits stop, or nothing would come to rest.
 
-_SIDEWAYS = 1e-9
+_SIDEWAYS = 0.45  # the cosine past which a normal is on the flank of a one-way body
 
 
 @step
@@ -82,6 +82,6 @@ def faces(one_way: Floats, row: int, x: float, y: float) -> bool:
 def rebound(
     x: float, y: float, normal_x: float, normal_y: float, push: float, friction: float
 ) -> tuple[float, float]:
-    """The change in the relative velocity `x, y` from a push along the normal and the friction that it buys."""
+    """The change in the relative velocity `x, y` from a push along the normal, with its friction."""
     drag = min(max(x * normal_y - y * normal_x, -friction * push), friction * push)
     return push * normal_x - drag * normal_y, push * normal_y + drag * normal_x
