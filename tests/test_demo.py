@@ -89,11 +89,11 @@ def test_a_moving_plank_carries_the_hero(axis):
     world.remove(game.all_of(SLIME | TURRET))
     plank = game.movers[world["swing"][game.movers, axis] != 0][0]
     world.position[game.hero] = world.position[plank] - (0, 20)
+    game.move_hero(Keys())
     path = []
     for _ in range(5 * FPS):
-        seat = world.position[plank] - (0, 20)
         game.update(Keys())
-        assert np.hypot(*place(game) - seat) < 3  # a frame's travel
+        assert place(game) - world.position[plank] == pytest.approx((0, -20), abs=1e-6)
         path.append(place(game)[axis])
     assert np.ptp(path) > 150
 
@@ -101,10 +101,10 @@ def test_a_moving_plank_carries_the_hero(axis):
 def test_coins_are_collected_once_and_five_give_back_a_heart(window):
     game = window.game
     coins = len(game.all_of(COIN))
-    game.world["health"][game.hero] = 8
+    game.world["health"][game.hero] = level.HEARTS - 2
     hold(window, 64, pygame.K_RIGHT)
     hold(window, 30, pygame.K_LEFT)
-    assert (game.coins, len(game.all_of(COIN)), game.health) == (5, coins - 5, 9)
+    assert (game.coins, len(game.all_of(COIN)), game.health) == (5, coins - 5, level.HEARTS - 1)
     game.world.add_circles([place(game)] * 10, 9, layer=COIN, trigger=True, static=True)
     hold(window, 2)
     assert (game.coins, game.health) == (15, level.HEARTS)

@@ -81,12 +81,12 @@ def _compile() -> None:
     with _Progress("Kernels") as progress:
         progress.show(0, "contacts")
         game = Game()
-        progress.show(0.2, "queries")
+        progress.show(0.4, "queries")
         game.shoot()
         keys = robot_keys(game)
-        progress.show(0.4, "characters")
+        progress.show(0.5, "characters")
         game.move_hero(keys)
-        progress.show(0.6, "motion")
+        progress.show(0.7, "motion")
         game.world.step(1 / FPS)
         progress.show(0.9, "a rehearsal")
         for _ in range(_REHEARSAL):

@@ -53,7 +53,6 @@ class Game:
 
     def update(self, keys: Keys) -> None:
         self.frame += 1
-        self.move_hero(keys)
         self.move_planks()
         self.move_slimes()
         self.fire_turrets()
@@ -61,6 +60,7 @@ class Game:
             self.shoot()
         self.contacts = self.world.step(1 / FPS)
         self.apply_rules(self.contacts)
+        self.move_hero(keys)  # after the step, or the hero would trail a moving plank by a frame
 
     def move_hero(self, keys: Keys) -> None:
         heading = keys.right - keys.left

@@ -7,7 +7,7 @@ from mini2d import World
 
 BRICK, PLANK, LAVA, COIN, FLAG, HERO, SLIME, TURRET, SHOT, SPARK = (1 << bit for bit in range(10))
 TILE, GRAVITY, UP = 32, 2000, (0, -1)  # in pixels and seconds
-HEARTS = 10
+HEARTS = 12
 
 # Bricks are #, planks =, lifts ^, ferries >, lava ~, coins o, slimes S and turrets T.
 _ROOMS = """
