@@ -184,12 +184,12 @@ def test_between_turns_normals_with_the_pair():
 
 
 def test_the_static_table_is_rebuilt_only_when_a_static_body_changes(world):
-    table = world._bodies.broadphase
+    table = world._bodies.statics()[0]
     world.position[:] += [(0, 0), (1, 0), (2, 0)]
     world.friction[0] = 1
     world.remove(world.add_circles(np.zeros((500, 2)), 1))
     assert len(world.collide()) == 2 + 1
-    assert world._bodies.broadphase is table
+    assert world._bodies.statics()[0] is table
     world.angle[0], world.position[0] = np.pi / 2, (-5, 0)
     assert world.collide().ended.tolist() == [[0, 1], [0, 2]]
 

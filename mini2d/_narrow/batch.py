@@ -1,6 +1,6 @@
 """Contacts of four pairs of circles and upright boxes at once, without a branch.
 
-The separations and normals are those of `contact`, bit for bit.
+The separations and normals are those of `contact_call`, bit for bit.
 """
 
 from numba import uint64
@@ -55,7 +55,7 @@ def _middles(a: Span, b: Span, normal: Vector, radius_a: Vector, radius_b: Vecto
 
 @inline
 def upright_contacts(shapes: Shapes, a: Rows, b: Rows) -> tuple[int, Vector, Vector, Vector, Vector, Vector]:
-    """A bit for each pair that needs `contact` instead; then separation, normal x and y, point x and y."""
+    """A bit for each pair that is not for this test; then separation, normal x and y, point x and y."""
     a_x, a_y, slanted_a = _cores(shapes, a)
     b_x, b_y, slanted_b = _cores(shapes, b)
     radius_a, radius_b = _gather(shapes[2], a), _gather(shapes[2], b)

@@ -29,8 +29,10 @@ def _enter_circle(x: float, y: float, radius: float, dx: float, dy: float, speed
     unit_x, unit_y = dx / speed, dy / speed
     back = math.sqrt((radius - aside) * (radius + aside))
     time = (unit_x * x + unit_y * y - back) / speed
-    if back == 0 and aside == 0:
-        return time, -unit_x, -unit_y
+    if x * x + y * y <= radius * radius:  # rounding must not put a start on the rim outside it
+        time = min(time, 0.0)
+    if radius == 0:
+        return x / dx if abs(dx) > abs(dy) else y / dy, -unit_x, -unit_y
     return time, (aside * unit_y - back * unit_x) / radius, (-aside * unit_x - back * unit_y) / radius
 
 
@@ -56,6 +58,16 @@ def _enter_upright_box(mover: Shape, target: Shape, dx: float, dy: float, speed:
     return time_y, 0.0, -math.copysign(1.0, dy), bite
 
 
+@inline
+def _aside(x: float, y: float, dx: float, dy: float, speed: float, blur: float) -> float:
+    """How far a corner lies beside the line of motion: 0 if that may come from rounding its place.
+
+    Two segments each round their common end in their own way, and no ray may slip between them.
+    """
+    aside = (dx * y - dy * x) / speed
+    return aside if abs(aside) > blur + ROUNDING * (abs(x) + abs(y)) else 0.0
+
+
 @step
 def _enter_polygon(
     mover: Shape, target: Shape, dx: float, dy: float, speed: float, vertices: Floats
@@ -65,6 +77,7 @@ def _enter_polygon(
     unit_x, unit_y = dx / speed, dy / speed
     on_side = on_corner = _MISS
     least, most, size = math.inf, -math.inf, 0.0
+    blur = ROUNDING * (abs(target.x) + abs(target.y) + abs(shift_x) + abs(shift_y))
     following = before_first_edge(target, mover, vertices)
     for visit in range(side_count(mover) + side_count(target) + 1):
         edge, following = following, next_edge(target, mover, following, vertices)
@@ -73,20 +86,23 @@ def _enter_polygon(
         x, y = shift_x + edge.x, shift_y + edge.y
         end_x, end_y = shift_x + following.x, shift_y + following.y
         # Both edges at a corner see it on the same side of the line, so no line slips between them.
-        aside, end_aside = (dx * y - dy * x) / speed, (dx * end_y - dy * end_x) / speed
+        aside, end_aside = _aside(x, y, dx, dy, speed, blur), _aside(end_x, end_y, dx, dy, speed, blur)
         least, most, size = min(least, aside), max(most, aside), max(size, abs(edge.x) + abs(edge.y))
         impact = _enter_circle(x, y, radius, dx, dy, speed)
         if impact[0] < on_corner[0]:
             on_corner = impact
         normal_x, normal_y = edge.dy / edge.length, -edge.dx / edge.length
-        facing = normal_x * dx + normal_y * dy
+        facing = edge.dy * dx - edge.dx * dy  # with no unit vector, whole numbers give exact times
         swell = radius * (unit_x * normal_y - unit_y * normal_x)
         if facing < 0 and end_aside + swell <= 0 <= aside + swell:
-            time = (normal_x * x + normal_y * y + radius) / facing
+            time = (edge.dy * x - edge.dx * y + radius * edge.length) / facing
             # A line almost along the edge meets it anywhere, but never beyond its ends.
             along, end_along = unit_x * x + unit_y * y, unit_x * end_x + unit_y * end_y
-            earliest, latest = (min(along, end_along) - radius) / speed, max(along, end_along) / speed
-            on_side = min(max(time, earliest), latest), normal_x, normal_y
+            slack = 4 * ROUNDING * (abs(along) + abs(end_along))
+            earliest, latest = min(along, end_along) - radius - slack, max(along, end_along) + slack
+            time = min(max(time, earliest / speed), latest / speed)
+            if time <= on_side[0]:
+                on_side = time, normal_x, normal_y
     sharp = radius == 0 and on_side[0] < math.inf
     time, normal_x, normal_y = on_side if sharp or on_side[0] <= on_corner[0] else on_corner
     return time, normal_x, normal_y, radius + min(most, -least) - 4 * ROUNDING * size

@@ -62,8 +62,8 @@ def _between_polygons(a: Shape, b: Shape, vertices: Floats) -> Contact:
     return best
 
 
-@inline
-def contact(a: Shape, b: Shape, vertices: Floats) -> Contact:
+@step
+def contact_call(a: Shape, b: Shape, vertices: Floats) -> Contact:
     """The separation of two shapes, however far apart they are, and the normal from a to b."""
     if is_circle(a) and is_circle(b):
         gap, normal_x, normal_y = _between_points(b.x - a.x, b.y - a.y)
@@ -72,12 +72,6 @@ def contact(a: Shape, b: Shape, vertices: Floats) -> Contact:
     else:
         gap, normal_x, normal_y = _between_polygons(a, b, vertices)
     return gap - (a.radius + b.radius), normal_x, normal_y
-
-
-@step
-def contact_call(a: Shape, b: Shape, vertices: Floats) -> Contact:
-    """`contact` as a call, for where it is rare or compile time matters more."""
-    return contact(a, b, vertices)
 
 
 @inline

@@ -87,7 +87,7 @@ class Adding(WorldBase):
         >>> world.position[world.add_tiles([[1, 1, 1], [1, 0, 0]], 16)].tolist()
         [[24.0, 8.0], [8.0, 24.0]]
         """
-        is_flags = isinstance(solid, np.ndarray) and solid.dtype.kind in "biu"
+        is_flags = type(solid) is np.ndarray and solid.dtype.kind in "biu"
         grid = np.asarray(solid) if is_flags else check_reals(real_array(solid, "solid"), "solid")
         if grid.ndim != 2 and grid.size:
             raise ValueError(f"solid has shape {grid.shape}; give a (rows, columns) grid")

@@ -6,7 +6,7 @@ import zipfile
 
 import numpy as np
 
-from mini2d._runtime.replacing import replacing
+from mini2d._atomic import AnyPath, replacing
 from mini2d._world.options import Array
 
 # A saved world is not compressed. One that was packed again may grow this much, or to this size.
@@ -14,12 +14,12 @@ _MOST_GROWTH = 200
 _ALWAYS_READ = 1 << 26
 
 
-def write_arrays(path: "str | os.PathLike[str]", arrays: dict[str, Array]) -> None:
+def write_arrays(path: AnyPath, arrays: dict[str, Array]) -> None:
     with replacing(path) as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
-def read_arrays(path: "str | os.PathLike[str]") -> dict[str, Array]:
+def read_arrays(path: AnyPath) -> dict[str, Array]:
     """The arrays of a file. Anything wrong with its contents raises `ValueError`."""
     with open(path, "rb") as file:
         if file.read(2) != b"PK":

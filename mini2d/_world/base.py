@@ -95,7 +95,7 @@ class WorldBase:
             if rows.size:
                 bodies.remove(rows.reshape(-1))
                 if bodies.is_sparse:
-                    self._bodies = bodies.compacted()
+                    self._bodies = bodies.successor()
 
     def add_column(self, name: str, default: ArrayLike = 0.0) -> None:
         """Give every body, now and later, a value of your own: `world[name]`, and a keyword of `add_*`.

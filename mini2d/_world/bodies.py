@@ -1,19 +1,22 @@
 """The store of a world's bodies: columns of rows in order of id, and the tables made from them.
 
-A removed body keeps its row, marked dead, until `compacted` makes a new store. Each change first forgets
+A removed body keeps its row, marked dead, until `compacted` makes a new store. Each change first notes
 what it outdates and takes effect in its last statement, so that Ctrl-C leaves the store sound.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from mini2d._arrays import MAX_BODIES, Bits, Floats, Ints, one_each
 from mini2d._broadphase import Broadphase
-from mini2d._broadphase.table import build_table
+from mini2d._broadphase.table import Table, build_table
 from mini2d._narrow.shape import BOX, POLYGON, Shapes
 from mini2d._world.options import HIDDEN, OPTIONS, Array, Option, as_ids, refuse, rotations
+from mini2d._world.outlines import spanned
+from mini2d._world.patched import PatchedTree, most_loose
 from mini2d._world.row_kernels import bound_rows, find_rows, flag_near, scatter
 from mini2d._world.traversal import Tree, Trees
 
@@ -23,10 +26,11 @@ _GEOMETRY = frozenset(["position", "radius", "half_size", "angle"])
 _FILTERS = frozenset(["layer", "mask", "arena"])
 
 # What each kind of change outdates.
-_MOVED = ("dynamic_boxes", "trees", "_scans")
+_MOVED = ("dynamic_boxes",)
 _REFILTERED = (*_MOVED, "dynamic_filters", "brief_filters")
-_REGROUPED = (*_REFILTERED, "dynamic_rows", "living_rows", "population", "shapes", "most_corners")
-_STATIC = ("static_rows", "broadphase", "static_tree", "trees")
+_REGROUPED = (*_REFILTERED, "dynamic_rows", "static_rows", "living_rows", "population", "shapes")
+
+STATIC, DYNAMIC = True, False
 
 # A scan of the dynamic bodies is this many times cheaper than their tree, from about this many bodies on.
 _SCANS_PER_TREE = 32
@@ -61,8 +65,6 @@ def _words(array: Array) -> Bits:
 class Bodies:
     """`bodies["velocity"]` is a column, dead rows included. After moving dynamic rows, call `moved`."""
 
-    _scans = 0  # by `trees_near`, since the last move
-
     def __init__(self, cell_size: float | None) -> None:
         self.cell_size = cell_size
         self.options: dict[str, Option] = dict(OPTIONS)
@@ -70,6 +72,10 @@ class Bodies:
         self.columns = {name: np.empty((0, *row.shape), row.dtype) for name, row in self.defaults.items()}
         self.vertices = np.empty((0, 2))
         self.count = self.vertex_count = self.next_id = 0
+        self.most_corners = 1  # of any polygon: a measure of how long one exact test may take
+        self._trees: dict[bool, PatchedTree] = {}  # for STATIC and for DYNAMIC, while they are worth mending
+        self._broadphase: Broadphase | None = None  # it shares the table of the static tree
+        self._scans = 0  # by `trees_near`, since the last large move
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name][: self.count]
@@ -81,6 +87,22 @@ class Bodies:
 
     def moved(self) -> None:
         self._forget(_MOVED)
+        self._trees.pop(DYNAMIC, None)
+        self._scans = 0
+
+    def _note(self, group: bool, rows: Ints) -> None:
+        """Tell a group's tree that these rows may change. It ignores those that are not its own."""
+        if group is DYNAMIC and len(rows) > most_loose(self.count):
+            self.moved()
+        elif group in self._trees and len(rows) and not self._trees[group].note(rows):
+            del self._trees[group]
+
+    def _note_each(self, rows: Ints, static: Array) -> None:
+        """`_note`, given whether each row is static."""
+        has_static = static.any()
+        self._note(DYNAMIC, rows[~static] if has_static else rows)
+        if has_static:
+            self._note(STATIC, rows[static])
 
     @_kept
     def population(self) -> int:
@@ -103,11 +125,6 @@ class Bodies:
         columns = self["_kind"], self["position"], self["radius"], self["half_size"]
         return (*columns, self["_rotation"], self["_outline"], self.vertices)
 
-    @_kept
-    def most_corners(self) -> int:
-        """Of any polygon, or 1: a measure of how long one exact test may take."""
-        return int(self["_outline"][:, 1].max(initial=1)) if self.vertex_count else 1
-
     def _filters(self, rows: Ints) -> tuple[Bits, Bits, Ints]:
         return self["layer"].take(rows), self["mask"].take(rows), self["arena"].take(rows)
 
@@ -125,37 +142,59 @@ class Bodies:
     def dynamic_boxes(self) -> Floats:
         return bound_rows(self.shapes, self.dynamic_rows)
 
-    @_kept
-    def broadphase(self) -> Broadphase:
-        """Its static bodies are places in `static_rows`."""
-        layer, mask, arena = self._filters(self.static_rows)
-        boxes = bound_rows(self.shapes, self.static_rows)
-        return Broadphase(boxes, layer=layer, mask=mask, arena=arena, cell_size=self.cell_size)
+    def _table(self, rows: Ints) -> Table:
+        return build_table(bound_rows(self.shapes, rows), *self._filters(rows))
 
-    @_kept
+    def _members(self, group: bool, rows: Ints) -> Ints:
+        rows = rows[rows < self.count]  # an `add` may have been interrupted
+        return rows[self["_alive"].take(rows) & (self["static"].take(rows) == group)]
+
+    def _mended(self, group: bool) -> PatchedTree | None:
+        tree = self._trees.get(group)
+        if tree is None or tree.mend(partial(self._members, group), self._table):
+            return tree
+        del self._trees[group]
+        self._scans = 0
+        return None
+
+    def statics(self) -> tuple[Broadphase, PatchedTree]:
+        """The static bodies. Those of the broadphase are places in the tree's `rows`, and lack the loose."""
+        broadphase, tree = self._broadphase, self._mended(STATIC)
+        if broadphase is None or tree is None:
+            rows = self.static_rows
+            boxes, (layer, mask, arena) = bound_rows(self.shapes, rows), self._filters(rows)
+            broadphase = Broadphase(boxes, layer=layer, mask=mask, arena=arena, cell_size=self.cell_size)
+            tree = PatchedTree(broadphase._table, rows)
+            self._broadphase, self._trees[STATIC] = broadphase, tree
+        return broadphase, tree
+
+    @property
     def static_tree(self) -> Tree:
-        return (*self.broadphase._table, self.static_rows)
-
-    @_kept
-    def trees(self) -> Trees:
-        return self.static_tree, (*build_table(self.dynamic_boxes, *self.dynamic_filters), self.dynamic_rows)
+        return self.statics()[1].tree
 
     def trees_near(self, points: Floats, reach: Callable[[], float], masks: Bits) -> Trees:
-        """`trees`, or quicker ones that serve queries with `masks` within `reach()` of `points`' bounds.
+        """Trees that serve at least the queries with `masks` within `reach()` of the bounds of `points`."""
+        dynamic = self._mended(DYNAMIC)
+        if dynamic is None:
+            rows = self._scan(points, reach, masks)
+            if rows is not None:
+                return self.static_tree, (*self._table(rows), rows)
+            table = build_table(self.dynamic_boxes, *self.dynamic_filters)
+            dynamic = self._trees[DYNAMIC] = PatchedTree(table, self.dynamic_rows)
+        return self.static_tree, dynamic.tree
+
+    def _scan(self, points: Floats, reach: Callable[[], float], masks: Bits) -> Ints | None:
+        """The dynamic rows that are near, or None if it is time for a tree of them all.
 
         A game moves everything and then asks a few local questions, which do not repay a whole new tree.
         """
         rows = self.dynamic_rows
-        if "trees" in vars(self) or len(rows) < FEWEST_TO_SCAN or self._scans >= _SCANS_PER_TREE:
-            return self.trees
-        boxes, layers = self.dynamic_boxes, self.dynamic_filters[0]
-        places = _places(flag_near(boxes, layers, points.reshape(-1, 2), reach(), masks))
-        self._scans += 1 + _SCANS_PER_TREE * (len(places) + FEWEST_TO_SCAN // 2) // len(rows)
-        if 2 * len(places) > len(rows):
-            return self.trees
-        rows = rows.take(places)
-        table = build_table(boxes.take(places, axis=0), *self._filters(rows))
-        return self.static_tree, (*table, rows)
+        if len(rows) < FEWEST_TO_SCAN or self._scans >= _SCANS_PER_TREE:
+            return None
+        points = np.ascontiguousarray(points).reshape(-1, 2)
+        near = _places(flag_near(self.dynamic_boxes, self.dynamic_filters[0], points, reach(), masks))
+        self._scans += 1 + _SCANS_PER_TREE * (len(near) + FEWEST_TO_SCAN // 2) // len(rows)
+        return rows.take(near) if 2 * len(near) <= len(rows) else None
 
     def find(self, ids: Ints) -> tuple[Ints, int]:
         """The flat rows of `ids`, -1 for those not alive, and the first place of such an id or -1."""
@@ -185,9 +224,10 @@ class Bodies:
         start, stop = self.count, self.count + count
         if stop > MAX_BODIES:
             raise ValueError(f"that would make {stop:,} bodies; a world holds at most {MAX_BODIES:,}")
-        self._forget(_REGROUPED + _STATIC if "static" in values and values["static"].any() else _REGROUPED)
+        self._forget(_REGROUPED)
         ids = np.arange(self.next_id, self.next_id + count, dtype=np.int64)
         values = self.defaults | values | {"_id": ids}
+        self._note_each(ids + (start - self.next_id), one_each(values["static"], "static", (count,)))
         if values["angle"] is not self.defaults["angle"]:
             values["_rotation"] = rotations(values["angle"])
         if vertices is not None:
@@ -196,6 +236,7 @@ class Bodies:
             self.vertices = _with_room(self.vertices, used, used + len(vertices))
             self.vertices[used : used + len(vertices)] = vertices
             self.vertex_count += len(vertices)
+            self.most_corners = max(self.most_corners, int(values["_outline"][:, 1].max()))
         columns = self.columns
         for name, value in values.items():
             if len(columns[name]) < stop:
@@ -205,7 +246,8 @@ class Bodies:
         return ids
 
     def remove(self, rows: Ints) -> None:
-        self._forget(_REGROUPED + _STATIC if self["static"].take(rows).any() else _REGROUPED)
+        self._forget(_REGROUPED)
+        self._note_each(rows, self["static"].take(rows))
         self["_alive"][rows] = False
 
     def write(self, name: str, rows: Ints, values: Array) -> None:
@@ -216,11 +258,14 @@ class Bodies:
             shapeless = (self["_kind"].take(rows) != BOX) & values.any(axis=1)
             refuse(shapeless, values, name, "only boxes have a half size, so write radius instead")
         if name == "static":
-            self._forget(_REGROUPED + _STATIC if (column.take(rows) != values).any() else ())
+            flipped = rows[column.take(rows) != values]
+            self._forget(_REGROUPED if len(flipped) else ())
+            self._note(STATIC, flipped)
+            self._note(DYNAMIC, flipped)
         elif name in _GEOMETRY or name in _FILTERS:
             self._forget(_MOVED if name in _GEOMETRY else _REFILTERED)
-            if self._changes_static(column, rows, values):
-                self._forget(_STATIC)
+            self._note(DYNAMIC, rows)
+            self._note(STATIC, self._changed_statics(column, rows, values))
         try:
             self._store(column, rows, values)
             if name == "angle":
@@ -241,13 +286,15 @@ class Bodies:
         else:
             column[rows] = values
 
-    def _changes_static(self, column: Array, rows: Ints, values: Array) -> bool:
-        if "broadphase" not in vars(self) or not len(self.static_rows):
-            return False
+    def _changed_statics(self, column: Array, rows: Ints, values: Array) -> Ints:
+        if STATIC not in self._trees or not len(self._trees[STATIC].rows):
+            return rows[:0]
         places = self["static"].take(rows).nonzero()[0]
-        if not len(places):
-            return False
-        return bool((column.take(rows[places], axis=0) != values.take(places, axis=0)).any())
+        rows = rows.take(places)
+        if not len(rows):
+            return rows
+        changed = np.flatnonzero(column.take(rows, axis=0) != values.take(places, axis=0))
+        return rows.take(changed // column[0].size)
 
     @property
     def is_sparse(self) -> bool:
@@ -265,12 +312,16 @@ class Bodies:
             outline = packed["_outline"]
             firsts, one_user, users = np.unique(outline[polygons, 0], return_index=True, return_inverse=True)
             counts = outline[polygons[one_user], 1]
-            starts = np.cumsum(counts) - counts
-            packed.vertex_count = int(counts.sum())
-            packed.vertices = self.vertices[np.repeat(firsts - starts, counts) + np.arange(counts.sum())]
-            outline[polygons, 0] = starts[users]
-        if "broadphase" in vars(self):
-            vars(packed)["broadphase"] = self.broadphase
+            packed.vertex_count, packed.most_corners = int(counts.sum()), int(counts.max())
+            packed.vertices = self.vertices[spanned(firsts, counts)]
+            outline[polygons, 0] = (np.cumsum(counts) - counts)[users]
+        return packed
+
+    def successor(self) -> "Bodies":
+        """`compacted`, which takes over the static tree unless that is mostly dead too."""
+        packed, tree = self.compacted(), self._mended(STATIC)
+        if tree is not None and len(tree.rows) <= 2 * len(packed.static_rows):
+            packed._broadphase, packed._trees[STATIC] = self._broadphase, tree.renumbered(self["_alive"])
         return packed
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mini2d._arrays import Bits, Floats, Ints
-from mini2d._errors import MAX_PAIRS
+from mini2d._arrays import Bits, Floats, Ints, as_count
+from mini2d._errors import MAX_PAIRS, TooManyPairs, too_many_pairs
 from mini2d._pairs import unpack
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._world.base import WorldBase
@@ -38,10 +38,17 @@ class Colliding(WorldBase):
 
     def _candidate_keys(self, boxes: Floats, max_pairs: int) -> Bits:
         """The sorted keys of the pairs that may meet, given a box for each of the dynamic rows."""
-        bodies = self._bodies
+        bodies, max_pairs = self._bodies, as_count(max_pairs, "max_pairs")
         layer, mask, arena = bodies.brief_filters
-        found = bodies.broadphase.collect(boxes, layer=layer, mask=mask, arena=arena, max_pairs=max_pairs)
-        keys = pair_keys(found.dynamic, found.static, bodies.dynamic_rows, bodies.static_rows)
+        broadphase, statics = bodies.statics()
+        found = broadphase.collect(boxes, layer=layer, mask=mask, arena=arena, max_pairs=max_pairs)
+        keys = pair_keys(found.dynamic, found.static, bodies.dynamic_rows, statics.rows)
+        if len(statics.loose):
+            try:
+                pairs = statics.loose_pairs(boxes, bodies.dynamic_filters, max_pairs - len(keys))
+            except TooManyPairs:
+                raise too_many_pairs(max_pairs) from None
+            keys = np.concatenate([keys, pair_keys(pairs[:0], pairs, bodies.dynamic_rows, statics.loose)])
         keys.sort()
         return keys
 

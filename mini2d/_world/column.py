@@ -44,6 +44,8 @@ class Column(NDArrayOperatorsMixin):
         if type(key) is tuple:
             if len(key) != 2 or bodies.defaults[self._name].ndim == 0:
                 raise IndexError(f"{self._name} has too few axes for the index {key}; give ids in a list")
+            if not isinstance(key[1], int | np.integer | slice):
+                raise IndexError(f"{self._name} takes one component or a range of them, not {key[1]!r}")
             key, component = key[0], (..., key[1])
         if not isinstance(key, slice):
             return bodies.rows_of(key), component
@@ -55,7 +57,7 @@ class Column(NDArrayOperatorsMixin):
         with self._world._lock:
             rows, component = self._locate(key)
             values = self._world._bodies[self._name].take(rows, axis=0)
-        return values[component] if component else values
+        return values[component][()] if component else values
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         name = self._name
@@ -86,7 +88,7 @@ class Column(NDArrayOperatorsMixin):
         shaped = values.reshape(wanted.shape + found.shape[1:])
         shaped[...] = one_each(filler, "default", shaped.shape)
         values[known] = found
-        return shaped
+        return shaped[()]
 
     def _filler(self, default: ArrayLike) -> Array:
         """`default` in the column's dtype if it fits. Otherwise, as for NaN, the result is widened."""
@@ -120,6 +122,9 @@ class Column(NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return len(self._world)
+
+    def __bool__(self) -> bool:
+        return bool(self[:])
 
     def __iter__(self) -> Any:
         return iter(self[:])

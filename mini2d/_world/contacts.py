@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from mini2d._arrays import ALL, Flags, Floats, Ints, as_bits
+from mini2d._arrays import Flags, Floats, Ints
 from mini2d._html import summary
 from mini2d._world.contact_kernels import pick_layers
+from mini2d._world.options import as_layers
 
 
 def _signed_bits(value: Any, name: str) -> int:
-    if type(value) is not int or not 0 <= value <= ALL:
-        bits = as_bits(value, name)
-        if bits.size != 1:
-            raise ValueError(f"{name} has shape {bits.shape}; give one number, joining layers with |")
-        value = bits.item()
-    return value - (value >> 63 << 64)
+    bits = as_layers(value, name)
+    if bits.size != 1:
+        raise ValueError(f"{name} has shape {bits.shape}; give one number, joining layers with |")
+    return int(bits.view("int64").item())
 
 
 class Contacts:

@@ -39,7 +39,7 @@ def refuse(bad: Flags, values: Array, name: str, mend: str) -> None:
         raise ValueError(f"{name}{f' row {place[0]}' if place else ''} is {values[place]}; {mend}")
 
 
-def as_ids(value: Any, name: str) -> Ints:
+def as_whole(value: Any, name: str) -> Ints:
     if type(value) is np.ndarray and value.dtype is _INT:
         return value if value.flags.carray else value.copy()
     if type(value) is int and abs(value) < 2**63:
@@ -47,7 +47,16 @@ def as_ids(value: Any, name: str) -> Ints:
     return as_integers(value, name)
 
 
-def _as_bits(value: Any, name: str) -> Array:
+def as_ids(value: Any, name: str) -> Ints:
+    try:
+        return as_whole(value, name)
+    except TypeError:
+        if np.asarray(value).dtype.kind != "b":
+            raise
+    raise TypeError(f"{name} holds True or False; give ids, such as world.ids[flags] or ids[flags]")
+
+
+def as_layers(value: Any, name: str) -> Array:
     return np.array(value, np.uint64) if type(value) is int and 0 <= value <= ALL else as_bits(value, name)
 
 
@@ -73,6 +82,14 @@ def as_flags(value: Any, name: str) -> Flags:
     return np.asarray(numbers != 0)
 
 
+def _as_side(value: Any, name: str) -> Floats:
+    """As a number, True would be the side (1, 1)."""
+    side = as_floats(value, name)
+    if side.any() and np.asarray(value).dtype.kind == "b":
+        raise TypeError(f"{name} holds True; give the normal of the solid side, such as (0, 1)")
+    return side
+
+
 _as_sizes = partial(as_floats, minimum=0.0)
 
 OPTIONS = {
@@ -82,16 +99,16 @@ OPTIONS = {
     "angle": Option(np.array(0.0), as_floats),
     "static": Option(np.array(False), as_flags),
     "trigger": Option(np.array(False), as_flags),
-    "layer": Option(np.array(1, np.uint64), _as_bits),
-    "mask": Option(np.array(ALL, np.uint64), _as_bits),
-    "arena": Option(np.array(0, np.int64), as_ids),
+    "layer": Option(np.array(1, np.uint64), as_layers),
+    "mask": Option(np.array(ALL, np.uint64), as_layers),
+    "arena": Option(np.array(0, np.int64), as_whole),
     "velocity": Option(np.zeros(2), as_floats),
     "mass": Option(np.array(1.0), _as_mass),
     "gravity_scale": Option(np.array(1.0), as_floats),
     "restitution": Option(np.array(0.0), _as_sizes),
     "friction": Option(np.array(0.0), _as_sizes),
     "bullet": Option(np.array(False), as_flags),
-    "one_way": Option(np.zeros(2), as_floats),
+    "one_way": Option(np.zeros(2), _as_side),
 }
 
 # Columns that only the world writes. Their names start with an underscore, which users' columns cannot.
@@ -104,9 +121,9 @@ HIDDEN = {
 }
 
 
-def _as_whole(value: Any, name: str) -> Ints:
+def _as_users_whole(value: Any, name: str) -> Ints:
     try:
-        return as_ids(value, name)
+        return as_whole(value, name)
     except TypeError as error:
         raise TypeError(f"{error}, or add the column with a float default") from None
 
@@ -118,7 +135,7 @@ def user_option(name: str, default: Any) -> Option:
     if not name or name.startswith("_") or not name.isprintable():
         raise ValueError(f"name is {name!r}; give a printable name that does not start with an underscore")
     real_array(default, "default")
-    checks: dict[str, Check] = {"b": as_flags, "i": _as_whole, "u": _as_whole}
+    checks: dict[str, Check] = {"b": as_flags, "i": _as_users_whole, "u": _as_users_whole}
     check = checks.get(np.asarray(default).dtype.kind, as_floats)
     row = check(default, "default").copy()
     if row.ndim > 1 or row.size == 0:

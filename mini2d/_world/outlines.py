@@ -11,11 +11,13 @@ MAX_VERTICES = 4096  # of one outline
 
 
 def _is_ragged(vertices: Any) -> bool:
-    if isinstance(vertices, np.ndarray) and vertices.dtype.kind != "O":
+    """Whether `vertices` is a list of outlines, or an array or a pandas column that holds them as objects."""
+    if not isinstance(vertices, list | tuple) and getattr(vertices, "dtype", None) != np.dtype(object):
         return False
     try:
-        return np.ndim(vertices[0][0]) > 0
-    except (TypeError, LookupError, ValueError):
+        first = next(iter(vertices))
+        return len(first) == 0 or getattr(first, "ndim", 0) == 2 or np.ndim(next(iter(first))) > 0
+    except (TypeError, ValueError, StopIteration):
         return False
 
 
@@ -51,6 +53,11 @@ def as_cores(vertices: Any) -> tuple[Floats, Ints]:
             "add the convex pieces that mini2d.decompose(vertices) returns"
         )
     return points[corners[: outlines[:, 1].sum()]], outlines
+
+
+def spanned(firsts: Ints, counts: Ints) -> Ints:
+    """The rows of one span after another."""
+    return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 
 def merged_cells(solid: Flags) -> Ints:

@@ -176,49 +176,39 @@ def _record(
     normals[query, 0], normals[query, 1] = normal[0] + 0.0, normal[1] + 0.0
 
 
-@inline
-def _heading(dx: float, dy: float) -> tuple[float, float, float]:
-    """A direction and its length. Normalising would bend a ray that passes exactly through a corner."""
-    speed = length(dx, dy)
-    if speed > 0 and (dx == 0 or dy == 0 or not 1e-30 < speed < 1e30):
-        dx, dy = dx / speed, dy / speed
-        speed = length(dx, dy)
-    return dx, dy, speed
-
-
 @bare_kernel
 def cast_rays(
     stack: Floats,
     shapes: Shapes,
     trees: Trees,
     filters: Filters,
-    rays: tuple[Floats, Floats, Floats, Floats],
+    rays: Floats,
+    limits: Floats,
+    radii: Floats,
     start: int,
     stop: int,
     impacts: Impacts,
 ) -> None:
-    origins, directions, limits, radii = rays
+    """`rays` has the rows of a `Rays`, and `radii` one value for all or one each."""
     for query in range(start, stop):
-        ray = circle(origins[query, 0], origins[query, 1], radii[_own(radii, query)])
-        dx, dy, speed = _heading(directions[query, 0], directions[query, 1])
-        sieve, path = _sieve(filters, query), path_of(bounds(ray, 0.0, shapes[POOL]), dx / speed, dy / speed)
-        best, first, first_time, normal = limits[_own(limits, query)], -1, 0.0, (0.0, 0.0)
-        if speed == 0:
-            best, path = 0.0, path_of(bounds(ray, 0.0, shapes[POOL]), 1.0, 1.0)
+        ray = circle(rays[query, 0], rays[query, 1], radii[_own(radii, query)])
+        dx, dy, speed = rays[query, 2], rays[query, 3], rays[query, 4]
+        sieve, box = _sieve(filters, query), bounds(ray, 0.0, shapes[POOL])
+        path, best = path_of(box, dx / speed, dy / speed), limits[query]
+        if dx == 0 and dy == 0:
+            path, best = path_of(box, 1.0, 1.0), 0.0
+        first, first_time, normal = -1, 0.0, (0.0, 0.0)
         for tree in trees:
             depth = start_walk(tree, sieve, stack)
             while depth:
                 row, depth = next_along(tree, sieve, path, best, stack, depth)
                 if _admits(filters, query, row):
-                    time, normal_x, normal_y = cast_ray(
-                        ray, shape_of(shapes, uint64(row)), dx, dy, shapes[POOL]
-                    )
+                    target = shape_of(shapes, uint64(row))
+                    time, normal_x, normal_y = cast_ray(ray, target, dx, dy, shapes[POOL])
                     if time < math.inf and _is_before(time * speed, row, best, first):
                         best, first, first_time, normal = time * speed, row, time, (normal_x, normal_y)
-        x, y = (
-            ray.x + first_time * dx - ray.radius * normal[0],
-            ray.y + first_time * dy - ray.radius * normal[1],
-        )
+        x = ray.x + first_time * dx - ray.radius * normal[0]
+        y = ray.y + first_time * dy - ray.radius * normal[1]
         _record(impacts, query, first, best, (x, y), normal)
 
 

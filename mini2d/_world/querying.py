@@ -2,33 +2,23 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import (
-    ALL,
-    Flags,
-    Floats,
-    Ints,
-    as_boxes,
-    as_count,
-    as_points,
-    check_reals,
-    one_each,
-    real_array,
-)
+from mini2d._arrays import ALL, Flags, Floats, Ints, as_boxes, as_count, as_points, as_reals, one_each
 from mini2d._errors import MAX_PAIRS
 from mini2d._html import summary
 from mini2d._results import Hits, Nearest, RayHits
 from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.nearest import as_k
-from mini2d._results.rays import as_vectors, common_shape, flattened
+from mini2d._results.rays import as_rays, as_vectors, common_shape, flattened
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._world.base import WorldBase
-from mini2d._world.options import OPTIONS, Array, as_floats, as_ids
+from mini2d._world.options import Array, as_flags, as_floats, as_ids, as_layers, as_whole
 from mini2d._world.query_kernels import (
     Filters,
     Impacts,
@@ -45,6 +35,7 @@ _QUERIES_PER_PIECE = 2048
 _TESTS_PER_PIECE = 1 << 27  # if every query had to test every body, since Ctrl-C waits for a piece
 
 
+@dataclass(eq=False)
 class Sweep:
     """The first thing that blocks each of `q` moving bodies.
 
@@ -69,8 +60,10 @@ class Sweep:
     ([0.395], [[-1.0, 0.0]])
     """
 
-    def __init__(self, indices: Ints, fractions: Floats, points: Floats, normals: Floats) -> None:
-        self.indices, self.fractions, self.points, self.normals = indices, fractions, points, normals
+    indices: Ints
+    fractions: Floats
+    points: Floats
+    normals: Floats
 
     @property
     def found(self) -> Flags:
@@ -92,8 +85,11 @@ def _per_query(array: Array, name: str, shape: tuple[int, ...]) -> Array:
     return (array if array.size == 1 else one_each(array, name, shape)).reshape(-1)
 
 
-def _reaches(max_distance: ArrayLike) -> Floats:
-    return check_reals(real_array(max_distance, "max_distance"), "max_distance", 0, allow_inf=True)
+def _as_switch(triggers: Any) -> bool:
+    flags = as_flags(triggers, "triggers")
+    if flags.ndim:
+        raise ValueError(f"triggers has shape {flags.shape}; give one True or False for the whole call")
+    return bool(flags)
 
 
 def _most(values: Floats) -> float:
@@ -184,7 +180,8 @@ class Querying(WorldBase):
         """The `k` bodies whose shapes are nearest to each of `(q, 2)` points. See `within` and `query`."""
         centres = as_points(points, "points")
         count = len(centres)
-        k, reaches = as_k(k, count, max_pairs), _per_query(_reaches(max_distance), "max_distance", (count,))
+        k = as_k(k, count, max_pairs)
+        reaches = as_reals(max_distance, "max_distance", (count,), 0.0, allow_inf=True)
         rows = np.empty((count, k), np.int64)
         with self._lock:
             bodies, filters = self._bodies, self._filters((count,), mask, arena, ignore)
@@ -233,24 +230,13 @@ class Querying(WorldBase):
         >>> world.raycast((0, 0), [(1, 0), (0, 1)], ignore=me).distances.tolist()
         [4.0, inf]
         """
-        starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
-        limits, radii = _reaches(max_distance), as_floats(radius, "radius", 0.0)
-        shape = common_shape(
-            origins=starts.shape[:-1],
-            directions=headings.shape[:-1],
-            max_distance=limits.shape,
-            radius=radii.shape,
-        )
-        rays = (
-            flattened(starts, shape, 2),
-            flattened(headings, shape, 2),
-            _per_query(limits, "max_distance", shape),
-            _per_query(radii, "radius", shape),
-        )
+        rays = as_rays(origins, directions, max_distance)
+        radii = _per_query(as_floats(radius, "radius", 0.0), "radius", rays.shape)
         with self._lock:
-            bodies, filters = self._bodies, self._filters(shape, mask, arena, ignore, triggers)
-            trees = bodies.trees_near(starts, lambda: _most(limits) + _most(radii), filters[0])
-            return RayHits(*self._cast(_walking(cast_rays, bodies.shapes, trees, filters, rays), shape))
+            bodies, filters = self._bodies, self._filters(rays.shape, mask, arena, ignore, triggers)
+            trees = bodies.trees_near(rays.origins, lambda: _most(rays.limits) + _most(radii), filters[0])
+            cast = _walking(cast_rays, bodies.shapes, trees, filters, rays.rows, rays.limits, radii)
+            return RayHits(*self._cast(cast, rays.shape))
 
     def sweep(
         self,
@@ -294,10 +280,10 @@ class Querying(WorldBase):
     def _filters(
         self, shape: tuple[int, ...], mask: Any, arena: Any, ignore: Any, triggers: bool = True
     ) -> Filters:
-        masks = _per_query(OPTIONS["mask"].check(mask, "mask"), "mask", shape)
-        arenas = _per_query(as_ids(arena, "arena"), "arena", shape)
+        masks = _per_query(as_layers(mask, "mask"), "mask", shape)
+        arenas = _per_query(as_whole(arena, "arena"), "arena", shape)
         ignored = np.empty((1, 0), np.int64) if ignore is None else self._ignored(ignore, shape)
-        return masks, arenas, ignored, self._bodies["_id"], self._bodies["trigger"], bool(triggers)
+        return masks, arenas, ignored, self._bodies["_id"], self._bodies["trigger"], _as_switch(triggers)
 
     def _ignored(self, ignore: ArrayLike, shape: tuple[int, ...]) -> Ints:
         """A row of ids for each query, or just one for all."""
@@ -350,7 +336,8 @@ class Querying(WorldBase):
 
     def _cast(self, work: Any, shape: tuple[int, ...]) -> Impacts:
         count = math.prod(shape)
-        rows, times, points, normals = np.empty(count, np.int64), np.empty(count), *np.empty((2, count, 2))
+        rows, times = np.empty(count, np.int64), np.empty(count)
+        points, normals = np.empty((count, 2)), np.empty((count, 2))
         self._in_pieces(work, count, (rows, times, points, normals))
         ids = self._ids_of(rows)
         return ids.reshape(shape), times.reshape(shape), points.reshape(*shape, 2), normals.reshape(*shape, 2)

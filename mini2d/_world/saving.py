@@ -5,13 +5,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mini2d._arrays import check_reals
+from mini2d._arrays import Floats, Ints, check_reals
+from mini2d._atomic import AnyPath
 from mini2d._narrow.shape import BOX, POLYGON
 from mini2d._world.archive import read_arrays, write_arrays
 from mini2d._world.base import WorldBase
 from mini2d._world.bodies import Bodies
 from mini2d._world.options import HIDDEN, OPTIONS, Array, refuse
-from mini2d._world.outlines import MAX_VERTICES
+from mini2d._world.outlines import MAX_VERTICES, spanned
 
 FORMAT, VERSION = "mini2d.World", 1
 
@@ -23,12 +24,12 @@ _BODY_KEYS = {name: f"body/{name.lstrip('_')}" for name in [*HIDDEN, *OPTIONS] i
 class Saving(WorldBase):
     """A file and a pickle hold the same dictionary of arrays."""
 
-    def save(self, path: "str | os.PathLike[str]") -> None:
+    def save(self, path: AnyPath) -> None:
         """Write the world to an `.npz` file at exactly `path`. If that fails, an old file stays whole."""
         write_arrays(path, self._to_arrays())
 
     @classmethod
-    def load(cls: type[Loaded], path: "str | os.PathLike[str]") -> Loaded:
+    def load(cls: type[Loaded], path: AnyPath) -> Loaded:
         """Read a world that `save` wrote. It goes on bit for bit like the original.
 
         Raises
@@ -128,6 +129,7 @@ def _fill(bodies: Bodies, arrays: dict[str, Array]) -> None:
     if (ids[1:] <= ids[:-1]).any() or bodies.next_id > 2**62:
         raise ValueError("body/id must rise, from 0 or more to less than next_id")
     _check_shapes(bodies)
+    bodies.most_corners = int(bodies["_outline"][:, 1].max(initial=1))
 
 
 def _check_shapes(bodies: Bodies) -> None:
@@ -143,6 +145,20 @@ def _check_shapes(bodies: Bodies) -> None:
     outlines = np.unique(bodies["_outline"][kind == POLYGON], axis=0)
     if (outlines[:-1].sum(axis=1) > outlines[1:, 0]).any():
         raise ValueError("body/outline has spans of vertices that overlap in part")
+    _check_corners(bodies.vertices, *outlines[outlines[:, 1] > 1].T)
+
+
+def _check_corners(vertices: Floats, firsts: Ints, counts: Ints) -> None:
+    """Each side of an outline must have a length, and turn from +x toward +y into the next."""
+    starts = np.cumsum(counts) - counts
+    following = np.arange(1, counts.sum() + 1)
+    following[starts + counts - 1] = starts
+    corners = vertices[spanned(firsts, counts)]
+    sides = corners[following] - corners
+    lengths = np.hypot(*sides.T)
+    x, y = sides.T / np.where(lengths > 0, lengths, 1)
+    if (lengths == 0).any() or (x * y[following] - y * x[following] < -1e-9).any():
+        raise ValueError("vertices holds an outline that repeats a corner, is concave or runs the wrong way")
 
 
 def _check_touching(touching: Array, next_id: int) -> None:
