@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from world_oracles import disc, gap_along, random_body, rngs, separation, swept
 
-from mini2d import World
+from mini2d import BruteForce, World, boxes_from_centers
 
 CLOSE = 1e-9
 
@@ -165,6 +165,39 @@ def test_rays_along_an_axis():
     hits = world.raycast([(0, 3), (0, 7), (0, 2), (9, 3)], [(1, 0), (1, 0), (1, 0), (-1, -0.0)])
     assert hits.distances.tolist() == [4, np.inf, 4, 3]
     assert hits.normals.tolist() == [[-1, 0], [0, 0], [-1, 0], [1, 0]]
+
+
+@given(rngs, st.sampled_from([0, 30, 5e6]))
+def test_no_ray_slips_between_chained_segments(rng, offset):
+    angles = np.arange(200) * np.pi / 100 + rng.uniform(0, 0.01, 200)
+    corners, eye = 10 * np.column_stack([np.cos(angles), np.sin(angles)]) + offset, rng.random(2) + offset
+    world = World()
+    world.add_capsules(corners, np.roll(corners, 1, axis=0), 0)
+    assert world.raycast(eye, corners - eye).points == pytest.approx(corners, abs=1e-7, rel=0)
+
+
+def test_a_ray_that_starts_on_a_round_or_slanted_side_hits_at_zero():
+    world = World()
+    world.add_circles((0, 0), 5)
+    world.add_polygons((100, 0), [(0, 0), (21, 33), (0, 33)])
+    starts, directions = np.array([(3, 4), (-4, 3), (107, 11), (114, 22)]), np.argwhere(np.ones((13, 13))) - 6
+    hits = world.raycast(starts[:, None], directions)
+    assert not hits.distances.any()
+    assert not hits.normals.any()
+
+
+@pytest.mark.parametrize("as_polygons", [False, True])
+def test_rays_on_a_lattice_hit_what_they_hit_in_an_index(as_polygons):
+    rng, world = np.random.default_rng(0), World()
+    centres, halves = rng.integers(-20, 20, (40, 2)), rng.integers(0, 3, (40, 2))
+    if as_polygons:
+        world.add_polygons(centres, halves[:, None] * [(1, 1), (1, -1), (-1, -1), (-1, 1)])
+    else:
+        world.add_boxes(centres, halves)
+    rays = rng.integers(-20, 20, (20_000, 2)), rng.integers(-5, 6, (20_000, 2))
+    hits, wanted = world.raycast(*rays), BruteForce(boxes_from_centers(centres, halves)).raycast(*rays)
+    assert hits.indices.tolist() == wanted.indices.tolist()
+    np.testing.assert_allclose(hits.distances, wanted.distances, rtol=1e-14)
 
 
 def test_a_ray_that_ends_on_a_cell_border():

@@ -42,7 +42,13 @@ def write(name, key, value):
         (write("position", [1, 3], (5, 5)), KeyError, "row 1 is 3, which was removed"),
         (write("position", -1, (5, 5)), KeyError, "not an id"),
         (write("position", [1, 2], [1, 2, 3]), ValueError, "shape"),
-        (write("position", [True, False, True], 0), TypeError, "integers"),
+        (write("position", [True, False, True], 0), TypeError, r"world.ids\[flags\]"),
+        (write("velocity", ([1, 2], [0, 1]), 0), IndexError, "one component"),
+        (lambda w: w.add_boxes((0, 0), 1, one_way=True), TypeError, "normal of the solid side"),
+        (lambda w: w.add_tiles(np.ma.array([[1, 1]], mask=[[0, 1]]), 1), ValueError, "masked"),
+        (lambda w: w.add_polygons((0, 0), [[], TRIANGLE]), ValueError, "outline 0 has 0"),
+        (lambda w: w.raycast((0, 0), (1, 0), triggers=[False, False]), ValueError, "whole call"),
+        (lambda w: bool(w.static), ValueError, "ambiguous"),
         (write("position", 1.5, 0), TypeError, "integers"),
         (write("position", slice(1, 2), 0), IndexError, "world.ids"),
         (write("velocity", ([1, 2], 1), np.inf), ValueError, "velocity"),
@@ -119,6 +125,19 @@ def test_a_whole_column_acts_as_an_array(world):
     assert np.sum(world["hp"]) == 297
     with pytest.raises(TypeError, match="add method"):
         np.add.at(world["hp"], [1], 5)
+
+
+def test_one_id_reads_a_scalar(world):
+    values = world.radius[1], world.position[1, 0], world.radius.get(-1)
+    assert [type(value) for value in values] == [np.float64] * 3
+
+
+def test_outlines_of_different_lengths_may_come_from_pandas():
+    pandas = pytest.importorskip("pandas")
+    outlines, world = [TRIANGLE, [(0, 0), (1, 0), (1, 1), (0, 1)]], World()
+    world.add_polygons((0, 0), pandas.Series(outlines, index=[5, 6]))
+    world.add_polygons((0, 0), [pandas.DataFrame(outline, columns=["x", "y"]) for outline in outlines])
+    assert world.query((0.9, 0.9))[0].tolist() == [1, 3]
 
 
 def test_user_columns(world):

@@ -104,8 +104,11 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
         ({"body/kind": np.uint8([1, 0, 2, 9])}, "body/kind"),
         ({"body/rotation": np.zeros((4, 2))}, "length 1"),
         ({"body/outline": np.full((4, 2), 3, np.int64)}, "body/outline"),
+        ({"vertices": np.zeros((20, 2))}, "repeats a corner"),
+        ({"vertices": np.column_stack([np.sin(np.arange(20)), np.cos(np.arange(20))])}, "wrong way"),
         ({"touching": np.zeros((1, 4), np.int64)}, "touching"),
         ({"columns": np.array(["position", "aim"])}, "already"),
+        ({"columns": np.uint32([2**31]).view("U1")}, "not Unicode"),
         ({"gravity": np.array([None, None])}, "holds object"),
     ],
 )

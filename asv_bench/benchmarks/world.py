@@ -1,5 +1,6 @@
 """World: contacts with events, a bullet-hell frame, lidar in many arenas, and memory under churn."""
 
+import collections
 import itertools
 import tracemalloc
 
@@ -7,14 +8,10 @@ import numpy as np
 
 import mini2d
 
+from .common import require
+
 BULLET, ENEMY, WALL = 1, 2, 4
 DT = 1 / 60
-
-
-def require_world():
-    if getattr(mini2d, "World", None) is None:
-        raise NotImplementedError("this commit has no World")
-    mini2d.set_num_threads(1)
 
 
 def drifting(n, frames=6, seed=0):
@@ -29,7 +26,7 @@ class Collide:
     param_names = ("bodies", "shape")
 
     def setup(self, n, shape):
-        require_world()
+        require("World")
         radius, frames = drifting(n)
         self.world, self.frames = mini2d.World(), itertools.cycle(frames)
         if shape == "circles":
@@ -51,7 +48,7 @@ class BulletHell:
     """20,000 bullets, of which the oldest 500 are replaced each frame, and 300 enemies on a tile map."""
 
     def setup(self):
-        require_world()
+        require("World")
         self.rng = rng = np.random.default_rng(0)
         self.world = world = mini2d.World()
         solid = np.kron(rng.random((50, 50)) < 0.1, np.ones((4, 4), bool)) | (rng.random((200, 200)) < 0.03)
@@ -141,7 +138,7 @@ class Lidar:
     param_names = ("arenas",)
 
     def setup(self, arenas):
-        require_world()
+        require("World")
         rng = np.random.default_rng(0)
         self.world = world = mini2d.World()
         arena = np.arange(arenas)
@@ -164,7 +161,7 @@ class Queries:
     """10,000 questions to 100,000 circles, half of them static."""
 
     def setup(self):
-        require_world()
+        require("World")
         radius, frames = drifting(100_000)
         self.world = mini2d.World()
         self.ids = self.world.add_circles(frames[0], radius, static=np.arange(100_000) % 2)[::10]
@@ -182,9 +179,32 @@ class Queries:
         self.world.sweep(self.ids, self.moves)
 
 
+class SmallChanges:
+    """One change and one question in a world of 100,000 static and 100,000 dynamic circles."""
+
+    def setup(self):
+        require("World")
+        radius, frames = drifting(200_000, 1)
+        self.world, self.turns = mini2d.World(), itertools.count()
+        self.world.add_circles(frames[0], radius, static=np.arange(200_000) < 100_000)
+        self.oldest = collections.deque(range(100_000))
+        self.world.nearest((0, 0))
+        self.time_move_one_and_ask()
+
+    def time_replace_a_static_body_and_ask(self):
+        coin = self.oldest.popleft()
+        self.oldest.extend(self.world.add_circles(self.world.position[coin], 8, static=True))
+        self.world.remove(coin)
+        self.world.nearest((0, 0))
+
+    def time_move_one_and_ask(self):
+        self.world.position[100_000 + next(self.turns) % 100] += 1
+        self.world.nearest((0, 0))
+
+
 class Churn:
     def setup(self):
-        require_world()
+        require("World")
 
     def track_memory_growth(self, rounds=200):
         """The peak over the last half of `rounds` thousand adds and removes, to that over the first."""

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import zipfile
 
 import numpy as np
@@ -42,9 +43,12 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
         is_old = np.lib.format.read_magic(stream) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
         shape, _, dtype = read_header(stream)
-        if dtype.kind not in "biufU":
+        if dtype.kind not in "biufU" or dtype.itemsize == 0:
             raise ValueError(f"{member.filename} holds {dtype}, not numbers or text")
         if stream.tell() + math.prod(shape) * dtype.itemsize != member.file_size:
             raise ValueError(f"{member.filename} is not as long as its header says")
         stream.seek(0)
-        return np.lib.format.read_array(stream, allow_pickle=False)
+        array = np.lib.format.read_array(stream, allow_pickle=False)
+    if dtype.kind == "U" and (np.frombuffer(array.tobytes(), dtype.str[0] + "u4") > sys.maxunicode).any():
+        raise ValueError(f"{member.filename} holds text that is not Unicode")
+    return array
