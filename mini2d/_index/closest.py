@@ -43,14 +43,7 @@ from mini2d._index.measures import (
 from mini2d._lanes import lane_numbers, least
 from mini2d._ranking import NO_ROW, ranks_before, replace_top
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.vector import (
-    bits,
-    count_bits,
-    lane,
-    lowest_bit,
-    prefetch,
-    where,
-)
+from mini2d._runtime.vector import bits, count_bits, lane, lowest_bit, prefetch, where
 
 # The distances and rows of the k best bodies so far, the worst first: in order, or past _FEW as a heap.
 Best = tuple[Floats, Ints]

@@ -32,7 +32,7 @@ Stale = NDArray[np.uint8]
 TreeArrays = tuple[Floats, Rows, Rows]
 CellArrays = tuple[Floats, Rows, Ints, Floats, Floats, float, Box]
 
-PADDING = BLOCK - 1
+PADDING = BLOCK  # a ray loads a block even in an empty cell
 AHEAD = 6  # how many queries ahead their memory is asked for
 EVERYWHERE = (math.nan,) * 4  # the window that rules nothing out; compilers drop comparisons with NaN
 

@@ -4,7 +4,7 @@ Each lane keeps a sorted shortlist of 32-bit keys: a squared distance as a float
 the packet, whose last bits are given over to a tag that says which point it is. Keys are sorted by minima
 and maxima alone, without a branch.
 
-They only choose the points, which are then measured and ranked in float64. The shortlist has one key to
+Keys only choose the points, which are then measured and ranked in float64. The shortlist has one key to
 spare, and if that is too close to call, all the leaves that the packet visited are measured. A packet that
 runs out of tags, and a very long shortlist, go to the heap instead.
 """
