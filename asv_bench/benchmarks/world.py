@@ -7,8 +7,7 @@ import tracemalloc
 import numpy as np
 
 import mini2d
-
-from .common import require
+from benchmarks.common import require
 
 BULLET, ENEMY, WALL = 1, 2, 4
 DT = 1 / 60

@@ -36,6 +36,12 @@ def _roots(table: Table, arenas: Ints) -> Ints:
     return roots
 
 
+def _copy_nodes(source: Table, target: Table, start: int) -> None:
+    place = slice(start, start + len(source.sides))
+    target.sides[place], target.children[place] = source.sides, source.children
+    target.layers[place], target.masks[place] = source.layers, source.masks
+
+
 class PatchedTree:
     """A table over the bodies in the rising `rows`. Call `note` before a change, and `mend` before a use."""
 
@@ -86,10 +92,10 @@ class PatchedTree:
 
     def loose_pairs(self, boxes: Floats, filters: tuple[Bits, Bits, Ints], max_pairs: int) -> Ints:
         """`(m, 2)` places in `boxes` and in `loose` that may meet. Only for a tree with loose bodies."""
-        table, *grid = add_shortcuts(self._patch, boxes[:0], 0.0)
+        patch, lattice, entries = add_shortcuts(self._patch, boxes[:0], 0.0)  # too small to get any
 
         def fill(_: int, keys: Bits, limit: int) -> int:
-            return probe(tuple(table), *grid, boxes, *filters, True, 0, len(boxes), keys, limit)
+            return probe(patch[:], lattice, entries, boxes, *filters, True, 0, len(boxes), keys, limit)
 
         return collect_pairs(fill, [len(boxes)], max_pairs, False)
 
@@ -114,21 +120,20 @@ class PatchedTree:
         new[new != NO_ROOT] += start
         both = ((old != NO_ROOT) & (new != NO_ROOT)).nonzero()[0]
         end = stop + len(both)
-        nodes = sides, children, layers, masks = self._with_room(end)[:4]
-        for array, part in zip(nodes, patch[:4], strict=True):
-            array[start:stop] = part
+        roomy = self._with_room(end)
+        sides, children, layers, masks = roomy[:4]
+        _copy_nodes(patch, roomy, start)
         children[start:stop] += np.where(patch.children >= BODY, len(self.rows), start).astype(np.uint32)
         sides[stop:end], layers[stop:end], masks[stop:end] = _JOINT_SIDES, _JOINT_BITS, _JOINT_BITS
         children[stop:end, 0], children[stop:end, 1] = old[both], new[both]
         roots = np.maximum(old, new)
         roots[both] = np.arange(stop, end)
-        return (*nodes, arenas, roots, np.concatenate([self.rows, self.loose]))
+        return (*roomy[:4], arenas, roots, np.concatenate([self.rows, self.loose]))
 
     def _with_room(self, needed: int) -> Table:
         if self._roomy is None or len(self._roomy.sides) < needed:
-            table, used = self._table, len(self._table.sides)
-            nodes = empty_nodes(2 * needed - used + 64)
-            for array, original in zip(nodes, table[:4], strict=True):
-                array[:used] = original
-            self._roomy = Table(*nodes, table.arenas, table.roots)
+            table = self._table
+            roomy = Table(*empty_nodes(2 * needed - len(table.sides) + 64), table.arenas, table.roots)
+            _copy_nodes(table, roomy, 0)
+            self._roomy = roomy
         return self._roomy
