@@ -205,7 +205,7 @@ def test_taking_a_weight_away_flings_nothing():
 @pytest.mark.parametrize("friction, restitution", [(0, 0), (0.5, 0), (0.3, 0.5)])
 def test_a_pile_comes_to_rest(friction, restitution):
     rng, world = np.random.default_rng(0), World((0, 980))
-    add_room(world, 130, 20)
+    world.friction[add_room(world, 130, 20)] = friction
     centres = lattice(14, 18) + rng.uniform(-0.5, 0.5, (196, 2))
     body = {"friction": friction, "restitution": restitution}
     world.add_circles(centres[::2], rng.uniform(6, 8, 98), **body)

@@ -12,40 +12,51 @@ from mini2d._arrays import Floats, Ints
 from mini2d._runtime.compile import inline, step
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, shuffle, store, where
 
-LANES = 4
+LANES = 8
 # The rows of a batch. SHARE is the part of a change that a takes, and PEAK the largest push so far.
-NX, NY, SHARE, FRICTION, PUSH, DRAG, GAP, TOP_SPEED, TOP_SHIFT, PEAK, FIELDS = range(11)
+NX, NY, SHARE, FRICTION, PUSH, DRAG, GAP, TOP_SPEED, PEAK, TOP_SHIFT, FIELDS = range(11)
 
 # Each substep undoes this share of an overlap and leaks a share of a push. Together they make a damped spring.
-_RECOVERY = 0.1
+RECOVERY = 0.1
 
-_joined = shuffle(0, 1, 2, 3)
-_evens, _odds = shuffle(0, 4, 2, 6), shuffle(1, 5, 3, 7)
-_low_half, _high_half = shuffle(0, 1), shuffle(2, 3)
+_two_pairs, _two_quads = shuffle(0, 1, 2, 3), shuffle(0, 1, 2, 3, 4, 5, 6, 7)
+_evens, _odds = shuffle(0, 8, 2, 10, 4, 12, 6, 14), shuffle(1, 9, 3, 11, 5, 13, 7, 15)
+_first, _second, _third, _fourth = shuffle(0, 1), shuffle(2, 3), shuffle(4, 5), shuffle(6, 7)
 
-Places = tuple[int, int, int, int]
+Places = tuple[tuple[int, int, int, int], tuple[int, int, int, int]]
 
 
 @inline
 def _places(ends: Ints, batch: int, end: int) -> Places:
-    """Where the bodies at one end of a batch's links start in `state`."""
-    return ends[batch, end, 0], ends[batch, end, 1], ends[batch, end, 2], ends[batch, end, 3]
+    """Where the bodies at one end of a batch's links start in `state`: the even lanes, then the odd."""
+    even = ends[batch, end, 0], ends[batch, end, 2], ends[batch, end, 4], ends[batch, end, 6]
+    return even, (ends[batch, end, 1], ends[batch, end, 3], ends[batch, end, 5], ends[batch, end, 7])
+
+
+@inline
+def _read_four(state: Floats, at: tuple[int, int, int, int], column: int) -> Vector:
+    low = _two_pairs(load(state, at[0] + column, 2), load(state, at[1] + column, 2))
+    return _two_quads(low, _two_pairs(load(state, at[2] + column, 2), load(state, at[3] + column, 2)))
 
 
 @inline
 def _read(state: Floats, at: Places, column: int) -> tuple[Vector, Vector]:
-    even = _joined(load(state, at[0] + column, 2), load(state, at[2] + column, 2))
-    odd = _joined(load(state, at[1] + column, 2), load(state, at[3] + column, 2))
+    even, odd = _read_four(state, at[0], column), _read_four(state, at[1], column)
     return _evens(even, odd), _odds(even, odd)
 
 
 @inline
+def _write_four(state: Floats, at: tuple[int, int, int, int], column: int, pairs: Vector) -> None:
+    store(state, at[0] + column, _first(pairs, pairs))
+    store(state, at[1] + column, _second(pairs, pairs))
+    store(state, at[2] + column, _third(pairs, pairs))
+    store(state, at[3] + column, _fourth(pairs, pairs))
+
+
+@inline
 def _write(state: Floats, at: Places, column: int, x: Vector, y: Vector) -> None:
-    even, odd = _evens(x, y), _odds(x, y)
-    store(state, at[0] + column, _low_half(even, even))
-    store(state, at[1] + column, _low_half(odd, odd))
-    store(state, at[2] + column, _high_half(even, even))
-    store(state, at[3] + column, _high_half(odd, odd))
+    _write_four(state, at[0], column, _evens(x, y))
+    _write_four(state, at[1], column, _odds(x, y))
 
 
 @inline
@@ -67,18 +78,21 @@ def _pass(pushes_out: bool) -> Callable[..., None]:
             nx, ny = _field(batches, batch, NX), _field(batches, batch, NY)
             old_push, old_drag = _field(batches, batch, PUSH), _field(batches, batch, DRAG)
             vx, vy = bx - ax, by - ay
-            push = old_push - (vx * nx + vy * ny)
+            parting = vx * nx + vy * ny
+            push = old_push - parting
             share = _field(batches, batch, SHARE)
             rest = 1.0 - share
             if pushes_out:
                 (a_dx, a_dy), (b_dx, b_dy) = _read(state, a, 2), _read(state, b, 2)
                 gap = _field(batches, batch, GAP) + ((b_dx - a_dx) * nx + (b_dy - a_dy) * ny)
                 speed, top = (
-                    minimum(gap * -rate, gap * (-_RECOVERY * rate)),
+                    minimum(gap * -rate, gap * (-RECOVERY * rate)),
                     _field(batches, batch, TOP_SPEED),
                 )
                 if bits(speed > top):  # the rest of a deep overlap is undone in place, which lends no energy
-                    shift = minimum(maximum(speed - top, 0.0) / rate, _field(batches, batch, TOP_SHIFT))
+                    shift = minimum(
+                        maximum(speed - maximum(top, parting), 0.0) / rate, _field(batches, batch, TOP_SHIFT)
+                    )
                     _write(state, a, 2, a_dx - nx * shift * share, a_dy - ny * shift * share)
                     _write(state, b, 2, b_dx + nx * shift * rest, b_dy + ny * shift * rest)
                 push = maximum(push + (minimum(speed, top) - old_push * leak), 0.0)

@@ -15,14 +15,26 @@ from mini2d._narrow.contact import contact_call
 from mini2d._narrow.minkowski import length
 from mini2d._narrow.shape import POOL, bounds
 from mini2d._runtime.compile import inline, kernel, step
-from mini2d._world.motion.casting import NOBODY, Parts, Scene, deepest, first_hit, shape_at, true_surface
+from mini2d._world.motion.casting import (
+    EVERYTHING,
+    NOBODY,
+    STATIC,
+    Parts,
+    Scene,
+    deepest,
+    first_hit,
+    shape_at,
+    true_surface,
+)
 from mini2d._world.motion.hits import note_hit
 from mini2d._world.motion.movers import SAFE_TRAVEL, Record, Records, place_of, pull_of
+from mini2d._world.motion.routines import routine
 from mini2d._world.motion.surfaces import SLOWEST_BOUNCE, rebound
 from mini2d._world.traversal import Sieve, next_along, path_of, start_walk
 
 # After this many hits in a step a bullet heeds static bodies alone, and after twice as many it stops.
-MOST_HITS = 128
+_MOST_HITS = 1024
+_JAMMED = 16  # a hit that follows the last at once, as in a wedge, counts as this many
 
 # A bullet's next hit, which stands only while its target has been hit `target_hits` times.
 _FLIGHT = np.dtype(
@@ -74,7 +86,7 @@ def _earliest(flights: Records, heats: Ints, place: int) -> None:
         heats[node], node = right if is_right else left, node >> 1
 
 
-@step
+@routine
 def _turn(mover: Record, now: float, dx: float, dy: float) -> None:
     """Bend a flying body's path at the time `now`, and keep the furthest that it has got as its reach."""
     if mover.is_flying:
@@ -194,7 +206,7 @@ def fly(
             waiting -= 1
             place = unsure[waiting]
             mover, flight = movers[place], flights[place]
-            trees = 2 if flight.hits < MOST_HITS else 1
+            trees = EVERYTHING if flight.hits < _MOST_HITS else STATIC
             row, time, flight.nx, flight.ny = first_hit(
                 scene, rows[place], now, mover.dx, mover.dy, flight.sunk, NOBODY, trees
             )
@@ -224,11 +236,11 @@ def fly(
         for bent in unsure[:waiting]:
             if has_triggers:
                 count = _cross(scene, ids, touching, rows[bent], flights[bent].since, now, hits, count)
+            flights[bent].hits += 1 if now > flights[bent].since + 1e-9 else _JAMMED
             flights[bent].since = now
-            flights[bent].hits += 1
         grip = math.sqrt(friction[row] * friction[own])
         _strike(other, mover, x, y, max(restitution[row], restitution[own]), grip, now, dt)
-        if flight.hits >= 2 * MOST_HITS:
+        if flight.hits >= 2 * _MOST_HITS:
             _turn(mover, now, -mover.dx, -mover.dy)
 
     for place in range(len(rows)):

@@ -9,15 +9,17 @@ from mini2d._arrays import Bits, Flags, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
 from mini2d._narrow.contact import contact_call
 from mini2d._narrow.shape import POOL, Shape, Shapes, bounds, shape_of, shifted
-from mini2d._runtime.compile import inline, step
+from mini2d._runtime.compile import inline
 from mini2d._world.motion.movers import Record, Records, place_of
-from mini2d._world.motion.surfaces import FLUSH, SAME_WAY, SUNK, faces, hides, is_one_way
+from mini2d._world.motion.routines import routine
+from mini2d._world.motion.surfaces import FLUSH, SAME_WAY, SUNK, faces, hides, is_one_way, out_of_seam
 from mini2d._world.traversal import Sieve, Trees, next_along, next_near, path_of, start_walk
 
 Parts = tuple[Any, ...]  # a `Scene` as a plain tuple, which numba takes from Python much faster
 Touch = tuple[int, float, float, float]  # a row or -1, a time or a depth, and the normal out of that body
 
 NOBODY = int64(-1)
+STATIC, EVERYTHING = int64(1), int64(2)  # how many of the trees to heed
 
 
 class Scene(NamedTuple):
@@ -37,7 +39,7 @@ class Scene(NamedTuple):
     stack: Floats
 
 
-@step
+@routine
 def shape_at(shapes: Shapes, mover: Record, row: int, time: float) -> Shape:
     shape = shape_of(shapes, uint64(row))
     return shifted(shape, mover.offset_x + time * mover.dx, mover.offset_y + time * mover.dy)
@@ -62,11 +64,11 @@ def _is_solid(one_way: Floats, row: int, own: int, x: float, y: float) -> bool:
     return faces(one_way, row, x, y) and faces(one_way, own, -x, -y)
 
 
-@step
+@routine
 def first_hit(
     scene: Scene, own: int, now: float, dx: float, dy: float, sunk: float, skipped: int, tree_count: int
 ) -> Touch:
-    """The first solid that blocks a body from `now` to time 1, at `dx, dy` a step. One tree is the static.
+    """The first solid that blocks a body from `now` to time 1, at `dx, dy` a step.
 
     A body that is `sunk` in a surface goes past corners that are no higher than that surface.
     """
@@ -97,7 +99,7 @@ def first_hit(
     return first, now + best, normal_x, normal_y
 
 
-@step
+@routine
 def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touch:
     """The solid that a body is deepest in, or touches, or -1.
 
@@ -133,8 +135,11 @@ def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touc
                 behind = movers[place_of(places, static, hidden)]
                 if (behind.dx != other.dx) | (behind.dy != other.dy):
                     continue
-                if not hides(target, x, y, shape_at(shapes, behind, hidden, now), girth, vertices):
-                    continue
+                tile = shape_at(shapes, behind, hidden, now)
+                if not hides(target, x, y, tile, girth, vertices):
+                    gap, x, y = out_of_seam(target, tile, shape, x, y, girth, vertices)
+                    if gap > 0:
+                        continue
             found, most, normal_x, normal_y = row, -gap, x, y
     return found, most, normal_x, normal_y
 

@@ -8,9 +8,20 @@ import numpy as np
 from mini2d._narrow.minkowski import length
 from mini2d._narrow.shape import POOL
 from mini2d._runtime.bare import bare_kernel
-from mini2d._runtime.compile import inline, step
-from mini2d._world.motion.casting import NOBODY, Parts, Scene, deepest, first_hit, shape_at, true_surface
+from mini2d._runtime.compile import inline
+from mini2d._world.motion.casting import (
+    EVERYTHING,
+    NOBODY,
+    STATIC,
+    Parts,
+    Scene,
+    deepest,
+    first_hit,
+    shape_at,
+    true_surface,
+)
 from mini2d._world.motion.movers import Record, Records, place_of
+from mini2d._world.motion.routines import pasted, routine
 from mini2d._world.motion.surfaces import FLUSH, gap_along
 
 # What one character is to do, and then what came of it.
@@ -33,6 +44,7 @@ WALK = np.dtype(
 _MOST_SLIDES = 24
 _MOST_PUSHES = 8
 _BURIED = 0.5  # the share of a girth past which an overlap is more than a tight fit
+_AXES = (0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0)
 _PARALLEL = 1e-12
 _ROUNDING = 1e-9  # an overlap under this share of a girth is left alone
 
@@ -55,7 +67,7 @@ def _along(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
     return -run * y, run * x
 
 
-@step
+@routine
 def _meet(walk: Record, rules: Rules, row: int, x: float, y: float) -> None:
     lift = _lift(walk, x, y)
     walk.hit, walk.normal[0], walk.normal[1] = row, x + 0.0, y + 0.0
@@ -67,7 +79,7 @@ def _meet(walk: Record, rules: Rules, row: int, x: float, y: float) -> None:
         walk.on_wall = True
 
 
-@step
+@routine
 def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pusher: int) -> None:
     """Move as far as surfaces allow. With no `pusher` the move is the character's own, and it has feet."""
     own, mover = walk.row, scene.movers[scene.places[walk.row]]
@@ -77,7 +89,7 @@ def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pushe
     for _ in range(_MOST_SLIDES):
         if dx == 0 and dy == 0:
             return
-        row, time, x, y = first_hit(scene, own, 0.0, dx, dy, sunk, pusher, 2)
+        row, time, x, y = first_hit(scene, own, 0.0, dx, dy, sunk, pusher, EVERYTHING)
         mover.offset_x += time * dx
         mover.offset_y += time * dy
         if row < 0:
@@ -106,12 +118,12 @@ def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pushe
         last_x, last_y = x, y
 
 
-@inline
+@pasted
 def _dig_out(scene: Scene, walk: Record, rules: Rules) -> None:
     """Go to the nearest free spot straight along an axis, if there is one within a few solids."""
     shapes, mover = scene.shapes, scene.movers[scene.places[walk.row]]
     start_x, start_y, best = mover.offset_x, mover.offset_y, (math.inf, NOBODY, 0.0, 0.0)
-    for x, y in ((0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0)):
+    for x, y in _AXES:
         distance, last = 0.0, NOBODY
         for _solid in range(2 * _MOST_PUSHES):
             mover.offset_x, mover.offset_y = start_x + distance * x, start_y + distance * y
@@ -129,7 +141,7 @@ def _dig_out(scene: Scene, walk: Record, rules: Rules) -> None:
         _meet(walk, rules, last, x, y)
 
 
-@inline
+@pasted
 def _leave_overlaps(scene: Scene, walk: Record, rules: Rules) -> None:
     """The deepest overlap goes first, and that is the inside of a seam only for a body that is buried."""
     mover = scene.movers[scene.places[walk.row]]
@@ -138,7 +150,7 @@ def _leave_overlaps(scene: Scene, walk: Record, rules: Rules) -> None:
         if depth <= _ROUNDING * mover.girth:
             return
         if scene.static[row] and depth > _BURIED * mover.girth:
-            blocker = first_hit(scene, walk.row, 0.0, depth * x, depth * y, 0.0, row, 1)[0]
+            blocker = first_hit(scene, walk.row, 0.0, depth * x, depth * y, 0.0, row, STATIC)[0]
             if blocker >= 0:
                 _dig_out(scene, walk, rules)
                 return
@@ -147,13 +159,13 @@ def _leave_overlaps(scene: Scene, walk: Record, rules: Rules) -> None:
             _meet(walk, rules, row, x, y)
 
 
-@step
+@pasted
 def _find_floor(scene: Scene, walk: Record, rules: Rules, snap: float) -> None:
     """Stand on a floor that is underfoot, or step down to one within `snap`."""
     mover = scene.movers[scene.places[walk.row]]
     reach = snap + FLUSH * mover.girth
     dx, dy = -reach * walk.up[0], -reach * walk.up[1]
-    row, time, x, y = first_hit(scene, walk.row, 0.0, dx, dy, 0.0, NOBODY, 2)
+    row, time, x, y = first_hit(scene, walk.row, 0.0, dx, dy, 0.0, NOBODY, EVERYTHING)
     if row >= 0 and _lift(walk, x, y) >= rules.flat:
         walk.on_floor, walk.floor = True, row
         if snap > 0:

@@ -85,13 +85,14 @@ def plan_islands(movers: Records, links: Records, dt: float, substeps: Ints, pus
     # Old loads that no longer balance, say after a weight was taken away, would fling the island apart.
     is_trusted = True
     for place in range(count):
-        root, trust[place] = parents[place], 1.0
+        root, trust[place], movers[place].burden = parents[place], 1.0, 0.0
         if substeps[place] == 0:
             continue
         if movers[place].inverse_mass == 0:
             substeps[place] = EVERY_ISLAND
             continue
         island = islands[root]
+        movers[place].burden = island.weight
         substeps[place] = _substeps(island, dt) if root == place else substeps[root]
         if island.strain > island.allowance:
             trust[place], is_trusted = math.sqrt(island.allowance / island.strain), False

@@ -8,11 +8,21 @@ from numba import int64, uint64
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
 from mini2d._narrow.contact import contact_call
-from mini2d._narrow.shape import CIRCLE, POOL, Shape, Shapes, shape_of
+from mini2d._narrow.shape import CIRCLE, POOL, Shapes, shape_of
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._world.contact_kernels import rows_of
 from mini2d._world.motion.movers import Record, Records, Traits, place_of
-from mini2d._world.motion.surfaces import FLUSH, SAME_WAY, SUNK, faces, gap_along, hides, is_one_way
+from mini2d._world.motion.routines import pasted
+from mini2d._world.motion.surfaces import (
+    SAME_WAY,
+    SUNK,
+    Line,
+    faces,
+    hides,
+    is_one_way,
+    out_of_seam,
+    way_across,
+)
 
 # Loads are the relative accelerations that the link last caused. They start the next step's search.
 LINK = np.dtype(
@@ -30,8 +40,6 @@ LINK = np.dtype(
     align=True,
 )
 
-Line = tuple[float, float, float]  # gap, normal x, normal y
-
 _GRAZE = 0.02  # pushable bodies sag, so they go past corners that they cut by this share of a girth
 
 
@@ -42,18 +50,11 @@ def pair_girth(a: Record, b: Record) -> float:
 
 
 @step
-def _way_across(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> Line:
-    """The better of the two lines from a to b whose normals are at right angles to `x, y`."""
-    left, right = gap_along(a, b, -y, x, vertices), gap_along(a, b, y, -x, vertices)
-    return (left, -y, x) if left > right else (right, y, -x)
-
-
-@step
 def _nearest_line(shapes: Shapes, row_a: int, row_b: int, graze: float) -> Line:
     """Corners that overlap by less than `graze` both ways have none, so boxes slide over a row of boxes."""
     a, b, vertices = shape_of(shapes, row_a), shape_of(shapes, row_b), shapes[POOL]
     gap, x, y = contact_call(a, b, vertices)
-    if graze > 0 and gap > -graze and _way_across(a, b, x, y, vertices)[0] > -graze:
+    if graze > 0 and gap > -graze and way_across(a, b, x, y, vertices)[0] > -graze:
         gap = math.inf
     return gap, x, y
 
@@ -95,20 +96,7 @@ def _ground(links: Records, index: int, place: int) -> tuple[int, int, float]:
     return (row_a, link.a, 1.0) if link.b == place else (row_b, link.b, -1.0)
 
 
-@step
-def _out_of_seam(
-    tile: Shape, other: Shape, body: Shape, x: float, y: float, girth: float, vertices: Floats
-) -> Line:
-    """The line along the tiles' common surface, if the normal `x, y` out of one leads into the other."""
-    between, seam_x, seam_y = contact_call(tile, other, vertices)
-    if abs(between) > FLUSH * girth + rounding_slop(tile, other) or x * seam_x + y * seam_y < FLUSH:
-        return math.inf, x, y
-    gap, x, y = _way_across(tile, body, seam_x, seam_y, vertices)
-    is_level = hides(tile, x, y, other, girth, vertices) and hides(other, x, y, tile, girth, vertices)
-    return gap if is_level else math.inf, x, y
-
-
-@step
+@pasted
 def _smooth_seams(
     shapes: Shapes, movers: Records, links: Records, place: int, first: int, after: Ints
 ) -> None:
@@ -132,7 +120,7 @@ def _smooth_seams(
                     link.gap = math.inf
                 elif max(link.gap, other.gap) < 0:
                     body = shape_of(shapes, rows_of(link.key)[0] + rows_of(link.key)[1] - row)
-                    gap, x, y = _out_of_seam(
+                    gap, x, y = out_of_seam(
                         shape, surface, body, sign * link.nx, sign * link.ny, girth, vertices
                     )
                     if gap < 0:

@@ -41,6 +41,7 @@ MOVER = np.dtype(
         ("inverse_mass", "f8"),
         ("vx", "f8"),  # at the end of the step
         ("vy", "f8"),
+        ("burden", "f8"),  # the weight of its island
         ("gx", "f8"),
         ("gy", "f8"),
         ("offset_x", "f8"),

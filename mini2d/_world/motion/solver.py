@@ -7,7 +7,7 @@ from numba import int64, uint64
 
 from mini2d._arrays import Bits, Flags, Floats, Ints
 from mini2d._runtime.compile import inline, kernel, step
-from mini2d._runtime.vector import bits, load, lowest_bit, store
+from mini2d._runtime.vector import bits, load, lowest_bit, shuffle, store
 from mini2d._world.contact_kernels import rows_of
 from mini2d._world.motion.batches import (
     DRAG,
@@ -19,6 +19,7 @@ from mini2d._world.motion.batches import (
     NY,
     PEAK,
     PUSH,
+    RECOVERY,
     SHARE,
     TOP_SHIFT,
     TOP_SPEED,
@@ -33,9 +34,13 @@ from mini2d._world.motion.surfaces import SLOWEST_BOUNCE, rebound
 _COLOURS = 64  # links that find none free get a batch each
 # The shares of a girth by which a step parts an overlap at most: with speed that it lends, and in place.
 _LENT, _SHIFTED = 0.01, 0.4
+# A link may lend more, to bear this many times its island's weight, up to this share of a girth deep.
+_RESERVE, _CRUSHED = 1.5, 0.5
 # Islands with substeps to spare trade some stiffness for damping, so that a weight lands dead.
 _LEAK, _SPARE_LEAK = 0.12, 0.25
 _BOUNCE_SWEEPS = 16
+
+_swapped = shuffle(1, 0)
 
 
 @step
@@ -100,17 +105,20 @@ def _fill(
         batches[batch, SHARE, lane] = a.inverse_mass / (a.inverse_mass + b.inverse_mass)
         batches[batch, FRICTION, lane], batches[batch, GAP, lane] = link.friction, link.gap
         batches[batch, PUSH, lane], batches[batch, DRAG, lane] = link.load * h, link.drag * h
+        bearing = _RESERVE * leak * h * max(a.burden, b.burden) * (a.inverse_mass + b.inverse_mass)
         girth = max(pair_girth(a, b), -link.gap)
-        batches[batch, TOP_SPEED, lane] = lent * girth + leak * link.load * h
+        batches[batch, TOP_SPEED, lane] = lent * girth + min(bearing, _CRUSHED * RECOVERY / h * girth)
         batches[batch, TOP_SHIFT, lane] = shifted * girth
         batches[batch, PEAK, lane] = 0.0
 
 
 @inline
-def _jolt(state: Floats, place: int, x: float, y: float, time: float) -> None:
+def _jolt(state: Floats, memory: Floats, place: int, x: float, y: float, time: float) -> None:
     """Change a velocity as from `time` into the substep."""
     state[place, 0] += x
     state[place, 1] += y
+    memory[place, 0] += x
+    memory[place, 1] += y
     state[place, 2] -= x * time
     state[place, 3] -= y * time
 
@@ -122,6 +130,7 @@ def _bounce(
     bouncy: Ints,
     restitution: Floats,
     state: Floats,
+    memory: Floats,
     dt: float,
     h: float,
     struck: Flags,
@@ -150,8 +159,8 @@ def _bounce(
                 one.inverse_mass / (one.inverse_mass + two.inverse_mass),
                 2 * gap / (closing + speed),
             )
-            _jolt(state, a, -share * x, -share * y, time)
-            _jolt(state, b, (1 - share) * x, (1 - share) * y, time)
+            _jolt(state, memory, a, -share * x, -share * y, time)
+            _jolt(state, memory, b, (1 - share) * x, (1 - share) * y, time)
             struck[index], is_quiet = True, False
         if is_quiet:
             return
@@ -162,7 +171,7 @@ def _kick(members: Ints, state: Floats, memory: Floats) -> None:
     """Repeat the last substep's change of velocity: gravity and every link's push, without visiting them."""
     for place in members:
         velocity = load(state, 4 * place, 2)
-        store(state, 4 * place, velocity + load(memory, 4 * place, 2))
+        store(state, 4 * place, velocity + (velocity - load(memory, 4 * place, 2)))
         store(memory, 4 * place, velocity)
 
 
@@ -171,16 +180,10 @@ def _drift(members: Ints, state: Floats, memory: Floats, h: float) -> None:
     """A body that nothing but gravity has touched follows its parabola exactly."""
     for place in members:
         velocity, fall = load(state, 4 * place, 2), load(memory, 4 * place + 2, 2)
-        stray, scale = velocity - load(memory, 4 * place, 2) - fall, memory[uint64(place), 2:]
-        is_free = bits(stray * stray <= 1e-12 * (scale[0] ** 2 + scale[1] ** 2)) == 3
-        mean = velocity - fall * (0.5 if is_free else 0.0)
+        stray, scale = velocity - load(memory, 4 * place, 2) - fall, fall * fall
+        is_free = bits(stray * stray <= (scale + _swapped(scale, scale)) * 1e-12) == 3
+        mean = velocity - fall * (0.5 * is_free)
         store(state, 4 * place + 2, load(state, 4 * place + 2, 2) + mean * h)
-
-
-@step
-def _remember(members: Ints, state: Floats, memory: Floats) -> None:
-    for place in members:
-        store(memory, 4 * place, load(state, 4 * place, 2) - load(memory, 4 * place, 2))
 
 
 @kernel
@@ -196,7 +199,7 @@ def solve(
 ) -> int:
     """Move the islands that take `substeps`, and flag the links that push. Returns the next number, or 0."""
     h, count, leak = dt / substeps, len(movers), _LEAK if substeps == FEWEST_SUBSTEPS else _SPARE_LEAK
-    # `memory` has the velocity before a substep or its change in the last one, then gravity's part of that.
+    # `memory` has the velocity before the last kick, then what gravity adds in a substep.
     state, memory = np.empty((count, 4)), np.empty((count, 4))
     members, taken = np.empty(count, np.int64), np.empty(count, np.uint64)
     size = following = int64(0)
@@ -207,8 +210,14 @@ def solve(
         if wanted == substeps or wanted == EVERY_ISLAND or place == count - 1:  # noqa: SIM109
             state[place, 0], state[place, 1] = mover.vx - dt * mover.gx, mover.vy - dt * mover.gy
             state[place, 2] = state[place, 3] = 0.0
-            memory[place, 0], memory[place, 2] = (mover.gx + pushes[place, 0]) * h, mover.gx * h
-            memory[place, 1], memory[place, 3] = (mover.gy + pushes[place, 1]) * h, mover.gy * h
+            memory[place, 0], memory[place, 2] = (
+                state[place, 0] - (mover.gx + pushes[place, 0]) * h,
+                mover.gx * h,
+            )
+            memory[place, 1], memory[place, 3] = (
+                state[place, 1] - (mover.gy + pushes[place, 1]) * h,
+                mover.gy * h,
+            )
             members[size], taken[place] = place, 0
             size += 1
     members = members[:size]
@@ -233,12 +242,11 @@ def solve(
     _fill(movers, links, chosen, slots, dt, h, leak, batches, ends)
 
     for _ in range(substeps):
-        _bounce(movers, links, bouncy, restitution, state, dt, h, struck)
+        _bounce(movers, links, bouncy, restitution, state, memory, dt, h, struck)
         _kick(members, state, memory)
         push_out(batches, ends, batch_count, state, 1 / h, leak)
         _drift(members, state, memory, h)
         relax(batches, ends, batch_count, state, 1 / h, leak)
-        _remember(members, state, memory)
 
     rate = 1 / h
     for at in range(size):
