@@ -127,6 +127,14 @@ def test_a_whole_column_acts_as_an_array(world):
         np.add.at(world["hp"], [1], 5)
 
 
+def test_an_integer_column_takes_whole_floats_only(world):
+    world["hp"][:] = np.array([-2.0, 0.0, 2.0**53])
+    for bad in (0.5, np.nan, 2.0**60):
+        with pytest.raises(TypeError, match="hp row 1"):
+            world["hp"][:] = np.array([1, bad, 1])
+    assert world["hp"][:].tolist() == [-2, 0, 2**53]
+
+
 def test_one_id_reads_a_scalar(world):
     values = world.radius[1], world.position[1, 0], world.radius.get(-1)
     assert [type(value) for value in values] == [np.float64] * 3

@@ -11,7 +11,21 @@ from mini2d._html import summary
 from mini2d._results.kernels import aim
 
 
-class RayHits:
+class FirstHits:
+    """A result that names one body, or -1, for each query."""
+
+    indices: Ints
+
+    @property
+    def found(self) -> Flags:
+        """Whether each query hit something, in the shape of `indices`."""
+        return self.indices >= 0
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class RayHits(FirstHits):
     """The first hit of each ray. The leading axes, here `q`, are those of the rays.
 
     Attributes
@@ -28,14 +42,6 @@ class RayHits:
 
     def __init__(self, indices: Ints, distances: Floats, points: Floats, normals: Floats) -> None:
         self.indices, self.distances, self.points, self.normals = indices, distances, points, normals
-
-    @property
-    def found(self) -> Flags:
-        """`(q,)` whether each ray hit something."""
-        return self.indices >= 0
-
-    def __len__(self) -> int:
-        return len(self.indices)
 
     def __repr__(self) -> str:
         shape = " x ".join(f"{length:,}" for length in self.indices.shape)

@@ -44,6 +44,10 @@ def as_whole(value: Any, name: str) -> Ints:
         return value if value.flags.carray else value.copy()
     if type(value) is int and abs(value) < 2**63:
         return np.array(value, np.int64)
+    if type(value) is np.ndarray and value.dtype == np.float64 and (np.abs(value) <= 2.0**53).all():
+        whole = value.astype(np.int64, order="C")  # what `np.round` gives, without a loop in Python
+        if (whole == value).all():
+            return whole
     return as_integers(value, name)
 
 

@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import ALL, Flags, Floats, Ints, as_boxes, as_count, as_points, as_reals, one_each
+from mini2d._arrays import ALL, Floats, Ints, as_boxes, as_count, as_points, as_reals, one_each
 from mini2d._errors import MAX_PAIRS
 from mini2d._html import summary
 from mini2d._results import Hits, Nearest, RayHits
 from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.nearest import as_k
-from mini2d._results.rays import as_rays, as_vectors, common_shape, flattened
+from mini2d._results.rays import FirstHits, Rays, as_rays, as_vectors, common_shape, flattened
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._world.base import WorldBase
 from mini2d._world.options import Array, as_flags, as_floats, as_ids, as_layers, as_whole
@@ -35,8 +34,7 @@ _QUERIES_PER_PIECE = 2048
 _TESTS_PER_PIECE = 1 << 27  # if every query had to test every body, since Ctrl-C waits for a piece
 
 
-@dataclass(eq=False)
-class Sweep:
+class Sweep(FirstHits):
     """The first thing that blocks each of `q` moving bodies.
 
     Attributes
@@ -60,18 +58,8 @@ class Sweep:
     ([0.395], [[-1.0, 0.0]])
     """
 
-    indices: Ints
-    fractions: Floats
-    points: Floats
-    normals: Floats
-
-    @property
-    def found(self) -> Flags:
-        """`(q,)` whether each body hit something."""
-        return self.indices >= 0
-
-    def __len__(self) -> int:
-        return len(self.indices)
+    def __init__(self, indices: Ints, fractions: Floats, points: Floats, normals: Floats) -> None:
+        self.indices, self.fractions, self.points, self.normals = indices, fractions, points, normals
 
     def __repr__(self) -> str:
         return f"Sweep({self.indices.size:,} bodies, {self.found.sum():,} found)"
@@ -83,6 +71,17 @@ class Sweep:
 def _per_query(array: Array, name: str, shape: tuple[int, ...]) -> Array:
     """Flat values, one for each query or just one for all."""
     return (array if array.size == 1 else one_each(array, name, shape)).reshape(-1)
+
+
+def _repeated(rows: Array, *values: Any) -> Array:
+    """`rows`, but a single query is asked once for each entry of a list among `values`."""
+    if len(rows) == 1:
+        for value in values:
+            if (isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1) and len(
+                value
+            ) != 1:
+                return rows.repeat(len(value), axis=0)
+    return rows
 
 
 def _as_switch(triggers: Any) -> bool:
@@ -136,7 +135,7 @@ class Querying(WorldBase):
         >>> world.query([0.9, 0.9, 3, 2])[0].tolist()
         [1]
         """
-        areas = as_boxes(boxes, "boxes")
+        areas = _repeated(as_boxes(boxes, "boxes"), mask, arena)
         with self._lock:
             filters = self._filters((len(areas),), mask, arena, ignore)
             offsets, rows = self._overlaps(filters, areas, np.zeros(1), max_pairs)
@@ -157,7 +156,7 @@ class Querying(WorldBase):
 
         Distances and vectors lead to the nearest point of a shape, and are 0 inside it. See `query`.
         """
-        centres = as_points(points, "points")
+        centres = _repeated(as_points(points, "points"), radius, mask, arena)
         reaches = _per_query(as_floats(radius, "radius", 0.0), "radius", (len(centres),))
         with self._lock:
             filters = self._filters((len(centres),), mask, arena, ignore)
@@ -178,7 +177,7 @@ class Querying(WorldBase):
         max_pairs: int = MAX_PAIRS,
     ) -> Nearest:
         """The `k` bodies whose shapes are nearest to each of `(q, 2)` points. See `within` and `query`."""
-        centres = as_points(points, "points")
+        centres = _repeated(as_points(points, "points"), max_distance, mask, arena)
         count = len(centres)
         k = as_k(k, count, max_pairs)
         reaches = as_reals(max_distance, "max_distance", (count,), 0.0, allow_inf=True)
@@ -231,6 +230,9 @@ class Querying(WorldBase):
         [4.0, inf]
         """
         rays = as_rays(origins, directions, max_distance)
+        if rays.shape == (1,):
+            rows = _repeated(rays.rows, radius, mask, arena)
+            rays = Rays(rows, rays.limits.repeat(len(rows)), (len(rows),))
         radii = _per_query(as_floats(radius, "radius", 0.0), "radius", rays.shape)
         with self._lock:
             bodies, filters = self._bodies, self._filters(rays.shape, mask, arena, ignore, triggers)
@@ -266,6 +268,7 @@ class Querying(WorldBase):
         with self._lock:
             bodies = self._bodies
             rows = np.atleast_1d(bodies.rows_of(ids))
+            rows = _repeated(rows, mask, arena) if rows.ndim == 1 else rows
             shape = common_shape(ids=rows.shape, displacement=moves.shape[:-1])
             rows = one_each(rows, "ids", shape)
             movers = rows.reshape(-1), flattened(moves, shape, 2), bodies["layer"], mask is None
