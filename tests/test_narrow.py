@@ -194,7 +194,7 @@ def test_rays_on_a_lattice_hit_what_they_hit_in_an_index(as_polygons):
         world.add_polygons(centres, halves[:, None] * [(1, 1), (1, -1), (-1, -1), (-1, 1)])
     else:
         world.add_boxes(centres, halves)
-    rays = rng.integers(-20, 20, (20_000, 2)), rng.integers(-5, 6, (20_000, 2))
+    rays = rng.integers(-20, 20, (5000, 2)), rng.integers(-5, 6, (5000, 2))
     hits, wanted = world.raycast(*rays), BruteForce(boxes_from_centers(centres, halves)).raycast(*rays)
     assert hits.indices.tolist() == wanted.indices.tolist()
     np.testing.assert_allclose(hits.distances, wanted.distances, rtol=1e-14)

@@ -60,24 +60,22 @@ def _enter_upright_box(mover: Shape, target: Shape, dx: float, dy: float, speed:
 
 @inline
 def _aside(x: float, y: float, dx: float, dy: float, speed: float, blur: float) -> float:
-    """How far a corner lies beside the line of motion: 0 if that may come from rounding its place.
-
-    Two segments each round their common end in their own way, and no ray may slip between them.
-    """
+    """How far a corner lies beside the line of motion, or 0 if that is within `blur`."""
     aside = (dx * y - dy * x) / speed
-    return aside if abs(aside) > blur + ROUNDING * (abs(x) + abs(y)) else 0.0
+    return aside if abs(aside) > blur else 0.0
 
 
 @step
 def _enter_polygon(
-    mover: Shape, target: Shape, dx: float, dy: float, speed: float, vertices: Floats
+    mover: Shape, target: Shape, dx: float, dy: float, speed: float, rounding: float, vertices: Floats
 ) -> Entry:
+    """A corner counts as on the line if it is within the share `rounding` of its coordinates."""
     radius = mover.radius + target.radius
     shift_x, shift_y = target.x - mover.x, target.y - mover.y
     unit_x, unit_y = dx / speed, dy / speed
     on_side = on_corner = _MISS
     least, most, size = math.inf, -math.inf, 0.0
-    blur = ROUNDING * (abs(target.x) + abs(target.y) + abs(shift_x) + abs(shift_y))
+    places = abs(target.x) + abs(target.y) + abs(shift_x) + abs(shift_y)
     following = before_first_edge(target, mover, vertices)
     for visit in range(side_count(mover) + side_count(target) + 1):
         edge, following = following, next_edge(target, mover, following, vertices)
@@ -86,7 +84,8 @@ def _enter_polygon(
         x, y = shift_x + edge.x, shift_y + edge.y
         end_x, end_y = shift_x + following.x, shift_y + following.y
         # Both edges at a corner see it on the same side of the line, so no line slips between them.
-        aside, end_aside = _aside(x, y, dx, dy, speed, blur), _aside(end_x, end_y, dx, dy, speed, blur)
+        aside = _aside(x, y, dx, dy, speed, rounding * (places + abs(x) + abs(y)))
+        end_aside = _aside(end_x, end_y, dx, dy, speed, rounding * (places + abs(end_x) + abs(end_y)))
         least, most, size = min(least, aside), max(most, aside), max(size, abs(edge.x) + abs(edge.y))
         impact = _enter_circle(x, y, radius, dx, dy, speed)
         if impact[0] < on_corner[0]:
@@ -101,7 +100,7 @@ def _enter_polygon(
             slack = 4 * ROUNDING * (abs(along) + abs(end_along))
             earliest, latest = min(along, end_along) - radius - slack, max(along, end_along) + slack
             time = min(max(time, earliest / speed), latest / speed)
-            if time <= on_side[0]:
+            if time <= on_side[0] + slack / speed:
                 on_side = time, normal_x, normal_y
     sharp = radius == 0 and on_side[0] < math.inf
     time, normal_x, normal_y = on_side if sharp or on_side[0] <= on_corner[0] else on_corner
@@ -109,7 +108,9 @@ def _enter_polygon(
 
 
 @inline
-def _enter(mover: Shape, target: Shape, dx: float, dy: float, speed: float, vertices: Floats) -> Entry:
+def _enter(
+    mover: Shape, target: Shape, dx: float, dy: float, speed: float, rounding: float, vertices: Floats
+) -> Entry:
     radius = mover.radius + target.radius
     if is_circle(mover) and is_circle(target):
         x, y = target.x - mover.x, target.y - mover.y
@@ -117,7 +118,7 @@ def _enter(mover: Shape, target: Shape, dx: float, dy: float, speed: float, vert
         return time, normal_x, normal_y, radius - abs(dx * y - dy * x) / speed
     if radius == 0 and is_upright(mover) and is_upright(target):
         return _enter_upright_box(mover, target, dx, dy, speed)
-    return _enter_polygon(mover, target, dx, dy, speed, vertices)
+    return _enter_polygon(mover, target, dx, dy, speed, rounding, vertices)
 
 
 @inline
@@ -125,7 +126,8 @@ def cast_ray(mover: Shape, target: Shape, dx: float, dy: float, vertices: Floats
     """The first touch. Grazing counts, and a start in touch gives time 0 and a zero normal."""
     speed = length(dx, dy)
     if speed > 0:
-        time, normal_x, normal_y, _ = _enter(mover, target, dx, dy, speed, vertices)
+        # Two segments each round their common end in their own way, and no ray may slip between them.
+        time, normal_x, normal_y, _ = _enter(mover, target, dx, dy, speed, ROUNDING, vertices)
         if time > 0:
             return time, normal_x, normal_y
     separation, normal_x, normal_y = contact_call(target, mover, vertices)
@@ -151,7 +153,7 @@ def cast_shape(mover: Shape, target: Shape, dx: float, dy: float, slop: float, v
     speed = length(dx, dy)
     if speed == 0:
         return _MISS
-    time, normal_x, normal_y, bite = _enter(mover, target, dx, dy, speed, vertices)
+    time, normal_x, normal_y, bite = _enter(mover, target, dx, dy, speed, 0.0, vertices)
     if bite <= slop:
         return _MISS
     if time > 0:

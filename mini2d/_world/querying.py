@@ -77,9 +77,8 @@ def _repeated(rows: Array, *values: Any) -> Array:
     """`rows`, but a single query is asked once for each entry of a list among `values`."""
     if len(rows) == 1:
         for value in values:
-            if (isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1) and len(
-                value
-            ) != 1:
+            is_list = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+            if is_list and len(value) != 1:
                 return rows.repeat(len(value), axis=0)
     return rows
 
