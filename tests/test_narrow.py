@@ -226,6 +226,15 @@ def test_a_sweep_slides_along_a_slope_that_it_landed_on(rng, offset):
     assert world.sweep(body, [800 * along, -800 * along, up, -up]).found.tolist() == [False] * 3 + [True]
 
 
+@pytest.mark.parametrize("sunk", [-1e-15, 0, 1e-15])
+@pytest.mark.parametrize("start", [-0.3, -2])
+def test_a_corner_that_meets_the_foot_of_a_ramp_hits_its_slope(sunk, start):
+    world = World()
+    world.add_polygons((0, 0), [(0, 0), (4, 0), (4, 3)], static=True)
+    hero = world.add_polygons((start, 0.5 - sunk), [(-0.3, -0.5), (0.3, -0.5), (0.5, 0.5), (-0.5, 0.5)])
+    assert world.sweep(hero, (3, 0)).normals[0] == pytest.approx([-0.6, 0.8])
+
+
 def test_polygons_with_many_sides_act_as_circles():
     angles = np.linspace(0, 2 * np.pi, 4096, endpoint=False)
     world = World()

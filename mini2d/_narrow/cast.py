@@ -7,7 +7,7 @@ vectors out of the target.
 import math
 
 from mini2d._arrays import Floats
-from mini2d._narrow.contact import contact_call
+from mini2d._narrow.contact import contact_call, has_side
 from mini2d._narrow.minkowski import before_first_edge, length, next_edge, side_count
 from mini2d._narrow.shape import ROUNDING, Shape, is_circle, is_upright
 from mini2d._runtime.compile import inline, step
@@ -18,6 +18,7 @@ Entry = tuple[float, float, float, float]
 
 _MISS = math.inf, 0.0, 0.0
 _PARALLEL = 1e-12  # a motion that turns less than this into a surface slides along it
+_BLUR = 1e-13  # the share of a shape's size by which earlier moves may have misplaced its corners
 
 
 @inline
@@ -60,22 +61,25 @@ def _enter_upright_box(mover: Shape, target: Shape, dx: float, dy: float, speed:
 
 @inline
 def _aside(x: float, y: float, dx: float, dy: float, speed: float, blur: float) -> float:
-    """How far a corner lies beside the line of motion, or 0 if that is within `blur`."""
+    """How far a corner lies beside the line of motion, or 0 if that is within `blur`.
+
+    Two segments each round their common end in their own way, and no ray may slip between them.
+    """
     aside = (dx * y - dy * x) / speed
     return aside if abs(aside) > blur else 0.0
 
 
 @step
 def _enter_polygon(
-    mover: Shape, target: Shape, dx: float, dy: float, speed: float, rounding: float, vertices: Floats
+    mover: Shape, target: Shape, dx: float, dy: float, speed: float, vertices: Floats
 ) -> Entry:
-    """A corner counts as on the line if it is within the share `rounding` of its coordinates."""
     radius = mover.radius + target.radius
     shift_x, shift_y = target.x - mover.x, target.y - mover.y
     unit_x, unit_y = dx / speed, dy / speed
     on_side = on_corner = _MISS
     least, most, size = math.inf, -math.inf, 0.0
-    places = abs(target.x) + abs(target.y) + abs(shift_x) + abs(shift_y)
+    rounding = ROUNDING * (abs(target.x) + abs(target.y) + abs(shift_x) + abs(shift_y))
+    best = math.inf
     following = before_first_edge(target, mover, vertices)
     for visit in range(side_count(mover) + side_count(target) + 1):
         edge, following = following, next_edge(target, mover, following, vertices)
@@ -84,8 +88,9 @@ def _enter_polygon(
         x, y = shift_x + edge.x, shift_y + edge.y
         end_x, end_y = shift_x + following.x, shift_y + following.y
         # Both edges at a corner see it on the same side of the line, so no line slips between them.
-        aside = _aside(x, y, dx, dy, speed, rounding * (places + abs(x) + abs(y)))
-        end_aside = _aside(end_x, end_y, dx, dy, speed, rounding * (places + abs(end_x) + abs(end_y)))
+        blur = rounding + _BLUR * (abs(edge.x) + abs(edge.y))
+        end_blur = rounding + _BLUR * (abs(following.x) + abs(following.y))
+        aside, end_aside = _aside(x, y, dx, dy, speed, blur), _aside(end_x, end_y, dx, dy, speed, end_blur)
         least, most, size = min(least, aside), max(most, aside), max(size, abs(edge.x) + abs(edge.y))
         impact = _enter_circle(x, y, radius, dx, dy, speed)
         if impact[0] < on_corner[0]:
@@ -100,17 +105,18 @@ def _enter_polygon(
             slack = 4 * ROUNDING * (abs(along) + abs(end_along))
             earliest, latest = min(along, end_along) - radius - slack, max(along, end_along) + slack
             time = min(max(time, earliest / speed), latest / speed)
-            if time <= on_side[0] + slack / speed:
-                on_side = time, normal_x, normal_y
+            # Where corner meets corner, a side of the target goes before one of the mover.
+            is_own = not (is_circle(mover) or has_side(target, normal_x, normal_y, vertices))
+            rank = time * speed + is_own * 64 * (blur + end_blur)
+            if rank <= best + slack:
+                best, on_side = rank, (time, normal_x, normal_y)
     sharp = radius == 0 and on_side[0] < math.inf
     time, normal_x, normal_y = on_side if sharp or on_side[0] <= on_corner[0] else on_corner
     return time, normal_x, normal_y, radius + min(most, -least) - 4 * ROUNDING * size
 
 
 @inline
-def _enter(
-    mover: Shape, target: Shape, dx: float, dy: float, speed: float, rounding: float, vertices: Floats
-) -> Entry:
+def _enter(mover: Shape, target: Shape, dx: float, dy: float, speed: float, vertices: Floats) -> Entry:
     radius = mover.radius + target.radius
     if is_circle(mover) and is_circle(target):
         x, y = target.x - mover.x, target.y - mover.y
@@ -118,7 +124,7 @@ def _enter(
         return time, normal_x, normal_y, radius - abs(dx * y - dy * x) / speed
     if radius == 0 and is_upright(mover) and is_upright(target):
         return _enter_upright_box(mover, target, dx, dy, speed)
-    return _enter_polygon(mover, target, dx, dy, speed, rounding, vertices)
+    return _enter_polygon(mover, target, dx, dy, speed, vertices)
 
 
 @inline
@@ -126,8 +132,7 @@ def cast_ray(mover: Shape, target: Shape, dx: float, dy: float, vertices: Floats
     """The first touch. Grazing counts, and a start in touch gives time 0 and a zero normal."""
     speed = length(dx, dy)
     if speed > 0:
-        # Two segments each round their common end in their own way, and no ray may slip between them.
-        time, normal_x, normal_y, _ = _enter(mover, target, dx, dy, speed, ROUNDING, vertices)
+        time, normal_x, normal_y, _ = _enter(mover, target, dx, dy, speed, vertices)
         if time > 0:
             return time, normal_x, normal_y
     separation, normal_x, normal_y = contact_call(target, mover, vertices)
@@ -153,10 +158,11 @@ def cast_shape(mover: Shape, target: Shape, dx: float, dy: float, slop: float, v
     speed = length(dx, dy)
     if speed == 0:
         return _MISS
-    time, normal_x, normal_y, bite = _enter(mover, target, dx, dy, speed, 0.0, vertices)
+    time, normal_x, normal_y, bite = _enter(mover, target, dx, dy, speed, vertices)
     if bite <= slop:
         return _MISS
     if time > 0:
         return time, normal_x, normal_y
-    _, normal_x, normal_y = contact_call(target, mover, vertices)
+    if -time * speed > 32 * rounding_slop(mover, target):  # or else it is only now coming in
+        _, normal_x, normal_y = contact_call(target, mover, vertices)
     return (0.0, normal_x, normal_y) if normal_x * dx + normal_y * dy < -_PARALLEL * speed else _MISS

@@ -135,6 +135,13 @@ def _profile(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float,
 
 
 @inline
+def has_side(shape: Shape, x: float, y: float, vertices: Floats) -> bool:
+    """Whether the core has a side, and not just a corner, that faces along the unit vector `x, y`."""
+    _, _, low, high = _profile(shape, x, y, vertices)
+    return high > low
+
+
+@inline
 def _middle_of_overlap(low: float, high: float, other_low: float, other_high: float) -> float:
     return 0.5 * (max(low, other_low) + min(high, other_high))
 
