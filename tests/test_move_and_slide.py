@@ -109,6 +109,19 @@ def test_a_steep_slope_is_a_wall(setting, shape, order):
     assert stage.position(hero)[1] > 0.8
 
 
+@everywhere
+@every_shape
+@pytest.mark.parametrize("stride", [0.05, 0.7, 9])
+def test_it_walks_from_a_floor_onto_a_ramp(setting, shape, stride):
+    stage = Stage(**setting)
+    stage.floor()
+    ramp(stage, 20)
+    hero = stage.body(shape, (-1, 0.5))
+    for _ in range(int(3 / stride) + 1):
+        assert flags(stage.slide(hero, (stride, -0.1))) == {"floor"}
+    assert stage.position(hero)[0] > 1.5
+
+
 def test_without_an_up_everything_is_a_wall_to_slide_along():
     stage = Stage()
     ramp(stage, 45)

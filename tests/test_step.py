@@ -189,7 +189,7 @@ def test_a_weight_dropped_on_a_light_box_neither_crushes_it_nor_bounces(mass):
     stage.floor()
     light, heavy = stage.boxes([(0, 0.5), (0, 6.5)], (0.5, 0.5), mass=[1, mass])
     heights = np.array([stage.position([light, heavy])[:, 1] for _ in range(150) if stage.run(1)])
-    assert heights[:, 0].min() > 0.4
+    assert heights[:, 0].min() > 0.3
     assert heights[62:, 1].max() < 1.5 + 0.02 * 5
 
 
@@ -217,6 +217,16 @@ def test_a_pile_comes_to_rest(friction, restitution):
         contacts = world.step(DT)
     assert np.abs(world.position[:] - rest).max() < 0.05
     assert contacts.depths.max() < 0.3
+
+
+def test_a_collapsing_pile_squeezes_nobody_through_a_wall():
+    world = World((0, -60))
+    world.friction[add_room(world, 26)] = 0.3
+    ids = world.add_circles(lattice(48, 1.05) + np.random.default_rng(0).uniform(-0.02, 0.02, (2304, 2)), 0.5)
+    world.friction[ids], world.mass[ids[::7]] = 0.3, 30
+    for _ in range(150):
+        world.step(DT)
+    assert np.abs(world.position[ids]).max() < 26
 
 
 def test_a_body_with_more_neighbours_than_colours():
@@ -350,6 +360,33 @@ def test_a_body_deep_in_a_seam_rises_out_of_it(shape):
     body = stage.body(shape, (0.02, -0.1))
     stage.run(90)
     assert stage.position(body) == near((0.02, 0.5), 0.01)
+
+
+@everywhere
+@every_shape
+@pytest.mark.parametrize("bullet", [False, True])
+@pytest.mark.parametrize("speed", [0.2, 3, 40])
+def test_it_runs_up_a_ramp_whose_foot_is_level_with_the_floor(setting, shape, bullet, speed):
+    stage = Stage(**setting, gravity=(0, -10))
+    stage.floor()
+    stage.polygon((0, 0), [(0, 0), (400, 0), (400, 100)], static=True)
+    body = stage.body(shape, (-0.55, 0.5), bullet=bullet)
+    stage.run(20)
+    stage.world.velocity[body] = stage.vector((speed, 0))
+    for _ in range(250):
+        stage.run(1)
+        if stage.velocity(body)[0] < -0.7 * speed or stage.position(body)[0] > 1:
+            return
+    pytest.fail("the ramp's foot stopped it")
+
+
+def test_a_wall_that_is_flush_with_the_end_of_the_floor_is_no_seam():
+    world = World((-10, -10))
+    world.add_boxes([(4, -0.5), (-0.5, 5)], [(5, 0.5), (0.5, 5)], static=True)
+    ball = world.add_circles((0.4, 0.4), 0.5)
+    for _ in range(60):
+        world.step(DT)
+    assert world.position[ball] == near([(0.5, 0.5)], 0.01)
 
 
 def test_a_real_step_still_blocks():

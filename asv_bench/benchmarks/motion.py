@@ -16,7 +16,7 @@ def require_motion():
 
 
 def pile(n):
-    """Centres of circles, `ROWS` deep and a little apart, and the centres and half sizes of a box for them."""
+    """Centres of circles, `ROWS` deep and a little apart, and the centres and half sizes of their box."""
     columns = n // ROWS
     row, column = np.divmod(np.arange(n), columns)
     centres = np.column_stack([1.05 * (column + 0.5 * (row % 2)) + 0.55, 0.92 * row + 0.55])

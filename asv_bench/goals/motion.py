@@ -8,7 +8,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from benchmarks import motion as cases
 
-SETTLING = 240  # steps
+SETTLING = 300  # steps
 
 
 def ready(case, *params):
@@ -35,7 +35,7 @@ def peers():
     overlaps = [pile.track_overlap(0) for pile in piles]
     print(
         f"step, 10,000 settled circles: {ours:.2f} ms, Box2D {box2d:.2f} ms, pymunk {pymunk:.1f} ms, "
-        f"{box2d / ours:.1f} times faster than Box2D (goal: at least 2), {pymunk / ours:.1f} times than pymunk"
+        f"{box2d / ours:.1f} times faster than Box2D (goal: at least 2), {pymunk / ours:.0f} than pymunk"
     )
     print(
         "mean overlap: {:.2f}% of a diameter (goal: under 2), Box2D {:.2f}%, pymunk {:.2f}%".format(*overlaps)

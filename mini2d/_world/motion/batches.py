@@ -8,21 +8,22 @@ from collections.abc import Callable
 
 from numba import uint64
 
-from mini2d._arrays import Floats, Ints
+from mini2d._arrays import Bits, Floats, Ints
 from mini2d._runtime.compile import inline, step
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, shuffle, store, where
 
 LANES = 8
-# The rows of a batch. SHARE is the part of a change that a takes, and PEAK the largest push so far.
-NX, NY, SHARE, FRICTION, PUSH, DRAG, GAP, TOP_SPEED, PEAK, TOP_SHIFT, FIELDS = range(11)
+# The rows of a batch. SHARE is the part of a change that a takes.
+NX, NY, SHARE, FRICTION, PUSH, DRAG, GAP, TOP_SPEED, FIELDS = range(9)
 
-# Each substep undoes this share of an overlap and leaks a share of a push. Together they make a damped spring.
+# Each substep undoes this share of an overlap, and leaks a share of a push. That makes a damped spring.
 RECOVERY = 0.1
 
 _two_pairs, _two_quads = shuffle(0, 1, 2, 3), shuffle(0, 1, 2, 3, 4, 5, 6, 7)
 _evens, _odds = shuffle(0, 8, 2, 10, 4, 12, 6, 14), shuffle(1, 9, 3, 11, 5, 13, 7, 15)
 _first, _second, _third, _fourth = shuffle(0, 1), shuffle(2, 3), shuffle(4, 5), shuffle(6, 7)
 
+Pace = tuple[float, float, float]  # substeps a unit of time, the leak, and the time to shift overlaps for
 Places = tuple[tuple[int, int, int, int], tuple[int, int, int, int]]
 
 
@@ -71,8 +72,9 @@ def _field(batches: Floats, batch: int, field: int) -> Vector:
 
 def _pass(pushes_out: bool) -> Callable[..., None]:
     @step
-    def solve(batches: Floats, ends: Ints, count: int, state: Floats, rate: float, leak: float) -> None:
-        for batch in range(count):
+    def solve(batches: Floats, ends: Ints, state: Floats, pace: Pace, pushed: Bits) -> None:
+        rate, leak, shifting = pace
+        for batch in range(len(batches)):
             a, b = _places(ends, uint64(batch), 0), _places(ends, uint64(batch), 1)
             (ax, ay), (bx, by) = _read(state, a, 0), _read(state, b, 0)
             nx, ny = _field(batches, batch, NX), _field(batches, batch, NY)
@@ -89,14 +91,13 @@ def _pass(pushes_out: bool) -> Callable[..., None]:
                     minimum(gap * -rate, gap * (-RECOVERY * rate)),
                     _field(batches, batch, TOP_SPEED),
                 )
-                if bits(speed > top):  # the rest of a deep overlap is undone in place, which lends no energy
-                    shift = minimum(
-                        maximum(speed - maximum(top, parting), 0.0) / rate, _field(batches, batch, TOP_SHIFT)
-                    )
+                excess = speed - maximum(top, parting)
+                if bits(excess > 0.0):  # the rest of a deep overlap is undone in place, which lends no energy
+                    shift = maximum(excess, 0.0) * shifting
                     _write(state, a, 2, a_dx - nx * shift * share, a_dy - ny * shift * share)
                     _write(state, b, 2, b_dx + nx * shift * rest, b_dy + ny * shift * rest)
                 push = maximum(push + (minimum(speed, top) - old_push * leak), 0.0)
-                store(batches, _at(batch, PEAK), maximum(push, _field(batches, batch, PEAK)))
+                pushed[batch] |= bits(push > 0.0)
             else:
                 push = where(old_push > 0.0, maximum(push, 0.0), 0.0)
             grip = push * _field(batches, batch, FRICTION)

@@ -1,7 +1,7 @@
 """Flies bullets through a step, hit by hit in order of time, after the solver has moved everything else.
 
 Every body goes in a straight line between hits. A hit changes the velocities of both bodies at once, but the
-path only of a flying bullet: any other keeps to the path that the solver found free for it.
+path only of a bullet: any other keeps to the path that the solver found free for it.
 """
 
 import math
@@ -32,8 +32,7 @@ from mini2d._world.motion.routines import routine
 from mini2d._world.motion.surfaces import SLOWEST_BOUNCE, rebound
 from mini2d._world.traversal import Sieve, next_along, path_of, start_walk
 
-# After this many hits in a step a bullet heeds static bodies alone, and after twice as many it stops.
-_MOST_HITS = 1024
+_MOST_HITS = 1024  # after these a bullet waits for the next step, riding on what it last hit
 _JAMMED = 16  # a hit that follows the last at once, as in a wedge, counts as this many
 
 # A bullet's next hit, which stands only while its target has been hit `target_hits` times.
@@ -47,10 +46,12 @@ _FLIGHT = np.dtype(
         ("target", "i8"),
         ("target_hits", "i8"),
         ("hits", "i8"),
+        ("is_spent", "i8"),
     ]
 )
 
 _CLEAR = 1e-13  # of its speed: more than rounding, so that a bullet's new path does lead out of a surface
+_SAG = 0.02
 _SLACK = 1.1  # a hit may speed a bullet up this much before it outruns its box
 _TINY = 5e-324  # as a negative slop, it makes a graze count
 
@@ -127,7 +128,9 @@ def _strike(
             break
     dx, dy = b.dx - a.dx, b.dy - a.dy
     inward = max(_CLEAR * (length(dx, dy) + length(b.dx, b.dy)) - (dx * x + dy * y), 0.0)
-    _turn(b, now, inward * x, inward * y)
+    share = 0.5 * a.is_flying
+    _turn(a, now, -share * inward * x, -share * inward * y)
+    _turn(b, now, (1 - share) * inward * x, (1 - share) * inward * y)
 
 
 @step
@@ -193,7 +196,9 @@ def fly(
     unsure, waiting = np.empty(size + 1, np.int64), int64(0)
     for place in range(size):
         flight, heats[size + place] = flights[place], place
-        flight.since, flight.time, flight.sunk, flight.hits = 0.0, math.inf, 0.0, 0
+        flight.since, flight.time, flight.hits, flight.is_spent = 0.0, math.inf, 0, 0
+        # It may have rested, and sagged, before it was fired.
+        flight.sunk = min(0.25 * pull_of(movers[place]) * dt * dt, _SAG * movers[place].girth)
         if movers[place].is_flying and not scene.trigger[rows[place]]:
             unsure[waiting] = place
             waiting += 1
@@ -206,7 +211,7 @@ def fly(
             waiting -= 1
             place = unsure[waiting]
             mover, flight = movers[place], flights[place]
-            trees = EVERYTHING if flight.hits < _MOST_HITS else STATIC
+            trees = STATIC if flight.is_spent else EVERYTHING
             row, time, flight.nx, flight.ny = first_hit(
                 scene, rows[place], now, mover.dx, mover.dy, flight.sunk, NOBODY, trees
             )
@@ -231,7 +236,8 @@ def fly(
         other = movers[other_place]
         a, b = shape_at(shapes, other, row, now), shape_at(shapes, mover, own, now)
         count = note_hit(hits, count, (row, own), a, b, x, y, shapes[POOL])
-        if other.is_flying:
+        if bullet[row] and not static[row]:
+            other.is_flying = True
             unsure[1], waiting = other_place, 2
         for bent in unsure[:waiting]:
             if has_triggers:
@@ -240,8 +246,10 @@ def fly(
             flights[bent].since = now
         grip = math.sqrt(friction[row] * friction[own])
         _strike(other, mover, x, y, max(restitution[row], restitution[own]), grip, now, dt)
-        if flight.hits >= 2 * _MOST_HITS:
-            _turn(mover, now, -mover.dx, -mover.dy)
+        if flight.hits >= _MOST_HITS:
+            share = 0.0 if other.is_flying or flight.is_spent else 1.0
+            _turn(mover, now, share * other.dx - mover.dx, share * other.dy - mover.dy)
+            flight.is_spent = 1
 
     for place in range(len(rows)):
         _turn(movers[place], 1.0, 0.0, 0.0)

@@ -8,11 +8,12 @@ from numba import int64, uint64
 from mini2d._arrays import Bits, Flags, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
 from mini2d._narrow.contact import contact_call
-from mini2d._narrow.shape import POOL, Shape, Shapes, bounds, shape_of, shifted
+from mini2d._narrow.minkowski import length
+from mini2d._narrow.shape import POOL, Shape, Shapes, bounds, is_upright, shape_of, shifted
 from mini2d._runtime.compile import inline
 from mini2d._world.motion.movers import Record, Records, place_of
 from mini2d._world.motion.routines import routine
-from mini2d._world.motion.surfaces import FLUSH, SAME_WAY, SUNK, faces, hides, is_one_way, out_of_seam
+from mini2d._world.motion.surfaces import FLUSH, SAME_WAY, SUNK, Line, faces, hides, is_one_way, out_of_seam
 from mini2d._world.traversal import Sieve, Trees, next_along, next_near, path_of, start_walk
 
 Parts = tuple[Any, ...]  # a `Scene` as a plain tuple, which numba takes from Python much faster
@@ -20,6 +21,8 @@ Touch = tuple[int, float, float, float]  # a row or -1, a time or a depth, and t
 
 NOBODY = int64(-1)
 STATIC, EVERYTHING = int64(1), int64(2)  # how many of the trees to heed
+
+_BENT = 0.999  # the cosine between the normals of two sides of a corner, as opposed to a curve
 
 
 class Scene(NamedTuple):
@@ -56,6 +59,26 @@ def _thickened(shape: Shape, girth: float, skin: float) -> Shape:
     """A point or a line gets a radius, or rounding could put it on either side of another."""
     x, y, radius, half_x, half_y, cos, sin, first, corners = shape
     return Shape(x, y, radius + max(skin - girth, 0.0), half_x, half_y, cos, sin, first, corners)
+
+
+@routine
+def _glancing(
+    body: Shape, target: Shape, dx: float, dy: float, hit: Line, vertices: Floats
+) -> tuple[float, float]:
+    """Of the two sides at a corner that is hit within a tolerance, the gentler: a ramp, and not its foot."""
+    tolerance, x, y = hit
+    scale = tolerance / length(dx, dy)
+    for side in (-scale, scale):
+        time, other_x, other_y = cast_shape(
+            shifted(body, -side * dy, side * dx), target, dx, dy, 0.0, vertices
+        )
+        if (
+            time < math.inf
+            and other_x * x + other_y * y < _BENT
+            and (other_x - x) * dx + (other_y - y) * dy > 0
+        ):
+            x, y = other_x, other_y
+    return x, y
 
 
 @inline
@@ -95,6 +118,10 @@ def first_hit(
                 is_inside = time == 0 and contact_call(target, shape, vertices)[0] < -SUNK * girth - slop
                 if is_inside or is_leaving or not _is_solid(one_way, row, own, out_x, out_y):
                     continue
+            if not (is_upright(body) and is_upright(target)):
+                out_x, out_y = _glancing(
+                    body, target, x, y, (slop + FLUSH * girth + sunk, out_x, out_y), vertices
+                )
             first, best, normal_x, normal_y = row, time, out_x, out_y
     return first, now + best, normal_x, normal_y
 

@@ -166,6 +166,11 @@ def _find_floor(scene: Scene, walk: Record, rules: Rules, snap: float) -> None:
     reach = snap + FLUSH * mover.girth
     dx, dy = -reach * walk.up[0], -reach * walk.up[1]
     row, time, x, y = first_hit(scene, walk.row, 0.0, dx, dy, 0.0, NOBODY, EVERYTHING)
+    if row >= 0 and _lift(walk, x, y) < rules.flat:
+        start_x, start_y = mover.offset_x, mover.offset_y
+        mover.offset_x, mover.offset_y = start_x + time * dx, start_y + time * dy
+        row, _, x, y = true_surface(deepest(scene, walk.row, 0.0, row, 0.0), row, x, y)
+        mover.offset_x, mover.offset_y = start_x, start_y
     if row >= 0 and _lift(walk, x, y) >= rules.flat:
         walk.on_floor, walk.floor = True, row
         if snap > 0:

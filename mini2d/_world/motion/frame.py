@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from mini2d._arrays import MAX_COORDINATE, Floats
+from mini2d._arrays import MAX_COORDINATE, Floats, Ints
 from mini2d._broadphase.table import build_table
 from mini2d._world.bodies import Bodies
 from mini2d._world.motion.casting import Parts
 from mini2d._world.motion.movers import MOVER, TRAITS, Traits, arrive, exchange, predict
+from mini2d._world.row_kernels import flag_near
 from mini2d._world.traversal import STACK
 
+_FEWEST_TO_SIFT = 256  # from here on it pays to leave bodies that no mover can meet out of the tree
 _OUTWARD = np.array([-1.0, -1.0, 1.0, 1.0])
 
 
@@ -34,12 +36,18 @@ class Frame:
             self.boxes,
         )
 
-    def parts(self, reaches: Floats) -> Parts:
-        """The world for casts, in which no dynamic body strays further than its reach from its box."""
-        bodies = self.bodies
-        boxes = self.boxes + reaches[:, None] * _OUTWARD
-        table = build_table(boxes.clip(-MAX_COORDINATE, MAX_COORDINATE, boxes), *bodies.dynamic_filters)
-        trees = bodies.static_tree, (*table, self.rows)
+    def parts(self, reaches: Floats, movers: Ints) -> Parts:
+        """The world for casts of the places `movers`. No body strays further than its reach from its box."""
+        bodies, rows, filters = self.bodies, self.rows, self.bodies.dynamic_filters
+        boxes = np.minimum(
+            np.maximum(self.boxes + reaches[:, None] * _OUTWARD, -MAX_COORDINATE), MAX_COORDINATE
+        )
+        if len(rows) > _FEWEST_TO_SIFT and len(movers) < len(rows):
+            corners, masks = boxes.take(movers, axis=0).reshape(-1, 2), filters[1].take(movers)
+            near = flag_near(boxes, filters[0], corners, 0.0, masks).nonzero()[0]
+            boxes, rows = boxes.take(near, axis=0), rows.take(near)
+            filters = filters[0].take(near), filters[1].take(near), filters[2].take(near)
+        trees = bodies.static_tree, (*build_table(boxes, *filters), rows)
         columns = [
             bodies[name] for name in ("static", "trigger", "one_way", "velocity", "layer", "mask", "arena")
         ]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import uint64
 
-from mini2d._arrays import Floats, Ints
+from mini2d._arrays import Bits, Floats, Ints
 from mini2d._runtime.compile import inline, kernel
 from mini2d._world.motion.movers import Record, Records
 
@@ -25,7 +25,7 @@ _ISLAND = np.dtype(
 
 
 @inline
-def _root(parents: Ints, place: int) -> int:
+def _root(parents: Bits, place: int) -> int:
     while parents[place] != place:
         parents[place] = parents[parents[place]]
         place = parents[place]
@@ -35,7 +35,7 @@ def _root(parents: Ints, place: int) -> int:
 @inline
 def _substeps(island: Record, dt: float) -> int:
     bearing = island.weight * dt * dt / (island.lightest * _SAG * island.girth) if island.weight else 0.0
-    wanted = max(bearing, 4 * island.heaviest / island.lightest) if island.links > 1 else 0.0
+    wanted = max(bearing, 16 * island.heaviest / island.lightest) if island.links > 1 else 0.0
     substeps = FEWEST_SUBSTEPS
     while substeps**2 < wanted and substeps < MOST_SUBSTEPS and 2 * substeps * island.links <= _EFFORT:
         substeps *= 2

@@ -8,16 +8,18 @@ from numba import int64, uint64
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
 from mini2d._narrow.contact import contact_call
-from mini2d._narrow.shape import CIRCLE, POOL, Shapes, shape_of
+from mini2d._narrow.shape import CIRCLE, POOL, Shape, Shapes, is_upright, shape_of, shifted
 from mini2d._runtime.compile import inline, kernel, step
 from mini2d._world.contact_kernels import rows_of
 from mini2d._world.motion.movers import Record, Records, Traits, place_of
 from mini2d._world.motion.routines import pasted
 from mini2d._world.motion.surfaces import (
+    FLUSH,
     SAME_WAY,
     SUNK,
     Line,
     faces,
+    gap_along,
     hides,
     is_one_way,
     out_of_seam,
@@ -96,6 +98,20 @@ def _ground(links: Records, index: int, place: int) -> tuple[int, int, float]:
     return (row_a, link.a, 1.0) if link.b == place else (row_b, link.b, -1.0)
 
 
+@step
+def _onto_ramp(ramp: Shape, body: Shape, floor: Line, dx: float, dy: float, vertices: Floats) -> Line:
+    """The line that a body would meet if it had not sagged into the floor, below the foot of the ramp."""
+    lift, up_x, up_y = floor
+    down = min(dx * up_x + dy * up_y, 0.0)
+    lifted = shifted(body, lift * up_x, lift * up_y)
+    time, x, y = cast_shape(
+        lifted, ramp, dx - down * up_x, dy - down * up_y, rounding_slop(body, ramp), vertices
+    )
+    if time > 1:
+        return math.inf, x, y
+    return gap_along(ramp, body, x, y, vertices), x, y
+
+
 @pasted
 def _smooth_seams(
     shapes: Shapes, movers: Records, links: Records, place: int, first: int, after: Ints
@@ -118,13 +134,22 @@ def _smooth_seams(
                 surface = shape_of(shapes, other_row)
                 if hides(surface, x, y, shape, girth, vertices):
                     link.gap = math.inf
-                elif max(link.gap, other.gap) < 0:
+                elif other.gap <= FLUSH * girth:
                     body = shape_of(shapes, rows_of(link.key)[0] + rows_of(link.key)[1] - row)
-                    gap, x, y = out_of_seam(
-                        shape, surface, body, sign * link.nx, sign * link.ny, girth, vertices
-                    )
-                    if gap < 0:
-                        link.gap, link.nx, link.ny = gap, sign * x, sign * y
+                    line = math.inf, x, y
+                    if max(link.gap, other.gap) < 0:
+                        line = out_of_seam(
+                            shape, surface, body, sign * link.nx, sign * link.ny, girth, vertices
+                        )
+                    if (
+                        line[0] == math.inf
+                        and not is_upright(shape)
+                        and min(link.gap, other.gap) > -SUNK * girth
+                    ):
+                        dx, dy = movers[place].dx - one.dx, movers[place].dy - one.dy
+                        line = _onto_ramp(shape, body, (FLUSH * girth - other.gap, x, y), dx, dy, vertices)
+                    if line[0] < math.inf:
+                        link.gap, link.nx, link.ny = line[0], sign * line[1], sign * line[2]
             other_index = after[other_index]
         index = after[index]
 
@@ -165,7 +190,7 @@ def find_links(
             gap, x, y = _line_at_impact(shapes, row_a, row_b, dx, dy, graze)
             if gap == math.inf:
                 continue
-        elif gap > a.reach + b.reach:
+        elif gap + min(x * dx + y * dy, 0.0) > a.reach + b.reach:
             continue
 
         id_a, id_b, load, drag = ids[row_a], ids[row_b], 0.0, 0.0

@@ -83,7 +83,7 @@ class Sliding(WorldBase):
 
             reaches = np.zeros(len(frame.rows))
             reaches[places] = _lengths(walks["wish"]) + _lengths(walks["carry"]) + snap + 2 * girths
-            parts, lag = frame.parts(reaches), recall(self._carried, "dt").item()
+            parts, lag = frame.parts(reaches, places), recall(self._carried, "dt").item()
             for start, stop in spans(len(rows), _CHARACTERS_PER_PIECE):
                 slide_characters(parts, walks[start:stop], math.cos(slope) * (1 - 1e-9), snap, lag)
 

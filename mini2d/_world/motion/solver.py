@@ -17,11 +17,9 @@ from mini2d._world.motion.batches import (
     LANES,
     NX,
     NY,
-    PEAK,
     PUSH,
     RECOVERY,
     SHARE,
-    TOP_SHIFT,
     TOP_SPEED,
     push_out,
     relax,
@@ -32,34 +30,42 @@ from mini2d._world.motion.movers import Records, pull_of
 from mini2d._world.motion.surfaces import SLOWEST_BOUNCE, rebound
 
 _COLOURS = 64  # links that find none free get a batch each
-# The shares of a girth by which a step parts an overlap at most: with speed that it lends, and in place.
-_LENT, _SHIFTED = 0.01, 0.4
+_RUN = 2048  # links whose colours are solved together, so that their bodies stay in the cache
+_LENT = 0.01  # the most speed that an overlap lends, in girths a step
 # A link may lend more, to bear this many times its island's weight, up to this share of a girth deep.
 _RESERVE, _CRUSHED = 1.5, 0.5
 # Islands with substeps to spare trade some stiffness for damping, so that a weight lands dead.
 _LEAK, _SPARE_LEAK = 0.12, 0.25
+_MOST_SHIFTS = 16  # substeps' worth of shifting in a step, so that an overlap never pops
 _BOUNCE_SWEEPS = 16
 
 _swapped = shuffle(1, 0)
 
 
 @step
-def _colour(movers: Records, links: Records, chosen: Ints, taken: Bits, slots: Ints, starts: Ints) -> int:
-    """Give each chosen link a slot, batch times LANES plus lane, and count the batches."""
-    for colour in range(_COLOURS + 1):
-        starts[colour] = 0
+def _colour(movers: Records, links: Records, chosen: Ints, taken: Bits, colours: Ints) -> None:
+    """Give each chosen link a colour that no other link of its pushable bodies has."""
     for at in range(len(chosen)):
         link = links[uint64(chosen[at])]
         used = taken[link.a] | taken[link.b]
         free = ~used & (used + uint64(1))
         taken[link.a] |= free if movers[link.a].inverse_mass > 0 else uint64(0)
         taken[link.b] |= free if movers[link.b].inverse_mass > 0 else uint64(0)
-        slots[at] = lowest_bit(free)
-    for colour in slots:
-        starts[uint64(colour)] += LANES if colour == _COLOURS else 1
-    batches = 0
+        colours[at] = lowest_bit(free)
+
+
+@step
+def _seat(slots: Ints, starts: Ints, sizes: Ints, batches: int) -> int:
+    """Turn colours into slots, batch times LANES plus lane, after `batches` others. Returns the new count."""
     for colour in range(_COLOURS + 1):
-        starts[colour], batches = batches * LANES, batches + (starts[colour] + LANES - 1) // LANES
+        starts[colour] = 0
+    for colour in slots:
+        starts[uint64(colour)] += 1
+    for colour in range(_COLOURS + 1):
+        left, starts[colour] = starts[colour], batches * LANES
+        while left:
+            sizes[batches] = 1 if colour == _COLOURS else min(left, LANES)
+            left, batches = left - sizes[batches], batches + 1
     for at in range(len(slots)):
         colour = uint64(slots[at])
         slots[at] = starts[colour]
@@ -73,12 +79,11 @@ def _split(slot: int) -> tuple[int, int]:
 
 
 @step
-def _pad(starts: Ints, still: int, batches: Floats, ends: Ints) -> None:
+def _pad(sizes: Ints, still: int, batches: Floats, ends: Ints, pushed: Bits) -> None:
     """Make the lanes that no link takes do nothing."""
-    for colour in range(_COLOURS + 1):
-        first = starts[colour] if colour < _COLOURS else (starts[colour - 1] + LANES - 1) // LANES * LANES
-        for slot in range(first, (starts[colour] + LANES - 1) // LANES * LANES):
-            batch, lane = _split(slot)
+    for batch in range(len(batches)):
+        pushed[batch] = 0
+        for lane in range(sizes[batch], LANES):
             ends[batch, 0, lane] = ends[batch, 1, lane] = 4 * still
             for field in range(FIELDS):
                 batches[batch, field, lane] = 0.0
@@ -96,7 +101,7 @@ def _fill(
     batches: Floats,
     ends: Ints,
 ) -> None:
-    lent, shifted = _LENT / dt, _SHIFTED * h / dt
+    lent, crushed = _LENT / dt, _CRUSHED * RECOVERY / h
     for at in range(len(chosen)):
         link, (batch, lane) = links[uint64(chosen[at])], _split(slots[at])
         a, b = movers[link.a], movers[link.b]
@@ -107,9 +112,7 @@ def _fill(
         batches[batch, PUSH, lane], batches[batch, DRAG, lane] = link.load * h, link.drag * h
         bearing = _RESERVE * leak * h * max(a.burden, b.burden) * (a.inverse_mass + b.inverse_mass)
         girth = max(pair_girth(a, b), -link.gap)
-        batches[batch, TOP_SPEED, lane] = lent * girth + min(bearing, _CRUSHED * RECOVERY / h * girth)
-        batches[batch, TOP_SHIFT, lane] = shifted * girth
-        batches[batch, PEAK, lane] = 0.0
+        batches[batch, TOP_SPEED, lane] = lent * girth + min(bearing, crushed * girth)
 
 
 @inline
@@ -186,6 +189,20 @@ def _drift(members: Ints, state: Floats, memory: Floats, h: float) -> None:
         store(state, 4 * place + 2, load(state, 4 * place + 2, 2) + mean * h)
 
 
+@step
+def _hold_back(movers: Records, links: Records, grounded: Ints) -> None:
+    """However hard others press on a body, it goes only so deep into what cannot be pushed."""
+    for at in range(len(grounded)):
+        link = links[uint64(grounded[at])]
+        a, b = movers[link.a], movers[link.b]
+        body, sign = (b, 1.0) if b.inverse_mass > 0 else (a, -1.0)
+        gap = link.gap + (b.dx - a.dx) * link.nx + (b.dy - a.dy) * link.ny
+        excess = min(link.gap, -_CRUSHED * body.girth) - gap
+        if excess > 0 and body.girth > 0:
+            body.dx += sign * excess * link.nx
+            body.dy += sign * excess * link.ny
+
+
 @kernel
 def solve(
     movers: Records,
@@ -196,6 +213,7 @@ def solve(
     substeps: int,
     dt: float,
     struck: Flags,
+    room: Floats,
 ) -> int:
     """Move the islands that take `substeps`, and flag the links that push. Returns the next number, or 0."""
     h, count, leak = dt / substeps, len(movers), _LEAK if substeps == FEWEST_SUBSTEPS else _SPARE_LEAK
@@ -210,59 +228,63 @@ def solve(
         if wanted == substeps or wanted == EVERY_ISLAND or place == count - 1:  # noqa: SIM109
             state[place, 0], state[place, 1] = mover.vx - dt * mover.gx, mover.vy - dt * mover.gy
             state[place, 2] = state[place, 3] = 0.0
-            memory[place, 0], memory[place, 2] = (
-                state[place, 0] - (mover.gx + pushes[place, 0]) * h,
-                mover.gx * h,
-            )
-            memory[place, 1], memory[place, 3] = (
-                state[place, 1] - (mover.gy + pushes[place, 1]) * h,
-                mover.gy * h,
-            )
+            memory[place, 0] = state[place, 0] - (mover.gx + pushes[place, 0]) * h
+            memory[place, 1] = state[place, 1] - (mover.gy + pushes[place, 1]) * h
+            memory[place, 2], memory[place, 3] = mover.gx * h, mover.gy * h
             members[size], taken[place] = place, 0
             size += 1
     members = members[:size]
 
     chosen, bouncy = np.empty(len(links), np.int64), np.empty(len(links), np.int64)
-    size = bounces = int64(0)
+    grounded = np.empty(len(links), np.int64)
+    size = bounces = grounds = int64(0)
     for index in range(len(links)):
         link = links[index]
         if max(plan[link.a], plan[link.b]) == substeps:
             row_a, row_b = rows_of(link.key)
             chosen[size], struck[index] = index, False
             size += 1
+            if min(plan[link.a], plan[link.b]) == EVERY_ISLAND:
+                grounded[grounds] = index
+                grounds += 1
             if restitution[row_a] + restitution[row_b] > 0:
                 bouncy[bounces] = index
                 bounces += 1
     chosen, bouncy = chosen[:size], bouncy[:bounces]
 
-    slots, starts = np.empty(size, np.int64), np.empty(_COLOURS + 1, np.int64)
-    batch_count = _colour(movers, links, chosen, taken, slots, starts)
-    batches, ends = np.empty((batch_count, FIELDS, LANES)), np.empty((batch_count, 2, LANES), np.uint32)
-    _pad(starts, count - 1, batches, ends)
+    slots, sizes, starts = (
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+        np.empty(_COLOURS + 1, np.int64),
+    )
+    _colour(movers, links, chosen, taken, slots)
+    total = int64(0)
+    for start in range(0, size, _RUN):
+        total = _seat(slots[start : start + _RUN], starts, sizes, total)
+    words = total * FIELDS * LANES
+    batches = (room[:words] if words <= len(room) else np.empty(words)).reshape((total, FIELDS, LANES))
+    ends = np.empty((total, 2, LANES), np.uint32)
+    pushed, rate = np.empty(total, np.uint64), 1 / h
+    _pad(sizes, count - 1, batches, ends, pushed)
     _fill(movers, links, chosen, slots, dt, h, leak, batches, ends)
 
+    pace = rate, leak, h * min(_MOST_SHIFTS / substeps, 1.0)
     for _ in range(substeps):
         _bounce(movers, links, bouncy, restitution, state, memory, dt, h, struck)
         _kick(members, state, memory)
-        push_out(batches, ends, batch_count, state, 1 / h, leak)
+        push_out(batches, ends, state, pace, pushed)
         _drift(members, state, memory, h)
-        relax(batches, ends, batch_count, state, 1 / h, leak)
+        relax(batches, ends, state, pace, pushed)
 
-    rate = 1 / h
     for at in range(size):
         index, (batch, lane) = uint64(chosen[at]), _split(slots[at])
-        links[index].load, links[index].drag = (
-            batches[batch, PUSH, lane] * rate,
-            batches[batch, DRAG, lane] * rate,
-        )
-        struck[index] |= batches[batch, PEAK, lane] > 0
-    for place in members:
-        mover = movers[place]
+        links[index].load = batches[batch, PUSH, lane] * rate
+        links[index].drag = batches[batch, DRAG, lane] * rate
+        struck[index] |= (pushed[batch] >> lane) & uint64(1) != 0
+    for member in members:
+        mover = movers[member]
         if mover.inverse_mass > 0:
-            mover.vx, mover.vy, mover.dx, mover.dy = (
-                state[place, 0],
-                state[place, 1],
-                state[place, 2],
-                state[place, 3],
-            )
+            mover.vx, mover.vy = state[member, 0], state[member, 1]
+            mover.dx, mover.dy = state[member, 2], state[member, 3]
+    _hold_back(movers, links, grounded[:grounds])
     return following

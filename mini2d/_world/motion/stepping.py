@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from mini2d._arrays import Bits, Flags, as_count, as_real
+from mini2d._arrays import Bits, Flags, Floats, as_count, as_real
 from mini2d._errors import MAX_PAIRS, too_many_pairs
 from mini2d._world.colliding import Colliding
 from mini2d._world.contacts import Contacts
+from mini2d._world.motion.batches import FIELDS
 from mini2d._world.motion.bullets import fly, launch
 from mini2d._world.motion.carried import recall
 from mini2d._world.motion.frame import Frame
@@ -16,8 +17,10 @@ from mini2d._world.motion.islands import FEWEST_SUBSTEPS, plan_islands
 from mini2d._world.motion.links import LINK, find_links, keep_loads
 from mini2d._world.motion.movers import Records, encloses
 from mini2d._world.motion.results import Advance
+from mini2d._world.motion.scratch import borrow, give_back
 from mini2d._world.motion.solver import solve
 
+_LINK_WORDS = LINK.itemsize // 8
 _NO_HITS = np.empty(0, HIT)
 _SHORTEST = 1e-100
 _NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
@@ -85,7 +88,7 @@ class Stepping(Colliding):
             count = int(min(due, max_steps))
             start = Frame(self._bodies, self.gravity, 0.0) if count > 1 else None
             carried, touching = self._carried, self._touching
-            states = start and start.ends("dt")
+            states = None if start is None else start.ends("dt")
             try:
                 steps = [self._step(dt, max_pairs) for _ in range(count)]
             except BaseException:
@@ -97,11 +100,20 @@ class Stepping(Colliding):
             return Advance(steps, spare / dt)
 
     def _step(self, dt: float, max_pairs: int) -> Contacts:
-        bodies = self._bodies
-        frame = Frame(bodies, self.gravity, dt)
+        frame = Frame(self._bodies, self.gravity, dt)
         keys = self._candidate_keys(frame.boxes, max_pairs)
-        links = self._link(frame, keys, dt)
-        struck = _solve(frame, links, dt)
+        room = borrow(len(keys) * (_LINK_WORDS + FIELDS + 1))
+        links = self._link(frame, keys, dt, room[: len(keys) * _LINK_WORDS].view(LINK))
+        struck = _solve(frame, links, dt, room[len(keys) * _LINK_WORDS :])
+        contacts = self._finish(frame, keys, links, struck, dt, max_pairs)
+        give_back(room)
+        return contacts
+
+    def _finish(
+        self, frame: Frame, keys: Bits, links: Records, struck: Flags, dt: float, max_pairs: int
+    ) -> Contacts:
+        """Fly the bullets, write the world and report."""
+        bodies = self._bodies
         loaded, loads = np.empty((len(links), 2), np.int64), np.empty((len(links), 2))
         count = keep_loads(links, bodies["_id"], loaded, loads)
         carried = self._carried | {"loaded": loaded[:count], "loads": loads[:count], "dt": np.array(dt)}
@@ -124,8 +136,8 @@ class Stepping(Colliding):
         self._carried = carried
         return contacts
 
-    def _link(self, frame: Frame, keys: Bits, dt: float) -> Records:
-        bodies, links = self._bodies, np.empty(len(keys), LINK)
+    def _link(self, frame: Frame, keys: Bits, dt: float, links: Records) -> Records:
+        bodies = self._bodies
         loaded, loads = recall(self._carried, "loaded"), recall(self._carried, "loads")
         world = bodies.shapes, frame.traits, bodies["_id"], frame.movers, frame.places
         return links[: find_links(*world, keys, loaded, loads, dt, links)]
@@ -136,28 +148,29 @@ class Stepping(Colliding):
         launch(frame.movers, links, bodies["bullet"], frame.rows, dt, reaches)
         columns = bodies["bullet"], bodies["restitution"], bodies["friction"], bodies["_id"]
         rest = columns, frame.rows, self._touching, bool(bodies["trigger"].any()), dt
+        bullets = bodies["bullet"].take(frame.rows).nonzero()[0]
         words = frame.movers.view(np.uint64)
         launched, room = words.copy(), 2 * frame.bullets + 1024
-        while True:  # again if the hits did not fit, or if others could not see a bullet that outran its box
+        while True:  # again if the hits did not fit, or if a bullet outran its box
             hits = np.empty(room, HIT)
-            count = fly(frame.parts(reaches), *rest, hits, max_pairs)
+            count = fly(frame.parts(reaches, bullets), *rest, hits, max_pairs)
             if count > max_pairs:
                 raise too_many_pairs(max_pairs)
             reached = frame.movers["reach"][:-1]
             outran = (reached > reaches).nonzero()[0]
-            if count <= room and (len(outran) == 0 or frame.bullets == 1):
+            if count <= room and len(outran) == 0:
                 return hits[:count]
             reaches[outran] = 2 * reached[outran]
             words[:], room = launched, max(room, 2 * count)
 
 
-def _solve(frame: Frame, links: Records, dt: float) -> Flags:
+def _solve(frame: Frame, links: Records, dt: float, room: Floats) -> Flags:
     """Move the linked bodies, and say which links pushed."""
     struck, movers = np.empty(len(links), np.bool_), frame.movers
     if len(links):
         plan, pushes = np.empty(len(movers), np.int64), np.empty((len(movers), 2))
         plan_islands(movers, links, dt, plan, pushes)
-        substeps = FEWEST_SUBSTEPS
+        substeps, restitution = FEWEST_SUBSTEPS, frame.bodies["restitution"]
         while substeps:
-            substeps = solve(movers, links, frame.bodies["restitution"], plan, pushes, substeps, dt, struck)
+            substeps = solve(movers, links, restitution, plan, pushes, substeps, dt, struck, room)
     return struck

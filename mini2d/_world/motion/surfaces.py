@@ -81,9 +81,12 @@ def way_across(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> Line
 def out_of_seam(
     tile: Shape, other: Shape, body: Shape, x: float, y: float, girth: float, vertices: Floats
 ) -> Line:
-    """The line along the tiles' common surface, if the normal `x, y` out of one leads into the other."""
+    """The line along the tiles' common surface, if each would push the body into the other."""
     between, seam_x, seam_y = contact_call(tile, other, vertices)
     if abs(between) > FLUSH * girth + rounding_slop(tile, other) or x * seam_x + y * seam_y < FLUSH:
+        return math.inf, x, y
+    _, back_x, back_y = contact_call(other, body, vertices)
+    if back_x * seam_x + back_y * seam_y > -FLUSH:
         return math.inf, x, y
     gap, x, y = way_across(tile, body, seam_x, seam_y, vertices)
     is_level = hides(tile, x, y, other, girth, vertices) and hides(other, x, y, tile, girth, vertices)
