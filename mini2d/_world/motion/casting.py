@@ -13,7 +13,7 @@ from mini2d._narrow.shape import POOL, Shape, Shapes, bounds, is_upright, shape_
 from mini2d._runtime.compile import inline
 from mini2d._world.motion.movers import Record, Records, place_of
 from mini2d._world.motion.routines import routine
-from mini2d._world.motion.surfaces import FLUSH, SAME_WAY, SUNK, Line, faces, hides, is_one_way, out_of_seam
+from mini2d._world.motion.surfaces import is_side, FLUSH, SAME_WAY, SUNK, Line, faces, hides, is_one_way, out_of_seam
 from mini2d._world.traversal import Sieve, Trees, next_along, next_near, path_of, start_walk
 
 Parts = tuple[Any, ...]  # a `Scene` as a plain tuple, which numba takes from Python much faster
@@ -21,8 +21,6 @@ Touch = tuple[int, float, float, float]  # a row or -1, a time or a depth, and t
 
 NOBODY = int64(-1)
 STATIC, EVERYTHING = int64(1), int64(2)  # how many of the trees to heed
-
-_BENT = 0.999  # the cosine between the normals of two sides of a corner, as opposed to a curve
 
 
 class Scene(NamedTuple):
@@ -62,22 +60,18 @@ def _thickened(shape: Shape, girth: float, skin: float) -> Shape:
 
 
 @routine
-def _glancing(
+def _side_normal(
     body: Shape, target: Shape, dx: float, dy: float, hit: Line, vertices: Floats
 ) -> tuple[float, float]:
-    """Of the two sides at a corner that is hit within a tolerance, the gentler: a ramp, and not its foot."""
+    """A hit on a corner of the target is on a side, if a small shift makes it so: a ramp, not its foot."""
     tolerance, x, y = hit
+    if is_side(target, x, y, vertices):
+        return x, y
     scale = tolerance / length(dx, dy)
     for side in (-scale, scale):
-        time, other_x, other_y = cast_shape(
-            shifted(body, -side * dy, side * dx), target, dx, dy, 0.0, vertices
-        )
-        if (
-            time < math.inf
-            and other_x * x + other_y * y < _BENT
-            and (other_x - x) * dx + (other_y - y) * dy > 0
-        ):
-            x, y = other_x, other_y
+        time, other_x, other_y = cast_shape(shifted(body, -side * dy, side * dx), target, dx, dy, 0.0, vertices)
+        if time < math.inf and is_side(target, other_x, other_y, vertices):
+            return other_x, other_y
     return x, y
 
 
@@ -119,7 +113,7 @@ def first_hit(
                 if is_inside or is_leaving or not _is_solid(one_way, row, own, out_x, out_y):
                     continue
             if not (is_upright(body) and is_upright(target)):
-                out_x, out_y = _glancing(
+                out_x, out_y = _side_normal(
                     body, target, x, y, (slop + FLUSH * girth + sunk, out_x, out_y), vertices
                 )
             first, best, normal_x, normal_y = row, time, out_x, out_y

@@ -107,7 +107,7 @@ def _onto_ramp(ramp: Shape, body: Shape, floor: Line, dx: float, dy: float, vert
     time, x, y = cast_shape(
         lifted, ramp, dx - down * up_x, dy - down * up_y, rounding_slop(body, ramp), vertices
     )
-    if time > 1:
+    if time == math.inf:
         return math.inf, x, y
     return gap_along(ramp, body, x, y, vertices), x, y
 

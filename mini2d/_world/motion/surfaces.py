@@ -54,6 +54,19 @@ def extent(shape: Shape, x: float, y: float, vertices: Floats) -> float:
 
 
 @routine
+def is_side(shape: Shape, x: float, y: float, vertices: Floats) -> bool:
+    """Whether a unit vector is the outward normal of one of the shape's straight sides."""
+    last_x, last_y = corner(shape, shape.corners - 1, vertices)
+    for index in range(shape.corners):
+        next_x, next_y = corner(shape, index, vertices)
+        dx, dy = next_x - last_x, next_y - last_y
+        if abs(x * dx + y * dy) < 1e-9 * (x * dy - y * dx):
+            return True
+        last_x, last_y = next_x, next_y
+    return False
+
+
+@routine
 def gap_along(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> float:
     """The gap from a to b along a unit vector. It is negative unless b lies wholly ahead."""
     return x * (b.x - a.x) + y * (b.y - a.y) - extent(a, x, y, vertices) - extent(b, -x, -y, vertices)
