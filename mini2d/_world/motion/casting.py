@@ -13,7 +13,17 @@ from mini2d._narrow.shape import POOL, Shape, Shapes, bounds, is_upright, shape_
 from mini2d._runtime.compile import inline
 from mini2d._world.motion.movers import Record, Records, place_of
 from mini2d._world.motion.routines import routine
-from mini2d._world.motion.surfaces import is_side, FLUSH, SAME_WAY, SUNK, Line, faces, hides, is_one_way, out_of_seam
+from mini2d._world.motion.surfaces import (
+    FLUSH,
+    SAME_WAY,
+    SUNK,
+    Line,
+    faces,
+    hides,
+    is_one_way,
+    is_side,
+    out_of_seam,
+)
 from mini2d._world.traversal import Sieve, Trees, next_along, next_near, path_of, start_walk
 
 Parts = tuple[Any, ...]  # a `Scene` as a plain tuple, which numba takes from Python much faster
@@ -69,7 +79,9 @@ def _side_normal(
         return x, y
     scale = tolerance / length(dx, dy)
     for side in (-scale, scale):
-        time, other_x, other_y = cast_shape(shifted(body, -side * dy, side * dx), target, dx, dy, 0.0, vertices)
+        time, other_x, other_y = cast_shape(
+            shifted(body, -side * dy, side * dx), target, dx, dy, 0.0, vertices
+        )
         if time < math.inf and is_side(target, other_x, other_y, vertices):
             return other_x, other_y
     return x, y
