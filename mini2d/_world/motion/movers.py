@@ -53,7 +53,7 @@ MOVER = np.dtype(
 )
 
 SAFE_TRAVEL = 0.45  # a body that is less than this share of its girth in a solid, and moves as far, stays out
-_MARGIN = 0.1
+_MARGIN = 0.02  # of a girth. Bodies at rest are linked only if they are this near.
 
 
 @inline
