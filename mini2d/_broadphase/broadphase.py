@@ -152,7 +152,7 @@ class Broadphase:
             jobs = jobs_by_mask(boxes, layers, masks, jobs)
         dynamic = sweep_pairs(boxes, jobs, max_pairs, sort, layers, masks)
 
-        pieces, table = spans(n if self._count else 0, _PIECE), tuple(self._table)
+        pieces, table = spans(n if self._count else 0, _PIECE), self._table[:]
 
         def fill(piece: int, keys: Bits, limit: int) -> int:
             return probe(

@@ -5,7 +5,7 @@ and the processor can wait for several nodes at once.
 """
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._blocks import LANES, emit_block, hits_first, meeting, overlapping
@@ -103,4 +103,4 @@ def probe(
             if filtered:
                 _filter(layers, masks, layer, mask, batch[:taken], hits)
             found, waiting = _descend(children, batch[:taken], hits, keys, found, visits, waiting)
-    return np.int64(found)
+    return int64(found)

@@ -5,7 +5,7 @@ near the cell. A box that begins in the cell and is no larger than a third of it
 """
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from mini2d._arrays import Bits, Floats
 from mini2d._blocks import LANES
@@ -40,7 +40,7 @@ def shortcut(lattice: Floats, entries: Entries, boxes: Floats, row: int, root: i
     )
     right, top = _part(lattice, entries, 0, boxes[row, 2]), _part(lattice, entries, 1, boxes[row, 3])
     fits = (right <= column * parts + parts) & (top <= line * parts + parts)
-    return np.int64(entries[line, column]) if fits else root
+    return int64(entries[line, column]) if fits else root
 
 
 @step
@@ -58,10 +58,10 @@ def _near_children(
         reaches = sides[node, 0, slot] < np.inf
         for axis in range(2):
             reaches &= (
-                np.int64(_part(lattice, entries, axis, sides[node, axis, slot])) <= (cell[axis] + 1) * _PARTS
+                int64(_part(lattice, entries, axis, sides[node, axis, slot])) <= (cell[axis] + 1) * _PARTS
             )
             reaches &= (
-                np.int64(_part(lattice, entries, axis, sides[node, axis + 2, slot])) >= cell[axis] * _PARTS
+                int64(_part(lattice, entries, axis, sides[node, axis + 2, slot])) >= cell[axis] * _PARTS
             )
         near[count] = node * LANES + slot
         count += reaches
@@ -71,12 +71,12 @@ def _near_children(
 @kernel
 def _fill(nodes: tuple[Floats, Children, Bits, Bits], lattice: Floats, entries: Entries) -> None:
     sides, children, layers, masks = nodes
-    near, root = np.empty(2 * LANES + 1, np.uint32), np.int64(lattice[3])
+    near, root = np.empty(2 * LANES + 1, np.uint32), int64(lattice[3])
     for line in range(entries.shape[0]):
         for column in range(entries.shape[1]):
             count, turn = _near_children(sides, lattice, entries, root, (column, line), near, 0), 0
             while turn < count:  # open each subtree in turn, if its children still fit one node
-                child = np.int64(children[near[turn] // LANES, near[turn] % LANES])
+                child = int64(children[near[turn] // LANES, near[turn] % LANES])
                 opened = LANES + 2
                 if not children[child, 0] & BODY:
                     opened = _near_children(sides, lattice, entries, child, (column, line), near, count)
@@ -86,7 +86,7 @@ def _fill(nodes: tuple[Floats, Children, Bits, Bits], lattice: Floats, entries: 
                     count = opened - 1
                     for later in range(turn, count):
                         near[later] = near[later + 1]
-            node = np.int64(entries[line, column])
+            node = int64(entries[line, column])
             for slot in range(LANES):
                 clear_lane(sides, layers, masks, node, slot)
                 children[node, slot] = root
@@ -112,7 +112,8 @@ def add_shortcuts(table: Table, boxes: Floats, cell_size: float) -> tuple[Table,
     )
     lattice = np.array([*low, _PARTS / side, table.roots[-1]])
     nodes = empty_nodes(len(table.sides) + entries.size)
-    for grown, original in zip(nodes, table[:4], strict=True):
-        grown[: len(original)] = original
+    sides, children, layers, masks = nodes
+    used = len(table.sides)
+    sides[:used], children[:used], layers[:used], masks[:used] = table[:4]
     _fill(nodes, lattice, entries)
     return Table(*nodes, table.arenas, table.roots), lattice, entries

@@ -14,7 +14,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from mini2d._arrays import ANY_ARENA, Bits, Floats, Ints
@@ -30,7 +30,7 @@ Children = NDArray[np.uint32]
 
 
 class Table(NamedTuple):
-    """Hand kernels `tuple(table)` or `*table`: numba types a named tuple slowly."""
+    """Hand kernels `table[:]` or `*table`: numba types a named tuple slowly."""
 
     sides: Floats
     children: Children
@@ -63,7 +63,7 @@ def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -
         keys[at], order[at] = keys[split], order[split]
         keys[split], order[split] = key, row
         split += uint64(key < pivot)
-    return np.int64(split)
+    return int64(split)
 
 
 @step

@@ -1,7 +1,7 @@
 """Counting-sorts a row by the cell of each body's low edge, so that a body's candidates are one run."""
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 
 from mini2d._arrays import Floats
 from mini2d._blocks import LANES, counting_from
@@ -128,7 +128,7 @@ def _find_runs(
     On one side, a run begins after the body. Across sides, the body in the earlier cell looks for the
     other, and the first side wins a tie.
     """
-    nears, fars, last, firsts = sides[axis], sides[axis + 2], size - 1.0, np.int64(offsets[size])
+    nears, fars, last, firsts = sides[axis], sides[axis + 2], size - 1.0, int64(offsets[size])
     work = splat(uint64(0), LANES)
     for side in range(1 if firsts == size else 2):
         across = offsets if side or firsts == size else offsets[size + 1 :]
@@ -146,7 +146,7 @@ def _find_runs(
     total = uint64(0)
     for index in range(LANES):
         total += lane(work, index)
-    return np.int64(total)
+    return int64(total)
 
 
 @step

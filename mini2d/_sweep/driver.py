@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from numba import int64
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._blocks import LANES
@@ -37,9 +38,9 @@ def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limi
     sides, lists = np.empty((SIDES, 0)), np.empty((LISTS, 0), np.uint32)
     filters = np.empty((2, 0), np.uint64)
     # A copy, since a piece runs again if its pairs did not fit.
-    stack, top, count = with_room(jobs, len(jobs), len(jobs) + LANES), len(jobs), np.int64(0)
+    stack, top, count = with_room(jobs, len(jobs), len(jobs) + LANES), len(jobs), int64(0)
     while top and count <= limit:
-        size, state = np.int64(stack[top - TRAILER]), np.int64(stack[top - 1])
+        size, state = int64(stack[top - TRAILER]), int64(stack[top - 1])
         start, above = top - TRAILER - size, 0
         may_split = state < _MAX_DEPTH * DEPTH
         if may_split and _wants_rows(size, state):
@@ -70,10 +71,10 @@ def _cut_into_pieces(boxes: Floats, jobs: Words) -> tuple[Words, Ints]:
     """Split the large jobs. Returns the new jobs, and the bounds of runs of them for one thread each."""
     sample, bins = np.empty((4, SAMPLES)), np.empty((4, MAX_BINS), np.uint32)
     stack, top = jobs, len(jobs)
-    ready, used = np.empty(top + top // 4, np.uint32), np.int64(0)
+    ready, used = np.empty(top + top // 4, np.uint32), int64(0)
     bounds = [used]
     while top:
-        size, state = np.int64(stack[top - TRAILER]), np.int64(stack[top - 1])
+        size, state = int64(stack[top - TRAILER]), int64(stack[top - 1])
         top -= size + TRAILER
         if size > 2 * _PIECE and state < _MAX_DEPTH * DEPTH:
             stack = with_room(stack, top + size + TRAILER, top + room_to_split(size))

@@ -5,7 +5,7 @@ again and again, until what is left is cheaper to filter than to part.
 """
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from mini2d._arrays import ANY_ARENA, Bits, Floats, Ints
 from mini2d._runtime.compile import inline, kernel, step
@@ -71,13 +71,13 @@ def _drop_loners(layer: Bits, mask: Bits, tags: Words, cross: bool, offered: Bit
         side, row = uint64(tag & SECOND != 0), row_of(tag)
         tags[kept] = tag
         kept += uint64((mask[row] & offered[side, 0] != 0) & (layer[row] & offered[side, 1] != 0))
-    return np.int64(kept), False
+    return int64(kept), False
 
 
 @inline
 def _draw(state: int, count: int) -> tuple[int, int]:
     state = state * uint64(6364136223846793005) + uint64(1442695040888963407)
-    return state, np.int64((state >> uint64(32)) * uint64(count) >> uint64(32))
+    return state, int64((state >> uint64(32)) * uint64(count) >> uint64(32))
 
 
 @step
@@ -87,7 +87,7 @@ def _firsts_to_front(tags: Words) -> int:
         tag = tags[at]
         tags[at], tags[firsts] = tags[firsts], tag
         firsts += uint64(tag & SECOND == 0)
-    return np.int64(firsts)
+    return int64(firsts)
 
 
 @step
@@ -111,7 +111,7 @@ def _find_refuser(boxes: Floats, layer: Bits, mask: Bits, tags: Words, cross: bo
         if touch and mask[a] & layer[b] and mask[b] & layer[a]:
             useful += 1
         elif touch:
-            refuser, wasted = np.int64(other if mask[a] & layer[b] else one), wasted + 1
+            refuser, wasted = int64(other if mask[a] & layer[b] else one), wasted + 1
     return refuser if wasted > useful and wasted / draws * possible > _WASTE_PER_BODY * size else -1
 
 
@@ -137,10 +137,10 @@ def _part(layer: Bits, tags: Words, cross: bool, refuser: int, accepted: int, pa
 def jobs_by_mask(boxes: Floats, layer: Bits, mask: Bits, jobs: Words) -> Words:
     """Jobs for those pairs of `jobs` that the masks allow. It overwrites `jobs`."""
     stack, top = jobs, len(jobs)
-    ready, used = np.empty(top, np.uint32), np.int64(0)
+    ready, used = np.empty(top, np.uint32), int64(0)
     offered = np.empty((2, 4), np.uint64)
     while top:
-        size, state = np.int64(stack[top - TRAILER]), np.int64(stack[top - 1])
+        size, state = int64(stack[top - TRAILER]), int64(stack[top - 1])
         top -= size + TRAILER
         cross = state & CROSS != 0
         size, all_meet = _drop_loners(layer, mask, stack[top : top + size], cross, offered)

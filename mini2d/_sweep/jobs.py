@@ -5,7 +5,7 @@ there. Two guests along the same axis have met before and never pair, which is a
 """
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 from numpy.typing import NDArray
 
 from mini2d._runtime.compile import inline, kernel
@@ -37,7 +37,7 @@ def row_of(tag: int) -> int:
 def clamped(position: float, last: float) -> int:
     """The whole part of `position`, kept within 0 and `last`. Monotone, which is all that exactness needs."""
     position = position if position > 0.0 else 0.0
-    return uint64(np.int64(position if position < last else last))
+    return uint64(int64(position if position < last else last))
 
 
 @inline

@@ -6,7 +6,7 @@ only a fixed share to the memory.
 """
 
 import numpy as np
-from numba import uint16, uint32, uint64
+from numba import int64, uint16, uint32, uint64
 
 from mini2d._arrays import Floats
 from mini2d._blocks import LANES, hits_first
@@ -113,7 +113,7 @@ def _plan(bins: Words, size: int, state: int, only_cut: int, rows: Words) -> int
     for at in range(bins_for(size)):
         row_of_bin[at] = row
         own, unplaced, fullest = own + starts[at], unplaced - starts[at], max(fullest, starts[at])
-        straddling += np.int64(starts[at]) - np.int64(stops[at])
+        straddling += int64(starts[at]) - int64(stops[at])
         if only_cut >= 0:
             cut = at == only_cut
         elif straddling == 0 and starts[at] == 0:

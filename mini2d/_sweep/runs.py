@@ -1,7 +1,6 @@
 """Tests each body of a sorted row against its run of candidates, a block of eight at a time."""
 
-import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from mini2d._arrays import Bits, Floats
 from mini2d._blocks import LANES, counting_from, emit_block, hits_first, meeting, overlapping
@@ -28,8 +27,8 @@ def is_wasteful(sides: Floats, lists: Words, size: int, work: int) -> bool:
     hits, gap = uint64(0), work // _PROBES
     ahead = gap // 2
     for run in range(size):
-        first = np.int64(lists[FIRSTS, run])
-        length = max(np.int64(lists[STOPS, run]) - first, 0)
+        first = int64(lists[FIRSTS, run])
+        length = max(int64(lists[STOPS, run]) - first, 0)
         while ahead < length:
             hits += count_bits(_touching(sides, uint64(lists[BODIES, run]), uint64(first + ahead)))
             ahead += gap
@@ -88,7 +87,7 @@ def _advance(lists: Words, runs: int) -> int:
         store(firsts, kept, hits_first(begins, unfinished))
         store(stops, kept, hits_first(ends, unfinished))
         kept += count_bits(unfinished)
-    return np.int64(kept)
+    return int64(kept)
 
 
 @step
@@ -114,4 +113,4 @@ def scan(
             _filter(filters, lists, runs, allowed)
         found = _emit(lists, runs, hits, allowed, keys, found)
         runs = _advance(lists, runs)
-    return np.int64(found)
+    return int64(found)
