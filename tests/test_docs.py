@@ -4,6 +4,7 @@ import doctest
 import re
 from pathlib import Path
 
+import api_page
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -37,3 +38,7 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_matches_the_docstrings():
+    assert api_page.PAGE.read_text(encoding="utf-8") == api_page.text(), "run python tests/api_page.py"
