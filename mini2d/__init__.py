@@ -36,10 +36,12 @@ if TYPE_CHECKING:
     from mini2d._search import nearest_neighbors as nearest_neighbors
     from mini2d._search import neighbors as neighbors
     from mini2d._search import radius_pairs as radius_pairs
+    from mini2d._viz import Animation as Animation
     from mini2d._viz import animate as animate
     from mini2d._viz import plot as plot
     from mini2d._warmup import warmup as warmup
     from mini2d._world import Advance as Advance
+    from mini2d._world import Column as Column
     from mini2d._world import Contacts as Contacts
     from mini2d._world import Slide as Slide
     from mini2d._world import Sweep as Sweep
@@ -75,10 +77,12 @@ _HOMES = {
     "nearest_neighbors": "_search",
     "neighbors": "_search",
     "radius_pairs": "_search",
+    "Animation": "_viz",
     "animate": "_viz",
     "plot": "_viz",
     "warmup": "_warmup",
     "Advance": "_world",
+    "Column": "_world",
     "Contacts": "_world",
     "Slide": "_world",
     "Sweep": "_world",

@@ -60,10 +60,16 @@ def real_array(value: ArrayLike, name: str) -> Floats:
             or isinstance(item, str | bytes | complex)
             or not hasattr(item, "__float__")
         ):
-            raise TypeError(f"{_place(name, index)} holds {item!r}; give real numbers in a list or an array")
+            raise TypeError(
+                f"{_place(name, index)} holds {_shown(item)}; give real numbers in a list or an array"
+            )
         if isinstance(item, int) and abs(item) > MAX_COORDINATE:
             raise ValueError(f"{_place(name, index)} is beyond {MAX_COORDINATE:g}; use smaller units")
     return _plain(array, _FLOAT)
+
+
+def _shown(item: Any) -> str:
+    return repr(item.item() if isinstance(item, np.generic) else item)
 
 
 def _place(name: str, index: tuple[int, ...]) -> str:
@@ -238,7 +244,7 @@ def _whole_numbers(value: Any, name: str, low: int, high: int) -> NDArray[Any]:
         for index, item in np.ndenumerate(array):
             exact = isinstance(item, float | np.floating) and abs(float(item)) <= 2**53 and item == int(item)
             if not exact and (isinstance(item, bool) or not isinstance(item, numbers.Integral)):
-                raise TypeError(f"{_place(name, index)} holds {item!r}; give integers")
+                raise TypeError(f"{_place(name, index)} holds {_shown(item)}; give integers")
         array = np.array([int(item) for item in array.flat], object).reshape(array.shape)
     if array.dtype.kind == "O" or np.iinfo(array.dtype).max > high:
         for index in np.argwhere(np.atleast_1d((array < low) | (array > high)))[:1]:

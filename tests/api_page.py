@@ -47,7 +47,9 @@ def _prose(thing):
     blocks = [intro.strip()]
     for title, section in zip(sections[::2], sections[1::2], strict=True):
         is_list = re.search(r"^ +\S| : ", section, re.MULTILINE)
-        blocks.append(f"{title}:\n\n" + "\n".join(_entries(section)) if is_list else f"{title}: {section.strip()}")
+        blocks.append(
+            f"{title}:\n\n" + "\n".join(_entries(section)) if is_list else f"{title}: {section.strip()}"
+        )
     return "\n\n".join(filter(None, blocks))
 
 
@@ -59,7 +61,9 @@ def _item(name, thing):
         yield f"```text\n{name}{public_api.signature(thing)}\n```"
     yield _prose(thing)
     for member, value in sorted(public_api.members(thing)) if is_class else ():
-        inherited = thing is not mini2d.Index and issubclass(thing, mini2d.Index) and hasattr(mini2d.Index, member)
+        inherited = (
+            thing is not mini2d.Index and issubclass(thing, mini2d.Index) and hasattr(mini2d.Index, member)
+        )
         if inherited or member.startswith("_"):
             continue
         if public_api.is_method(value):

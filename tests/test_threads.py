@@ -3,7 +3,7 @@ import threading
 import pytest
 
 import mini2d
-from mini2d._runtime.threads import run_pieces, spans
+from mini2d._runtime.threads import run_pieces, run_spans, spans
 
 
 def test_the_thread_count_comes_from_the_call_then_the_environment(monkeypatch):
@@ -50,3 +50,11 @@ def test_a_failing_piece_raises_in_the_caller_and_leaves_the_pool_usable(error):
 @pytest.mark.parametrize("count", [0, 9, 19, 20, 1001])
 def test_spans_cover_the_range_once(count):
     assert [at for start, stop in spans(count, 10) for at in range(start, stop)] == list(range(count))
+
+
+@pytest.mark.parametrize("count", [0, 1, 129, 10_000])
+def test_paced_spans_cover_the_range_once(count):
+    mini2d.set_num_threads(3)
+    seen = []
+    run_spans(lambda start, stop: seen.extend(range(start, stop)), count, 1000)
+    assert sorted(seen) == list(range(count))

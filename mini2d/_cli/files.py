@@ -5,7 +5,6 @@ import sys
 from typing import TYPE_CHECKING
 
 import mini2d
-from mini2d._atomic import replacing as replacing
 
 if TYPE_CHECKING:
     from mini2d._arrays import Floats

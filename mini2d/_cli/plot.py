@@ -9,7 +9,8 @@ import zipfile
 from typing import Any
 
 import mini2d
-from mini2d._cli.files import add_table_arguments, read_table, replacing
+from mini2d._atomic import replacing
+from mini2d._cli.files import add_table_arguments, read_table
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MAPS = (".tmx", ".tmj", ".json")

@@ -32,7 +32,7 @@ from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.hits import Hits
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
 from mini2d._results.rays import RayHits, as_rays
-from mini2d._runtime.threads import run_pieces, spans
+from mini2d._runtime.threads import run_spans, spans
 
 _NO_RADII = np.empty(0)
 
@@ -275,12 +275,12 @@ class Index(abc.ABC):
         table, recent = self._table(snapshot), snapshot.recent_for(len(queries))
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
 
-        def answer(span: tuple[int, int]) -> None:
-            parts = (array[span[0] : span[1]] for array in (queries, limits, distances, rows))
+        def answer(start: int, stop: int) -> None:
+            parts = (array[start:stop] for array in (queries, limits, distances, rows))
             table.search(find, recent, snapshot.stale, *parts)
 
         if k:
-            run_pieces(answer, spans(len(queries), max(table.piece_size // (1 + k // 64), 1)))
+            run_spans(answer, len(queries), max(table.piece_size // (1 + k // 64), 1))
         return distances, rows
 
     def __getstate__(self) -> dict[str, Any]:

@@ -8,11 +8,15 @@ import operator
 import os
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+
+_FIRST_STRIDE = 128
+_SECONDS_PER_STRIDE = 0.05
 
 _requested: int | None = None
 _inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -111,3 +115,34 @@ def spans(count: int, size: int) -> list[tuple[int, int]]:
     if pieces < 2:
         return [(0, count)]
     return [(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
+
+
+def run_spans(work: Callable[[int, int], object], count: int, size: int) -> None:
+    """Call `work(start, stop)` until `range(count)` is covered, handing threads about `size` at a time.
+
+    For queries whose cost is unknown: the calls are sized by the clock, so that Ctrl-C is soon heard.
+    The result must not depend on where the range is cut.
+    """
+    stride, stopped = _FIRST_STRIDE, False
+
+    def pace(span: tuple[int, int]) -> None:
+        nonlocal stride
+        start, stop = span
+        while start < stop and not stopped:
+            end, began = min(start + stride, stop), time.perf_counter()
+            work(start, end)
+            stride = 1 + int((end - start) * _SECONDS_PER_STRIDE / (time.perf_counter() - began + 1e-6))
+            start = end
+
+    def pace_or_stop_all(span: tuple[int, int]) -> None:
+        nonlocal stopped
+        try:
+            pace(span)
+        except BaseException:
+            stopped = True
+            raise
+
+    try:
+        run_pieces(pace_or_stop_all, spans(count, size))
+    finally:
+        stopped = True

@@ -3,7 +3,7 @@
 Only `canvas` imports matplotlib, and it is itself imported on first use, by `picture.canvas_module`.
 """
 
-from mini2d._viz.animation import animate
+from mini2d._viz.animation import Animation, animate
 from mini2d._viz.picture import plot
 
-__all__ = ["animate", "plot"]
+__all__ = ["Animation", "animate", "plot"]
