@@ -29,17 +29,19 @@ def only(structure):
     return stack
 
 
-@st.composite
-def scenes(draw):
+def random_scene(seed, sizes=(4, 20, 100, 700)):
     """Points, queries or None, a period or None, and a random generator."""
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    rng = np.random.default_rng(seed)
     scale, period = rng.choice(SCALES), PERIODS[rng.integers(len(PERIODS))]
 
     def cloud():
         make = oracles.SCENES[rng.choice(list(oracles.SCENES))]
-        return make(rng, rng.integers(rng.choice([4, 20, 100, 700]))) * scale
+        return make(rng, rng.integers(rng.choice(sizes))) * scale
 
     return cloud(), cloud() if rng.random() < 0.5 else None, period and np.multiply(period, scale), rng
+
+
+scenes = st.integers(0, 2**32).map(random_scene)
 
 
 def radii_on_the_edge(distances, rng, shape):
@@ -50,7 +52,7 @@ def radii_on_the_edge(distances, rng, shape):
 
 
 @pytest.mark.parametrize("structure", ["grid", "tree"])
-@given(scenes())
+@given(scenes)
 def test_pairs_match_brute_force(structure, scene):
     points, _, period, rng = scene
     distances = oracles.all_distances(points, None, period)
@@ -61,7 +63,7 @@ def test_pairs_match_brute_force(structure, scene):
 
 
 @pytest.mark.parametrize("structure", ["grid", "tree"])
-@given(scenes(), st.booleans())
+@given(scenes, st.booleans())
 def test_neighbors_and_counts_match_brute_force(structure, scene, one_radius):
     points, queries, period, rng = scene
     distances = oracles.all_distances(points, queries, period)
@@ -77,7 +79,7 @@ def test_neighbors_and_counts_match_brute_force(structure, scene, one_radius):
     assert np.array_equal(hits.vectors, vectors[within])
 
 
-@given(scenes(), st.sampled_from([1, 2, 3, 8, 9, 30, 100, 400, 600]), st.booleans())
+@given(scenes, st.sampled_from([1, 2, 3, 8, 9, 30, 100, 400, 600]), st.booleans())
 def test_nearest_matches_brute_force(scene, k, bounded):
     points, queries, period, rng = scene
     distances = oracles.all_distances(points, queries, period)
@@ -104,7 +106,7 @@ def test_nearest_in_deep_trees(name):
         assert np.array_equal(near.distances, ranked[:, :k])
 
 
-@given(scenes())
+@given(scenes)
 def test_tree_is_sound(scene):
     points = np.vstack([scene[0], [0, 0]])
     tree, count = build_tree(points), len(points)
