@@ -33,7 +33,7 @@ def window():
     from mini2d.demo.window import Window
 
     window = Window()
-    window.game.world.remove(window.game.all_of(SLIME | TURRET))
+    window.game.world.remove(window.game.world.on_layer(SLIME | TURRET))
     hold(window, 5)
     return window
 
@@ -86,7 +86,7 @@ def test_jumping_up_through_a_plank_and_dropping_back(window):
 def test_a_moving_plank_carries_the_hero(axis):
     game = Game()
     world = game.world
-    world.remove(game.all_of(SLIME | TURRET))
+    world.remove(game.world.on_layer(SLIME | TURRET))
     plank = game.movers[world["swing"][game.movers, axis] != 0][0]
     world.position[game.hero] = world.position[plank] - (0, 20)
     game.move_hero(Keys())
@@ -100,11 +100,11 @@ def test_a_moving_plank_carries_the_hero(axis):
 
 def test_coins_are_collected_once_and_five_give_back_a_heart(window):
     game = window.game
-    coins = len(game.all_of(COIN))
+    coins = len(game.world.on_layer(COIN))
     game.world["health"][game.hero] = level.HEARTS - 2
     hold(window, 64, pygame.K_RIGHT)
     hold(window, 30, pygame.K_LEFT)
-    assert (game.coins, len(game.all_of(COIN)), game.health) == (5, coins - 5, level.HEARTS - 1)
+    assert (game.coins, len(game.world.on_layer(COIN)), game.health) == (5, coins - 5, level.HEARTS - 1)
     game.world.add_circles([place(game)] * 10, 9, layer=COIN, trigger=True, static=True)
     hold(window, 2)
     assert (game.coins, game.health) == (15, level.HEARTS)
@@ -119,7 +119,7 @@ def test_shooting_an_enemy_behind_the_hero(window, layer):
     hold(window, 30, pygame.K_x)
     assert (game.kills, game.world.has(enemy).tolist()) == (1, [False])
     hold(window, 30)
-    assert len(game.all_of(SHOT)) == 0
+    assert len(game.world.on_layer(SHOT)) == 0
 
 
 def test_sparks_hurt_once_in_a_while_until_the_game_is_over(window):
@@ -169,24 +169,24 @@ def test_the_robot_reaches_the_flag_and_nothing_enters_a_wall():
     game.safe_until = 6000
     while not game.is_over and game.frame < 6000:
         game.update(robot_keys(game))
-        assert in_bricks(game, game.all_of(HERO | SHOT)) == []
+        assert in_bricks(game, game.world.on_layer(HERO | SHOT)) == []
         if game.frame % 50 == 0:
-            sparks = game.all_of(SPARK)
+            sparks = game.world.on_layer(SPARK)
             assert in_bricks(game, sparks) == []
             most = max(most, len(sparks))
     assert game.won
-    assert place(game) == pytest.approx(game.world.position[game.all_of(FLAG)[0]], abs=64)
+    assert place(game) == pytest.approx(game.world.position[game.world.on_layer(FLAG)[0]], abs=64)
     assert most > 2000 and game.kills > 20 and game.coins > 10
 
 
 def test_mashing_keys_all_over_the_level_puts_nothing_in_a_wall():
     game, rng = Game(1), np.random.default_rng(1)
-    game.world.remove(game.all_of(TURRET)[1:])
-    for spot in rng.permutation(game.world.position[game.all_of(COIN)])[:10]:
+    game.world.remove(game.world.on_layer(TURRET)[1:])
+    for spot in rng.permutation(game.world.position[game.world.on_layer(COIN)])[:10]:
         game.world.position[game.hero] = spot
         for keys in (rng.random((8, 5)) < (0.4, 0.6, 0.5, 0.2, 0.9)).repeat(12, axis=0).tolist():
             game.update(Keys(*keys))
-            assert in_bricks(game, game.all_of(HERO | SHOT | SPARK)) == []
+            assert in_bricks(game, game.world.on_layer(HERO | SHOT | SPARK)) == []
 
 
 def test_the_same_seed_gives_the_same_run():

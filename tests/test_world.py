@@ -359,3 +359,17 @@ def test_memory_follows_the_living_bodies():
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert max(sizes[100:]) < 1.02 * max(sizes[:20])
+
+
+def test_bodies_are_picked_by_layer_and_bounded():
+    world = World()
+    world.add_circles([(0, 0), (5, 0), (9, 0)], 1, layer=[1, 6, 4])
+    wedge = world.add_polygons((10, 10), [(0, 0), (4, 0), (0, 2)], angle=np.pi / 2, layer=1 << 63)
+    world.remove(2)
+    assert world.on_layer(4 | 1 << 63).tolist() == [1, 3]
+    assert world.bounds([1, *wedge]).tolist() == [[4, -1, 6, 1], [8, 10, 10, 14]]
+    assert (world.bounds(0).shape, world.bounds([]).shape) == ((4,), (0, 4))
+    with pytest.raises(KeyError, match="removed"):
+        world.bounds(2)
+    with pytest.raises(ValueError, match="layers"):
+        world.on_layer([1, 2])

@@ -129,7 +129,7 @@ def _measure(seed: int, frames: int) -> None:
             keys, start = robot_keys(game), time.perf_counter()
             game.update(keys)
             times.append(time.perf_counter() - start)
-            bullets.append(len(game.all_of(sum(BULLETS))))
+            bullets.append(len(game.world.on_layer(sum(BULLETS))))
             if game.frame % 30 == 0:
                 way = game.world.position[game.hero, 0] / (TILE * game.letters.shape[1])
                 progress.show(max(way, game.frame / frames), f"frame {game.frame:,}: {bullets[-1]:,} bullets")

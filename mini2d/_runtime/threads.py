@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-_FIRST_STRIDE = 128
 _SECONDS_PER_STRIDE = 0.05
 
 _requested: int | None = None
@@ -123,7 +122,7 @@ def run_spans(work: Callable[[int, int], object], count: int, size: int) -> None
     For queries whose cost is unknown: the calls are sized by the clock, so that Ctrl-C is soon heard.
     The result must not depend on where the range is cut.
     """
-    stride, stopped = _FIRST_STRIDE, False
+    stride, stopped = 1 + size // 16, False
 
     def pace(span: tuple[int, int]) -> None:
         nonlocal stride

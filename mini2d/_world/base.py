@@ -12,7 +12,8 @@ from mini2d._arrays import Flags, Floats, Ints, as_cell_size
 from mini2d._html import ROWS, summary
 from mini2d._world.bodies import Bodies
 from mini2d._world.column import BuiltIn, Column
-from mini2d._world.options import OPTIONS, Array, as_floats, as_ids, user_option
+from mini2d._world.options import OPTIONS, Array, as_floats, as_ids, as_layers, user_option
+from mini2d._world.row_kernels import bound_rows
 
 _worlds: "weakref.WeakSet[WorldBase]" = weakref.WeakSet()
 
@@ -86,6 +87,29 @@ class WorldBase:
         wanted = as_ids(ids, "ids")
         with self._lock:
             return self._bodies.find(wanted)[0].reshape(wanted.shape) >= 0
+
+    def on_layer(self, layers: int) -> Ints:
+        """The ids, rising, of the bodies whose layer has any of these bits."""
+        bits = as_layers(layers, "layers")
+        if bits.ndim:
+            raise ValueError(f"layers has shape {bits.shape}; join them into one integer with |")
+        with self._lock:
+            bodies = self._bodies
+            return bodies["_id"][bodies["_alive"] & (bodies["layer"] & bits != 0)]
+
+    def bounds(self, ids: ArrayLike) -> Floats:
+        """The xmin, ymin, xmax, ymax around each body, in the shape of `ids` plus an axis of 4.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> world.bounds(world.add_capsules((0, 0), (4, 2), 1)).tolist()
+        [[-1.0, -1.0, 5.0, 3.0]]
+        """
+        with self._lock:
+            rows = self._bodies.rows_of(ids)
+            return bound_rows(self._bodies.shapes, rows.reshape(-1)).reshape(*rows.shape, 4)
 
     def remove(self, ids: ArrayLike) -> None:
         """Remove living bodies. An id may be named more than once. Their contacts end in the next report."""

@@ -15,7 +15,7 @@ from mini2d._results import Hits, Nearest, RayHits
 from mini2d._results.collect import collect_hits, sorted_hits
 from mini2d._results.nearest import as_k
 from mini2d._results.rays import FirstHits, Rays, as_rays, as_vectors, common_shape, flattened
-from mini2d._runtime.threads import run_pieces, spans
+from mini2d._runtime.threads import run_spans, spans
 from mini2d._world.base import WorldBase
 from mini2d._world.options import Array, as_flags, as_floats, as_ids, as_layers, as_whole
 from mini2d._world.query_kernels import (
@@ -303,15 +303,12 @@ class Querying(WorldBase):
         width = ids.shape[-1]
         return (ids if ids.size == width else one_each(ids, "ignore", (*shape, width))).reshape(-1, width)
 
-    def _pieces(self, count: int, cost: int = 1) -> list[tuple[int, int]]:
-        size = min(
-            _QUERIES_PER_PIECE // cost,
-            _TESTS_PER_PIECE // (1 + self._bodies.count + self._bodies.vertex_count),
-        )
-        return spans(count, max(1, size))
+    def _piece_size(self, cost: int = 1) -> int:
+        parts = 1 + self._bodies.count + self._bodies.vertex_count
+        return max(1, min(_QUERIES_PER_PIECE // cost, _TESTS_PER_PIECE // parts))
 
     def _in_pieces(self, work: Any, count: int, *outputs: Any, cost: int = 1) -> None:
-        run_pieces(lambda span: work(*span, *outputs), self._pieces(count, cost))
+        run_spans(lambda start, stop: work(start, stop, *outputs), count, self._piece_size(cost))
 
     def _ids_of(self, rows: Ints) -> Ints:
         ids = self._bodies["_id"]
@@ -324,7 +321,7 @@ class Querying(WorldBase):
         bodies, max_pairs = self._bodies, as_count(max_pairs, "max_pairs")
         trees = bodies.trees_near(boxes, partial(_most, reaches), filters[0])
         fill = _walking(find_overlaps, bodies.shapes, trees, filters, boxes, reaches)
-        offsets, rows = collect_hits(fill, self._pieces(len(boxes)), max_pairs)
+        offsets, rows = collect_hits(fill, spans(len(boxes), self._piece_size()), max_pairs)
         if len(boxes) == 1:
             rows.sort()
             return offsets, rows

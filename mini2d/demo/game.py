@@ -34,7 +34,7 @@ class Game:
     def __init__(self, seed: int = 0) -> None:
         self.seed, self.rng, self.letters = seed, np.random.default_rng(seed), level.generate(seed)
         self.world = level.build(self.letters)
-        (self.hero,) = self.all_of(HERO)
+        (self.hero,) = self.world.on_layer(HERO)
         self.movers = self.world.ids[self.world["swing"][:].any(axis=1)]
         self.contacts = self.world.collide()
         self.frame = self.coins = self.kills = self.safe_until = self.may_jump_until = 0
@@ -47,9 +47,6 @@ class Game:
     @property
     def is_over(self) -> bool:
         return self.won or self.health <= 0
-
-    def all_of(self, layers: int) -> NDArray[np.int64]:
-        return self.world.ids[(self.world.layer & layers) != 0]
 
     def update(self, keys: Keys) -> None:
         self.frame += 1
@@ -93,7 +90,7 @@ class Game:
 
     def fire_turrets(self) -> None:
         """They take turns to send out a ring of sparks, which are triggers so that shots plough through."""
-        turrets = self.all_of(TURRET)
+        turrets = self.world.on_layer(TURRET)
         due = turrets[(7 * turrets + self.frame) % 50 == 0]
         self.spray(self.world.position[due], ring(30) + self.frame, 110, 240, SPARK)
 

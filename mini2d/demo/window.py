@@ -72,8 +72,8 @@ class Window:
             self.draw_scenery(left)
 
         seen = world.query((left - TILE, 0, left + SIZE[0] + TILE, SIZE[1])).indices
-        reaches = world.half_size[seen] + world.radius[seen][:, None]
-        rects = np.hstack([world.position[seen] - (left, 0) - reaches, 2 * reaches]).round().tolist()
+        low, high = np.hsplit(world.bounds(seen), 2)
+        rects = np.hstack([low - (left, 0), high - low]).round().tolist()
         if self.debug:
             self.draw_debug(seen, rects, left)
         else:
