@@ -22,7 +22,7 @@ PARTS = {
 }
 HEAD = """# API reference
 
-All that is public is on this page. It is made from the docstrings by `python tests/api_page.py`; `help()` shows
+All that is public is here. `python tests/api_page.py` makes this page from the docstrings; `help()` shows
 them with their examples. See also the [rules](rules.md) that hold everywhere.
 
 | Constant | Value |

@@ -1,6 +1,6 @@
 """Contacts of four pairs of circles and upright boxes at once, without a branch.
 
-The separations and normals are those of `contact_call`, bit for bit.
+The separations and normals are those of `contact_between`, bit for bit.
 """
 
 from numba import uint64

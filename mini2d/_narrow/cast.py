@@ -7,7 +7,7 @@ vectors out of the target.
 import math
 
 from mini2d._arrays import Floats
-from mini2d._narrow.contact import contact_call, has_side
+from mini2d._narrow.contact import contact_between, has_side
 from mini2d._narrow.minkowski import before_first_edge, length, next_edge, side_count
 from mini2d._narrow.shape import ROUNDING, Shape, is_circle, is_upright
 from mini2d._runtime.compile import inline, step
@@ -135,7 +135,7 @@ def cast_ray(mover: Shape, target: Shape, dx: float, dy: float, vertices: Floats
         time, normal_x, normal_y, _ = _enter(mover, target, dx, dy, speed, vertices)
         if time > 0:
             return time, normal_x, normal_y
-    separation, normal_x, normal_y = contact_call(target, mover, vertices)
+    separation, normal_x, normal_y = contact_between(target, mover, vertices)
     if separation <= 0:
         return 0.0, 0.0, 0.0
     return (0.0, normal_x, normal_y) if normal_x * dx + normal_y * dy < 0 else _MISS
@@ -164,5 +164,5 @@ def cast_shape(mover: Shape, target: Shape, dx: float, dy: float, slop: float, v
     if time > 0:
         return time, normal_x, normal_y
     if -time * speed > 32 * rounding_slop(mover, target):  # or else it is only now coming in
-        _, normal_x, normal_y = contact_call(target, mover, vertices)
+        _, normal_x, normal_y = contact_between(target, mover, vertices)
     return (0.0, normal_x, normal_y) if normal_x * dx + normal_y * dy < -_PARALLEL * speed else _MISS

@@ -63,7 +63,7 @@ def _between_polygons(a: Shape, b: Shape, vertices: Floats) -> Contact:
 
 
 @step
-def contact_call(a: Shape, b: Shape, vertices: Floats) -> Contact:
+def contact_between(a: Shape, b: Shape, vertices: Floats) -> Contact:
     """The separation of two shapes, however far apart they are, and the normal from a to b."""
     if is_circle(a) and is_circle(b):
         gap, normal_x, normal_y = _between_points(b.x - a.x, b.y - a.y)
@@ -97,13 +97,13 @@ def touches_box(shape: Shape, sides: Box, vertices: Floats) -> bool:
     y, half_y = _clipped(sides[1], sides[3], low, high)
     if half_x < 0 or half_y < 0:
         return False
-    return contact_call(shape, box(x, y, 0.0, half_x, half_y, 1.0, 0.0), vertices)[0] <= 0
+    return contact_between(shape, box(x, y, 0.0, half_x, half_y, 1.0, 0.0), vertices)[0] <= 0
 
 
 @inline
 def way_to(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float, float, float]:
     """The distance and the vector from a point to the nearest point of a shape. All are 0 inside."""
-    separation, normal_x, normal_y = contact_call(circle(x, y, 0.0), shape, vertices)
+    separation, normal_x, normal_y = contact_between(circle(x, y, 0.0), shape, vertices)
     distance = max(0.0, separation)
     return distance, distance * normal_x, distance * normal_y
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core.typing.templates import builtin_registry
 from numba.extending import register_jitable
 
 from mini2d._runtime.cache import KernelCache
@@ -30,11 +31,35 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
+def bare_kernel(function: Function) -> Function:
+    """A `kernel` that neither allocates nor returns an array, and so counts no references.
+
+    In a plain kernel, each array taken from a tuple or sliced inside a loop costs two atomic operations.
+    """
+    compiled: Any = kernel(function)
+    compiled.targetoptions["_nrt"] = False
+    return compiled
+
+
+class _WhoeverCalls(dict[Any, Any]):
+    """numba keeps a compiled step for each set of caller's options, which ends its key. Ours ignore those."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key[:3])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key[:3], value)
+
+
 def _part(function: Function, forceinline: bool) -> Function:
     _name_closure(function)
     # Without reference counts, passing an array costs no atomic operation.
     options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": forceinline}
-    return register_jitable(**options)(function)
+    register_jitable(**options)(function)
+    template = builtin_registry.functions[-1]
+    if getattr(template, "key", None) is function:
+        template._impl_cache = _WhoeverCalls()
+    return function
 
 
 def step(function: Function) -> Function:
@@ -48,3 +73,8 @@ def step(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Mark a `step` that is small or hot enough to be copied into every caller."""
     return _part(function, forceinline=True)
+
+
+def pasted(function: Function) -> Function:
+    """Mark a large `step` with one caller. It is compiled as part of that caller, and so optimised once."""
+    return numba.njit(inline="always")(function)

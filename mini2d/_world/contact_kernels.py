@@ -9,7 +9,7 @@ from numba import int64, uint64
 
 from mini2d._arrays import Bits, Flags, Floats, Ints
 from mini2d._narrow.batch import LANES, Rows, upright_contacts
-from mini2d._narrow.contact import contact_call, contact_point
+from mini2d._narrow.contact import contact_between, contact_point
 from mini2d._narrow.shape import POOL, Shapes, shape_of
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.vector import bits, load, lowest_bit, store
@@ -78,7 +78,7 @@ def _describe_others(shapes: Shapes, keys: Bits, others: int, margin: float, blo
         others &= others - uint64(1)
         row_a, row_b = rows_of(keys[at])
         a, b = shape_of(shapes, row_a), shape_of(shapes, row_b)
-        separation, normal_x, normal_y = contact_call(a, b, shapes[POOL])
+        separation, normal_x, normal_y = contact_between(a, b, shapes[POOL])
         if separation <= margin:
             block[0, at], block[1, at], block[2, at] = separation, normal_x, normal_y
             block[3, at], block[4, at] = contact_point(a, b, normal_x, normal_y, shapes[POOL])

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from mini2d._arrays import Bits, Flags, Floats, Ints
 from mini2d._narrow.cast import Impact, cast_ray, cast_shape, rounding_slop
-from mini2d._narrow.contact import contact_call, contact_point, touches_box, way_to
+from mini2d._narrow.contact import contact_between, contact_point, touches_box, way_to
 from mini2d._narrow.minkowski import length
 from mini2d._narrow.shape import POOL, Box, Shape, Shapes, bounds, circle, shape_of, shifted
 from mini2d._results.kernels import note_hit
-from mini2d._runtime.bare import bare_kernel
-from mini2d._runtime.compile import inline, step
+from mini2d._runtime.compile import bare_kernel, inline, step
 from mini2d._world.traversal import Sieve, Trees, next_along, next_near, path_of, start_walk
 
 # Mask, arena and ignored ids, each with one row for all queries or one each; then the bodies' ids and
@@ -221,7 +220,7 @@ def _meets_solid_side(side: tuple[float, float], impact: Impact, dx: float, dy: 
 @inline
 def _is_part_way_through(mover: Shape, box: Box, target: Shape, vertices: Floats) -> bool:
     resting = _RESTING * min(box[2] - box[0], box[3] - box[1]) + rounding_slop(mover, target)
-    return contact_call(target, mover, vertices)[0] < -resting
+    return contact_between(target, mover, vertices)[0] < -resting
 
 
 @bare_kernel

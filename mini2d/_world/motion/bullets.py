@@ -11,7 +11,7 @@ from numba import int64
 
 from mini2d._arrays import Flags, Floats, Ints
 from mini2d._narrow.cast import cast_shape
-from mini2d._narrow.contact import contact_call
+from mini2d._narrow.contact import contact_between
 from mini2d._narrow.minkowski import length
 from mini2d._narrow.shape import POOL, bounds
 from mini2d._runtime.compile import inline, kernel, step
@@ -28,7 +28,6 @@ from mini2d._world.motion.casting import (
 )
 from mini2d._world.motion.hits import note_hit
 from mini2d._world.motion.movers import SAFE_TRAVEL, Record, Records, place_of, pull_of
-from mini2d._world.motion.routines import routine
 from mini2d._world.motion.surfaces import SLOWEST_BOUNCE, rebound
 from mini2d._world.traversal import Sieve, next_along, path_of, start_walk
 
@@ -87,7 +86,7 @@ def _earliest(flights: Records, heats: Ints, place: int) -> None:
         heats[node], node = right if is_right else left, node >> 1
 
 
-@routine
+@step
 def _turn(mover: Record, now: float, dx: float, dy: float) -> None:
     """Bend a flying body's path at the time `now`, and keep the furthest that it has got as its reach."""
     if mover.is_flying:
@@ -163,7 +162,7 @@ def _cross(
                 continue
             other = movers[place_of(places, static, row)]
             target, time = shape_at(shapes, other, row, start), 0.0
-            gap, x, y = contact_call(target, shape, vertices)
+            gap, x, y = contact_between(target, shape, vertices)
             if gap > 0:
                 time, x, y = cast_shape(
                     shape, target, mover.dx - other.dx, mover.dy - other.dy, -_TINY, vertices

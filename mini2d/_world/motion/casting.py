@@ -7,12 +7,11 @@ from numba import int64, uint64
 
 from mini2d._arrays import Bits, Flags, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
-from mini2d._narrow.contact import contact_call
+from mini2d._narrow.contact import contact_between
 from mini2d._narrow.minkowski import length
 from mini2d._narrow.shape import POOL, Shape, Shapes, bounds, is_upright, shape_of, shifted
-from mini2d._runtime.compile import inline
+from mini2d._runtime.compile import inline, step
 from mini2d._world.motion.movers import Record, Records, place_of
-from mini2d._world.motion.routines import routine
 from mini2d._world.motion.surfaces import (
     FLUSH,
     SAME_WAY,
@@ -50,7 +49,7 @@ class Scene(NamedTuple):
     stack: Floats
 
 
-@routine
+@step
 def shape_at(shapes: Shapes, mover: Record, row: int, time: float) -> Shape:
     shape = shape_of(shapes, uint64(row))
     return shifted(shape, mover.offset_x + time * mover.dx, mover.offset_y + time * mover.dy)
@@ -69,7 +68,7 @@ def _thickened(shape: Shape, girth: float, skin: float) -> Shape:
     return Shape(x, y, radius + max(skin - girth, 0.0), half_x, half_y, cos, sin, first, corners)
 
 
-@routine
+@step
 def _side_normal(
     body: Shape, target: Shape, dx: float, dy: float, hit: Line, vertices: Floats
 ) -> tuple[float, float]:
@@ -93,7 +92,7 @@ def _is_solid(one_way: Floats, row: int, own: int, x: float, y: float) -> bool:
     return faces(one_way, row, x, y) and faces(one_way, own, -x, -y)
 
 
-@routine
+@step
 def first_hit(
     scene: Scene, own: int, now: float, dx: float, dy: float, sunk: float, skipped: int, tree_count: int
 ) -> Touch:
@@ -121,7 +120,7 @@ def first_hit(
                 continue
             if is_one_way(one_way, row) | is_one_way(one_way, own):
                 is_leaving = one_way[row, 0] * x + one_way[row, 1] * y > 0
-                is_inside = time == 0 and contact_call(target, shape, vertices)[0] < -SUNK * girth - slop
+                is_inside = time == 0 and contact_between(target, shape, vertices)[0] < -SUNK * girth - slop
                 if is_inside or is_leaving or not _is_solid(one_way, row, own, out_x, out_y):
                     continue
             if not (is_upright(body) and is_upright(target)):
@@ -132,7 +131,7 @@ def first_hit(
     return first, now + best, normal_x, normal_y
 
 
-@routine
+@step
 def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touch:
     """The solid that a body is deepest in, or touches, or -1.
 
@@ -152,7 +151,7 @@ def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touc
                 continue
             other = movers[place_of(places, static, row)]
             target = shape_at(shapes, other, row, now)
-            gap, x, y = contact_call(target, shape, vertices)
+            gap, x, y = contact_between(target, shape, vertices)
             slop = rounding_slop(shape, target)
             if (
                 gap > FLUSH * girth + 2 * _skin(slop, mover.dx, mover.dy)

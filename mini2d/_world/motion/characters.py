@@ -7,8 +7,7 @@ import numpy as np
 
 from mini2d._narrow.minkowski import length
 from mini2d._narrow.shape import POOL
-from mini2d._runtime.bare import bare_kernel
-from mini2d._runtime.compile import inline
+from mini2d._runtime.compile import bare_kernel, inline, pasted, step
 from mini2d._world.motion.casting import (
     EVERYTHING,
     NOBODY,
@@ -21,7 +20,6 @@ from mini2d._world.motion.casting import (
     true_surface,
 )
 from mini2d._world.motion.movers import Record, Records, place_of
-from mini2d._world.motion.routines import pasted, routine
 from mini2d._world.motion.surfaces import FLUSH, gap_along
 
 # What one character is to do, and then what came of it.
@@ -67,7 +65,7 @@ def _along(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
     return -run * y, run * x
 
 
-@routine
+@step
 def _meet(walk: Record, rules: Rules, row: int, x: float, y: float) -> None:
     lift = _lift(walk, x, y)
     walk.hit, walk.normal[0], walk.normal[1] = row, x + 0.0, y + 0.0
@@ -79,7 +77,7 @@ def _meet(walk: Record, rules: Rules, row: int, x: float, y: float) -> None:
         walk.on_wall = True
 
 
-@routine
+@step
 def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pusher: int) -> None:
     """Move as far as surfaces allow. With no `pusher` the move is the character's own, and it has feet."""
     own, mover = walk.row, scene.movers[scene.places[walk.row]]

@@ -6,17 +6,16 @@ from numba import int64, uint64
 from mini2d._arrays import Bits, Flags, Floats
 from mini2d._narrow.contact import contact_point
 from mini2d._narrow.shape import POOL, Shape, Shapes, shape_of, shifted
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.compile import inline, kernel, step
 from mini2d._world.contact_kernels import key_of, rows_of
 from mini2d._world.motion.movers import Records
-from mini2d._world.motion.routines import routine
 
 HIT = np.dtype([("key", "u8"), ("nx", "f8"), ("ny", "f8"), ("x", "f8"), ("y", "f8")])
 
 Found = tuple[Bits, Floats, Floats, Floats]  # sorted keys, normals, depths and points
 
 
-@routine
+@step
 def note_hit(
     hits: Records, count: int, rows: tuple[int, int], a: Shape, b: Shape, x: float, y: float, vertices: Floats
 ) -> int:

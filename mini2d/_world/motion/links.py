@@ -7,12 +7,11 @@ from numba import int64, uint64
 
 from mini2d._arrays import Bits, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
-from mini2d._narrow.contact import contact_call
+from mini2d._narrow.contact import contact_between
 from mini2d._narrow.shape import CIRCLE, POOL, Shape, Shapes, is_upright, shape_of, shifted
-from mini2d._runtime.compile import inline, kernel, step
+from mini2d._runtime.compile import inline, kernel, pasted, step
 from mini2d._world.contact_kernels import rows_of
 from mini2d._world.motion.movers import Record, Records, Traits, place_of
-from mini2d._world.motion.routines import pasted
 from mini2d._world.motion.surfaces import (
     FLUSH,
     SAME_WAY,
@@ -55,7 +54,7 @@ def pair_girth(a: Record, b: Record) -> float:
 def _nearest_line(shapes: Shapes, row_a: int, row_b: int, graze: float) -> Line:
     """Corners that overlap by less than `graze` both ways have none, so boxes slide over a row of boxes."""
     a, b, vertices = shape_of(shapes, row_a), shape_of(shapes, row_b), shapes[POOL]
-    gap, x, y = contact_call(a, b, vertices)
+    gap, x, y = contact_between(a, b, vertices)
     if graze > 0 and gap > -graze and way_across(a, b, x, y, vertices)[0] > -graze:
         gap = math.inf
     return gap, x, y

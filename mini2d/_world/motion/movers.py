@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from mini2d._arrays import MAX_COORDINATE, Flags, Floats, Ints
 from mini2d._narrow.shape import POOL, Shapes, bounds, clamped, shape_of
-from mini2d._runtime.bare import bare_kernel
-from mini2d._runtime.compile import inline
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._world.motion.surfaces import girth_of
 
 Record = Any

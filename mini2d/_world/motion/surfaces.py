@@ -4,11 +4,10 @@ import math
 
 from mini2d._arrays import Floats
 from mini2d._narrow.cast import rounding_slop
-from mini2d._narrow.contact import contact_call
+from mini2d._narrow.contact import contact_between
 from mini2d._narrow.minkowski import length
 from mini2d._narrow.shape import Shape, corner, is_upright, unturned_corner
 from mini2d._runtime.compile import inline, step
-from mini2d._world.motion.routines import routine
 
 Line = tuple[float, float, float]  # a gap, and the normal across it
 
@@ -41,7 +40,7 @@ def girth_of(shape: Shape, vertices: Floats) -> float:
     return core + shape.radius
 
 
-@routine
+@step
 def extent(shape: Shape, x: float, y: float, vertices: Floats) -> float:
     """How far the shape reaches from its pivot along a unit vector."""
     if is_upright(shape):
@@ -53,7 +52,7 @@ def extent(shape: Shape, x: float, y: float, vertices: Floats) -> float:
     return most + shape.radius
 
 
-@routine
+@step
 def is_side(shape: Shape, x: float, y: float, vertices: Floats) -> bool:
     """Whether a unit vector is the outward normal of one of the shape's straight sides."""
     last_x, last_y = corner(shape, shape.corners - 1, vertices)
@@ -66,13 +65,13 @@ def is_side(shape: Shape, x: float, y: float, vertices: Floats) -> bool:
     return False
 
 
-@routine
+@step
 def gap_along(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> float:
     """The gap from a to b along a unit vector. It is negative unless b lies wholly ahead."""
     return x * (b.x - a.x) + y * (b.y - a.y) - extent(a, x, y, vertices) - extent(b, -x, -y, vertices)
 
 
-@routine
+@step
 def hides(surface: Shape, x: float, y: float, other: Shape, girth: float, vertices: Floats) -> bool:
     """Whether `other` lies wholly behind the line that touches `surface` with the outward normal `x, y`.
 
@@ -83,22 +82,22 @@ def hides(surface: Shape, x: float, y: float, other: Shape, girth: float, vertic
     return rise <= FLUSH * girth + rounding_slop(surface, other)
 
 
-@routine
+@step
 def way_across(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> Line:
     """The better of the two lines from a to b whose normals are at right angles to `x, y`."""
     left, right = gap_along(a, b, -y, x, vertices), gap_along(a, b, y, -x, vertices)
     return (left, -y, x) if left > right else (right, y, -x)
 
 
-@routine
+@step
 def out_of_seam(
     tile: Shape, other: Shape, body: Shape, x: float, y: float, girth: float, vertices: Floats
 ) -> Line:
     """The line along the tiles' common surface, if each would push the body into the other."""
-    between, seam_x, seam_y = contact_call(tile, other, vertices)
+    between, seam_x, seam_y = contact_between(tile, other, vertices)
     if abs(between) > FLUSH * girth + rounding_slop(tile, other) or x * seam_x + y * seam_y < FLUSH:
         return math.inf, x, y
-    _, back_x, back_y = contact_call(other, body, vertices)
+    _, back_x, back_y = contact_between(other, body, vertices)
     if back_x * seam_x + back_y * seam_y > -FLUSH:
         return math.inf, x, y
     gap, x, y = way_across(tile, body, seam_x, seam_y, vertices)
@@ -111,14 +110,14 @@ def is_one_way(one_way: Floats, row: int) -> bool:
     return (one_way[row, 0] != 0) | (one_way[row, 1] != 0)
 
 
-@routine
+@step
 def faces(one_way: Floats, row: int, x: float, y: float) -> bool:
     """Whether the body is solid where its outward normal is `x, y`."""
     side_x, side_y = one_way[row, 0], one_way[row, 1]
     return not is_one_way(one_way, row) or side_x * x + side_y * y > _SIDEWAYS * length(side_x, side_y)
 
 
-@routine
+@step
 def rebound(
     x: float, y: float, normal_x: float, normal_y: float, push: float, friction: float
 ) -> tuple[float, float]:
