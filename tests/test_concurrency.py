@@ -1,6 +1,7 @@
 """Python threads, child processes and Ctrl-C."""
 
 import contextlib
+import gc
 import multiprocessing
 import signal
 import threading
@@ -101,6 +102,7 @@ def _long_calls():
 def test_ctrl_c_ends_a_long_call_and_leaves_its_subject_usable(threads):
     mini2d.set_num_threads(threads)
     usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    gc.disable()  # Python drops an interrupt that lands in a finalizer
     try:
         for call, queries in _long_calls():
             before = digest(call(queries[:3]))
@@ -111,3 +113,4 @@ def test_ctrl_c_ends_a_long_call_and_leaves_its_subject_usable(threads):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, usual)
+        gc.enable()

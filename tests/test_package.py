@@ -17,8 +17,8 @@ SOURCE = Path(mini2d.__file__).parent
 LAYERS = [
     "_runtime _atomic _errors _html",
     "_arrays",
-    "_blocks _pairs _boxes scenes",
-    "_results _sweep",
+    "_blocks _pairs _boxes _lanes scenes",
+    "_results _ranking _sweep",
     "_overlap",
     "_broadphase",
     "_search _index",

@@ -10,13 +10,12 @@ import numpy as np
 
 from mini2d._arrays import ANY_ARENA, Flags, Floats, Ints, as_boxes, as_integers
 from mini2d._index import BSP, Grid, Index
-from mini2d._narrow.shape import POLYGON
 from mini2d._overlap import overlap_pairs
 from mini2d._results import RayHits
 from mini2d._viz import style
 from mini2d._viz.outlines import Shapes, box_corners
 from mini2d._world import Contacts, World
-from mini2d._world.bodies import Bodies
+from mini2d._world.corners import corners_of
 from mini2d.io._tiled.level import Layers, Level
 
 
@@ -90,7 +89,8 @@ def _of_walls(tree: BSP) -> Scene:
 def _of_world(world: World, arena: int | None) -> Scene:
     with world._lock:
         ids, static, trigger, arenas = world.ids, world.static[:], world.trigger[:], world.arena[:]
-        shapes, cell_size = _world_shapes(world._bodies), world._bodies.cell_size
+        bodies = world._bodies
+        shapes = Shapes(*corners_of(bodies, bodies.living_rows), world.radius[:])
     shown = np.ones(len(ids), bool)
     if arena is not None:
         if as_integers(arena, "arena").ndim:
@@ -112,26 +112,8 @@ def _of_world(world: World, arena: int | None) -> Scene:
         world.candidates,
         # Colliding the world itself would use up its began and ended events.
         lambda max_pairs: copy.copy(world).collide(max_pairs=max_pairs),
-        cell_size,
+        bodies.cell_size,
     )
-
-
-def _world_shapes(bodies: Bodies) -> Shapes:
-    rows = bodies.living_rows
-    kind, half, (cos, sin) = bodies["_kind"][rows], bodies["half_size"][rows], bodies["_rotation"][rows].T
-    pooled_first, pooled_count = bodies["_outline"][rows].T
-    # A flat box has two distinct corners. A circle, whose half size is zero, has one.
-    count = np.where(kind == POLYGON, pooled_count, 2 ** np.count_nonzero(half, axis=1))
-    first = np.cumsum(count) - count
-    owner = np.repeat(np.arange(len(rows)), count)
-    place = np.arange(len(owner)) - first[owner]
-    signs = box_corners(np.array([[-1.0, -1.0, 1.0, 1.0]]))[0]
-    local = half[owner] * signs[place * (4 // np.minimum(count, 4))[owner] % 4]
-    pooled = kind[owner] == POLYGON
-    local[pooled] = bodies.vertices[(pooled_first[owner] + place)[pooled]]
-    (x, y), cos, sin = local.T, cos[owner], sin[owner]
-    corners = np.column_stack([cos * x - sin * y, sin * x + cos * y]) + bodies["position"][rows[owner]]
-    return Shapes(corners, first, count, bodies["radius"][rows])
 
 
 def _of_level(level: Level, layers: Layers) -> Scene:

@@ -12,8 +12,8 @@ from mini2d._arrays import Flags, Floats, Ints, as_cell_size
 from mini2d._html import ROWS, summary
 from mini2d._world.bodies import Bodies
 from mini2d._world.column import BuiltIn, Column
+from mini2d._world.corners import tight_bounds
 from mini2d._world.options import OPTIONS, Array, as_floats, as_ids, as_layers, user_option
-from mini2d._world.row_kernels import bound_rows
 
 _worlds: "weakref.WeakSet[WorldBase]" = weakref.WeakSet()
 
@@ -109,7 +109,7 @@ class WorldBase:
         """
         with self._lock:
             rows = self._bodies.rows_of(ids)
-            return bound_rows(self._bodies.shapes, rows.reshape(-1)).reshape(*rows.shape, 4)
+            return tight_bounds(self._bodies, rows.reshape(-1)).reshape(*rows.shape, 4)
 
     def remove(self, ids: ArrayLike) -> None:
         """Remove living bodies. An id may be named more than once. Their contacts end in the next report."""
