@@ -163,3 +163,29 @@ def test_it_slides_to_rest_under_friction():
     bullet = stage.circles((0, 0.05), 0.05, velocity=(10, 0), friction=0.5, bullet=True)
     assert all(len(contacts) == 1 for contacts in stage.run(150))
     assert stage.position(bullet) == near((10, 0.05), 0.02)
+
+
+@everywhere
+@pytest.mark.parametrize("half_size", [(0, 0), (0.4, 0), (0, 0.5)])
+def test_points_and_lines_do_not_catch_on_seams(setting, half_size):
+    stage, velocities = Stage(**setting, gravity=(0, -10)), np.geomspace(2, 500, 7)[:, None] * (1, 0)
+    stage.tiles(100)
+    starts = np.tile((-0.4, half_size[1]), (7, 1))
+    ids = stage.boxes(starts, half_size, velocity=velocities, bullet=True, layer=2, mask=1)
+    stage.run(10)
+    assert stage.position(ids) == near(starts + 10 * DT * velocities, 1e-4)
+
+
+@given(seeds)
+def test_a_point_aimed_along_a_wall_does_not_drift_through_it(seed):
+    rng, world = np.random.default_rng(seed), World((0, -10))
+    corners = np.array([(-9, -4), (30, -4), (2, 6), (-5, 5)]) + rng.uniform(-0.5, 0.5, (4, 2))
+    ends = np.roll(corners, -1, axis=0)
+    world.add_capsules(corners, ends, 0, static=True)
+    ids = world.add_circles(lattice(5, 1.0), 0, bullet=True, layer=2, mask=1)
+    for _ in range(15):
+        aims = rng.choice(corners, 25) - world.position[ids]
+        world.velocity[ids] = aims * 10 ** rng.uniform(1, 6, (25, 1))
+        world.step(DT)
+        to, sides = world.position[ids][:, None] - corners, ends - corners
+        assert (sides[:, 0] * to[..., 1] - sides[:, 1] * to[..., 0]).min() >= 0

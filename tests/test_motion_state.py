@@ -186,3 +186,17 @@ def test_advance_undoes_its_earlier_steps_when_a_later_one_fails():
     with pytest.raises(ValueError, match="body 2"):
         world.advance(5, dt=1)
     assert snapshot(world) == before
+
+
+@pytest.mark.parametrize("bullet", [False, True])
+def test_a_point_on_a_seam_hits_the_same_tile_after_a_load(bullet):
+    world, seams = World(), np.arange(10, 1500, 37)
+    tiles = world.add_boxes(0.7 * np.column_stack([np.arange(1500) + 0.5, np.zeros(1500)]), 0.35, static=True)
+    world.raycast((0, 5), (0, -1))
+    world.layer[tiles[seams]] = 3  # the static tree is patched now, and the copy's is built anew
+    starts = [(0.7 * (seam + side), 2) for seam in seams for side in (0, 1)]
+    ids = world.add_circles(starts, 0, velocity=(0, -300), bullet=bullet, layer=4, mask=1)
+    worlds = world, pickle.loads(pickle.dumps(world))
+    hits = [each.step(DT).a if bullet else each.move_and_slide(ids, (0, -5)).indices for each in worlds]
+    assert hits[0].tolist() == hits[1].tolist()
+    assert snapshot(worlds[0]) == snapshot(worlds[1])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from motion_scenes import DT, Stage, every_shape, everywhere, near
+from motion_scenes import DT, Stage, every_shape, everywhere, lattice, near
 
 from mini2d import World
 
@@ -277,3 +277,83 @@ def test_thousands_in_one_call():
     slide = world.move_and_slide(ids, (0.1, -5))
     assert slide.on_floor.all()
     assert np.abs(slide.moved - (0.1, -0.7)).max() < 1e-9
+
+
+@everywhere
+@every_shape
+@pytest.mark.parametrize("roof", [[(0, 0), (4, 4)], [(0, 0), (4, 4), (0, 4)]], ids=["line", "triangle"])
+@pytest.mark.parametrize("depth", [0, 1])
+def test_the_tip_of_a_wedge_is_no_seam(setting, shape, roof, depth):
+    stage = Stage(**setting)
+    stage.boxes((5, -depth), (5, depth), static=True)
+    stage.polygon((0, 0), roof, static=True)
+    hero = stage.body(shape, (5, 0.5))
+    assert stage.slide(hero, (-20, 0)).found.all()
+    assert stage.position(hero)[0] > 0.5
+    assert stage.world.collide().depths.max(initial=0) < 1e-3 * stage.scale
+
+
+@everywhere
+def test_a_valley_is_no_seam(setting):
+    stage = Stage(**setting, gravity=(0, -10))
+    for side in (-4, 4):
+        stage.polygon((0, 0), [(0, 0), (0, -1), (side, -1), (side, 2)], static=True)
+    ball = stage.circles((0, 0.7), 0.5)
+    stage.run(60)
+    assert stage.position(ball) == near((0, 0.5 * np.hypot(1, 0.5)), 1e-3)
+
+
+@everywhere
+@pytest.mark.parametrize("half_size", [(0, 0), (0.4, 0), (0, 0.5)])
+@pytest.mark.parametrize("weight", [0, 0.05])
+def test_points_and_lines_do_not_catch_on_seams(setting, half_size, weight):
+    stage, strides = Stage(**setting), np.geomspace(0.03, 9, 7)
+    stage.tiles(100)
+    heroes = stage.boxes([(-0.4, half_size[1])] * 7, half_size, layer=2, mask=1)
+    for _ in range(10):
+        slide = stage.slide(heroes, np.column_stack([strides, np.full(7, -weight)]))
+        assert slide.on_floor.all()
+        assert not slide.on_wall.any()
+    assert stage.position(heroes)[:, 0] == near(10 * strides - 0.4, 1e-4)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0, 1e6]), st.sampled_from([(0, 0), (0, 1)]))
+def test_nothing_escapes_a_cage_of_lines(seed, origin, up):
+    rng, world = np.random.default_rng(seed), World()
+    corners = np.array([(-9, -4), (30, -4), (2, 6), (-5, 5)]) + rng.uniform(-0.5, 0.5, (4, 2)) * (seed % 2)
+    ends = np.roll(corners, -1, axis=0)
+    world.add_capsules(origin + corners, origin + ends, 0, static=True)
+    heroes = world.add_circles(origin + lattice(3, 1.0), [0, 1e-9, 0.3] * 3, layer=2, mask=1)
+    for _ in range(8):
+        aims = rng.choice(corners, 9) - (world.position[heroes] - origin)
+        world.move_and_slide(heroes, aims * 10 ** rng.uniform(-1, 4, (9, 1)), up)
+        to, sides = world.position[heroes][:, None] - origin - corners, ends - corners
+        assert (sides[:, 0] * to[..., 1] - sides[:, 1] * to[..., 0]).min() >= 0
+
+
+@pytest.mark.parametrize("bystanders", [0, 300])
+@pytest.mark.parametrize("together", [False, True])
+def test_buried_characters_come_out_clear_of_each_other(bystanders, together):
+    world = World()
+    world.add_boxes((0, -10), (50, 10), static=True)
+    world.add_circles(np.full((bystanders, 2), 1000), 0.1)
+    heroes = world.add_circles([(0, -8), (0, -5)], 0.5)[::-1]
+    for ids in [heroes] if together else heroes:
+        world.move_and_slide(ids, (0, 0))
+    assert world.position[heroes] == near([(0, 0.5), (0, 1.5)])
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 3, 20]))
+def test_bodies_that_it_cannot_meet_change_nothing(seed, count):
+    ends = []
+    for crowd in (0, 200):
+        rng, world = np.random.default_rng(seed), World()
+        world.add_boxes(rng.uniform(-9, 9, (60, 2)), rng.uniform(0.1, 2, (60, 2)), static=np.arange(60) < 20)
+        heroes = world.add_circles(rng.uniform(-9, 9, (count, 2)), 0.3, mask=1)
+        wishes = rng.normal(0, 3, (3, count, 2))
+        for useless in ({"trigger": True}, {"layer": 2}, {"mask": 2}):
+            world.add_circles(rng.uniform(-9, 9, (crowd, 2)), 0.5, **useless)
+        world.add_circles(rng.uniform(1e3, 2e3, (crowd, 2)), 0.5)
+        slides = [world.move_and_slide(heroes, wish, snap=0.2) for wish in wishes]
+        ends.append([(slide.moved.tolist(), slide.indices.tolist()) for slide in slides])
+    assert ends[0] == ends[1]

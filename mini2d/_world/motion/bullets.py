@@ -41,7 +41,9 @@ _FLIGHT = np.dtype(
         ("time", "f8"),
         ("nx", "f8"),
         ("ny", "f8"),
-        ("sunk", "f8"),
+        ("sunk", "f8"),  # in the surface that it last met, whose normal follows
+        ("up_x", "f8"),
+        ("up_y", "f8"),
         ("target", "i8"),
         ("target_hits", "i8"),
         ("hits", "i8"),
@@ -196,6 +198,7 @@ def fly(
     for place in range(size):
         flight, heats[size + place] = flights[place], place
         flight.since, flight.time, flight.hits, flight.is_spent = 0.0, math.inf, 0, 0
+        flight.up_x = flight.up_y = 0.0
         # It may have rested, and sagged, before it was fired.
         flight.sunk = min(0.25 * pull_of(movers[place]) * dt * dt, _SAG * movers[place].girth)
         if movers[place].is_flying and not scene.trigger[rows[place]]:
@@ -211,8 +214,9 @@ def fly(
             place = unsure[waiting]
             mover, flight = movers[place], flights[place]
             trees = STATIC if flight.is_spent else EVERYTHING
+            footing = flight.sunk, flight.up_x, flight.up_y
             row, time, flight.nx, flight.ny = first_hit(
-                scene, rows[place], now, mover.dx, mover.dy, flight.sunk, NOBODY, trees
+                scene, rows[place], now, mover.dx, mover.dy, footing, NOBODY, trees
             )
             flight.target = row
             if row >= 0:
@@ -227,9 +231,9 @@ def fly(
         own, now, unsure[0], waiting = rows[place], flight.time, place, 1
         if flights[place_of(places, static, flight.target)].hits != flight.target_hits:
             continue
-        row, depth, x, y = true_surface(
-            deepest(scene, own, now, flight.target, 0.0), flight.target, flight.nx, flight.ny
-        )
+        cover = deepest(scene, own, now, mover.dx, mover.dy, flight.target, 0.0)
+        row, depth, x, y = true_surface(cover, flight.target, flight.nx, flight.ny)
+        flight.up_x, flight.up_y = x, y
         flight.sunk = min(max(flight.sunk, depth), 2 * SAFE_TRAVEL * mover.girth)
         other_place = place_of(places, static, row)
         other = movers[other_place]

@@ -18,6 +18,7 @@ from mini2d._world.motion.surfaces import (
     SUNK,
     Line,
     faces,
+    gap_along,
     hides,
     is_one_way,
     is_side,
@@ -30,6 +31,8 @@ Touch = tuple[int, float, float, float]  # a row or -1, a time or a depth, and t
 
 NOBODY = int64(-1)
 STATIC, EVERYTHING = int64(1), int64(2)  # how many of the trees to heed
+_ASKEW = 1e-15  # of a speed: more than rounding turns a move that runs along a surface
+ADRIFT = 0.0, 0.0, 0.0  # the footing of a body that has met no surface
 
 
 class Scene(NamedTuple):
@@ -94,17 +97,19 @@ def _is_solid(one_way: Floats, row: int, own: int, x: float, y: float) -> bool:
 
 @step
 def first_hit(
-    scene: Scene, own: int, now: float, dx: float, dy: float, sunk: float, skipped: int, tree_count: int
+    scene: Scene, own: int, now: float, dx: float, dy: float, footing: Line, skipped: int, tree_count: int
 ) -> Touch:
     """The first solid that blocks a body from `now` to time 1, at `dx, dy` a step.
 
-    A body that is `sunk` in a surface goes past corners that are no higher than that surface.
+    `footing` is how deep it is sunk in the surface that it last met, and that surface's normal. It goes past
+    corners that are no higher than that surface.
     """
     shapes, trees, static, trigger, one_way, _, layer, mask, arena, movers, places, stack = scene
     mover, sieve, vertices = movers[places[own]], Sieve(arena[own], mask[own], layer[own], True), shapes[POOL]
     shape, girth = shape_at(shapes, mover, own, now), mover.girth
-    path = path_of(bounds(shape, 0.0, vertices), dx, dy)
-    first, best, normal_x, normal_y = NOBODY, 1 - now, 0.0, 0.0
+    sunk, up_x, up_y = footing
+    path = path_of(bounds(shape, _skin(rounding_slop(shape, shape), dx, dy), vertices), dx, dy)
+    first, best, soonest, normal_x, normal_y = NOBODY, 1 - now, 1 - now, 0.0, 0.0
     for tree in trees:
         depth, tree_count = start_walk(tree, sieve, stack) if tree_count > 0 else 0, tree_count - 1
         while depth:
@@ -116,8 +121,20 @@ def first_hit(
             slop = rounding_slop(shape, target)
             body = _thickened(shape, girth, _skin(slop, x, y))
             time, out_x, out_y = cast_shape(body, target, x, y, slop + FLUSH * girth + sunk, vertices)
-            if time > best or (time == best and uint64(row) > uint64(first)):
+            thickening = body.radius - shape.radius
+            if thickening > 0 and time == math.inf:  # a cast allows a drift that a point has no room for
+                gap, out_x, out_y = contact_between(target, shape, vertices)
+                if 0 <= gap <= thickening and out_x * x + out_y * y < -_ASKEW * length(x, y):
+                    time = 0.0
+            # No hit ranks before the walk's arrival at its box, or the tree's layout would pick the winner.
+            rank = max(time, stack[uint64(depth), 0])
+            is_later = time > soonest or (time == soonest and uint64(row) > uint64(first))
+            if rank > best or (rank == best and is_later):
                 continue
+            if thickening > 0 and (up_x != 0 or up_y != 0):  # its skin must not catch on a seam
+                dip = min(x * up_x + y * up_y, 0.0) * (1 - now)
+                if gap_along(target, shape, up_x, up_y, vertices) + dip >= -slop:
+                    continue
             if is_one_way(one_way, row) | is_one_way(one_way, own):
                 is_leaving = one_way[row, 0] * x + one_way[row, 1] * y > 0
                 is_inside = time == 0 and contact_between(target, shape, vertices)[0] < -SUNK * girth - slop
@@ -127,13 +144,13 @@ def first_hit(
                 out_x, out_y = _side_normal(
                     body, target, x, y, (slop + FLUSH * girth + sunk, out_x, out_y), vertices
                 )
-            first, best, normal_x, normal_y = row, time, out_x, out_y
-    return first, now + best, normal_x, normal_y
+            first, best, soonest, normal_x, normal_y = row, rank, time, out_x, out_y
+    return first, now + soonest, normal_x, normal_y
 
 
 @step
-def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touch:
-    """The solid that a body is deepest in, or touches, or -1.
+def deepest(scene: Scene, own: int, now: float, dx: float, dy: float, hidden: int, lag: float) -> Touch:
+    """The solid that a body is deepest in, or touches as it goes by `dx, dy`, or -1.
 
     Given a `hidden` row, only solids that move with it and hide it count: the body has met the inside of a
     seam, and this is the true surface. A one-way body may have risen into this one for the time `lag`.
@@ -141,7 +158,7 @@ def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touc
     shapes, trees, static, trigger, one_way, velocity, layer, mask, arena, movers, places, stack = scene
     mover, sieve, vertices = movers[places[own]], Sieve(arena[own], mask[own], layer[own], True), shapes[POOL]
     shape, girth = shape_at(shapes, mover, own, now), mover.girth
-    box = bounds(shape, FLUSH * girth + 2 * _skin(rounding_slop(shape, shape), mover.dx, mover.dy), vertices)
+    box = bounds(shape, FLUSH * girth + 2 * _skin(rounding_slop(shape, shape), dx, dy), vertices)
     found, most, normal_x, normal_y = NOBODY, -math.inf, 0.0, 0.0
     for tree in trees:
         depth = start_walk(tree, sieve, stack)
@@ -153,11 +170,7 @@ def deepest(scene: Scene, own: int, now: float, hidden: int, lag: float) -> Touc
             target = shape_at(shapes, other, row, now)
             gap, x, y = contact_between(target, shape, vertices)
             slop = rounding_slop(shape, target)
-            if (
-                gap > FLUSH * girth + 2 * _skin(slop, mover.dx, mover.dy)
-                or -gap < most
-                or (-gap == most and row > found)
-            ):
+            if gap > FLUSH * girth + 2 * _skin(slop, dx, dy) or -gap < most or (-gap == most and row > found):
                 continue
             if is_one_way(one_way, row) | is_one_way(one_way, own):
                 rise = 0.0 if static[row] else lag * max(velocity[row, 0] * x + velocity[row, 1] * y, 0.0)

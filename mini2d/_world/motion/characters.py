@@ -4,14 +4,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
+from mini2d._arrays import Floats, Ints
 from mini2d._narrow.minkowski import length
-from mini2d._narrow.shape import POOL
+from mini2d._narrow.shape import POOL, Shapes, shape_of
 from mini2d._runtime.compile import bare_kernel, inline, pasted, step
 from mini2d._world.motion.casting import (
+    ADRIFT,
     EVERYTHING,
     NOBODY,
-    STATIC,
     Parts,
     Scene,
     deepest,
@@ -20,7 +22,7 @@ from mini2d._world.motion.casting import (
     true_surface,
 )
 from mini2d._world.motion.movers import Record, Records, place_of
-from mini2d._world.motion.surfaces import FLUSH, gap_along
+from mini2d._world.motion.surfaces import FLUSH, gap_along, girth_of
 
 # What one character is to do, and then what came of it.
 WALK = np.dtype(
@@ -32,6 +34,7 @@ WALK = np.dtype(
         ("up", "f8", 2),
         ("carry", "f8", 2),  # how far its floor has gone since the last call
         ("normal", "f8", 2),
+        ("strayed", "f8"),  # the furthest from its start that it went or looked, along either axis
         ("on_floor", "?"),
         ("on_wall", "?"),
         ("on_ceiling", "?"),
@@ -65,6 +68,12 @@ def _along(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
     return -run * y, run * x
 
 
+@inline
+def _put(walk: Record, mover: Record, x: float, y: float) -> None:
+    mover.offset_x, mover.offset_y = x, y
+    walk.strayed = max(walk.strayed, abs(x), abs(y))
+
+
 @step
 def _meet(walk: Record, rules: Rules, row: int, x: float, y: float) -> None:
     lift = _lift(walk, x, y)
@@ -81,17 +90,18 @@ def _meet(walk: Record, rules: Rules, row: int, x: float, y: float) -> None:
 def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pusher: int) -> None:
     """Move as far as surfaces allow. With no `pusher` the move is the character's own, and it has feet."""
     own, mover = walk.row, scene.movers[scene.places[walk.row]]
-    sunk = last_x = last_y = 0.0
+    footing, last_x, last_y = ADRIFT, 0.0, 0.0
     lift = _lift(walk, dx, dy)
     is_falling, stride_x, stride_y = pusher < 0 and lift < 0, dx - lift * walk.up[0], dy - lift * walk.up[1]
     for _ in range(_MOST_SLIDES):
         if dx == 0 and dy == 0:
             return
-        row, time, x, y = first_hit(scene, own, 0.0, dx, dy, sunk, pusher, EVERYTHING)
-        mover.offset_x += time * dx
-        mover.offset_y += time * dy
+        row, time, x, y = first_hit(scene, own, 0.0, dx, dy, footing, pusher, EVERYTHING)
+        _put(walk, mover, mover.offset_x + time * dx, mover.offset_y + time * dy)
         if row < 0:
             return
+        row, depth, x, y = true_surface(deepest(scene, own, 0.0, dx, dy, row, 0.0), row, x, y)
+        footing = max(footing[0], depth), x, y
         has_moved = time * length(dx, dy) > FLUSH * mover.girth
         dx, dy, stride_x, stride_y = (
             (1 - time) * dx,
@@ -99,9 +109,9 @@ def _slide(scene: Scene, walk: Record, rules: Rules, dx: float, dy: float, pushe
             (1 - time) * stride_x,
             (1 - time) * stride_y,
         )
-        row, depth, x, y = true_surface(deepest(scene, own, 0.0, row, 0.0), row, x, y)
-        sunk = max(sunk, depth)
         if time < 1 and dx * x + dy * y >= -_PARALLEL * length(dx, dy):
+            if dx * x + dy * y < 0:
+                dx, dy = _along(dx, dy, x, y)
             continue
         _meet(walk, rules, row, x, y)
         drop = min(_lift(walk, dx, dy), 0.0)
@@ -124,8 +134,8 @@ def _dig_out(scene: Scene, walk: Record, rules: Rules) -> None:
     for x, y in _AXES:
         distance, last = 0.0, NOBODY
         for _solid in range(2 * _MOST_PUSHES):
-            mover.offset_x, mover.offset_y = start_x + distance * x, start_y + distance * y
-            row, depth, _, _ = deepest(scene, walk.row, 0.0, NOBODY, rules.lag)
+            _put(walk, mover, start_x + distance * x, start_y + distance * y)
+            row, depth, _, _ = deepest(scene, walk.row, 0.0, 0.0, 0.0, NOBODY, rules.lag)
             if depth <= FLUSH * mover.girth:
                 best = (distance, last, x, y) if distance < best[0] else best
                 break
@@ -144,11 +154,11 @@ def _leave_overlaps(scene: Scene, walk: Record, rules: Rules) -> None:
     """The deepest overlap goes first, and that is the inside of a seam only for a body that is buried."""
     mover = scene.movers[scene.places[walk.row]]
     for _ in range(_MOST_PUSHES):
-        row, depth, x, y = deepest(scene, walk.row, 0.0, NOBODY, rules.lag)
+        row, depth, x, y = deepest(scene, walk.row, 0.0, 0.0, 0.0, NOBODY, rules.lag)
         if depth <= _ROUNDING * mover.girth:
             return
         if scene.static[row] and depth > _BURIED * mover.girth:
-            blocker = first_hit(scene, walk.row, 0.0, depth * x, depth * y, 0.0, row, STATIC)[0]
+            blocker = first_hit(scene, walk.row, 0.0, depth * x, depth * y, ADRIFT, row, EVERYTHING)[0]
             if blocker >= 0:
                 _dig_out(scene, walk, rules)
                 return
@@ -161,19 +171,25 @@ def _leave_overlaps(scene: Scene, walk: Record, rules: Rules) -> None:
 def _find_floor(scene: Scene, walk: Record, rules: Rules, snap: float) -> None:
     """Stand on a floor that is underfoot, or step down to one within `snap`."""
     mover = scene.movers[scene.places[walk.row]]
-    reach = snap + FLUSH * mover.girth
+    reach = snap + max(FLUSH * mover.girth, _ROUNDING * length(walk.wish[0], walk.wish[1]))
     dx, dy = -reach * walk.up[0], -reach * walk.up[1]
-    row, time, x, y = first_hit(scene, walk.row, 0.0, dx, dy, 0.0, NOBODY, EVERYTHING)
+    row, time, x, y = first_hit(scene, walk.row, 0.0, dx, dy, ADRIFT, NOBODY, EVERYTHING)
     if row >= 0 and _lift(walk, x, y) < rules.flat:
         start_x, start_y = mover.offset_x, mover.offset_y
         mover.offset_x, mover.offset_y = start_x + time * dx, start_y + time * dy
-        row, _, x, y = true_surface(deepest(scene, walk.row, 0.0, row, 0.0), row, x, y)
+        row, _, x, y = true_surface(deepest(scene, walk.row, 0.0, dx, dy, row, 0.0), row, x, y)
         mover.offset_x, mover.offset_y = start_x, start_y
     if row >= 0 and _lift(walk, x, y) >= rules.flat:
         walk.on_floor, walk.floor = True, row
         if snap > 0:
             mover.offset_x += time * dx
             mover.offset_y += time * dy
+
+
+@bare_kernel
+def measure_girths(shapes: Shapes, rows: Ints, girths: Floats) -> None:
+    for index in range(len(rows)):
+        girths[index] = girth_of(shape_of(shapes, uint64(rows[index])), shapes[POOL])
 
 
 @bare_kernel

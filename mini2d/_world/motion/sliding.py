@@ -9,14 +9,16 @@ from mini2d._arrays import Floats, Ints, as_points, as_real, one_each
 from mini2d._runtime.threads import spans
 from mini2d._world.base import WorldBase
 from mini2d._world.motion.carried import recall
-from mini2d._world.motion.characters import WALK, slide_characters
-from mini2d._world.motion.frame import Frame
+from mini2d._world.motion.characters import WALK, measure_girths, slide_characters
+from mini2d._world.motion.frame import Frame, solids_near
 from mini2d._world.motion.movers import Records
 from mini2d._world.motion.results import Slide
 from mini2d._world.motion.surfaces import SUNK
 from mini2d._world.options import Array, refuse
 
 _CHARACTERS_PER_PIECE = 1 << 14
+_SLACK = 1.01
+_BLUR = 1e-11  # of a coordinate: more than the skin that a cast gives to a point
 
 
 def _lengths(vectors: Floats) -> Floats:
@@ -76,17 +78,20 @@ class Sliding(WorldBase):
             walks["row"], walks["wish"] = rows, _vectors(displacement, "displacement", len(rows))
             ups = _vectors(up, "up", len(rows))
             walks["up"] = ups / np.maximum(_lengths(ups), 5e-324)[:, None]
-            frame = Frame(bodies, self.gravity, 0.0)
-            places, starts = frame.places.take(rows), bodies["position"].take(rows, axis=0)
-            girths = frame.movers["girth"].take(places)
+            starts, girths = bodies["position"].take(rows, axis=0), np.empty(len(rows))
+            measure_girths(bodies.shapes, rows, girths)
             self._mount(walks, starts, girths)
+            margins = snap + girths + _BLUR * _lengths(starts)
+            ranges = _SLACK * (_lengths(walks["wish"]) + _lengths(walks["carry"])) + girths
+            while True:  # again if a push out of an overlap took a character out of its range
+                tried = walks.copy()
+                frame = self._walk(tried, _SLACK * ranges + margins, math.cos(slope) * (1 - 1e-9), snap)
+                is_astray = tried["strayed"] > ranges
+                if not is_astray.any():
+                    break
+                ranges[is_astray] = 2 * tried["strayed"][is_astray]
 
-            reaches = np.zeros(len(frame.rows))
-            reaches[places] = _lengths(walks["wish"]) + _lengths(walks["carry"]) + snap + 2 * girths
-            parts, lag = frame.parts(reaches, places), recall(self._carried, "dt").item()
-            for start, stop in spans(len(rows), _CHARACTERS_PER_PIECE):
-                slide_characters(parts, walks[start:stop], math.cos(slope) * (1 - 1e-9), snap, lag)
-
+            walks = tried
             frame.exchange(frame.ends("displacement"))
             self._carried = self._carried | self._footholds(walks)
             hit = walks["hit"]
@@ -95,6 +100,17 @@ class Sliding(WorldBase):
                 np.where(hit < 0, -1, bodies["_id"].take(hit)),
                 *(walks[name].copy() for name in ("normal", "on_floor", "on_wall", "on_ceiling")),
             )
+
+    def _walk(self, walks: Records, reaches: Floats, flat: float, snap: float) -> Frame:
+        """Move the characters in a frame of what lies within their reaches."""
+        bodies, rows = self._bodies, walks["row"]
+        frame = Frame(bodies, self.gravity, 0.0, solids_near(bodies, rows, reaches))
+        places, all_reaches = frame.places.take(rows), np.zeros(len(frame.rows))
+        all_reaches[places] = reaches
+        parts, lag = frame.parts(all_reaches, places), recall(self._carried, "dt").item()
+        for start, stop in spans(len(rows), _CHARACTERS_PER_PIECE):
+            slide_characters(parts, walks[start:stop], flat, snap, lag)
+        return frame
 
     def _character_rows(self, ids: ArrayLike) -> Ints:
         bodies = self._bodies

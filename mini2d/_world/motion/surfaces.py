@@ -90,18 +90,37 @@ def way_across(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> Line
 
 
 @step
+def _is_square(
+    tile: Shape, x: float, y: float, up_x: float, up_y: float, slack: float, vertices: Floats
+) -> bool:
+    """Whether the tile fills the corner between two directions that are at right angles."""
+    half, top = math.sqrt(0.5), extent(tile, up_x, up_y, vertices)
+    is_flat = top + extent(tile, -up_x, -up_y, vertices) <= slack
+    if not (is_side(tile, up_x, up_y, vertices) and (is_flat or is_side(tile, x, y, vertices))):
+        return False
+    full = half * (extent(tile, x, y, vertices) + top)
+    return extent(tile, half * (x + up_x), half * (y + up_y), vertices) >= full - slack
+
+
+@step
 def out_of_seam(
     tile: Shape, other: Shape, body: Shape, x: float, y: float, girth: float, vertices: Floats
 ) -> Line:
-    """The line along the tiles' common surface, if each would push the body into the other."""
+    """The line along the tiles' common surface, if each would push the body into the other.
+
+    The seam must reach that surface, or else the body lies in a valley or a wedge.
+    """
+    slack = FLUSH * girth + rounding_slop(tile, other)
     between, seam_x, seam_y = contact_between(tile, other, vertices)
-    if abs(between) > FLUSH * girth + rounding_slop(tile, other) or x * seam_x + y * seam_y < FLUSH:
+    if abs(between) > slack or x * seam_x + y * seam_y < FLUSH:
         return math.inf, x, y
     _, back_x, back_y = contact_between(other, body, vertices)
     if back_x * seam_x + back_y * seam_y > -FLUSH:
         return math.inf, x, y
     gap, x, y = way_across(tile, body, seam_x, seam_y, vertices)
     is_level = hides(tile, x, y, other, girth, vertices) and hides(other, x, y, tile, girth, vertices)
+    is_level = is_level and _is_square(tile, seam_x, seam_y, x, y, slack, vertices)
+    is_level = is_level and _is_square(other, -seam_x, -seam_y, x, y, slack, vertices)
     return gap if is_level else math.inf, x, y
 
 
