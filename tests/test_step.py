@@ -1,12 +1,16 @@
 """`World.step` against closed-form answers."""
 
+import copy
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from motion_scenes import DT, Stage, add_room, every_shape, everywhere, kinetic_energy, lattice, near
 
-from mini2d import World
+from mini2d import TooManyPairs, World
+from mini2d._world.motion import stepping
 
 seeds = st.integers(0, 2**32)
 
@@ -407,3 +411,83 @@ def test_a_box_slides_over_a_row_of_crates():
     stage.world.velocity[box] = (3, 0)
     stage.run(120)
     assert stage.position(box) == near((6, 1.5), 0.01)
+
+
+def drifting_crowd(rng):
+    """Enough slow circles for a step to keep its pairs, among static ones. Returns the ids of both."""
+    world, centres = World(), rng.permutation(lattice(20, 1.0)) + rng.uniform(-0.05, 0.05, (400, 2))
+    posts = world.add_circles(centres[:100], 0.45, static=True)
+    balls = world.add_circles(
+        centres[100:],
+        rng.uniform(0.4, 0.5, 300),
+        velocity=rng.normal(0, 0.1, (300, 2)),
+        friction=rng.random(300),
+    )
+    return world, posts, balls
+
+
+def meddle(world, post, ball, choice, shift):
+    if choice in (0, 1):
+        world.position[(post, ball)[choice]] += shift
+    elif choice in (2, 3):
+        world.radius[(post, ball)[choice - 2]] *= 1.3
+    elif choice in (4, 5):
+        world.mask[(post, ball)[choice - 4]] ^= 1
+    elif choice in (6, 7):
+        world.add_boxes(world.position[ball] + shift, 0.3, static=choice == 6)
+    elif choice == 8:
+        world.static[ball] = not world.static[ball]
+    elif choice == 9:
+        world.velocity[ball] = 50 * shift
+    elif choice == 10:
+        world.remove(world.ids[-1])
+
+
+@given(seeds)
+def test_kept_pairs_never_change_a_step(seed):
+    rng = np.random.default_rng(seed)
+    world, posts, balls = drifting_crowd(rng)
+    twin = copy.deepcopy(world)
+    for _ in range(4):
+        for _ in range(5):
+            contacts = world.step(DT)
+            with mock.patch.object(stepping, "FEWEST_TO_KEEP", np.inf):
+                expected = twin.step(DT)
+            for name in ("a", "b", "depths"):
+                assert np.array_equal(getattr(contacts, name), getattr(expected, name))
+            assert np.array_equal(world.velocity[:], twin.velocity[:])
+        change = rng.choice(posts), rng.choice(balls[:-4]), rng.integers(11), rng.normal(0, 0.5, 2)
+        meddle(world, *change)
+        meddle(twin, *change)
+
+
+def test_a_calm_crowd_seldom_searches_and_max_pairs_counts_true_pairs_only():
+    world, _, balls = drifting_crowd(np.random.default_rng(0))
+    world.velocity[balls] = 0
+    with mock.patch.object(world, "_candidate_keys", wraps=world._candidate_keys) as search:
+        for _ in range(20):
+            world.step(DT)
+    assert search.call_count < 5
+    needed = len(world._candidate_keys(stepping.Frame(world._bodies, world.gravity, DT).boxes, 10**6))
+    for each in (copy.deepcopy(world), world):
+        with pytest.raises(TooManyPairs):
+            each.step(DT, max_pairs=needed - 1)
+        each.step(DT, max_pairs=needed)
+
+
+@given(seeds)
+def test_links_between_slow_circles_are_their_nearest_lines(seed):
+    world, _, balls = drifting_crowd(np.random.default_rng(seed))
+    world.velocity[balls] *= 0.1
+    centres, radii, friction = world.position[:], world.radius[:], world.friction[:]
+    with mock.patch.object(stepping, "_solve", wraps=stepping._solve) as solve:
+        touching = copy.deepcopy(world).collide()
+        world.step(DT)
+    links = solve.call_args.args[1]
+    a, b = (links["key"] >> np.uint64(32)).astype(int), links["key"].astype(np.uint32)
+    offsets = centres[b] - centres[a]
+    distances = np.hypot(*offsets.T)
+    assert set(zip(touching.a, touching.b, strict=True)) <= set(zip(a, b, strict=True))
+    assert links["gap"] == near(distances - radii[a] - radii[b])
+    assert np.column_stack([links["nx"], links["ny"]]) == near(offsets / distances[:, None])
+    assert links["friction"] == near(np.sqrt(friction[a] * friction[b]))

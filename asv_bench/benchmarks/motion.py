@@ -15,15 +15,27 @@ def require_motion():
     mini2d.set_num_threads(1)
 
 
-def pile(n):
-    """Centres of circles, `ROWS` deep and a little apart, and the centres and half sizes of their box."""
+def box(width):
+    """The centres and half sizes of a floor and two walls."""
+    return [((width / 2, -1), (width / 2 + 2, 1)), ((-1, ROWS), (1, ROWS)), ((width + 1, ROWS), (1, ROWS))]
+
+
+def stacked(n):
+    """Centres and radii of equal circles, `ROWS` deep and a little apart, and their box."""
     columns = n // ROWS
     row, column = np.divmod(np.arange(n), columns)
     centres = np.column_stack([1.05 * (column + 0.5 * (row % 2)) + 0.55, 0.92 * row + 0.55])
     centres += np.random.default_rng(0).uniform(-0.015, 0.015, (n, 2))
-    width = 1.05 * columns + 0.6
-    walls = [((width / 2, -1), (width / 2 + 2, 1)), ((-1, ROWS), (1, ROWS)), ((width + 1, ROWS), (1, ROWS))]
-    return centres, walls
+    return centres, np.full(n, RADIUS), box(1.05 * columns + 0.6)
+
+
+def poured(n):
+    """Circles of mixed radii that fall from a loose cloud, in random order, and their box."""
+    rng, columns, pitch = np.random.default_rng(0), n // 125, 2.5 * RADIUS
+    radii = rng.uniform(0.6, 1.2, n) * RADIUS
+    cells = np.column_stack(np.divmod(rng.permutation(n), columns)[::-1])
+    centres = (cells + 0.5) * pitch + rng.uniform(-1, 1, (n, 2)) * (pitch / 2 - radii)[:, None]
+    return centres, radii, box(columns * pitch)
 
 
 class Pile:
@@ -31,9 +43,11 @@ class Pile:
 
     params = ([1_000, 10_000],)
     param_names = ("bodies",)
+    scene = staticmethod(stacked)
 
-    def setup(self, n, steps=120):
-        self.build(*pile(n))
+    def setup(self, n, steps=120, scene=None):
+        centres, self.radii, walls = (scene or self.scene)(n)
+        self.build(centres, walls)
         for _ in range(steps):
             self.time_step(n)
 
@@ -42,7 +56,7 @@ class Pile:
         self.world = mini2d.World(GRAVITY)
         for centre, half_size in walls:
             self.world.add_boxes(centre, half_size, static=True, friction=FRICTION)
-        self.circles = self.world.add_circles(centres, RADIUS, friction=FRICTION)
+        self.circles = self.world.add_circles(centres, self.radii, friction=FRICTION)
 
     def centres(self):
         return self.world.position[self.circles]
@@ -53,8 +67,15 @@ class Pile:
     def track_overlap(self, n):
         """The mean overlap of the circles that touch, in percent of a diameter."""
         centres = self.centres()
-        i, j = mini2d.radius_pairs(centres, 2 * RADIUS).T
-        return 100 * (1 - np.hypot(*(centres[i] - centres[j]).T).mean() / (2 * RADIUS))
+        i, j = mini2d.radius_pairs(centres, 2 * self.radii.max()).T
+        overlaps = 1 - np.hypot(*(centres[i] - centres[j]).T) / (self.radii[i] + self.radii[j])
+        return 100 * overlaps[overlaps >= 0].mean()
+
+
+class PouredPile(Pile):
+    """Circles of mixed radii, whose ids say nothing of where they lie."""
+
+    scene = staticmethod(poured)
 
 
 class PileBox2D(Pile):
@@ -75,8 +96,8 @@ class PileBox2D(Pile):
             self.world.create_dynamic_body(position=tuple(centre), fixed_rotation=True, enable_sleep=False)
             for centre in centres.tolist()
         ]
-        for body in self.circles:
-            body.create_shape(surface, b2.circle(radius=RADIUS))
+        for body, radius in zip(self.circles, self.radii.tolist(), strict=True):
+            body.create_shape(surface, b2.circle(radius=radius))
 
     def centres(self):
         return np.array([(body.position[0], body.position[1]) for body in self.circles])
@@ -100,9 +121,9 @@ class PilePymunk(PileBox2D):
             for (x, y), (w, h) in walls
         ]
         self.circles = [pymunk.Body(1, float("inf")) for _ in centres]
-        for body, centre in zip(self.circles, centres.tolist(), strict=True):
+        for body, centre, radius in zip(self.circles, centres.tolist(), self.radii.tolist(), strict=True):
             body.position = centre
-            shapes.append(pymunk.Circle(body, RADIUS))
+            shapes.append(pymunk.Circle(body, radius))
         for shape in shapes:
             shape.friction = FRICTION**0.5  # pymunk multiplies the two
         space.add(*self.circles, *shapes)

@@ -9,9 +9,11 @@ from mini2d._arrays import Bits, Floats, Ints
 from mini2d._narrow.cast import cast_shape, rounding_slop
 from mini2d._narrow.contact import contact_between
 from mini2d._narrow.shape import CIRCLE, POOL, Shape, Shapes, is_upright, shape_of, shifted
-from mini2d._runtime.compile import inline, kernel, pasted, step
+from mini2d._runtime.compile import bare_kernel, inline, kernel, pasted, step
+from mini2d._runtime.vector import bits, lane, load, lowest_bit, pack, shuffle, where
 from mini2d._world.contact_kernels import rows_of
-from mini2d._world.motion.movers import Record, Records, Traits, place_of
+from mini2d._world.motion.discs import BLOCK, DISC_WORDS, disc_lines, list_discs
+from mini2d._world.motion.movers import Record, Records, Traits
 from mini2d._world.motion.surfaces import (
     FLUSH,
     SAME_WAY,
@@ -42,6 +44,9 @@ LINK = np.dtype(
 )
 
 _GRAZE = 0.02  # pushable bodies sag, so they go past corners that they cut by this share of a girth
+_SLOW = 0.5 * _GRAZE  # pairs that move by less than this share of a girth need no cast
+
+_swapped = shuffle(1, 0)
 
 
 @inline
@@ -114,10 +119,10 @@ def _onto_ramp(ramp: Shape, body: Shape, floor: Line, dx: float, dy: float, vert
 @pasted
 def _smooth_seams(
     shapes: Shapes, movers: Records, links: Records, place: int, first: int, after: Ints
-) -> None:
-    """Among a body's links to what cannot be pushed, cut those that the surface of another hides."""
+) -> bool:
+    """Among a body's links to what cannot be pushed, cut any that another's surface hides, and say if so."""
     girth, vertices = movers[place].girth, shapes[POOL]
-    index = first
+    index, has_cuts = first, False
     while index >= 0:
         link, (row, ground, sign) = links[index], _ground(links, index, place)
         shape, other_index = shape_of(shapes, row), first
@@ -150,80 +155,117 @@ def _smooth_seams(
                     if line[0] < math.inf:
                         link.gap, link.nx, link.ny = line[0], sign * line[1], sign * line[2]
             other_index = after[other_index]
-        index = after[index]
+        index, has_cuts = after[index], has_cuts | (link.gap == math.inf)
+    return has_cuts
 
 
-@kernel
+@inline
+def _recall(link: Record, pair: tuple[int, int], loaded: Ints, loads: Floats, old: int) -> int:
+    """Give a link the old loads of its pair of ids, looked for from `old` on. Returns where to look next."""
+    ids = pack(pair)
+    while old < uint64(len(loaded)):
+        old_ids = load(loaded, 2 * old, 2)
+        same = old_ids == ids
+        is_earlier = bits(old_ids < ids) & (bits(same) << uint64(1) | uint64(1))
+        if not is_earlier:  # whether the pair is there is anyone's guess, so that takes no branch
+            found = where(same & _swapped(same, same), load(loads, 2 * old, 2), 0.0)
+            link.load, link.drag = lane(found, 0), lane(found, 1)
+            return old + uint64(bits(same) == uint64(3))
+        old += uint64(1)
+    link.load = link.drag = 0.0
+    return old
+
+
+@pasted
+def _draw(shapes: Shapes, traits: Traits, a: Record, b: Record, dt: float, link: Record) -> bool:
+    """Fill in the line and the friction of a link between any two bodies, unless they need none."""
+    trigger, friction, one_way = traits[1], traits[7], traits[8]
+    row_a, row_b = rows_of(link.key)
+    if not (a.is_linkable & b.is_linkable) or trigger[row_a] | trigger[row_b]:
+        return False
+    if a.inverse_mass + b.inverse_mass == 0:
+        return False
+    dx, dy, girth = b.dx - a.dx, b.dy - a.dy, pair_girth(a, b)
+    graze = 0.0 if (a.inverse_mass == 0) | (b.inverse_mass == 0) else _GRAZE * min(a.girth, b.girth)
+    gap, x, y = _line_now(shapes, row_a, row_b, graze)
+    if (gap + x * dx + y * dy < 0) & (gap > 0) & (dx * dx + dy * dy > (_SLOW * girth) ** 2):
+        gap, x, y = _line_at_impact(shapes, row_a, row_b, dx, dy, graze)
+        if gap == math.inf:
+            return False
+    elif gap + min(x * dx + y * dy, 0.0) > a.reach + b.reach:
+        return False
+
+    fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * dt * dt
+    if is_one_way(one_way, row_a) | is_one_way(one_way, row_b):
+        depth = math.inf if link.load > 0 else SUNK * girth + fall
+        if _passes(one_way, row_a, (gap, x, y), dx, dy, depth):
+            return False
+        if _passes(one_way, row_b, (gap, -x, -y), -dx, -dy, depth):
+            return False
+    link.gap = gap - max(0.25 * fall - girth, 0.0)  # a skin, lest a point sag through a line
+    link.nx, link.ny, link.friction = x, y, math.sqrt(friction[row_a] * friction[row_b])
+    return True
+
+
+Work = tuple[Floats, Ints, Floats, Ints]
+
+
+def work_for(movers: int, keys: int, room: Floats) -> Work:
+    """The working arrays of `find_links`, with `DISC_WORDS` of `room` for each mover."""
+    ends, lines = np.empty((2, BLOCK), np.int64), np.empty((4, BLOCK))
+    return room[: movers * DISC_WORDS], ends, lines, np.empty(movers + keys, np.int64)
+
+
+@bare_kernel
 def find_links(
     shapes: Shapes,
     traits: Traits,
     ids: Ints,
     movers: Records,
+    rows: Ints,
     places: Ints,
     keys: Bits,
     loaded: Ints,
     loads: Floats,
     dt: float,
     links: Records,
+    work: Work,
 ) -> int:
     """Fill `links` from the sorted candidates, and count them. `loaded` has sorted ids that had `loads`."""
-    static, trigger, _, _, _, _, _, friction, one_way = traits
+    discs, ends, lines, chains = work
+    list_discs(shapes, traits, movers, rows, discs)
     # Each body's links to what cannot be pushed, as a chain.
-    first, after = np.empty(len(movers), np.int64), np.empty(len(keys), np.int64)
+    first, after = chains[: len(movers)], chains[len(movers) :]
     for place in range(len(movers)):
         first[place] = -1
     count = old = uint64(0)
-    for key in keys:
-        row_a, row_b = rows_of(key)
-        place_a, place_b = place_of(places, static, row_a), place_of(places, static, row_b)
-        a, b = movers[place_a], movers[place_b]
-        if not (a.is_linkable & b.is_linkable) or trigger[row_a] | trigger[row_b]:
-            continue
-        if a.inverse_mass + b.inverse_mass == 0:
-            continue
-        dx, dy, girth = b.dx - a.dx, b.dy - a.dy, pair_girth(a, b)
-        is_grounded = (a.inverse_mass == 0) | (b.inverse_mass == 0)
-        graze = 0.0 if is_grounded else _GRAZE * min(a.girth, b.girth)
-        gap, x, y = _line_now(shapes, row_a, row_b, graze)
-        if (gap + x * dx + y * dy < 0) & (gap > 0) & (dx * dx + dy * dy > (0.5 * _GRAZE * girth) ** 2):
-            gap, x, y = _line_at_impact(shapes, row_a, row_b, dx, dy, graze)
-            if gap == math.inf:
-                continue
-        elif gap + min(x * dx + y * dy, 0.0) > a.reach + b.reach:
-            continue
+    for start in range(0, len(keys), BLOCK):
+        some = keys[start : start + BLOCK]
+        near, others = disc_lines(discs, places, traits, some, _SLOW, ends, lines)
+        left = near | others
+        while left:
+            at, link = lowest_bit(left), links[count]
+            left &= left - uint64(1)
+            row_a, row_b = rows_of(some[at])
+            link.key, link.a, link.b = some[at], ends[0, at], ends[1, at]
+            old = _recall(link, (ids[row_a], ids[row_b]), loaded, loads, old)
+            if near >> at & uint64(1):
+                link.gap, link.nx, link.ny = lines[0, at], lines[1, at], lines[2, at]
+                link.friction = lines[3, at]
+            else:
+                a, b = movers[link.a], movers[link.b]
+                if not _draw(shapes, traits, a, b, dt, link):
+                    continue
+                if (a.inverse_mass == 0) | (b.inverse_mass == 0):
+                    pushed = link.b if a.inverse_mass == 0 else link.a
+                    after[count], first[pushed] = first[pushed], count
+            count += uint64(1)
 
-        id_a, id_b, load, drag = ids[row_a], ids[row_b], 0.0, 0.0
-        while old < len(loaded) and (
-            loaded[old, 0] < id_a or (loaded[old, 0] == id_a and loaded[old, 1] < id_b)
-        ):
-            old += uint64(1)
-        if old < len(loaded) and loaded[old, 0] == id_a and loaded[old, 1] == id_b:
-            load, drag = loads[old, 0], loads[old, 1]
-            old += uint64(1)
-
-        fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * dt * dt
-        if is_one_way(one_way, row_a) | is_one_way(one_way, row_b):
-            depth = math.inf if load > 0 else SUNK * girth + fall
-            if _passes(one_way, row_a, (gap, x, y), dx, dy, depth):
-                continue
-            if _passes(one_way, row_b, (gap, -x, -y), -dx, -dy, depth):
-                continue
-
-        link = links[count]
-        link.key, link.a, link.b, link.nx, link.ny = key, place_a, place_b, x, y
-        link.gap = gap - max(0.25 * fall - girth, 0.0)  # a skin, lest a point sag through a line
-        link.friction, link.load, link.drag = math.sqrt(friction[row_a] * friction[row_b]), load, drag
-        if is_grounded:
-            pushed = place_b if a.inverse_mass == 0 else place_a
-            after[count], first[pushed] = first[pushed], count
-        count += uint64(1)
-
-    has_seams = False
+    has_cuts = False
     for place in range(len(movers)):
         if first[place] >= 0 and after[first[place]] >= 0:
-            _smooth_seams(shapes, movers, links, place, first[place], after)
-            has_seams = True
-    if not has_seams:
+            has_cuts |= _smooth_seams(shapes, movers, links, place, first[place], after)
+    if not has_cuts:
         return int64(count)
     kept = uint64(0)
     for index in range(count):

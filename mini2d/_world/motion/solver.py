@@ -43,14 +43,16 @@ _swapped = shuffle(1, 0)
 
 
 @step
-def _colour(movers: Records, links: Records, chosen: Ints, taken: Bits, colours: Ints) -> None:
+def _colour(plan: Ints, links: Records, chosen: Ints, taken: Bits, colours: Ints) -> None:
     """Give each chosen link a colour that no other link of its pushable bodies has."""
     for at in range(len(chosen)):
         link = links[uint64(chosen[at])]
-        used = taken[link.a] | taken[link.b]
-        free = ~used & (used + uint64(1))
-        taken[link.a] |= free if movers[link.a].inverse_mass > 0 else uint64(0)
-        taken[link.b] |= free if movers[link.b].inverse_mass > 0 else uint64(0)
+        a, b = link.a, link.b
+        taken_a, taken_b = taken[a], taken[b]
+        free = ~(taken_a | taken_b) & ((taken_a | taken_b) + uint64(1))
+        taken_a |= free if plan[a] != EVERY_ISLAND else uint64(0)
+        taken_b |= free if plan[b] != EVERY_ISLAND else uint64(0)
+        taken[a], taken[b] = taken_a, taken_b
         colours[at] = lowest_bit(free)
 
 
@@ -257,7 +259,7 @@ def solve(
         np.empty(size, np.int64),
         np.empty(_COLOURS + 1, np.int64),
     )
-    _colour(movers, links, chosen, taken, slots)
+    _colour(plan, links, chosen, taken, slots)
     total = int64(0)
     for start in range(0, size, _RUN):
         total = _seat(slots[start : start + _RUN], starts, sizes, total)

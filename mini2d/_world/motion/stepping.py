@@ -11,11 +11,13 @@ from mini2d._world.contacts import Contacts
 from mini2d._world.motion.batches import FIELDS
 from mini2d._world.motion.bullets import fly, launch
 from mini2d._world.motion.carried import recall
+from mini2d._world.motion.discs import DISC_WORDS
 from mini2d._world.motion.frame import Frame
 from mini2d._world.motion.hits import HIT, parted_links, with_hits
 from mini2d._world.motion.islands import FEWEST_SUBSTEPS, plan_islands
-from mini2d._world.motion.links import LINK, find_links, keep_loads
+from mini2d._world.motion.links import LINK, find_links, keep_loads, work_for
 from mini2d._world.motion.movers import Records, encloses
+from mini2d._world.motion.neighbours import FEWEST_TO_KEEP, neighbours_of
 from mini2d._world.motion.results import Advance
 from mini2d._world.motion.scratch import borrow, give_back
 from mini2d._world.motion.solver import solve
@@ -101,10 +103,12 @@ class Stepping(Colliding):
 
     def _step(self, dt: float, max_pairs: int) -> Contacts:
         frame = Frame(self._bodies, self.gravity, dt)
-        keys = self._candidate_keys(frame.boxes, max_pairs)
-        room = borrow(len(keys) * (_LINK_WORDS + FIELDS + 1))
-        links = self._link(frame, keys, dt, room[: len(keys) * _LINK_WORDS].view(LINK))
-        struck = _solve(frame, links, dt, room[len(keys) * _LINK_WORDS :])
+        keys = self._keys_near(frame, frame.boxes, max_pairs)
+        # After the links comes room for the discs, which the solver's batches then take over.
+        split = len(keys) * _LINK_WORDS
+        room = borrow(split + max(len(frame.movers) * DISC_WORDS, len(keys) * (FIELDS + 1)))
+        links = self._link(frame, keys, dt, room[:split].view(LINK), room[split:])
+        struck = _solve(frame, links, dt, room[split:])
         contacts = self._finish(frame, keys, links, struck, dt, max_pairs)
         give_back(room)
         return contacts
@@ -122,7 +126,7 @@ class Stepping(Colliding):
         frame.exchange(states)
         try:
             if not encloses(frame.boxes, bodies.dynamic_boxes):
-                keys = self._candidate_keys(bodies.dynamic_boxes, max_pairs)
+                keys = self._keys_near(frame, bodies.dynamic_boxes, max_pairs)
             found = self._narrow(keys, 0.0)
             hits = np.empty(len(links), HIT)
             hits = hits[: parted_links(bodies.shapes, links, struck, found[0], states, dt, hits)]
@@ -136,11 +140,18 @@ class Stepping(Colliding):
         self._carried = carried
         return contacts
 
-    def _link(self, frame: Frame, keys: Bits, dt: float, links: Records) -> Records:
+    def _keys_near(self, frame: Frame, boxes: Floats, max_pairs: int) -> Bits:
+        bodies, search = self._bodies, self._candidate_keys
+        if len(boxes) < FEWEST_TO_KEEP:
+            return search(boxes, max_pairs)
+        return neighbours_of(bodies).keys(bodies, frame.movers, boxes, search, max_pairs)
+
+    def _link(self, frame: Frame, keys: Bits, dt: float, links: Records, room: Floats) -> Records:
         bodies = self._bodies
         loaded, loads = recall(self._carried, "loaded"), recall(self._carried, "loads")
-        world = bodies.shapes, frame.traits, bodies["_id"], frame.movers, frame.places
-        return links[: find_links(*world, keys, loaded, loads, dt, links)]
+        world = bodies.shapes, frame.traits, bodies["_id"], frame.movers, frame.rows, frame.places
+        work = work_for(len(frame.movers), len(keys), room)
+        return links[: find_links(*world, keys, loaded, loads, dt, links, work)]
 
     def _fly(self, frame: Frame, links: Records, dt: float, max_pairs: int) -> Records:
         """Fly the bullets, and return all that they meet, in order of time."""
