@@ -357,3 +357,19 @@ def test_bodies_that_it_cannot_meet_change_nothing(seed, count):
         slides = [world.move_and_slide(heroes, wish, snap=0.2) for wish in wishes]
         ends.append([(slide.moved.tolist(), slide.indices.tolist()) for slide in slides])
     assert ends[0] == ends[1]
+
+
+@everywhere
+@every_shape
+def test_it_climbs_a_ramp_of_tiles_that_stands_on_tiles(setting, shape):
+    stage, strides = Stage(**setting), np.geomspace(0.03, 0.5, 8)
+    stage.tiles(4)
+    for x in range(12):
+        stage.polygon((x, x / 2), [(0, 0), (1, 0), (1, 0.5)], static=True)
+        stage.boxes((x + 0.5, x / 2 - 0.25), (0.5, 0.25), static=True)
+    heroes = np.concatenate([stage.body(shape, (-0.6, 0.5), layer=2, mask=1) for _ in strides])
+    for _ in range(20):
+        slide = stage.slide(heroes, np.column_stack([strides, np.full(8, -0.05)]))
+        assert slide.on_floor.all()
+        assert not slide.on_wall.any()
+        assert (stage.plain(slide.moved)[:, 0] > 0.79 * strides).all()

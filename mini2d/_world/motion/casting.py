@@ -23,6 +23,7 @@ from mini2d._world.motion.surfaces import (
     is_one_way,
     is_side,
     out_of_seam,
+    way_across,
 )
 from mini2d._world.traversal import Sieve, Trees, next_along, next_near, path_of, start_walk
 
@@ -181,7 +182,10 @@ def deepest(scene: Scene, own: int, now: float, dx: float, dy: float, hidden: in
                 if (behind.dx != other.dx) | (behind.dy != other.dy):
                     continue
                 tile = shape_at(shapes, behind, hidden, now)
-                if not hides(target, x, y, tile, girth, vertices):
+                # A corner that the body only brushes is no surface: the tile under the foot of a ramp.
+                is_flat_on = is_side(target, x, y, vertices)
+                is_flat_on = is_flat_on and way_across(target, shape, x, y, vertices)[0] <= -SUNK * girth
+                if not (is_flat_on and hides(target, x, y, tile, girth, vertices)):
                     gap, x, y = out_of_seam(target, tile, shape, x, y, girth, vertices)
                     if gap > 0:
                         continue
