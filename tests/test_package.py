@@ -17,7 +17,8 @@ SOURCE = Path(mini2d.__file__).parent
 LAYERS = [
     "_runtime _atomic _errors _html",
     "_arrays",
-    "_blocks _pairs _boxes _lanes scenes",
+    "_blocks _pairs _boxes scenes",
+    "_lanes",
     "_results _ranking _sweep",
     "_overlap",
     "_broadphase",
