@@ -1,6 +1,7 @@
 """Drawing 100,000 bodies, as far as pixels."""
 
 import mini2d
+from benchmarks.common import require
 
 
 class Plot:
@@ -9,13 +10,12 @@ class Plot:
     number, repeat, rounds, warmup_time = 1, 3, 1, 0
 
     def setup(self, subject):
+        require("plot", "World")
         try:
             from matplotlib.backends.backend_agg import FigureCanvasAgg
             from matplotlib.figure import Figure
-
-            self.plot = mini2d.plot
-        except (ImportError, AttributeError):
-            raise NotImplementedError from None
+        except ImportError:
+            raise NotImplementedError("matplotlib is not installed") from None
         self.thing = boxes = mini2d.scenes.uniform(100_000)
         if subject == "grid":
             self.thing = mini2d.Grid(boxes)
@@ -27,5 +27,5 @@ class Plot:
 
     def time_plot(self, subject):
         self.canvas.figure.clear()
-        self.plot(self.thing, self.canvas.figure.add_subplot())
+        mini2d.plot(self.thing, self.canvas.figure.add_subplot())
         self.canvas.draw()

@@ -1,6 +1,7 @@
 """Draws the manual's pictures, from generated scenes: `python docs/images/make.py`."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,40 @@ def slow():
     save(figure, "slow.png", dpi=90)
 
 
+def ratios():
+    """The table of docs/performance.md, as a range for each kind of case."""
+    page = Path(__file__).parents[1].joinpath("performance.md").read_text(encoding="utf-8")
+    groups = {}
+    for job, case, peer, ratio in re.findall(
+        r"^\| ([\w ]+): (.+?) \| [\d.]+ \| (\w+) \| [\d.]+ \| ([\d.]+) ", page, re.M
+    ):
+        scene = case.split()[0] if case.split()[0] in scenes.BOX_SCENES else "real data"
+        label = (
+            f"box pairs, {scene}"
+            if job == "pairs"
+            else {"level": "level frame", "radius": "radius pairs"}.get(job, job)
+        )
+        groups.setdefault(label, []).append((float(ratio), peer))
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    ax = figure.subplots()
+    for place, cases in enumerate(groups.values()):
+        values, peers = zip(*cases, strict=True)
+        ax.barh(place, min(values), 0.62, color="#1f6fc5")
+        ax.barh(place, max(values) - min(values), 0.62, min(values), color="#a9c8ec")
+        span = " to ".join(dict.fromkeys(f"{value:.0f}" for value in (min(values), max(values))))
+        ax.text(
+            max(values) + 0.5, place, f"{span} times {' or '.join(sorted(set(peers)))}", va="center", size=9
+        )
+    ax.set_yticks(range(len(groups)), groups)
+    ax.set(
+        xlim=(0, 1.4 * ax.get_xlim()[1]),
+        xlabel="Times as fast as the fastest peer, on one thread: worst to best case",
+    )
+    ax.invert_yaxis()
+    ax.spines[["top", "right"]].set_visible(False)
+    save(figure, "ratios.png")
+
+
 if __name__ == "__main__":
-    for picture in (switches, indexes, slow, hero):
+    for picture in (ratios, switches, indexes, slow, hero):
         picture()
