@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from mini2d._arrays import Ints, as_boxes, as_count
 from mini2d._errors import MAX_PAIRS
 from mini2d._sweep.driver import sweep_pairs
-from mini2d._sweep.jobs import single_job
+from mini2d._sweep.jobs import FEW_BODIES, kept_job, single_job
 
 
 def overlap_pairs(
@@ -38,7 +38,8 @@ def overlap_pairs(
     """
     first, max_pairs = as_boxes(boxes, "boxes"), as_count(max_pairs, "max_pairs")
     if others is None:
-        return sweep_pairs(first, single_job(len(first)), max_pairs, sort)
+        n = len(first)
+        return sweep_pairs(first, kept_job(n) if n <= FEW_BODIES else single_job(n), max_pairs, sort)
     both = np.concatenate([first, as_boxes(others, "others")])
     pairs = sweep_pairs(both, single_job(len(both), second_from=len(first)), max_pairs, sort)
     pairs[:, 1] -= len(first)

@@ -76,6 +76,16 @@ def _collect_one(fill: Fill, keys: Bits, max_pairs: int, sort: bool) -> Ints:
     return pairs
 
 
+def pairs_if_few(keys: Bits, count: int) -> Ints | None:
+    """The pairs that a kernel has emitted into a buffer of the caller's, or None if they did not fit."""
+    if count + _SLACK > len(keys):
+        return None
+    pairs = np.empty((count, 2), np.int64)
+    if count:
+        unpack(keys, count, pairs)
+    return pairs
+
+
 def _refill(fill: Fill, piece: int, keys: Bits, count: int) -> None:
     if fill(piece, keys, count) != count:
         raise RuntimeError("the input changed during the call; give each thread its own copy")

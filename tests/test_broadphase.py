@@ -140,3 +140,11 @@ def test_later_edits_to_the_input_change_neither_a_level_nor_its_pickle():
     assert len(before)
     assert_array_equal(broad.collect(movers).static, before)
     assert_array_equal(pickle.loads(pickle.dumps(broad)).collect(movers).static, before)
+
+
+@given(generators, sizes, sizes)
+def test_a_plain_frame_is_the_same_by_the_short_way_and_the_long(rng, n_static, n_dynamic):
+    static, dynamic = np.split(hard_scene(rng, n_static + n_dynamic), [n_static])
+    broad = Broadphase(static)
+    for short, long in zip(broad.collect(dynamic), broad.collect(dynamic, arena=[0]), strict=True):
+        assert_array_equal(short, long)

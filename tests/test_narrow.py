@@ -255,3 +255,11 @@ def test_slivers_and_almost_straight_corners_keep_their_shape(rng):
     points = np.concatenate([rng.normal(0, 2, (8, 2)), 3 * sliver.corners()])
     expected = [max(0, separation(sliver, disc(point))) for point in points]
     np.testing.assert_allclose(world.nearest(points).distances[:, 0], expected, atol=CLOSE)
+
+
+def test_a_sweep_that_lands_where_a_side_ends_reports_a_point_on_both_shapes():
+    world = World()
+    ball, _ = world.add_circles((-1, -3), 2), world.add_boxes((-1, 2), (1, 2))
+    hit = world.sweep(ball, (-4, 4))
+    assert hit.fractions[0] == pytest.approx(0.25)
+    assert hit.points[0] == pytest.approx((-2, 0))

@@ -256,3 +256,7 @@ def test_damaged_files_give_sound_boxes_or_one_clear_line(tmp_path):
         else:
             assert np.isfinite(boxes).all()
             assert (boxes[:, :2] <= boxes[:, -2:]).all()
+
+
+def test_an_exponent_does_not_make_decimal_commas_look_like_delimiters():
+    assert read("1,5e-3 0,25\n# the end", decimal=",").tolist() == [[0.0015, 0.25]]

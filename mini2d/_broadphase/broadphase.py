@@ -1,5 +1,6 @@
 """`Broadphase`: a level's static bodies, and each frame's dynamic ones."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from mini2d._arrays import (
     ALL,
     Bits,
+    Floats,
     Ints,
     as_bits,
     as_boxes,
@@ -21,13 +23,15 @@ from mini2d._broadphase.shortcuts import add_shortcuts
 from mini2d._broadphase.table import build_table
 from mini2d._errors import MAX_PAIRS, TooManyPairs, too_many_pairs
 from mini2d._html import summary
-from mini2d._pairs import collect_pairs
+from mini2d._pairs import collect_pairs, pairs_if_few
 from mini2d._runtime.threads import spans
-from mini2d._sweep.driver import NO_BITS, sweep_pairs
+from mini2d._sweep.driver import NO_BITS, sweep, sweep_pairs
 from mini2d._sweep.groups import jobs_by_arena, jobs_by_mask
-from mini2d._sweep.jobs import single_job
+from mini2d._sweep.jobs import kept_job, single_job
 
 _PIECE = 16_000
+_FEW_MOVERS, _FEW_KEYS = 500, 4096
+_ARENA_0 = np.zeros(1, np.int64)
 
 
 class Candidates(NamedTuple):
@@ -106,9 +110,8 @@ class Broadphase:
         arenas, side = one_each(_arenas(arena, n), "arena", (n,)), as_cell_size(cell_size)
         given = {"static_boxes": boxes, "layer": layers, "mask": masks, "arena": arenas}
         self._given = {**{name: array.copy() for name, array in given.items()}, "cell_size": side or None}
-        self._table, self._lattice, self._entries = add_shortcuts(
-            build_table(boxes, layers, masks, arenas), boxes, side
-        )
+        self._table, lattice, entries = add_shortcuts(build_table(boxes, layers, masks, arenas), boxes, side)
+        self._probe = functools.partial(probe, self._table[:], lattice, entries)
         self._shared_layers, self._shared_masks = (
             int(np.bitwise_and.reduce(bits)) for bits in (layers, masks)
         )
@@ -144,6 +147,9 @@ class Broadphase:
         boxes, max_pairs = as_boxes(dynamic_boxes, "dynamic_boxes"), as_count(max_pairs, "max_pairs")
         n = len(boxes)
         filtered = not self._meets_everything(layer, mask)
+        is_plain = not (filtered or sort) and type(arena) is int and arena == 0
+        if is_plain and n <= _FEW_MOVERS and (found := self._collect_few(boxes, max_pairs)) is not None:
+            return found
         layers = _bits_each(layer, "layer", n) if filtered else NO_BITS
         masks = _bits_each(mask, "mask", n) if filtered else NO_BITS
         arenas = _arenas(arena, n)
@@ -152,22 +158,10 @@ class Broadphase:
             jobs = jobs_by_mask(boxes, layers, masks, jobs)
         dynamic = sweep_pairs(boxes, jobs, max_pairs, sort, layers, masks)
 
-        pieces, table = spans(n if self._count else 0, _PIECE), self._table[:]
+        pieces = spans(n if self._count else 0, _PIECE)
 
         def fill(piece: int, keys: Bits, limit: int) -> int:
-            return probe(
-                table,
-                self._lattice,
-                self._entries,
-                boxes,
-                layers,
-                masks,
-                arenas,
-                filtered,
-                *pieces[piece],
-                keys,
-                limit,
-            )
+            return self._probe(boxes, layers, masks, arenas, filtered, *pieces[piece], keys, limit)
 
         try:
             static = collect_pairs(
@@ -175,6 +169,17 @@ class Broadphase:
             )
         except TooManyPairs:
             raise too_many_pairs(max_pairs) from None
+        return Candidates(dynamic, static)
+
+    def _collect_few(self, boxes: Floats, max_pairs: int) -> Candidates | None:
+        """A small, plain frame in half the time, which is mostly overhead. None if it has many pairs."""
+        n, keys = len(boxes), np.empty(_FEW_KEYS, np.uint64)
+        dynamic = pairs_if_few(keys, sweep(boxes, NO_BITS, NO_BITS, kept_job(n), keys, _FEW_KEYS))
+        static = pairs_if_few(
+            keys, self._probe(boxes, NO_BITS, NO_BITS, _ARENA_0, False, 0, n, keys, _FEW_KEYS)
+        )
+        if dynamic is None or static is None or len(dynamic) + len(static) > max_pairs:
+            return None
         return Candidates(dynamic, static)
 
     def _meets_everything(self, layer: Any, mask: Any) -> bool:

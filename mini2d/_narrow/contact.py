@@ -113,7 +113,7 @@ def _profile(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float,
     """The span of the core along a direction, then the span of its foremost corner or side across it."""
     if is_upright(shape):
         front = abs(x) * shape.half_x + abs(y) * shape.half_y
-        if x == 0 or y == 0:
+        if min(abs(x), abs(y)) <= _FLAT:  # a normal from a round corner is upright only to within rounding
             width = abs(y) * shape.half_x + abs(x) * shape.half_y
             return -front, front, -width, width
         across = x * math.copysign(shape.half_y, y) - y * math.copysign(shape.half_x, x)

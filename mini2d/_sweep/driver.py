@@ -32,7 +32,7 @@ def _wants_rows(size: int, state: int) -> bool:
 
 
 @kernel
-def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limit: int) -> int:
+def sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limit: int) -> int:
     """Emit the pairs of all `jobs`, and count them."""
     sample, bins = np.empty((4, SAMPLES)), np.empty((4, MAX_BINS), np.uint32)
     sides, lists = np.empty((SIDES, 0)), np.empty((LISTS, 0), np.uint32)
@@ -94,10 +94,10 @@ def _cut_into_pieces(boxes: Floats, jobs: Words) -> tuple[Words, Ints]:
 def sweep_pairs(
     boxes: Floats, jobs: Words, max_pairs: int, sort: bool, layer: Bits = NO_BITS, mask: Bits = NO_BITS
 ) -> Ints:
-    """The `(m, 2)` pairs, lower row first, of `jobs` over checked `boxes`. It may overwrite `jobs`."""
+    """The `(m, 2)` pairs, lower row first, of `jobs` over checked `boxes`. It overwrites large `jobs`."""
     if len(jobs) <= _MOST_FOR_ONE_THREAD:
         return collect_pairs(
-            lambda _, keys, limit: _sweep(boxes, layer, mask, jobs, keys, limit),
+            lambda _, keys, limit: sweep(boxes, layer, mask, jobs, keys, limit),
             (len(jobs),),
             max_pairs,
             sort,
@@ -107,7 +107,7 @@ def sweep_pairs(
     # Neither a body that masks put in many jobs nor a pile that cannot be cut may swell the buffers.
     sizes = [min(len(piece) * len(boxes) // len(ready), 2 * _PIECE) for piece in pieces]
     return collect_pairs(
-        lambda piece, keys, limit: _sweep(boxes, layer, mask, pieces[piece], keys, limit),
+        lambda piece, keys, limit: sweep(boxes, layer, mask, pieces[piece], keys, limit),
         sizes,
         max_pairs,
         sort,

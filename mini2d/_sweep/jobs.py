@@ -4,6 +4,8 @@ A tag is a body's row in `boxes` plus flags. A body that reaches into a row from
 there. Two guests along the same axis have met before and never pair, which is all the deduplication.
 """
 
+import functools
+
 import numpy as np
 from numba import int64, uint32, uint64
 from numpy.typing import NDArray
@@ -76,3 +78,8 @@ def single_job(count: int, second_from: int | None = None) -> Words:
         stack[second_from:] |= SECOND
     stack[count], stack[count + 1] = count, 0 if second_from is None else CROSS
     return stack
+
+
+# For small frames, whose time is mostly overhead. They are shared, so nothing may overwrite them.
+FEW_BODIES = 2048
+kept_job = functools.lru_cache(maxsize=32)(single_job)

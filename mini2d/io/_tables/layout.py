@@ -16,7 +16,7 @@ _SAMPLE_LINES = 300
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 _STARTS_AS_NUMBER = re.compile(r"\W{0,2}\d").match
 _STARTS_AS_FAILED_CELL = re.compile(r"\s*#(N/A|NV|[A-Z/0]+[!?]|#+(?=[,;\t]-?\d))([,;|\s]|$)").match  # #DIV/0!
-_HOLDS_ONLY_FIGURES = re.compile(r"\W*\d[\W\d]*").fullmatch
+_HOLDS_ONLY_FIGURES = re.compile(r"\W*\d(?:[\W\d]|[eE](?=[-+]?\d))*").fullmatch
 
 
 class Layout(NamedTuple):
