@@ -47,8 +47,9 @@ MAX_BINS = 4000
 _BODIES_PER_BIN = 6
 _BODIES_PER_GUEST = 6
 _LEAST_ROW = 200  # repays the fixed cost of a row
+_LEAST_ROW_PER_ROOT = 3.0  # of the job's size: tiny bodies would else make a great many thin rows
 _LEAST_ISLAND = 24  # a crowd with empty space after it is worth a row sooner
-_LUMP = 300  # a bin this full hides detail that finer bins would show
+_LUMP = 600  # a bin this full hides detail that finer bins would show
 
 # The lines of the `bins` table. The last is indexed by row, and the others by bin.
 _STARTS, _STOPS, _ROW_OF, _CURSOR = range(4)
@@ -109,7 +110,7 @@ def _plan(bins: Words, size: int, state: int, only_cut: int, rows: Words) -> int
     """Group the bins into rows, and lay those out as jobs. Returns their length, or 0 for a single row."""
     starts, stops, row_of_bin, cursor = bins[_STARTS], bins[_STOPS], bins[_ROW_OF], bins[_CURSOR]
     row = top = guests = own = fullest = straddling = 0
-    unplaced = size
+    unplaced, least = size, max(_LEAST_ROW, int(_LEAST_ROW_PER_ROOT * size**0.5))
     for at in range(bins_for(size)):
         row_of_bin[at] = row
         own, unplaced, fullest = own + starts[at], unplaced - starts[at], max(fullest, starts[at])
@@ -119,7 +120,7 @@ def _plan(bins: Words, size: int, state: int, only_cut: int, rows: Words) -> int
         elif straddling == 0 and starts[at] == 0:
             cut = own >= _LEAST_ISLAND or own == size - unplaced > 0
         else:
-            cut = own >= max(_LEAST_ROW, _BODIES_PER_GUEST * straddling)
+            cut = own >= max(least, _BODIES_PER_GUEST * straddling)
         if cut or unplaced == 0:
             lumpy = fullest > max(_LUMP, own // 2)
             cursor[row] = top
