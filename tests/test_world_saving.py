@@ -157,3 +157,13 @@ def test_damaged_arrays_are_refused_or_harmless(tmp_path_factory, rng):
         world = World.load(path)
     assert world.has(world.collide().a).all()
     assert world.has(world.within((0, 0), 9).indices).all()
+
+
+def test_a_version_1_world_that_was_in_motion_goes_on():
+    """Two crates rest on a floor, a character stands on it, and `advance` has 0.01 left over."""
+    world = World.load(VERSION_1.with_name("stepped-v1.npz"))
+    (contacts,) = world.advance(0.01).steps
+    assert (len(contacts.began), len(contacts.ended)) == (0, 0)
+    assert world.position[[1, 2], 1] == pytest.approx([0.5, 1.5], abs=0.01)
+    world.position[0] += (2, 0)
+    assert world.move_and_slide(3, (0, 0)).moved.tolist() == [[2, 0]]
