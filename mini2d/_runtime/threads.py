@@ -125,23 +125,19 @@ def run_spans(work: Callable[[int, int], object], count: int, size: int) -> None
     stride, stopped = 1 + size // 16, False
 
     def pace(span: tuple[int, int]) -> None:
-        nonlocal stride
+        nonlocal stride, stopped
         start, stop = span
-        while start < stop and not stopped:
-            end, began = min(start + stride, stop), time.perf_counter()
-            work(start, end)
-            stride = 1 + int((end - start) * _SECONDS_PER_STRIDE / (time.perf_counter() - began + 1e-6))
-            start = end
-
-    def pace_or_stop_all(span: tuple[int, int]) -> None:
-        nonlocal stopped
         try:
-            pace(span)
+            while start < stop and not stopped:
+                end, began = min(start + stride, stop), time.perf_counter()
+                work(start, end)
+                stride = 1 + int((end - start) * _SECONDS_PER_STRIDE / (time.perf_counter() - began + 1e-6))
+                start = end
         except BaseException:
-            stopped = True
+            stopped = True  # or the other threads would finish their spans first
             raise
 
     try:
-        run_pieces(pace_or_stop_all, spans(count, size))
+        run_pieces(pace, spans(count, size))
     finally:
         stopped = True
