@@ -5,14 +5,9 @@ import itertools
 import numpy as np
 
 import mini2d
+from benchmarks.common import require
 
 DT, GRAVITY, FRICTION, RADIUS, ROWS = 1 / 60, (0, -10), 0.3, 0.5, 100
-
-
-def require_motion():
-    if not hasattr(getattr(mini2d, "World", None), "step"):
-        raise NotImplementedError("this commit has no World.step")
-    mini2d.set_num_threads(1)
 
 
 def box(width):
@@ -52,7 +47,7 @@ class Pile:
             self.time_step(n)
 
     def build(self, centres, walls):
-        require_motion()
+        require("World.step")
         self.world = mini2d.World(GRAVITY)
         for centre, half_size in walls:
             self.world.add_boxes(centre, half_size, static=True, friction=FRICTION)
@@ -148,7 +143,7 @@ class Balls:
     param_names = ("bodies", "bullet")
 
     def setup(self, n, bullet):
-        require_motion()
+        require("World.step")
         self.world = mini2d.World()
         velocity = np.random.default_rng(1).normal(0, 600 if bullet else 60, (n, 2))
         self.world.add_circles(caves(self.world, 400)[:n], 3, velocity=velocity, restitution=1, bullet=bullet)
@@ -165,7 +160,7 @@ class Characters:
     param_names = ("characters",)
 
     def setup(self, n):
-        require_motion()
+        require("World.step")
         self.world = mini2d.World()
         self.ids = self.world.add_boxes(caves(self.world, 400)[:n], (5, 7), mass=np.inf)
         walks = np.random.default_rng(1).uniform((-3, -6), (3, -6), (8, n, 2))
