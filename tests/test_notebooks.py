@@ -1,7 +1,8 @@
-"""Every notebook runs from top to bottom, in an empty folder, under this interpreter."""
+"""Every notebook runs with `jupyter execute`, in an empty folder, under this interpreter."""
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -9,8 +10,13 @@ import pytest
 
 import mini2d
 
+pytestmark = pytest.mark.slow
+
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+TIME_LIMIT = 900  # seconds for a notebook, which may have to compile its kernels on a busy machine
+MOVE_THE_SLIDER = "before = bytes(picture.value); slider.index += 1; assert bytes(picture.value) != before"
 
 
 @each_notebook
@@ -39,17 +45,24 @@ def kernel_name(tmp_path, monkeypatch):
 
 @each_notebook
 def test_notebook_runs(path, kernel_name, tmp_path):
-    import nbclient
     import nbformat
 
-    notebook = nbformat.read(path, as_version=4)
-    check = f"import sys; assert (sys.prefix, mini2d.__file__) == {(sys.prefix, mini2d.__file__)!r}"
-    notebook.cells.append(nbformat.v4.new_code_cell(check))
-    nbclient.execute(notebook, cwd=tmp_path, kernel_name=kernel_name, timeout=900)
+    notebook, copy = nbformat.read(path, as_version=4), tmp_path / path.name
+    checks = [f"import sys; assert (sys.prefix, mini2d.__file__) == {(sys.prefix, mini2d.__file__)!r}"]
+    if any("ipywidgets" in cell.source for cell in notebook.cells):
+        checks.append(MOVE_THE_SLIDER)
+    notebook.cells += map(nbformat.v4.new_code_cell, checks)
+    nbformat.write(notebook, copy)
 
-    # An error under a slider does not stop its cell: it goes to the widget.
-    widgets = notebook.metadata.get("widgets", {}).get("application/vnd.jupyter.widget-state+json", {})
-    holders = [*notebook.cells, *(widget["state"] for widget in widgets.get("state", {}).values())]
-    outputs = [output for holder in holders for output in holder.get("outputs", [])]
+    command = [sys.executable, "-m", "jupyter", "execute", "--inplace", f"--kernel_name={kernel_name}", copy]
+    subprocess.run(command, check=True, timeout=TIME_LIMIT)
+
+    notebook = nbformat.read(copy, as_version=4)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output for output in outputs if output["output_type"] == "error"] == []
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2
+
+    # nbclient answers an Output widget on the channel where it awaits the cell's reply, and may then miss
+    # that reply for good. It happens only now and then, so the widget itself is refused.
+    widgets = notebook.metadata.get("widgets", {}).get("application/vnd.jupyter.widget-state+json", {})
+    assert "OutputModel" not in [widget["model_name"] for widget in widgets.get("state", {}).values()]
