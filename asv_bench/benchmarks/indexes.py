@@ -15,6 +15,13 @@ def index_class(kind):
     return getattr(mini2d, kind)
 
 
+def built(kind, boxes):
+    """An index, with the table that a grid would put off."""
+    index = getattr(mini2d, kind)(boxes)
+    index.query(boxes[0])
+    return index
+
+
 def probes(boxes, count, seed=0):
     """Points among the bodies, a box 60 wide at each, and a unit direction for each."""
     rng = np.random.default_rng(seed)

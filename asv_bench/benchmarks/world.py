@@ -20,6 +20,13 @@ def drifting(n, frames=6, seed=0):
     return rng.uniform(8, 24, n), [start + velocity * min(frame, frames - frame) for frame in range(frames)]
 
 
+def drifting_strip(n, frames=6):
+    """The half size of the strip scene's boxes, and positions that drift as above."""
+    start = mini2d.scenes.strip(n).reshape(n, 2, 2).mean(axis=1)
+    velocity = np.random.default_rng(1).normal(0, 2.5, (n, 2))
+    return 16.0, [start + velocity * min(frame, frames - frame) for frame in range(frames)]
+
+
 class Collide:
     params = ([200, 100_000], ["circles", "boxes", "polygons"])
     param_names = ("bodies", "shape")
@@ -39,6 +46,22 @@ class Collide:
         self.time_frame(n, shape)
 
     def time_frame(self, n, shape):
+        self.world.position[:] = next(self.frames)
+        return self.world.collide()
+
+
+class CollideStrip:
+    params = ([1_000, 100_000],)
+    param_names = ("bodies",)
+
+    def setup(self, n):
+        require("World")
+        half_size, frames = drifting_strip(n)
+        self.world, self.frames = mini2d.World(), itertools.cycle(frames)
+        self.world.add_boxes(frames[-1], half_size)
+        self.time_frame(n)
+
+    def time_frame(self, n):
         self.world.position[:] = next(self.frames)
         return self.world.collide()
 

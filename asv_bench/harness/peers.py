@@ -138,3 +138,23 @@ def pykdtree_nearest(points, k):
     from pykdtree.kdtree import KDTree
 
     return KDTree(points).query(points, k + 1)[0][:, 1:]
+
+
+def pymunk_walls(space, boxes, **attributes):
+    import pymunk
+
+    for box in boxes.tolist():
+        shape = pymunk.Poly.create_box_bb(space.static_body, pymunk.BB(*box))
+        for name, value in attributes.items():
+            setattr(shape, name, value)
+        space.add(shape)
+
+
+def pymunk_circle(space, position, radius):
+    """Add a body that does not spin, and return it and its shape."""
+    import pymunk
+
+    body = pymunk.Body(1, np.inf)
+    body.position, shape = position, pymunk.Circle(body, radius)
+    space.add(body, shape)
+    return body, shape

@@ -1,12 +1,14 @@
-"""The time to draw 100,000 bodies and write the PNG: `python asv_bench/goals/pictures.py`."""
+"""Drawing 100,000 bodies and writing the PNG."""
 
 import io
-import time
+from functools import partial
 
-from matplotlib.figure import Figure
+from harness import Row, race
 
 import mini2d
 from mini2d import scenes
+
+BUDGET = 5  # seconds
 
 
 def cases(count):
@@ -21,15 +23,17 @@ def cases(count):
     yield "World with contacts", world, {"contacts": True}
 
 
-def seconds(thing, switches):
-    start, figure = time.perf_counter(), Figure(figsize=(8, 7))
+def draw(thing, switches):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 7))
     mini2d.plot(thing, figure.add_subplot(), **switches)
     figure.savefig(io.BytesIO())
-    return time.perf_counter() - start
 
 
-if __name__ == "__main__":
-    for _, thing, switches in cases(100):
-        seconds(thing, switches)
-    for name, thing, switches in cases(100_000):
-        print(f"plot, 100,000 bodies, {name}: {seconds(thing, switches):.1f} s (goal: a few seconds)")
+def rows(count=100_000):
+    for _, thing, switches in cases(100):  # compile outside the timing
+        draw(thing, switches)
+    for name, thing, switches in cases(count):
+        (taken,) = race(partial(draw, thing, switches), laps=1)
+        yield Row(f"plot, {count:,} bodies, {name}", taken / 1e3, "budget", BUDGET, 1, "s")
