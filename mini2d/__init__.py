@@ -8,90 +8,94 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from mini2d._runtime.legacy import serve_old_names
+
 if TYPE_CHECKING:
     from mini2d import io as io
     from mini2d import scenes as scenes
-    from mini2d._arrays import ALL as ALL
-    from mini2d._arrays import ANY_ARENA as ANY_ARENA
-    from mini2d._boxes import boxes_from_centers as boxes_from_centers
-    from mini2d._boxes import boxes_from_rects as boxes_from_rects
-    from mini2d._broadphase import Broadphase as Broadphase
-    from mini2d._broadphase import Candidates as Candidates
-    from mini2d._errors import TooManyPairs as TooManyPairs
-    from mini2d._index import BSP as BSP
-    from mini2d._index import BVH as BVH
-    from mini2d._index import BruteForce as BruteForce
-    from mini2d._index import Grid as Grid
-    from mini2d._index import Index as Index
-    from mini2d._index import KDTree as KDTree
-    from mini2d._index import QuadTree as QuadTree
-    from mini2d._index import SweepAndPrune as SweepAndPrune
-    from mini2d._overlap import overlap_pairs as overlap_pairs
-    from mini2d._results import Hits as Hits
-    from mini2d._results import Nearest as Nearest
-    from mini2d._results import RayHits as RayHits
+    from mini2d._geometry.decompose import decompose as decompose
+    from mini2d._inputs.boxes import boxes_from_centers as boxes_from_centers
+    from mini2d._inputs.boxes import boxes_from_rects as boxes_from_rects
+    from mini2d._results.contacts import Contacts as Contacts
+    from mini2d._results.hits import Hits as Hits
+    from mini2d._results.motion import Advance as Advance
+    from mini2d._results.motion import Slide as Slide
+    from mini2d._results.nearest import Nearest as Nearest
+    from mini2d._results.rays import RayHits as RayHits
+    from mini2d._results.rays import Sweep as Sweep
+    from mini2d._runtime.errors import TooManyPairs as TooManyPairs
+    from mini2d._runtime.limits import ALL as ALL
+    from mini2d._runtime.limits import ANY_ARENA as ANY_ARENA
     from mini2d._runtime.threads import get_num_threads as get_num_threads
     from mini2d._runtime.threads import set_num_threads as set_num_threads
-    from mini2d._search import count_neighbors as count_neighbors
-    from mini2d._search import nearest_neighbors as nearest_neighbors
-    from mini2d._search import neighbors as neighbors
-    from mini2d._search import radius_pairs as radius_pairs
+    from mini2d._search.broadphase import Broadphase as Broadphase
+    from mini2d._search.broadphase import Candidates as Candidates
+    from mini2d._search.bsp import BSP as BSP
+    from mini2d._search.grid import Grid as Grid
+    from mini2d._search.index import Index as Index
+    from mini2d._search.linear import BruteForce as BruteForce
+    from mini2d._search.linear import SweepAndPrune as SweepAndPrune
+    from mini2d._search.neighbors import count_neighbors as count_neighbors
+    from mini2d._search.neighbors import nearest_neighbors as nearest_neighbors
+    from mini2d._search.neighbors import neighbors as neighbors
+    from mini2d._search.neighbors import radius_pairs as radius_pairs
+    from mini2d._search.overlap import overlap_pairs as overlap_pairs
+    from mini2d._search.trees import BVH as BVH
+    from mini2d._search.trees import KDTree as KDTree
+    from mini2d._search.trees import QuadTree as QuadTree
     from mini2d._viz import Animation as Animation
     from mini2d._viz import animate as animate
     from mini2d._viz import plot as plot
-    from mini2d._warmup import warmup as warmup
-    from mini2d._world import Advance as Advance
-    from mini2d._world import Column as Column
-    from mini2d._world import Contacts as Contacts
-    from mini2d._world import Slide as Slide
-    from mini2d._world import Sweep as Sweep
-    from mini2d._world import World as World
-    from mini2d._world import decompose as decompose
+    from mini2d._world.column import Column as Column
+    from mini2d._world.warmup import warmup as warmup
+    from mini2d._world.world import World as World
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so a program pays only for the parts that it touches.
 _HOMES = {
-    "ALL": "_arrays",
-    "ANY_ARENA": "_arrays",
-    "boxes_from_centers": "_boxes",
-    "boxes_from_rects": "_boxes",
-    "Broadphase": "_broadphase",
-    "Candidates": "_broadphase",
-    "TooManyPairs": "_errors",
-    "BSP": "_index",
-    "BVH": "_index",
-    "BruteForce": "_index",
-    "Grid": "_index",
-    "Index": "_index",
-    "KDTree": "_index",
-    "QuadTree": "_index",
-    "SweepAndPrune": "_index",
-    "overlap_pairs": "_overlap",
-    "Hits": "_results",
-    "Nearest": "_results",
-    "RayHits": "_results",
+    "ALL": "_runtime.limits",
+    "ANY_ARENA": "_runtime.limits",
+    "boxes_from_centers": "_inputs.boxes",
+    "boxes_from_rects": "_inputs.boxes",
+    "Broadphase": "_search.broadphase",
+    "Candidates": "_search.broadphase",
+    "TooManyPairs": "_runtime.errors",
+    "BSP": "_search.bsp",
+    "BVH": "_search.trees",
+    "BruteForce": "_search.linear",
+    "Grid": "_search.grid",
+    "Index": "_search.index",
+    "KDTree": "_search.trees",
+    "QuadTree": "_search.trees",
+    "SweepAndPrune": "_search.linear",
+    "overlap_pairs": "_search.overlap",
+    "Hits": "_results.hits",
+    "Nearest": "_results.nearest",
+    "RayHits": "_results.rays",
     "get_num_threads": "_runtime.threads",
     "set_num_threads": "_runtime.threads",
-    "count_neighbors": "_search",
-    "nearest_neighbors": "_search",
-    "neighbors": "_search",
-    "radius_pairs": "_search",
+    "count_neighbors": "_search.neighbors",
+    "nearest_neighbors": "_search.neighbors",
+    "neighbors": "_search.neighbors",
+    "radius_pairs": "_search.neighbors",
     "Animation": "_viz",
     "animate": "_viz",
     "plot": "_viz",
-    "warmup": "_warmup",
-    "Advance": "_world",
-    "Column": "_world",
-    "Contacts": "_world",
-    "Slide": "_world",
-    "Sweep": "_world",
-    "World": "_world",
-    "decompose": "_world",
+    "warmup": "_world.warmup",
+    "Advance": "_results.motion",
+    "Column": "_world.column",
+    "Contacts": "_results.contacts",
+    "Slide": "_results.motion",
+    "Sweep": "_results.rays",
+    "World": "_world.world",
+    "decompose": "_geometry.decompose",
 }
 _SUBMODULES = ("io", "scenes")
 
 __all__ = list(_HOMES)
+
+serve_old_names()
 
 
 def __getattr__(name: str) -> Any:

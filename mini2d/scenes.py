@@ -9,7 +9,7 @@ pairs per body stays about the same.
 
 import numpy as np
 
-from mini2d._arrays import Floats
+from mini2d._runtime.types import Floats
 
 __all__ = ["BOX_SCENES", "clustered", "level", "mixed", "points", "slivers", "strip", "tiles", "uniform"]
 

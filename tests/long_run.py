@@ -13,19 +13,22 @@ import sys
 import time
 import traceback
 from collections import Counter
+from pathlib import Path
+
+sys.path += [str(folder) for folder in Path(__file__).parent.iterdir() if folder.is_dir()]
 
 import numpy as np
 import test_broadphase
 import test_bsp
 import test_bullets
 import test_indexes
+import test_layers
 import test_motion_state
-import test_narrow
 import test_overlap
+import test_queries
 import test_search
+import test_shapes
 import test_step
-import test_world_patches
-import test_world_queries
 from index_oracles import KINDS
 
 SEED, RNG = (lambda seed: seed), np.random.default_rng
@@ -61,12 +64,12 @@ CASES = {
     "indexes": (test_indexes.test_all_indexes_give_the_naive_answers, SEED, [1, 5, 9, 40, 150]),
     "index edits": (test_indexes.test_answers_stay_right_through_edits, SEED, list(KINDS)),
     "walls": (test_bsp.test_lattice_walls_agree_with_exact_fractions, SEED, [1, 6, 30], [1, 2.0**300]),
-    "contacts": (test_narrow.test_contacts_have_the_least_depth_and_a_normal_that_gives_it, RNG, EITHER),
-    "sweeps": (test_narrow.test_a_sweep_stops_at_the_first_touch_that_blocks, RNG, EITHER),
-    "shape rays": (test_narrow.test_a_ray_stops_at_the_first_touch, RNG, EITHER, [0.0, 0.5]),
-    "shape distances": (test_world_queries.test_distances_are_those_to_the_exact_shapes, RNG, EITHER),
+    "contacts": (test_shapes.test_contacts_have_the_least_depth_and_a_normal_that_gives_it, RNG, EITHER),
+    "sweeps": (test_shapes.test_a_sweep_stops_at_the_first_touch_that_blocks, RNG, EITHER),
+    "shape rays": (test_shapes.test_a_ray_stops_at_the_first_touch, RNG, EITHER, [0.0, 0.5]),
+    "shape distances": (test_queries.test_distances_are_those_to_the_exact_shapes, RNG, EITHER),
     "world edits": (
-        test_world_patches.test_small_changes_give_the_answers_of_a_fresh_world,
+        test_layers.test_small_changes_give_the_answers_of_a_fresh_world,
         RNG,
         [[0], [0, 7, -1]],
     ),

@@ -30,12 +30,15 @@ def test_python_threads_share_objects_that_build_their_tables_on_first_use(expec
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+@pytest.mark.slow
 def test_children_agree_with_a_parent_that_has_used_threads(expected, method):
     mini2d.set_num_threads(3)
     subjects = make_subjects()
     assert answers(subjects) == expected
     with multiprocessing.get_context(method).Pool(2) as pool:
         assert pool.map_async(answers, [subjects] * 2).get(timeout=600) == [expected] * 2
+        pool.close()  # after the demo, children inherit SDL's handler of SIGTERM and cannot be terminated
+        pool.join()
 
 
 def test_boxes_rewritten_during_a_call_give_an_error_or_rows_in_range():
@@ -99,6 +102,7 @@ def _long_calls():
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal to stand in for Ctrl-C")
 @pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.slow
 def test_ctrl_c_ends_a_long_call_and_leaves_its_subject_usable(threads):
     mini2d.set_num_threads(threads)
     usual = signal.signal(signal.SIGALRM, signal.default_int_handler)

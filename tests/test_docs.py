@@ -1,10 +1,12 @@
 """Every Python block in the README and the manual runs, and every link between pages leads somewhere."""
 
 import doctest
+import inspect
 import re
 from pathlib import Path
 
 import api_page
+import public_api
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -41,4 +43,18 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_api_reference_matches_the_docstrings():
-    assert api_page.PAGE.read_text(encoding="utf-8") == api_page.text(), "run python tests/api_page.py"
+    assert api_page.PAGE.read_text(encoding="utf-8") == api_page.text(), (
+        "run python tests/support/api_page.py"
+    )
+
+
+PUBLIC_CLASSES = [thing for _, thing in public_api.public_things() if inspect.isclass(thing)]
+
+
+@pytest.mark.parametrize("kind", PUBLIC_CLASSES, ids=lambda kind: kind.__name__)
+def test_a_public_class_has_its_public_module_and_its_examples_run(kind):
+    """`--doctest-modules` passes over a class that names another module than its own."""
+    assert kind.__module__ in ("mini2d", "mini2d.io")
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    for example in doctest.DocTestFinder().find(kind, module=False, globs={kind.__name__: kind}):
+        assert runner.run(example).failed == 0

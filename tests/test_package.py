@@ -15,17 +15,16 @@ from mini2d._runtime.compile import KERNELS
 
 SOURCE = Path(mini2d.__file__).parent
 LAYERS = [
-    "_runtime _atomic _errors _html",
-    "_arrays",
-    "_blocks _pairs _boxes scenes",
-    "_lanes",
-    "_results _ranking _sweep",
-    "_overlap",
-    "_broadphase",
-    "_search _index",
-    "_narrow",
+    "_runtime",
+    "_inputs",
+    "_results scenes",
+    "_geometry",
+    "_spatial",
+    "_search",
+    "_collision",
+    "_motion",
     "_world",
-    "io _warmup",
+    "io",
     "_viz",
     "demo",
     "_cli",
@@ -60,6 +59,7 @@ def test_imports_point_one_way():
     assert upward == []
 
 
+@pytest.mark.slow
 def test_warmup_reaches_every_kernel_and_no_layout_of_input_needs_more():
     for module in pkgutil.walk_packages(mini2d.__path__, "mini2d."):
         if not module.name.startswith(("mini2d.demo", "mini2d.__main__")):
@@ -72,16 +72,22 @@ def test_warmup_reaches_every_kernel_and_no_layout_of_input_needs_more():
 
     code = "import mini2d; mini2d.warmup(); from mini2d._runtime.compile import KERNELS; "
     loaded = in_a_fresh_process(code + "print(*(k.__qualname__ for k in KERNELS if k.signatures))")
-    called_by_kernels_only = {"with_room"}
-    assert {kernel.__qualname__ for kernel in ours} - set(loaded) <= called_by_kernels_only
+    assert {kernel.__qualname__ for kernel in ours} - set(loaded) == set()
 
 
 def test_the_first_pairs_import_only_what_they_need():
     code = "import mini2d, sys; mini2d.overlap_pairs([[0, 0]]); print(*sys.modules)"
     loaded = in_a_fresh_process(code)
-    assert not {"matplotlib", "pygame", "mini2d._world", "mini2d._index", "mini2d._search"} & set(loaded)
+    assert not {
+        "matplotlib",
+        "pygame",
+        "mini2d._world",
+        "mini2d._search.index",
+        "mini2d._spatial.table",
+    } & set(loaded)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the cap")
 @pytest.mark.parametrize(
     "call",

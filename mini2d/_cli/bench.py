@@ -13,7 +13,7 @@ import mini2d
 from mini2d._cli.files import add_table_arguments, read_table
 
 if TYPE_CHECKING:
-    from mini2d._arrays import Floats
+    from mini2d._runtime.types import Floats
 
 _MOST_FOR_BRUTE_FORCE = 5000
 _BODIES_PER_MOVER = 50

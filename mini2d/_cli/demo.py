@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from mini2d._errors import import_extra
+from mini2d._runtime.errors import import_extra
 
 if TYPE_CHECKING:
     from mini2d.demo.game import Game

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import mini2d
 
 if TYPE_CHECKING:
-    from mini2d._arrays import Floats
+    from mini2d._runtime.types import Floats
 
 
 def add_table_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:

@@ -10,12 +10,12 @@ import sys
 from typing import TYPE_CHECKING, BinaryIO
 
 import mini2d
-from mini2d._atomic import is_stream, replacing
 from mini2d._cli.files import add_table_arguments, read_table
-from mini2d._errors import MAX_PAIRS
+from mini2d._runtime.errors import MAX_PAIRS
+from mini2d._runtime.files import is_stream, replacing
 
 if TYPE_CHECKING:
-    from mini2d._arrays import Floats, Ints
+    from mini2d._runtime.types import Floats, Ints
 
 _BLOCK = 1 << 16  # pairs handled at a time, which bounds the scratch memory
 
@@ -34,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mini2d._arrays import as_count, as_real
-    from mini2d._html import counted
+    from mini2d._inputs.arrays import as_count, as_real
+    from mini2d._results.html import counted
 
     radius = None if args.radius is None else as_real(args.radius, "--radius", minimum=0)
     max_pairs = as_count(args.max_pairs, "--max-pairs")
@@ -78,7 +78,7 @@ def _boxes_within(boxes: "Floats", radius: float, max_pairs: int) -> "Ints":
     """The pairs whose gap is at most `radius`, which for boxes of no size is `radius_pairs`."""
     import numpy as np
 
-    from mini2d._arrays import MAX_COORDINATE
+    from mini2d._runtime.limits import MAX_COORDINATE
 
     # Grown a hair too far, so that rounding loses no pair; the exact gaps then decide.
     grown, reach = boxes.copy(), radius * (1 + 1e-12) + 1e-150

@@ -9,8 +9,8 @@ import zipfile
 from typing import Any
 
 import mini2d
-from mini2d._atomic import replacing
 from mini2d._cli.files import add_table_arguments, read_table
+from mini2d._runtime.files import replacing
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MAPS = (".tmx", ".tmj", ".json")

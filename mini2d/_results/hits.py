@@ -15,12 +15,15 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import Floats, Ints, as_integers, check_reals, real_array
-from mini2d._errors import import_extra
-from mini2d._html import counted, summary
+from mini2d._inputs.arrays import as_integers, check_reals, real_array
+from mini2d._results.html import counted, summary
 from mini2d._results.kernels import add_up, pick_best
+from mini2d._runtime.errors import import_extra
+from mini2d._runtime.names import public
+from mini2d._runtime.types import Floats, Ints
 
 
+@public()
 class Hits:
     """The bodies that each of `q` queries found, `m` in all, in compressed rows.
 
@@ -186,3 +189,27 @@ class Hits:
         if not reduction(offsets, indices, table, bool(per_hit), option, out):
             raise ValueError("offsets or indices of these hits were changed and no longer fit; query again")
         return out.reshape(len(self), *array.shape[1:])
+
+
+def _taken(array: Floats | None, places: Ints) -> Floats | None:
+    return None if array is None else array.take(places, axis=0)
+
+
+def _rearranged(hits: Hits, places: Ints) -> Hits:
+    vectors = hits._vectors if callable(hits._vectors) else _taken(hits._vectors, places)
+    distances = _taken(hits._distances, places)
+    return Hits(hits.offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
+
+
+def sorted_hits(hits: Hits) -> Hits:
+    """`hits` with each query's bodies in rising order."""
+    if len(hits) * hits._size >= 2**63:
+        return _rearranged(hits, np.lexsort((hits.indices, hits._queries())))
+    bases = hits._queries()
+    bases *= hits._size
+    keys = bases + hits.indices
+    if hits._distances is not None or isinstance(hits._vectors, np.ndarray):
+        return _rearranged(hits, keys.argsort())
+    keys.sort()
+    keys -= bases
+    return Hits(hits.offsets, keys, hits._size, None, hits._vectors, by_row=hits._by_row)

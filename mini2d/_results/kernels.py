@@ -8,18 +8,11 @@ import math
 import numpy as np
 from numba import uint64
 
-from mini2d._arrays import Floats, Ints
-from mini2d._runtime.compile import inline, kernel, step
+from mini2d._runtime.compile import kernel, part
+from mini2d._runtime.types import Floats, Ints
 
 
-@inline
-def note_hit(found: Ints, total: int, body: int, keep: bool) -> int:
-    """Append `body` if `keep`, without a branch, and return the total, which may outgrow `found`."""
-    found[min(uint64(total), uint64(len(found) - 1))] = body
-    return total + keep
-
-
-@step
+@part
 def _fits(offsets: Ints, indices: Ints, rows: int, per_hit: bool) -> bool:
     sound = offsets[0] >= 0 and offsets[len(offsets) - 1] <= len(indices)
     for query in range(len(offsets) - 1):
@@ -69,21 +62,18 @@ def pick_best(offsets: Ints, indices: Ints, values: Floats, per_hit: bool, sign:
 
 
 @kernel
-def aim(origins: Floats, directions: Floats, rays: Floats) -> None:
-    """Write rows of x, y, dx, dy and the length of dx, dy, which is 1 for a zero direction.
-
-    A unit direction would be rounded, and could miss a corner that the given one grazes.
-    So a direction is only scaled by a power of two, which is exact, to sides under 1.
-    """
-    for row in range(len(rays)):
-        dx, dy = directions[row, 0], directions[row, 1]
-        if max(abs(dx), abs(dy)) < 1e-300:  # a subnormal number has no exponent to read
-            dx, dy = dx * 2.0**200, dy * 2.0**200
-        largest = max(abs(dx), abs(dy), 1e-300)
-        scale = 0.5 / np.int64(np.float64(largest).view(np.int64) >> 52 << 52).view(np.float64)
-        dx, dy = dx * scale + 0.0, dy * scale + 0.0  # adding zero turns -0.0 into 0.0
-        length = math.sqrt(dx * dx + dy * dy)
-        if dx == 0 or dy == 0:  # along an axis a unit direction is exact, and then so are distances
-            dx, dy, length = 1.0 * (dx > 0) - (dx < 0), 1.0 * (dy > 0) - (dy < 0), 1.0
-        rays[row, 0], rays[row, 1] = origins[row, 0], origins[row, 1]
-        rays[row, 2], rays[row, 3], rays[row, 4] = dx, dy, length
+def pick_layers(table: Ints, layer_a: int, layer_b: int) -> tuple[Ints, Ints, Floats]:
+    """The pairs between two sets of layers, turned to match: their table, their places, and -1 if turned."""
+    picked = np.empty((len(table), 4), np.int64)
+    places, signs = np.empty(len(table), np.int64), np.empty(len(table))
+    count = 0
+    for place in range(len(table)):
+        for a in range(2):
+            b = 1 - a
+            if table[place, 2 + a] & layer_a and table[place, 2 + b] & layer_b:
+                picked[count, 0], picked[count, 1] = table[place, a], table[place, b]
+                picked[count, 2], picked[count, 3] = table[place, 2 + a], table[place, 2 + b]
+                places[count], signs[count] = place, b - a
+                count += 1
+                break
+    return picked[:count], places[:count], signs[:count]

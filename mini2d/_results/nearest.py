@@ -8,11 +8,14 @@ picklable function of the `Nearest`, called on first use; it must own what it re
 from collections.abc import Callable
 from typing import Any
 
-from mini2d._arrays import Flags, Floats, Ints, as_count
-from mini2d._errors import TooManyPairs
-from mini2d._html import counted, summary
+from mini2d._inputs.arrays import as_count
+from mini2d._results.html import counted, summary
+from mini2d._runtime.errors import TooManyPairs
+from mini2d._runtime.names import public
+from mini2d._runtime.types import Flags, Floats, Ints
 
 
+@public()
 class Nearest:
     """The `k` nearest bodies of each of `q` queries, nearest first. Ties go to the lower index.
 

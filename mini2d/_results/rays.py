@@ -1,14 +1,10 @@
-"""`RayHits`, and the checks on rays."""
+"""`RayHits` and `Sweep`: the first thing in the way."""
 
-import math
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from mini2d._arrays import MAX_BODIES, Flags, Floats, Ints, check_reals, real_array
-from mini2d._html import summary
-from mini2d._results.kernels import aim
+from mini2d._results.html import summary
+from mini2d._runtime.names import public
+from mini2d._runtime.types import Flags, Floats, Ints
 
 
 class FirstHits:
@@ -25,6 +21,7 @@ class FirstHits:
         return len(self.indices)
 
 
+@public()
 class RayHits(FirstHits):
     """The first hit of each ray. The leading axes, here `q`, are those of the rays.
 
@@ -51,74 +48,41 @@ class RayHits(FirstHits):
         return summary(self, ["indices", "distances", "points", "normals"], self.indices.shape)
 
 
-class Rays(NamedTuple):
-    """Checked rays, flattened into arrays of their own."""
+@public()
+class Sweep(FirstHits):
+    """The first thing that blocks each of `q` moving bodies.
 
-    rows: Floats  # (q, 5), as `aim` writes them
-    limits: Floats  # (q,), maybe inf
-    shape: tuple[int, ...]  # the leading axes, of which there is at least one
+    Attributes
+    ----------
+    indices : (q,) int64
+        The id that was hit, or -1.
+    fractions : (q,) float64
+        The share of the displacement, from 0 to 1, that is free; `inf` if nothing is in the way.
+    points : (q, 2) float64
+        Where the two touch at that moment, or NaN.
+    normals : (q, 2) float64
+        Unit vectors out of the surface that was hit, or zero.
 
-    @property
-    def origins(self) -> Floats:
-        return self.rows[:, :2]
+    Examples
+    --------
+    >>> from mini2d import World
+    >>> world = World()
+    >>> wall = world.add_boxes((40.5, 0), (0.5, 5), static=True)
+    >>> hit = world.sweep(world.add_circles((0, 0), 0.5), (100, 0))
+    >>> hit.fractions.tolist(), hit.normals.tolist()
+    ([0.395], [[-1.0, 0.0]])
+    """
 
-    @property
-    def directions(self) -> Floats:
-        """Unit or zero vectors. They are rounded, so they suit drawing but not casting."""
-        return self.rows[:, 2:4] / self.rows[:, 4:]
+    def __init__(self, indices: Ints, fractions: Floats, points: Floats, normals: Floats) -> None:
+        self.indices, self.fractions, self.points, self.normals = indices, fractions, points, normals
 
-    def hits(self, indices: Ints, distances: Floats, points: Floats, normals: Floats) -> RayHits:
-        """Flat results, in the shape that the rays came in."""
-        shape = self.shape
-        vectors = points.reshape(*shape, 2), normals.reshape(*shape, 2)
-        return RayHits(indices.reshape(shape), distances.reshape(shape), *vectors)
+    def __repr__(self) -> str:
+        return f"Sweep({self.indices.size:,} bodies, {self.found.sum():,} found)"
 
-
-def as_vectors(value: ArrayLike, name: str) -> Floats:
-    """Checked x, y rows with any leading axes, of which there is at least one."""
-    array = real_array(value, name)
-    if array.shape in ((0,), (2,)):
-        array = array.reshape(-1, 2)
-    if array.ndim < 2 or array.shape[-1] != 2:
-        raise ValueError(f"{name} has shape {array.shape}; give rows of x, y in shape (..., 2)")
-    return check_reals(array, name)
-
-
-def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape that the leading axes of the named arguments broadcast to."""
-    try:
-        shape = np.broadcast_shapes(*leading.values())
-    except ValueError:
-        shapes = ", ".join(f"{name} {shape}" for name, shape in leading.items())
-        raise ValueError(
-            f"the leading axes do not broadcast: {shapes}; give one for all, or one each"
-        ) from None
-    if math.prod(shape) > MAX_BODIES:
-        raise ValueError(f"{' and '.join(leading)} broadcast to {shape}; cast at most {MAX_BODIES:,} a call")
-    return shape
+    def _repr_html_(self) -> str:
+        return summary(self, ["indices", "fractions", "points", "normals"], self.indices.shape)
 
 
-def flattened(array: Floats, shape: tuple[int, ...], *row: int) -> Floats:
-    """A copy of `array`, broadcast to `shape + row`, with the axes of `shape` made into one."""
-    spread = np.empty((*shape, *row))
-    spread[...] = array
-    return spread.reshape(-1, *row)
-
-
-def aimed(origins: Floats, directions: Floats, shape: tuple[int, ...]) -> Floats:
-    """The `Rays.rows` of checked vectors whose leading axes broadcast to `shape`."""
-    starts, headings = (
-        vectors.reshape(-1, 2) if vectors.shape[:-1] == shape else flattened(vectors, shape, 2)
-        for vectors in (origins, directions)
-    )
-    rows = np.empty((len(starts), 5))
-    aim(starts, headings, rows)
-    return rows
-
-
-def as_rays(origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike) -> Rays:
-    """Check rays and broadcast their leading axes."""
-    starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
-    limits = check_reals(real_array(max_distance, "max_distance"), "max_distance", 0, allow_inf=True)
-    shape = common_shape(origins=starts.shape[:-1], directions=headings.shape[:-1], max_distance=limits.shape)
-    return Rays(aimed(starts, headings, shape), flattened(limits, shape), shape)
+def in_shape(shape: tuple[int, ...], indices: Ints, times: Floats, points: Floats, normals: Floats) -> Any:
+    """Flat arrays for a `RayHits` or a `Sweep`, with the leading axes that the queries came in."""
+    return indices.reshape(shape), times.reshape(shape), points.reshape(*shape, 2), normals.reshape(*shape, 2)

@@ -1,8 +1,9 @@
-"""A disk cache for kernels that cannot go stale.
+"""A disk cache for kernels that cannot go stale, in the user's cache folder.
 
 numba stamps a cached function with its own file alone, so it runs old code after an edit to a callee
 elsewhere. Here a kernel's file name holds a digest of its module and of everything that this imports
-from the package. There is no index file, so processes that compile at once cannot mix up entries.
+from the package, and nothing about where they lie, so all installs of the same code share it.
+There is no index file, so processes that compile at once cannot mix up entries.
 """
 
 import contextlib
@@ -20,8 +21,13 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
+from numba.misc.appdirs import user_cache_dir
 
+from mini2d._runtime.linking import callees_of, link_again
+
+_VARIANTS_KEPT = 12  # of one kernel, since several environments and versions share the folder
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 
 
@@ -64,70 +70,62 @@ def source_stamp(module: str) -> str:
     return _digest(sorted(digests))
 
 
-class _Files:
-    """Stands in for numba's index and data files, with one file per compiled kernel."""
-
-    def __init__(self, folder: str, function: Callable[..., Any]) -> None:
-        self._folder = Path(folder)
-        self._name = (
-            re.sub(r"\W", "", function.__name__) + "-" + _digest(function.__module__, function.__qualname__)
-        )
-        self._stamp = source_stamp(function.__module__)
-
-    def _path(self, key: tuple[Any, ...]) -> Path:
-        signature, processor = key[:2]
-        versions = sys.version, numba.__version__, np.__version__
-        variant = _digest(str(signature), processor, versions, numba.config.BOUNDSCHECK)
-        return self._folder / f"{self._name}.{self._stamp}.{variant}.nbc"
-
-    def load(self, key: tuple[Any, ...]) -> Any:
-        try:
-            stored = self._path(key).read_bytes()
-        except OSError:
-            return None
-        checksum, payload = stored[:32], stored[32:]
-        return pickle.loads(payload) if hashlib.sha256(payload).digest() == checksum else None
-
-    def save(self, key: tuple[Any, ...], data: Any) -> None:
-        payload = serialize.dumps(data)
-        draft = self._folder / f"{uuid.uuid4().hex}.tmp"
-        # A full disk costs only the next start-up.
-        with contextlib.suppress(OSError):
-            try:
-                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                draft.replace(self._path(key))
-            finally:
-                draft.unlink(missing_ok=True)
-            for file in self._folder.glob(f"{self._name}.*.nbc"):
-                if self._stamp not in file.name:
-                    file.unlink()
+def cache_folder() -> Path:
+    if numba.config.CACHE_DIR:
+        return Path(numba.config.CACHE_DIR, "mini2d")
+    return Path(user_cache_dir("mini2d", appauthor=False))
 
 
 class KernelCache(caching.NullCache):
-    """Looks for its folder on first use, so that importing a kernel touches no file but its source."""
+    """One file for each compiled kernel. Without sources or a writable folder, each process compiles."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self._function, self._stamp = function, ""
         # Read the sources now: they may be edited between the import and the first call.
         with contextlib.suppress(OSError):
-            source_stamp(function.__module__)
+            self._stamp = source_stamp(function.__module__)
 
-    @functools.cached_property
-    def _disk(self) -> Any:
-        try:
-            disk = caching.FunctionCache(self._function)
-            disk._cache_file = _Files(disk.cache_path, self._function)
-        except (RuntimeError, OSError):  # no writable folder, or no sources: compile in every process
-            return caching.NullCache()
-        return disk
+    @property
+    def _name(self) -> str:
+        function = self._function
+        return (
+            re.sub(r"\W", "", function.__name__) + "-" + _digest(function.__module__, function.__qualname__)
+        )
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        versions = sys.version, numba.__version__, np.__version__
+        variant = _digest(str(signature), codegen.magic_tuple(), versions, numba.config.BOUNDSCHECK)
+        return cache_folder() / f"{self._name}.{self._stamp}.{variant}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if not hasattr(self._disk, "_load_overload"):
-            return self._disk.load_overload(signature, context)
+        try:
+            stored = self._path(signature, context.codegen()).read_bytes()
+        except OSError:
+            return None
+        checksum, payload = stored[:32], stored[32:]
+        if hashlib.sha256(payload).digest() != checksum:
+            return None
         # numba's own way in first imports its whole compiler, and scipy, which doubles the start-up time.
         rtsys.initialize(context)
-        return self._disk._load_overload(signature, context)
+        callees, compiled = pickle.loads(payload)
+        link_again(callees)
+        return CompileResult._rebuild(context, *compiled)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not self._stamp or compiled.library.has_dynamic_globals:
+            return
+        payload = serialize.dumps((callees_of(compiled.library), compiled._reduce()))
+        path = self._path(signature, compiled.codegen)
+        draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+        # A full disk costs only the next start-up.
         with contextlib.suppress(OSError):
-            self._disk.save_overload(signature, compiled)
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            try:
+                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+            for file in sorted(path.parent.glob(f"{self._name}.*.nbc"), key=os.path.getmtime)[
+                :-_VARIANTS_KEPT
+            ]:
+                file.unlink()

@@ -1,4 +1,4 @@
-"""The decorators that compile the package: `kernel` for entry points, `step` and `inline` for their parts."""
+"""The decorators: `kernel` for what is called, `part` and `inline` for its pieces."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,6 +8,7 @@ from numba.core.typing.templates import builtin_registry
 from numba.extending import register_jitable
 
 from mini2d._runtime.cache import KernelCache
+from mini2d._runtime.linking import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,9 +24,10 @@ def _name_closure(function: Callable[..., Any]) -> None:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It may allocate, releases the GIL and is cached on disk."""
+    """Compile a function once, for Python and for other kernels. It may allocate, and releases the GIL."""
     _name_closure(function)
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    options = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = Kernel(function, targetoptions=options | {"_nrt": True})  # or it would follow its caller
     compiled._cache = KernelCache(function)
     KERNELS.append(compiled)
     return compiled
@@ -42,7 +44,7 @@ def bare_kernel(function: Function) -> Function:
 
 
 class _WhoeverCalls(dict[Any, Any]):
-    """numba keeps a compiled step for each set of caller's options, which ends its key. Ours ignore those."""
+    """numba keeps a compiled part for each set of caller's options, which ends its key. Ours ignore those."""
 
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(key[:3])
@@ -51,7 +53,7 @@ class _WhoeverCalls(dict[Any, Any]):
         super().__setitem__(key[:3], value)
 
 
-def _part(function: Function, forceinline: bool) -> Function:
+def _piece(function: Function, forceinline: bool) -> Function:
     _name_closure(function)
     # Without reference counts, passing an array costs no atomic operation.
     options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": forceinline}
@@ -62,19 +64,19 @@ def _part(function: Function, forceinline: bool) -> Function:
     return function
 
 
-def step(function: Function) -> Function:
-    """Mark a part of a kernel. It may slice arrays, but neither allocates nor returns one.
+def part(function: Function) -> Function:
+    """Mark a piece that is compiled into each kernel that uses it.
 
-    Called from Python, it runs as plain Python.
+    It may slice arrays, but neither allocates nor returns one. From Python it runs as plain Python.
     """
-    return _part(function, forceinline=False)
+    return _piece(function, forceinline=False)
 
 
 def inline(function: Function) -> Function:
-    """Mark a `step` that is small or hot enough to be copied into every caller."""
-    return _part(function, forceinline=True)
+    """Mark a `part` that is small or hot enough to be copied into every caller."""
+    return _piece(function, forceinline=True)
 
 
 def pasted(function: Function) -> Function:
-    """Mark a large `step` with one caller. It is compiled as part of that caller, and so optimised once."""
+    """Mark a large `part` with one caller. It is compiled as part of that caller, and so optimised once."""
     return numba.njit(inline="always")(function)

@@ -1,125 +1,126 @@
-"""A plain grid, for radius searches among points that are spread evenly enough.
+"""`Grid`."""
 
-Points are counting-sorted by line and then by column. A line is one radius tall, so a query's candidates are
-three contiguous runs. Columns are as narrow as one cell for each point allows.
-"""
-
-import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numba import int64, uint32
+from numpy.typing import ArrayLike
 
-from mini2d._arrays import Floats
-from mini2d._blocks import LANES
-from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.vector import convert, lane, load, maximum, minimum, pack
-from mini2d._search.curve import Rows
-from mini2d._search.metric import reach_of
-
-# The tree is faster than a grid beyond any of these.
-_MOST_CELL_MATES = 16  # of the average point
-_FULLEST_CELL = 256
-_MOST_CANDIDATES = 1500  # of the average query
-
-
-class Frame(NamedTuple):
-    """Where the cells lie."""
-
-    xmin: float
-    ymin: float
-    xmax: float
-    ymax: float
-    x_scale: float  # columns to a unit of length
-    y_scale: float
-    last_column: float
-    last_line: float
-    reach: float  # of any query, along an axis
+from mini2d._inputs.arrays import as_cell_size, read_only
+from mini2d._runtime.names import public
+from mini2d._runtime.types import Floats, Ints, Record
+from mini2d._search.index import Index
+from mini2d._search.overlap import overlap_pairs
+from mini2d._search.snapshot import Snapshot
+from mini2d._spatial.entries import ROW, entries_of
+from mini2d._spatial.grid.cells import cell_ranges
+from mini2d._spatial.table import Table, build_table
+from mini2d._spatial.validate import validate_table
 
 
-class Grid(NamedTuple):
-    xs: Floats  # for each place, then a block of padding
-    ys: Floats
-    rows: Rows
-    offsets: Rows  # the first place of cell `line * columns + column`
-    columns: int
-    frame: Frame
+@public()
+class Grid(Index):
+    """A uniform grid, and the index to try first. See `Index` for the methods.
 
+    `pairs` is `overlap_pairs`, which needs no table, so the cells are filled only when a query or one of the
+    attributes first needs them. Queries that find the cells too crowded or too empty go to a tree instead.
 
-@inline
-def cells_at(frame: Frame, x0: float, y0: float, x1: float, y1: float) -> tuple[int, int, int, int]:
-    """The column and the line of two positions, or the nearest that the grid has."""
-    cells = pack((x0, y0, x1, y1)) - pack((frame.xmin, frame.ymin, frame.xmin, frame.ymin))
-    cells *= pack((frame.x_scale, frame.y_scale, frame.x_scale, frame.y_scale))
-    last = pack((frame.last_column, frame.last_line, frame.last_column, frame.last_line))
-    whole = convert(convert(minimum(maximum(cells, 0.0), last), np.int32), np.int64)
-    return lane(whole, 0), lane(whole, 1), lane(whole, 2), lane(whole, 3)
+    Parameters
+    ----------
+    boxes : (n, 4) or (n, 2) array_like
+    cell_size : float, optional
+        Changes speed only. By default it is two or three times the side of most bodies.
 
-
-@kernel
-def _bounds(points: Floats) -> tuple[float, float, float, float]:
-    low = high = load(points, 0, 2)
-    for row in range(len(points)):
-        point = load(points, 2 * row, 2)
-        low, high = minimum(point, low), maximum(point, high)
-    return lane(low, 0), lane(low, 1), lane(high, 0), lane(high, 1)
-
-
-@kernel
-def _count_cells(points: Floats, grid: Grid, cell_of: Rows) -> tuple[int, int]:
-    """Leave each cell's first place one entry late. Return the sum of the counts' squares, and the most."""
-    offsets = grid.offsets[1:]
-    for row in range(len(points)):
-        x, y = points[row, 0], points[row, 1]
-        column, line, _, _ = cells_at(grid.frame, x, y, x, y)
-        cell_of[row] = line * grid.columns + column
-    for row in range(len(points)):
-        offsets[uint32(cell_of[row])] += 1
-    total = squares = fullest = 0
-    for cell in range(len(offsets)):
-        count = int64(offsets[cell])
-        offsets[cell] = total
-        total, squares, fullest = total + count, squares + count * count, max(fullest, count)
-    return squares, fullest
-
-
-@kernel
-def _scatter(points: Floats, grid: Grid, cell_of: Rows) -> None:
-    offsets = grid.offsets[1:]
-    for row in range(len(points)):
-        place = offsets[uint32(cell_of[row])]
-        offsets[uint32(cell_of[row])] = place + 1
-        grid.rows[uint32(place)] = row
-    for place in range(len(points)):
-        point = load(points, 2 * grid.rows[place], 2)
-        grid.xs[place], grid.ys[place] = lane(point, 0), lane(point, 1)
-    for place in range(len(points), len(grid.rows)):
-        grid.xs[place], grid.ys[place], grid.rows[place] = 0.0, 0.0, 0
-
-
-def build_grid(points: Floats, limit: float, lists_all_pairs: bool) -> Grid | None:
-    """A grid for squared radii up to `limit`, or None if these points crowd its cells.
-
-    Where every pair is listed anyway, cells no wider than the radius may be as crowded as they like, since
-    most points that share one are a pair.
+    Examples
+    --------
+    >>> grid = Grid([[1, 1, 3, 3], [6, 1, 12, 3]], cell_size=8)
+    >>> grid.shape, grid.cell_ranges.tolist()
+    ((1, 2), [[0, 0, 0, 0], [0, 0, 1, 0]])
+    >>> grid.offsets.tolist(), grid.indices.tolist()
+    ([0, 2, 3], [0, 1, 1])
     """
-    count, reach = len(points), reach_of(limit)
-    xmin, ymin, xmax, ymax = _bounds(points)
-    width, height = max(xmax - xmin, reach / 4), max(ymax - ymin, reach / 4)
-    y_scale = min(1 / reach, count / height)
-    lines = int(height * y_scale) + 1
-    columns = math.ceil(min(count / lines, 8 * width / reach))
-    x_scale = columns / width
-    frame = Frame(xmin, ymin, xmax, ymax, x_scale, y_scale, columns - 1.0, lines - 1.0, reach)
-    offsets, rows = np.zeros(lines * columns + 1, np.int32), np.empty(count + LANES, np.int32)
-    grid = Grid(np.empty(len(rows)), np.empty(len(rows)), rows, offsets, columns, frame)
 
-    cell_of = np.empty(count, np.int32)
-    squares, fullest = _count_cells(points, grid, cell_of)
-    mates, cells_across = squares / count, min(2 * reach * x_scale + 1, columns)
-    if not (lists_all_pairs and reach * min(x_scale, y_scale) > 0.99):
-        spills = mates > _MOST_CELL_MATES or fullest > _FULLEST_CELL
-        if spills or 3 * cells_across * mates > _MOST_CANDIDATES:
-            return None
-    _scatter(points, grid, cell_of)
-    return grid
+    _builds_at_once = False
+
+    def __init__(self, boxes: ArrayLike, cell_size: float | None = None) -> None:
+        self._cell_size = as_cell_size(cell_size)
+        super().__init__(boxes)
+
+    def _options(self) -> dict[str, Any]:
+        return {"cell_size": self._cell_size or None}
+
+    def _build(self, boxes: Floats) -> Table:
+        return build_table(entries_of(boxes), self._cell_size)
+
+    def _pairs(self, snapshot: Snapshot, max_pairs: int, sort: bool) -> Ints:
+        return overlap_pairs(snapshot.base.boxes, sort=sort, max_pairs=max_pairs)
+
+    def _shown(self, snapshot: Snapshot) -> Table:
+        """The same cells as queries use, but with crowds and outliers left in. With no bodies, one cell."""
+        boxes = snapshot.base.boxes if snapshot.base.size else np.zeros((1, 4))
+        return snapshot.base.shown.get(lambda: build_table(entries_of(boxes), self._cell_size, is_plain=True))
+
+    def _grid(self) -> Record:
+        return self._shown(self._folded()).grids[0]
+
+    def _stats(self, snapshot: Snapshot) -> dict[str, Any]:
+        table = self._shown(snapshot)
+        counts = np.diff(table.offsets[:-1]) * bool(len(snapshot))
+        arrays = table.entries.boxes, table.entries.tags, table.offsets, table.runs
+        return {
+            "cell_size": float(table.grids[0]["size"]),
+            "cells": len(counts),
+            "occupied_cells": int(np.count_nonzero(counts)),
+            "largest_cell": int(counts.max()),
+            "entries": int(counts.sum()),
+            "overflow": table.first_node,
+            "bytes": sum(array.nbytes for array in arrays),
+        }
+
+    def _validate_table(self, snapshot: Snapshot) -> None:
+        validate_table(self._built(snapshot).table, entries_of(snapshot.base.boxes))
+
+    @property
+    def cell_size(self) -> float:
+        """The side of a cell. A given one is doubled while it would make far more cells than bodies."""
+        return float(self._grid()["size"])
+
+    @property
+    def origin(self) -> tuple[float, float]:
+        """The low corner of cell 0. The outermost cells also take whatever lies beyond them."""
+        grid = self._grid()
+        x, y = (grid["first"][:2] * grid["size"] + 0.0).tolist()
+        return x, y
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows, along y, and of columns. A cell's number is `row * columns + column`."""
+        columns, lines = (self._grid()["last"][:2] + 1).tolist()
+        return int(lines), int(columns)
+
+    @property
+    def cell_ranges(self) -> Ints:
+        """`(n, 4)` first column, first row, last column and last row of each body, in the order of `ids`."""
+        snapshot = self._folded()
+        return read_only(cell_ranges(self._shown(snapshot).grids[0], snapshot.base.boxes))
+
+    @property
+    def offsets(self) -> Ints:
+        """`(cells + 1,)` places in `indices`: cell `c` holds `indices[offsets[c]:offsets[c + 1]]`."""
+        snapshot = self._folded()
+        offsets = self._shown(snapshot).offsets[:-1].astype(np.int64)
+        return read_only((offsets - offsets[0]) * bool(len(snapshot)))
+
+    @property
+    def indices(self) -> Ints:
+        """The ids in each cell, rising, one cell after another. A body is in every cell of its range."""
+        snapshot = self._folded()
+        table = self._shown(snapshot)
+        tags = table.entries.tags[table.offsets[0] : table.entries.size if len(snapshot) else 0]
+        return read_only(snapshot.base.ids[tags & ROW])
+
+    @property
+    def overflow(self) -> Ints:
+        """The ids of bodies that cover too many cells to be entered in them, and are kept in a tree."""
+        snapshot = self._folded()
+        table = self._shown(snapshot)
+        return read_only(snapshot.base.ids[np.sort(table.entries.tags[: table.first_node])])

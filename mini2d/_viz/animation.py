@@ -9,17 +9,20 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import as_real
-from mini2d._atomic import replacing
-from mini2d._html import counted
+from mini2d._inputs.arrays import as_real
+from mini2d._results.contacts import Contacts
+from mini2d._results.html import counted
+from mini2d._runtime.files import replacing
+from mini2d._runtime.names import public
 from mini2d._viz.picture import canvas_module, plot, view_of
 from mini2d._viz.scene import scene_of
-from mini2d._world import Contacts, World
+from mini2d._world.world import World
 
 MAX_FRAMES = 2000
 _FASTEST = 50  # frames a second; viewers slow down a GIF that asks for more
 
 
+@public()
 class Animation:
     """A finished GIF. It plays when it is the last line of a Jupyter cell."""
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mini2d._arrays import Floats, Ints
+from mini2d._runtime.types import Floats, Ints
 from mini2d._viz import style
 from mini2d._viz.outlines import Shapes, box_corners, centers_of, rounded, sides_of
 from mini2d._viz.scene import Scene

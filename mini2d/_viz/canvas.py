@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from PIL import Image
 
-from mini2d._arrays import Flags, Floats
+from mini2d._runtime.types import Flags, Floats
 from mini2d._viz import style
 from mini2d._viz.style import BODIES, MARKS, Style
 

@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mini2d._arrays import Flags, Floats, Ints
-from mini2d._errors import TooManyPairs
-from mini2d._html import counted
-from mini2d._results.rays import RayHits, Rays
+from mini2d._inputs.rays import Rays
+from mini2d._results.contacts import Contacts
+from mini2d._results.html import counted
+from mini2d._results.rays import RayHits
+from mini2d._runtime.errors import TooManyPairs
+from mini2d._runtime.types import Flags, Floats, Ints
 from mini2d._viz import style
 from mini2d._viz.outlines import centers_of, sides_of
 from mini2d._viz.scene import Scene
-from mini2d._world import Contacts
 
 if TYPE_CHECKING:
     from mini2d._viz.canvas import Canvas

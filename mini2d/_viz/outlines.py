@@ -5,36 +5,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mini2d._arrays import Floats, Ints
+from mini2d._runtime.types import Floats, Ints
 
 _POINTS_PER_TURN = 24
 
 
 class Shapes(NamedTuple):
-    """Body `i` has the core `corners[first[i]:first[i] + sizes[i]]`."""
+    """Shape `i` has the core `corners[first[i]:first[i] + sizes[i]]`, and belongs to the body `owners[i]`."""
 
     corners: Floats
     first: Ints
     sizes: Ints
-    radius: Floats
+    owners: Ints  # rising
+    radius: Floats  # by body
 
     @classmethod
     def of_cores(cls, cores: Floats) -> "Shapes":
         """Shapes with no radius, from `(n, v, 2)` corners."""
         n, count = cores.shape[:2]
-        return cls(cores.reshape(-1, 2), np.arange(n) * count, np.full(n, count), np.zeros(n))
+        return cls(cores.reshape(-1, 2), np.arange(n) * count, np.full(n, count), np.arange(n), np.zeros(n))
 
     def cores(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
-        """The given rows in batches with equally many corners, each with its `(m, v, 2)` cores."""
-        counts = self.sizes[rows]
+        """The rows' shapes in batches with equally many corners: their bodies and `(m, v, 2)` cores."""
+        is_wanted = np.zeros(len(self.radius), np.bool_)
+        is_wanted[rows] = True
+        shapes = np.flatnonzero(is_wanted[self.owners])
+        counts = self.sizes[shapes]
         for count in np.unique(counts):
-            batch = rows[counts == count]
-            yield batch, self.corners[self.first[batch, None] + np.arange(count)]
+            batch = shapes[counts == count]
+            yield self.owners[batch], self.corners[self.first[batch, None] + np.arange(count)]
 
     def boxes(self) -> Floats:
-        boxes = np.empty((len(self.first), 4))
-        for rows, cores in self.cores(np.arange(len(boxes))):
-            boxes[rows] = np.hstack([cores.min(axis=1), cores.max(axis=1)])
+        starts = self.first[np.diff(self.owners, prepend=-1) > 0]
+        boxes = np.hstack(
+            [np.minimum.reduceat(self.corners, starts), np.maximum.reduceat(self.corners, starts)]
+        )
         return boxes + self.radius[:, None] * (-1, -1, 1, 1)
 
 

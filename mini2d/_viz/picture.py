@@ -8,14 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import Floats, as_boxes, as_count
-from mini2d._errors import import_extra
-from mini2d._html import counted
-from mini2d._index import BSP, BVH, Grid, KDTree, QuadTree, SweepAndPrune
-from mini2d._results.rays import RayHits, Rays, as_rays
+from mini2d._inputs.arrays import as_boxes, as_count
+from mini2d._inputs.rays import Rays, as_rays
+from mini2d._results.contacts import Contacts
+from mini2d._results.html import counted
+from mini2d._results.rays import RayHits
+from mini2d._runtime.errors import import_extra
+from mini2d._runtime.types import Floats
+from mini2d._search.bsp import BSP
+from mini2d._search.grid import Grid
+from mini2d._search.linear import SweepAndPrune
+from mini2d._search.trees import BVH, KDTree, QuadTree
 from mini2d._viz import bodies, marks, structures
 from mini2d._viz.scene import Scene, scene_of
-from mini2d._world import Contacts
 from mini2d.io._tiled.level import Layers, Level
 
 if TYPE_CHECKING:

@@ -8,14 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._arrays import ANY_ARENA, Flags, Floats, Ints, as_boxes, as_integers
-from mini2d._index import BSP, Grid, Index
-from mini2d._overlap import overlap_pairs
-from mini2d._results import RayHits
+from mini2d._collision.outlines import corners_of
+from mini2d._inputs.arrays import as_boxes, as_integers
+from mini2d._results.contacts import Contacts
+from mini2d._results.rays import RayHits
+from mini2d._runtime.limits import ANY_ARENA
+from mini2d._runtime.types import Flags, Floats, Ints
+from mini2d._search.bsp import BSP
+from mini2d._search.grid import Grid
+from mini2d._search.index import Index
+from mini2d._search.overlap import overlap_pairs
 from mini2d._viz import style
 from mini2d._viz.outlines import Shapes, box_corners
-from mini2d._world import Contacts, World
-from mini2d._world.corners import corners_of
+from mini2d._world.world import World
 from mini2d.io._tiled.level import Layers, Level
 
 
@@ -89,8 +94,8 @@ def _of_walls(tree: BSP) -> Scene:
 def _of_world(world: World, arena: int | None) -> Scene:
     with world._lock:
         ids, static, trigger, arenas = world.ids, world.static[:], world.trigger[:], world.arena[:]
-        bodies = world._bodies
-        shapes = Shapes(*corners_of(bodies, bodies.living_rows), world.radius[:])
+        store = world._store
+        shapes = Shapes(*corners_of(store.bodies, store.living_rows), world.radius[:])
     shown = np.ones(len(ids), bool)
     if arena is not None:
         if as_integers(arena, "arena").ndim:
@@ -112,7 +117,7 @@ def _of_world(world: World, arena: int | None) -> Scene:
         world.candidates,
         # Colliding the world itself would use up its began and ended events.
         lambda max_pairs: copy.copy(world).collide(max_pairs=max_pairs),
-        bodies.cell_size,
+        store.cell_size,
     )
 
 

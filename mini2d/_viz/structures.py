@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mini2d._arrays import Floats, Ints
-from mini2d._html import counted
-from mini2d._index import BSP, Grid, SweepAndPrune
-from mini2d._index.linear import _sweep_axis
+from mini2d._results.html import counted
+from mini2d._runtime.types import Floats, Ints
+from mini2d._search.bsp import BSP
+from mini2d._search.grid import Grid
+from mini2d._search.linear import SweepAndPrune, _sweep_axis
 from mini2d._viz import style
 from mini2d._viz.outlines import box_corners, sides_of
 

@@ -7,8 +7,8 @@ import zipfile
 
 import numpy as np
 
-from mini2d._atomic import AnyPath, replacing
-from mini2d._world.options import Array
+from mini2d._runtime.files import AnyPath, replacing
+from mini2d._runtime.types import Array
 
 # A saved world is not compressed. One that was packed again may grow this much, or to this size.
 _MOST_GROWTH = 200

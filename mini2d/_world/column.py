@@ -6,15 +6,19 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import Ints, one_each
-from mini2d._world.options import Array, as_floats, as_ids, refuse
+from mini2d._inputs.arrays import is_plain_pair, one_each
+from mini2d._inputs.values import as_floats, as_ids, refuse
+from mini2d._runtime.names import public
+from mini2d._runtime.types import Array, Ints
 
 if TYPE_CHECKING:
-    from mini2d._world.base import WorldBase
+    from mini2d._world.world import World
 
 _EVERY = slice(None)
+_PLAIN_IDS = frozenset([int, np.int64])
 
 
+@public()
 class Column(NDArrayOperatorsMixin):
     """One value of every body. Index it by ids, or with `[:]` for all in the order of `world.ids`.
 
@@ -34,56 +38,67 @@ class Column(NDArrayOperatorsMixin):
 
     __slots__ = ("_name", "_world")
 
-    def __init__(self, world: "WorldBase", name: str) -> None:
+    def __init__(self, world: "World", name: str) -> None:
         self._world, self._name = world, name
 
     def _locate(self, key: Any) -> tuple[Ints, tuple[Any, ...]]:
         """The rows that `key` names, and the index of the component, if it has one."""
-        bodies = self._world._bodies
+        store = self._world._store
         component: tuple[Any, ...] = ()
         if type(key) is tuple:
-            if len(key) != 2 or bodies.defaults[self._name].ndim == 0:
+            if len(key) != 2 or store.options[self._name].default.ndim == 0:
                 raise IndexError(f"{self._name} has too few axes for the index {key}; give ids in a list")
             if not isinstance(key[1], int | np.integer | slice):
                 raise IndexError(f"{self._name} takes one component or a range of them, not {key[1]!r}")
             key, component = key[0], (..., key[1])
         if not isinstance(key, slice):
-            return bodies.rows_of(key), component
+            return store.rows_of(key), component
         if key != _EVERY:
             raise IndexError(f"{self._name} takes ids or [:], not a range; slice world.ids to get ids")
-        return bodies.living_rows, component
+        return store.living_rows, component
 
     def __getitem__(self, key: Any) -> Any:
         with self._world._lock:
+            store = self._world._store
+            if type(key) in _PLAIN_IDS and (row := store.row_of(key)) >= 0:
+                return store.column(self._name)[row].copy()
             rows, component = self._locate(key)
-            values = self._world._bodies[self._name].take(rows, axis=0)
+            values = store.column(self._name).take(rows, axis=0)
         return values[component][()] if component else values
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         name = self._name
         with self._world._lock:
-            bodies = self._world._bodies
-            default, check = bodies.options[name]
+            store = self._world._store
+            if (
+                name == "velocity"
+                and type(key) in _PLAIN_IDS
+                and is_plain_pair(value)
+                and (row := store.row_of(key)) >= 0
+            ):
+                store.bodies.velocity[row] = value
+                return
+            default, check = store.options[name]
             values = check(value, name)
             rows, component = self._locate(key)
             if component:
-                whole = bodies[name].take(rows, axis=0)
+                whole = store[name].take(rows, axis=0)
                 whole[component] = one_each(values, name, whole[component].shape)
                 values = whole
             values = one_each(values, name, rows.shape + default.shape)
             if rows.ndim != 1:
                 rows, values = rows.reshape(-1), values.reshape(rows.size, *default.shape)
-            bodies.write(name, rows, values)
+            store.write(name, rows, values)
 
     def get(self, ids: ArrayLike, default: ArrayLike | None = None) -> Array:
         """The values of `ids`, with `default`, or else the column's own, for -1 and for removed bodies."""
         wanted = as_ids(ids, "ids")
         with self._world._lock:
-            bodies = self._world._bodies
-            rows, _ = bodies.find(wanted)
+            store = self._world._store
+            rows = store.find(wanted)
             known = rows >= 0
-            found = bodies[self._name].take(rows[known], axis=0)
-        filler = bodies.defaults[self._name] if default is None else self._filler(default)
+            found = store[self._name].take(rows[known], axis=0)
+        filler = store.options[self._name].default if default is None else self._filler(default)
         values = np.empty((len(rows), *found.shape[1:]), np.result_type(found, filler))
         shaped = values.reshape(wanted.shape + found.shape[1:])
         shaped[...] = one_each(filler, "default", shaped.shape)
@@ -96,7 +111,7 @@ class Column(NDArrayOperatorsMixin):
         if filler.dtype.kind not in "biuf":
             raise TypeError(f"default is {default!r}; give real numbers")
         try:
-            return self._world._bodies.options[self._name].check(default, "default")
+            return self._world._store.options[self._name].check(default, "default")
         except (TypeError, ValueError):
             return filler
 
@@ -104,21 +119,21 @@ class Column(NDArrayOperatorsMixin):
         """Add `amount`, one for all or one each, to the values of `ids`, once for each repeat."""
         name = self._name
         with self._world._lock:
-            bodies = self._world._bodies
-            default, check = bodies.options[name]
+            store = self._world._store
+            default, check = store.options[name]
             if default.dtype.kind not in "if":
                 raise TypeError(f"{name} holds flags or bits, which do not add up; assign to it instead")
-            rows = bodies.rows_of(ids)
+            rows = store.rows_of(ids)
             amounts = as_floats(amount, "amount") if default.dtype.kind == "f" else check(amount, "amount")
             amounts = one_each(amounts, "amount", rows.shape + default.shape).reshape(-1, *default.shape)
             rows, repeats = np.unique(rows.reshape(-1), return_inverse=True)
-            totals = bodies[name].take(rows, axis=0)
+            totals = store[name].take(rows, axis=0)
             rough = totals.astype(np.float64)
             np.add.at(totals, repeats, amounts)
             if default.dtype.kind == "i":
                 np.add.at(rough, repeats, amounts.astype(np.float64))
                 refuse(np.abs(rough - totals) > 2.0**62, rough, f"the new {name}", "it must fit in 64 bits")
-            bodies.write(name, rows, check(totals, f"the new {name}"))
+            store.write(name, rows, check(totals, f"the new {name}"))
 
     def __len__(self) -> int:
         return len(self._world)
@@ -156,8 +171,8 @@ class BuiltIn:
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, world: "WorldBase", owner: type) -> Column:
+    def __get__(self, world: "World", owner: type) -> Column:
         return self if world is None else Column(world, self._name)  # type: ignore[return-value]
 
-    def __set__(self, world: "WorldBase", value: ArrayLike) -> None:
+    def __set__(self, world: "World", value: ArrayLike) -> None:
         world[self._name] = value

@@ -1,97 +1,104 @@
-"""Saving, loading and pickling a `World`. docs/saved-worlds.md describes the format."""
+"""A world as a dictionary of arrays, for files and pickles. docs/saved-worlds.md describes the format."""
 
-import os
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from mini2d._arrays import Floats, Ints, check_reals
-from mini2d._atomic import AnyPath
-from mini2d._narrow.shape import BOX, POLYGON
-from mini2d._world.archive import read_arrays, write_arrays
-from mini2d._world.base import WorldBase
-from mini2d._world.bodies import Bodies
-from mini2d._world.options import HIDDEN, OPTIONS, Array, refuse
-from mini2d._world.outlines import MAX_VERTICES, spanned
+from mini2d._collision.columns import OPTIONS, Option, user_option
+from mini2d._collision.store import Store
+from mini2d._geometry.outlines import MAX_VERTICES, next_corners, spanned
+from mini2d._geometry.shape import BOX, POLYGON
+from mini2d._inputs.arrays import as_cell_size, check_reals
+from mini2d._inputs.values import refuse
+from mini2d._runtime.types import Array, Floats, Ints
+from mini2d._world.adding import add_own_column
 
-FORMAT, VERSION = "mini2d.World", 1
+FORMAT, VERSION = "mini2d.World", 2
 
-Loaded = TypeVar("Loaded", bound="Saving")
+Arrays = dict[str, Array]
 
-_BODY_KEYS = {name: f"body/{name.lstrip('_')}" for name in [*HIDDEN, *OPTIONS] if name != "_alive"}
-
-
-class Saving(WorldBase):
-    """A file and a pickle hold the same dictionary of arrays."""
-
-    def save(self, path: AnyPath) -> None:
-        """Write the world to an `.npz` file at exactly `path`. If that fails, an old file stays whole."""
-        write_arrays(path, self._to_arrays())
-
-    @classmethod
-    def load(cls: type[Loaded], path: AnyPath) -> Loaded:
-        """Read a world that `save` wrote. It goes on bit for bit like the original.
-
-        Raises
-        ------
-        ValueError
-            If the file is damaged, is not a saved world, or is of a newer format.
-        """
-        world, name = cls.__new__(cls), os.fspath(path)
-        try:
-            world._from_arrays(read_arrays(name))
-        except ValueError as error:
-            raise ValueError(f"cannot load {name!r} as a world: {error}") from None
-        return world
-
-    def __getstate__(self) -> dict[str, Any]:
-        own = vars(WorldBase())
-        added = {name: value for name, value in vars(self).items() if name not in own}
-        return {"arrays": self._to_arrays(), "attributes": added}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._from_arrays(state["arrays"])
-        vars(self).update(state["attributes"])
-
-    def _to_arrays(self) -> dict[str, Array]:
-        with self._lock:
-            bodies = self._bodies.compacted()
-            names = [name for name in bodies.options if name not in OPTIONS]
-            return {
-                "format": np.array(FORMAT),
-                "version": np.array(VERSION, np.int64),
-                "gravity": self.gravity,
-                "cell_size": np.array(bodies.cell_size or 0.0),
-                "next_id": np.array(bodies.next_id, np.int64),
-                "vertices": bodies.vertices,
-                "touching": self._touching,
-                "columns": np.array(names, np.str_),
-                **{key: bodies[name] for name, key in _BODY_KEYS.items()},
-                **{f"default/{index}": bodies.defaults[name] for index, name in enumerate(names)},
-                **{f"column/{index}": bodies[name] for index, name in enumerate(names)},
-                **{f"motion/{name}": np.array(array) for name, array in self._carried.items()},
-            }
-
-    def _from_arrays(self, arrays: dict[str, Array]) -> None:
-        _check_format(arrays)
-        cell_size = _take(arrays, "cell_size", np.float64, ()).item()
-        WorldBase.__init__(self, _take(arrays, "gravity", np.float64, (2,)), cell_size or None)
-        for index, name in enumerate(_take(arrays, "columns", np.str_, (None,))):
-            key = f"default/{index}"
-            if key not in arrays or arrays[key].dtype.kind not in "bif":
-                raise ValueError(f"{key} is missing or holds no numbers")
-            self.add_column(str(name), arrays[key])
-        _fill(self._bodies, arrays)
-        self._touching = _take(arrays, "touching", np.int64, (None, 4))
-        _check_touching(self._touching, self._bodies.next_id)
-        self._carried = {
-            key.removeprefix("motion/"): np.array(array, array.dtype.newbyteorder("="), order="C")
-            for key, array in arrays.items()
-            if key.startswith("motion/")
-        }
+_HIDDEN_SAVED = "id", "kind", "rotation"
+# What motion carries: each array's dtype and shape. Any may be missing.
+_MOTION: dict[str, tuple[Any, tuple[int | None, ...]]] = {
+    "pressed": (np.int64, (None, 2)),
+    "impulses": (np.float64, (None, 2)),
+    "dt": (np.float64, ()),
+    "spare": (np.float64, ()),
+    "riders": (np.int64, (None, 2)),
+    "stances": (np.float64, (None, 4)),
+}
 
 
-def _take(arrays: dict[str, Array], key: str, dtype: Any, shape: tuple[int | None, ...]) -> Array:
+def to_arrays(store: Store, gravity: Floats) -> Arrays:
+    store = store.compacted()
+    bodies, names = store.bodies, [name for name in store.options if name not in OPTIONS]
+    riders = np.flatnonzero(store.hidden("floor") >= 0)
+    return {
+        "format": np.array(FORMAT),
+        "version": np.array(VERSION, np.int64),
+        "gravity": gravity,
+        "cell_size": np.array(store.cell_size or 0.0),
+        "next_id": np.array(bodies.next_id, np.int64),
+        "vertices": bodies.vertices[: bodies.vertex_count],
+        "seams": bodies.is_seam[: bodies.vertex_count],
+        "body/outline": bodies.outline[: bodies.shape_count],
+        "touching": bodies.touching,
+        "columns": np.array(names, np.str_),
+        "body/shapes": store.hidden("shapes")[:, 1].copy(),
+        **{f"body/{name}": store.hidden(name) for name in (*_HIDDEN_SAVED, *OPTIONS)},
+        **{f"default/{index}": store.options[name].default for index, name in enumerate(names)},
+        **{f"column/{index}": store[name] for index, name in enumerate(names)},
+        "motion/pressed": store.pressed_shapes,
+        "motion/impulses": bodies.impulses,
+        "motion/dt": np.array(bodies.last_dt),
+        "motion/spare": np.array(bodies.spare_time),
+        "motion/riders": np.column_stack([bodies.id[riders], bodies.floor[riders]]),
+        "motion/stances": bodies.stance[riders],
+    }
+
+
+def from_arrays(arrays: Arrays) -> tuple[Store, Floats]:
+    """A store and its gravity, with all that kernels rely on checked."""
+    if _version_of(arrays) == 1:
+        arrays = _from_version_1(arrays)
+    store = Store(as_cell_size(_take(arrays, "cell_size", np.float64, ()).item() or None) or None)
+    for index, name in enumerate(_take(arrays, "columns", np.str_, (None,)).tolist()):
+        key = f"default/{index}"
+        if key not in arrays or arrays[key].dtype.kind not in "bif":
+            raise ValueError(f"{key} is missing or holds no numbers")
+        add_own_column(store, name, user_option(name, arrays[key]))
+    _fill(store, arrays)
+    _check_shapes(store)
+    touching = _take(arrays, "touching", np.int64, (None, 4))
+    if not (
+        _are_sorted_pairs(touching)
+        and (touching[:, 0] < touching[:, 1]).all()
+        and (touching[:, 1] < store.bodies.next_id).all()
+    ):
+        raise ValueError("touching must hold sorted pairs of ids, each once")
+    store.set_touching(touching)
+    _fill_motion(store, arrays)
+    return store, _take(arrays, "gravity", np.float64, (2,))
+
+
+def _from_version_1(arrays: Arrays) -> Arrays:
+    """Every body had one shape, and the shapes that pressed on each other were named by id."""
+    ids = _take(arrays, "body/id", np.int64, (None,))
+    loaded, loads = _motion(arrays, "loaded", "pressed"), _motion(arrays, "loads", "impulses")
+    if len(loaded) != len(loads) or not _are_sorted_pairs(loaded):
+        raise ValueError(
+            "motion/loaded must hold sorted pairs of ids, each once, and motion/loads as many rows"
+        )
+    is_alive = np.isin(loaded, ids).all(axis=1)
+    return arrays | {
+        "body/shapes": np.ones(len(ids), np.int64),
+        "seams": np.zeros(len(_take(arrays, "vertices", np.float64, (None, 2))), np.bool_),
+        "motion/pressed": ids.searchsorted(loaded[is_alive]).astype(np.int64),
+        "motion/impulses": loads[is_alive],
+    }
+
+
+def _take(arrays: Arrays, key: str, dtype: Any, shape: tuple[int | None, ...]) -> Array:
     """A native copy of an array that must have this dtype and shape. None stands for any length."""
     if key not in arrays:
         raise ValueError(f"{key} is missing")
@@ -103,66 +110,122 @@ def _take(arrays: dict[str, Array], key: str, dtype: Any, shape: tuple[int | Non
     return np.array(array != 0 if wanted.kind == "b" else array, dtype, order="C")
 
 
-def _check_format(arrays: dict[str, Array]) -> None:
+def _version_of(arrays: Arrays) -> int:
     if "format" not in arrays or arrays["format"].shape != () or arrays["format"].item() != FORMAT:
         raise ValueError("it is an archive of other arrays, which World.save did not write")
     version = _take(arrays, "version", np.int64, ()).item()
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         mend = "a newer mini2d wrote it, so upgrade" if version > VERSION else "it is damaged"
-        raise ValueError(f"its format version is {version}, and this mini2d reads version {VERSION}; {mend}")
+        raise ValueError(
+            f"its format version is {version}, and this mini2d reads versions 1 to {VERSION}; {mend}"
+        )
+    return version
 
 
-def _fill(bodies: Bodies, arrays: dict[str, Array]) -> None:
-    """Give an empty store the saved bodies, checking all that kernels rely on."""
-    names = [name for name in bodies.options if name not in OPTIONS]
-    count = len(_take(arrays, "body/id", np.int64, (None,)))
-    for name, key in (_BODY_KEYS | {name: f"column/{index}" for index, name in enumerate(names)}).items():
-        default = bodies.defaults[name]
-        column = bodies.columns[name] = _take(arrays, key, default.dtype, (count, *default.shape))
-        if name in bodies.options:
-            bodies.options[name].check(column, key)
-    bodies.columns["_alive"] = np.ones(count, np.bool_)
-    bodies.vertices = _take(arrays, "vertices", np.float64, (None, 2))
-    bodies.count, bodies.vertex_count = count, len(bodies.vertices)
+def _fill(store: Store, arrays: Arrays) -> None:
+    """Give an empty store the saved bodies. A built-in column that was not saved keeps its default."""
+    bodies, count = store.bodies, len(_take(arrays, "body/id", np.int64, (None,)))
+    outlines, vertices = (
+        _take(arrays, "body/outline", np.int64, (None, 2)),
+        _take(arrays, "vertices", np.float64, (None, 2)),
+    )
+    sizes = _take(arrays, "body/shapes", np.int64, (count,))
+    if ((sizes < 1) | (sizes > len(outlines))).any() or sizes.sum() != len(outlines):
+        raise ValueError("body/shapes must give each body at least one row of body/outline, and use them all")
+    store.reserve(count, len(outlines), len(vertices))
+    keys = {name: f"body/{name}" for name in (*_HIDDEN_SAVED, *OPTIONS)}
+    for name, key in keys.items():
+        if key in arrays or name not in OPTIONS:
+            _fill_column(getattr(bodies, name)[:count], arrays, key, OPTIONS.get(name))
+    for index, (name, column) in enumerate(store.own_columns.items()):
+        _fill_column(column[:count], arrays, f"column/{index}", store.options[name])
+    bodies.shapes[:count, 1], bodies.outline[: len(outlines)], bodies.vertices[: len(vertices)] = (
+        sizes,
+        outlines,
+        vertices,
+    )
+    bodies.is_seam[: len(vertices)] = _take(arrays, "seams", np.bool_, (len(vertices),))
+    store.adopt(count, len(outlines), len(vertices))
     bodies.next_id = _take(arrays, "next_id", np.int64, ()).item()
-    ids = np.concatenate([[-1], bodies["_id"], [bodies.next_id]])
+    ids = np.concatenate([[-1], store.hidden("id"), [bodies.next_id]])
     if (ids[1:] <= ids[:-1]).any() or bodies.next_id > 2**62:
         raise ValueError("body/id must rise, from 0 or more to less than next_id")
-    _check_shapes(bodies)
-    bodies.most_corners = int(bodies["_outline"][:, 1].max(initial=1))
 
 
-def _check_shapes(bodies: Bodies) -> None:
-    kind, rotation, (first, corners) = bodies["_kind"], bodies["_rotation"], bodies["_outline"].T
+def _fill_column(column: Array, arrays: Arrays, key: str, option: Option | None) -> None:
+    column[...] = _take(arrays, key, column.dtype, column.shape)
+    if option is not None:
+        option.check(column, key)
+
+
+def _motion(arrays: Arrays, name: str, like: str = "") -> Array:
+    key, (dtype, shape) = f"motion/{name}", _MOTION[like or name]
+    array = (
+        _take(arrays, key, dtype, shape) if key in arrays else np.zeros([size or 0 for size in shape], dtype)
+    )
+    unsigned: Any = {"impulses": np.s_[:, 0], "stances": np.s_[:0]}.get(like or name, ...)
+    if not np.isfinite(array).all() or (array[unsigned] < 0).any():
+        raise ValueError(f"{key} holds a number that is negative or not finite")
+    return array
+
+
+def _fill_motion(store: Store, arrays: Arrays) -> None:
+    bodies, motion = store.bodies, {name: _motion(arrays, name) for name in _MOTION}
+    for pairs, values in (("pressed", "impulses"), ("riders", "stances")):
+        if len(motion[pairs]) != len(motion[values]):
+            raise ValueError(f"motion/{pairs} and motion/{values} differ in length")
+        if not _are_sorted_pairs(motion[pairs]):
+            raise ValueError(f"motion/{pairs} must hold sorted pairs, each once")
+    refuse(
+        motion["pressed"] >= bodies.shape_count,
+        motion["pressed"],
+        "motion/pressed",
+        "it must name rows of body/outline",
+    )
+    store.set_impulses(motion["pressed"], motion["impulses"])
+    bodies.last_dt, bodies.spare_time = motion["dt"].item(), motion["spare"].item()
+    rows = store.find(motion["riders"][:, 0].copy())
+    bodies.floor[rows[rows >= 0]], bodies.stance[rows[rows >= 0]] = (
+        motion["riders"][rows >= 0, 1],
+        motion["stances"][rows >= 0],
+    )
+
+
+def _are_sorted_pairs(pairs: Ints) -> bool:
+    a, b = pairs[:, 0], pairs[:, 1]
+    return bool(((a[1:] > a[:-1]) | ((a[1:] == a[:-1]) & (b[1:] > b[:-1]))).all() and (a >= 0).all())
+
+
+def _check_shapes(store: Store) -> None:
+    bodies, kind, rotation = store.bodies, store.hidden("kind"), store.hidden("rotation")
     refuse(kind > POLYGON, kind, "body/kind", "it must be 0, 1 or 2")
-    refuse((kind != BOX) & bodies["half_size"].any(axis=1), kind, "body/kind", "only boxes have a half size")
+    refuse((kind != BOX) & store["half_size"].any(axis=1), kind, "body/kind", "only boxes have a half size")
+    refuse(
+        (kind != POLYGON) & (store.hidden("shapes")[:, 1] > 1),
+        kind,
+        "body/kind",
+        "only kind 2 has several shapes",
+    )
     check_reals(rotation, "body/rotation")
     refuse(np.abs(np.hypot(*rotation.T) - 1) > 1e-9, rotation, "body/rotation", "it must have length 1")
-    check_reals(bodies.vertices, "vertices")
-    stray = (first < 0) | (corners < 1) | (corners > MAX_VERTICES) | (first > bodies.vertex_count - corners)
-    stray = np.where(kind == POLYGON, stray, bodies["_outline"].any(axis=1))
-    refuse(stray, bodies["_outline"], "body/outline", "it must name rows of vertices for kind 2, or be 0, 0")
-    outlines = np.unique(bodies["_outline"][kind == POLYGON], axis=0)
+    vertices, outlines = bodies.vertices[: bodies.vertex_count], bodies.outline[: bodies.shape_count]
+    check_reals(vertices, "vertices")
+    (first, corners), is_polygon = outlines.T, kind[bodies.owner[: bodies.shape_count]] == POLYGON
+    stray = (first < 0) | (corners < 1) | (corners > MAX_VERTICES) | (first > len(vertices) - corners)
+    stray = np.where(is_polygon, stray, outlines.any(axis=1))
+    refuse(stray, outlines, "body/outline", "it must name rows of vertices for kind 2, or be 0, 0")
+    outlines = np.unique(outlines[is_polygon], axis=0)
     if (outlines[:-1].sum(axis=1) > outlines[1:, 0]).any():
         raise ValueError("body/outline has spans of vertices that overlap in part")
-    _check_corners(bodies.vertices, *outlines[outlines[:, 1] > 1].T)
+    _check_corners(vertices, *outlines[outlines[:, 1] > 1].T)
 
 
 def _check_corners(vertices: Floats, firsts: Ints, counts: Ints) -> None:
     """Each side of an outline must have a length, and turn from +x toward +y into the next."""
-    starts = np.cumsum(counts) - counts
-    following = np.arange(1, counts.sum() + 1)
-    following[starts + counts - 1] = starts
+    following = next_corners(counts)
     corners = vertices[spanned(firsts, counts)]
     sides = corners[following] - corners
     lengths = np.hypot(*sides.T)
     x, y = sides.T / np.where(lengths > 0, lengths, 1)
     if (lengths == 0).any() or (x * y[following] - y * x[following] < -1e-9).any():
         raise ValueError("vertices holds an outline that repeats a corner, is concave or runs the wrong way")
-
-
-def _check_touching(touching: Array, next_id: int) -> None:
-    a, b = touching[:, 0], touching[:, 1]
-    rising = (a[1:] > a[:-1]) | ((a[1:] == a[:-1]) & (b[1:] > b[:-1]))
-    if not (rising.all() and ((a >= 0) & (a < b) & (b < next_id)).all()):
-        raise ValueError("touching must hold sorted pairs of ids, each once")

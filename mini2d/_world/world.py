@@ -1,11 +1,80 @@
-"""`World`, put together from its parts."""
+"""`World`: checks arguments, takes the lock and calls down."""
 
-from mini2d._world.adding import Adding
-from mini2d._world.motion.motion import Motion
-from mini2d._world.querying import Querying
+import math
+import os
+import threading
+import weakref
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mini2d._collision.asking import first_impacts, nearest_bodies, overlapped_bodies
+from mini2d._collision.candidates import overlapping_bodies
+from mini2d._collision.casts import land_movers, sweep_bodies
+from mini2d._collision.columns import user_option
+from mini2d._collision.contacts import collide
+from mini2d._collision.edits import measure_bounds, remove_rows
+from mini2d._collision.queries import cast_rays
+from mini2d._collision.store import Cores, Store
+from mini2d._geometry.outlines import as_cores
+from mini2d._geometry.shape import BOX, CIRCLE, POLYGON
+from mini2d._inputs.arrays import as_cell_size, as_count, as_points, as_real
+from mini2d._inputs.values import as_floats, as_ids, as_layers
+from mini2d._motion.slide import slide
+from mini2d._motion.step import Stepper
+from mini2d._results.contacts import Contacts
+from mini2d._results.hits import Hits
+from mini2d._results.html import ROWS, summary
+from mini2d._results.motion import Advance, Slide
+from mini2d._results.nearest import Nearest, as_k
+from mini2d._results.rays import RayHits, Sweep
+from mini2d._runtime.errors import MAX_PAIRS
+from mini2d._runtime.files import AnyPath
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.names import public
+from mini2d._runtime.types import Array, Flags, Floats, Ints
+from mini2d._world.adding import (
+    add_bodies,
+    add_own_column,
+    capsule_cores,
+    compound_cores,
+    refuse_option,
+    tile_boxes,
+)
+from mini2d._world.archive import read_arrays, write_arrays
+from mini2d._world.arguments import (
+    Filters,
+    SingleQuery,
+    as_dt,
+    box_queries,
+    character_vectors,
+    point_queries,
+    ray_queries,
+    sweep_queries,
+)
+from mini2d._world.column import BuiltIn, Column
+from mini2d._world.saving import from_arrays, to_arrays
+
+Loaded = TypeVar("Loaded", bound="World")
+
+_OWN_ATTRIBUTES = frozenset(["_lock", "_gravity", "_pull", "_store", "_single", "_last_stepper"])
+
+_worlds: "weakref.WeakSet[World]" = weakref.WeakSet()
 
 
-class World(Adding, Querying, Motion):
+def _renew_locks() -> None:
+    """A thread that held a lock at the fork does not exist in the child, and would never release it."""
+    for world in _worlds:
+        world._lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks)
+
+
+@public()
+class World:
     """Bodies with exact shapes, held as columns and named by ids that are never reused.
 
     Parameters
@@ -28,3 +97,554 @@ class World(Adding, Querying, Motion):
     >>> world.collide().ended.tolist()
     [[0, 1]]
     """
+
+    position = BuiltIn()
+    radius = BuiltIn()
+    half_size = BuiltIn()
+    angle = BuiltIn()
+    static = BuiltIn()
+    trigger = BuiltIn()
+    layer = BuiltIn()
+    mask = BuiltIn()
+    arena = BuiltIn()
+    velocity = BuiltIn()
+    mass = BuiltIn()
+    gravity_scale = BuiltIn()
+    restitution = BuiltIn()
+    friction = BuiltIn()
+    bullet = BuiltIn()
+    one_way = BuiltIn()
+
+    def __init__(self, gravity: ArrayLike = (0, 0), cell_size: float | None = None) -> None:
+        self._lock = (
+            threading.RLock()
+        )  # every method holds it while it uses `_store`, which `remove` may replace
+        self.gravity = gravity
+        self._store, self._single = Store(as_cell_size(cell_size) or None), SingleQuery()
+        self._last_stepper: Stepper | None = None
+        _worlds.add(self)
+
+    @property
+    def _stepper(self) -> Stepper:
+        if self._last_stepper is None or self._last_stepper.store is not self._store:
+            self._last_stepper = Stepper(self._store)
+        return self._last_stepper
+
+    @property
+    def gravity(self) -> Floats:
+        """`(2,)` acceleration of dynamic bodies. Assign a whole new pair to change it."""
+        return self._gravity
+
+    @gravity.setter
+    def gravity(self, value: ArrayLike) -> None:
+        gravity = as_floats(value, "gravity").copy()
+        if gravity.shape != (2,):
+            raise ValueError(f"gravity has shape {gravity.shape}; give one x, y pair")
+        gravity.flags.writeable = False
+        self._gravity, self._pull = gravity, (float(gravity[0]), float(gravity[1]))
+
+    @property
+    def ids(self) -> Ints:
+        """`(n,)` ids of the living bodies, rising."""
+        with self._lock:
+            return self._store.bodies.id.take(self._store.living_rows)
+
+    def __len__(self) -> int:
+        with self._lock:
+            return self._store.bodies.population
+
+    def has(self, ids: ArrayLike) -> Flags:
+        """Whether each id names a living body, in the shape of `ids`."""
+        wanted = as_ids(ids, "ids")
+        with self._lock:
+            return self._store.find(wanted).reshape(wanted.shape) >= 0
+
+    def on_layer(self, layers: int) -> Ints:
+        """The ids, rising, of the bodies whose layer has any of these bits."""
+        layer_bits = as_layers(layers, "layers")
+        if layer_bits.ndim:
+            raise ValueError(f"layers has shape {layer_bits.shape}; join them into one integer with |")
+        with self._lock:
+            store = self._store
+            return store.hidden("id")[store.hidden("alive") & (store["layer"] & layer_bits != 0)]
+
+    def bounds(self, ids: ArrayLike) -> Floats:
+        """The xmin, ymin, xmax, ymax around each body, in the shape of `ids` plus an axis of 4.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> world.bounds(world.add_capsules((0, 0), (4, 2), 1)).tolist()
+        [[-1.0, -1.0, 5.0, 3.0]]
+        """
+        with self._lock:
+            rows = self._store.rows_of(ids)
+            boxes = np.empty((rows.size, 4))
+            measure_bounds(self._store.bodies, rows.reshape(-1), boxes)
+        return boxes.reshape(*rows.shape, 4)
+
+    def add_circles(self, position: ArrayLike, radius: ArrayLike, **body: Any) -> Ints:
+        """Add circles.
+
+        Parameters
+        ----------
+        position : (n, 2) array_like
+            The centres.
+        radius : float or (n,) array_like
+        **body
+            One value for all or one each, for any of `static=False`, `trigger=False`, `layer=1`,
+            `mask=ALL`, `arena=0`, `angle=0`, `velocity=(0, 0)`, `mass=1`, `gravity_scale=1`,
+            `restitution=0`, `friction=0`, `bullet=False`, `one_way=(0, 0)` and your own columns.
+
+        Returns
+        -------
+        (n,) int64
+            The new ids.
+        """
+        return self._add(CIRCLE, as_points(position, "position"), body | {"radius": radius})
+
+    def add_boxes(self, position: ArrayLike, half_size: ArrayLike, **body: Any) -> Ints:
+        """Add boxes from `(n, 2)` centres and half sizes, and return their `(n,)` ids.
+
+        `angle` turns a box and `radius` pads it with round corners. See `add_circles` for the options.
+        """
+        return self._add(BOX, as_points(position, "position"), body | {"half_size": half_size})
+
+    def add_capsules(self, start: ArrayLike, end: ArrayLike, radius: ArrayLike, **body: Any) -> Ints:
+        """Add all that lies within `radius` of the `(n, 2)` segments, and return the `(n,)` ids.
+
+        Radius 0 is a segment. The position is the midpoint. See `add_circles` for the options.
+        """
+        middle, cores = capsule_cores(start, end)
+        return self._add(POLYGON, middle, body | {"radius": radius}, cores)
+
+    def add_polygons(self, position: ArrayLike, vertices: Any, **body: Any) -> Ints:
+        """Add convex polygons, and return their `(n,)` ids. See `add_circles` for the options.
+
+        Parameters
+        ----------
+        position : (n, 2) array_like
+            The pivots.
+        vertices : (v, 2) array_like, or n of them
+            Outlines, relative to the pivot, in either winding. For a concave one, see `add_compounds`.
+        """
+        return self._add(POLYGON, as_points(position, "position"), body, Cores(*as_cores(vertices)))
+
+    def add_compounds(self, position: ArrayLike, pieces: Any, **body: Any) -> Ints:
+        """Add bodies that are each made of several convex shapes, and return their `(n,)` ids.
+
+        A compound moves as one, every result names it once, and the seams between its pieces catch nothing.
+        See `add_circles` for the options.
+
+        Parameters
+        ----------
+        position : (n, 2) array_like
+            The pivots.
+        pieces : list of (v, 2) array_like
+            Convex outlines, relative to the pivot, as `decompose` gives. All the new bodies share them.
+
+        Examples
+        --------
+        >>> from mini2d import World, decompose
+        >>> world = World()
+        >>> corner = decompose([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)])
+        >>> world.add_compounds([(0, 0), (10, 0)], corner).tolist()
+        [0, 1]
+        >>> world.query([(0, 0, 2, 2), (1.5, 1.5, 2, 2)]).counts.tolist()
+        [1, 0]
+        """
+        return self._add(POLYGON, as_points(position, "position"), body, compound_cores(pieces))
+
+    def add_tiles(
+        self, solid: ArrayLike, tile_size: ArrayLike, origin: ArrayLike = (0, 0), **body: Any
+    ) -> Ints:
+        """Cover the solid cells of a grid with a few static boxes, and return their ids.
+
+        Parameters
+        ----------
+        solid : (rows, columns) array_like
+            Non-zero where there is a tile. Row 0 starts at the origin's y, and rows go toward +y.
+        tile_size : float or (2,) array_like
+        origin : (2,) array_like
+            The corner of cell `[0, 0]` with the least x and y.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> world.position[world.add_tiles([[1, 1, 1], [1, 0, 0]], 16)].tolist()
+        [[24.0, 8.0], [8.0, 24.0]]
+        """
+        centers, half_sizes = tile_boxes(solid, tile_size, origin)
+        refuse_option(body, "half_size")
+        return self._add(BOX, centers, {"static": True, **body, "half_size": half_sizes}, count=len(centers))
+
+    def _add(
+        self,
+        kind: int,
+        position: Floats,
+        body: dict[str, Any],
+        cores: Cores | None = None,
+        count: int | None = None,
+    ) -> Ints:
+        with self._lock:
+            return add_bodies(self._store, kind, position, body, cores, count)
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Remove living bodies. An id may be named more than once. Their contacts end in the next report."""
+        with self._lock:
+            store = self._store
+            rows = store.rows_of(ids)
+            remove_rows(store.bodies, rows if rows.ndim == 1 else rows.reshape(-1))
+            if store.is_sparse:
+                self._store, self._last_stepper = store.successor(), None
+
+    def add_column(self, name: str, default: ArrayLike = 0.0) -> None:
+        """Give every body, now and later, a value of your own: `world[name]`, and a keyword of `add_*`.
+
+        The column holds bool, int64 or float64, as `default` does, which may be a row of numbers.
+        """
+        option = user_option(name, default)
+        with self._lock:
+            add_own_column(self._store, name, option)
+
+    def __getitem__(self, name: str) -> Column:
+        if not isinstance(name, str):
+            raise TypeError(f"name is {name!r}; give a column's name, as in world['position'][ids]")
+        if name not in self._store.options:
+            names = ", ".join(self._store.options)
+            raise KeyError(f"there is no column {name!r}; call add_column first, or use one of {names}")
+        return Column(self, name)
+
+    def __setitem__(self, name: str, value: ArrayLike) -> None:
+        # `world[name] += 1` has written already, and hands back the column itself.
+        if not (isinstance(value, Column) and value._world is self and value._name == name):
+            self[name][:] = value
+
+    __iter__: Any = None  # or Python would try world[0], world[1], ...
+
+    def candidates(self, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Ints:
+        """`(m, 2)` ids, `a < b`, of the bodies that may meet and whose bounding boxes overlap.
+
+        They are always sorted, whatever `sort` is.
+        """
+        with self._lock:
+            return overlapping_bodies(self._store, as_count(max_pairs, "max_pairs"))
+
+    def collide(self, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Contacts:
+        """Find every pair of bodies that touch, and which pairs began and ended. Nothing moves.
+
+        Contacts are always sorted, whatever `sort` is. `max_pairs` limits the candidates.
+        """
+        with self._lock:
+            return collide(self._store, as_count(max_pairs, "max_pairs"))
+
+    def query(
+        self,
+        boxes: ArrayLike,
+        *,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        ignore: ArrayLike | None = None,
+        sort: bool = False,
+        max_pairs: int = MAX_PAIRS,
+    ) -> Hits:
+        """The bodies, triggers included, whose shapes touch each box.
+
+        Parameters
+        ----------
+        boxes : (q, 4) or (q, 2) array_like
+            Rows of xmin, ymin, xmax, ymax, or points.
+        mask : int or (q,) array_like
+            Only bodies with one of these layer bits are found.
+        arena : int or (q,) array_like
+        ignore : (q,) or (q, k) array_like, optional
+            Ids to leave out; -1 for none. They may have been removed.
+        sort : bool
+            Has no effect: each query's ids always rise.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> ids = world.add_circles([(0, 0), (3, 0)], 1)
+        >>> world.query([0.9, 0.9, 3, 2])[0].tolist()
+        [1]
+        """
+        with self._lock:
+            queries = self._single.box(boxes, mask, arena) if ignore is None else None
+            if queries is None:
+                queries = box_queries(self._store, boxes, Filters(mask, arena, ignore))
+            return overlapped_bodies(self._store, queries, as_count(max_pairs, "max_pairs"), False)
+
+    def within(
+        self,
+        points: ArrayLike,
+        radius: ArrayLike,
+        *,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        ignore: ArrayLike | None = None,
+        sort: bool = False,
+        max_pairs: int = MAX_PAIRS,
+    ) -> Hits:
+        """The bodies whose shapes come within `radius`, one for all or one each, of `(q, 2)` points.
+
+        Distances and vectors lead to the nearest point of a shape, and are 0 inside it. See `query`.
+        """
+        with self._lock:
+            queries = (
+                self._single.point(points, (0, 0), radius, radius, mask, arena, True)
+                if ignore is None
+                else None
+            )
+            if queries is None:
+                queries = point_queries(self._store, points, radius, "radius", Filters(mask, arena, ignore))
+            return overlapped_bodies(self._store, queries, as_count(max_pairs, "max_pairs"), True)
+
+    def nearest(
+        self,
+        points: ArrayLike,
+        k: int = 1,
+        max_distance: ArrayLike = math.inf,
+        *,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        ignore: ArrayLike | None = None,
+        max_pairs: int = MAX_PAIRS,
+    ) -> Nearest:
+        """The `k` bodies whose shapes are nearest to each of `(q, 2)` points. See `within` and `query`."""
+        with self._lock:
+            queries = (
+                self._single.point(points, (0, 0), max_distance, 0, mask, arena, True)
+                if ignore is None
+                else None
+            )
+            if queries is None:
+                queries = point_queries(
+                    self._store, points, max_distance, "max_distance", Filters(mask, arena, ignore)
+                )
+            return nearest_bodies(self._store, queries, as_k(k, queries.count, max_pairs))
+
+    def raycast(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike = math.inf,
+        radius: ArrayLike = 0,
+        *,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        ignore: ArrayLike | None = None,
+        triggers: bool = False,
+    ) -> RayHits:
+        """The first body that each ray touches. One that starts in touch hits at 0, with a zero normal.
+
+        Parameters
+        ----------
+        origins, directions : (..., 2) array_like
+            Their leading axes broadcast, and the other arguments broadcast to those. Directions may have
+            any length; a zero one tests the origin alone.
+        max_distance : float or array_like
+        radius : float or array_like
+            Makes the ray a moving circle. Distances are those that its centre travels, and points lie on
+            the surface that it hits.
+        mask, arena, ignore
+            As for `query`. To ignore several ids a ray, give `ignore` one more axis than the rays have.
+        triggers : bool
+            Whether triggers stop rays.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> me, other = world.add_circles([(0, 0), (5, 0)], 1)
+        >>> world.raycast((0, 0), [(1, 0), (0, 1)], ignore=me).distances.tolist()
+        [4.0, inf]
+        """
+        with self._lock:
+            shape: tuple[int, ...] = (1,)
+            queries = self._single.point(origins, directions, max_distance, radius, mask, arena, triggers)
+            if queries is None or ignore is not None:
+                filters = Filters(mask, arena, ignore, triggers)
+                queries, shape = ray_queries(self._store, origins, directions, max_distance, radius, filters)
+            return RayHits(*first_impacts(self._store, cast_rays, queries, shape))
+
+    def sweep(
+        self,
+        ids: ArrayLike,
+        displacement: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        arena: ArrayLike | None = None,
+        ignore: ArrayLike | None = None,
+        triggers: bool = False,
+    ) -> Sweep:
+        """What each body would hit first if it moved by `displacement` while all others stood still.
+
+        Nothing moves. A body that starts in touch is blocked only if it heads further in, one that slides
+        past a corner is not blocked, and a one-way body blocks only on its solid side.
+
+        Parameters
+        ----------
+        ids : (q,) array_like
+        displacement : (2,) or (q, 2) array_like
+        mask, arena, ignore
+            As for `query`. By default a body hits what it would collide with.
+        triggers : bool
+            Whether triggers block.
+        """
+        with self._lock:
+            queries, shape = sweep_queries(
+                self._store, ids, displacement, Filters(mask, arena, ignore, triggers)
+            )
+            land_movers(self._store.bodies)
+            return Sweep(*first_impacts(self._store, sweep_bodies, queries, shape))
+
+    def step(self, dt: float, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Contacts:
+        """Move the dynamic bodies through the time `dt`: gravity, push-out, bounce and friction.
+
+        Parameters
+        ----------
+        dt : float
+            Keep it the same from step to step, as `advance` does. With 0, nothing moves.
+        sort, max_pairs
+            As for `collide`.
+
+        Returns
+        -------
+        Contacts
+            The pairs that touch at the end of the step, and at depth 0 those that met during it and have
+            parted again: bounces, bullets' hits and the triggers that bullets crossed.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> wall = world.add_boxes((6, 0), (1, 5), static=True)
+        >>> ball = world.add_circles((0, 0), 1, velocity=(8, 0), restitution=1)
+        >>> world.step(1).began.tolist(), world.velocity[ball].tolist()
+        ([[0, 1]], [[-8.0, 0.0]])
+        """
+        dt, max_pairs = as_dt(dt, True), as_count(max_pairs, "max_pairs")
+        with self._lock:
+            return self._stepper.step(self._pull, dt, max_pairs) if dt else collide(self._store, max_pairs)
+
+    def advance(
+        self, elapsed: float, dt: float = 1 / 60, max_steps: int = 8, *, max_pairs: int = MAX_PAIRS
+    ) -> Advance:
+        """Take as many steps of `dt` as fit in `elapsed` and the time that earlier calls left over.
+
+        Whole steps beyond `max_steps` are dropped, so a slow frame slows the game and does not stall it.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> [len(world.advance(0.01).steps) for frame in range(5)]
+        [0, 1, 0, 1, 1]
+        """
+        elapsed, dt = as_real(elapsed, "elapsed", 0.0), as_dt(dt, False)
+        max_steps, max_pairs = as_count(max_steps, "max_steps", 1), as_count(max_pairs, "max_pairs")
+        with self._lock:
+            return self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs)
+
+    def move_and_slide(
+        self,
+        ids: ArrayLike,
+        displacement: ArrayLike,
+        up: ArrayLike = (0, 1),
+        *,
+        max_slope: float = math.pi / 4,
+        snap: float = 0.0,
+    ) -> Slide:
+        """Move characters as far as solids let them, sliding along what they meet. It writes `position` only.
+
+        Each first rides the floor that it stood on, if that has moved, and leaves any solid that it is in.
+        They move in the order of `ids`. Give them `mass=inf` if `step` is to leave them alone.
+
+        Parameters
+        ----------
+        ids : (q,) array_like
+            Dynamic bodies, each once.
+        displacement : (2,) or (q, 2) array_like
+        up : (2,) or (q, 2) array_like
+            Tells floors from walls and ceilings. Give `(0, -1)` if y points down, and `(0, 0)` for a view
+            from above, where all is wall.
+        max_slope : float
+            The steepest floor, in radians. A character does not slip down a floor or walk up a wall.
+        snap : float
+            A character that was on a floor, and is not moving up, steps down to one within this distance.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> wall = world.add_boxes((3, 0), (1, 10), static=True)
+        >>> hero = world.add_circles((0, 0), 1)
+        >>> world.move_and_slide(hero, (4, 4)).on_wall.tolist(), world.position[hero].tolist()
+        ([True], [[1.0, 4.0]])
+        """
+        slope, snap = as_real(max_slope, "max_slope", 0.0), as_real(snap, "snap", 0.0)
+        if slope >= math.pi / 2:
+            raise ValueError(f"max_slope is {slope}; give an angle in radians, under pi / 2")
+        with self._lock:
+            rows = self._store.rows_of(ids)
+            if rows.ndim > 1:
+                raise ValueError(f"ids has shape {rows.shape}; give a flat list")
+            wishes, ups = (
+                character_vectors(displacement, "displacement", rows.size),
+                character_vectors(up, "up", rows.size),
+            )
+            return slide(self._store, self._stepper.work, rows.reshape(-1), wishes, ups, slope, snap)
+
+    def save(self, path: AnyPath) -> None:
+        """Write the world to an `.npz` file at exactly `path`. If that fails, an old file stays whole."""
+        write_arrays(path, self._to_arrays())
+
+    @classmethod
+    def load(cls: type[Loaded], path: AnyPath) -> Loaded:
+        """Read a world that `save` wrote. It goes on bit for bit like the original.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, is not a saved world, or is of a newer format.
+        """
+        world, name = cls.__new__(cls), os.fspath(path)
+        try:
+            world._from_arrays(read_arrays(name))
+        except ValueError as error:
+            raise ValueError(f"cannot load {name!r} as a world: {error}") from None
+        return world
+
+    def __getstate__(self) -> dict[str, Any]:
+        added = {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
+        return {"arrays": self._to_arrays(), "attributes": added}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._from_arrays(state["arrays"])
+        vars(self).update(state["attributes"])
+
+    def _to_arrays(self) -> dict[str, Array]:
+        with self._lock:
+            return to_arrays(self._store, self.gravity)
+
+    def _from_arrays(self, arrays: dict[str, Array]) -> None:
+        store, gravity = from_arrays(arrays)
+        World.__init__(self, gravity)
+        self._store = store
+
+    def __repr__(self) -> str:
+        with self._lock:
+            static = len(self) - len(self._store.dynamic_rows)
+            return f"{type(self).__name__}({len(self):,} bodies, {static:,} static)"
+
+    def _repr_html_(self) -> str:
+        with self._lock:
+            ids, own_names = self.ids[:ROWS], list(self._store.own_columns)[:ROWS]
+            names = ["position", "velocity", "static", "trigger", "layer", *own_names]
+            touching = self._store.bodies.touching_count
+            facts = {"triggers": int(self.trigger[:].sum()), "touching": touching, "gravity": self.gravity}
+            return summary(self, {"id": ids} | {name: self[name][ids] for name in names}, facts=facts)

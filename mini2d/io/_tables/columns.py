@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mini2d._arrays import MAX_COORDINATE, Floats
+from mini2d._runtime.limits import MAX_COORDINATE
+from mini2d._runtime.types import Floats
 from mini2d.io._files import shown
 
 NAME_THEM = "name the columns in order, as in --columns id,x,y,w,h (columns= in Python)"

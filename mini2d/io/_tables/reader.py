@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from mini2d._arrays import Floats
+from mini2d._runtime.types import Floats
 from mini2d.io._files import decode, inside, read_at_most, shown
 from mini2d.io._tables.columns import assemble, by_name, by_position
 from mini2d.io._tables.text import read_text

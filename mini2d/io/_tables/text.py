@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mini2d._arrays import Floats
+from mini2d._runtime.types import Floats
 from mini2d.io._files import shown
 from mini2d.io._tables.columns import assemble
 from mini2d.io._tables.layout import Layout, find_layout, is_blank, is_comment, split, trimmed

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mini2d._arrays import Floats, Ints
+from mini2d._runtime.types import Floats, Ints
 from mini2d.io._files import inside, shown
 from mini2d.io._tiled.figures import Piece
 from mini2d.io._tiled.grids import CellGrid
@@ -44,8 +44,9 @@ def _is_upright_box(points: Floats) -> bool:
 
 
 class Bodies:
-    def __init__(self, grid: CellGrid, items: list[LevelItem], merge: bool) -> None:
-        self._grid, self._items = grid, items
+    def __init__(self, grid: CellGrid, items: list[LevelItem], merge: bool, compounds: bool) -> None:
+        self._grid, self._items, self._makes_compounds = grid, items, compounds
+        self._compounds: list[tuple[Ints, Floats, list[Floats]]] = []
         self._merge = merge and not grid.is_staggered
         self._cell_corners = sorted(grid.outline.tolist())
         self._budget = Budget()
@@ -77,6 +78,12 @@ class Bodies:
                 return
             anchors = self._grid.centers(solid.cells) + item.layer.offset
         self._budget.spend("bodies", len(pieces) * len(anchors))
+        if self._makes_compounds and len(pieces) > 1:
+            pivot = np.mean([piece.center for piece in pieces], axis=0)
+            outlines = [piece.points + (piece.center - pivot) for piece in pieces]
+            self._budget.spend("vertices", sum(map(len, outlines)))
+            self._compounds.append((np.full(len(anchors), solid.item), anchors + pivot, outlines))
+            return
         for piece in pieces:
             self._add_copies(
                 np.full(len(anchors), solid.item), anchors + piece.center, piece.points, piece.radius
@@ -115,6 +122,8 @@ class Bodies:
         for method, calls in sorted(self._calls.items()):
             items, *arguments = map(_joined, zip(*calls, strict=True))
             yield method, items, arguments
+        for items, pivots, outlines in self._compounds:
+            yield "add_compounds", items, [pivots, outlines]
 
 
 def _joined(parts: tuple[Any, ...]) -> Any:

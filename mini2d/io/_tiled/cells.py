@@ -7,8 +7,8 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from mini2d._arrays import Ints
-from mini2d._errors import import_extra
+from mini2d._runtime.errors import import_extra
+from mini2d._runtime.types import Ints
 from mini2d.io._tiled.limits import MAX_NUMBER, Budget
 from mini2d.io._tiled.node import Node
 

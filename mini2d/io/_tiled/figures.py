@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mini2d._arrays import Floats
+from mini2d._runtime.types import Floats
 from mini2d.io._tiled.grids import UNIT_SQUARE, Affine, rotation
 from mini2d.io._tiled.limits import MAX_POLYGON_VERTICES
 from mini2d.io._tiled.node import Node

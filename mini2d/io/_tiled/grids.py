@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import Floats, Ints
+from mini2d._runtime.types import Floats, Ints
 from mini2d.io._tiled.node import Node
 
 UNIT_SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._arrays import Ints
+from mini2d._runtime.names import public
+from mini2d._runtime.types import Ints
 from mini2d.io._files import inside
 from mini2d.io._tiled.bodies import Bodies
 from mini2d.io._tiled.reader import MapReader
 from mini2d.io._tiled.records import LevelItem, LevelLayer
 
 if TYPE_CHECKING:
-    from mini2d._world import World
+    from mini2d._world.world import World
 
 Layers = str | LevelLayer | Iterable[str | LevelLayer] | None
 
@@ -60,6 +61,7 @@ def load_tiled(path: str | os.PathLike[str]) -> "Level":
     return Level(path)
 
 
+@public("mini2d.io")
 class Level:
     """A Tiled map's collision geometry, and its names, classes and properties. See `load_tiled`.
 
@@ -107,6 +109,7 @@ class Level:
         *,
         merge: bool | None = None,
         bare_tiles: bool = True,
+        compounds: bool = False,
         **body: Any,
     ) -> Ints:
         """Add the level's shapes to a world, as static bodies. Points and text make none.
@@ -120,6 +123,8 @@ class Level:
             Whether to join full tiles that have no class or properties. By default, all but triggers are.
         bare_tiles : bool
             Whether a tile with no collision shapes is solid all over. If not, it makes no body.
+        compounds : bool
+            Whether a concave polygon or a polyline becomes one body, and not one for each convex piece.
         **body
             Options of `World.add_boxes`, each with one value for all.
 
@@ -136,7 +141,8 @@ class Level:
                     "and set others afterwards through Level.ids"
                 )
         chosen = self._chosen(layers)
-        bodies = Bodies(self._grid, self._items, not body.get("trigger") if merge is None else merge)
+        merges = not body.get("trigger") if merge is None else merge
+        bodies = Bodies(self._grid, self._items, merges, compounds)
         solids = [solid for solid in self._solids if self._items[solid.item].layer in chosen]
         with inside(self.path):
             bodies.add_all([solid for solid in solids if bare_tiles or not solid.is_bare_tile])

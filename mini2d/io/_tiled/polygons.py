@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 
-from mini2d._arrays import Floats
+from mini2d._runtime.types import Floats
 from mini2d.io._tiled.limits import MAX_CROSSINGS
 
 
@@ -15,7 +15,7 @@ def _cross(first: Floats, second: Floats) -> Floats:
 
 def convex_pieces(outline: Floats) -> list[Floats]:
     """Pieces that cover what Tiled fills. An outline with no area gives its sides, as pairs of points."""
-    from mini2d._world import decompose
+    from mini2d._geometry.decompose import decompose
 
     points = outline[(outline != np.roll(outline, 1, axis=0)).any(axis=1)]
     if len(points) < 3:

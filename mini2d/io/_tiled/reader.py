@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._arrays import Floats, Ints, read_only
+from mini2d._inputs.arrays import read_only
+from mini2d._runtime.types import Floats, Ints
 from mini2d.io._files import inside, shown
 from mini2d.io._tiled.cells import TILE_BITS, Gids, read_cells
 from mini2d.io._tiled.documents import load_document

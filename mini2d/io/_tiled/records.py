@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mini2d._arrays import Floats, Ints
+from mini2d._runtime.names import public
+from mini2d._runtime.types import Floats, Ints
 from mini2d.io._tiled.cells import Gids
 from mini2d.io._tiled.figures import Figure
 from mini2d.io._tiled.grids import Affine
 
 
+@public("mini2d.io")
 @dataclass(frozen=True, eq=False, repr=False)
 class LevelLayer:
     """A tile layer or an object layer of a `Level`.
@@ -46,6 +48,7 @@ class LevelLayer:
         return f"<LevelLayer {self.path!r} of {self.kind}>"
 
 
+@public("mini2d.io")
 @dataclass(frozen=True, eq=False, repr=False)
 class LevelItem:
     """An object of a `Level`, or all the cells of one layer that hold the same tile.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._arrays import Floats
+from mini2d._runtime.types import Floats
 from mini2d.io._files import inside
 from mini2d.io._tiled.cells import DIAGONAL, FLIP_X, FLIP_Y, HEX_120, TILE_BITS
 from mini2d.io._tiled.figures import placement

@@ -1,0 +1,92 @@
+"""Runs a batch of checked `Queries` on a store: at once if it is small, or else on threads and paced."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mini2d._collision.bodies import Queries
+from mini2d._collision.queries import Impacts, find_nearest, find_overlaps, name_hits
+from mini2d._collision.store import Store
+from mini2d._results.hits import Hits
+from mini2d._results.nearest import Nearest
+from mini2d._results.rays import in_shape
+from mini2d._runtime.errors import MAX_PAIRS, too_many_pairs
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.threads import run_spans
+from mini2d._runtime.types import Array
+from mini2d._spatial.collect import collect_pairs, in_spans
+
+_QUERIES_PER_PIECE = 2048
+_TESTS_PER_PIECE = 1 << 27  # if every query had to test every shape, since Ctrl-C waits for a piece
+_NO_WAYS = np.empty(0)
+
+
+def _prepared(store: Store, queries: Queries, cost: int = 1) -> int:
+    """Ready the layers, and say how many queries make a piece of work."""
+    bodies, masks = store.bodies, queries.masks
+    store.prepare(queries.count, masks.item() if len(masks) == 1 else ALL)
+    if queries.count == 1:
+        return 1
+    return max(
+        1, min(_QUERIES_PER_PIECE // cost, _TESTS_PER_PIECE // (1 + bodies.shape_count + bodies.vertex_count))
+    )
+
+
+def run_queries(
+    store: Store, kernel: Callable[..., None], queries: Queries, *results: Array, cost: int = 1
+) -> None:
+    """Call `kernel(bodies, queries, start, stop, *results)` until all queries are answered."""
+    piece, space = _prepared(store, queries, cost), store.space
+    if space.static.debt or space.dynamic.debt:
+        store.settle_debts()
+    if queries.count <= 1 + piece // 16:
+        kernel(store.bodies, queries, 0, queries.count, *results)
+        return
+
+    def answer(start: int, stop: int) -> None:
+        store.settle_debts()
+        kernel(store.bodies, queries, start, stop, *results)
+
+    run_spans(answer, queries.count, piece)
+
+
+def first_impacts(
+    store: Store, kernel: Callable[..., None], queries: Queries, shape: tuple[int, ...]
+) -> Impacts:
+    """The arrays of a `RayHits` or a `Sweep`."""
+    count = queries.count
+    impacts = np.empty(count, np.int64), np.empty(count), np.empty((count, 2)), np.empty((count, 2))
+    run_queries(store, kernel, queries, *impacts)
+    return impacts if len(shape) == 1 else in_shape(shape, *impacts)
+
+
+def nearest_bodies(store: Store, queries: Queries, k: int) -> Nearest:
+    count = queries.count
+    results = np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, k, 2))
+    if k:
+        run_queries(store, find_nearest, queries, *results, cost=k)
+    return Nearest(*results)
+
+
+def overlapped_bodies(store: Store, queries: Queries, max_pairs: int, measures: bool) -> Hits:
+    """The hits are sorted, or their order would depend on which tables were at hand."""
+    bodies = store.bodies
+    work = in_spans(find_overlaps, queries.count, _prepared(store, queries), bodies, queries)
+    # A compound may be found once for each of its shapes.
+    most_keys = (
+        max_pairs
+        if bodies.most_shapes == 1
+        else max(max_pairs, min(max_pairs * bodies.most_shapes, MAX_PAIRS))
+    )
+    keys = collect_pairs(*work, most_keys, True, False)
+    room = len(keys)
+    offsets, ids = np.empty(queries.count + 1, np.int64), np.empty(room, np.int64)
+    ways = np.empty(3 * room) if measures else _NO_WAYS
+    count = name_hits(bodies, queries, keys, offsets, ids, ways)
+    if count > max_pairs:
+        raise too_many_pairs(max_pairs)
+    if not measures:
+        return Hits(offsets, ids[:count], bodies.next_id)
+    return Hits(
+        offsets, ids[:count], bodies.next_id, ways[:count], ways[room : room + 2 * count].reshape(-1, 2)
+    )

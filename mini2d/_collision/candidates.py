@@ -1,0 +1,143 @@
+"""The pairs of shapes that may touch, as sorted keys, from the boxes in `bodies.swept`."""
+
+import threading
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._collision.bodies import Bodies, body_of, has_compounds
+from mini2d._collision.edits import measure_bounds
+from mini2d._collision.layers import list_shapes, regroup
+from mini2d._collision.store import Store
+from mini2d._geometry.outlines import covering_boxes
+from mini2d._geometry.shape import BOX
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.errors import TooManyPairs, too_many_pairs
+from mini2d._runtime.lanes import LANES
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.types import NO_BITS, Bits, Ints
+from mini2d._spatial.collect import collect_pairs, halves_of, in_spans, key_of, unpack
+from mini2d._spatial.entries import Entries
+from mini2d._spatial.probe import Probes, probe
+from mini2d._spatial.sweep.driver import filtered_work
+
+_FEW_SHAPES, _FEW_KEYS = 128, 4096  # up to here, a scan of all pairs beats the sweep
+_PROBES_PER_PIECE = 16_000
+
+_spare = threading.local()
+
+
+@bare_kernel
+def sweep_in_place(bodies: Bodies) -> None:
+    """List the dynamic shapes where they are."""
+    regroup(bodies)
+    list_shapes(bodies, False, False, bodies.swept.pending)
+
+
+@inline
+def _probes(swept: Entries) -> Probes:
+    return Probes(swept.boxes, swept.boxes.reshape(-1)[:0], swept.layers, swept.masks, swept.arenas)
+
+
+@bare_kernel
+def _probe_statics(bodies: Bodies, start: int, stop: int, keys: Bits, limit: int) -> int:
+    static = bodies.space.static
+    return probe(static, _probes(bodies.swept.pending), start, stop, keys, limit) if static.layer_bits else 0
+
+
+@bare_kernel
+def _name_shapes(bodies: Bodies, found: Bits, among_swept: bool, keys: Bits) -> int:
+    """Turn pairs of a place in `swept` and a static shape, or of two places, into keys, and count those."""
+    tags, size, count = bodies.swept.pending.tags, bodies.swept.pending.size, uint64(0)
+    is_run = size > 0 and tags[size - 1] - tags[0] == size - 1  # which spares two cache misses
+    for pair in found:
+        first, second = halves_of(pair)
+        first = uint64(tags[0]) + first if is_run else uint64(tags[first])
+        if among_swept:
+            second = uint64(tags[0]) + second if is_run else uint64(tags[second])
+        keys[count] = key_of(first, second)
+        count += uint64(body_of(bodies, first) != body_of(bodies, second))
+    return int64(count)
+
+
+@bare_kernel
+def _pair_few(bodies: Bodies, keys: Bits) -> int:
+    """Fill `keys` and count them, or return -1 if they might not fit."""
+    swept, room = bodies.swept.pending, len(keys) - 2 * LANES
+    count = _probe_statics(bodies, 0, swept.size, keys, room)
+    if count > room:
+        return -1
+    count = _name_shapes(bodies, keys[:count], False, keys)
+    found = probe(bodies.swept, _probes(swept), 0, swept.size, keys[count:], room - count)
+    if count + found > room:
+        return -1
+    for pair in keys[count : count + found]:
+        place, other = halves_of(pair)
+        keys[count] = key_of(uint64(swept.tags[place]), other)
+        count += body_of(bodies, swept.tags[place]) < body_of(bodies, other)
+    gap = count
+    while gap > 1:  # Shell's sort
+        gap = gap * 5 // 11 if gap > 4 else 1
+        for end in range(gap, count):
+            key, at = keys[end], end
+            while at >= gap and keys[at - gap] > key:
+                keys[at], at = keys[at - gap], at - gap
+            keys[at] = key
+    return count
+
+
+def find_candidates(store: Store, max_pairs: int) -> Bits:
+    """The keys, which the next call from this thread may overwrite."""
+    bodies = store.bodies
+    swept = bodies.swept.pending
+    size = swept.size
+    store.prepare(size, ALL, True)
+    if size <= _FEW_SHAPES:
+        if (keys := getattr(_spare, "keys", None)) is None:
+            keys = _spare.keys = np.empty(_FEW_KEYS, np.uint64)
+        if 0 <= (count := _pair_few(bodies, keys)) <= max_pairs:
+            return keys[:count]
+    layers, masks, arenas = swept.layers[:size], swept.masks[:size], swept.arenas[:size]
+    if swept.common_layers & swept.common_masks:
+        layers = masks = NO_BITS
+    if size and arenas.min() == arenas.max():
+        arenas = arenas[:1]
+    dynamic = collect_pairs(
+        *filtered_work(swept.boxes[:size], layers, masks, arenas), max_pairs, False, False
+    )
+    try:
+        work = in_spans(_probe_statics, size, _PROBES_PER_PIECE, bodies)
+        static = collect_pairs(*work, max_pairs - len(dynamic), False, False)
+    except TooManyPairs:
+        raise too_many_pairs(max_pairs) from None
+    keys = np.empty(len(dynamic) + len(static), np.uint64) if len(static) else dynamic
+    count = _name_shapes(bodies, dynamic, True, keys)
+    keys = keys[: count + _name_shapes(bodies, static, False, keys[count:])]
+    keys.sort()
+    return keys
+
+
+def overlapping_bodies(store: Store, max_pairs: int) -> Ints:
+    """`(m, 2)` sorted ids of the bodies that may meet and whose whole bounding boxes overlap."""
+    bodies = store.bodies
+    store.prepare(0, ALL, True)
+    static = store.space.static
+    if has_compounds(bodies) or static.pending.has_slanted or static.table.entries.has_slanted:
+        store = _as_boxes(store)  # their entries are tighter than their boxes
+    sweep_in_place(store.bodies)
+    keys = find_candidates(store, max_pairs)
+    rows = np.empty((len(keys), 2), np.int64)
+    unpack(keys, len(keys), rows)
+    return store.bodies.id.take(rows)
+
+
+def _as_boxes(store: Store) -> Store:
+    """A store with an upright box in place of each body."""
+    rows, twin = store.living_rows, Store(store.cell_size)
+    boxes = np.empty((len(rows), 4))
+    measure_bounds(store.bodies, rows, boxes)
+    values = {name: store.column(name).take(rows) for name in ("static", "layer", "mask", "arena")}
+    values["position"], values["half_size"] = covering_boxes(boxes[:, :2], boxes[:, 2:])
+    twin.add(BOX, len(rows), values)
+    twin.bodies.id[: len(rows)] = store.bodies.id.take(rows)
+    return twin

@@ -1,0 +1,100 @@
+"""The columns that every body has: their defaults, and the checks on what is written to them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mini2d._inputs.arrays import check_reals, real_array
+from mini2d._inputs.values import as_flags, as_floats, as_layers, as_whole, refuse
+from mini2d._runtime.limits import ALL, MAX_COORDINATE
+from mini2d._runtime.types import Array, Floats, Ints
+
+Check = Callable[[Any, str], Array]
+
+
+class Option(NamedTuple):
+    """A column that users may write. `default` has the dtype and the shape of one row."""
+
+    default: Array
+    check: Check
+
+
+def _as_mass(value: Any, name: str) -> Floats:
+    mass = check_reals(real_array(value, name), name, 0, allow_inf=True)
+    refuse(
+        mass < 1 / MAX_COORDINATE, mass, name, "give a positive mass, or inf for a body that is never pushed"
+    )
+    return mass
+
+
+def _as_side(value: Any, name: str) -> Floats:
+    """As a number, True would be the side (1, 1)."""
+    side = as_floats(value, name)
+    if side.any() and np.asarray(value).dtype.kind == "b":
+        raise TypeError(f"{name} holds True; give the normal of the solid side, such as (0, 1)")
+    return side
+
+
+_as_sizes = partial(as_floats, minimum=0.0)
+
+OPTIONS = {
+    "position": Option(np.zeros(2), as_floats),
+    "radius": Option(np.array(0.0), _as_sizes),
+    "half_size": Option(np.zeros(2), _as_sizes),
+    "angle": Option(np.array(0.0), as_floats),
+    "static": Option(np.array(False), as_flags),
+    "trigger": Option(np.array(False), as_flags),
+    "layer": Option(np.array(1, np.uint64), as_layers),
+    "mask": Option(np.array(ALL, np.uint64), as_layers),
+    "arena": Option(np.array(0, np.int64), as_whole),
+    "velocity": Option(np.zeros(2), as_floats),
+    "mass": Option(np.array(1.0), _as_mass),
+    "gravity_scale": Option(np.array(1.0), as_floats),
+    "restitution": Option(np.array(0.0), _as_sizes),
+    "friction": Option(np.array(0.0), _as_sizes),
+    "bullet": Option(np.array(False), as_flags),
+    "one_way": Option(np.zeros(2), _as_side),
+}
+
+# The columns that only the world writes, and their defaults.
+HIDDEN = {
+    "id": -1,
+    "alive": False,
+    "kind": 0,
+    "rotation": (1.0, 0.0),
+    "shapes": 0,
+    "floor": -1,
+    "stance": 0.0,
+}
+
+
+def _as_users_whole(value: Any, name: str) -> Ints:
+    try:
+        return as_whole(value, name)
+    except TypeError as error:
+        raise TypeError(f"{error}, or add the column with a float default") from None
+
+
+def user_option(name: str, default: Any) -> Option:
+    """A column of flags, integers or floats, as `default` is."""
+    if not isinstance(name, str):
+        raise TypeError(f"name is {name!r}; give a string")
+    if not name or name.startswith("_") or not name.isprintable():
+        raise ValueError(f"name is {name!r}; give a printable name that does not start with an underscore")
+    real_array(default, "default")
+    checks: dict[str, Check] = {"b": as_flags, "i": _as_users_whole, "u": _as_users_whole}
+    check = checks.get(np.asarray(default).dtype.kind, as_floats)
+    row = check(default, "default").copy()
+    if row.ndim > 1 or row.size == 0:
+        raise ValueError(f"default has shape {row.shape}; give one number, or one row of numbers")
+    return Option(row, check)
+
+
+def rotations(angle: Floats) -> Floats:
+    """The cosine and the sine of each angle. Quarter turns come out exact, so boxes stay flush."""
+    rotation = np.empty((*angle.shape, 2))
+    rotation[..., 0], rotation[..., 1] = np.cos(angle), np.sin(angle)
+    rotation[np.abs(rotation) < 1e-15] = 0
+    return rotation

@@ -1,0 +1,124 @@
+"""The narrow phase: from candidate pairs of shapes to the list in `bodies.contacts`."""
+
+import numpy as np
+from numba import uint64
+
+from mini2d._collision.bodies import CONTACT, Bodies, body_of, faces_seam, shape_of
+from mini2d._collision.candidates import find_candidates, sweep_in_place
+from mini2d._collision.events import new_report, write_report
+from mini2d._collision.store import Store
+from mini2d._collision.upright import PAIRS, FourRows, upright_contacts
+from mini2d._geometry.contact import contact_between, contact_point
+from mini2d._results.contacts import Contacts, contacts_of
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.structs import local
+from mini2d._runtime.threads import run_pieces, spans
+from mini2d._runtime.types import Bits, Floats
+from mini2d._runtime.vector import bits, lowest_bit, store
+from mini2d._spatial.collect import halves_of, key_of
+
+_BLOCK = 64  # pairs whose flags fill a word
+_PAIRS_PER_PIECE = 1 << 16
+
+_DESCRIBED = np.dtype([("fields", "f8", (5, _BLOCK))])  # separation, normal x and y, point x and y
+
+
+@inline
+def _four_pairs(bodies: Bodies, keys: Bits, start: int) -> tuple[FourRows, FourRows]:
+    """The bodies of the keys from `start` on. Past the end, the last key repeats."""
+    last = uint64(len(keys) - 1)
+    a0, b0 = halves_of(keys[uint64(start)])
+    a1, b1 = halves_of(keys[min(uint64(start + 1), last)])
+    a2, b2 = halves_of(keys[min(uint64(start + 2), last)])
+    a3, b3 = halves_of(keys[min(uint64(start + 3), last)])
+    firsts = body_of(bodies, a0), body_of(bodies, a1), body_of(bodies, a2), body_of(bodies, a3)
+    return firsts, (body_of(bodies, b0), body_of(bodies, b1), body_of(bodies, b2), body_of(bodies, b3))
+
+
+@inline
+def _describe_upright(bodies: Bodies, keys: Bits, block: Floats) -> tuple[int, int]:
+    """Fill `block` for upright pairs. Returns bits for those that touch, and for all other pairs."""
+    near = others = uint64(0)
+    for start in range(0, len(keys), PAIRS):
+        a, b = _four_pairs(bodies, keys, start)
+        unfit, separation, normal_x, normal_y, x, y = upright_contacts(bodies, a, b)
+        for field, values in enumerate((separation, normal_x, normal_y, x, y)):
+            store(block, field * _BLOCK + start, values)
+        near |= bits(separation <= 0.0) << uint64(start)
+        others |= unfit << uint64(start)
+    real = ~uint64(0) >> uint64(_BLOCK - len(keys))
+    return near & ~others & real, others & real
+
+
+@inline
+def _describe_others(bodies: Bodies, keys: Bits, others: int, block: Floats) -> tuple[int, int]:
+    """Returns bits for the pairs that touch, and for those of them whose normal leads out of a seam."""
+    near = seams = uint64(0)
+    while others:
+        at = lowest_bit(others)
+        others &= others - uint64(1)
+        first, second = halves_of(keys[at])
+        a, b = shape_of(bodies, first), shape_of(bodies, second)
+        separation, x, y = contact_between(a, b, bodies.vertices)
+        if separation <= 0:
+            block[0, at], block[1, at], block[2, at] = separation, x, y
+            block[3, at], block[4, at] = contact_point(a, b, x, y, bodies.vertices)
+            near |= uint64(1) << at
+            seams |= uint64(faces_seam(bodies, a, x, y) or faces_seam(bodies, b, -x, -y)) << at
+    return near, seams
+
+
+@bare_kernel
+def keep_contacts(bodies: Bodies, keys: Bits, start: int, stop: int) -> int:
+    """Describe the keys from `start` to `stop` whose shapes touch, from the place `start` on, and count them.
+
+    Among the contacts of two bodies, the deepest ranks highest, and one that leads out of a seam lowest.
+    """
+    block, count = local(_DESCRIBED).fields, start
+    for first in range(start, stop, _BLOCK):
+        some = keys[first : min(first + _BLOCK, stop)]
+        near, others = _describe_upright(bodies, some, block)
+        more, seams = _describe_others(bodies, some, others, block)
+        near |= more
+        while near:
+            at, contact = lowest_bit(near), bodies.contacts[uint64(count)]
+            near &= near - uint64(1)
+            a, b = halves_of(some[at])
+            contact.key, contact.depth = key_of(body_of(bodies, a), body_of(bodies, b)), 0.0 - block[0, at]
+            contact.nx, contact.ny, contact.x, contact.y = (
+                block[1, at] + 0.0,
+                block[2, at] + 0.0,
+                block[3, at],
+                block[4, at],
+            )
+            contact.rank = -1.0 if seams >> at & uint64(1) else contact.depth
+            count += 1
+    return count - start
+
+
+def find_contacts(bodies: Bodies, keys: Bits, spare: int = 0) -> int:
+    """List the contacts among `keys`, with room for `spare` more after them, and count them."""
+    room = len(keys) + spare
+    if not room <= len(bodies.contacts) <= 8 * room + 4096:
+        bodies.resize(room + room // 4 + 16, "contacts")
+    size = max(_PAIRS_PER_PIECE // bodies.most_corners, 1)
+    if len(keys) < 2 * size:
+        return keep_contacts(bodies, keys, 0, len(keys))
+    pieces, total = spans(len(keys), size), 0
+    words, width = bodies.contacts.view(np.uint64), CONTACT.itemsize // 8  # numpy shifts flat arrays in place
+    for (start, _), count in zip(
+        pieces, run_pieces(lambda span: keep_contacts(bodies, keys, *span), pieces), strict=True
+    ):
+        words[total * width : (total + count) * width] = words[start * width : (start + count) * width]
+        total += count
+    return total
+
+
+def collide(store: Store, max_pairs: int) -> Contacts:
+    bodies = store.bodies
+    sweep_in_place(bodies)
+    count = find_contacts(bodies, find_candidates(store, max_pairs))
+    report = new_report(bodies, count)
+    contacts = contacts_of(report)
+    write_report(bodies, count, bodies.shape_count == bodies.count, report)
+    return contacts

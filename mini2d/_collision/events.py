@@ -1,0 +1,110 @@
+"""Turns the list in `bodies.contacts` into a report: each pair of bodies once, and what began and ended."""
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._collision.bodies import Bodies
+from mini2d._results.report import report_sections
+from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.types import Ints, Records
+from mini2d._runtime.vector import load, pack, store
+from mini2d._spatial.collect import halves_of
+
+
+@kernel
+def _in_order(contacts: Records) -> Ints:
+    """The places of the contacts by rising key, and by place among equals. It merges the runs that rise."""
+    count = len(contacts)
+    order, merged = np.empty(count, np.int64), np.empty(count, np.int64)
+    for place in range(count):
+        order[place] = place
+    runs = 2
+    while runs > 1:
+        runs = start = 0
+        while start < count:
+            middle = _run_end(contacts, order, start)
+            stop = _run_end(contacts, order, middle)
+            left, right = start, middle
+            for at in range(start, stop):
+                is_left = right == stop or (
+                    left < middle and contacts[order[left]].key <= contacts[order[right]].key
+                )
+                merged[at] = order[left if is_left else right]
+                left, right = left + is_left, right + (not is_left)
+            runs, start = runs + 1, stop
+        order, merged = merged, order
+    return order
+
+
+@inline
+def _run_end(contacts: Records, order: Ints, start: int) -> int:
+    stop = min(start + 1, len(order))
+    while stop < len(order) and contacts[order[stop - 1]].key <= contacts[order[stop]].key:
+        stop += 1
+    return stop
+
+
+@inline
+def was_touching(bodies: Bodies, row: int, other: int) -> bool:
+    """Whether the last report had this pair."""
+    pair, touching = (bodies.id[min(row, other)], bodies.id[max(row, other)]), bodies.touching
+    low, high = 0, bodies.touching_count
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if (touching[middle, 0], touching[middle, 1]) < pair else (low, middle)
+    return low < bodies.touching_count and (touching[low, 0], touching[low, 1]) == pair
+
+
+@kernel
+def write_report(bodies: Bodies, count: int, is_sorted: bool, report: Ints) -> None:
+    """Fill `report` from the first `count` contacts, and remember its pairs.
+
+    A pair of bodies with several contacts keeps the first of the highest rank.
+    """
+    contacts, before, after = bodies.contacts[:count], bodies.touching, bodies.next_touching
+    order = report[:0] if is_sorted else _in_order(contacts)
+    floats = report.view(np.float64)
+    pairs, normals, points, depths, triggers, began, ended = report_sections(count)
+    is_trigger = report[triggers:began].view(np.uint8)
+    at = old = new = begins = ends = int64(0)
+    while at < count:
+        contact = contacts[uint64(at if is_sorted else order[at])]
+        at += 1
+        while not is_sorted and at < count and contacts[order[at]].key == contact.key:
+            contact = contacts[order[at]] if contacts[order[at]].rank > contact.rank else contact
+            at += 1
+        a, b = halves_of(contact.key)
+        ids = bodies.id[a], bodies.id[b]
+        pair = pack((ids[0], ids[1], int64(bodies.layer[a]), int64(bodies.layer[b])))
+        store(report, pairs + 4 * new, pair)
+        store(floats, normals + 2 * new, pack((contact.nx, contact.ny)))
+        store(floats, points + 2 * new, pack((contact.x, contact.y)))
+        floats[uint64(depths + new)], is_trigger[uint64(new)] = (
+            contact.depth,
+            bodies.trigger[a] | bodies.trigger[b],
+        )
+        while old < bodies.touching_count and (before[uint64(old), 0], before[uint64(old), 1]) < ids:
+            store(report, ended + 4 * ends, load(before, 4 * old, 4))
+            old, ends = old + 1, ends + 1
+        if old < bodies.touching_count and (before[uint64(old), 0], before[uint64(old), 1]) == ids:
+            pair, old = load(before, 4 * old, 4), old + 1  # it will end under the layers that it began with
+        else:
+            store(report, began + 4 * begins, pair)
+            begins += 1
+        store(after, 4 * new, pair)
+        new += 1
+    for left in range(old, bodies.touching_count):
+        store(report, ended + 4 * ends, load(before, 4 * left, 4))
+        ends += 1
+    for place in range(new):
+        store(before, 4 * place, load(after, 4 * place, 4))
+    report[0], report[1], report[2], report[3], bodies.touching_count = count, new, begins, ends, new
+
+
+def new_report(bodies: Bodies, count: int) -> Ints:
+    """An empty report for `count` contacts, with the room that `write_report` needs in `bodies`."""
+    if not count <= len(bodies.next_touching) <= 8 * count + 4096:
+        capacity = max(count + count // 4 + 16, bodies.touching_count)
+        bodies.resize(capacity, "touching", keep=bodies.touching_count)
+        bodies.resize(capacity, "next_touching")
+    return np.empty(report_sections(count)[-1] + 4 * bodies.touching_count, np.int64)

@@ -1,0 +1,156 @@
+"""Keeps a world's two layers up to date: a few changes go to a layer's pending list, and many outdate it."""
+
+import math
+
+from numba import int64, uint64
+
+from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of, shapes_of
+from mini2d._geometry.shape import bounds_vector, is_upright, slab_of
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.types import BitMask
+from mini2d._runtime.vector import pack, store
+from mini2d._spatial.entries import NO_SLAB, SLANTED, Entries
+from mini2d._spatial.layer import Layer, drop, make_pending, price_of_table, rent_of
+
+BUILD_STATIC, BUILD_DYNAMIC = 1, 2
+
+
+@inline
+def layer_of(bodies: Bodies, is_static: bool) -> Layer:
+    return bodies.space.static if is_static else bodies.space.dynamic
+
+
+@inline
+def set_filters(bodies: Bodies, row: int, entries: Entries, at: int) -> None:
+    entries.layers[at], entries.masks[at], entries.arenas[at] = (
+        bodies.layer[row],
+        bodies.mask[row],
+        bodies.arena[row],
+    )
+    entries.common_layers &= bodies.layer[row]
+    entries.common_masks &= bodies.mask[row]
+
+
+@inline
+def clear_list(entries: Entries) -> None:
+    entries.size, entries.has_slanted, entries.common_layers, entries.common_masks = (
+        0,
+        False,
+        uint64(ALL),
+        uint64(ALL),
+    )
+
+
+@inline
+def _describe(bodies: Bodies, number: int, entries: Entries, at: int) -> None:
+    """Fill in a shape's entry. Only static ones get slabs."""
+    row, shape, at = body_of(bodies, number), shape_of(bodies, number), uint64(at)
+    padding = bodies.movers[place_of(bodies, row)].padding if bodies.is_padded else 0.0
+    store(entries.boxes, 4 * at, bounds_vector(shape, padding, bodies.vertices))
+    entries.tags[at] = number
+    set_filters(bodies, row, entries, at)
+    if len(entries.slabs):
+        slab = NO_SLAB if is_upright(shape) else slab_of(shape, bodies.vertices)
+        store(entries.slabs, 4 * at, pack(slab))
+        if slab[3] < math.inf:
+            entries.tags[at], entries.has_slanted = number | SLANTED, True
+
+
+@bare_kernel
+def regroup(bodies: Bodies) -> None:
+    """Bring `dynamic_rows` up to date."""
+    rows, kept = bodies.dynamic_rows, uint64(0)
+    if bodies.is_regrouped:
+        for row in range(bodies.count):
+            rows[kept] = row
+            kept += uint64(bodies.alive[row] & ~bodies.static[row])
+    elif bodies.has_gaps:
+        for row in rows[: bodies.dynamic_count]:
+            rows[kept] = row
+            kept += uint64(bodies.alive[uint64(row)])
+    else:
+        return
+    bodies.dynamic_count, bodies.is_regrouped, bodies.has_gaps = kept, False, False
+
+
+@bare_kernel
+def list_shapes(bodies: Bodies, is_static: bool, only_tabled: bool, entries: Entries) -> int:
+    """List a layer's shapes, or just those that are still good in its table. Returns their layer bits."""
+    tombstones, layer_bits = layer_of(bodies, is_static).tombstones, uint64(0)
+    clear_list(entries)
+    size = int64(0)
+    for index in range(bodies.count if is_static else bodies.dynamic_count):
+        row = uint64(index) if is_static else uint64(bodies.dynamic_rows[index])
+        if bodies.alive[row] and bodies.static[row] == is_static:
+            layer_bits |= bodies.layer[row]
+            for shape in range(*shapes_of(bodies, row)):
+                if not only_tabled or (shape < len(tombstones) and not tombstones[shape]):
+                    _describe(bodies, shape, entries, size)
+                    size += 1
+    entries.size = size
+    return layer_bits
+
+
+@bare_kernel
+def relist(bodies: Bodies, is_static: bool) -> None:
+    """Drop a layer's table, and put all its shapes in its pending list."""
+    layer = layer_of(bodies, is_static)
+    regroup(bodies)
+    layer.layer_bits = list_shapes(bodies, is_static, False, layer.pending)
+    layer.is_outdated = layer.has_table = layer.has_tombstones = False
+    layer.rent = 0
+
+
+@bare_kernel
+def update_body(bodies: Bodies, row: int) -> None:
+    """Tell a body's layer that it is new or has changed."""
+    layer = layer_of(bodies, bodies.static[row])
+    layer.layer_bits |= bodies.layer[row]
+    for shape in range(*shapes_of(bodies, row)):
+        if not layer.is_outdated:
+            _describe(bodies, shape, layer.pending, make_pending(layer, shape))
+
+
+@inline
+def _price(bodies: Bodies, is_static: bool) -> int:
+    static_shapes = bodies.shape_count - bodies.dynamic_count
+    return price_of_table(
+        static_shapes if is_static else bodies.dynamic_count + bodies.shape_count - bodies.count
+    )
+
+
+@inline
+def note_change(bodies: Bodies, row: int, changes: int) -> None:
+    """`update_body` for one of so many `changes`, unless it is cheaper to list the layer anew."""
+    is_static = bodies.static[row]
+    layer = layer_of(bodies, is_static)
+    layer.layer_bits |= bodies.layer[row]
+    if not layer.is_outdated:
+        is_many = not is_static and changes > 16 + bodies.dynamic_count // 8
+        layer.is_outdated = is_many or layer.rent > _price(bodies, is_static)
+        update_body(bodies, row)
+
+
+@inline
+def forget_body(bodies: Bodies, row: int) -> None:
+    layer = layer_of(bodies, bodies.static[row])
+    for shape in range(*shapes_of(bodies, row)):
+        if not layer.is_outdated:
+            drop(layer, shape)
+
+
+@bare_kernel
+def refresh(bodies: Bodies, queries: int, static_mask: BitMask, dynamic_mask: BitMask) -> int:
+    """Ready the layers for so many queries with these masks. Returns a bit for each that is due a table."""
+    due = 0
+    for turn in range(2):
+        is_static = turn == 0
+        layer = layer_of(bodies, is_static)
+        if layer.layer_bits & (static_mask if is_static else dynamic_mask):
+            if layer.is_outdated:
+                relist(bodies, is_static)
+            layer.rent += rent_of(layer, queries)
+            if layer.rent > _price(bodies, is_static):
+                due |= BUILD_STATIC if is_static else BUILD_DYNAMIC
+    return due

@@ -1,0 +1,199 @@
+"""Kernels for overlap queries, distances and rays on exact shapes. Each answers queries `start` to `stop`."""
+
+import math
+
+from numba import int64, uint64
+
+from mini2d._collision.bodies import Bodies, Queries, body_of, is_compound, shape_of
+from mini2d._geometry.cast import cast_ray
+from mini2d._geometry.contact import touches_box, way_to
+from mini2d._geometry.shape import bounds, circle, is_upright
+from mini2d._inputs.aim import aim
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.lanes import value_for
+from mini2d._runtime.limits import ROUNDING
+from mini2d._runtime.structs import local
+from mini2d._runtime.types import Bits, Floats, Ints
+from mini2d._runtime.vector import pack, store
+from mini2d._spatial.collect import emit, halves_of
+from mini2d._spatial.entries import Filter
+from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, replace, sort_heap
+from mini2d._spatial.measures import box_at
+from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_along, walk_around
+
+UNDER = 1 - 4 * ROUNDING  # keeps a box's score under its shape's, however each is rounded
+
+
+@inline
+def vector_of(vectors: Floats, query: int) -> tuple[float, float]:
+    row = uint64(min(query, len(vectors) - 1))
+    return vectors[row, 0], vectors[row, 1]
+
+
+@inline
+def filter_of(queries: Queries, query: int) -> Filter:
+    return Filter(value_for(queries.arenas, query), value_for(queries.masks, query), uint64(0), False)
+
+
+@inline
+def admits(bodies: Bodies, queries: Queries, query: int, shape: int) -> bool:
+    row = body_of(bodies, shape)
+    is_hidden = bodies.trigger[row] and not queries.sees_triggers
+    start = min(query * queries.ignored_each, len(queries.ignored) - queries.ignored_each)
+    for place in range(start, start + queries.ignored_each):
+        is_hidden |= queries.ignored[uint64(place)] == bodies.id[row]
+    return not is_hidden
+
+
+@bare_kernel
+def find_overlaps(bodies: Bodies, queries: Queries, start: int, stop: int, keys: Bits, limit: int) -> int:
+    """Emit [query, shape] for the shapes that touch each box, or lie within reach of each point."""
+    walk, total = local(WALK), int64(0)
+    for query in range(start, stop):
+        if len(queries.boxes):
+            area, reach = box_at(queries.boxes, min(query, len(queries.boxes) - 1)), 0.0
+        else:
+            x, y = vector_of(queries.points, query)
+            area, reach = (x, y, x, y), value_for(queries.reaches, query)
+        walk_around(walk, area, filter_of(queries, query), EVERY_ROW, UNDER)
+        while next_row(bodies.space, walk, reach, NO_ROW):
+            number = walk.row
+            if admits(bodies, queries, query, number):
+                shape = shape_of(bodies, number)
+                if area[0] == area[2] and area[1] == area[3]:
+                    is_hit = way_to(shape, area[0], area[1], bodies.vertices)[0] <= reach
+                else:
+                    is_hit = touches_box(shape, area, bodies.vertices)
+                total = emit(keys, total, query, number, is_hit)
+        if total > limit:
+            break
+    return total
+
+
+@bare_kernel
+def name_hits(bodies: Bodies, queries: Queries, keys: Bits, offsets: Ints, ids: Ints, ways: Floats) -> int:
+    """Turn sorted [query, shape] keys into compressed rows that name each body once, and count the hits.
+
+    If there is room in `ways`, it gets the distances to the bodies' nearest points, and then the vectors.
+    """
+    count, last, filled = int64(0), ~uint64(0), int64(0)
+    for key in keys:
+        query, number = halves_of(key)
+        while filled <= int64(query):
+            offsets[filled], filled = count, filled + 1
+        row = body_of(bodies, number)
+        is_new = query << uint64(32) | row != last
+        last, count = query << uint64(32) | row, count + is_new
+        ids[count - 1] = bodies.id[row]
+        if len(ways):
+            x, y = vector_of(queries.points, int64(query))
+            distance, dx, dy = way_to(shape_of(bodies, number), x, y, bodies.vertices)
+            if is_new or distance < ways[count - 1]:
+                ways[count - 1] = distance
+                store(ways, len(keys) + 2 * (count - 1), pack((dx, dy)) + 0.0)
+    for query in range(filled, len(offsets)):
+        offsets[query] = count
+    return count
+
+
+@inline
+def _offer_shape(
+    bodies: Bodies, distances: Floats, shapes: Ints, distance: float, shape: int, may_repeat: bool
+) -> None:
+    """`offer`, which keeps one shape of a body."""
+    if not ranks_before(distance, shape, distances[0], shapes[0]):
+        return
+    for place in range(len(shapes) * may_repeat):
+        if shapes[place] != NO_ROW and body_of(bodies, shapes[place]) == body_of(bodies, shape):
+            if ranks_before(distance, shape, distances[place], shapes[place]):
+                replace(distances, shapes, place, len(shapes), distance, shape)
+            return
+    offer(distances, shapes, distance, shape)
+
+
+@bare_kernel
+def find_nearest(
+    bodies: Bodies, queries: Queries, start: int, stop: int, ids: Ints, distances: Floats, vectors: Floats
+) -> None:
+    """Fill the `(q, k)` results, for a k of at least 1."""
+    walk, has_slanted = local(WALK), bodies.space.static.table.entries.has_slanted
+    for query in range(start, stop):
+        (x, y), nearest, shapes = vector_of(queries.points, query), distances[query], ids[query]
+        clear_heap(nearest, shapes, value_for(queries.reaches, query))
+        walk_around(walk, (x, y, x, y), filter_of(queries, query), len(shapes), UNDER)
+        while next_row(bodies.space, walk, nearest[0], shapes[0]):
+            number = walk.row
+            if admits(bodies, queries, query, number):
+                shape = shape_of(bodies, number)
+                may_repeat = is_compound(bodies, body_of(bodies, number)) or (
+                    has_slanted and not is_upright(shape)
+                )
+                _offer_shape(
+                    bodies, nearest, shapes, way_to(shape, x, y, bodies.vertices)[0], number, may_repeat
+                )
+        sort_heap(nearest, shapes)
+        for place in range(len(shapes)):
+            way, number, shapes[place] = (math.inf, 0.0, 0.0), shapes[place], -1
+            if number != NO_ROW:
+                way, shapes[place] = (
+                    way_to(shape_of(bodies, number), x, y, bodies.vertices),
+                    bodies.id[body_of(bodies, number)],
+                )
+            nearest[place], vectors[query, place, 0], vectors[query, place, 1] = (
+                way[0],
+                way[1] + 0.0,
+                way[2] + 0.0,
+            )
+
+
+Impacts = tuple[Ints, Floats, Floats, Floats]  # ids, times or distances, points and normals
+
+
+@inline
+def record_impact(
+    bodies: Bodies,
+    impacts: Impacts,
+    query: int,
+    shape: int,
+    time: float,
+    point: tuple[float, float],
+    x: float,
+    y: float,
+) -> None:
+    """`shape` is -1 for a miss."""
+    ids, times, points, normals = impacts
+    ids[query], times[query] = (bodies.id[body_of(bodies, shape)], time) if shape >= 0 else (-1, math.inf)
+    points[query, 0], points[query, 1] = point if shape >= 0 else (math.nan, math.nan)
+    normals[query, 0], normals[query, 1] = x + 0.0, y + 0.0
+
+
+@bare_kernel
+def cast_rays(
+    bodies: Bodies,
+    queries: Queries,
+    start: int,
+    stop: int,
+    ids: Ints,
+    distances: Floats,
+    points: Floats,
+    normals: Floats,
+) -> None:
+    walk = local(WALK)
+    for query in range(start, stop):
+        x, y = vector_of(queries.points, query)
+        ray, (dx, dy, speed) = (
+            circle(x, y, value_for(queries.radii, query)),
+            aim(*vector_of(queries.directions, query)),
+        )
+        best = value_for(queries.reaches, query) if dx != 0 or dy != 0 else 0.0
+        first, first_time, normal_x, normal_y = int64(NO_ROW), 0.0, 0.0, 0.0
+        walk_along(walk, bounds(ray, 0.0, bodies.vertices), (dx, dy, speed), filter_of(queries, query), UNDER)
+        while next_row(bodies.space, walk, best, first):
+            number = walk.row
+            if admits(bodies, queries, query, number):
+                time, out_x, out_y = cast_ray(ray, shape_of(bodies, number), dx, dy, bodies.vertices)
+                if time < math.inf and ranks_before(time * speed, number, best, first):
+                    best, first, first_time, normal_x, normal_y = time * speed, number, time, out_x, out_y
+        point = x + first_time * dx - ray.radius * normal_x, y + first_time * dy - ray.radius * normal_y
+        hit = first if first != NO_ROW else -1
+        record_impact(bodies, (ids, distances, points, normals), query, hit, best, point, normal_x, normal_y)

@@ -1,0 +1,337 @@
+"""`Store`: the owner of a world's `Bodies`. It finds the room for each change, and builds the tables.
+
+Each change takes effect in one kernel or one statement, so that Ctrl-C leaves the store sound.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mini2d._collision.bodies import Bodies, Queries
+from mini2d._collision.columns import HIDDEN, OPTIONS, Option, rotations
+from mini2d._collision.edits import (
+    BOUNDS,
+    FILTERS,
+    NOTHING,
+    append,
+    find_row,
+    find_rows,
+    write_angles,
+    write_static,
+    write_words,
+)
+from mini2d._collision.layers import BUILD_DYNAMIC, BUILD_STATIC, list_shapes, refresh, regroup, relist
+from mini2d._geometry.outlines import spanned
+from mini2d._geometry.shape import BOX
+from mini2d._inputs.values import as_ids, refuse
+from mini2d._runtime.lazy import ProcessLock
+from mini2d._runtime.limits import ALL, MAX_BODIES
+from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints, Rows
+from mini2d._spatial.entries import PADDING, ROW, Entries, new_entries
+from mini2d._spatial.layer import Layer, Space, new_layer, wants_tree
+from mini2d._spatial.table import EMPTY_TABLE, build_table
+
+_BY_BODY = "dynamic_rows", "mover_rows", "places", "movers"
+_ALL_LAYERS: Any = np.uint64(ALL)
+_NO_LAYERS: Any = np.uint64(0)
+_LISTED = "boxes", "tags", "layers", "masks", "arenas"
+_EFFECTS = dict.fromkeys(["position", "radius", "half_size"], BOUNDS) | dict.fromkeys(
+    ["layer", "mask", "arena"], FILTERS
+)
+
+
+class Cores(NamedTuple):
+    """Convex outlines for new polygons."""
+
+    vertices: Floats
+    outlines: Ints  # the first vertex and the count of each shape, for all bodies or for each
+    is_seam: Flags | bool = False
+    shapes_each: int = 1
+
+
+def _words(array: Array) -> Bits:
+    return array.reshape(-1).view(np.uint64)
+
+
+def _new_list(capacity: int, is_static: bool) -> Entries:
+    return new_entries(capacity, *_LISTED[2:], *("slabs",) * is_static)
+
+
+def _new_layer(is_static: bool) -> Layer:
+    layer = new_layer(pending=_new_list(0, is_static))
+    layer.layer_bits = 0
+    return layer
+
+
+class Store:
+    """`store["velocity"]` is a column, removed bodies included. `compacted` makes a store without them."""
+
+    def __init__(self, cell_size: float | None) -> None:
+        self.cell_size = cell_size
+        self.options: dict[str, Option] = dict(OPTIONS)
+        self.own_columns: dict[str, Array] = {}
+        self.space = Space(static=_new_layer(True), dynamic=_new_layer(False))
+        self.bodies = Bodies(
+            space=self.space,
+            solids=Queries(),
+            swept=_new_layer(False),
+            most_corners=1,
+            most_shapes=1,
+            is_tidy=True,
+        )
+        self.bodies.resize(1, *_BY_BODY)
+        self._capacity = self._shape_capacity = 0
+        self._tree_lock = ProcessLock()
+
+    def column(self, name: str) -> Array:
+        """A whole column, with its spare rows."""
+        return self.own_columns[name] if name in self.own_columns else getattr(self.bodies, name)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.column(name)[: self.bodies.count]
+
+    def hidden(self, name: str) -> Array:
+        return getattr(self.bodies, name)[: self.bodies.count]
+
+    @property
+    def living_rows(self) -> Ints:
+        bodies = self.bodies
+        if bodies.population == bodies.count:
+            return np.arange(bodies.count, dtype=np.int64)
+        return self.hidden("alive").nonzero()[0].astype(np.int64, copy=False)
+
+    @property
+    def dynamic_rows(self) -> Rows:
+        regroup(self.bodies)
+        return self.bodies.dynamic_rows[: self.bodies.dynamic_count]
+
+    def find(self, ids: Ints) -> Ints:
+        """The flat rows of `ids`, and -1 for those not alive."""
+        rows = np.empty(ids.size, np.int64)
+        find_rows(self.bodies, ids.reshape(-1), rows)
+        return rows
+
+    def row_of(self, body: int) -> int:
+        """The row of one living body, or -1."""
+        return find_row(self.bodies, body) if 0 <= body < self.bodies.next_id else -1
+
+    def rows_of(self, ids: Any, name: str = "ids") -> Ints:
+        """The rows of living bodies, in the shape of `ids`."""
+        wanted = as_ids(ids, name)
+        rows, is_flat = np.empty(wanted.size, np.int64), wanted.ndim == 1
+        missing = find_rows(self.bodies, wanted if is_flat else wanted.reshape(-1), rows)
+        if missing >= 0:
+            body = wanted.flat[missing]
+            fate = "was removed" if 0 <= body < self.bodies.next_id else "is not an id of this world"
+            place = f" row {np.unravel_index(missing, wanted.shape)[0]}" if wanted.ndim else ""
+            raise KeyError(f"{name}{place} is {body}, which {fate}; keep those where world.has({name})")
+        return rows if is_flat else rows.reshape(wanted.shape)
+
+    def add_column(self, name: str, option: Option) -> None:
+        self.own_columns[name] = np.full((self._capacity, *option.default.shape), option.default)
+        self.options[name] = option
+
+    def _clear_spare_rows(self) -> None:
+        count = self.bodies.count
+        for name, option in self.options.items():
+            self.column(name)[count:] = option.default
+        for name, default in HIDDEN.items():
+            getattr(self.bodies, name)[count:] = default
+        self.bodies.is_tidy = True
+
+    def reserve(self, count: int, shapes: int, vertices: int) -> None:
+        """Make room for so many bodies, shapes and vertices in all."""
+        bodies = self.bodies
+        if shapes > MAX_BODIES:
+            raise ValueError(f"that would make {shapes:,} bodies; a world holds at most {MAX_BODIES:,}")
+        if count > self._capacity:
+            capacity, bodies.is_tidy = max(count, bodies.count * 3 // 2 + 16), False
+            bodies.resize(capacity, *OPTIONS, *HIDDEN, keep=bodies.count)
+            bodies.resize(capacity + 1, "dynamic_rows", keep=bodies.dynamic_count)
+            bodies.resize(capacity + 1, *_BY_BODY[1:], keep=bodies.is_padded * len(bodies.places))
+            for name, column in list(self.own_columns.items()):
+                self.own_columns[name] = np.resize(column, (capacity, *column.shape[1:]))
+            self._capacity = capacity
+        if shapes > self._shape_capacity:
+            capacity = max(shapes, bodies.shape_count * 3 // 2 + 16)
+            bodies.resize(capacity, "owner", "outline", keep=bodies.shape_count)
+            for pending in (self.space.static.pending, self.space.dynamic.pending, bodies.swept.pending):
+                pending.resize(
+                    capacity + PADDING, *_LISTED, *("slabs",) * bool(len(pending.slabs)), keep=pending.size
+                )
+            self._shape_capacity = capacity
+        if vertices > len(bodies.is_seam):
+            bodies.resize(
+                max(vertices, bodies.vertex_count * 3 // 2 + 16),
+                "vertices",
+                "is_seam",
+                keep=bodies.vertex_count,
+            )
+        if not bodies.is_tidy:
+            self._clear_spare_rows()
+
+    def add(self, kind: int, count: int, values: dict[str, Array], cores: Cores | None = None) -> Ints:
+        """Append bodies, from checked values for all or for each."""
+        bodies, ids = self.bodies, np.empty(count, np.int64)
+        shapes_each, vertices = (cores.shapes_each, len(cores.vertices)) if cores and count else (1, 0)
+        start, first_shape, first_vertex = bodies.count, bodies.shape_count, bodies.vertex_count
+        stop, shape_stop, vertex_stop = (
+            start + count,
+            first_shape + count * shapes_each,
+            first_vertex + vertices,
+        )
+        self.reserve(stop, shape_stop, vertex_stop)
+        bodies.is_tidy = False
+        for name, value in values.items():
+            self.column(name)[start:stop] = value
+        if "angle" in values:
+            bodies.rotation[start:stop] = rotations(values["angle"])
+        if cores and count:
+            bodies.vertices[first_vertex:vertex_stop], bodies.is_seam[first_vertex:vertex_stop] = (
+                cores.vertices,
+                cores.is_seam,
+            )
+            outlines = bodies.outline[first_shape:shape_stop].reshape(count, shapes_each, 2)
+            outlines[:] = cores.outlines.reshape(-1, shapes_each, 2) + np.array([first_vertex, 0])
+        append(bodies, kind, shapes_each, vertices, ids)
+        return ids
+
+    def write(self, name: str, rows: Ints, values: Array) -> None:
+        """Store checked values, one for each of the flat `rows`."""
+        bodies, column = self.bodies, self.column(name)
+        if not len(rows):
+            return
+        if name == "half_size":
+            shapeless = (bodies.kind.take(rows) != BOX) & values.any(axis=1)
+            refuse(shapeless, values, name, "only boxes have a half size, so write radius instead")
+        if name == "static":
+            write_static(bodies, rows, np.array(values))
+        elif name == "angle":
+            write_angles(
+                bodies,
+                rows,
+                _words(values),
+                _words(rotations(values)),
+                (_words(column), _words(bodies.rotation)),
+            )
+        elif column.itemsize == 8:
+            write_words(bodies, _words(column), rows, _words(values), _EFFECTS.get(name, NOTHING))
+        else:
+            column[rows] = values
+
+    def prepare(self, queries: int, mask: int = ALL, is_static_only: bool = False) -> None:
+        """Ready the layers for about so many searches, whose masks have no bits but those of `mask`."""
+        bits: Any = _ALL_LAYERS if mask == ALL else np.uint64(mask)
+        if due := refresh(self.bodies, queries, bits, _NO_LAYERS if is_static_only else bits):
+            for is_static in (True,) * bool(due & BUILD_STATIC) + (False,) * bool(due & BUILD_DYNAMIC):
+                self._build(is_static)
+
+    def _build(self, is_static: bool) -> None:
+        layer = self.space.static if is_static else self.space.dynamic
+        if layer.has_table or layer.has_tombstones:
+            relist(self.bodies, is_static)
+        table = build_table(layer.pending, self.cell_size or 0.0, merges=is_static or layer.is_roamed)
+        layer.is_outdated = True  # until the layer is whole again
+        layer.table, layer.tree = table, EMPTY_TABLE
+        layer.tombstones, layer.has_tombstones = np.zeros(self.bodies.shape_count, np.bool_), False
+        if is_static:  # a fresh list touches no memory
+            layer.pending = _new_list(self._shape_capacity, is_static)
+        layer.pending.size = layer.rent = layer.debt = 0
+        layer.has_table, layer.is_outdated = True, False
+
+    def settle_debts(self) -> None:
+        """Give a tree to each layer whose cells have served walks badly. Other threads may be walking."""
+        for layer in (self.space.static, self.space.dynamic):
+            if layer.debt and layer.has_table and not layer.is_outdated:
+                with self._tree_lock():
+                    if wants_tree(layer):
+                        is_static = layer is self.space.static
+                        listed = _new_list(self.bodies.shape_count, is_static)
+                        list_shapes(self.bodies, is_static, True, listed)
+                        layer.tree, layer.debt = build_table(listed, has_cells=False, merges=True), 0
+
+    @property
+    def is_sparse(self) -> bool:
+        return 3 * self.bodies.population + 256 < 2 * self.bodies.count
+
+    def adopt(self, count: int, shapes: int, vertices: int) -> None:
+        """Bring to life the bodies that were put straight into the arrays of a new store."""
+        bodies = self.bodies
+        bodies.count = bodies.population = count
+        bodies.shape_count, bodies.vertex_count = shapes, vertices
+        sizes = bodies.shapes[:count, 1]
+        bodies.alive[:count], bodies.shapes[:count, 0] = True, np.cumsum(sizes) - sizes
+        bodies.owner[:shapes] = np.repeat(np.arange(count), sizes)
+        bodies.most_corners, bodies.most_shapes = (
+            bodies.outline[:shapes, 1].max(initial=1),
+            sizes.max(initial=1),
+        )
+        bodies.is_regrouped = True
+        for layer in (self.space.static, self.space.dynamic):
+            layer.is_outdated, layer.layer_bits = True, ALL
+
+    def compacted(self) -> "Store":
+        """A store of the living bodies alone, and of the vertices that they use."""
+        old, living = self.bodies, self.living_rows
+        shapes = spanned(*old.shapes.take(living, axis=0).T)
+        outlines = old.outline.take(shapes, axis=0)
+        polygons = outlines[:, 1].nonzero()[0]
+        firsts, one_user, users = np.unique(outlines[polygons, 0], return_index=True, return_inverse=True)
+        corners = outlines[polygons[one_user], 1]
+        outlines[polygons, 0], vertices = (np.cumsum(corners) - corners)[users], spanned(firsts, corners)
+
+        packed = Store(self.cell_size)
+        for name in self.own_columns.keys() & self.options.keys():
+            packed.add_column(name, self.options[name])
+        packed.options = dict(self.options)
+        spare = self.is_sparse * (len(living) // 2 + 400)  # a world that churns will need it again
+        packed.reserve(len(living) + spare, min(len(shapes) + spare, MAX_BODIES), len(vertices))
+        new = packed.bodies
+        for name in self.options:
+            packed.column(name)[: len(living)] = self.column(name).take(living, axis=0)
+        for name in HIDDEN:
+            getattr(new, name)[: len(living)] = getattr(old, name).take(living, axis=0)
+        new.outline[: len(shapes)] = outlines
+        new.vertices[: len(vertices)], new.is_seam[: len(vertices)] = (
+            old.vertices[vertices],
+            old.is_seam[vertices],
+        )
+        packed.adopt(len(living), len(shapes), len(vertices))
+
+        new.next_id, new.last_dt, new.spare_time = old.next_id, old.last_dt, old.spare_time
+        packed.set_touching(old.touching[: old.touching_count])
+        numbers = np.full(old.shape_count, -1)
+        numbers[shapes] = np.arange(len(shapes))
+        pairs = numbers[self.pressed_shapes]
+        is_kept = (pairs[:, 0] >= 0) & (pairs[:, 1] >= 0)
+        packed.set_impulses(pairs[is_kept], old.impulses[: old.pressed_count][is_kept])
+        return packed
+
+    def successor(self) -> "Store":
+        """`compacted`, which takes over the static table if no static body changes its row."""
+        packed, static = self.compacted(), self.space.static
+        first_dead = int(self.hidden("alive").argmin())
+        if static.has_table and not (static.is_outdated or self["static"][first_dead:].any()):
+            layer, kept = packed.space.static, self.bodies.shapes[first_dead, 0]
+            size = int((static.pending.tags[: static.pending.size] & ROW < kept).sum())
+            for name in (*_LISTED, "slabs"):
+                getattr(layer.pending, name)[:size] = getattr(static.pending, name)[:size]
+            for name in ("has_slanted", "common_layers", "common_masks"):
+                setattr(layer.pending, name, getattr(static.pending, name))
+            layer.pending.size, layer.table, layer.tree = size, static.table, static.tree
+            layer.tombstones, layer.has_tombstones = static.tombstones, static.has_tombstones
+            layer.layer_bits, layer.is_outdated = static.layer_bits, False
+        return packed
+
+    def set_touching(self, touching: Ints) -> None:
+        self.bodies.resize(0, "next_touching")  # which tells `new_report` to make room in both
+        self.bodies.touching, self.bodies.touching_count = touching.copy(), len(touching)
+
+    @property
+    def pressed_shapes(self) -> Ints:
+        keys = self.bodies.pressed[: self.bodies.pressed_count].view(np.int64)
+        return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+
+    def set_impulses(self, shapes: Ints, impulses: Floats) -> None:
+        bodies, keys = self.bodies, (shapes[:, 0] << 32 | shapes[:, 1]).astype(np.uint64)
+        bodies.pressed, bodies.impulses, bodies.pressed_count = keys, impulses.copy(), len(keys)

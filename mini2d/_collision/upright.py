@@ -1,0 +1,73 @@
+"""Contacts of four pairs of circles and upright boxes at once, without a branch.
+
+The separations and normals are those of `contact_between`, bit for bit.
+"""
+
+from numba import uint64
+
+from mini2d._collision.bodies import Bodies
+from mini2d._geometry.minkowski import LEAST_SQUARE
+from mini2d._geometry.shape import CIRCLE, POLYGON
+from mini2d._runtime.compile import inline
+from mini2d._runtime.types import Array, Floats
+from mini2d._runtime.vector import Vector, bits, maximum, minimum, pack, splat, sqrt, where
+
+PAIRS = 4
+
+FourRows = tuple[int, int, int, int]
+Intervals = tuple[Vector, Vector]  # the low and the high end of four intervals
+
+
+@inline
+def _gather(column: Array, rows: FourRows) -> Vector:
+    return pack((column[rows[0]], column[rows[1]], column[rows[2]], column[rows[3]]))
+
+
+@inline
+def _gather_axis(column: Floats, rows: FourRows, axis: int) -> Vector:
+    return pack((column[rows[0], axis], column[rows[1], axis], column[rows[2], axis], column[rows[3], axis]))
+
+
+@inline
+def _cores(bodies: Bodies, rows: FourRows) -> tuple[Intervals, Intervals, int]:
+    """The cores' spans in x and in y, and a bit for each core that is not upright."""
+    kind, position, half_size, rotation = bodies.kind, bodies.position, bodies.half_size, bodies.rotation
+    x, y, kinds = _gather_axis(position, rows, 0), _gather_axis(position, rows, 1), _gather(kind, rows)
+    if bits(kinds != CIRCLE) == 0:
+        return (x, x), (y, y), uint64(0)
+    half_x, half_y = _gather_axis(half_size, rows, 0), _gather_axis(half_size, rows, 1)
+    slanted = bits((kinds == POLYGON) | ((kinds != CIRCLE) & (_gather_axis(rotation, rows, 1) != 0.0)))
+    return (x - half_x, x + half_x), (y - half_y, y + half_y), slanted
+
+
+@inline
+def _gaps(a: Intervals, b: Intervals) -> tuple[Vector, Vector]:
+    ahead, behind = b[0] - a[1], a[0] - b[1]
+    return maximum(ahead, behind), where(ahead >= behind, splat(1.0, PAIRS), -1.0)
+
+
+@inline
+def _middles(a: Intervals, b: Intervals, normal: Vector, radius_a: Vector, radius_b: Vector) -> Vector:
+    """The middle of the cores' overlap or gap, with each core swollen by its radius along the normal."""
+    share = maximum(normal, 0.0 - normal)
+    swell_a, swell_b = share * radius_a, share * radius_b
+    return 0.5 * (maximum(a[0] - swell_a, b[0] - swell_b) + minimum(a[1] + swell_a, b[1] + swell_b))
+
+
+@inline
+def upright_contacts(
+    bodies: Bodies, a: FourRows, b: FourRows
+) -> tuple[int, Vector, Vector, Vector, Vector, Vector]:
+    """A bit for each pair that is not for this test; then separation, normal x and y, point x and y."""
+    a_x, a_y, slanted_a = _cores(bodies, a)
+    b_x, b_y, slanted_b = _cores(bodies, b)
+    radius_a, radius_b = _gather(bodies.radius, a), _gather(bodies.radius, b)
+    gap_x, side_x = _gaps(a_x, b_x)
+    gap_y, side_y = _gaps(a_y, b_y)
+    at_corner, square = (gap_x > 0.0) & (gap_y > 0.0), gap_x * gap_x + gap_y * gap_y
+    gap = where(at_corner, sqrt(square), maximum(gap_x, gap_y))
+    normal_x = where(at_corner, side_x * gap_x / gap, where(gap_x >= gap_y, side_x, 0.0))
+    normal_y = where(at_corner, side_y * gap_y / gap, where(gap_x >= gap_y, 0.0, side_y))
+    x, y = _middles(a_x, b_x, normal_x, radius_a, radius_b), _middles(a_y, b_y, normal_y, radius_a, radius_b)
+    unfit = slanted_a | slanted_b | bits(at_corner & (square <= LEAST_SQUARE))
+    return unfit, gap - (radius_a + radius_b), normal_x, normal_y, x, y

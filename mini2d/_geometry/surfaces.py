@@ -1,0 +1,150 @@
+"""What motion needs to know about shapes, beyond where they touch."""
+
+import math
+
+from mini2d._geometry.cast import rounding_slop
+from mini2d._geometry.contact import contact_between
+from mini2d._geometry.minkowski import length
+from mini2d._geometry.shape import Shape, corner, is_upright, unturned_corner
+from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.types import Floats
+
+Line = tuple[float, float, float]  # a gap, and the normal across it
+
+FLUSH = 1e-4  # surfaces are level if they differ by less than this share of the min extent of a body on them
+SUNK = 0.1  # a body that is deeper than this share of its min extent in a one-way body is passing through it
+
+SAME_WAY = 1 - 1e-14  # the cosine between normals that differ only by rounding
+SLOWEST_BOUNCE = 2.0  # in steps of free fall. Slower hits stop, or nothing would come to rest.
+
+_SIDEWAYS = 0.45  # the cosine past which a normal is on the flank of a one-way body
+
+
+@part
+def _polygon_extent(shape: Shape, vertices: Floats) -> float:
+    """Area over perimeter, which is between a half and the whole of the largest radius that fits inside."""
+    first_x, first_y = x, y = unturned_corner(shape, shape.corners - 1, vertices)
+    area = perimeter = 0.0
+    for index in range(shape.corners):
+        next_x, next_y = unturned_corner(shape, index, vertices)
+        area += 0.5 * ((x - first_x) * (next_y - y) - (y - first_y) * (next_x - x))
+        perimeter += length(next_x - x, next_y - y)
+        x, y = next_x, next_y
+    return area / perimeter if area > 0 else 0.0
+
+
+@inline
+def min_extent(shape: Shape, vertices: Floats) -> float:
+    """About half the shape's thickness, and never more. Every tolerance is a share of it."""
+    core = min(shape.half_x, shape.half_y) if shape.first < 0 else _polygon_extent(shape, vertices)
+    return core + shape.radius
+
+
+@part
+def support(shape: Shape, x: float, y: float, vertices: Floats) -> float:
+    """How far the shape reaches from its pivot along a unit vector."""
+    if is_upright(shape):
+        return abs(x) * shape.half_x + abs(y) * shape.half_y + shape.radius
+    most = -math.inf
+    for index in range(shape.corners):
+        corner_x, corner_y = corner(shape, index, vertices)
+        most = max(most, x * corner_x + y * corner_y)
+    return most + shape.radius
+
+
+@part
+def side_facing(shape: Shape, x: float, y: float, vertices: Floats) -> int:
+    """The corner at which the straight side with this outward unit normal starts, or -1."""
+    last, (last_x, last_y) = shape.corners - 1, corner(shape, shape.corners - 1, vertices)
+    for index in range(shape.corners):
+        next_x, next_y = corner(shape, index, vertices)
+        dx, dy = next_x - last_x, next_y - last_y
+        if abs(x * dx + y * dy) < 1e-9 * (x * dy - y * dx):
+            return last
+        last, last_x, last_y = index, next_x, next_y
+    return -1
+
+
+@inline
+def is_side(shape: Shape, x: float, y: float, vertices: Floats) -> bool:
+    return side_facing(shape, x, y, vertices) >= 0
+
+
+@part
+def gap_along(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> float:
+    """The gap from a to b along a unit vector. It is negative unless b lies wholly ahead."""
+    return x * (b.x - a.x) + y * (b.y - a.y) - support(a, x, y, vertices) - support(b, -x, -y, vertices)
+
+
+@part
+def hides(surface: Shape, x: float, y: float, other: Shape, extent: float, vertices: Floats) -> bool:
+    """Whether `other` lies wholly behind the line that touches `surface` with the outward normal `x, y`.
+
+    A body that stays in front of that line cannot meet `other`. This is what makes seams smooth.
+    """
+    ahead = x * (other.x - surface.x) + y * (other.y - surface.y)
+    rise = ahead + support(other, x, y, vertices) - support(surface, x, y, vertices)
+    return rise <= FLUSH * extent + rounding_slop(surface, other)
+
+
+@part
+def way_across(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> Line:
+    """The better of the two lines from a to b whose normals are at right angles to `x, y`."""
+    left, right = gap_along(a, b, -y, x, vertices), gap_along(a, b, y, -x, vertices)
+    return (left, -y, x) if left > right else (right, y, -x)
+
+
+@part
+def _is_square(
+    tile: Shape, x: float, y: float, up_x: float, up_y: float, slack: float, vertices: Floats
+) -> bool:
+    """Whether the tile fills the corner between two directions that are at right angles."""
+    half, top = math.sqrt(0.5), support(tile, up_x, up_y, vertices)
+    is_flat = top + support(tile, -up_x, -up_y, vertices) <= slack
+    if not (is_side(tile, up_x, up_y, vertices) and (is_flat or is_side(tile, x, y, vertices))):
+        return False
+    full = half * (support(tile, x, y, vertices) + top)
+    return support(tile, half * (x + up_x), half * (y + up_y), vertices) >= full - slack
+
+
+@bare_kernel
+def out_of_seam(
+    tile: Shape, other: Shape, body: Shape, x: float, y: float, extent: float, vertices: Floats
+) -> Line:
+    """The line along the tiles' common surface, if each would push the body into the other.
+
+    The seam must reach that surface, or else the body lies in a valley or a wedge.
+    """
+    slack = FLUSH * extent + rounding_slop(tile, other)
+    between, seam_x, seam_y = contact_between(tile, other, vertices)
+    if abs(between) > slack or x * seam_x + y * seam_y < FLUSH:
+        return math.inf, x, y
+    _, back_x, back_y = contact_between(other, body, vertices)
+    if back_x * seam_x + back_y * seam_y > -FLUSH:
+        return math.inf, x, y
+    gap, x, y = way_across(tile, body, seam_x, seam_y, vertices)
+    is_level = hides(tile, x, y, other, extent, vertices) and hides(other, x, y, tile, extent, vertices)
+    is_level = is_level and _is_square(tile, seam_x, seam_y, x, y, slack, vertices)
+    is_level = is_level and _is_square(other, -seam_x, -seam_y, x, y, slack, vertices)
+    return gap if is_level else math.inf, x, y
+
+
+@inline
+def is_one_way(one_way: Floats, row: int) -> bool:
+    return (one_way[row, 0] != 0) | (one_way[row, 1] != 0)
+
+
+@part
+def faces(one_way: Floats, row: int, x: float, y: float) -> bool:
+    """Whether the body is solid where its outward normal is `x, y`."""
+    side_x, side_y = one_way[row, 0], one_way[row, 1]
+    return not is_one_way(one_way, row) or side_x * x + side_y * y > _SIDEWAYS * length(side_x, side_y)
+
+
+@part
+def rebound(
+    x: float, y: float, normal_x: float, normal_y: float, push: float, friction: float
+) -> tuple[float, float]:
+    """The change in the relative velocity `x, y` from a push along the normal, with its friction."""
+    tangent = min(max(x * normal_y - y * normal_x, -friction * push), friction * push)
+    return push * normal_x - tangent * normal_y, push * normal_y + tangent * normal_x

@@ -1,0 +1,1 @@
+"""Input checks. Whatever a user passes becomes one dtype and one layout here, and kernels trust it."""

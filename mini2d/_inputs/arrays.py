@@ -1,0 +1,277 @@
+"""Checks on arrays of numbers, points and boxes.
+
+The arrays returned may be the caller's own: never write to them, and copy them to keep them.
+"""
+
+import numbers
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.limits import ALL, MAX_BODIES, MAX_COORDINATE
+from mini2d._runtime.threads import run_pieces, spans
+from mini2d._runtime.types import Bits, Floats, Ints
+from mini2d._runtime.vector import Vector, bits, load, pack, shuffle
+
+PLAIN_NUMBERS = frozenset([float, int, np.float64])
+
+_CHECKED_AT_ONCE = 200_000
+_FLOAT = np.dtype(np.float64)
+_low_corner_twice = shuffle(0, 1, 0, 1)
+
+
+def _plain(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """Contiguous, aligned and writeable, since numba compiles anew for any other kind of array."""
+    return array if array.dtype == dtype and array.flags.carray else np.array(array, dtype, order="C")
+
+
+def _as_array(value: Any, name: str) -> NDArray[Any]:
+    if hasattr(value, "_mask") and np.ma.is_masked(value):
+        row = np.argwhere(np.atleast_1d(value.mask))[0, 0]
+        raise ValueError(f"{name} row {row} is masked; fill or drop the masked rows")
+    try:
+        return np.asarray(value)
+    except ValueError:
+        lengths = [len(row) if hasattr(row, "__len__") else 1 for row in value]
+        row = next((row for row, length in enumerate(lengths) if length != lengths[0]), 0)
+        raise ValueError(f"{name} row {row} has a different shape; give rows of one length") from None
+
+
+def real_array(value: ArrayLike, name: str) -> Floats:
+    """`value` as float64 of any shape. The numbers themselves are not checked."""
+    if type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.carray:
+        return value
+    array = _as_array(value, name)
+    if array.dtype.kind in "fiub":
+        if array.itemsize <= 8:
+            return _plain(array, _FLOAT)
+        with np.errstate(over="ignore"):
+            return _plain(array, _FLOAT)
+    for index, item in np.ndenumerate(array):
+        if (
+            array.dtype.kind != "O"
+            or isinstance(item, str | bytes | complex)
+            or not hasattr(item, "__float__")
+        ):
+            raise TypeError(
+                f"{_place(name, index)} holds {_shown(item)}; give real numbers in a list or an array"
+            )
+        if isinstance(item, int) and abs(item) > MAX_COORDINATE:
+            raise ValueError(f"{_place(name, index)} is beyond {MAX_COORDINATE:g}; use smaller units")
+    return _plain(array, _FLOAT)
+
+
+def _shown(item: Any) -> str:
+    return repr(item.item() if isinstance(item, np.generic) else item)
+
+
+def _place(name: str, index: tuple[int, ...]) -> str:
+    return f"{name} row {index[0]}" if index else name
+
+
+@kernel
+def _first_outside(values: Floats, low: float, high: float) -> int:
+    inside = True
+    for i in range(len(values)):
+        inside &= (values[i] >= low) & (values[i] <= high)
+    if not inside:
+        for i in range(len(values)):
+            if not low <= values[i] <= high:
+                return i
+    return -1
+
+
+def check_reals(
+    array: Floats, name: str, minimum: float = -MAX_COORDINATE, allow_inf: bool = False
+) -> Floats:
+    """Return `array`, or raise for its first number that is NaN, infinite, too large or under `minimum`."""
+    bad = _first_outside(array.reshape(-1), float(minimum), np.inf if allow_inf else MAX_COORDINATE)
+    if bad < 0:
+        return array
+    index = tuple(int(i) for i in np.unravel_index(bad, array.shape))
+    number = array[index]
+    if np.isnan(number) or (np.isinf(number) and not allow_inf):
+        mend = "give finite numbers, or drop the row" if index else "give a finite number"
+    elif number < minimum and minimum > -MAX_COORDINATE:
+        mend = "it must not be negative" if minimum == 0 else f"it must be at least {minimum:g}"
+    else:
+        mend = f"numbers must be within ±{MAX_COORDINATE:g}, so use smaller units"
+    shown = array[index[0]].tolist() if array.ndim == 2 else number
+    raise ValueError(f"{_place(name, index)} is {shown}; {mend}")
+
+
+def _rows(array: Floats, name: str, widths: tuple[int, ...], wanted: str) -> Floats:
+    if array.ndim == 1 and len(array) in (0, *widths):
+        return array.reshape(-1, len(array) or widths[0])
+    if array.ndim != 2 or array.shape[1] not in widths:
+        if array.shape == (0, 0):
+            return array.reshape(0, widths[0])
+        raise ValueError(f"{name} has shape {array.shape}; give {wanted}")
+    if len(array) > MAX_BODIES:
+        raise ValueError(f"{name} has {len(array):,} rows; split it into at most {MAX_BODIES:,} a call")
+    return array
+
+
+def as_rows(value: ArrayLike, name: str, width: int, columns: str) -> Floats:
+    """Checked `(n, width)` rows, whose `columns` are named in the error."""
+    return check_reals(
+        _rows(real_array(value, name), name, (width,), f"(n, {width}) rows of {columns}"), name
+    )
+
+
+def is_plain_pair(value: Any) -> bool:
+    """Whether `value` is a tuple of two Python numbers within the limit, which needs no other check."""
+    if type(value) is not tuple or len(value) != 2:
+        return False
+    x, y = value
+    return type(x) in PLAIN_NUMBERS and type(y) in PLAIN_NUMBERS and abs(x) <= MAX_COORDINATE >= abs(y)
+
+
+def as_points(value: ArrayLike, name: str) -> Floats:
+    """Checked `(n, 2)` points."""
+    if is_plain_pair(value):
+        return np.array((value,), np.float64)
+    return as_rows(value, name, 2, "x, y")
+
+
+def box_array(value: ArrayLike, name: str) -> Floats:
+    """`(n, 4)` boxes from boxes or points, for a kernel that calls `is_sound` on each as it reads them."""
+    array = real_array(value, name)
+    array = _rows(array, name, (4, 2), "(n, 4) rows of xmin, ymin, xmax, ymax, or (n, 2) points")
+    return array if array.shape[1] == 4 else np.hstack([check_reals(array, name), array])
+
+
+@inline
+def is_sound(box: Vector) -> bool:
+    """Whether a box has its min at or under its max, and all within the limit. NaN fails."""
+    floor = pack((-MAX_COORDINATE, -MAX_COORDINATE, -np.inf, -np.inf))
+    return bits((box >= _low_corner_twice(box, box)) & (box >= floor) & (box <= MAX_COORDINATE)) == 15
+
+
+@kernel
+def _first_unsound(boxes: Floats) -> int:
+    for row in range(len(boxes)):
+        if not is_sound(load(boxes, 4 * row, 4)):
+            return row
+    return -1
+
+
+def check_boxes(boxes: Floats, name: str) -> Floats:
+    """Return `boxes`, or raise for the first bad one."""
+    if len(boxes) >= 2 * _CHECKED_AT_ONCE:
+        parts = [boxes[start:stop] for start, stop in spans(len(boxes), _CHECKED_AT_ONCE)]
+        if max(run_pieces(_first_unsound, parts)) < 0:
+            return boxes
+    row = _first_unsound(boxes)
+    if row < 0:
+        return boxes
+    check_reals(boxes[: row + 1], name)
+    raise ValueError(
+        f"{name} row {row} is {boxes[row].tolist()}, with a min above its max; give xmin, ymin, xmax, ymax "
+        "(boxes_from_rects converts x, y, width, height)"
+    )
+
+
+def as_boxes(value: ArrayLike, name: str) -> Floats:
+    """Checked `(n, 4)` boxes, from boxes or points."""
+    return check_boxes(box_array(value, name), name)
+
+
+def one_each(array: NDArray[Any], name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    """`array` in `shape`, from one value for all rows or one value each."""
+    if array.shape == shape:
+        return array
+    spread = np.empty(shape, array.dtype)
+    if array.size or spread.size:
+        try:
+            spread[...] = array
+        except ValueError:
+            raise ValueError(
+                f"{name} has shape {array.shape}; give one value for all, or one each in shape {shape}"
+            ) from None
+    return spread
+
+
+def as_reals(
+    value: ArrayLike,
+    name: str,
+    shape: tuple[int, ...],
+    minimum: float = -MAX_COORDINATE,
+    allow_inf: bool = False,
+) -> Floats:
+    """Checked numbers in `shape`, from one for all or one each."""
+    return one_each(check_reals(real_array(value, name), name, minimum, allow_inf), name, shape)
+
+
+def as_real(value: Any, name: str, minimum: float = -MAX_COORDINATE, allow_inf: bool = False) -> float:
+    """One checked number."""
+    if type(value) in PLAIN_NUMBERS and minimum <= value <= MAX_COORDINATE:
+        return float(value)
+    array = real_array(value, name)
+    if array.size != 1:
+        raise ValueError(f"{name} has shape {array.shape}; give one number")
+    return check_reals(array.reshape(()), name, minimum, allow_inf).item()
+
+
+def as_cell_size(value: Any) -> float:
+    """A positive cell size, or 0 for None, which leaves the choice to the table."""
+    if value is None:
+        return 0.0
+    size = as_real(value, "cell_size")
+    if size <= 0:
+        raise ValueError(f"cell_size is {size}; give a positive size, or None to have one chosen")
+    return size
+
+
+def as_count(value: Any, name: str, minimum: int = 0) -> int:
+    """One whole number, capped to fit a kernel's int64. A whole float such as 1e9 is fine."""
+    if type(value) is not int:
+        if isinstance(value, float | np.floating) and not np.isfinite(value):
+            raise ValueError(f"{name} is {value}; give a finite whole number")
+        if isinstance(value, float | np.floating) and value == int(value):
+            value = int(value)
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+            raise TypeError(f"{name} is {value!r}; give a whole number")
+        value = operator.index(value)
+    if value < minimum:
+        raise ValueError(f"{name} is {value}; it must be at least {minimum}")
+    return min(value, 2**62)
+
+
+def _whole_numbers(value: Any, name: str, low: int, high: int) -> NDArray[Any]:
+    """Integers from `low` to `high`, as an integer array or, if need be, an array of Python ints."""
+    array = _as_array(value, name)
+    if array.dtype.kind == "f" and isinstance(value, list | tuple):
+        array = np.array(value, object)  # numpy reads [ALL, 1] as floats
+    if array.dtype.kind not in "iu":
+        for index, item in np.ndenumerate(array):
+            exact = isinstance(item, float | np.floating) and abs(float(item)) <= 2**53 and item == int(item)
+            if not exact and (isinstance(item, bool) or not isinstance(item, numbers.Integral)):
+                raise TypeError(f"{_place(name, index)} holds {_shown(item)}; give integers")
+        array = np.array([int(item) for item in array.flat], object).reshape(array.shape)
+    if array.dtype.kind == "O" or np.iinfo(array.dtype).max > high:
+        for index in np.argwhere(np.atleast_1d((array < low) | (array > high)))[:1]:
+            place = tuple(index)[: array.ndim]
+            raise ValueError(f"{_place(name, place)} is {array[place]}; it must fit in 64 bits")
+    return array
+
+
+def as_integers(value: ArrayLike, name: str) -> Ints:
+    """int64 of any shape, for ids and arenas."""
+    return _plain(_whole_numbers(value, name, -(2**63), 2**63 - 1), np.int64)
+
+
+def as_bits(value: ArrayLike, name: str) -> Bits:
+    """uint64 of any shape, for layers and masks. Negative numbers are two's complement, so `~4` works."""
+    array = _whole_numbers(value, name, -(2**63), ALL)
+    return _plain(np.asarray(array & ALL, np.uint64) if array.dtype.kind == "O" else array, np.uint64)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view of `array` that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,83 @@
+"""Checks on rays, and on other arguments whose leading axes broadcast."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mini2d._inputs.aim import aim_all
+from mini2d._inputs.arrays import check_reals, is_plain_pair, real_array
+from mini2d._runtime.limits import MAX_BODIES
+from mini2d._runtime.types import Floats
+
+
+class Rays(NamedTuple):
+    """Checked rays, flattened into arrays of their own."""
+
+    rows: Floats  # (q, 5), as `aim_all` writes them
+    limits: Floats  # (q,), maybe inf
+    shape: tuple[int, ...]  # the leading axes, of which there is at least one
+
+    @property
+    def origins(self) -> Floats:
+        return self.rows[:, :2]
+
+    @property
+    def directions(self) -> Floats:
+        """Unit or zero vectors. They are rounded, so they suit drawing but not casting."""
+        return self.rows[:, 2:4] / self.rows[:, 4:]
+
+
+def as_vectors(value: ArrayLike, name: str) -> Floats:
+    """Checked x, y rows with any leading axes, of which there is at least one."""
+    if is_plain_pair(value):
+        return np.array((value,), np.float64)
+    array = real_array(value, name)
+    if array.shape in ((0,), (2,)):
+        array = array.reshape(-1, 2)
+    if array.ndim < 2 or array.shape[-1] != 2:
+        raise ValueError(f"{name} has shape {array.shape}; give rows of x, y in shape (..., 2)")
+    return check_reals(array, name)
+
+
+def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape that the leading axes of the named arguments broadcast to."""
+    if len(distinct := set(leading.values()) - {(), (1,)}) < 2 and max(map(len, leading.values())) == 1:
+        return distinct.pop() if distinct else (1,)
+    try:
+        shape = np.broadcast_shapes(*leading.values())
+    except ValueError:
+        shapes = ", ".join(f"{name} {shape}" for name, shape in leading.items())
+        raise ValueError(
+            f"the leading axes do not broadcast: {shapes}; give one for all, or one each"
+        ) from None
+    if math.prod(shape) > MAX_BODIES:
+        raise ValueError(f"{' and '.join(leading)} broadcast to {shape}; cast at most {MAX_BODIES:,} a call")
+    return shape
+
+
+def flattened(array: Floats, shape: tuple[int, ...], *row: int) -> Floats:
+    """A copy of `array`, broadcast to `shape + row`, with the axes of `shape` made into one."""
+    spread = np.empty((*shape, *row))
+    spread[...] = array
+    return spread.reshape(-1, *row)
+
+
+def aimed(origins: Floats, directions: Floats, shape: tuple[int, ...]) -> Floats:
+    """The `Rays.rows` of checked vectors whose leading axes broadcast to `shape`."""
+    starts, headings = (
+        vectors.reshape(-1, 2) if vectors.shape[:-1] == shape else flattened(vectors, shape, 2)
+        for vectors in (origins, directions)
+    )
+    rows = np.empty((len(starts), 5))
+    aim_all(starts, headings, rows)
+    return rows
+
+
+def as_rays(origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike) -> Rays:
+    """Check rays and broadcast their leading axes."""
+    starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
+    limits = check_reals(real_array(max_distance, "max_distance"), "max_distance", 0, allow_inf=True)
+    shape = common_shape(origins=starts.shape[:-1], directions=headings.shape[:-1], max_distance=limits.shape)
+    return Rays(aimed(starts, headings, shape), flattened(limits, shape), shape)

@@ -1,0 +1,272 @@
+"""Constraints: the pairs that touch or may within the step, each as a line that the two must not cross."""
+
+import math
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._collision.bodies import Bodies, body_of, faces_seam, has_compounds, is_compound, shape_of
+from mini2d._geometry.cast import cast_shape, rounding_slop
+from mini2d._geometry.contact import contact_between
+from mini2d._geometry.shape import CIRCLE, Shape, is_upright, shifted
+from mini2d._geometry.surfaces import (
+    FLUSH,
+    SAME_WAY,
+    SUNK,
+    Line,
+    faces,
+    gap_along,
+    hides,
+    is_one_way,
+    out_of_seam,
+    way_across,
+)
+from mini2d._motion.discs import BLOCK, disc_lines, list_discs
+from mini2d._motion.workspace import Workspace
+from mini2d._runtime.compile import bare_kernel, inline, part, pasted
+from mini2d._runtime.structs import local
+from mini2d._runtime.types import Bits, Floats, Ints, Record, Records
+from mini2d._runtime.vector import lane, load, lowest_bit
+from mini2d._spatial.collect import halves_of
+
+_GRAZE = 0.02  # pushable bodies sag, so they go past corners that they cut by this share of a min extent
+_SLOW = 0.5 * _GRAZE  # pairs that move by less than this share of a min extent need no cast
+
+
+@inline
+def pair_extent(a: Record, b: Record) -> float:
+    """The min extent of the thinner of the bodies that can be pushed."""
+    return min(
+        a.min_extent if a.inverse_mass > 0 else math.inf, b.min_extent if b.inverse_mass > 0 else math.inf
+    )
+
+
+@part
+def _nearest_line(bodies: Bodies, first: int, second: int, graze: float) -> Line:
+    """Corners that overlap by less than `graze` both ways have none, so boxes slide over a row of boxes."""
+    a, b, vertices = shape_of(bodies, first), shape_of(bodies, second), bodies.vertices
+    gap, x, y = contact_between(a, b, vertices)
+    if graze > 0 and gap > -graze and way_across(a, b, x, y, vertices)[0] > -graze:
+        gap = math.inf
+    return gap, x, y
+
+
+@inline
+def _line_now(bodies: Bodies, first: int, second: int, graze: float) -> Line:
+    kind, position, radius = bodies.kind, bodies.position, bodies.radius
+    row_a, row_b = body_of(bodies, first), body_of(bodies, second)
+    x, y = position[row_b, 0] - position[row_a, 0], position[row_b, 1] - position[row_a, 1]
+    square = x * x + y * y
+    if (kind[row_a] | kind[row_b]) != CIRCLE or square < 1e-280:
+        return _nearest_line(bodies, first, second, graze)
+    distance = math.sqrt(square)
+    return distance - (radius[row_a] + radius[row_b]), x / distance, y / distance
+
+
+@part
+def _line_at_impact(bodies: Bodies, first: int, second: int, dx: float, dy: float, graze: float) -> Line:
+    """Where b, moving by `dx, dy` against a, will really meet it. The nearest line would stop a near miss."""
+    a, b = shape_of(bodies, first), shape_of(bodies, second)
+    time, x, y = cast_shape(b, a, dx, dy, graze + rounding_slop(a, b), bodies.vertices)
+    return math.inf if time == math.inf else -time * (x * dx + y * dy), x, y
+
+
+@part
+def _passes(one_way: Floats, row: int, line: Line, dx: float, dy: float, depth: float) -> bool:
+    """Whether a body that moves by `dx, dy` against `row`, and may be `depth` deep in it, goes through."""
+    gap, x, y = line
+    if not is_one_way(one_way, row):
+        return False
+    is_leaving = gap < 0 and depth < math.inf and one_way[row, 0] * dx + one_way[row, 1] * dy > 0
+    return is_leaving or gap < -depth or not faces(one_way, row, x, y)
+
+
+@inline
+def _ground(constraint: Record, place: int) -> tuple[int, int, int, float]:
+    """A mover's shape, the other end's shape and place, and the sign that turns the normal out of that."""
+    first, second = halves_of(constraint.key)
+    return (
+        (second, first, constraint.a, 1.0) if constraint.b == place else (first, second, constraint.b, -1.0)
+    )
+
+
+@part
+def _onto_ramp(ramp: Shape, body: Shape, floor: Line, dx: float, dy: float, vertices: Floats) -> Line:
+    """The line that a body would meet if it had not sagged into the floor, below the foot of the ramp."""
+    lift, up_x, up_y = floor
+    down = min(dx * up_x + dy * up_y, 0.0)
+    lifted = shifted(body, lift * up_x, lift * up_y)
+    time, x, y = cast_shape(
+        lifted, ramp, dx - down * up_x, dy - down * up_y, rounding_slop(body, ramp), vertices
+    )
+    if time == math.inf:
+        return math.inf, x, y
+    return gap_along(ramp, body, x, y, vertices), x, y
+
+
+@bare_kernel
+def _smooth_seams(bodies: Bodies, constraints: Records, place: int, first: int, after: Ints) -> bool:
+    """In a body's chain of constraints, cut any that another's surface hides, and say if so."""
+    movers, vertices = bodies.movers, bodies.vertices
+    extent, index, has_cuts = movers[place].min_extent, first, False
+    while index >= 0:
+        constraint = constraints[index]
+        own, number, ground, sign = _ground(constraint, place)
+        shape, other_index = shape_of(bodies, number), first
+        while other_index >= 0 and constraint.gap < math.inf:
+            other = constraints[other_index]
+            other_own, other_number, other_ground, other_sign = _ground(other, place)
+            x, y = other_sign * other.nx, other_sign * other.ny
+            agreement = sign * (constraint.nx * x + constraint.ny * y)
+            one, two = movers[ground], movers[other_ground]
+            is_rigid = ground == other_ground or one.inverse_mass + two.inverse_mass == 0
+            is_one_surface = own == other_own and is_rigid and one.dx == two.dx and one.dy == two.dy
+            is_rival = other.gap < math.inf and agreement < SAME_WAY
+            if is_rival and own != other_own and number == other_number:  # the seam is the body's own
+                if hides(shape_of(bodies, other_own), -x, -y, shape_of(bodies, own), extent, vertices):
+                    constraint.gap = math.inf
+            elif is_rival and is_one_surface:
+                surface = shape_of(bodies, other_number)
+                if hides(surface, x, y, shape, extent, vertices):
+                    constraint.gap = math.inf
+                elif other.gap <= FLUSH * extent:
+                    body = shape_of(bodies, own)
+                    line = math.inf, x, y
+                    if max(constraint.gap, other.gap) < 0:
+                        line = out_of_seam(
+                            shape, surface, body, sign * constraint.nx, sign * constraint.ny, extent, vertices
+                        )
+                    if (
+                        line[0] == math.inf
+                        and not is_upright(shape)
+                        and min(constraint.gap, other.gap) > -SUNK * extent
+                    ):
+                        dx, dy = movers[place].dx - one.dx, movers[place].dy - one.dy
+                        line = _onto_ramp(shape, body, (FLUSH * extent - other.gap, x, y), dx, dy, vertices)
+                    if line[0] < math.inf:
+                        constraint.gap, constraint.nx, constraint.ny = line[0], sign * line[1], sign * line[2]
+            other_index = after[other_index]
+        index, has_cuts = after[index], has_cuts | (constraint.gap == math.inf)
+    return has_cuts
+
+
+@inline
+def _recall(bodies: Bodies, constraint: Record, old: int) -> int:
+    """Give a constraint its last impulses, looked for from `old` on. Returns where to look next."""
+    while old < uint64(bodies.pressed_count):
+        if (
+            bodies.pressed[old] >= constraint.key
+        ):  # whether it is there is anyone's guess, so that takes no branch
+            is_there = bodies.pressed[old] == constraint.key
+            found = load(bodies.impulses, 2 * old, 2) * (1.0 * is_there) + 0.0
+            constraint.normal_impulse, constraint.tangent_impulse = lane(found, 0), lane(found, 1)
+            return old + uint64(is_there)
+        old += uint64(1)
+    constraint.normal_impulse = constraint.tangent_impulse = 0.0
+    return old
+
+
+@part
+def _is_on_seam(bodies: Bodies, first: int, second: int, x: float, y: float) -> bool:
+    return faces_seam(bodies, shape_of(bodies, first), x, y) or faces_seam(
+        bodies, shape_of(bodies, second), -x, -y
+    )
+
+
+@pasted
+def _draw(bodies: Bodies, a: Record, b: Record, dt: float, constraint: Record) -> bool:
+    """Fill in the line and the friction of a constraint between any two shapes, unless they need none."""
+    trigger, friction, one_way = bodies.trigger, bodies.friction, bodies.one_way
+    first, second = halves_of(constraint.key)
+    row_a, row_b = body_of(bodies, first), body_of(bodies, second)
+    if not (a.is_solved & b.is_solved) or trigger[row_a] | trigger[row_b]:
+        return False
+    if a.inverse_mass + b.inverse_mass == 0:
+        return False
+    dx, dy, extent = b.dx - a.dx, b.dy - a.dy, pair_extent(a, b)
+    graze = 0.0 if (a.inverse_mass == 0) | (b.inverse_mass == 0) else _GRAZE * min(a.min_extent, b.min_extent)
+    gap, x, y = _line_now(bodies, first, second, graze)
+    if (gap + x * dx + y * dy < 0) & (gap > 0) & (dx * dx + dy * dy > (_SLOW * extent) ** 2):
+        gap, x, y = _line_at_impact(bodies, first, second, dx, dy, graze)
+        if gap == math.inf:
+            return False
+    elif gap + min(x * dx + y * dy, 0.0) > a.reach + b.reach:
+        return False
+    if has_compounds(bodies) and gap > -SUNK * extent and _is_on_seam(bodies, first, second, x, y):
+        return False
+
+    fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * dt * dt
+    if is_one_way(one_way, row_a) | is_one_way(one_way, row_b):
+        depth = math.inf if constraint.normal_impulse > 0 else SUNK * extent + fall
+        if _passes(one_way, row_a, (gap, x, y), dx, dy, depth):
+            return False
+        if _passes(one_way, row_b, (gap, -x, -y), -dx, -dy, depth):
+            return False
+    constraint.gap = gap - max(0.25 * fall - extent, 0.0)  # a skin, lest a point sag through a line
+    constraint.nx, constraint.ny, constraint.friction = x, y, math.sqrt(friction[row_a] * friction[row_b])
+    return True
+
+
+_BLOCK_LINES = np.dtype([("ends", "i8", (2, BLOCK)), ("lines", "f8", (4, BLOCK))])
+
+
+@inline
+def _pushed_over_seams(bodies: Bodies, constraint: Record) -> int:
+    """The place of the end that may catch on the other's seams, or -1."""
+    a, b = int64(constraint.a), int64(constraint.b)
+    if (bodies.movers[a].inverse_mass == 0) | (bodies.movers[b].inverse_mass == 0):
+        return b if bodies.movers[a].inverse_mass == 0 else a
+    return (
+        b
+        if is_compound(bodies, bodies.mover_rows[a])
+        else a
+        if is_compound(bodies, bodies.mover_rows[b])
+        else -1
+    )
+
+
+@bare_kernel
+def find_constraints(bodies: Bodies, work: Workspace, keys: Bits, dt: float) -> int:
+    """Fill `work.constraints` from the sorted candidates, and count them."""
+    movers, constraints, discs = bodies.movers[: bodies.mover_count + 1], work.constraints, work.room
+    block = local(_BLOCK_LINES)
+    ends, lines = block.ends, block.lines
+    list_discs(bodies, discs)
+    # Each body's constraints with what may have seams, as a chain: compounds, and all that cannot be pushed.
+    first, after = work.chains[: len(movers)], work.chains[len(movers) :]
+    for place in range(len(movers)):
+        first[place] = -1
+    count = old = uint64(0)
+    for start in range(0, len(keys), BLOCK):
+        some = keys[start : start + BLOCK]
+        near, others = disc_lines(bodies, discs, some, _SLOW, ends, lines)
+        left = near | others
+        while left:
+            at, constraint = lowest_bit(left), constraints[count]
+            left &= left - uint64(1)
+            constraint.key, constraint.a, constraint.b = some[at], ends[0, at], ends[1, at]
+            old = _recall(bodies, constraint, old)
+            if near >> at & uint64(1):
+                constraint.gap, constraint.nx, constraint.ny = lines[0, at], lines[1, at], lines[2, at]
+                constraint.friction = lines[3, at]
+            else:
+                a, b = movers[constraint.a], movers[constraint.b]
+                if not _draw(bodies, a, b, dt, constraint):
+                    continue
+                pushed = _pushed_over_seams(bodies, constraint)
+                if pushed >= 0:
+                    after[count], first[pushed] = first[pushed], count
+            count += uint64(1)
+
+    has_cuts = False
+    for place in range(len(movers)):
+        if first[place] >= 0 and after[first[place]] >= 0:
+            has_cuts |= _smooth_seams(bodies, constraints, place, first[place], after)
+    if not has_cuts:
+        return int64(count)
+    kept = uint64(0)
+    for index in range(count):
+        if constraints[index].gap < math.inf:
+            constraints[kept] = constraints[index]
+            kept += uint64(1)
+    return int64(kept)

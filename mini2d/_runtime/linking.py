@@ -1,0 +1,86 @@
+"""Calls from one kernel to another, by symbol.
+
+numba would copy the callee into each caller and optimise it again there. Here it is compiled once.
+"""
+
+import hashlib
+import importlib
+import inspect
+from typing import Any
+
+from llvmlite import binding
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import CPUDispatcher
+from numba.core.typing.templates import AbstractTemplate
+from numba.extending import lower_builtin, typeof_impl
+
+from mini2d._runtime.types import BitMask
+
+Callee = tuple[str, str, tuple[Any, ...]]  # a kernel's module and name, and the types of its arguments
+
+_NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean, BitMask: types.uint64}
+_linked: dict[str, Callee] = {}
+
+
+class Kernel(CPUDispatcher):
+    """Other kernels' arguments are cast to its annotations, so that one compiled form serves them all."""
+
+    def link(self, arguments: tuple[Any, ...]) -> tuple[str, Any]:
+        """Compile or load it for these types. Returns its symbol and its return type."""
+        self.compile(arguments)
+        compiled, callee = self.overloads[arguments], (self.__module__, self.__name__, arguments)
+        symbol = f"mini2d_{self.__name__}_{hashlib.sha256(str(callee).encode()).hexdigest()[:16]}"
+        if symbol not in _linked:
+            binding.add_symbol(
+                symbol, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+            )
+            _linked[symbol] = callee
+        return symbol, compiled.signature.return_type
+
+
+def _function_type(kernel: Any) -> Any:
+    hints = [parameter.annotation for parameter in inspect.signature(kernel.py_func).parameters.values()]
+
+    def name() -> None:
+        """Stands for the kernel in numba's tables."""
+
+    class Template(AbstractTemplate):
+        key = name
+
+        def generic(self, given: Any, keywords: Any) -> Any:
+            pairs = zip(hints, given, strict=True)
+            arguments = tuple(_NUMBERS.get(hint) or types.unliteral(kind) for hint, kind in pairs)
+            return kernel.link(arguments)[1](*arguments)
+
+    @lower_builtin(name, types.VarArg(types.Any))
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention, returned = context.call_conv, signature.return_type
+        shape = convention.get_function_type(returned, signature.args)
+        function = cgutils.get_or_insert_function(builder.module, shape, kernel.link(signature.args)[0])
+        status, result = convention.call_function(builder, function, returned, signature.args, values)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    return types.Function(Template)
+
+
+@typeof_impl.register(Kernel)
+def _typeof(kernel: Any, context: Any) -> Any:
+    if "_called_as" not in vars(kernel):
+        kernel._called_as = _function_type(kernel)
+    return kernel._called_as
+
+
+def callees_of(library: Any) -> list[Callee]:
+    """The kernels that freshly compiled code calls."""
+    return [
+        _linked[function.name] for function in library._final_module.functions if function.name in _linked
+    ]
+
+
+def link_again(callees: list[Callee]) -> None:
+    """Define the symbols that cached code needs before it is loaded."""
+    for module, name, arguments in callees:
+        getattr(importlib.import_module(module), name).link(arguments)

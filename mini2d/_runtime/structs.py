@@ -1,0 +1,199 @@
+"""State with named fields that Python and kernels share. A kernel takes it as one pointer.
+
+    @struct
+    class Entries(Struct):
+        boxes: Boxes
+        size: int
+
+Both sides read every field, and write numbers and the contents of arrays. Only Python replaces an array or
+a nested struct, and never while a kernel reads it. The constructor checks arrays; an assignment does not.
+"""
+
+import ctypes
+import operator
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    intrinsic,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    typeof_impl,
+    unbox,
+)
+
+from mini2d._runtime.types import Layout
+
+Declared = TypeVar("Declared", bound=type)
+
+_NUMBERS = {
+    int: (ctypes.c_int64, types.int64),
+    float: (ctypes.c_double, types.float64),
+    bool: (ctypes.c_bool, types.boolean),
+    np.uint64: (ctypes.c_uint64, types.uint64),
+}
+# Arrays and ctypes objects begin with the address of their data. An array's shape comes two words later.
+_DATA = object.__basicsize__
+_SHAPE = _DATA + 2 * ctypes.sizeof(ctypes.c_void_p)
+
+
+class Struct(ctypes.Union):
+    """A union of one structure, because numba would hash the whole format of a structure in every call."""
+
+    layouts: ClassVar[dict[str, Layout]]  # of the array fields
+    _empty: ClassVar[dict[str, Any]]
+    _kinds: ClassVar[dict[str, Any]]
+
+    def __init__(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            model = self._empty.get(name)
+            if model is not None and not (
+                value.dtype == model.dtype and value.shape[1:] == model.shape[1:] and value.flags.c_contiguous
+            ):
+                raise TypeError(f"{name} is {value.dtype} in shape {value.shape}, or is not contiguous")
+        for name, value in (self._empty | fields).items():
+            setattr(self, name, value)
+
+    def resize(self, capacity: int, *names: str, keep: int = 0) -> None:
+        """Give these arrays `capacity` rows, of which the first `keep` are the old ones."""
+        for name in names:
+            array = self.layouts[name].empty(capacity)
+            array[:keep] = getattr(self, name)[:keep]
+            setattr(self, name, array)
+
+
+class _StructType(types.Type):
+    def __init__(self, declared: Any) -> None:
+        self.declared = declared
+        super().__init__(f"{declared.__module__}.{declared.__qualname__}")
+
+
+register_model(_StructType)(models.OpaqueModel)
+
+
+def _holder(field: str) -> property:
+    """ctypes would try to copy a struct that is assigned to a field, unless it comes wrapped."""
+    return property(
+        operator.attrgetter(field), lambda owner, value: setattr(owner, field, ctypes.py_object(value))
+    )
+
+
+def struct(declared: Declared) -> Declared:
+    """Turn a class's annotations into fields. Arrays start empty, and numbers as zero."""
+    kinds = {
+        name: getattr(hint, "__metadata__", [hint])[0] for name, hint in declared.__annotations__.items()
+    }
+    nested = [name for name, kind in kinds.items() if isinstance(kind, type) and issubclass(kind, Struct)]
+    fields = [
+        ("_" * (name in nested) + name, _NUMBERS.get(kind, [ctypes.py_object])[0])
+        for name, kind in kinds.items()
+    ]
+    whole: Any = type("Fields", (ctypes.Structure,), {"_fields_": fields})
+    layouts = {name: kind for name, kind in kinds.items() if isinstance(kind, Layout)}
+    members = {
+        **vars(declared),
+        **{name: _holder("_" + name) for name in nested},
+        "layouts": layouts,
+        "_empty": {name: layout.empty(0) for name, layout in layouts.items()},
+        "_kinds": kinds,
+        "_offsets": {name.lstrip("_"): getattr(whole, name).offset for name, _ in fields},
+        "_anonymous_": ("_whole",),
+        "_fields_": [("_whole", whole)],
+    }
+    made: Any = type(declared)(declared.__name__, (Struct,), members)
+    kind = _StructType(made)
+    typeof_impl.register(made)(lambda value, context: kind)
+    return made
+
+
+def _field_type(owner: _StructType, name: str) -> Any:
+    kind = owner.declared._kinds.get(name)
+    if isinstance(kind, Layout):
+        return types.Array(numba.from_dtype(np.dtype(kind.dtype)), 1 + len(kind.row), "C")
+    return kind and (_NUMBERS[kind][1] if kind in _NUMBERS else _StructType(kind))
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = _StructType
+
+    def generic_resolve(self, owner: _StructType, name: str) -> Any:
+        return _field_type(owner, name)
+
+
+def _pointer(builder: Any, base: Any, offset: int, element: Any) -> Any:
+    start = builder.gep(builder.bitcast(base, cgutils.voidptr_t), [cgutils.intp_t(offset)])
+    return builder.bitcast(start, element.as_pointer())
+
+
+def _constant(builder: Any, base: Any, offset: int, element: Any = cgutils.voidptr_t) -> Any:
+    """Load what no kernel changes, so that a loop need not load it again after each store."""
+    value = builder.load(_pointer(builder, base, offset, element))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+@unbox(_StructType)
+def _unbox(kind: _StructType, value: Any, context: Any) -> Any:
+    return NativeValue(context.builder.load(_pointer(context.builder, value, _DATA, cgutils.voidptr_t)))
+
+
+@lower_getattr_generic(_StructType)
+def _get(context: Any, builder: Any, owner: _StructType, value: Any, name: str) -> Any:
+    kind, offset = _field_type(owner, name), owner.declared._offsets[name]
+    if not isinstance(kind, types.Array | _StructType):
+        return context.unpack_value(
+            builder, kind, _pointer(builder, value, offset, context.get_data_type(kind))
+        )
+    held = _constant(builder, value, offset)
+    data = _constant(builder, held, _DATA)
+    if isinstance(kind, _StructType):
+        return data
+    model = owner.declared._empty[name]
+    count = _constant(builder, _constant(builder, held, _SHAPE), 0, cgutils.intp_t)
+    row = np.empty((1, *model.shape[1:]), model.dtype)
+    array = context.make_array(kind)(context, builder)
+    context.populate_array(
+        array,
+        data=builder.bitcast(data, array.data.type),
+        shape=[count, *map(cgutils.intp_t, row.shape[1:])],
+        strides=list(map(cgutils.intp_t, row.strides)),
+        itemsize=cgutils.intp_t(row.itemsize),
+        meminfo=None,
+    )
+    return array._getvalue()
+
+
+@lower_setattr_generic(_StructType)
+def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    owner, given = signature.args
+    kind, offset = _NUMBERS[owner.declared._kinds[name]][1], owner.declared._offsets[name]
+    place = _pointer(builder, args[0], offset, context.get_data_type(kind))
+    context.pack_value(builder, kind, context.cast(builder, args[1], given, kind), place)
+
+
+@intrinsic
+def _local(typing: Any, dtype: Any) -> Any:
+    record = dtype.dtype
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with builder.goto_entry_block():
+            space = builder.alloca(ir.ArrayType(ir.IntType(8), record.size))
+        space.align = 64
+        return builder.bitcast(space, context.get_value_type(record))
+
+    return record(dtype), emit
+
+
+# `local(dtype)` is an unfilled record on the stack of the function that calls it, which must not return it.
+local: Callable[[np.dtype[Any]], Any] = _local

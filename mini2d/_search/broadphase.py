@@ -1,0 +1,159 @@
+"""`Broadphase`: a level's static bodies, and each frame's dynamic ones."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mini2d._inputs.arrays import as_bits, as_boxes, as_cell_size, as_count, as_integers, one_each
+from mini2d._results.html import summary
+from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.names import public
+from mini2d._runtime.types import ARENA_0, NO_BITS, Bits, Ints
+from mini2d._spatial.collect import collect_pairs, in_spans
+from mini2d._spatial.entries import entries_of
+from mini2d._spatial.layer import new_layer
+from mini2d._spatial.probe import probe_boxes
+from mini2d._spatial.sweep.driver import filtered_work
+from mini2d._spatial.table import build_table
+
+_PIECE = 16_000
+
+
+@public()
+class Candidates(NamedTuple):
+    """The overlapping pairs of one frame.
+
+    Attributes
+    ----------
+    dynamic : (m, 2) int64 array
+        Dynamic rows `i < j`.
+    static : (k, 2) int64 array
+        [dynamic row, static row].
+    """
+
+    dynamic: Ints
+    static: Ints
+
+    def __repr__(self) -> str:
+        return f"Candidates({len(self.dynamic):,} dynamic pairs, {len(self.static):,} static pairs)"
+
+    def _repr_html_(self) -> str:
+        return summary(self, {}, (0,), facts={"dynamic": self.dynamic, "static": self.static})
+
+
+def _bits_each(value: ArrayLike, name: str, count: int) -> Bits:
+    return one_each(as_bits(value, name), name, (count,))
+
+
+def _arenas(value: ArrayLike, count: int) -> Ints:
+    """One arena for each body, or a single one if they all share it."""
+    if type(value) is int and abs(value) < 2**63:
+        return np.array([value], np.int64) if value else ARENA_0
+    arenas = one_each(as_integers(value, "arena"), "arena", (count,))
+    return arenas if count and arenas.min() != arenas.max() else arenas[:1]
+
+
+def _is_bits(value: Any) -> bool:
+    return type(value) is int and 0 <= value <= ALL
+
+
+@public()
+class Broadphase:
+    """Finds the overlapping boxes of each frame, against static boxes that are indexed only once.
+
+    Two bodies meet if each one's mask has a bit of the other's layer, and their arenas are equal or one is
+    `ANY_ARENA`. Static bodies never meet each other.
+
+    Parameters
+    ----------
+    static_boxes : (n, 4) or (n, 2) array_like
+    layer, mask : int or (n,) array_like
+        64 bits each.
+    arena : int or (n,) array_like
+        One of many separate worlds on the same coordinates.
+    cell_size : float, optional
+        The side of a cell in the static grid. It changes speed only.
+
+    Examples
+    --------
+    >>> broad = Broadphase([[0, 0, 100, 10]])
+    >>> found = broad.collect([[5, 8, 15, 18], [12, 15, 22, 25]])
+    >>> found.dynamic.tolist(), found.static.tolist()
+    ([[0, 1]], [[0, 0]])
+    """
+
+    def __init__(
+        self,
+        static_boxes: ArrayLike = (),
+        *,
+        layer: ArrayLike = 1,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        cell_size: float | None = None,
+    ) -> None:
+        boxes = as_boxes(static_boxes, "static_boxes")
+        n = self._count = len(boxes)
+        layers, masks = _bits_each(layer, "layer", n), _bits_each(mask, "mask", n)
+        arenas, side = one_each(_arenas(arena, n), "arena", (n,)), as_cell_size(cell_size)
+        given = {"static_boxes": boxes, "layer": layers, "mask": masks, "arena": arenas}
+        self._given = {**{name: array.copy() for name, array in given.items()}, "cell_size": side or None}
+        listed = entries_of(boxes, layers=layers, masks=masks, arenas=arenas)
+        self._layer = new_layer(build_table(listed, side, merges=True))
+        self._shared_layers, self._shared_masks = listed.common_layers, listed.common_masks
+
+    def __len__(self) -> int:
+        """The number of static bodies."""
+        return self._count
+
+    def __repr__(self) -> str:
+        return f"Broadphase({self._count:,} static bodies)"
+
+    def collect(
+        self,
+        dynamic_boxes: ArrayLike,
+        *,
+        layer: ArrayLike = 1,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        sort: bool = False,
+        max_pairs: int = MAX_PAIRS,
+    ) -> Candidates:
+        """The pairs among `dynamic_boxes`, and between them and the static boxes.
+
+        Parameters
+        ----------
+        dynamic_boxes : (n, 4) or (n, 2) array_like
+        layer, mask, arena : int or (n,) array_like
+        sort : bool
+            Put both lists in lexicographic order.
+        max_pairs : int
+            More pairs than this, in both lists together, raise `TooManyPairs`.
+        """
+        boxes, max_pairs = as_boxes(dynamic_boxes, "dynamic_boxes"), as_count(max_pairs, "max_pairs")
+        n, layers, masks = len(boxes), NO_BITS, NO_BITS
+        if not self._meets_everything(layer, mask):
+            layers, masks = _bits_each(layer, "layer", n), _bits_each(mask, "mask", n)
+        arenas = _arenas(arena, n)
+        dynamic = collect_pairs(*filtered_work(boxes, layers, masks, arenas), max_pairs, sort)
+        work = in_spans(
+            probe_boxes, n if self._count else 0, _PIECE, self._layer, boxes, layers, masks, arenas
+        )
+        try:
+            return Candidates(dynamic, collect_pairs(*work, max_pairs - len(dynamic), sort))
+        except TooManyPairs:
+            raise too_many_pairs(max_pairs) from None
+
+    def _meets_everything(self, layer: Any, mask: Any) -> bool:
+        """Whether bodies that all have this layer and mask meet each other and every static body."""
+        if not (_is_bits(layer) and _is_bits(mask)):
+            return False
+        return bool(layer & mask and layer & self._shared_masks and mask & self._shared_layers)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The bodies and not the tables, which are free to change between releases."""
+        return self._given
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Broadphase.__init__(self, **state)

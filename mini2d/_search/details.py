@@ -1,0 +1,127 @@
+"""Kernels on an index's bodies: edits, nearest searches and rays, and the details of their hits."""
+
+import math
+
+import numpy as np
+from numba import int64
+
+from mini2d._inputs.aim import ray_at
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.structs import local
+from mini2d._runtime.types import Box, Floats, Ints
+from mini2d._runtime.vector import load, prefetch, store
+from mini2d._spatial.entries import Filter
+from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, sort_heap
+from mini2d._spatial.layer import Layer, Space, drop, make_pending, pending_place
+from mini2d._spatial.measures import FARTHEST, box_at
+from mini2d._spatial.walk import WALK, fetch_around, next_row, skip_dynamic, walk_along, walk_around
+
+_AHEAD = 24  # how many hits ahead their boxes are fetched
+_EVERYTHING = Filter(0, np.uint64(ALL), np.uint64(0), False)
+
+
+@inline
+def _current_box(layer: Layer, boxes: Floats, row: int) -> Box:
+    """`boxes` are those that the table was built from."""
+    if row >= len(boxes) or (layer.has_tombstones and layer.tombstones[row]):
+        return box_at(layer.pending.boxes, pending_place(layer, row)[0])
+    return box_at(boxes, row)
+
+
+@bare_kernel
+def first_absent(layer: Layer, size: int, rows: Ints) -> int:
+    """The first place in `rows` that names no living body, or -1. The table has `size` rows."""
+    for place in range(len(rows)):
+        row = rows[place]
+        if not 0 <= row < size or (layer.has_tombstones and layer.tombstones[row]):
+            at, is_there = pending_place(layer, row)
+            if not is_there or layer.pending.boxes[at, 0] == math.inf:
+                return place
+    return -1
+
+
+@bare_kernel
+def apply_edit(layer: Layer, rows: Ints, boxes: Floats) -> None:
+    """Give the rising `rows` new boxes, or with no `boxes` drop them."""
+    for edit in range(len(rows)):
+        if len(boxes):
+            store(layer.pending.boxes, 4 * make_pending(layer, rows[edit]), load(boxes, 4 * edit, 4))
+        else:
+            drop(layer, rows[edit])
+
+
+@bare_kernel
+def find_nearest_boxes(space: Space, points: Floats, limits: Floats, distances: Floats, rows: Ints) -> None:
+    """Fill the `(q, k)` distances and rows, nearest first."""
+    walk = local(WALK)
+    for query in range(len(points)):
+        x, y, nearest, found = points[query, 0], points[query, 1], distances[query], rows[query]
+        coming = min(query + 6, len(points) - 1)
+        fetch_around(space.static, points[coming, 0], points[coming, 1])
+        clear_heap(nearest, found, min(limits[query], FARTHEST))
+        walk_around(walk, (x, y, x, y), _EVERYTHING, len(found), 1.0)
+        skip_dynamic(walk)
+        while next_row(space, walk, nearest[0], found[0]):
+            row = walk.row
+            offer(nearest, found, walk.score, row)
+        sort_heap(nearest, found)
+        for place in range(len(found)):
+            if found[place] == NO_ROW:
+                nearest[place], found[place] = math.inf, -1
+
+
+@bare_kernel
+def find_first_hits(space: Space, rays: Floats, limits: Floats, distances: Floats, rows: Ints) -> None:
+    """Like `find_nearest_boxes` with a `k` of 1, along rays."""
+    walk = local(WALK)
+    for query in range(len(rays)):
+        x, y, dx, dy, length = ray_at(rays, query)
+        coming = min(query + 6, len(rays) - 1)
+        fetch_around(space.static, rays[coming, 0], rays[coming, 1])
+        best, first = min(limits[query], FARTHEST), int64(NO_ROW)
+        walk_along(walk, (x, y, x, y), (dx, dy, length), _EVERYTHING, 1.0)
+        skip_dynamic(walk)
+        while next_row(space, walk, best, first):
+            row = walk.row
+            if ranks_before(walk.score, row, best, first):
+                best, first = walk.score, row
+        distances[query, 0], rows[query, 0] = (best, first) if first != NO_ROW else (math.inf, -1)
+
+
+@bare_kernel
+def steps_to_boxes(
+    layer: Layer, boxes: Floats, points: Floats, offsets: Ints, rows: Ints, vectors: Floats
+) -> None:
+    """The vector from each point to the nearest place in each of its bodies."""
+    for query in range(len(points)):
+        x, y = points[query, 0], points[query, 1]
+        for hit in range(offsets[query], offsets[query + 1]):
+            prefetch(boxes, 4 * rows[min(hit + _AHEAD, len(rows) - 1)])
+            xmin, ymin, xmax, ymax = _current_box(layer, boxes, rows[hit]) if rows[hit] >= 0 else (x, y, x, y)
+            vectors[hit, 0], vectors[hit, 1] = min(max(x, xmin), xmax) - x, min(max(y, ymin), ymax) - y
+
+
+@bare_kernel
+def describe_hits(
+    layer: Layer, boxes: Floats, rays: Floats, rows: Ints, points: Floats, normals: Floats
+) -> None:
+    """Where each ray meets its body, and the normal there. At a corner, that is the normal along x."""
+    for query in range(len(rays)):
+        prefetch(boxes, 4 * rows[min(query + _AHEAD, len(rows) - 1)])
+        normals[query, 0] = normals[query, 1] = 0.0
+        if rows[query] < 0:
+            points[query, 0] = points[query, 1] = np.nan
+            continue
+        x, y, dx, dy, _ = ray_at(rays, query)
+        xmin, ymin, xmax, ymax = _current_box(layer, boxes, rows[query])
+        face_x, face_y = min(max(x, xmin), xmax), min(max(y, ymin), ymax)
+        enter_x = (face_x - x) / dx if face_x != x else 0.0
+        enter_y = (face_y - y) / dy if face_y != y else 0.0
+        if enter_y > enter_x:
+            normals[query, 1] = -math.copysign(1.0, dy)
+            face_x = min(max(x + enter_y * dx, xmin), xmax)
+        elif enter_x > 0:
+            normals[query, 0] = -math.copysign(1.0, dx)
+            face_y = min(max(y + enter_x * dy, ymin), ymax)
+        points[query, 0], points[query, 1] = face_x, face_y

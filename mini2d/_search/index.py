@@ -1,0 +1,347 @@
+"""`Index`: the interface that all indexes share, and all of its input checks."""
+
+import abc
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mini2d._inputs.arrays import (
+    as_boxes,
+    as_count,
+    as_integers,
+    as_points,
+    as_reals,
+    one_each,
+    read_only,
+    real_array,
+)
+from mini2d._inputs.rays import as_rays
+from mini2d._results.hits import Hits
+from mini2d._results.html import summary
+from mini2d._results.nearest import Nearest, as_k, one_per_reach
+from mini2d._results.rays import RayHits, in_shape
+from mini2d._runtime.errors import MAX_PAIRS
+from mini2d._runtime.lazy import ProcessLock
+from mini2d._runtime.names import public
+from mini2d._runtime.threads import run_spans
+from mini2d._runtime.types import ARENA_0, NO_BITS, Array, Floats, Ints
+from mini2d._search.details import describe_hits, find_first_hits, find_nearest_boxes, steps_to_boxes
+from mini2d._search.saving import saved_state, state_of
+from mini2d._search.snapshot import Base, Built, Snapshot
+from mini2d._spatial.collect import collect_pairs, group_keys, in_spans
+from mini2d._spatial.layer import price_of_table, rent_of, wants_tree
+from mini2d._spatial.probe import probe_boxes, probe_circles
+from mini2d._spatial.table import Table, table_of_tree
+from mini2d._spatial.tree.build import BoxTree, split_tree
+from mini2d._spatial.tree.split import SURFACE_AREA
+
+
+@public()
+class Index(abc.ABC):
+    """Boxes that can be searched and edited: the base class of `Grid`, `BVH` and the other indexes.
+
+    All of them give the same answers, and differ only in speed. Bodies are known by int64 ids, which start
+    as the rows of `boxes`. Any number of threads may query an index at once.
+
+    Parameters
+    ----------
+    boxes : (n, 4) or (n, 2) array_like
+        Rows of xmin, ymin, xmax, ymax, or points. They are copied.
+
+    Examples
+    --------
+    >>> from mini2d import Grid
+    >>> index = Grid([[0, 0, 2, 2], [1, 1, 3, 3], [8, 0, 9, 1]])
+    >>> index.pairs().tolist()
+    [[0, 1]]
+    >>> index.move(2, [3, 3, 4, 4])
+    >>> index.pairs(sort=True).tolist()
+    [[0, 1], [1, 2]]
+    """
+
+    _builds_at_once = True
+    _snapshot: Snapshot
+
+    def __init__(self, boxes: ArrayLike) -> None:
+        self._editing = ProcessLock()
+        self.update(boxes)
+
+    @abc.abstractmethod
+    def _build(self, boxes: Floats) -> Table | BoxTree:
+        """The table or the tree that serves queries on `boxes`."""
+
+    def _options(self) -> dict[str, Any]:
+        """The constructor's keywords."""
+        return {}
+
+    def _built(self, snapshot: Snapshot) -> Built:
+        def build() -> Built:
+            made = self._build(snapshot.base.boxes)
+            return Built(table_of_tree(made), made) if isinstance(made, BoxTree) else Built(made)
+
+        built = snapshot.base.built.get(build)
+        snapshot.layer.table = built.table
+        return built
+
+    def _tree(self, snapshot: Snapshot) -> BoxTree:
+        return self._built(snapshot).tree
+
+    def _for_queries(self, count: int) -> tuple[Snapshot, int]:
+        """A snapshot that is ready for so many queries, and how many of them make a piece of work."""
+        snapshot = self._snapshot
+        if snapshot.is_edited and rent_of(snapshot.layer, count) > price_of_table(len(snapshot)):
+            snapshot = self._folded()
+        return snapshot, self._tree(snapshot).piece_size
+
+    def _stats(self, snapshot: Snapshot) -> dict[str, Any]:
+        return self._tree(snapshot).stats()
+
+    def _folded(self) -> Snapshot:
+        """The bodies with no edits pending, for calls that read all of them anyway."""
+        snapshot = self._snapshot
+        if snapshot.is_edited:
+            with self._editing():
+                snapshot = self._snapshot = self._snapshot.folded()
+        return snapshot
+
+    def __len__(self) -> int:
+        return len(self._snapshot)
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value}" for name, value in self._options().items() if value is not None)
+        return f"{type(self).__name__}({len(self):,} bodies{options})"
+
+    def _repr_html_(self) -> str:
+        stats, base = self.stats(), self._folded().base
+        return summary(self, {"id": base.ids, "box": base.boxes}, base.ids.shape, stats)
+
+    @property
+    def ids(self) -> Ints:
+        """`(n,)` ids of the bodies, rising. Read-only, and not changed by later edits."""
+        return read_only(self._snapshot.folded().base.ids)
+
+    @property
+    def boxes(self) -> Floats:
+        """`(n, 4)` boxes in the order of `ids`. Read-only, and not changed by later edits."""
+        return read_only(self._snapshot.folded().base.boxes)
+
+    def stats(self) -> dict[str, Any]:
+        """Figures on the structure: `bodies`, the `bytes` of its arrays, and others that suit its kind."""
+        snapshot = self._folded()
+        stats = {"bodies": len(snapshot), **self._stats(snapshot)}
+        stats["bytes"] += snapshot.base.boxes.nbytes + snapshot.base.ids.nbytes
+        return stats
+
+    def update(self, boxes: ArrayLike) -> None:
+        """Replace all bodies with `(n, 4)` boxes or `(n, 2)` points, whose ids are 0 to n - 1."""
+        snapshot = Snapshot(Base(as_boxes(boxes, "boxes").copy()))
+        if self._builds_at_once:
+            self._built(snapshot)
+        with self._editing():
+            self._snapshot = snapshot
+
+    def insert(self, boxes: ArrayLike) -> Ints:
+        """Add `(m, 4)` boxes or `(m, 2)` points, and return their `(m,)` ids. Removed ids are not reused."""
+        added = as_boxes(boxes, "boxes")
+        with self._editing():
+            snapshot = self._snapshot = self._snapshot.for_edit(len(added)).with_inserted(added)
+        return np.arange(snapshot.next_id - len(added), snapshot.next_id, dtype=np.int64)
+
+    def move(self, ids: ArrayLike, boxes: ArrayLike) -> None:
+        """Give the bodies `ids` new boxes, one each or one for all. A repeated id takes its last box."""
+        moved = _as_ids(ids)
+        places = one_each(as_boxes(boxes, "boxes"), "boxes", (len(moved), 4))
+        with self._editing():
+            self._snapshot = self._snapshot.for_edit(len(moved)).with_moved(moved, places)
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Take out the bodies `ids`, which may repeat. An unknown id raises `KeyError` and removes none."""
+        removed = _as_ids(ids)
+        with self._editing():
+            self._snapshot = self._snapshot.for_edit(len(removed)).with_removed(removed)
+
+    def pairs(self, sort: bool = False, *, max_pairs: int = MAX_PAIRS) -> Ints:
+        """Every two bodies that overlap or touch.
+
+        Parameters
+        ----------
+        sort : bool
+            Put the rows in lexicographic order. Otherwise the order depends on the kind of index.
+        max_pairs : int
+            Raise `TooManyPairs` rather than return more pairs than this.
+
+        Returns
+        -------
+        (m, 2) int64 array of ids, the lower one first.
+        """
+        max_pairs = as_count(max_pairs, "max_pairs")
+        snapshot = self._folded()
+        pairs = self._pairs(snapshot, max_pairs, bool(sort))
+        return pairs if len(snapshot) == snapshot.next_id else snapshot.base.ids[pairs]
+
+    def _pairs(self, snapshot: Snapshot, max_pairs: int, sort: bool) -> Ints:
+        """The pairs as rows."""
+        return self._tree(snapshot).pairs(max_pairs, sort)
+
+    def query(self, boxes: ArrayLike, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Hits:
+        """The bodies that each of `(q, 4)` boxes or `(q, 2)` points overlaps or touches.
+
+        `sort` puts each query's ids in rising order, and `max_pairs` limits the hits of all queries together.
+
+        Examples
+        --------
+        >>> from mini2d import BVH
+        >>> BVH([[0, 0, 2, 2], [1, 1, 3, 3]]).query([[2, 2], [3, 3]], sort=True).pairs().tolist()
+        [[0, 0], [0, 1], [1, 1]]
+        """
+        areas = as_boxes(boxes, "boxes")
+        snapshot, offsets, rows = self._gather(probe_boxes, (areas, NO_BITS, NO_BITS), sort, max_pairs)
+        return Hits(offsets, snapshot.ids_of(rows), snapshot.next_id)
+
+    def within(
+        self, points: ArrayLike, radius: ArrayLike, *, sort: bool = False, max_pairs: int = MAX_PAIRS
+    ) -> Hits:
+        """The bodies whose boxes come within `radius`, one for all or one each, of `(q, 2)` points.
+
+        The `vectors` and `distances` of the hits lead to the nearest place in each box, and are zero from
+        inside it. `sort` and `max_pairs` are as for `query`.
+
+        Examples
+        --------
+        >>> from mini2d import KDTree
+        >>> KDTree([[3, 4, 5, 5], [9, 9, 9, 9]]).within([0, 0], 5).distances.tolist()
+        [5.0]
+        """
+        centers, radii = _with_reach(points, radius, "radius", allow_inf=False)
+        circles = np.concatenate([centers, centers], axis=1), radii
+        snapshot, offsets, rows = self._gather(probe_circles, circles, sort, max_pairs)
+        vectors = np.empty((len(rows), 2))
+        steps_to_boxes(snapshot.layer, snapshot.base.boxes, centers, offsets, rows, vectors)
+        return Hits(offsets, snapshot.ids_of(rows), snapshot.next_id, vectors=vectors)
+
+    def _gather(
+        self, kernel: Callable[..., int], queries: tuple[Array, ...], sort: bool, max_pairs: int
+    ) -> tuple[Snapshot, Ints, Ints]:
+        count, max_pairs = len(queries[0]), as_count(max_pairs, "max_pairs")
+        snapshot, piece = self._for_queries(count)
+        keys = collect_pairs(
+            *in_spans(kernel, count, piece, snapshot.layer, *queries, ARENA_0), max_pairs, sort, False
+        )
+        offsets, rows = np.zeros(count + 2, np.int64), np.empty(len(keys), np.int64)
+        group_keys(keys, offsets, rows)
+        return snapshot, offsets[:-1], rows
+
+    def nearest(
+        self, points: ArrayLike, k: int = 1, max_distance: ArrayLike = math.inf, *, max_pairs: int = MAX_PAIRS
+    ) -> Nearest:
+        """The `k` bodies whose boxes are nearest to each of `(q, 2)` points, no farther than `max_distance`.
+
+        The result's arrays are `(q, k)`, padded with -1 and `inf`, and `max_pairs` limits `q * k`.
+
+        Examples
+        --------
+        >>> from mini2d import QuadTree
+        >>> QuadTree([[1, 0], [0, 2]]).nearest([0, 0], k=3).indices.tolist()
+        [[0, 1, -1]]
+        """
+        centers, limits = _with_reach(points, max_distance, "max_distance", allow_inf=True)
+        k = as_k(k, len(centers), max_pairs)
+        snapshot, distances, rows = self._closest(find_nearest_boxes, centers, limits, k)
+        if k > rows.shape[1]:
+            padding = (0, 0), (0, k - rows.shape[1])
+            distances = np.pad(distances, padding, constant_values=np.inf)
+            rows = np.pad(rows, padding, constant_values=-1)
+        vectors = np.empty((len(centers), k, 2))
+        offsets = np.arange(len(centers) + 1, dtype=np.int64) * k
+        steps_to_boxes(
+            snapshot.layer, snapshot.base.boxes, centers, offsets, rows.reshape(-1), vectors.reshape(-1, 2)
+        )
+        return Nearest(snapshot.ids_of(rows), distances, vectors)
+
+    def raycast(
+        self, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike = math.inf
+    ) -> RayHits:
+        """The first box that each ray meets.
+
+        A ray that grazes a box hits it. One that starts in or on a box hits at distance 0, with a zero
+        normal.
+
+        Parameters
+        ----------
+        origins, directions : (..., 2) array_like
+            Their leading axes broadcast. Directions may have any length; a zero one tests the origin alone.
+        max_distance : float or array_like
+            In world units, like the distances returned.
+
+        Examples
+        --------
+        >>> from mini2d import Grid
+        >>> hit = Grid([[4, 2, 6, 5]]).raycast([[0, 3], [0, 7]], [1, 0])
+        >>> hit.distances.tolist(), hit.normals.tolist()
+        ([4.0, inf], [[-1.0, 0.0], [0.0, 0.0]])
+        """
+        rays = as_rays(origins, directions, max_distance)
+        snapshot, distances, rows = self._closest(find_first_hits, rays.rows, rays.limits, 1)
+        points, normals = np.empty((len(rows), 2)), np.empty((len(rows), 2))
+        describe_hits(snapshot.layer, snapshot.base.boxes, rays.rows, rows.reshape(-1), points, normals)
+        return RayHits(*in_shape(rays.shape, snapshot.ids_of(rows), distances, points, normals))
+
+    def _closest(
+        self, find: Callable[..., None], queries: Floats, limits: Floats, k: int
+    ) -> tuple[Snapshot, Floats, Ints]:
+        """The result has fewer than `k` columns if there are fewer bodies."""
+        snapshot, piece = self._for_queries(len(queries))
+        k, layer, base = min(k, max(len(snapshot), 1)), snapshot.layer, snapshot.base
+        distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+
+        def answer(start: int, stop: int) -> None:
+            if layer.debt and wants_tree(layer):
+                layer.tree = base.tree.get(lambda: table_of_tree(split_tree(base.boxes, SURFACE_AREA)))
+            find(
+                snapshot.space,
+                queries[start:stop],
+                limits[start:stop],
+                distances[start:stop],
+                rows[start:stop],
+            )
+
+        if k:
+            run_spans(answer, len(queries), max(piece // (1 + k // 64), 1))
+        return snapshot, distances, rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        base = self._snapshot.folded().base
+        return state_of(boxes=base.boxes, ids=base.ids, next_id=base.next_id, options=self._options())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = saved_state(state)
+        type(self).__init__(self, [], **state["options"])
+        boxes, ids = as_boxes(state["boxes"], "boxes").copy(), _as_ids(state["ids"]).copy()
+        self._snapshot = Snapshot(Base(boxes, one_each(ids, "ids", (len(boxes),)), state["next_id"]))
+
+    def _validate(self) -> None:
+        """Assert that the structure is sound. It is slow, and meant for tests."""
+        snapshot = self._snapshot
+        self._validate_table(snapshot)
+        pending = snapshot.layer.pending
+        assert (np.diff(snapshot.base.ids) > 0).all() and (
+            np.diff(pending.tags[: pending.size].astype(int)) > 0
+        ).all()
+        assert len(snapshot.folded().base.ids) == len(snapshot)
+
+    def _validate_table(self, snapshot: Snapshot) -> None:
+        self._tree(snapshot).validate(snapshot.base.boxes)
+
+
+def _as_ids(ids: ArrayLike) -> Ints:
+    return as_integers(ids, "ids").reshape(-1)
+
+
+def _with_reach(points: ArrayLike, reach: ArrayLike, name: str, allow_inf: bool) -> tuple[Floats, Floats]:
+    """Checked points and a distance for each. One point may serve many distances."""
+    centers, distances = as_points(points, "points"), real_array(reach, name)
+    centers = one_per_reach(centers, distances)
+    return centers, as_reals(distances, name, (len(centers),), 0, allow_inf)

@@ -1,0 +1,136 @@
+"""An index's bodies at one moment. An edit makes a new snapshot, so queries need no lock."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mini2d._runtime.lazy import Lazy
+from mini2d._runtime.limits import MAX_BODIES
+from mini2d._runtime.types import Floats, Ints
+from mini2d._search.details import apply_edit, first_absent
+from mini2d._spatial.entries import new_entries
+from mini2d._spatial.layer import Layer, Space, new_layer
+from mini2d._spatial.table import Table
+from mini2d._spatial.tree.build import EMPTY_TREE, BoxTree
+
+_NO_BOXES = np.empty((0, 4))
+
+
+class Built(NamedTuple):
+    table: Table
+    tree: BoxTree = EMPTY_TREE  # if the table is nothing but this
+
+
+class Base:
+    """The bodies that a table is built from, with rising ids, which default to their rows."""
+
+    def __init__(self, boxes: Floats, ids: Ints | None = None, next_id: int = 0) -> None:
+        self.boxes, self.size, self._ids = boxes, len(boxes), ids
+        self.next_id = self.size if ids is None else next_id
+        self.built: Lazy[Built] = Lazy()
+        self.tree: Lazy[Table] = Lazy()  # for searches that the cells serve badly
+        self.shown: Lazy[Table] = Lazy()  # a grid's cells as its attributes show them
+
+    @property
+    def ids(self) -> Ints:
+        if self._ids is None:
+            self._ids = np.arange(self.size, dtype=np.int64)
+        return self._ids
+
+
+class Snapshot:
+    """A base and the edits made since. Bodies inserted since have the rows that follow those of the base."""
+
+    def __init__(self, base: Base, layer: Layer | None = None, inserted: int = 0, removed: int = 0) -> None:
+        self.base, self.is_edited = base, layer is not None
+        self.layer = new_layer() if layer is None else layer  # it gets its table when one is first needed
+        self.space = Space(static=self.layer, dynamic=self.layer)
+        self.inserted, self.removed = inserted, removed
+        self.next_id = base.next_id + inserted
+        self._folded: Snapshot | None = None
+
+    def __len__(self) -> int:
+        return self.base.size + self.inserted - self.removed
+
+    def ids_of(self, rows: Ints) -> Ints:
+        """The id of each row, with -1 left as it is. It overwrites `rows`."""
+        size, skipped = self.base.size, self.base.next_id - self.base.size
+        if skipped:
+            in_base, is_new = (rows >= 0) & (rows < size), rows >= size
+            rows[in_base] = self.base.ids[rows[in_base]]
+            rows[is_new] += skipped
+        return rows
+
+    def rows_of(self, ids: Ints) -> Ints:
+        """The row of each id, or a `KeyError`."""
+        rows, base = ids, self.base
+        if skipped := base.next_id - base.size:
+            rows = np.where(ids >= base.next_id, ids - skipped, -1)
+            if base.size:
+                places = np.minimum(base.ids.searchsorted(ids), base.size - 1)
+                rows = np.where(base.ids[places] == ids, places, rows)
+        if (place := first_absent(self.layer, base.size, rows)) >= 0:
+            raise KeyError(
+                f"ids row {place} is {ids[place]}, which was removed or never given out; see index.ids"
+            )
+        return rows
+
+    def with_inserted(self, boxes: Floats) -> "Snapshot":
+        if len(self) + len(boxes) > MAX_BODIES:
+            raise ValueError(f"boxes would bring the index past {MAX_BODIES:,} bodies; remove some first")
+        first = self.base.size + self.inserted
+        return self._edited(np.arange(first, first + len(boxes), dtype=np.int64), boxes, len(boxes), 0)
+
+    def with_moved(self, ids: Ints, boxes: Floats) -> "Snapshot":
+        rows = self.rows_of(ids)
+        if len(rows) > 1 and not (rows[1:] > rows[:-1]).all():
+            rows, from_end = np.unique(rows[::-1], return_index=True)
+            boxes = boxes.take(len(boxes) - 1 - from_end, axis=0)
+        return self._edited(rows, boxes, 0, 0)
+
+    def with_removed(self, ids: Ints) -> "Snapshot":
+        rows = self.rows_of(ids)
+        if len(rows) > 1:
+            rows = np.sort(rows)
+            rows = rows[np.diff(rows, prepend=-1) > 0]
+        return self._edited(rows, _NO_BOXES, 0, len(rows))
+
+    def for_edit(self, count: int) -> "Snapshot":
+        """Itself, or folded if so many edits would make the pending list too long anyway."""
+        # An edit costs as much as the list is long and a rebuild as much as the base: the root balances them.
+        is_short = self.layer.pending.size + self.removed + count <= 16 + 4 * math.isqrt(self.base.size)
+        return self if is_short else self.folded()
+
+    def _edited(self, rows: Ints, boxes: Floats, inserted: int, removed: int) -> "Snapshot":
+        old, count = self.layer, self.layer.pending.size
+        layer = new_layer(pending=new_entries(count + len(boxes)))
+        layer.pending.boxes[:count], layer.pending.tags[:count] = (
+            old.pending.boxes[:count],
+            old.pending.tags[:count],
+        )
+        layer.pending.size, layer.has_tombstones, layer.debt = count, old.has_tombstones, old.debt
+        layer.tombstones = old.tombstones.copy() if self.is_edited else np.zeros(self.base.size, np.bool_)
+        apply_edit(layer, rows, boxes)
+        return Snapshot(self.base, layer, self.inserted + inserted, self.removed + removed).for_edit(0)
+
+    def folded(self) -> "Snapshot":
+        """The same bodies as a base with no edits."""
+        if not self.is_edited:
+            return self
+        if self._folded is None:
+            self._folded = self._fold()
+        return self._folded
+
+    def _fold(self) -> "Snapshot":
+        base, pending = self.base, self.layer.pending
+        is_kept = pending.boxes[: pending.size, 0] < np.inf
+        rows = pending.tags[: pending.size][is_kept]
+        boxes = np.concatenate([base.boxes, np.empty((self.inserted, 4))])
+        boxes[rows] = pending.boxes[: pending.size].compress(is_kept, axis=0)
+        ids = np.concatenate([base.ids, np.arange(base.next_id, self.next_id, dtype=np.int64)])
+        if self.removed:
+            living = np.append(~self.layer.tombstones, np.zeros(self.inserted, np.bool_))
+            living[rows] = True
+            boxes, ids = boxes.compress(living, axis=0), ids[living]
+        return Snapshot(Base(boxes, ids, self.next_id))

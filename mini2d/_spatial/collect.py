@@ -1,0 +1,175 @@
+"""The collector: gathers pairs or hits from kernels into one array of exactly the right size.
+
+A kernel writes each pair as one 64-bit key with `emit`, and goes on counting when its buffer is full.
+Pieces that fitted are then unpacked into the result, and the others run again straight into it. So no
+buffer ever grows, and `max_pairs` is enforced before the memory is taken.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numba import int64, uint32, uint64
+
+from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.errors import too_many_pairs
+from mini2d._runtime.threads import run_pieces, spans
+from mini2d._runtime.types import NO_BITS, Array, Bits, Ints
+from mini2d._runtime.vector import convert, load, reinterpret, shuffle, store
+
+# fill(piece, keys, limit) emits a piece's pairs and counts them. It may stop once the count passes limit.
+Fill = Callable[[int, Bits, int], int]
+Work = tuple[Fill, Sequence[int]]  # and the number of bodies or queries in each piece
+
+_KEYS_PER_BODY = 8
+_SPARE_KEYS = 1 << 15
+_SLACK = 8  # kernels may write this many keys past the last real one
+_MOST_KEYS_KEPT = 1 << 24
+
+# Fresh memory costs a page fault per 512 keys, so a buffer waits here for the next call.
+_idle_buffers: list[Bits] = []
+
+_high_half_first = shuffle(1, 0, 3, 2, 5, 4, 7, 6)
+
+
+@inline
+def emit(keys: Bits, count: int, first: int, second: int, keep: bool) -> int:
+    """Append the pair if `keep`, without a branch, and return the new count."""
+    keys[min(uint64(count), uint64(len(keys) - 1))] = uint64(first) << uint64(32) | uint64(second)
+    return count + keep
+
+
+@kernel
+def unpack(keys: Bits, count: int, pairs: Ints) -> None:
+    """Split keys into rows of `pairs`, last first, so that they may lie at the start of `pairs` itself."""
+    while count & 3:
+        count -= 1
+        pairs[count, 0], pairs[count, 1] = keys[count] >> uint64(32), keys[count] & uint64(0xFFFFFFFF)
+    for row in range(count - 4, -1, -4):
+        halves = reinterpret(load(keys, row, 4), uint32)
+        store(pairs, 2 * row, convert(_high_half_first(halves, halves), int64))
+
+
+@inline
+def key_of(row: int, other: int) -> int:
+    """Two rows as one word, the lower in the high half, so that sorted keys are in lexicographic order."""
+    return uint64(min(row, other)) << uint64(32) | uint64(max(row, other))
+
+
+@inline
+def halves_of(key: int) -> tuple[int, int]:
+    return key >> uint64(32), key & uint64(0xFFFFFFFF)
+
+
+def in_spans(kernel: Callable[..., int], count: int, size: int, *arguments: Any) -> Work:
+    """The work of `kernel(*arguments, start, stop, keys, limit)` on `count` queries, about `size` a piece."""
+    if count < 2 * size:
+        return lambda _, keys, limit: kernel(*arguments, 0, count, keys, limit), (count,)
+    pieces = spans(count, size)
+    sizes = [stop - start for start, stop in pieces]
+    return lambda piece, keys, limit: kernel(*arguments, *pieces[piece], keys, limit), sizes
+
+
+def _words(pairs: Ints) -> Bits:
+    return pairs.reshape(-1).view(np.uint64)
+
+
+def _refilled(fill: Fill, piece: int, count: int, share: Array) -> Bits:
+    """The keys of a piece that did not fit its buffer. Pairs are large enough to hold their own keys."""
+    keys = _words(share) if share.ndim == 2 else np.empty(count + _SLACK, np.uint64)
+    if fill(piece, keys, count) != count:
+        raise RuntimeError("the input changed during the call; give each thread its own copy")
+    return keys
+
+
+def _collect_one(fill: Fill, keys: Bits, max_pairs: int, sort: bool, unpacks: bool) -> Array:
+    """`_collect_many` for a single piece, in a microsecond."""
+    count = fill(0, keys, max_pairs)
+    if count > max_pairs:
+        raise too_many_pairs(max_pairs)
+    result: Array = np.empty((count, 2), np.int64) if unpacks else keys
+    if count + _SLACK > len(keys):
+        keys = _refilled(fill, 0, count, result)
+    if sort and count > 1:
+        keys[:count].sort()
+    if not unpacks:
+        return keys[:count].copy() if keys is result else keys[:count]
+    if count:
+        unpack(keys, count, result)
+    return result
+
+
+def _collect_many(fill: Fill, buffers: list[Bits], max_pairs: int, sort: bool, unpacks: bool) -> Array:
+    pieces = range(len(buffers))
+    counts = [0] * len(buffers)
+    allowance = [max_pairs]
+
+    def count_piece(piece: int) -> None:
+        count = counts[piece] = fill(piece, buffers[piece], max(allowance[0], 0))
+        allowance[0] -= count  # a lost update only delays the error
+        if allowance[0] < 0:
+            raise too_many_pairs(max_pairs)
+
+    run_pieces(count_piece, pieces)
+    starts = [0, *itertools.accumulate(counts)]
+    if starts[-1] > max_pairs:
+        raise too_many_pairs(max_pairs)
+    result: Array = np.empty((starts[-1], 2), np.int64) if unpacks else np.empty(starts[-1], np.uint64)
+
+    def place_piece(piece: int) -> None:
+        share, keys = result[starts[piece] : starts[piece + 1]], buffers[piece]
+        if len(share) + _SLACK > len(keys):
+            keys = _refilled(fill, piece, len(share), share)
+        if not unpacks:
+            share[:] = keys[: len(share)]
+        elif sort:
+            buffers[piece] = keys
+        else:
+            unpack(keys, len(share), share)
+
+    run_pieces(place_piece, pieces)
+    if sort:
+        keys = _words(result)[: len(result)]
+        for piece in pieces if unpacks else ():
+            keys[starts[piece] : starts[piece + 1]] = buffers[piece][: counts[piece]]
+        keys.sort()
+        if unpacks:
+            unpack(keys, len(result), result)
+    return result
+
+
+def collect_pairs(
+    fill: Fill, sizes: Sequence[int], max_pairs: int, sort: bool, unpacks: bool = True
+) -> Array:
+    """The `(m, 2)` pairs of all pieces, in order. Without `unpacks`, their `(m,)` keys."""
+    size = _KEYS_PER_BODY * sum(sizes) + 2 * _SLACK * len(sizes) + _SPARE_KEYS
+    try:
+        buffer = _idle_buffers.pop()
+    except IndexError:
+        buffer = NO_BITS
+    if len(buffer) < size:
+        buffer = np.empty(size, np.uint64)
+    if len(sizes) == 1:
+        result = _collect_one(fill, buffer, max_pairs, sort, unpacks)
+    else:
+        spare = 2 * _SLACK + _SPARE_KEYS // max(len(sizes), 1)
+        ends = [0, *itertools.accumulate(_KEYS_PER_BODY * size + spare for size in sizes)]
+        buffers = [buffer[start:stop] for start, stop in itertools.pairwise(ends)]
+        result = _collect_many(fill, buffers, max_pairs, sort, unpacks)
+    if len(buffer) <= _MOST_KEYS_KEPT and len(_idle_buffers) < 4:
+        _idle_buffers.append(buffer)
+    return result
+
+
+@kernel
+def group_keys(keys: Bits, offsets: Ints, rows: Ints) -> None:
+    """Counting-sort [query, row] keys into compressed rows. `offsets` starts as zeros, with two to spare."""
+    for key in keys:
+        offsets[halves_of(key)[0] + uint64(2)] += 1
+    for query in range(2, len(offsets)):
+        offsets[query] += offsets[query - 1]
+    for key in keys:
+        query, row = halves_of(key)
+        rows[uint64(offsets[query + uint64(1)])] = row
+        offsets[query + uint64(1)] += 1

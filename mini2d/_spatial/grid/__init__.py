@@ -1,0 +1,1 @@
+"""The cells of a table: `sizing` lays a grid over each arena, and `fill` counting-sorts boxes into it."""

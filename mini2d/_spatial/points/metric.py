@@ -1,0 +1,115 @@
+"""Distances, in an open or a wrapping world.
+
+A distance is `sqrt(dx * dx + dy * dy)`. On a wrapping axis, coordinates are first moved by whole periods
+into [-period / 2, period), which is exact, and so one more period at most makes a difference the shortest.
+Rounding never reverses an order, so the bounds for boxes hold to the last bit with no margin.
+"""
+
+import math
+
+import numpy as np
+from numba import uint64
+
+from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.types import Floats, Ints
+from mini2d._runtime.vector import Vector, maximum, minimum
+
+Period = tuple[float, float]
+BoxLanes = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax, as vectors or numbers
+
+SLACK = 2.0**-49  # more than the relative error of a few operations
+_BEYOND_ALL = 1e150  # more than any distance, with a square that is less than an empty box's
+
+
+@inline
+def _square(difference: Vector, period: float) -> Vector:
+    if period < math.inf:
+        straight = maximum(difference, 0.0 - difference)
+        difference = minimum(straight, period - straight)
+    return difference * difference
+
+
+@inline
+def squared_length(dx: Vector, dy: Vector, period: Period) -> Vector:
+    return _square(dx, period[0]) + _square(dy, period[1])
+
+
+@inline
+def _gap(ahead: Vector, behind: Vector, period: float) -> Vector:
+    gap = maximum(ahead, behind)
+    if period < math.inf:
+        gap = minimum(maximum(ahead + period, behind - period), gap)
+        gap = minimum(maximum(ahead - period, behind + period), gap)
+    return maximum(gap, 0.0)
+
+
+@inline
+def squared_gap(a: BoxLanes, b: BoxLanes, period: Period) -> Vector:
+    """No point of box `a` is nearer than this to a point of box `b`."""
+    dx, dy = _gap(b[0] - a[2], a[0] - b[2], period[0]), _gap(b[1] - a[3], a[1] - b[3], period[1])
+    return dx * dx + dy * dy
+
+
+@inline
+def _span(ahead: Vector, behind: Vector, period: float) -> Vector:
+    # The same bound as a gap, but between the far sides. No way round is longer than half a period.
+    return minimum(_gap(ahead, behind, period), period / 2)
+
+
+@inline
+def squared_span(x: Vector, y: Vector, box: BoxLanes, period: Period) -> Vector:
+    """No point of `box` is further than this from x, y."""
+    dx, dy = _span(box[2] - x, x - box[0], period[0]), _span(box[3] - y, y - box[1], period[1])
+    return dx * dx + dy * dy
+
+
+@kernel
+def squared_limits(radii: Floats) -> Floats:
+    """For each radius, the greatest number whose rounded root is within it."""
+    limits = np.empty(len(radii))
+    for i in range(len(radii)):
+        radius = min(radii[i], _BEYOND_ALL)
+        limit = radius * radius
+        while math.sqrt(limit) <= radius:
+            limit = np.nextafter(limit, math.inf)
+        while math.sqrt(limit) > radius:
+            limit = np.nextafter(limit, 0.0)
+        limits[i] = limit
+    return limits
+
+
+def reach_of(limit: float) -> float:
+    """No point within a squared `limit` is further than this along an axis, even if its square underflows."""
+    return math.sqrt(limit) * (1 + SLACK) + 1e-161
+
+
+def wrapped(points: Floats, period: Period) -> Floats:
+    """A copy of `points`, with each wrapping coordinate in [-period / 2, period)."""
+    points = points.copy()
+    for column, length in zip(points.T, period, strict=True):
+        if length < math.inf:
+            outside = np.flatnonzero((column >= length) | (2 * column < -length))
+            rest = np.fmod(column[outside], length)
+            column[outside] = np.where(2 * rest < -length, rest + length, rest)
+    return points
+
+
+@inline
+def shortest(difference: float, period: float) -> float:
+    """The shortest way round, and the positive one at exactly half."""
+    if 2 * difference > period:
+        return difference - period
+    return difference + period if 2 * difference <= -period else difference
+
+
+@kernel
+def measure(
+    points: Floats, queries: Floats, period: Period, offsets: Ints, indices: Ints, out: Floats
+) -> None:
+    """Write the step from each query to each of its hits, skipping any index that is no row."""
+    for query in range(min(len(queries), len(offsets) - 1)):
+        for hit in range(max(offsets[query], 0), min(offsets[query + 1], len(indices))):
+            row = uint64(indices[hit])
+            if row < uint64(len(points)):
+                out[hit, 0] = shortest(points[row, 0] - queries[query, 0], period[0])
+                out[hit, 1] = shortest(points[row, 1] - queries[query, 1], period[1])

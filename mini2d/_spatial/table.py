@@ -1,0 +1,167 @@
+"""`Table`: boxes laid out for searching. Each arena has a CSR grid, and a tree for what that serves badly.
+
+The entries are the trees' boxes, then the trees' nodes, then the contents of all cells. A node's entry has
+the box around all below it, their lowest row, and all their layer and mask bits. Its run is the start and
+stop of its children's entries: up to four nodes, or for a leaf any number of boxes.
+"""
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.lanes import first_at_least
+from mini2d._runtime.limits import ALL, ANY_ARENA
+from mini2d._runtime.structs import Struct, struct
+from mini2d._runtime.types import Floats, Ints, Rows, Words
+from mini2d._runtime.vector import load, pack, store
+from mini2d._spatial.entries import NO_SLAB, PADDING, ROW, Entries, copy_entry, new_entries
+from mini2d._spatial.grid.cells import GRID, Grids
+from mini2d._spatial.grid.fill import COVERED, count_entries, scatter_entries
+from mini2d._spatial.grid.sizing import lay_out
+from mini2d._spatial.sweep.groups import order_by_arena
+from mini2d._spatial.tree.build import BoxTree, Runs, split_tree
+from mini2d._spatial.tree.split import SURFACE_AREA
+
+_LEAF_SIZE = 16
+MOST_ARENAS_ROAMED = 8  # a query from ANY_ARENA visits up to this many one by one at little cost
+
+
+@struct
+class Table(Struct):
+    entries: Entries
+    first_node: int
+    runs: Runs
+    offsets: Words
+    arenas: Ints  # rising
+    grids: Grids  # one for each arena, and perhaps one more that holds them all
+    shared: int  # the grid of ANY_ARENA, or -1
+
+
+@inline
+def grids_for(table: Table, arena: int) -> tuple[int, int, int]:
+    """The start and stop of the grids that a query from `arena` searches, then one more or -1."""
+    arenas = table.arenas
+    if arena == ANY_ARENA:
+        return len(arenas) if len(table.grids) > len(arenas) else 0, len(table.grids), -1
+    own = first_at_least(arenas, arena, 0, len(arenas))
+    return own, own + (own < len(arenas) and arenas[own] == arena), table.shared
+
+
+@inline
+def are_nodes(table: Table, entry: int) -> bool:
+    return uint64(entry - table.first_node) < uint64(len(table.runs))
+
+
+@inline
+def children_of(table: Table, entry: int) -> tuple[int, int]:
+    node = uint64(entry - table.first_node)
+    return int64(table.runs[node, 0]), int64(table.runs[node, 1])
+
+
+@part
+def leaves_below(table: Table, start: int, stop: int) -> tuple[int, int]:
+    """The run of all boxes under a run of nodes, for a search whose stack is too short for the tree."""
+    while are_nodes(table, start):
+        start = children_of(table, start)[0]
+    while are_nodes(table, stop - 1):
+        stop = children_of(table, stop - 1)[1]
+    return start, stop
+
+
+@bare_kernel
+def _copy_trees(listed: Entries, boxes: Floats, rows: Rows, table: Table) -> None:
+    """Fill in the entries of trees whose `rows` are places in `listed`."""
+    entries = table.entries
+    for entry in range(table.first_node):
+        copy_entry(listed, rows[entry], entries, entry, 0)
+    for entry in range(table.first_node + len(table.runs) - 1, table.first_node - 1, -1):
+        store(entries.boxes, 4 * entry, load(boxes, 4 * entry, 4))
+        entries.tags[entry] = listed.tags[rows[entry]] & ROW
+        if len(entries.slabs):
+            store(entries.slabs, 4 * entry, pack(NO_SLAB))
+        if len(entries.layers):
+            entries.layers[entry] = entries.masks[entry] = 0
+            for child in range(*children_of(table, entry)):
+                entries.layers[entry] |= entries.layers[child]
+                entries.masks[entry] |= entries.masks[child]
+
+
+def _by_arena(listed: Entries, merges: bool) -> tuple[Ints, Ints, Ints]:
+    """The arenas, the entries in their order, and where each arena starts in that."""
+    size, given = listed.size, listed.arenas[: listed.size]
+    if not len(given) or given.min() == given.max():
+        arenas = given[:1].copy() if len(given) else np.zeros(1, np.int64)
+        return arenas, np.arange(size, dtype=np.int64), np.array([0, size], np.int64)
+    order = order_by_arena(given)
+    ordered = given.take(order)
+    starts = np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [size]])
+    arenas = ordered[starts[:-1]]
+    if merges and len(arenas) > MOST_ARENAS_ROAMED:
+        return arenas, np.append(order, np.arange(size)), np.append(starts, 2 * size)
+    return arenas, order, starts
+
+
+def build_table(
+    listed: Entries,
+    cell_size: float = 0.0,
+    *,
+    has_cells: bool = True,
+    merges: bool = False,
+    is_plain: bool = False,
+) -> Table:
+    """A table of entries whose rows rise. It keeps none of their arrays.
+
+    `merges` adds a grid of all arenas, if they are many, for queries from ANY_ARENA. `is_plain` leaves crowds
+    and outliers in their cells, which is for showing and not for searching.
+    """
+    if not listed.size:
+        return EMPTY_TABLE
+    arenas, order, starts = _by_arena(listed, merges)
+    grids, ranges = np.zeros(len(starts) - 1, GRID), np.zeros((len(order), COVERED + 1), np.int32)
+    offsets = np.zeros(
+        2 + (has_cells and lay_out(listed, order, starts, cell_size, is_plain, grids)), np.uint32
+    )
+    in_cells = count_entries(listed, order, starts, grids, is_plain, ranges, offsets)
+
+    evicted = np.flatnonzero(ranges[:, COVERED] == 0)
+    cuts = evicted.searchsorted(starts)
+    has_tree = cuts[1:] > cuts[:-1]
+    roots = np.column_stack([cuts[:-1], cuts[1:]])[has_tree]
+    trees = split_tree(listed.boxes, SURFACE_AREA, order.take(evicted), roots=roots, max_items=_LEAF_SIZE)
+    grids["root_start"][has_tree], grids["root_stop"][has_tree] = trees.runs[: len(roots)].T
+    offsets += trees.size + len(trees.runs)
+
+    size = trees.size + len(trees.runs) + in_cells
+    entries = new_entries(
+        size, *("layers", "masks") * bool(len(listed.layers)), *("slabs",) * listed.has_slanted
+    )
+    entries.size, entries.has_slanted = size, listed.has_slanted
+    entries.common_layers, entries.common_masks = listed.common_layers, listed.common_masks
+    shared = next(iter(np.flatnonzero(arenas == ANY_ARENA).tolist()), -1)
+    table = Table(
+        entries=entries,
+        first_node=trees.size,
+        runs=trees.runs,
+        offsets=offsets,
+        arenas=arenas,
+        grids=grids,
+        shared=shared,
+    )
+    _copy_trees(listed, trees.boxes, trees.rows, table)
+    scatter_entries(listed, order, starts, grids, ranges, offsets, entries)
+    return table
+
+
+def table_of_tree(tree: BoxTree) -> Table:
+    """A table of one arena, with no cells, that shares the tree's arrays."""
+    if not tree.size:
+        return EMPTY_TABLE
+    grids = np.zeros(1, GRID)
+    grids["root_start"], grids["root_stop"] = tree.runs[0]
+    size, tags = len(tree.rows) - PADDING, tree.rows.view(np.uint32)
+    entries = Entries(size=size, boxes=tree.boxes, tags=tags, common_layers=ALL, common_masks=ALL)
+    arenas = np.zeros(1, np.int64)
+    return Table(entries=entries, first_node=tree.size, runs=tree.runs, arenas=arenas, grids=grids, shared=-1)
+
+
+EMPTY_TABLE = Table(entries=new_entries(0), shared=-1)

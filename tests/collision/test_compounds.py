@@ -1,0 +1,168 @@
+"""Bodies of several shapes: they answer as their pieces would, once, and their seams catch nothing."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from numpy.testing import assert_allclose, assert_array_equal
+from world_oracles import rngs, same_worlds
+
+from mini2d import TooManyPairs, World, decompose
+
+DT = 1 / 60
+CORNER = decompose([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)])
+PLANK = [np.array([(0, -1), (1, -1), (1, 0), (0, 0)]) + np.array([x, 0]) for x in range(-10, 10)]
+
+
+def twins(rng):
+    """A world of compounds and circles, one with a body for each piece, and the compound of each piece."""
+    whole, apart, owners = World(), World(), []
+    for _ in range(rng.integers(1, 30)):
+        turns = np.arange(9) * 2 * np.pi / 9
+        pieces = decompose(rng.uniform(0.5, 4, (9, 1)) * np.column_stack([np.cos(turns), np.sin(turns)]))
+        place, options = rng.uniform(0, 30, 2), {"static": rng.random() < 0.4, "angle": rng.uniform(0, 7)}
+        options["radius"] = rng.choice([0, 0.3])
+        owners += whole.add_compounds(place, pieces, **options).tolist() * len(pieces)
+        apart.add_polygons(place, pieces, **options)
+        owners += whole.add_circles(place[::-1], 1).tolist()
+        apart.add_circles(place[::-1], 1)
+    return whole, apart, np.array(owners)
+
+
+@given(rngs)
+def test_queries_name_a_compound_once_by_its_nearest_piece(rng):
+    whole, apart, owners = twins(rng)
+    points, directions = rng.uniform(0, 30, (200, 2)), rng.normal(size=(200, 2))
+    distances = np.full((200, len(whole)), np.inf)
+    every = apart.nearest(points, len(apart))
+    np.minimum.at(distances, (np.arange(200)[:, None], owners[every.indices]), every.distances)
+
+    near = whole.within(points, 3)
+    assert_array_equal(near.pairs(), np.argwhere(distances <= 3))
+    assert_array_equal(near.distances, distances[distances <= 3])
+    assert_allclose(np.hypot(*near.vectors.T), near.distances)
+    assert_array_equal(whole.nearest(points, 2).indices, distances.argsort(kind="stable")[:, :2])
+    boxes = np.hstack([points, points + 3])
+    query, piece = apart.query(boxes).pairs().T
+    assert_array_equal(whole.query(boxes).pairs(), np.unique(np.column_stack([query, owners[piece]]), axis=0))
+    rays, piece_rays = whole.raycast(points, directions), apart.raycast(points, directions)
+    assert_array_equal(rays.indices, np.where(piece_rays.found, owners[piece_rays.indices], -1))
+    assert_array_equal(rays.distances, piece_rays.distances)
+    bounds = apart.bounds(apart.ids)
+    assert_array_equal(whole.bounds(0), [*bounds[owners == 0, :2].min(0), *bounds[owners == 0, 2:].max(0)])
+
+
+@given(rngs)
+def test_contacts_and_events_name_a_pair_of_compounds_once(rng):
+    whole, apart, owners = twins(rng)
+    before = set()
+    for _ in range(3):
+        contacts, pieces = whole.collide(), apart.collide()
+        depths = {}
+        for a, b, depth in zip(owners[pieces.a], owners[pieces.b], pieces.depths, strict=True):
+            depths.setdefault((a, b), []).append(depth)
+        pairs = sorted(pair for pair in depths if pair[0] != pair[1])
+        assert list(zip(contacts.a, contacts.b, strict=True)) == pairs
+        assert all(depth in depths[pair] for pair, depth in zip(pairs, contacts.depths, strict=True))
+        assert set(map(tuple, contacts.began)) == set(pairs) - before
+        assert set(map(tuple, contacts.ended)) == before - set(pairs)
+        assert set(pairs) <= set(map(tuple, whole.candidates()))
+        before, shifts = set(pairs), rng.normal(0, 1, (len(whole), 2))
+        whole.position += shifts
+        apart.position += shifts[owners]
+
+
+def test_max_pairs_counts_bodies():
+    world = World()
+    world.add_compounds((0, 0), PLANK)
+    assert world.query((-20, -1, 20, 1), max_pairs=1).indices.tolist() == [0]
+    with pytest.raises(TooManyPairs):
+        world.query((-20, -1, 20, 1), max_pairs=0)
+
+
+def test_a_sweep_moves_every_piece_and_enters_a_hollow():
+    world = World()
+    corner, ball = world.add_compounds((0, 0), CORNER)[0], world.add_circles((1.75, 9), 0.5)[0]
+    hit = world.sweep([ball, corner], [(0, -10), (0, 10)])
+    assert hit.indices.tolist() == [corner, ball] and hit.fractions.tolist() == [0.75, 0.75]
+    assert hit.normals.tolist() == [[0, 1], [0, -1]]
+
+
+@pytest.mark.parametrize("upside_down", [False, True])
+def test_a_sweep_that_has_sunk_in_passes_the_seams(upside_down):
+    world = World()
+    plank, crate = world.add_compounds((0, 0), PLANK)[0], world.add_boxes((-7.5, 0.24), 0.25)[0]
+    assert not (world.sweep(plank, (-9, 0)) if upside_down else world.sweep(crate, (9, 0))).found[0]
+    world.position[crate] = -7.245, 0.24
+    assert world.collide().normals.tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("is_round", [False, True])
+@pytest.mark.parametrize("plank", [{"static": True}, {"mass": np.inf}, {"mass": 20}])
+@pytest.mark.parametrize("bullet", [False, True])
+def test_a_body_slides_over_the_seams_of_a_compound(plank, is_round, bullet):
+    world = World((0, -10))
+    world.add_boxes((0, -2), (30, 1), static=True)
+    world.add_compounds((0, 0), PLANK, **plank)
+    body = (world.add_circles if is_round else world.add_boxes)((-9, 0.3), 0.3, bullet=bullet)
+    for frame in range(150):
+        world.velocity[body, 0] += 7 * (frame == 30)
+        world.step(DT)
+    assert world.velocity[body][0] == pytest.approx([7, 0], abs=0.02)
+
+
+@pytest.mark.parametrize("is_round", [False, True])
+def test_a_compound_slides_over_a_post(is_round):
+    world = World((0, -10))
+    (world.add_circles if is_round else world.add_boxes)((5.5, -1.3), 0.3, static=True)
+    plank = world.add_compounds((0, 0), PLANK)
+    for frame in range(150):
+        world.velocity[plank, 0] += 5 * (frame == 30)
+        world.step(DT)
+    assert world.velocity[plank][0] == pytest.approx([5, 0], abs=0.1)
+
+
+def test_a_compound_character_walks_on_a_compound_and_hooks_a_wall():
+    world = World()
+    plank, wall = (
+        world.add_compounds((0, 0), PLANK, static=True),
+        world.add_boxes((6, 1.75), 0.5, static=True),
+    )
+    hero = world.add_compounds((-8, 0), CORNER, mass=np.inf)
+    for _ in range(100):
+        slide = world.move_and_slide(hero, (0.3, -0.1))
+        assert slide.on_floor[0] and slide.indices[0] in (plank[0], wall[0])
+    assert world.position[hero][0] == pytest.approx([4.5, 0])
+
+
+def test_a_bullet_reports_a_compound_once():
+    world = World()
+    world.add_compounds((0, 0), PLANK, static=True, trigger=True)
+    world.add_circles((-30, -0.5), 0.1, velocity=(60, 0), bullet=True)
+    contacts = world.step(1)
+    assert contacts.began.tolist() == [[0, 1]] and contacts.normals.tolist() == [[-1, 0]]
+
+
+def test_compounds_survive_removal_and_saving_bit_for_bit():
+    world = World((0, -10))
+    world.add_compounds((0, 0), PLANK, static=True)
+    doomed = world.add_compounds(np.full((500, 2), 99), CORNER, mask=0)
+    world.add_compounds([(0, 0.1), (0.9, 1.3), (0.2, 4)], CORNER, friction=0.5)
+    for _ in range(60):
+        world.step(DT)
+    twin = pickle.loads(pickle.dumps(world))
+    for each in (world, twin):
+        each.remove(doomed)
+        for _ in range(30):
+            each.step(DT)
+    assert same_worlds(world, twin) and (world.position[:][1:, 1] > -0.05).all()
+
+
+@pytest.mark.parametrize(
+    ("pieces", "words"),
+    [([], "pieces is empty"), ([[(0, 0), (2, 0), (1, 0.2), (1, 2)]], "concave"), ([[(0, np.nan)]], "pieces")],
+)
+def test_bad_pieces_are_named(pieces, words):
+    with pytest.raises(ValueError, match=words):
+        World().add_compounds((0, 0), pieces)
