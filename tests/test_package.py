@@ -24,6 +24,7 @@ LAYERS = [
     "_collision",
     "_motion",
     "_world",
+    "jit _jit dask _dask",
     "io",
     "_viz",
     "demo",

@@ -75,6 +75,7 @@ class _Progress:
 def _compile() -> None:
     """Make the game's calls once on a spare level. That is less to compile than `mini2d.warmup` has."""
     print("Loading kernels. The first run compiles them, which takes about a minute.", file=sys.stderr)
+    from mini2d import BVH
     from mini2d.demo.game import FPS, Game
     from mini2d.demo.robot import robot_keys
 
@@ -89,6 +90,7 @@ def _compile() -> None:
         progress.show(0.7, "motion")
         game.world.step(1 / FPS)
         progress.show(0.9, "a rehearsal")
+        BVH([(x, 0) for x in range(100)])  # a long game builds a tree for its crowded cells
         for _ in range(_REHEARSAL):
             game.update(robot_keys(game))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mini2d._collision.bodies import Queries
-from mini2d._collision.queries import Impacts, find_nearest, find_overlaps, name_hits
+from mini2d._collision.queries import Impacts, find_few_overlaps, find_nearest, find_overlaps, name_hits
 from mini2d._collision.store import Store
 from mini2d._results.hits import Hits
 from mini2d._results.nearest import Nearest
@@ -13,11 +13,12 @@ from mini2d._results.rays import in_shape
 from mini2d._runtime.errors import MAX_PAIRS, too_many_pairs
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.threads import run_spans
-from mini2d._runtime.types import Array
+from mini2d._runtime.types import Array, Bits
 from mini2d._spatial.collect import collect_pairs, in_spans
 
 _QUERIES_PER_PIECE = 2048
 _TESTS_PER_PIECE = 1 << 27  # if every query had to test every shape, since Ctrl-C waits for a piece
+_FEW_QUERIES = 16
 _NO_WAYS = np.empty(0)
 
 
@@ -25,8 +26,6 @@ def _prepared(store: Store, queries: Queries, cost: int = 1) -> int:
     """Ready the layers, and say how many queries make a piece of work."""
     bodies, masks = store.bodies, queries.masks
     store.prepare(queries.count, masks.item() if len(masks) == 1 else ALL)
-    if queries.count == 1:
-        return 1
     return max(
         1, min(_QUERIES_PER_PIECE // cost, _TESTS_PER_PIECE // (1 + bodies.shape_count + bodies.vertex_count))
     )
@@ -36,18 +35,18 @@ def run_queries(
     store: Store, kernel: Callable[..., None], queries: Queries, *results: Array, cost: int = 1
 ) -> None:
     """Call `kernel(bodies, queries, start, stop, *results)` until all queries are answered."""
-    piece, space = _prepared(store, queries, cost), store.space
-    if space.static.debt or space.dynamic.debt:
-        store.settle_debts()
-    if queries.count <= 1 + piece // 16:
-        kernel(store.bodies, queries, 0, queries.count, *results)
+    count = queries.count
+    if count == 1:
+        store.prepare(1, queries.masks.item() if len(queries.masks) else ALL)
+    if count == 1 or count <= (piece := _prepared(store, queries, cost)) // 16:
+        kernel(store.bodies, queries, 0, count, *results)
         return
 
     def answer(start: int, stop: int) -> None:
         store.settle_debts()
         kernel(store.bodies, queries, start, stop, *results)
 
-    run_spans(answer, queries.count, piece)
+    run_spans(answer, count, piece)
 
 
 def first_impacts(
@@ -68,17 +67,18 @@ def nearest_bodies(store: Store, queries: Queries, k: int) -> Nearest:
     return Nearest(*results)
 
 
+def _collect_overlaps(store: Store, queries: Queries, max_pairs: int) -> Bits:
+    work = in_spans(find_overlaps, queries.count, _prepared(store, queries), store.bodies, queries)
+    # A compound may be found once for each of its shapes.
+    most_keys = max(max_pairs, min(max_pairs * store.bodies.most_shapes, MAX_PAIRS))
+    return collect_pairs(*work, most_keys, True, False)
+
+
 def overlapped_bodies(store: Store, queries: Queries, max_pairs: int, measures: bool) -> Hits:
     """The hits are sorted, or their order would depend on which tables were at hand."""
     bodies = store.bodies
-    work = in_spans(find_overlaps, queries.count, _prepared(store, queries), bodies, queries)
-    # A compound may be found once for each of its shapes.
-    most_keys = (
-        max_pairs
-        if bodies.most_shapes == 1
-        else max(max_pairs, min(max_pairs * bodies.most_shapes, MAX_PAIRS))
-    )
-    keys = collect_pairs(*work, most_keys, True, False)
+    room = find_few_overlaps(bodies, queries, store.few_keys) if queries.count <= _FEW_QUERIES else -1
+    keys = store.few_keys[:room] if room >= 0 else _collect_overlaps(store, queries, max_pairs)
     room = len(keys)
     offsets, ids = np.empty(queries.count + 1, np.int64), np.empty(room, np.int64)
     ways = np.empty(3 * room) if measures else _NO_WAYS
@@ -86,7 +86,7 @@ def overlapped_bodies(store: Store, queries: Queries, max_pairs: int, measures: 
     if count > max_pairs:
         raise too_many_pairs(max_pairs)
     if not measures:
-        return Hits(offsets, ids[:count], bodies.next_id)
+        return Hits(offsets, ids if count == room else ids[:count], bodies.next_id)
     return Hits(
         offsets, ids[:count], bodies.next_id, ways[:count], ways[room : room + 2 * count].reshape(-1, 2)
     )

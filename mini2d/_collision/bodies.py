@@ -9,10 +9,10 @@ from typing import Annotated
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._geometry.shape import BOX, CIRCLE, Shape, box, circle, rotated
+from mini2d._geometry.shape import BOX, CIRCLE, Shape, box, circle, polygon
 from mini2d._geometry.surfaces import min_extent, side_facing
 from mini2d._runtime.compile import inline, part
-from mini2d._runtime.lanes import first_at_least
+from mini2d._runtime.lanes import first_at_least, value_for
 from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.types import (
     Array,
@@ -28,7 +28,8 @@ from mini2d._runtime.types import (
     Rows,
     Vectors,
 )
-from mini2d._spatial.layer import Layer, Space
+from mini2d._spatial.entries import Entries
+from mini2d._spatial.layer import Space
 
 Spans = Annotated[Array, Layout(np.int64, (2,))]  # a first row and a count
 PairTable = Annotated[Array, Layout(np.int64, (4,))]  # the ids a and b, and the bits of their layers
@@ -71,13 +72,17 @@ class Queries(Struct):
     boxes: Boxes  # none, for queries that are points
     points: Vectors
     rows: Ints  # of the bodies that a sweep moves
+    outlines: Spans  # of shapes that are not in the world: their corners follow those of the bodies
+    rotations: Vectors
     directions: Vectors
+    half_angles: Floats  # of sectors about the directions
     reaches: Floats
     radii: Floats
     masks: Bits
     arenas: Ints
     ignored: Ints  # `ignored_each` ids to a row
     ignored_each: int
+    stops: Bits  # the layers at which piercing rays end
     sees_triggers: bool
 
 
@@ -133,7 +138,7 @@ class Bodies(Struct):
     dynamic_rows: Rows  # rising
     has_gaps: bool  # `dynamic_rows` still lists removed bodies
     is_regrouped: bool  # `dynamic_rows` must be made anew
-    swept: Layer  # a pending list of every dynamic shape, with the boxes whose pairs are sought
+    swept: Entries  # every dynamic shape, with the boxes whose pairs are sought
 
     mover_count: int
     movers: Movers  # the last, at `mover_count`, stands for every body that is not in flight
@@ -196,10 +201,22 @@ def shape_of(bodies: Bodies, shape: int) -> Shape:
     if kind == BOX:
         return box(x, y, radius, bodies.half_size[row, 0], bodies.half_size[row, 1], cos, sin)
     first, corners = bodies.outline[uint64(shape), 0], bodies.outline[uint64(shape), 1]
-    if corners == 1:
-        shift_x, shift_y = rotated(vertices[first, 0], vertices[first, 1], cos, sin)
-        return circle(x + shift_x, y + shift_y, radius)
-    return Shape(x, y, radius, 0.0, 0.0, cos, sin, first, corners)
+    return polygon(x, y, radius, cos, sin, first, corners, vertices)
+
+
+@inline
+def vector_of(vectors: Floats, query: int) -> tuple[float, float]:
+    row = uint64(min(query, len(vectors) - 1))
+    return vectors[row, 0], vectors[row, 1]
+
+
+@inline
+def query_shape(bodies: Bodies, queries: Queries, query: int) -> Shape:
+    """The shape of a query that has `outlines`."""
+    (x, y), (cos, sin) = vector_of(queries.points, query), vector_of(queries.rotations, query)
+    first, corners = vector_of(queries.outlines, query)
+    radius = value_for(queries.radii, query)
+    return polygon(x, y, radius, cos, sin, int64(first), int64(corners), bodies.vertices)
 
 
 @inline

@@ -1,13 +1,11 @@
 """The pairs of shapes that may touch, as sorted keys, from the boxes in `bodies.swept`."""
 
-import threading
-
 import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, has_compounds
 from mini2d._collision.edits import measure_bounds
-from mini2d._collision.layers import list_shapes, regroup
+from mini2d._collision.layers import list_shapes, refresh, regroup
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import covering_boxes
 from mini2d._geometry.shape import BOX
@@ -16,22 +14,22 @@ from mini2d._runtime.errors import TooManyPairs, too_many_pairs
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import NO_BITS, Bits, Ints
-from mini2d._spatial.collect import collect_pairs, halves_of, in_spans, key_of, unpack
-from mini2d._spatial.entries import Entries
+from mini2d._runtime.vector import lowest_bit
+from mini2d._spatial.collect import collect_pairs, emit, halves_of, in_spans, key_of, sort_few, unpack
+from mini2d._spatial.entries import Entries, Filter, admitted
+from mini2d._spatial.measures import box_at, lanes_before, load_block, touching
 from mini2d._spatial.probe import Probes, probe
 from mini2d._spatial.sweep.driver import filtered_work
 
-_FEW_SHAPES, _FEW_KEYS = 128, 4096  # up to here, a scan of all pairs beats the sweep
+FEW_SHAPES = 200  # up to here, a scan of all pairs beats the sweep
 _PROBES_PER_PIECE = 16_000
-
-_spare = threading.local()
 
 
 @bare_kernel
 def sweep_in_place(bodies: Bodies) -> None:
     """List the dynamic shapes where they are."""
     regroup(bodies)
-    list_shapes(bodies, False, False, bodies.swept.pending)
+    list_shapes(bodies, False, False, bodies.swept)
 
 
 @inline
@@ -42,13 +40,13 @@ def _probes(swept: Entries) -> Probes:
 @bare_kernel
 def _probe_statics(bodies: Bodies, start: int, stop: int, keys: Bits, limit: int) -> int:
     static = bodies.space.static
-    return probe(static, _probes(bodies.swept.pending), start, stop, keys, limit) if static.layer_bits else 0
+    return probe(static, _probes(bodies.swept), start, stop, keys, limit) if static.layer_bits else 0
 
 
 @bare_kernel
 def _name_shapes(bodies: Bodies, found: Bits, among_swept: bool, keys: Bits) -> int:
     """Turn pairs of a place in `swept` and a static shape, or of two places, into keys, and count those."""
-    tags, size, count = bodies.swept.pending.tags, bodies.swept.pending.size, uint64(0)
+    tags, size, count = bodies.swept.tags, bodies.swept.size, uint64(0)
     is_run = size > 0 and tags[size - 1] - tags[0] == size - 1  # which spares two cache misses
     for pair in found:
         first, second = halves_of(pair)
@@ -61,42 +59,38 @@ def _name_shapes(bodies: Bodies, found: Bits, among_swept: bool, keys: Bits) -> 
 
 
 @bare_kernel
-def _pair_few(bodies: Bodies, keys: Bits) -> int:
-    """Fill `keys` and count them, or return -1 if they might not fit."""
-    swept, room = bodies.swept.pending, len(keys) - 2 * LANES
+def pair_few(bodies: Bodies, keys: Bits) -> int:
+    """Fill `keys` and count them, or return -1 if they might not fit or the static layer is due a table."""
+    if refresh(bodies, bodies.swept.size, ALL, 0):
+        return -1
+    swept, room = bodies.swept, len(keys) - 2 * LANES
     count = _probe_statics(bodies, 0, swept.size, keys, room)
     if count > room:
         return -1
     count = _name_shapes(bodies, keys[:count], False, keys)
-    found = probe(bodies.swept, _probes(swept), 0, swept.size, keys[count:], room - count)
-    if count + found > room:
+    for place in range(swept.size - 1):
+        area, shape = box_at(swept.boxes, place), swept.tags[place]
+        wanted = Filter(swept.arenas[place], swept.masks[place], swept.layers[place], True)
+        for at in range(place + 1, swept.size, LANES):
+            hits = touching(load_block(swept.boxes, at), area) & lanes_before(at, swept.size)
+            hits &= admitted(swept, at, wanted) if hits else hits
+            while hits:
+                other, hits = swept.tags[uint64(at) + lowest_bit(hits)], hits & hits - uint64(1)
+                count = emit(keys, count, shape, other, body_of(bodies, shape) != body_of(bodies, other))
+    if count > room:
         return -1
-    for pair in keys[count : count + found]:
-        place, other = halves_of(pair)
-        keys[count] = key_of(uint64(swept.tags[place]), other)
-        count += body_of(bodies, swept.tags[place]) < body_of(bodies, other)
-    gap = count
-    while gap > 1:  # Shell's sort
-        gap = gap * 5 // 11 if gap > 4 else 1
-        for end in range(gap, count):
-            key, at = keys[end], end
-            while at >= gap and keys[at - gap] > key:
-                keys[at], at = keys[at - gap], at - gap
-            keys[at] = key
+    sort_few(keys[:count])
     return count
 
 
 def find_candidates(store: Store, max_pairs: int) -> Bits:
-    """The keys, which the next call from this thread may overwrite."""
+    """The keys, which the next call on the store may overwrite."""
     bodies = store.bodies
-    swept = bodies.swept.pending
+    swept = bodies.swept
     size = swept.size
+    if size <= FEW_SHAPES and 0 <= (count := pair_few(bodies, store.few_keys)) <= max_pairs:
+        return store.few_keys[:count]
     store.prepare(size, ALL, True)
-    if size <= _FEW_SHAPES:
-        if (keys := getattr(_spare, "keys", None)) is None:
-            keys = _spare.keys = np.empty(_FEW_KEYS, np.uint64)
-        if 0 <= (count := _pair_few(bodies, keys)) <= max_pairs:
-            return keys[:count]
     layers, masks, arenas = swept.layers[:size], swept.masks[:size], swept.arenas[:size]
     if swept.common_layers & swept.common_masks:
         layers = masks = NO_BITS

@@ -12,11 +12,13 @@ from mini2d._collision.bodies import (
     faces_seam,
     min_extent_of,
     place_of,
+    query_shape,
     shape_of,
     shapes_of,
     start_movers,
+    vector_of,
 )
-from mini2d._collision.queries import UNDER, admits, record_impact, vector_of
+from mini2d._collision.queries import UNDER, admits, record_impact
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.minkowski import length
@@ -31,6 +33,7 @@ from mini2d._geometry.surfaces import (
     hides,
     is_one_way,
     is_side,
+    min_extent,
     out_of_seam,
     way_across,
 )
@@ -58,7 +61,7 @@ class Touch(NamedTuple):
 class Cast(NamedTuple):
     """A body that goes by `dx, dy` a step, from the time `now` to 1."""
 
-    row: int
+    row: int  # the first spare row, for a shape that is not in the world
     now: float
     dx: float
     dy: float
@@ -126,13 +129,18 @@ def _is_solid(one_way: Floats, row: int, own_row: int, x: float, y: float) -> bo
 def _cast(bodies: Bodies, cast: Cast, wanted: Filter, queries: Queries, query: int, is_exact: bool) -> Touch:
     """The first shape in the way. Unless `is_exact`, it passes corners no higher than its footing."""
     walk, vertices, one_way, own_row = local(WALK), bodies.vertices, bodies.one_way, uint64(cast.row)
-    extent = (
-        min_extent_of(bodies, own_row) if is_exact else bodies.movers[place_of(bodies, own_row)].min_extent
-    )
+    is_free = len(queries.outlines) > 0
+    if is_free:
+        extent = min_extent(query_shape(bodies, queries, query), vertices)
+    elif is_exact:
+        extent = min_extent_of(bodies, own_row)
+    else:
+        extent = bodies.movers[place_of(bodies, own_row)].min_extent
+    first_own, own_stop = (int64(0), int64(1)) if is_free else shapes_of(bodies, own_row)
     (sunk, up_x, up_y), now, dx, dy = cast.footing, cast.now, cast.dx + 0.0, cast.dy + 0.0
     first, best = Touch(NOBODY, NOBODY, 1 - now, 0.0, 0.0), 1 - now
-    for own in range(*shapes_of(bodies, own_row)):
-        shape = shape_at(bodies, own, now)
+    for own in range(first_own, own_stop):
+        shape = query_shape(bodies, queries, query) if is_free else shape_at(bodies, own, now)
         skin = 0.0 if is_exact else _skin(rounding_slop(shape, shape), dx, dy)
         walk_along(walk, bounds(shape, skin, vertices), (dx, dy, 1.0), wanted, UNDER)
         if not cast.meets_dynamic:
@@ -203,7 +211,8 @@ def sweep_bodies(
             (0.0, 0.0),
         )
         if hit.shape >= 0:
-            moved = shifted(shape_of(bodies, hit.own), hit.amount * dx, hit.amount * dy)
+            own = query_shape(bodies, queries, query) if len(queries.outlines) else shape_of(bodies, hit.own)
+            moved = shifted(own, hit.amount * dx, hit.amount * dy)
             point = contact_point(shape_of(bodies, hit.shape), moved, hit.x, hit.y, bodies.vertices)
         record_impact(
             bodies, (ids, fractions, points, normals), query, hit.shape, hit.amount, point, hit.x, hit.y

@@ -11,9 +11,9 @@ from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import BitMask
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.entries import NO_SLAB, SLANTED, Entries
-from mini2d._spatial.layer import Layer, drop, make_pending, price_of_table, rent_of
+from mini2d._spatial.layer import Layer, drop, make_pending, price_of_table, rent_of, wants_tree
 
-BUILD_STATIC, BUILD_DYNAMIC = 1, 2
+BUILD_STATIC, BUILD_DYNAMIC, SETTLE_DEBTS = 1, 2, 4
 
 
 @inline
@@ -142,7 +142,7 @@ def forget_body(bodies: Bodies, row: int) -> None:
 
 @bare_kernel
 def refresh(bodies: Bodies, queries: int, static_mask: BitMask, dynamic_mask: BitMask) -> int:
-    """Ready the layers for so many queries with these masks. Returns a bit for each that is due a table."""
+    """Ready the layers for so many queries with these masks. Returns bits for the work that is due."""
     due = 0
     for turn in range(2):
         is_static = turn == 0
@@ -153,4 +153,6 @@ def refresh(bodies: Bodies, queries: int, static_mask: BitMask, dynamic_mask: Bi
             layer.rent += rent_of(layer, queries)
             if layer.rent > _price(bodies, is_static):
                 due |= BUILD_STATIC if is_static else BUILD_DYNAMIC
+            elif layer.has_table and wants_tree(layer):
+                due |= SETTLE_DEBTS
     return due

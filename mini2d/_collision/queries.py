@@ -4,30 +4,25 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, Queries, body_of, is_compound, shape_of
+from mini2d._collision.bodies import Bodies, Queries, body_of, is_compound, shape_of, vector_of
+from mini2d._collision.layers import refresh
 from mini2d._geometry.cast import cast_ray
 from mini2d._geometry.contact import touches_box, way_to
 from mini2d._geometry.shape import bounds, circle, is_upright
 from mini2d._inputs.aim import aim
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
-from mini2d._runtime.limits import ROUNDING
+from mini2d._runtime.limits import ALL, ROUNDING
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Floats, Ints
 from mini2d._runtime.vector import pack, store
-from mini2d._spatial.collect import emit, halves_of
+from mini2d._spatial.collect import emit, halves_of, sort_few
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, replace, sort_heap
 from mini2d._spatial.measures import box_at
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_along, walk_around
 
 UNDER = 1 - 4 * ROUNDING  # keeps a box's score under its shape's, however each is rounded
-
-
-@inline
-def vector_of(vectors: Floats, query: int) -> tuple[float, float]:
-    row = uint64(min(query, len(vectors) - 1))
-    return vectors[row, 0], vectors[row, 1]
 
 
 @inline
@@ -68,6 +63,19 @@ def find_overlaps(bodies: Bodies, queries: Queries, start: int, stop: int, keys:
         if total > limit:
             break
     return total
+
+
+@bare_kernel
+def find_few_overlaps(bodies: Bodies, queries: Queries, keys: Bits) -> int:
+    """`find_overlaps`, sorted. It returns -1 if the keys do not fit, or a layer is due a table."""
+    mask = queries.masks[0] if len(queries.masks) == 1 else uint64(ALL)
+    if refresh(bodies, queries.count, mask, mask):
+        return -1
+    count = find_overlaps(bodies, queries, 0, queries.count, keys, len(keys))
+    if count >= len(keys):
+        return -1
+    sort_few(keys[:count])
+    return count
 
 
 @bare_kernel

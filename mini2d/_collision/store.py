@@ -16,6 +16,7 @@ from mini2d._collision.edits import (
     append,
     find_row,
     find_rows,
+    remove_rows,
     write_angles,
     write_static,
     write_words,
@@ -23,7 +24,7 @@ from mini2d._collision.edits import (
 from mini2d._collision.layers import BUILD_DYNAMIC, BUILD_STATIC, list_shapes, refresh, regroup, relist
 from mini2d._geometry.outlines import spanned
 from mini2d._geometry.shape import BOX
-from mini2d._inputs.values import as_ids, refuse
+from mini2d._inputs.values import PLAIN_IDS, as_ids, refuse
 from mini2d._runtime.lazy import ProcessLock
 from mini2d._runtime.limits import ALL, MAX_BODIES
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints, Rows
@@ -74,12 +75,14 @@ class Store:
         self.bodies = Bodies(
             space=self.space,
             solids=Queries(),
-            swept=_new_layer(False),
+            swept=_new_list(0, False),
             most_corners=1,
             most_shapes=1,
             is_tidy=True,
         )
         self.bodies.resize(1, *_BY_BODY)
+        self.few_keys = np.empty(2048, np.uint64)  # for jobs too small to be worth the collector
+        self.known_rows: dict[int, int] = {}  # of some living ids
         self._capacity = self._shape_capacity = 0
         self._tree_lock = ProcessLock()
 
@@ -112,11 +115,18 @@ class Store:
         return rows
 
     def row_of(self, body: int) -> int:
-        """The row of one living body, or -1."""
-        return find_row(self.bodies, body) if 0 <= body < self.bodies.next_id else -1
+        """The row of one living body, or -1. It goes into `known_rows`."""
+        row = find_row(self.bodies, body) if 0 <= body < self.bodies.next_id else -1
+        if len(self.known_rows) > 4096:
+            self.known_rows.clear()
+        if row >= 0:
+            self.known_rows[body] = row
+        return row
 
     def rows_of(self, ids: Any, name: str = "ids") -> Ints:
         """The rows of living bodies, in the shape of `ids`."""
+        if type(ids) in PLAIN_IDS and (row := self.row_of(ids)) >= 0:
+            return np.array(row, np.int64)
         wanted = as_ids(ids, name)
         rows, is_flat = np.empty(wanted.size, np.int64), wanted.ndim == 1
         missing = find_rows(self.bodies, wanted if is_flat else wanted.reshape(-1), rows)
@@ -155,7 +165,7 @@ class Store:
         if shapes > self._shape_capacity:
             capacity = max(shapes, bodies.shape_count * 3 // 2 + 16)
             bodies.resize(capacity, "owner", "outline", keep=bodies.shape_count)
-            for pending in (self.space.static.pending, self.space.dynamic.pending, bodies.swept.pending):
+            for pending in (self.space.static.pending, self.space.dynamic.pending, bodies.swept):
                 pending.resize(
                     capacity + PADDING, *_LISTED, *("slabs",) * bool(len(pending.slabs)), keep=pending.size
                 )
@@ -196,6 +206,10 @@ class Store:
         append(bodies, kind, shapes_each, vertices, ids)
         return ids
 
+    def remove(self, rows: Ints) -> None:
+        self.known_rows.clear()
+        remove_rows(self.bodies, rows)
+
     def write(self, name: str, rows: Ints, values: Array) -> None:
         """Store checked values, one for each of the flat `rows`."""
         bodies, column = self.bodies, self.column(name)
@@ -225,6 +239,7 @@ class Store:
         if due := refresh(self.bodies, queries, bits, _NO_LAYERS if is_static_only else bits):
             for is_static in (True,) * bool(due & BUILD_STATIC) + (False,) * bool(due & BUILD_DYNAMIC):
                 self._build(is_static)
+            self.settle_debts()
 
     def _build(self, is_static: bool) -> None:
         layer = self.space.static if is_static else self.space.dynamic

@@ -41,6 +41,16 @@ def box(x: float, y: float, radius: float, half_x: float, half_y: float, cos: fl
 
 
 @inline
+def polygon(
+    x: float, y: float, radius: float, cos: float, sin: float, first: int, corners: int, vertices: Floats
+) -> Shape:
+    if corners == 1:
+        shift_x, shift_y = rotated(vertices[first, 0], vertices[first, 1], cos, sin)
+        return circle(x + shift_x, y + shift_y, radius)
+    return Shape(x, y, radius, 0.0, 0.0, cos, sin, first, corners)
+
+
+@inline
 def shifted(shape: Shape, dx: float, dy: float) -> Shape:
     x, y, radius, half_x, half_y, cos, sin, first, corners = shape
     return Shape(x + dx, y + dy, radius, half_x, half_y, cos, sin, first, corners)

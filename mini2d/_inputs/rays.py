@@ -43,14 +43,18 @@ def as_vectors(value: ArrayLike, name: str) -> Floats:
 
 def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:
     """The shape that the leading axes of the named arguments broadcast to."""
-    if len(distinct := set(leading.values()) - {(), (1,)}) < 2 and max(map(len, leading.values())) == 1:
-        return distinct.pop() if distinct else (1,)
+    shapes = set(leading.values())
+    shapes.discard(())
+    if len(shapes) == 2:
+        shapes.discard((1,))
+    if len(shapes) == 1 and math.prod(shape := shapes.pop()) <= MAX_BODIES:
+        return shape
     try:
         shape = np.broadcast_shapes(*leading.values())
     except ValueError:
-        shapes = ", ".join(f"{name} {shape}" for name, shape in leading.items())
+        given = ", ".join(f"{name} {shape}" for name, shape in leading.items())
         raise ValueError(
-            f"the leading axes do not broadcast: {shapes}; give one for all, or one each"
+            f"the leading axes do not broadcast: {given}; give one for all, or one each"
         ) from None
     if math.prod(shape) > MAX_BODIES:
         raise ValueError(f"{' and '.join(leading)} broadcast to {shape}; cast at most {MAX_BODIES:,} a call")

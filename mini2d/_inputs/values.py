@@ -9,6 +9,8 @@ from mini2d._inputs.arrays import PLAIN_NUMBERS, as_bits, as_integers, check_rea
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Flags, Floats, Ints
 
+PLAIN_IDS = frozenset([int, np.int64])
+
 _INT = np.dtype(np.int64)
 
 

@@ -73,4 +73,5 @@ def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> in
             _before(bodies, second, constraint.b, starts, time),
         )
         count = note_impact(bodies, contacts, count, rows, a, b, x, y)
+    work.has_impacts = count > touching
     return count

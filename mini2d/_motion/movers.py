@@ -31,7 +31,7 @@ def predict(bodies: Bodies, gravity_x: float, gravity_y: float, dt: float) -> in
     """Set each dynamic body in free flight, list the boxes round its path, and count the bullets."""
     regroup(bodies)
     start_movers(bodies, bodies.dynamic_count)
-    swept, size, bullets = bodies.swept.pending, uint64(0), 0
+    swept, size, bullets = bodies.swept, uint64(0), 0
     clear_list(swept)
     for place in range(bodies.dynamic_count):
         row, mover = uint64(bodies.dynamic_rows[place]), bodies.movers[place]
@@ -110,7 +110,7 @@ def land(bodies: Bodies, work: Workspace) -> int:
         store(work.states, 4 * place, pack(state))
     exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
     bodies.is_trial = is_held = True
-    swept = bodies.swept.pending
+    swept = bodies.swept
     for place in range(swept.size):
         sides = bounds_vector(shape_of(bodies, swept.tags[place]), 0.0, bodies.vertices)
         is_held &= holds(load(swept.boxes, 4 * place, 4), sides)

@@ -34,7 +34,7 @@ _lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
 @bare_kernel
 def _fatten(bodies: Bodies, fat: Floats) -> None:
     """Fill `fat` with boxes that the swept shapes should take several steps to leave."""
-    swept = bodies.swept.pending
+    swept = bodies.swept
     for place in range(swept.size):
         mover = mover_of(bodies, swept.tags[place])
         skin = min(_REACHES * mover.reach, _THICKEST * mover.min_extent)
@@ -69,7 +69,7 @@ def _meets_slab(bodies: Bodies, key: int, boxes: Floats) -> bool:
 @bare_kernel
 def _sift(bodies: Bodies, fat: Floats, near: Bits, boxes: Floats, has_slanted: bool, keys: Bits) -> int:
     """Fill `keys` with those of `near` whose boxes overlap, and count them. -1 if one has left `fat`."""
-    swept = bodies.swept.pending
+    swept = bodies.swept
     for place in range(swept.size):
         sides = load(swept.boxes, 4 * place, 4)
         if not holds(load(fat, 4 * place, 4), sides):
@@ -106,7 +106,7 @@ class Neighbors:
 
     def candidates(self, store: Store, max_pairs: int) -> Bits:
         """The same as `find_candidates`."""
-        if store.bodies.swept.pending.size < _FEWEST_TO_KEEP:
+        if store.bodies.swept.size < _FEWEST_TO_KEEP:
             return find_candidates(store, max_pairs)
         if self._kept is not None:
             if (keys := self._sifted(store.bodies, self._kept, max_pairs)) is not None:
@@ -131,7 +131,7 @@ class Neighbors:
 
 
 def _search_fat(store: Store, max_pairs: int) -> _Kept:
-    bodies, swept = store.bodies, store.bodies.swept.pending
+    bodies, swept = store.bodies, store.bodies.swept
     true_boxes, fat = swept.boxes, np.empty_like(swept.boxes)
     _fatten(bodies, fat)
     try:

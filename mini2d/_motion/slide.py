@@ -5,9 +5,16 @@ import math
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, min_extent_of, place_of, rest_mover, row_of_id, start_movers
+from mini2d._collision.bodies import (
+    Bodies,
+    min_extent_of,
+    place_of,
+    rest_mover,
+    row_of_id,
+    start_movers,
+    vector_of,
+)
 from mini2d._collision.layers import note_change
-from mini2d._collision.queries import vector_of
 from mini2d._collision.store import Store
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SUNK

@@ -61,11 +61,14 @@ def _colour(plan: Ints, constraints: Records, chosen: Ints, taken: Bits, colours
 @part
 def _seat(slots: Ints, starts: Ints, sizes: Ints, batches: int) -> int:
     """Turn colours into slots, batch times LANES plus lane, after `batches` others. Returns the new count."""
-    for colour in range(_COLOURS + 1):
+    used = 0
+    for colour in slots:
+        used = max(used, colour + 1)
+    for colour in range(used):
         starts[colour] = 0
     for colour in slots:
         starts[uint64(colour)] += 1
-    for colour in range(_COLOURS + 1):
+    for colour in range(used):
         left, starts[colour] = starts[colour], batches * LANES
         while left:
             sizes[batches] = 1 if colour == _COLOURS else min(left, LANES)

@@ -6,7 +6,8 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._collision.contacts import find_contacts
+from mini2d._collision.candidates import FEW_SHAPES, pair_few
+from mini2d._collision.contacts import find_contacts, keep_contacts
 from mini2d._collision.events import new_report, write_report
 from mini2d._collision.store import Store
 from mini2d._motion.batches import FIELDS
@@ -42,8 +43,8 @@ def _solve_all(bodies: Bodies, work: Workspace, keys: Bits, dt: float) -> None:
 
 
 @bare_kernel
-def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, is_sorted: bool, report: Ints) -> None:
-    write_report(bodies, count, is_sorted, report)
+def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, report: Ints) -> None:
+    write_report(bodies, count, bodies.most_shapes == 1 and not work.has_impacts, report)
     pressed = uint64(0)
     for index in range(work.constraint_count):
         constraint = work.constraints[index]
@@ -51,6 +52,30 @@ def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, is_sorted: b
         store(bodies.impulses, 2 * pressed, pack((constraint.normal_impulse, constraint.tangent_impulse)))
         pressed += uint64(constraint.normal_impulse > 0)
     bodies.pressed_count, bodies.last_dt, bodies.is_trial = pressed, dt, False
+
+
+@bare_kernel
+def _try_few(
+    bodies: Bodies, work: Workspace, keys: Bits, gravity_x: float, gravity_y: float, dt: float, limit: int
+) -> int:
+    """The stages of `Stepper._try` in one call. It returns -1, with nothing changed, if one needs Python."""
+    if (
+        bodies.dynamic_count > FEW_SHAPES
+        or predict(bodies, gravity_x, gravity_y, dt)
+        or bodies.swept.size > FEW_SHAPES
+    ):
+        return -1
+    count = pair_few(bodies, keys)
+    if not 0 <= count <= min(limit, work.pair_room) or bodies.mover_count > work.mover_room:
+        return -1
+    _solve_all(bodies, work, keys[:count], dt)
+    verdict = land(bodies, work)
+    count = count if verdict == AS_PREDICTED else pair_few(bodies, keys) if verdict == ASTRAY else -1
+    if not 0 <= count <= min(limit, len(bodies.contacts) - work.constraint_count):
+        if bodies.is_trial:
+            exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
+        return -1
+    return add_impacts(bodies, work, keep_contacts(bodies, keys, 0, count), dt)
 
 
 class Stepper:
@@ -70,8 +95,22 @@ class Stepper:
         work.mover_room, work.pair_room = movers, pairs
 
     def step(self, gravity: tuple[float, float], dt: float, max_pairs: int) -> Contacts:
-        store, work = self.store, self.work
-        bodies = store.bodies
+        bodies, work = self.store.bodies, self.work
+        try:
+            count = _try_few(bodies, work, self.store.few_keys, gravity[0], gravity[1], dt, max_pairs)
+            if count < 0:
+                count = self._try(gravity, dt, max_pairs)
+            contacts = contacts_of(report := new_report(bodies, count))
+            _commit(bodies, work, dt, count, report)
+        except BaseException:
+            if bodies.is_trial:
+                exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
+            raise
+        return contacts
+
+    def _try(self, gravity: tuple[float, float], dt: float, max_pairs: int) -> int:
+        """Put the step on trial, list its contacts and impacts, and count those."""
+        store, bodies, work = self.store, self.store.bodies, self.work
         bullets = predict(bodies, *gravity, dt)
         keys = self._neighbors.candidates(store, max_pairs)
         if bodies.mover_count > work.mover_room or not len(keys) <= work.pair_room <= 8 * len(keys) + 4096:
@@ -79,21 +118,14 @@ class Stepper:
         _solve_all(bodies, work, keys, dt)
         if bullets:
             self._fly(bullets, dt, max_pairs)
-        try:
-            verdict = land(bodies, work)
-            if verdict == ASTRAY:
-                keys = self._neighbors.candidates(store, max_pairs)
-            elif verdict != AS_PREDICTED:
-                raise out_of_range(bodies, verdict, "dt")
-            touching = find_contacts(bodies, keys, work.constraint_count + work.impact_count)
-            count = add_impacts(bodies, work, touching, dt)
-            contacts = contacts_of(report := new_report(bodies, count))
-            _commit(bodies, work, dt, count, count == touching and bodies.most_shapes == 1, report)
-        except BaseException:
-            if bodies.is_trial:
-                exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
-            raise
-        return contacts
+        verdict = land(bodies, work)
+        if verdict == ASTRAY:
+            keys = self._neighbors.candidates(store, max_pairs)
+        elif verdict != AS_PREDICTED:
+            raise out_of_range(bodies, verdict, "dt")
+        return add_impacts(
+            bodies, work, find_contacts(bodies, keys, work.constraint_count + work.impact_count), dt
+        )
 
     def _fly(self, bullets: int, dt: float, max_pairs: int) -> None:
         bodies, work = self.store.bodies, self.work

@@ -57,6 +57,7 @@ class Workspace(Struct):
     states: (
         Boxes  # by mover: x, y, vx, vy, first at the end of the step, and once it is on trial at its start
     )
+    has_impacts: bool  # among the contacts, which are then out of order
     impact_count: int
     impacts: ContactRecords  # of bullets, in order of time
     characters: Characters

@@ -6,8 +6,7 @@ import numpy as np
 
 from mini2d._inputs.values import as_layers
 from mini2d._results.html import summary
-from mini2d._results.kernels import pick_layers
-from mini2d._results.report import report_sections
+from mini2d._results.report import pick_layers, report_sections
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Flags, Floats, Ints
 
@@ -103,14 +102,10 @@ class Contacts:
         A pair ends under the layers that it had when it began. One that fits both ways keeps `a < b`.
         """
         layers = _signed_bits(layer_a, "layer_a"), _signed_bits(layer_b, "layer_b")
-        (touching, places, signs), began, ended = (pick_layers(table, *layers) for table in self._tables)
-        return Contacts(
-            (touching, began[0], ended[0]),
-            self.normals.take(places, axis=0) * signs[:, None] + 0.0,
-            self.depths.take(places),
-            self.points.take(places, axis=0),
-            self.is_trigger.take(places),
-        )
+        report = vars(self).get("_report")
+        if report is None:
+            report = _report_of(self)
+        return contacts_of(pick_layers(report, *layers))
 
     def __len__(self) -> int:
         return len(self.a)
@@ -120,6 +115,20 @@ class Contacts:
 
     def _repr_html_(self) -> str:
         return summary(self, ["a", "b", "normals", "depths", "points", "is_trigger"])
+
+
+def _report_of(contacts: Contacts) -> Ints:
+    """A report of arrays that have been cut, and that their owner may have written to."""
+    touching, began, ended = contacts._tables
+    room = max(len(touching), len(began))
+    report = np.empty(report_sections(room)[-1] + ended.size, np.int64)
+    report[:4] = room, len(touching), len(began), len(ended)
+    twin = contacts_of(report)
+    for table, values in zip(twin._tables, contacts._tables, strict=True):
+        table[:] = values
+    for name in ("normals", "depths", "points", "is_trigger"):
+        getattr(twin, name)[:] = getattr(contacts, name)
+    return report
 
 
 def contacts_of(report: Ints) -> Contacts:

@@ -5,7 +5,6 @@ Users own a result's arrays and may have written to them, so the reductions chec
 
 import math
 
-import numpy as np
 from numba import uint64
 
 from mini2d._runtime.compile import kernel, part
@@ -59,21 +58,3 @@ def pick_best(offsets: Ints, indices: Ints, values: Floats, per_hit: bool, sign:
                 best, winner = (score, body) if better else (best, winner)
             out[query, column] = winner
     return True
-
-
-@kernel
-def pick_layers(table: Ints, layer_a: int, layer_b: int) -> tuple[Ints, Ints, Floats]:
-    """The pairs between two sets of layers, turned to match: their table, their places, and -1 if turned."""
-    picked = np.empty((len(table), 4), np.int64)
-    places, signs = np.empty(len(table), np.int64), np.empty(len(table))
-    count = 0
-    for place in range(len(table)):
-        for a in range(2):
-            b = 1 - a
-            if table[place, 2 + a] & layer_a and table[place, 2 + b] & layer_b:
-                picked[count, 0], picked[count, 1] = table[place, a], table[place, b]
-                picked[count, 2], picked[count, 3] = table[place, 2 + a], table[place, 2 + b]
-                places[count], signs[count] = place, b - a
-                count += 1
-                break
-    return picked[:count], places[:count], signs[:count]

@@ -61,8 +61,7 @@ class Struct(ctypes.Union):
                 value.dtype == model.dtype and value.shape[1:] == model.shape[1:] and value.flags.c_contiguous
             ):
                 raise TypeError(f"{name} is {value.dtype} in shape {value.shape}, or is not contiguous")
-        for name, value in (self._empty | fields).items():
-            setattr(self, name, value)
+        ctypes.Union.__init__(self, **(self._empty | fields))
 
     def resize(self, capacity: int, *names: str, keep: int = 0) -> None:
         """Give these arrays `capacity` rows, of which the first `keep` are the old ones."""

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba import int64
 
 from mini2d._inputs.aim import ray_at
 from mini2d._runtime.compile import bare_kernel, inline
@@ -12,6 +11,7 @@ from mini2d._runtime.structs import local
 from mini2d._runtime.types import Box, Floats, Ints
 from mini2d._runtime.vector import load, prefetch, store
 from mini2d._spatial.entries import Filter
+from mini2d._spatial.grid.march import march, may_march
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, sort_heap
 from mini2d._spatial.layer import Layer, Space, drop, make_pending, pending_place
 from mini2d._spatial.measures import FARTHEST, box_at
@@ -74,19 +74,23 @@ def find_nearest_boxes(space: Space, points: Floats, limits: Floats, distances: 
 @bare_kernel
 def find_first_hits(space: Space, rays: Floats, limits: Floats, distances: Floats, rows: Ints) -> None:
     """Like `find_nearest_boxes` with a `k` of 1, along rays."""
-    walk = local(WALK)
+    walk, layer, nearest, found = local(WALK), space.static, distances.reshape(-1), rows.reshape(-1)
     for query in range(len(rays)):
-        x, y, dx, dy, length = ray_at(rays, query)
-        coming = min(query + 6, len(rays) - 1)
-        fetch_around(space.static, rays[coming, 0], rays[coming, 1])
-        best, first = min(limits[query], FARTHEST), int64(NO_ROW)
-        walk_along(walk, (x, y, x, y), (dx, dy, length), _EVERYTHING, 1.0)
-        skip_dynamic(walk)
-        while next_row(space, walk, best, first):
-            row = walk.row
-            if ranks_before(walk.score, row, best, first):
-                best, first = walk.score, row
-        distances[query, 0], rows[query, 0] = (best, first) if first != NO_ROW else (math.inf, -1)
+        nearest[query], found[query] = min(limits[query], FARTHEST), NO_ROW
+    marches = len(layer.table.grids) > 0 and layer.table.grids[0].columns > 0 and not layer.tree.entries.size
+    if marches:
+        march(layer, rays, nearest, found)
+    for query in range(len(rays)):
+        (x, y, dx, dy, length), best, first = ray_at(rays, query), nearest[query], found[query]
+        has_marched = marches and may_march(layer.table.grids[0], x, y)
+        if not has_marched or layer.table.first_node or layer.pending.size:
+            walk_along(walk, (x, y, x, y), (dx, dy, length), _EVERYTHING, 1.0)
+            skip_dynamic(walk)
+            walk.skips_cells = has_marched
+            while next_row(space, walk, best, first):
+                if ranks_before(walk.score, walk.row, best, first):
+                    best, first = walk.score, walk.row
+        nearest[query], found[query] = (best, first) if first != NO_ROW else (math.inf, -1)
 
 
 @bare_kernel

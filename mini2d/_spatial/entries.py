@@ -15,7 +15,7 @@ from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL, ANY_ARENA, MAX_BODIES
 from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.types import NO_BITS, Array, BitMask, Bits, Boxes, Floats, Ints, Words
-from mini2d._runtime.vector import bits, load, store
+from mini2d._runtime.vector import bits, load, prefetch, store
 
 ROW = MAX_BODIES - 1
 SLANTED, GUEST_X, GUEST_Y = 1 << 28, 1 << 29, 1 << 30
@@ -79,6 +79,13 @@ def copy_entry(source: Entries, at: int, target: Entries, to: int, flags: int) -
         target.arenas[to] = source.arenas[at]
     if len(target.slabs):
         store(target.slabs, 4 * to, load(source.slabs, 4 * at, 4))
+
+
+@inline
+def fetch_block(entries: Entries, start: int) -> None:
+    prefetch(entries.tags, start)
+    for entry in range(0, LANES + 1, 2):
+        prefetch(entries.boxes, 4 * (start + entry))
 
 
 @inline

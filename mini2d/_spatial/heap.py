@@ -8,6 +8,8 @@ from mini2d._runtime.types import Floats, Ints
 
 NO_ROW = 2**31 - 1  # ranks after every real row
 
+_FEW = 48  # up to here a heap is kept in falling order, which is a heap too and misleads fewer branches
+
 
 @inline
 def ranks_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
@@ -20,10 +22,17 @@ def clear_heap(distances: Floats, rows: Ints, reach: float) -> None:
         distances[place], rows[place] = reach, NO_ROW
 
 
-@part
+@inline
 def replace(distances: Floats, rows: Ints, hole: int, size: int, distance: float, row: int) -> None:
     """Put a better entry in place of the one at `hole`, in a heap of `size`."""
-    while 2 * hole + 1 < size:
+    while (
+        len(rows) <= _FEW
+        and hole + 1 < size
+        and ranks_before(distance, row, item(distances, hole + 1), item(rows, hole + 1))
+    ):
+        distances[uint64(hole)], rows[uint64(hole)] = item(distances, hole + 1), item(rows, hole + 1)
+        hole += 1
+    while len(rows) > _FEW and 2 * hole + 1 < size:
         left, right = uint64(2 * hole + 1), uint64(min(2 * hole + 2, size - 1))
         child = 2 * hole + 1 + ranks_before(distances[left], rows[left], distances[right], rows[right])
         if not ranks_before(distance, row, item(distances, child), item(rows, child)):
@@ -45,6 +54,16 @@ def offer(distances: Floats, rows: Ints, distance: float, row: int) -> bool:
 @part
 def sort_heap(distances: Floats, rows: Ints) -> None:
     """Put the best first."""
+    if len(rows) <= _FEW:
+        for place in range(len(rows) // 2):
+            other = len(rows) - 1 - place
+            distances[place], distances[other], rows[place], rows[other] = (
+                distances[other],
+                distances[place],
+                rows[other],
+                rows[place],
+            )
+        return
     for last in range(len(rows) - 1, 0, -1):
         distance, row = distances[last], rows[last]
         distances[last], rows[last] = distances[0], rows[0]

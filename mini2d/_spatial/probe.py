@@ -1,7 +1,7 @@
 """The batched probe: every entry of a layer that each of many boxes touches.
 
-Queries first list the runs that they must look at, and those are then tested a batch at a time. So the
-processor waits for the memory of many runs at once, and few branches depend on what a run holds.
+Queries first list the nodes and the runs that they must look at, and those are then tested a batch at a time,
+in loops of their own. So the processor waits for many at once, and no branch depends on what they hold.
 """
 
 from typing import NamedTuple
@@ -12,29 +12,33 @@ from numba import int64, uint32, uint64
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, value_for
 from mini2d._runtime.limits import ALL
+from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Box, Boxes, Floats, Ints, Record, Records
-from mini2d._runtime.vector import Vector, bits, load, lowest_bit, prefetch, splat
-from mini2d._spatial.blocks import emit_block, hits_first
-from mini2d._spatial.entries import ROW, Entries, Filter, admitted
+from mini2d._runtime.vector import Vector, bits, load, prefetch, splat
+from mini2d._spatial.blocks import counting_from, emit_block, hits_first
+from mini2d._spatial.collect import emit, halves_of
+from mini2d._spatial.entries import ROW, Entries, Filter, admitted, fetch_block
 from mini2d._spatial.grid.cells import cell_range, fresh_lanes, without_repeats
 from mini2d._spatial.layer import Layer, note_roaming, without_buried
 from mini2d._spatial.measures import (
-    FANOUT,
     box_at,
     box_distances,
     lanes_before,
     load_block,
+    load_children,
     slab_gaps,
     touching,
 )
-from mini2d._spatial.table import are_nodes, children_of, grids_for, leaves_below
+from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leaves_below
 
 _BATCH = 64
-_MOST_WAITING = 32 * _BATCH
+_MOST_NODES = 32 * _BATCH
+_LONG_RUN = 4 * LANES  # in a longer run most blocks have no hit, so a branch on that is predictable
 
 _VISIT = np.dtype(
     [(name, "u4") for name in ("query", "start", "stop", "home_stop", "grid", "line")], align=True
 )
+_BATCH_OF = np.dtype([("words", "u8", 2 * _BATCH)])
 _FIRST_LINE = 0  # stands for any line that follows no other of its query
 
 
@@ -87,53 +91,105 @@ def _emit(keys: Bits, found: int, query: int, tags: Vector, hits: int) -> int:
 
 
 @inline
-def _add_visit(entries: Entries, visit: Record, query: int, start: int, stop: int) -> None:
+def _add_visit(visit: Record, query: int, start: int, stop: int) -> None:
     visit.query, visit.start, visit.stop, visit.home_stop, visit.line = query, start, stop, stop, _FIRST_LINE
-    prefetch(entries.tags, start)
-    for entry in range(0, LANES + 1, 2):
-        prefetch(entries.boxes, 4 * (start + entry))
 
 
 @part
-def _visit_batch(
-    layer: Layer, probes: Probes, visits: Records, waiting: int, keys: Bits, found: int
+def _visit_nodes(
+    table: Table, probes: Probes, nodes: Bits, waiting: int, visits: Records, runs: int
 ) -> tuple[int, int]:
-    """Emit the hits of the latest visits, and put the nodes that they hit in their place."""
-    table, entries, first = layer.table, layer.table.entries, max(waiting - _BATCH, 0)
-    top = waiting
-    for turn in range(first, waiting):
-        visit = visits[uint64(turn)]
-        query, at, stop = int64(visit.query), int64(visit.start), int64(visit.stop)
-        wanted = _filter_of(probes, query)
-        if are_nodes(table, at):
-            if top + FANOUT <= len(visits):
-                hits = _hits(entries, at, stop, probes, query, wanted)
-                while hits:
-                    start, end = children_of(table, at + int64(lowest_bit(hits)))
-                    _add_visit(entries, visits[uint64(top)], query, start, end)
-                    hits, top = hits & hits - uint64(1), top + 1
-                continue
-            at, stop = leaves_below(table, at, stop)
-        while at < stop:
+    """Replace the latest [query, node] keys with the children that they hit, or leaves with visits."""
+    entries, first = table.entries, max(waiting - _BATCH, 0)
+    batch = local(_BATCH_OF).words
+    for turn in range(waiting - first):
+        batch[turn] = nodes[uint64(first + turn)]
+        start = children_of(table, int64(halves_of(batch[turn])[1]))[0]
+        for line in range(3):
+            prefetch(entries.boxes, 4 * start + 8 * line)
+    top = uint64(first)
+    for turn in range(waiting - first):
+        query, node = halves_of(batch[turn])
+        start, stop = children_of(table, int64(node))
+        if top + uint64(2 * LANES) > uint64(len(nodes)):
+            start, stop = leaves_below(table, start, stop)
+        is_leaf, area = not are_nodes(table, start), _area_of(probes, int64(query))
+        hits = touching(load_children(entries.boxes, start), area) & lanes_before(
+            start, start if is_leaf else stop
+        )
+        hits &= admitted(entries, start, _filter_of(probes, int64(query)))
+        top = emit_block(
+            nodes, top, splat(uint32(query), LANES), hits_first(counting_from(start), hits), hits
+        )
+        _add_visit(visits[uint64(runs)], int64(query), start, stop)
+        runs += is_leaf
+    return int64(top), runs
+
+
+@part
+def _visit_runs(layer: Layer, probes: Probes, visits: Records, runs: int, keys: Bits, found: int) -> int:
+    """Emit the hits of all visits. Each round takes one block of every run."""
+    entries, hits = layer.table.entries, local(_BATCH_OF).words
+    while runs:
+        for turn in range(runs):
+            fetch_block(entries, int64(visits[turn].start))
+        for turn in range(runs):
+            visit = visits[turn]
+            query, at, stop = int64(visit.query), int64(visit.start), int64(visit.stop)
+            wanted = _filter_of(probes, query)
+            while True:
+                touched = _hits(entries, at, stop, probes, query, wanted)
+                if (touched != 0) | (stop - at <= _LONG_RUN):
+                    break
+                visit.start = at = at + LANES
             tags, is_later_line = load(entries.tags, at, LANES), visit.line != _FIRST_LINE
-            hits = _hits(entries, at, stop, probes, query, wanted)
-            hits = without_buried(layer, tags, hits & fresh_lanes(tags, at, visit.home_stop, is_later_line))
-            if entries.has_slanted and is_later_line and hits:
-                grid = table.grids[visit.grid]
+            touched = without_buried(
+                layer, tags, touched & fresh_lanes(tags, at, visit.home_stop, is_later_line)
+            )
+            if entries.has_slanted and is_later_line and touched:
+                grid = layer.table.grids[visit.grid]
                 window = cell_range(grid, _area_of(probes, query))
-                hits = without_repeats(entries, at, hits, grid, window, int64(visit.line))
-            found = _emit(keys, found, query, tags, hits)
-            at += LANES
-    for turn in range(top - waiting):
-        visits[uint64(first + turn)] = visits[uint64(waiting + turn)]
-    return first + top - waiting, found
+                touched = without_repeats(entries, at, touched, grid, window, int64(visit.line))
+            hits[turn] = touched
+        kept = uint64(0)
+        for turn in range(runs):
+            visit = visits[turn]
+            at, stop = int64(visit.start), int64(visit.stop)
+            found = _emit(keys, found, int64(visit.query), load(entries.tags, at, LANES), hits[turn])
+            visits[kept] = visit
+            visits[kept].start = at + LANES
+            kept += uint64(at + LANES < stop)
+        runs = int64(kept)
+    return found
+
+
+@inline
+def _catch_up(
+    layer: Layer,
+    probes: Probes,
+    nodes: Bits,
+    waiting: int,
+    visits: Records,
+    runs: int,
+    keys: Bits,
+    found: int,
+    most: int,
+) -> tuple[int, int, int]:
+    """Work until fewer than `most` nodes and runs are left. Returns the new `waiting`, `runs` and `found`."""
+    while (waiting >= most) | (runs >= most):
+        if runs >= _BATCH or waiting < most:
+            found, runs = _visit_runs(layer, probes, visits, runs, keys, found), int64(0)
+        else:
+            waiting, runs = _visit_nodes(layer.table, probes, nodes, waiting, visits, runs)
+    return waiting, runs, found
 
 
 @kernel
 def probe(layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, limit: int) -> int:
     """Emit [query, row] for the queries from `start` to `stop`, and count them."""
-    table, entries, pending = layer.table, layer.table.entries, layer.pending
-    visits, waiting, found = np.empty(_MOST_WAITING, _VISIT), int64(0), uint64(0)
+    table, pending = layer.table, layer.pending
+    nodes, visits = np.empty(_MOST_NODES, np.uint64), np.empty(2 * _BATCH + 1, _VISIT)
+    waiting, runs, found = int64(0), int64(0), uint64(0)
     for query in range(start, stop):
         if found > uint64(limit):
             break
@@ -146,24 +202,20 @@ def probe(layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, limit
         for turn in range(first, end + (shared >= 0)):
             number = turn if turn < end else shared
             grid = table.grids[uint64(number)]
-            _add_visit(entries, visits[uint64(waiting)], query, grid.root_start, grid.root_stop)
-            waiting += grid.root_stop > 0
-            left, line, right, top = cell_range(grid, _area_of(probes, query))
-            bottom = line
-            while True:
-                while waiting >= _BATCH:
-                    waiting, found = _visit_batch(layer, probes, visits, waiting, keys, found)
-                if line > top or not grid.columns:
-                    break
-                cell, visit = uint64(grid.first_cell + line * grid.columns + left), visits[uint64(waiting)]
+            left, bottom, right, top = cell_range(grid, _area_of(probes, query))
+            for line in range(bottom, top + 1 if grid.columns else 0):
+                cell, visit = uint64(grid.first_cell + line * grid.columns + left), visits[uint64(runs)]
                 run = table.offsets[cell], table.offsets[cell + uint64(right - left + 1)]
-                _add_visit(entries, visit, query, int64(run[0]), int64(run[1]))
+                _add_visit(visit, query, int64(run[0]), int64(run[1]))
                 visit.home_stop, visit.grid = table.offsets[cell + uint64(1)], number
-                visit.line = line if line > bottom else _FIRST_LINE
-                waiting, line = waiting + (run[1] > run[0]), line + 1
-    while waiting:
-        waiting, found = _visit_batch(layer, probes, visits, waiting, keys, found)
-    return int64(found)
+                visit.line, runs = line if line > bottom else _FIRST_LINE, runs + (run[1] > run[0])
+                if runs >= _BATCH:
+                    found, runs = _visit_runs(layer, probes, visits, runs, keys, found), 0
+            waiting = emit(nodes, waiting, query, grid.root, grid.root > 0)
+            waiting, runs, found = _catch_up(
+                layer, probes, nodes, waiting, visits, runs, keys, found, int64(_BATCH)
+            )
+    return int64(_catch_up(layer, probes, nodes, waiting, visits, runs, keys, found, int64(1))[2])
 
 
 @kernel

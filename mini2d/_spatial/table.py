@@ -128,7 +128,7 @@ def build_table(
     has_tree = cuts[1:] > cuts[:-1]
     roots = np.column_stack([cuts[:-1], cuts[1:]])[has_tree]
     trees = split_tree(listed.boxes, SURFACE_AREA, order.take(evicted), roots=roots, max_items=_LEAF_SIZE)
-    grids["root_start"][has_tree], grids["root_stop"][has_tree] = trees.runs[: len(roots)].T
+    grids["root"][has_tree] = trees.size + np.arange(len(roots))
     offsets += trees.size + len(trees.runs)
 
     size = trees.size + len(trees.runs) + in_cells
@@ -157,7 +157,7 @@ def table_of_tree(tree: BoxTree) -> Table:
     if not tree.size:
         return EMPTY_TABLE
     grids = np.zeros(1, GRID)
-    grids["root_start"], grids["root_stop"] = tree.runs[0]
+    grids["root"] = tree.size
     size, tags = len(tree.rows) - PADDING, tree.rows.view(np.uint32)
     entries = Entries(size=size, boxes=tree.boxes, tags=tags, common_layers=ALL, common_masks=ALL)
     arenas = np.zeros(1, np.int64)

@@ -31,7 +31,7 @@ def validate_table(table: Table, listed: Entries) -> None:
         members = np.flatnonzero(
             arenas == table.arenas[number] if number < len(table.arenas) else arenas == arenas
         )
-        in_tree = rows_below(grid["root_start"], grid["root_stop"])
+        in_tree = rows_below(grid["root"], grid["root"] + 1) if grid["root"] else []
         in_cells = np.setdiff1d(members, in_tree)
         assert len(in_tree) + len(in_cells) == len(members) and (grid["columns"] or not len(in_cells))
         if grid["columns"]:

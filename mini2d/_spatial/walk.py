@@ -6,19 +6,19 @@
         ...  # test the exact shape of `walk.row`, and perhaps lower `limit`
 
 An entry's score is its distance or its time of arrival. Trees are descended by score. Cells are searched in
-windows that move outward or along the path, and each yields the entries whose score lies in its band.
+windows that move outward or along the path, and each yields the entries that the last did not reach.
 A row comes once, except that a slanted one may come once in each window.
 """
 
 import math
 
 import numpy as np
-from numba import int64, uint64
+from numba import int32, int64, uint64
 
 from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.lanes import LANES
+from mini2d._runtime.lanes import LANES, lane_numbers, least
 from mini2d._runtime.limits import ROUNDING
-from mini2d._runtime.types import Box, Record
+from mini2d._runtime.types import Box, Ints, Record
 from mini2d._runtime.vector import (
     Vector,
     bits,
@@ -29,15 +29,24 @@ from mini2d._runtime.vector import (
     maximum,
     pack,
     prefetch,
+    splat,
     store,
     where,
 )
 from mini2d._spatial.entries import ROW, SLANTED, Entries, Filter, admitted
-from mini2d._spatial.grid.cells import CellRange, cell_range, fresh_lanes, grid_bounds, without_repeats
+from mini2d._spatial.grid.cells import (
+    CellRange,
+    cell_range,
+    cells_filled,
+    fresh_lanes,
+    grid_bounds,
+    without_repeats,
+)
 from mini2d._spatial.layer import Layer, Space, note_roaming, without_buried
 from mini2d._spatial.measures import (
     FARTHEST,
     as_columns,
+    box_at,
     box_distances,
     cast_span,
     lanes_before,
@@ -50,11 +59,13 @@ from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leav
 EVERY_ROW = 0  # in place of the number of rows wanted: the limit will not fall, so one window does
 
 _DEPTH = 192
-_BOX, _NODE = -1, -2  # on the stack, in place of the stop of a run
+_NODE = -1  # on the stack, in place of the stop of a run
 _CREDIT, _CREDIT_PER_ROW = 48, 2  # blocks and lines of cells that cost no more than a tree
 
 WALK = np.dtype(
     [
+        ("block", "f8", LANES),  # the scores of the last hits, and inf for those that have been taken
+        ("rows", "u4", LANES),
         ("box", "f8", 4),
         *[(name, "f8") for name in ("dx", "dy", "speed", "slack")],  # the speed is 0 for a walk around
         ("row", "i8"),  # the last that was found
@@ -63,10 +74,11 @@ WALK = np.dtype(
         *[(name, "i8") for name in ("arena", "wanted_rows", "work")],
         # Sources: the static layer's pending list and table, then those of the dynamic layer.
         *[(name, "i8") for name in ("source", "last_source", "grid", "grid_stop", "shared")],
-        *[(name, "f8") for name in ("low", "high", "stride", "end")],  # the band of this window, and the last
+        *[(name, "f8") for name in ("high", "stride", "end")],  # the scores that the windows cover
         ("window", "i8", 4),
+        ("before", "i8", 4),
         *[(name, "i8") for name in ("line", "home_stop", "top")],
-        *[(name, "?") for name in ("is_mutual", "uses_tree", "is_in_cells")],
+        *[(name, "?") for name in ("is_mutual", "uses_tree", "is_in_cells", "skips_cells")],
         ("scores", "f8", _DEPTH),
         ("starts", "i4", _DEPTH),
         ("stops", "i4", _DEPTH),
@@ -79,9 +91,10 @@ WALK = np.dtype(
 def walk_around(walk: Record, box: Box, wanted: Filter, rows: int, slack: float) -> None:
     """Start a walk by distance from `box`, for about `rows` rows. Scores are multiplied by `slack`."""
     store(walk.box, 0, pack(box))
+    store(walk.block, 0, splat(math.inf, LANES))
     walk.arena, walk.mask, walk.layer, walk.is_mutual = wanted
     walk.speed, walk.slack, walk.wanted_rows = 0.0, slack, rows
-    walk.source, walk.last_source, walk.top, walk.uses_tree = -1, 3, 0, False
+    walk.source, walk.last_source, walk.top, walk.uses_tree, walk.skips_cells = -1, 3, 0, False, False
 
 
 @inline
@@ -130,38 +143,65 @@ def _scores(entries: Entries, at: int, walk: Record) -> Vector:
 
 
 @inline
+def _unseen(entries: Entries, at: int, hits: int, grid: Record, window: Ints) -> int:
+    """The hits that are in no cell of an earlier window. A slanted one's cells are not known from its box."""
+    left = hits & bits(load(entries.tags, at, LANES) & SLANTED == 0)
+    while left:
+        which = lowest_bit(left)
+        left &= left - uint64(1)
+        cells = cells_filled(grid, box_at(entries.boxes, at + int64(which)))
+        was_seen = (
+            (cells[0] <= window[2])
+            & (cells[1] <= window[3])
+            & (cells[2] >= window[0])
+            & (cells[3] >= window[1])
+        )
+        hits ^= uint64(was_seen) << which
+    return hits
+
+
+@inline
 def _scan_run(
     layer: Layer, table: Table, entries: Entries, walk: Record, at: int, stop: int, limit: float
-) -> None:
-    """Push the hits of the first block that has any, the best on top, over the rest of the run."""
+) -> bool:
+    """Find the first block with hits. Nodes are pushed, the best on top. Rows go to `walk.block`."""
     wanted, is_table = Filter(walk.arena, walk.mask, walk.layer, walk.is_mutual), walk.source & 1
-    kind = _NODE if is_table and are_nodes(table, at) else _BOX
+    has_nodes = is_table and are_nodes(table, at)
     while at < stop:
+        hits, walk.work = lanes_before(at, stop) & admitted(entries, at, wanted), walk.work + 1
+        if not hits:
+            at += LANES
+            continue
         scores, tags = _scores(entries, at, walk), load(entries.tags, at, LANES)
-        hits = bits(scores <= limit) & lanes_before(at, stop) & admitted(entries, at, wanted)
+        hits &= bits(scores <= limit)
         if is_table and walk.is_in_cells:
             line = walk.line - 1
             hits &= fresh_lanes(tags, at, walk.home_stop, line > walk.window[1])
-            hits &= bits(scores <= walk.high) & (bits(scores > walk.low) | bits(tags & SLANTED != 0))
-            walk.work += 1
+            if walk.before[2] >= 0 and hits:
+                hits = _unseen(entries, at, hits, table.grids[walk.grid], walk.before)
             if entries.has_slanted and line > walk.window[1] and hits:
                 hits = without_repeats(entries, at, hits, table.grids[walk.grid], _window(walk), line)
-        if is_table and kind == _BOX:
+        if is_table and not has_nodes:
             hits = without_buried(layer, tags, hits)
         if hits:
             _push(walk, walk.top, 0.0, at + LANES, stop)
-            floor, left = walk.top + (at + LANES < stop), hits
+            walk.top, left = walk.top + (at + LANES < stop), hits if has_nodes else uint64(0)
             while left:  # each goes straight to its place, above those that are farther, or as far and later
                 which = lowest_bit(left)
                 left &= left - uint64(1)
                 score = lane(scores, which)
-                place = floor + int64(count_bits(bits(scores > score) & hits | bits(scores == score) & left))
-                _push(
-                    walk, place, score, at + int64(which) if kind == _NODE else lane(tags, which) & ROW, kind
-                )
-            walk.top = floor + int64(count_bits(hits))
-            return
+                above = count_bits(bits(scores > score) & hits | bits(scores == score) & left)
+                _push(walk, walk.top + int64(above), score, at + int64(which), _NODE)
+            if has_nodes:
+                walk.top += int64(count_bits(hits))
+                return False
+            store(
+                walk.block, 0, where(splat(int32(hits), LANES) >> lane_numbers() & 1 != 0, scores, math.inf)
+            )
+            store(walk.rows, 0, tags & ROW)
+            return True
         at += LANES
+    return False
 
 
 @inline
@@ -170,14 +210,15 @@ def _enter_cells(grid: Record, walk: Record) -> None:
     bounds, box = as_columns(grid_bounds(grid)), _box(walk)
     if walk.speed == 0:
         begin, walk.end = lane(box_distances(bounds, box), 0) * walk.slack, FARTHEST
-        walk.stride = 0.45 * grid.size * math.sqrt(walk.wanted_rows) if walk.wanted_rows else FARTHEST
+        walk.stride = grid.size * (0.3 * math.sqrt(walk.wanted_rows) - 0.1) if walk.wanted_rows else FARTHEST
     else:
         enter, leave = cast_span(bounds, box, walk.dx, walk.dy)
         begin, walk.end = lane(enter, 0) * walk.slack * walk.speed, min(lane(leave, 0) * walk.speed, FARTHEST)
-        distance = max(1.5 * grid.size, box[2] - box[0], box[3] - box[1])
+        distance = max(grid.size, box[2] - box[0], box[3] - box[1])
         walk.stride = min(distance / max(abs(walk.dx), abs(walk.dy)) * walk.speed, FARTHEST)
-    walk.low = walk.high = begin * (1 - ROUNDING) - 1e-300
-    walk.line, walk.window[3], walk.work, walk.is_in_cells = 1, 0, 0, True
+    walk.high = begin * (1 - ROUNDING) - 1e-300
+    store(walk.window, 0, splat(int64(-1), 4))
+    walk.line, walk.work, walk.is_in_cells = 0, 0, True
 
 
 @inline
@@ -195,8 +236,11 @@ def _next_window(grid: Record, walk: Record, limit: float) -> None:
     window = cell_range(grid, area)
     if walk.speed == 0 and window == (0, 0, grid.columns - 1, int64(grid.last[1])):
         high = FARTHEST
-    store(walk.window, 0, pack(window))
-    walk.low, walk.high, walk.line = low, high, window[1]
+    walk.high, walk.work = high, walk.work + 1
+    if window != _window(walk):
+        store(walk.before, 0, load(walk.window, 0, 4))
+        store(walk.window, 0, pack(window))
+        walk.line = window[1]
     walk.stride *= 1 if walk.speed else 2
 
 
@@ -204,7 +248,7 @@ def _next_window(grid: Record, walk: Record, limit: float) -> None:
 def _push_cells(layer: Layer, table: Table, walk: Record, limit: float) -> bool:
     """Push the next line of cells that holds anything, or else say that this grid is done."""
     grid = table.grids[uint64(walk.grid)]
-    if not grid.columns:
+    if not grid.columns or walk.skips_cells:
         return False
     if not walk.is_in_cells:
         _enter_cells(grid, walk)
@@ -242,8 +286,8 @@ def _push_root(table: Table, walk: Record) -> bool:
         if walk.grid < 0:
             return False
     grid = table.grids[uint64(walk.grid)]
-    _push(walk, int64(0), 0.0, grid.root_start, grid.root_stop)
-    walk.top, walk.is_in_cells = grid.root_stop > 0, False
+    _push(walk, int64(0), 0.0, grid.root, _NODE)
+    walk.top, walk.is_in_cells = grid.root > 0, False
     return True
 
 
@@ -267,10 +311,22 @@ def _next_source(space: Space, walk: Record) -> None:
         walk.top = layer.pending.size > 0
 
 
-@bare_kernel
+@inline
 def next_row(space: Space, walk: Record, limit: float, tie: int) -> bool:
     """Find the next row whose score is at most `limit`. At the limit itself, it may skip rows above `tie`."""
     limit = min(limit, FARTHEST)
+    if not bits(load(walk.block, 0, LANES) <= limit) and not _next_block(space, walk, limit, tie):
+        return False
+    scores = load(walk.block, 0, LANES)
+    walk.score = least(scores)
+    which = lowest_bit(bits(scores == walk.score))
+    walk.row = walk.rows[which]
+    store(walk.block, 0, where(lane_numbers() == which, math.inf, scores))
+    return True
+
+
+@bare_kernel
+def _next_block(space: Space, walk: Record, limit: float, tie: int) -> bool:
     while True:
         layer = space.static if walk.source < 2 else space.dynamic
         table = layer.tree if walk.uses_tree else layer.table
@@ -282,16 +338,14 @@ def next_row(space: Space, walk: Record, limit: float, tie: int) -> bool:
             score, start, stop = walk.scores[top], int64(walk.starts[top]), int64(walk.stops[top])
             if score > limit:
                 continue
-            if stop == _BOX:
-                walk.row, walk.score = start, score
-                return True
             if stop == _NODE:
                 if score == limit and entries.tags[uint64(start)] > tie:
                     continue
                 start, stop = children_of(table, start)
                 if walk.top > _DEPTH - 4 * LANES:
                     start, stop = leaves_below(table, start, stop)
-            _scan_run(layer, table, entries, walk, start, stop, limit)
+            if _scan_run(layer, table, entries, walk, start, stop, limit):
+                return True
         if (
             is_table
             and walk.grid >= 0

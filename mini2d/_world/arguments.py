@@ -1,6 +1,7 @@
 """Checks the arguments of a world's queries, and turns them into `Queries`."""
 
 import math
+from collections.abc import Sequence
 from struct import Struct as Packer
 from struct import error as PackingError
 from typing import Any, NamedTuple
@@ -18,6 +19,13 @@ from mini2d._runtime.types import Array, Floats, Ints
 
 _ONE_QUERY = Packer("6dQq")  # a box or a point and a direction; a reach, a radius, a mask and an arena
 _SHORTEST_STEP = 1e-100
+
+
+def _as_sequence(value: Any) -> Sequence[Any]:
+    """The items of a tuple, a list or a short flat array, or else none."""
+    if type(value) is np.ndarray:
+        return value.tolist() if value.ndim == 1 and len(value) <= 4 else ()
+    return value if type(value) is tuple or type(value) is list else ()
 
 
 class SingleQuery:
@@ -45,21 +53,16 @@ class SingleQuery:
         return math.hypot(a, b, c, d, radius) <= MAX_COORDINATE
 
     def box(self, box: Any, mask: Any, arena: Any) -> Queries | None:
-        is_plain = (
-            type(box) is tuple
-            and len(box) == 4
-            and self._packs(box[0], box[1], box[2], box[3], 0, 0, mask, arena)
-        )
+        box = _as_sequence(box)
+        is_plain = len(box) == 4 and self._packs(box[0], box[1], box[2], box[3], 0, 0, mask, arena)
         return self._box if is_plain and box[0] <= box[2] and box[1] <= box[3] else None
 
     def point(
         self, point: Any, direction: Any, reach: Any, radius: Any, mask: Any, arena: Any, triggers: Any
     ) -> Queries | None:
-        if (
-            type(point) is tuple is type(direction)
-            and len(point) == 2 == len(direction)
-            and type(triggers) is bool
-        ):
+        if type(point) is not tuple or type(direction) is not tuple:
+            point, direction = _as_sequence(point), _as_sequence(direction)
+        if len(point) == 2 == len(direction) and type(triggers) is bool:
             (x, y), (dx, dy) = point, direction
             if self._packs(x, y, dx, dy, reach, radius, mask, arena):
                 self._point.sees_triggers = triggers
@@ -69,7 +72,7 @@ class SingleQuery:
 
 def _per_query(array: Array, name: str, shape: tuple[int, ...]) -> Array:
     """Flat values, one for each query or just one for all."""
-    return (array if array.size == 1 else one_each(array, name, shape)).reshape(-1)
+    return (array if array.size == 1 else one_each(array, name, shape)).ravel()
 
 
 def _per_query_vectors(vectors: Floats, shape: tuple[int, ...]) -> Floats:
@@ -84,6 +87,8 @@ def _repeats(count: int, *values: Any) -> int:
     """`count`, but a single query is asked once for each entry of a list among `values`."""
     if count == 1:
         for value in values:
+            if type(value) is int:
+                continue
             is_list = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
             if is_list and len(value) != 1:
                 return len(value)

@@ -7,7 +7,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import is_plain_pair, one_each
-from mini2d._inputs.values import as_floats, as_ids, refuse
+from mini2d._inputs.values import PLAIN_IDS, as_floats, as_ids, refuse
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Ints
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from mini2d._world.world import World
 
 _EVERY = slice(None)
-_PLAIN_IDS = frozenset([int, np.int64])
 
 
 @public()
@@ -59,9 +58,10 @@ class Column(NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         with self._world._lock:
-            store = self._world._store
-            if type(key) in _PLAIN_IDS and (row := store.row_of(key)) >= 0:
-                return store.column(self._name)[row].copy()
+            store, name = self._world._store, self._name
+            if type(key) in PLAIN_IDS and (key in store.known_rows or store.row_of(key) >= 0):
+                column = store.own_columns[name] if name in store.own_columns else getattr(store.bodies, name)
+                return column[store.known_rows[key]].copy()
             rows, component = self._locate(key)
             values = store.column(self._name).take(rows, axis=0)
         return values[component][()] if component else values
@@ -70,13 +70,11 @@ class Column(NDArrayOperatorsMixin):
         name = self._name
         with self._world._lock:
             store = self._world._store
-            if (
-                name == "velocity"
-                and type(key) in _PLAIN_IDS
-                and is_plain_pair(value)
-                and (row := store.row_of(key)) >= 0
-            ):
-                store.bodies.velocity[row] = value
+            is_plain = name == "velocity" and type(key) in PLAIN_IDS and is_plain_pair(value)
+            pair: Any = value
+            if is_plain and (key in store.known_rows or store.row_of(key) >= 0):
+                velocity, row = store.bodies.velocity, store.known_rows[key]
+                velocity[row, 0], velocity[row, 1] = pair
                 return
             default, check = store.options[name]
             values = check(value, name)

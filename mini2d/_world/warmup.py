@@ -55,6 +55,7 @@ def _world() -> None:
     world.sweep(ids, (1, 0))
     world.add_circles(mini2d.scenes.points(200), 0.1)
     world.candidates()
+    world.bounds(ids)
     world.remove(ids)
 
 

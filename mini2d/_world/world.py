@@ -14,7 +14,7 @@ from mini2d._collision.candidates import overlapping_bodies
 from mini2d._collision.casts import land_movers, sweep_bodies
 from mini2d._collision.columns import user_option
 from mini2d._collision.contacts import collide
-from mini2d._collision.edits import measure_bounds, remove_rows
+from mini2d._collision.edits import measure_bounds
 from mini2d._collision.queries import cast_rays
 from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores
@@ -296,7 +296,7 @@ class World:
         with self._lock:
             store = self._store
             rows = store.rows_of(ids)
-            remove_rows(store.bodies, rows if rows.ndim == 1 else rows.reshape(-1))
+            store.remove(rows if rows.ndim == 1 else rows.reshape(-1))
             if store.is_sparse:
                 self._store, self._last_stepper = store.successor(), None
 

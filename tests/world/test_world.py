@@ -211,7 +211,10 @@ def test_between_turns_normals_with_the_pair():
     assert part.between(1, 2).normals.tolist() == [[1, 0], [-1, 0]]
 
 
-def test_the_static_table_is_rebuilt_only_when_a_static_body_changes(world):
+def test_the_static_table_is_rebuilt_only_when_a_static_body_changes():
+    world = World()
+    world.add_boxes((0, -1), (10, 1), static=True)
+    world.add_circles([(0, 0.5), (1, 0.5)], 1)
     world.add_circles([(x, -99) for x in range(0, 400, 4)], 1, static=True)
     world.nearest(np.zeros((5000, 2)))
     table = world._store.space.static.table

@@ -21,10 +21,10 @@ GRID = np.dtype(
         ("first", "f8", 4),  # the low corner, in cells, as x, y, x, y
         ("last", "f8", 4),  # the last column and line, twice
         ("size", "f8"),
+        ("margin", "f8"),  # by which entries reach into the next cell
         ("columns", "i8"),  # 0 if the arena has no cells
         ("first_cell", "i8"),
-        ("root_start", "i8"),  # the entries under the root of the arena's tree
-        ("root_stop", "i8"),
+        ("root", "i8"),  # the entry of the root of the arena's tree, or 0
     ],
     align=True,
 )
@@ -51,15 +51,22 @@ def is_inside(grid: Record, box: Box) -> bool:
 
 
 @inline
-def _blur(grid: Record) -> float:
+def blur_of(grid: Record) -> float:
     """More than rounding can move a coordinate in the grid."""
     span = abs(grid.first[0]) + abs(grid.first[1]) + grid.last[0] + grid.last[1]
     return grid.size * (1e-6 + 64 * ROUNDING * span)
 
 
 @inline
+def cells_filled(grid: Record, box: Box) -> CellRange:
+    """The cells that an entry goes into: those that it covers, or misses by no more than rounding."""
+    blur = grid.margin
+    return cell_range(grid, (box[0] - blur, box[1] - blur, box[2] + blur, box[3] + blur))
+
+
+@inline
 def grid_bounds(grid: Record) -> Box:
-    x, y, size, blur = grid.first[0], grid.first[1], grid.size, _blur(grid)
+    x, y, size, blur = grid.first[0], grid.first[1], grid.size, blur_of(grid)
     right, top = (x + grid.last[0] + 1) * size, (y + grid.last[1] + 1) * size
     return x * size - blur, y * size - blur, right + blur, top + blur
 
@@ -68,7 +75,7 @@ def grid_bounds(grid: Record) -> Box:
 def columns_crossed(grid: Record, cells: CellRange, slab: Box, line: int) -> tuple[int, int]:
     """The first and the last of a shape's columns in one line that its slab crosses."""
     normal_x, normal_y, low, high = slab
-    bottom, blur = (grid.first[1] + line) * grid.size, _blur(grid)
+    bottom, blur = (grid.first[1] + line) * grid.size, blur_of(grid)
     one, other = normal_y * bottom, normal_y * (bottom + grid.size)
     left, right = (low - max(one, other) - blur) / normal_x, (high - min(one, other) + blur) / normal_x
     first, _, last, _ = cell_range(grid, (min(left, right), bottom, max(left, right), bottom))
@@ -90,7 +97,7 @@ def without_repeats(entries: Entries, at: int, hits: int, grid: Record, window: 
         which = lowest_bit(slanted)
         slanted &= slanted - uint64(1)
         entry = at + int64(which)
-        cells = cell_range(grid, box_at(entries.boxes, entry))
+        cells = cells_filled(grid, box_at(entries.boxes, entry))
         first, last = columns_crossed(grid, cells, box_at(entries.slabs, entry), line - 1)
         if (cells[1] < line) & (first <= window[2]) & (last >= window[0]):
             hits ^= uint64(1) << which
@@ -98,6 +105,10 @@ def without_repeats(entries: Entries, at: int, hits: int, grid: Record, window: 
 
 
 def cell_ranges(grid: Record, boxes: Floats) -> Ints:
-    """`cell_range` of many boxes, for Python."""
+    """`cells_filled` of many boxes, for Python."""
     with np.errstate(over="ignore", under="ignore"):
-        return np.clip(boxes / grid["size"] - grid["first"], 0, grid["last"]).astype(np.int64)
+        return np.clip(
+            (boxes + grid["margin"] * np.array([-1, -1, 1, 1])) / grid["size"] - grid["first"],
+            0,
+            grid["last"],
+        ).astype(np.int64)

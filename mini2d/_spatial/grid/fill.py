@@ -4,8 +4,8 @@ from numba import int64, uint32, uint64
 
 from mini2d._runtime.compile import bare_kernel, inline, part, pasted
 from mini2d._runtime.types import Ints, Record, Rows, Words
-from mini2d._spatial.entries import GUEST_X, GUEST_Y, SLANTED, Entries, copy_entry
-from mini2d._spatial.grid.cells import CellRange, Grids, cell_range, columns_crossed, is_inside
+from mini2d._spatial.entries import GUEST_X, GUEST_Y, ROW, SLANTED, Entries, copy_entry
+from mini2d._spatial.grid.cells import CellRange, Grids, cells_filled, columns_crossed, is_inside
 from mini2d._spatial.grid.sizing import ROOM_PER_BODY, room_for
 from mini2d._spatial.measures import box_at
 
@@ -38,7 +38,9 @@ def _find_ranges(
     total = largest = int64(0)
     for place in range(len(members)):
         box = box_at(listed.boxes, members[place])
-        ranges[place, 0], ranges[place, 1], ranges[place, 2], ranges[place, 3] = cells = cell_range(grid, box)
+        ranges[place, 0], ranges[place, 1], ranges[place, 2], ranges[place, 3] = cells = cells_filled(
+            grid, box
+        )
         covered = (cells[2] - cells[0] + 1) * (cells[3] - cells[1] + 1)
         if listed.has_slanted and listed.tags[members[place]] & SLANTED:
             covered = min(covered, (cells[2] - cells[0]) + 2 * (cells[3] - cells[1] + 1))
@@ -112,5 +114,8 @@ def scatter_entries(
                 start, stop = _cells_in_line(listed, at, grids[arena], cells, line)
                 guest = GUEST_Y * ((line > cells[1]) & (listed.tags[at] & SLANTED == 0))
                 for cell in range(start, stop):
-                    copy_entry(listed, at, entries, cursors[cell], guest | GUEST_X * (cell > start))
+                    entries.tags[cursors[cell]] = at | guest | GUEST_X * (cell > start)
                     cursors[cell] += 1
+    for entry in range(offsets[0], entries.size):  # reading at random is cheaper than writing at random
+        tag = entries.tags[entry]
+        copy_entry(listed, tag & ROW, entries, entry, tag & ~ROW)

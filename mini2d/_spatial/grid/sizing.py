@@ -9,7 +9,7 @@ from mini2d._runtime.compile import inline, kernel, part, pasted
 from mini2d._runtime.types import Box, Floats, Ints
 from mini2d._runtime.vector import lane, load, maximum, minimum
 from mini2d._spatial.entries import SLANTED, Entries
-from mini2d._spatial.grid.cells import Grids
+from mini2d._spatial.grid.cells import Grids, blur_of
 from mini2d._spatial.measures import box_at
 
 _SAMPLE = 256
@@ -122,5 +122,6 @@ def lay_out(
                 break
             size *= 2
         grid.size, grid.columns = size, grid.last[0] + 1
+        grid.margin = 0.0 if is_plain else blur_of(grid)
         cells += grid.columns * int64(grid.last[1] + 1)
     return cells

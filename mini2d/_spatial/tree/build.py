@@ -11,7 +11,7 @@ from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.entries import PADDING
 from mini2d._spatial.measures import FANOUT
 from mini2d._spatial.tree.pairs import GROUP, join
-from mini2d._spatial.tree.split import LEAF_SIZE, MEDIAN, QUADRANTS, enclose, fit, split
+from mini2d._spatial.tree.split import LEAF_SIZE, MEDIAN, QUADRANTS, fit, split
 
 QUERIES_PER_PIECE = 1024
 TESTS_PER_PIECE = 1 << 25
@@ -93,7 +93,8 @@ class BoxTree:
         for node, (start, stop) in enumerate(self.runs):
             entry = self.size + node
             assert start < stop <= self.size or entry < start < stop <= start + FANOUT
-            assert tuple(self.boxes[entry]) == enclose(self.boxes[start:stop])
+            below = self.boxes[start:stop]
+            assert tuple(self.boxes[entry]) == (*below[:, :2].min(axis=0), *below[:, 2:].max(axis=0))
             assert self.rows[entry] == self.rows[start:stop].min()
             if start >= self.size:
                 assert (self.depths[start - self.size : stop - self.size] > self.depths[node]).all()

@@ -190,12 +190,3 @@ def fit(bodies: Floats, size: int, runs: Rows, boxes: Floats, rows: Rows) -> Non
             box, lowest = _union(box, load(boxes, 4 * entry, 4)), min(lowest, rows[uint64(entry)])
         store(boxes, 4 * (size + node), box)
         rows[size + node] = lowest
-
-
-@kernel
-def enclose(boxes: Floats) -> tuple[float, float, float, float]:
-    """The box around all `boxes`."""
-    box = _nothing()
-    for row in range(len(boxes)):
-        box = _union(box, load(boxes, 4 * row, 4))
-    return lane(box, 0), lane(box, 1), lane(box, 2), lane(box, 3)
