@@ -1,4 +1,4 @@
-"""Kernels for overlap queries, distances and rays on exact shapes. Each answers queries `start` to `stop`."""
+"""Kernels for overlap queries and distances on exact shapes. Each answers queries `start` to `stop`."""
 
 import math
 
@@ -6,10 +6,8 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, Queries, body_of, is_compound, shape_of, vector_of
 from mini2d._collision.layers import refresh
-from mini2d._geometry.cast import cast_ray
 from mini2d._geometry.contact import touches_box, way_to
-from mini2d._geometry.shape import bounds, circle, is_upright
-from mini2d._inputs.aim import aim
+from mini2d._geometry.shape import is_upright
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import ALL, ROUNDING
@@ -20,7 +18,7 @@ from mini2d._spatial.collect import emit, halves_of, sort_few
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, replace, sort_heap
 from mini2d._spatial.measures import box_at
-from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_along, walk_around
+from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_around
 
 UNDER = 1 - 4 * ROUNDING  # keeps a box's score under its shape's, however each is rounded
 
@@ -173,35 +171,3 @@ def record_impact(
     ids[query], times[query] = (bodies.id[body_of(bodies, shape)], time) if shape >= 0 else (-1, math.inf)
     points[query, 0], points[query, 1] = point if shape >= 0 else (math.nan, math.nan)
     normals[query, 0], normals[query, 1] = x + 0.0, y + 0.0
-
-
-@bare_kernel
-def cast_rays(
-    bodies: Bodies,
-    queries: Queries,
-    start: int,
-    stop: int,
-    ids: Ints,
-    distances: Floats,
-    points: Floats,
-    normals: Floats,
-) -> None:
-    walk = local(WALK)
-    for query in range(start, stop):
-        x, y = vector_of(queries.points, query)
-        ray, (dx, dy, speed) = (
-            circle(x, y, value_for(queries.radii, query)),
-            aim(*vector_of(queries.directions, query)),
-        )
-        best = value_for(queries.reaches, query) if dx != 0 or dy != 0 else 0.0
-        first, first_time, normal_x, normal_y = int64(NO_ROW), 0.0, 0.0, 0.0
-        walk_along(walk, bounds(ray, 0.0, bodies.vertices), (dx, dy, speed), filter_of(queries, query), UNDER)
-        while next_row(bodies.space, walk, best, first):
-            number = walk.row
-            if admits(bodies, queries, query, number):
-                time, out_x, out_y = cast_ray(ray, shape_of(bodies, number), dx, dy, bodies.vertices)
-                if time < math.inf and ranks_before(time * speed, number, best, first):
-                    best, first, first_time, normal_x, normal_y = time * speed, number, time, out_x, out_y
-        point = x + first_time * dx - ray.radius * normal_x, y + first_time * dy - ray.radius * normal_y
-        hit = first if first != NO_ROW else -1
-        record_impact(bodies, (ids, distances, points, normals), query, hit, best, point, normal_x, normal_y)

@@ -15,7 +15,6 @@ from mini2d._collision.casts import land_movers, sweep_bodies
 from mini2d._collision.columns import user_option
 from mini2d._collision.contacts import collide
 from mini2d._collision.edits import measure_bounds
-from mini2d._collision.queries import cast_rays
 from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores
 from mini2d._geometry.shape import BOX, CIRCLE, POLYGON
@@ -44,17 +43,16 @@ from mini2d._world.adding import (
 )
 from mini2d._world.archive import read_arrays, write_arrays
 from mini2d._world.arguments import (
-    Filters,
-    SingleQuery,
     as_dt,
     box_queries,
     character_vectors,
     point_queries,
-    ray_queries,
     sweep_queries,
 )
 from mini2d._world.column import BuiltIn, Column
+from mini2d._world.rays import first_hits
 from mini2d._world.saving import from_arrays, to_arrays
+from mini2d._world.single import SingleQuery
 
 Loaded = TypeVar("Loaded", bound="World")
 
@@ -373,9 +371,10 @@ class World:
         [1]
         """
         with self._lock:
-            queries = self._single.box(boxes, mask, arena) if ignore is None else None
+            filters = mask, arena, ignore, True
+            queries = self._single.box(self._store, boxes, filters)
             if queries is None:
-                queries = box_queries(self._store, boxes, Filters(mask, arena, ignore))
+                queries = box_queries(self._store, boxes, filters)
             return overlapped_bodies(self._store, queries, as_count(max_pairs, "max_pairs"), False)
 
     def within(
@@ -394,13 +393,10 @@ class World:
         Distances and vectors lead to the nearest point of a shape, and are 0 inside it. See `query`.
         """
         with self._lock:
-            queries = (
-                self._single.point(points, (0, 0), radius, radius, mask, arena, True)
-                if ignore is None
-                else None
-            )
+            filters = mask, arena, ignore, True
+            queries = self._single.point(self._store, points, (0, 0), radius, radius, filters)
             if queries is None:
-                queries = point_queries(self._store, points, radius, "radius", Filters(mask, arena, ignore))
+                queries = point_queries(self._store, points, radius, "radius", filters)
             return overlapped_bodies(self._store, queries, as_count(max_pairs, "max_pairs"), True)
 
     def nearest(
@@ -416,15 +412,10 @@ class World:
     ) -> Nearest:
         """The `k` bodies whose shapes are nearest to each of `(q, 2)` points. See `within` and `query`."""
         with self._lock:
-            queries = (
-                self._single.point(points, (0, 0), max_distance, 0, mask, arena, True)
-                if ignore is None
-                else None
-            )
+            filters = mask, arena, ignore, True
+            queries = self._single.point(self._store, points, (0, 0), max_distance, 0, filters)
             if queries is None:
-                queries = point_queries(
-                    self._store, points, max_distance, "max_distance", Filters(mask, arena, ignore)
-                )
+                queries = point_queries(self._store, points, max_distance, "max_distance", filters)
             return nearest_bodies(self._store, queries, as_k(k, queries.count, max_pairs))
 
     def raycast(
@@ -464,12 +455,8 @@ class World:
         [4.0, inf]
         """
         with self._lock:
-            shape: tuple[int, ...] = (1,)
-            queries = self._single.point(origins, directions, max_distance, radius, mask, arena, triggers)
-            if queries is None or ignore is not None:
-                filters = Filters(mask, arena, ignore, triggers)
-                queries, shape = ray_queries(self._store, origins, directions, max_distance, radius, filters)
-            return RayHits(*first_impacts(self._store, cast_rays, queries, shape))
+            filters = mask, arena, ignore, triggers
+            return first_hits(self._store, self._single, origins, directions, max_distance, radius, filters)
 
     def sweep(
         self,
@@ -496,9 +483,7 @@ class World:
             Whether triggers block.
         """
         with self._lock:
-            queries, shape = sweep_queries(
-                self._store, ids, displacement, Filters(mask, arena, ignore, triggers)
-            )
+            queries, shape = sweep_queries(self._store, ids, displacement, (mask, arena, ignore, triggers))
             land_movers(self._store.bodies)
             return Sweep(*first_impacts(self._store, sweep_bodies, queries, shape))
 
