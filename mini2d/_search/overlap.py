@@ -5,14 +5,21 @@ from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_boxes, as_count
 from mini2d._runtime.errors import MAX_PAIRS
-from mini2d._runtime.types import Ints
+from mini2d._runtime.types import NO_BITS, Ints
+from mini2d._search.groups import FIRST_SET, SECOND_SET, all_meet, as_arenas, marked_work, refuse_without
 from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.sweep.driver import sweep_work
-from mini2d._spatial.sweep.jobs import job_for_all, single_job
+from mini2d._spatial.sweep.driver import filtered_work, sweep_work
+from mini2d._spatial.sweep.jobs import single_job
 
 
 def overlap_pairs(
-    boxes: ArrayLike, others: ArrayLike | None = None, *, sort: bool = False, max_pairs: int = MAX_PAIRS
+    boxes: ArrayLike,
+    others: ArrayLike | None = None,
+    *,
+    sort: bool = False,
+    max_pairs: int = MAX_PAIRS,
+    arena: ArrayLike = 0,
+    other_arena: ArrayLike = 0,
 ) -> Ints:
     """Every pair of boxes that overlap or touch, each once.
 
@@ -26,6 +33,9 @@ def overlap_pairs(
         Put the pairs in lexicographic order. Otherwise the order is arbitrary, but always the same.
     max_pairs : int
         A larger result raises `TooManyPairs`.
+    arena, other_arena : int, or (n,) and (k,) array_like
+        The frame, image or world of each of `boxes` and of `others`. Two boxes meet if their arenas are equal
+        or one is `ANY_ARENA`.
 
     Returns
     -------
@@ -37,11 +47,22 @@ def overlap_pairs(
     [[0, 2]]
     >>> overlap_pairs([[0, 0, 2, 2], [5, 5, 6, 6]], others=[[5.5, 5.5]]).tolist()
     [[1, 0]]
+    >>> overlap_pairs([[0, 0, 2, 2]] * 3, arena=[7, 8, 7]).tolist()
+    [[0, 2]]
     """
     first, max_pairs = as_boxes(boxes, "boxes"), as_count(max_pairs, "max_pairs")
+    arenas = as_arenas(arena, "arena", len(first))
     if others is None:
-        return collect_pairs(*sweep_work(first, job_for_all(len(first))), max_pairs, sort)
-    both = np.concatenate([first, as_boxes(others, "others")])
-    pairs = collect_pairs(*sweep_work(both, single_job(len(both), second_from=len(first))), max_pairs, sort)
+        refuse_without(other_arena, "other_arena", "others")
+        return collect_pairs(*filtered_work(first, NO_BITS, NO_BITS, arenas), max_pairs, sort)
+    second = as_boxes(others, "others")
+    both, other_arenas = np.concatenate([first, second]), as_arenas(other_arena, "other_arena", len(second))
+    if all_meet(arenas, other_arenas):
+        work = sweep_work(both, single_job(len(both), second_from=len(first)))
+    else:
+        marks, joined = np.full(len(both), SECOND_SET, np.uint8), np.empty(len(both), np.int64)
+        marks[: len(first)], joined[: len(first)], joined[len(first) :] = FIRST_SET, arenas, other_arenas
+        work = marked_work(both, marks, joined)
+    pairs = collect_pairs(*work, max_pairs, sort)
     pairs[:, 1] -= len(first)
     return pairs
