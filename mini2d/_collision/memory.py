@@ -1,0 +1,156 @@
+"""Kernels that read and replace some bodies' part of the two sorted tables of pairs that a world remembers.
+
+`touching` has rows of two ids and their layers. `pressed` has keys of two shapes, beside `impulses`.
+"""
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._collision.bodies import Bodies, body_of, row_of_id, shapes_of
+from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.lanes import first_at_least
+from mini2d._runtime.types import Bits, Flags, Floats, Ints
+from mini2d._runtime.vector import load, store
+from mini2d._spatial.collect import halves_of
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@inline
+def _mixed(digest: int, word: int) -> int:
+    digest = (digest ^ uint64(word)) * _MIXER
+    return digest ^ digest >> uint64(29)
+
+
+@bare_kernel
+def digest_shapes(bodies: Bodies, rows: Ints, digests: Bits) -> None:
+    """Hash what no column tells of each body: its kind and its outlines. Pickles hold these numbers."""
+    for place in range(len(rows)):
+        digest = _mixed(_MIXER, bodies.kind[rows[place]])
+        for shape in range(*shapes_of(bodies, rows[place])):
+            first, corners = bodies.outline[shape, 0], bodies.outline[shape, 1]
+            digest = _mixed(digest, corners)
+            for vertex in range(first, first + corners):
+                for axis in range(2):
+                    digest = _mixed(digest, np.float64(bodies.vertices[vertex, axis] + 0.0).view(np.uint64))
+        digests[place] = digest
+
+
+@inline
+def _place_among(values: Ints, wanted: int) -> int:
+    place = first_at_least(values, wanted, int64(0), len(values))
+    return place if place < len(values) and values[place] == wanted else -1
+
+
+@bare_kernel
+def _owns(bodies: Bodies, names: Ints, is_static: Flags, a: int, b: int, are_ids: bool) -> bool:
+    first, second = _place_among(names, a), _place_among(names, b)
+    if min(first, second) >= 0 or max(first, second) < 0:
+        return first >= 0
+    is_gone = are_ids and row_of_id(bodies, a if first < 0 else b, int64(0)) < 0
+    return not (is_gone or is_static[max(first, second)])
+
+
+@kernel
+def owned_pairs(bodies: Bodies, names: Ints, is_static: Flags, are_ids: bool) -> Ints:
+    """The places of some bodies' pairs: in `touching` for rising ids, or in `pressed` for rising rows.
+
+    A pair with an outsider counts if the insider is dynamic, so a shared wall owns no pair of another arena.
+    One with a removed body does not, and so still ends in the next report.
+    """
+    size = 4096
+    while size < min(64 * len(names), 1 << 22):
+        size *= 2
+    may_be_named, last = np.zeros(size, np.bool_), uint64(size - 1)
+    for name in names:
+        may_be_named[uint64(name) & last] = True
+    count = bodies.touching_count if are_ids else bodies.pressed_count
+    places, found, highest = np.empty(count, np.int64), 0, names[-1] if len(names) else -1
+    for place in range(uint64(count)):
+        if are_ids:
+            a, b = uint64(bodies.touching[place, 0]), uint64(bodies.touching[place, 1])
+        else:
+            first, second = halves_of(bodies.pressed[place])
+            a, b = body_of(bodies, first), body_of(bodies, second)
+        if int64(a) > highest:
+            break
+        if may_be_named[a & last] | may_be_named[b & last]:
+            places[found] = place
+            found += _owns(bodies, names, is_static, int64(a), int64(b), are_ids)
+    return places[:found].copy()
+
+
+@bare_kernel
+def place_pairs(bodies: Bodies, pairs: Ints, places: Ints, is_there: Flags) -> None:
+    """Where each row of `pairs` belongs in `touching`, and whether it is there."""
+    touching = bodies.touching
+    for index in range(len(pairs)):
+        pair, low, high = (pairs[index, 0], pairs[index, 1]), 0, bodies.touching_count
+        while low < high:
+            middle = (low + high) >> 1
+            is_before = (touching[middle, 0], touching[middle, 1]) < pair
+            low, high = (middle + 1, high) if is_before else (low, middle)
+        places[index] = low
+        is_there[index] = low < bodies.touching_count and (touching[low, 0], touching[low, 1]) == pair
+
+
+@inline
+def _shift(words: Bits, start: int, stop: int, by: int) -> None:
+    """Move a run of words, four at a time, starting from the end that it moves toward."""
+    whole = (stop - start) & ~3
+    for done in range(0, whole, 4):
+        at = start + done if by < 0 else stop - 4 - done
+        store(words, at + by, load(words, at, 4))
+    for done in range(whole, stop - start):
+        at = start + done if by < 0 else stop - 1 - done
+        words[at + by] = words[at]
+
+
+@bare_kernel
+def _splice(words: Bits, width: int, count: int, gone: Ints, places: Ints, new: Bits) -> None:
+    """Of `count` rows, drop those at `gone`, and put each `new` row before the old one at its place.
+
+    A run of old rows between two edits moves once, and only if the edits before it do not cancel out.
+    """
+    start = dropped = added = 0
+    while start < count:  # the runs that move down, from the first
+        while added < len(places) and places[added] <= start:
+            added += 1
+        stop = min(
+            gone[dropped] if dropped < len(gone) else count, places[added] if added < len(places) else count
+        )
+        if added < dropped:
+            _shift(words, start * width, stop * width, (added - dropped) * width)
+        is_gone = dropped < len(gone) and gone[dropped] == stop
+        start, dropped = stop + is_gone, dropped + is_gone
+    stop, dropped, added = count, len(gone), len(places)
+    while stop > 0:  # and those that move up, from the last
+        while added and places[added - 1] >= stop:
+            added -= 1
+        start = max(gone[dropped - 1] + 1 if dropped else 0, places[added - 1] if added else 0)
+        if added > dropped:
+            _shift(words, start * width, stop * width, (added - dropped) * width)
+        is_gone = dropped > 0 and gone[dropped - 1] + 1 == start
+        stop, dropped = start - is_gone, dropped - is_gone
+    for added in range(len(places)):
+        row = places[added] + added - first_at_least(gone, places[added], int64(0), len(gone))
+        for word in range(width):
+            words[row * width + word] = new[added * width + word]
+
+
+@bare_kernel
+def replace_pairs(
+    bodies: Bodies,
+    touching: tuple[Ints, Ints, Bits],
+    pressed: tuple[Ints, Ints, Bits],
+    impulses: Floats,
+) -> None:
+    """Edit both tables, which have the room. Each edit is the `gone`, `places` and `new` of `_splice`."""
+    gone, places, new = touching
+    _splice(bodies.touching.reshape(-1).view(np.uint64), 4, bodies.touching_count, gone, places, new)
+    bodies.touching_count += len(places) - len(gone)
+    gone, places, new = pressed
+    _splice(bodies.pressed, 1, bodies.pressed_count, gone, places, new)
+    words = bodies.impulses.reshape(-1).view(np.uint64)
+    _splice(words, 2, bodies.pressed_count, gone, places, impulses.reshape(-1).view(np.uint64))
+    bodies.pressed_count += len(places) - len(gone)

@@ -1,0 +1,221 @@
+"""`snapshot` and `restore`: a run repeats bit for bit, in its own arena or another, and disturbs no other."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from motion_scenes import DT, snapshot
+
+from mini2d import ANY_ARENA, World, decompose
+from mini2d._collision.memory import _splice
+from mini2d._collision.store import Store
+
+CORNER = decompose([(0, 0), (1, 0), (1, 0.4), (0.4, 0.4), (0.4, 1), (0, 1)])
+seeds = st.integers(0, 2**32 - 1)
+
+
+def arenas(seed, count=3, walls_first=True):
+    """Piles between shared walls, and a row of ids for each. The last two are a lift and a hero."""
+    rng, world, arena = np.random.default_rng(seed), World((0, -10)), np.arange(count)
+    world.add_column("hp", 100)
+    world.add_column("goal", (0.0, 0.0))
+
+    def add_walls():
+        sizes = [(9, 1), (1, 9), (1, 9)]
+        world.add_boxes([(0, -1), (-3, 0), (9, 0)], sizes, static=True, friction=0.5, arena=ANY_ARENA)
+
+    def places():
+        return rng.uniform((-1.5, 0.3), (1.5, 2.5), (count, 2))
+
+    if walls_first:
+        add_walls()
+    world.remove(world.add_circles(places(), 1))  # so that rows are not ids
+    body = {"arena": arena, "friction": 0.4}
+    ids = [world.add_circles(places(), 0.4, restitution=0.3, **body) for _ in range(3)]
+    ids += [world.add_boxes(places(), (0.4, 0.3), **body) for _ in range(3)]
+    ids += [world.add_compounds(places(), CORNER, **body)]
+    ids += [world.add_circles(places(), 0.1, bullet=True, velocity=30 * places(), restitution=1, **body)]
+    ids += [world.add_circles(places(), 0.5, static=True, trigger=True, layer=2, **body)]
+    ids += [world.add_boxes(places() * (1, 0), 0.3, static=True, **body)]
+    ids += [
+        world.add_boxes([(5, 1)] * count, (1, 0.1), mass=np.inf, gravity_scale=0, velocity=(0.3, 0), **body)
+    ]
+    ids += [world.add_boxes([(5, 1.6)] * count, 0.5, mass=np.inf, gravity_scale=0, **body)]
+    if not walls_first:
+        add_walls()
+    return world, np.column_stack(ids)
+
+
+def play(world, ids, steps):
+    """For each arena, all that can be seen of some steps, with its ids replaced by their places."""
+    seen = [[] for _ in ids]
+    for _ in range(steps):
+        slide = world.move_and_slide(ids[:, -1], (0.001, -0.05))
+        contacts = world.step(DT)
+        world["hp"].add(contacts.began.ravel(), -1)
+        pairs = np.column_stack([contacts.a, contacts.b])
+        for arena, own in enumerate(ids):
+            names = {body: -1 - place for place, body in enumerate(own.tolist())}
+            for table in (pairs, contacts.began, contacts.ended):
+                mine = table[np.isin(table, own).any(axis=1)].tolist()
+                seen[arena].append([[names.get(body, body) for body in pair] for pair in mine])
+            arrays = world.position[own], world.velocity[own], world["hp"][own], slide.on_floor[arena]
+            seen[arena] += [array.tobytes() for array in arrays]
+            seen[arena].append(contacts.depths[np.isin(pairs, own).any(axis=1)].tobytes())
+    return seen
+
+
+@settings(max_examples=12)
+@given(seeds, st.integers(1, 40), st.booleans())
+def test_a_rewound_arena_repeats_its_run_and_the_others_go_on(seed, steps, walls_first):
+    world, ids = arenas(seed, walls_first=walls_first)
+    play(world, ids, steps)
+    shared = world.ids[world.arena[:] == ANY_ARENA][: 3 * (seed & 1)]
+    saved = world.snapshot(np.r_[ids[1], shared])
+    first = play(world, ids, 15)
+    for name, value in {"angle": 1, "radius": 0.2, "layer": 4, "arena": 7, "goal": 3, "static": True}.items():
+        world[name][ids[1]] = value
+    twin = copy.deepcopy(world)
+    world.restore(pickle.loads(pickle.dumps(saved)))
+    again, undisturbed = play(world, ids, 15), play(twin, ids[::2], 15)
+    assert again[1] == first[1]
+    assert again[::2] == undisturbed
+    assert not world["goal"][:].any()
+
+
+@settings(max_examples=12)
+@given(seeds, st.integers(1, 40), st.booleans())
+def test_clones_run_like_their_source(seed, steps, walls_first):
+    world, ids = arenas(seed, 4, walls_first)
+    play(world, ids, steps)
+    shuffled = ids[:, np.random.default_rng(seed).permutation(ids.shape[1])]
+    world.restore(world.snapshot(shuffled[1]), shuffled[[3, 0]])
+    assert (world.arena[ids] == np.arange(4)[:, None]).all()
+    runs = play(world, ids, 15)
+    assert runs[0] == runs[1] == runs[3] != runs[2]
+
+
+def test_a_whole_world_comes_back_with_its_clock():
+    world, ids = arenas(0)
+    play(world, ids, 20)
+    world.advance(0.01)
+    before, saved = snapshot(world), world.snapshot(world.ids)
+    world.advance(0.333, dt=0.05)
+    play(world, ids, 1)
+    world.restore(saved)
+    assert snapshot(world) == before
+
+
+def test_a_snapshot_outlives_compaction_and_fits_a_twin_world():
+    world, ids = arenas(1)
+    crowd = world.add_circles(np.zeros((2000, 2)), 1, static=True, arena=9)
+    play(world, ids, 30)
+    saved, first = world.snapshot(ids[2]), play(world, ids, 10)[2]
+    world.remove(crowd)
+    twin = arenas(2)[0]
+    twin.step(DT)
+    for target in (world, twin):
+        target.restore(saved)
+        assert play(target, ids, 10)[2] == first
+
+
+@settings(max_examples=25)
+@given(seeds)
+def test_every_begin_gets_one_end_whatever_is_restored(seed):
+    rng, world = np.random.default_rng(seed), World((0, -10))
+    arena, static = rng.integers(-1, 3, 40), rng.random(40) < 0.3
+    world.add_circles(rng.random((40, 2)) * 4, 0.5, arena=arena, static=static, layer=rng.integers(1, 4, 40))
+    snapshots, touching, on_layers = [], set(), set()
+
+    def note(report):
+        for ledger, events in ((touching, report), (on_layers, report.between(1, 2))):
+            began, ended = ([frozenset(pair) for pair in t.tolist()] for t in (events.began, events.ended))
+            assert ledger.issuperset(ended) and ledger.isdisjoint(began) and len(set(began)) == len(began)
+            ledger.symmetric_difference_update(began + ended)
+
+    for _ in range(25):
+        note(contacts := world.step(DT))
+        assert touching == set(map(frozenset, zip(contacts.a.tolist(), contacts.b.tolist(), strict=True)))
+        world.remove(rng.choice(world.ids, rng.integers(2)))
+        world.static[rng.choice(world.ids)], world.layer[rng.choice(world.ids)] = (
+            rng.integers(2),
+            rng.integers(4),
+        )
+        snapshots.append(world.snapshot(rng.choice(world.ids, rng.integers(8), replace=False)))
+        for saved in (snapshots[index] for index in rng.integers(len(snapshots), size=2)):
+            is_own = world.has(saved.ids).all() and rng.random() < 0.5
+            others = rng.choice(world.ids, (rng.integers(3), len(saved)), replace=False)
+            note(world.restore(saved, None if is_own else others))
+        copy.deepcopy(world)  # loading checks that both tables are sorted, with each pair once
+    world.remove(world.ids)
+    note(world.collide())
+    assert not touching and not on_layers
+
+
+@given(seeds, st.integers(0, 30), st.integers(1, 4))
+def test_splicing_agrees_with_numpy(seed, count, width):
+    rng = np.random.default_rng(seed)
+    gone = np.flatnonzero(rng.random(count) < rng.random())
+    places = np.sort(rng.integers(0, count + 1, rng.integers(12)))
+    words, new = (rng.integers(0, 99, (rows, width), np.uint64) for rows in (count + 12, len(places)))
+    is_kept = np.insert(~np.isin(np.arange(count), gone), places, True)
+    expected = np.insert(words[:count], places, new, axis=0)[is_kept]
+    _splice(words.reshape(-1), width, count, gone, places, new.reshape(-1))
+    assert np.array_equal(words[: len(expected)], expected)
+
+
+def test_a_failed_restore_changes_nothing(monkeypatch):
+    world, ids = arenas(3)
+    play(world, ids, 10)
+    saved, lost = world.snapshot(ids[0]), world.snapshot(gone := world.add_circles((0, 9), 1))
+    world.remove(gone)
+    richer, other = copy.deepcopy(world), arenas(3)[0]
+    richer.add_column("score")
+    other.add_column("ammo", 0)
+    world.add_column("ammo", 0.0)
+    triangles = [world.add_polygons((0, 9), [(0, 0), (1, 0), (0, height)]) for height in (1, 2)]
+    play(world, ids, 10)
+    before = snapshot(world)
+    for error, message, arguments in [
+        (TypeError, "give what world.snapshot returned", (ids[0],)),
+        (KeyError, "saved.ids row 0 .* was removed", (lost,)),
+        (KeyError, "not an id", (saved, ids[1] + 1000)),
+        (ValueError, "give the snapshot's shape", (saved, ids[1, :-1])),
+        (ValueError, "ids row 0 .* kind of shape", (saved, ids[1, ::-1])),
+        (ValueError, "vertices differ", (world.snapshot(triangles[0]), triangles[1])),
+        (ValueError, "ids row 1 .* each body once", (saved, ids[[1, 1]])),
+        (ValueError, "'score' that this world lacks", (richer.snapshot(ids[0]),)),
+        (ValueError, "another type of column 'ammo'", (other.snapshot(ids[0]),)),
+    ]:
+        with pytest.raises(error, match=message):
+            world.restore(*arguments)
+    with pytest.raises(ValueError, match="each body once"):
+        world.snapshot([ids[0, 0]] * 2)
+
+    write = Store.write
+
+    def interrupted(store, name, *rest):
+        if name == "velocity":
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+        write(store, name, *rest)
+
+    monkeypatch.setattr(Store, "write", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        world.restore(saved)
+    assert snapshot(world) == before
+
+
+def test_queries_see_what_was_restored():
+    world = World()
+    bar = world.add_boxes((0, 0), (5, 0.1), static=True)[0]
+    saved = world.snapshot(bar)
+    world.angle[bar] = np.pi / 2
+    assert world.query((4, 0)).counts.tolist() == [0]
+    world.restore(saved)
+    assert world.query((4, 0)).counts.tolist() == [1]
+    assert repr(saved) == "Snapshot(1 bodies, 0 contacts)"
+    assert len(World().restore(World().snapshot([])).began) == 0
