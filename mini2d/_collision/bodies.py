@@ -32,6 +32,8 @@ from mini2d._spatial.entries import Entries
 from mini2d._spatial.layer import Space
 
 Spans = Annotated[Array, Layout(np.int64, (2,))]  # a first row and a count
+# The last impulses along a normal and across it, and the length of step that the contact is used to.
+Impulses = Annotated[Array, Layout(np.float64, (3,))]
 PairTable = Annotated[Array, Layout(np.int64, (4,))]  # the ids a and b, and the bits of their layers
 
 # A body in flight. At the share t of a step, it is `offset + t * d` from where the world has it.
@@ -59,7 +61,12 @@ Movers = Annotated[Records, Layout(MOVER)]
 
 # Two bodies that touch, or met during a step. The normal leads from the lower row to the higher.
 CONTACT = np.dtype(
-    [("key", "u8"), *[(name, "f8") for name in ("nx", "ny", "x", "y", "depth", "rank")]], align=True
+    [
+        ("key", "u8"),
+        ("shapes", "u8"),  # their key
+        *[(name, "f8") for name in ("nx", "ny", "x", "y", "depth", "rank", "time", "impulse")],
+    ],
+    align=True,
 )
 ContactRecords = Annotated[Records, Layout(CONTACT)]
 
@@ -156,7 +163,7 @@ class Bodies(Struct):
     # What motion carries from step to step.
     pressed_count: int
     pressed: Bits  # the sorted keys of the shapes that pressed on each other
-    impulses: Vectors  # how hard: along the normal, and across it
+    impulses: Impulses
     last_dt: float
     spare_time: float  # that `advance` has not yet stepped
     is_trial: bool  # the movers' new states are in the columns, and the step may yet be undone

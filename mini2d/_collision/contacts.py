@@ -92,6 +92,7 @@ def keep_contacts(bodies: Bodies, keys: Bits, start: int, stop: int) -> int:
                 block[4, at],
             )
             contact.rank = -1.0 if seams >> at & uint64(1) else contact.depth
+            contact.shapes, contact.time, contact.impulse = some[at], 0.0, 0.0
             count += 1
     return count - start
 

@@ -59,20 +59,23 @@ def was_touching(bodies: Bodies, row: int, other: int) -> bool:
 def write_report(bodies: Bodies, count: int, is_sorted: bool, report: Ints) -> None:
     """Fill `report` from the first `count` contacts, and remember its pairs.
 
-    A pair of bodies with several contacts keeps the first of the highest rank.
+    A pair of bodies with several contacts keeps the first of the highest rank, with the earliest time and
+    the sum of the impulses.
     """
     contacts, before, after = bodies.contacts[:count], bodies.touching, bodies.next_touching
     order = report[:0] if is_sorted else _in_order(contacts)
     floats = report.view(np.float64)
-    pairs, normals, points, depths, triggers, began, ended = report_sections(count)
+    pairs, normals, points, depths, times, impulses, triggers, began, ended = report_sections(count)
     is_trigger = report[triggers:began].view(np.uint8)
     at = old = new = begins = ends = int64(0)
     while at < count:
         contact = contacts[uint64(at if is_sorted else order[at])]
-        at += 1
+        time, impulse, at = contact.time, contact.impulse, at + 1
         while not is_sorted and at < count and contacts[order[at]].key == contact.key:
-            contact = contacts[order[at]] if contacts[order[at]].rank > contact.rank else contact
-            at += 1
+            other, at = contacts[order[at]], at + 1
+            time, impulse = min(time, other.time), impulse + other.impulse
+            contact = other if other.rank > contact.rank else contact
+        floats[uint64(times + new)], floats[uint64(impulses + new)] = time, impulse
         a, b = halves_of(contact.key)
         ids = bodies.id[a], bodies.id[b]
         pair = pack((ids[0], ids[1], int64(bodies.layer[a]), int64(bodies.layer[b])))

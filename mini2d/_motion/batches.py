@@ -14,7 +14,7 @@ from mini2d._runtime.types import Bits, Floats, Ints
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, shuffle, store, where
 
 # The rows of a batch. SHARE is the part of a change that a takes.
-NX, NY, SHARE, FRICTION, NORMAL_IMPULSE, TANGENT_IMPULSE, GAP, TOP_SPEED, FIELDS = range(9)
+NX, NY, SHARE, FRICTION, NORMAL_IMPULSE, TANGENT_IMPULSE, GAP, TOP_SPEED, TOTAL, FIELDS = range(10)
 
 # Each substep undoes this share of an overlap, and leaks a share of a push. That makes a damped spring.
 RECOVERY = 0.1
@@ -103,6 +103,7 @@ def _pass(pushes_out: bool) -> Callable[..., None]:
                 pushed[batch] |= bits(push > 0.0)
             else:
                 push = where(old_push > 0.0, maximum(push, 0.0), 0.0)
+                store(batches, _at(batch, TOTAL), _field(batches, batch, TOTAL) + push)
             grip = push * _field(batches, batch, FRICTION)
             tangent = minimum(maximum(old_tangent - (vy * nx - vx * ny), 0.0 - grip), grip)
             store(batches, _at(batch, NORMAL_IMPULSE), push)

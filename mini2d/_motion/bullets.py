@@ -138,18 +138,19 @@ def _deflect(mover: Record, now: float, x: float, y: float, span: float) -> None
 @part
 def _strike(
     a: Record, b: Record, x: float, y: float, bounce: float, friction: float, now: float, dt: float
-) -> None:
-    """The bullet b hits a, whose outward normal is `x, y`."""
+) -> float:
+    """The bullet b hits a, whose outward normal is `x, y`. Returns the impulse."""
     total, left = a.inverse_mass + b.inverse_mass, (1 - now) * dt
-    share = a.inverse_mass / total if total > 0 else 0.0
+    share, pushes = a.inverse_mass / total if total > 0 else 0.0, 0.0
     # First the hit, and then, unless it bounces, the weight that it puts on the surface until the step ends.
     for is_weight in range(2):
         early = 0.0 if is_weight else left
         vx, vy = b.vx - a.vx - early * (b.gx - a.gx), b.vy - a.vy - early * (b.gy - a.gy)
         closing = max(-(vx * x + vy * y), 0.0)
         bounces = bounce * closing > SLOWEST_BOUNCE * max(pull_of(a), pull_of(b)) * dt and not is_weight
-        change_x, change_y = rebound(vx, vy, x, y, closing * (1 + bounce if bounces else 1.0), friction)
-        span = 0.5 * dt if is_weight else dt
+        push = closing * (1 + bounce if bounces else 1.0)
+        change_x, change_y = rebound(vx, vy, x, y, push, friction)
+        span, pushes = 0.5 * dt if is_weight else dt, pushes + push
         _deflect(a, now, -share * change_x, -share * change_y, span)
         _deflect(b, now, (1 - share) * change_x, (1 - share) * change_y, span)
         if bounces:
@@ -159,6 +160,7 @@ def _strike(
     share = 0.5 * a.is_flying
     _turn(a, now, -share * inward * x, -share * inward * y)
     _turn(b, now, (1 - share) * inward * x, (1 - share) * inward * y)
+    return pushes / total if total > 0 else 0.0
 
 
 @bare_kernel
@@ -195,7 +197,7 @@ def _cross(bodies: Bodies, row: int, start: float, stop: float, impacts: Records
             is_inner = faces_seam(bodies, target, x, y) or faces_seam(bodies, shape, -x, -y)
             if time <= stop - start and not (gap > 0 and is_inner):
                 a, b = shape_at(bodies, number, start + time), shape_at(bodies, own, start + time)
-                count = note_impact(bodies, impacts, count, (other_row, row), a, b, x, y)
+                count = note_impact(bodies, impacts, count, (other_row, row), a, b, x, y, start + time, 0.0)
     return count
 
 
@@ -258,7 +260,6 @@ def fly(bodies: Bodies, work: Workspace, dt: float, limit: int) -> int:
         other_place = place_of(bodies, row)
         other = movers[other_place]
         a, b = shape_at(bodies, hit.shape, now), shape_at(bodies, hit.own, now)
-        count = note_impact(bodies, impacts, count, (row, own), a, b, x, y)
         if bullet[row] and not bodies.static[row]:
             other.is_flying = True
             unsure[1], waiting = other_place, 2
@@ -268,7 +269,8 @@ def fly(bodies: Bodies, work: Workspace, dt: float, limit: int) -> int:
             flights[bent].hits += 1 if now > flights[bent].since + 1e-9 else _JAMMED
             flights[bent].since = now
         grip = math.sqrt(friction[row] * friction[own])
-        _strike(other, mover, x, y, max(restitution[row], restitution[own]), grip, now, dt)
+        impulse = _strike(other, mover, x, y, max(restitution[row], restitution[own]), grip, now, dt)
+        count = note_impact(bodies, impacts, count, (row, own), a, b, x, y, now, impulse)
         if flight.hits >= _MOST_HITS:
             share = 0.0 if other.is_flying or flight.is_spent else 1.0
             _turn(mover, now, share * other.dx - mover.dx, share * other.dy - mover.dy)

@@ -158,7 +158,7 @@ def _recall(bodies: Bodies, constraint: Record, old: int) -> int:
             bodies.pressed[old] >= constraint.key
         ):  # whether it is there is anyone's guess, so that takes no branch
             is_there = bodies.pressed[old] == constraint.key
-            found = load(bodies.impulses, 2 * old, 2) * (1.0 * is_there) + 0.0
+            found = load(bodies.impulses, 3 * old, 2) * (1.0 * is_there) + 0.0
             constraint.normal_impulse, constraint.tangent_impulse = lane(found, 0), lane(found, 1)
             return old + uint64(is_there)
         old += uint64(1)

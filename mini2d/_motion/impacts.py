@@ -1,13 +1,17 @@
 """Impacts: the pairs that met during a step. They join its contacts, at depth 0, even if they have parted."""
 
-from numba import int64, uint64
+import math
 
-from mini2d._collision.bodies import Bodies, body_of, shape_of
+from numba import uint64
+
+from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of
+from mini2d._collision.events import was_touching
+from mini2d._geometry.cast import cast_ray
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.shape import Shape, shifted
-from mini2d._motion.workspace import Workspace
+from mini2d._motion.workspace import PUSHED, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.types import Floats, Records
+from mini2d._runtime.types import Floats, Record, Records
 from mini2d._spatial.collect import halves_of, key_of
 
 _RANK = -2.0  # under that of any contact
@@ -23,13 +27,15 @@ def note_impact(
     b: Shape,
     x: float,
     y: float,
+    time: float,
+    impulse: float,
 ) -> int:
     """Count an impact with the normal `x, y` from a to b, and store it if there is room."""
     if count < len(impacts):
         impact, sign = impacts[count], 1.0 if rows[0] < rows[1] else -1.0
         impact.key, impact.nx, impact.ny = key_of(rows[0], rows[1]), sign * x + 0.0, sign * y + 0.0
         impact.x, impact.y = contact_point(a, b, x, y, bodies.vertices)
-        impact.depth, impact.rank = 0.0, _RANK
+        impact.depth, impact.rank, impact.time, impact.impulse = 0.0, _RANK, time, impulse
     return count + 1
 
 
@@ -48,30 +54,65 @@ def _speed(bodies: Bodies, starts: Floats, place: int, x: float, y: float) -> fl
     return starts[place, 2] * x + starts[place, 3] * y if place < bodies.mover_count else 0.0
 
 
+@inline
+def _time_of_push(bodies: Bodies, constraint: Record, starts: Floats, dt: float) -> float:
+    """When free flight closes a constraint's gap, or else when the moves that were made do."""
+    x, y, gap = constraint.nx, constraint.ny, constraint.gap
+    if gap <= 0:
+        return 0.0
+    a, b = bodies.movers[constraint.a], bodies.movers[constraint.b]
+    closing = _speed(bodies, starts, constraint.a, x, y) - _speed(bodies, starts, constraint.b, x, y)
+    speeds = closing + math.sqrt(closing * closing + 2 * gap * ((a.gx - b.gx) * x + (a.gy - b.gy) * y))
+    if speeds * dt >= 2 * gap:
+        return 2 * gap / (speeds * dt)
+    return gap / max((a.dx - b.dx) * x + (a.dy - b.dy) * y, gap)
+
+
+@bare_kernel
+def _time_of_touch(bodies: Bodies, contact: Record) -> float:
+    """When shapes that touch at the end of the step, and have not pushed each other, came to."""
+    first, second = halves_of(contact.shapes)
+    row_a, row_b = body_of(bodies, first), body_of(bodies, second)
+    if was_touching(bodies, row_a, row_b):
+        return 0.0
+    a, b = bodies.movers[place_of(bodies, row_a)], bodies.movers[place_of(bodies, row_b)]
+    if (a.offset_x != 0) | (a.offset_y != 0) | (b.offset_x != 0) | (b.offset_y != 0):
+        return 1.0  # a bullet's path was bent, and its impacts tell the time
+    dx, dy = b.dx - a.dx, b.dy - a.dy
+    start = shifted(shape_of(bodies, second), -dx, -dy)
+    return min(cast_ray(start, shape_of(bodies, first), dx, dy, bodies.vertices)[0], 1.0)
+
+
 @bare_kernel
 def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> int:
-    """After the `touching` contacts, list bullets' impacts and struck pairs that parted. Count all."""
-    contacts, starts = bodies.contacts, work.states
+    """Give the `touching` contacts their times and impulses. After them, list bullets' impacts and struck
+    pairs that parted. Count all.
+    """
+    contacts, starts, movers = bodies.contacts, work.states, bodies.movers
     for index in range(work.impact_count):
         contacts[touching + index] = work.impacts[index]
-    count, at = touching + work.impact_count, int64(0)
-    for index in range(work.constraint_count):
-        if not work.struck[index]:
+    count, at = touching + work.impact_count, uint64(0)
+    for index in range(work.constraint_count + 1):
+        is_last = index == work.constraint_count
+        while at < uint64(touching) and (is_last or contacts[at].shapes < work.constraints[index].key):
+            contacts[at].time = _time_of_touch(bodies, contacts[at])
+            at += uint64(1)
+        if is_last:
+            break
+        constraint, time = work.constraints[index], work.times[index]
+        is_touching = at < uint64(touching) and contacts[at].shapes == constraint.key
+        if not is_touching and time == math.inf:
             continue
-        constraint = work.constraints[index]
+        time = time if time < PUSHED else _time_of_push(bodies, constraint, starts, dt)
+        impulse = constraint.total / (movers[constraint.a].inverse_mass + movers[constraint.b].inverse_mass)
+        if is_touching:
+            contacts[at].time, contacts[at].impulse = time, impulse
+            at += uint64(1)
+            continue
         first, second = halves_of(constraint.key)
+        a = _before(bodies, first, constraint.a, starts, time * dt)
+        b = _before(bodies, second, constraint.b, starts, time * dt)
         rows = body_of(bodies, first), body_of(bodies, second)
-        while at < touching and contacts[uint64(at)].key < key_of(*rows):
-            at += 1
-        if at < touching and contacts[uint64(at)].key == key_of(*rows):
-            continue
-        x, y = constraint.nx, constraint.ny
-        closing = _speed(bodies, starts, constraint.a, x, y) - _speed(bodies, starts, constraint.b, x, y)
-        time = min(max(constraint.gap, 0.0) / closing, dt) if closing > 0 else 0.0
-        a, b = (
-            _before(bodies, first, constraint.a, starts, time),
-            _before(bodies, second, constraint.b, starts, time),
-        )
-        count = note_impact(bodies, contacts, count, rows, a, b, x, y)
+        count = note_impact(bodies, contacts, count, rows, a, b, constraint.nx, constraint.ny, time, impulse)
     work.has_impacts = count > touching
     return count

@@ -45,7 +45,9 @@ def _substeps(island: Record, dt: float) -> int:
 
 
 @kernel
-def plan_islands(movers: Records, constraints: Records, dt: float, substeps: Ints, pushes: Floats) -> None:
+def plan_islands(
+    movers: Records, constraints: Records, dt: float, given: int, substeps: Ints, pushes: Floats
+) -> None:
     """Fill in each body's substeps, 0 if it is free, and its acceleration from the old impulses."""
     count = len(movers)
     parents, islands, trust = np.empty(count, np.uint64), np.empty(count, _ISLAND), np.empty(count)
@@ -98,7 +100,7 @@ def plan_islands(movers: Records, constraints: Records, dt: float, substeps: Int
             continue
         island = islands[root]
         movers[place].burden = island.weight
-        substeps[place] = _substeps(island, dt) if root == place else substeps[root]
+        substeps[place] = (given or _substeps(island, dt)) if root == place else substeps[root]
         if island.strain > island.allowance:
             trust[place], is_trusted = math.sqrt(island.allowance / island.strain), False
             pushes[place, 0] *= trust[place]

@@ -18,16 +18,17 @@ from mini2d._motion.batches import (
     SHARE,
     TANGENT_IMPULSE,
     TOP_SPEED,
+    TOTAL,
     push_out,
     relax,
 )
 from mini2d._motion.constraints import pair_extent
 from mini2d._motion.islands import EVERY_ISLAND, FEWEST_SUBSTEPS
 from mini2d._motion.movers import pull_of
-from mini2d._motion.workspace import Workspace
+from mini2d._motion.workspace import PUSHED, Workspace
 from mini2d._runtime.compile import inline, kernel, part
 from mini2d._runtime.lanes import LANES
-from mini2d._runtime.types import Bits, Flags, Floats, Ints, Record, Records
+from mini2d._runtime.types import Bits, Floats, Ints, Record, Records
 from mini2d._runtime.vector import bits, load, lowest_bit, shuffle, store
 from mini2d._spatial.collect import halves_of
 
@@ -120,6 +121,7 @@ def _fill(
             constraint.normal_impulse * h,
             constraint.tangent_impulse * h,
         )
+        batches[batch, TOTAL, lane] = 0.0
         bearing = _RESERVE * leak * h * max(a.burden, b.burden) * (a.inverse_mass + b.inverse_mass)
         extent = max(pair_extent(a, b), -constraint.gap)
         batches[batch, TOP_SPEED, lane] = lent * extent + min(bearing, crushed * extent)
@@ -151,7 +153,8 @@ def _bounce(
     memory: Floats,
     dt: float,
     h: float,
-    struck: Flags,
+    now: float,
+    times: Floats,
 ) -> None:
     """Bounce the pairs that meet in this substep, one at a time, which can never add energy."""
     movers = bodies.movers
@@ -181,7 +184,8 @@ def _bounce(
             )
             _jolt(state, memory, a, -share * x, -share * y, time)
             _jolt(state, memory, b, (1 - share) * x, (1 - share) * y, time)
-            struck[index], is_quiet = True, False
+            constraint.total += push
+            times[index], is_quiet = min(times[index], (now + time) / dt, 1.0), False
         if is_quiet:
             return
 
@@ -224,7 +228,7 @@ def _hold_back(movers: Records, constraints: Records, grounded: Ints) -> None:
 def solve(bodies: Bodies, work: Workspace, plan: Ints, pushes: Floats, substeps: int, dt: float) -> int:
     """Move the islands that take `substeps`, and flag what pushes. Returns the next number, or 0."""
     movers, constraints = bodies.movers[: bodies.mover_count + 1], work.constraints[: work.constraint_count]
-    struck, room = work.struck, work.room
+    times, room = work.times, work.room
     h, count, leak = dt / substeps, len(movers), _LEAK if substeps == FEWEST_SUBSTEPS else _SPARE_LEAK
     # `memory` has the velocity before the last kick, then what gravity adds in a substep.
     state, memory = np.empty((count, 4)), np.empty((count, 4))
@@ -250,7 +254,7 @@ def solve(bodies: Bodies, work: Workspace, plan: Ints, pushes: Floats, substeps:
     for index in range(len(constraints)):
         constraint = constraints[index]
         if max(plan[constraint.a], plan[constraint.b]) == substeps:
-            chosen[size], struck[index] = index, False
+            chosen[size], times[index], constraint.total = index, math.inf, 0.0
             size += 1
             if min(plan[constraint.a], plan[constraint.b]) == EVERY_ISLAND:
                 grounded[grounds] = index
@@ -277,8 +281,8 @@ def solve(bodies: Bodies, work: Workspace, plan: Ints, pushes: Floats, substeps:
     _fill(movers, constraints, chosen, slots, dt, h, leak, batches, ends)
 
     pace = rate, leak, h * min(_MOST_SHIFTS / substeps, 1.0)
-    for _ in range(substeps):
-        _bounce(bodies, constraints, bouncy, state, memory, dt, h, struck)
+    for substep in range(substeps):
+        _bounce(bodies, constraints, bouncy, state, memory, dt, h, substep * h, times)
         _kick(members, state, memory)
         push_out(batches, ends, state, pace, pushed)
         _drift(members, state, memory, h)
@@ -288,7 +292,8 @@ def solve(bodies: Bodies, work: Workspace, plan: Ints, pushes: Floats, substeps:
         index, (batch, lane) = uint64(chosen[at]), _split(slots[at])
         constraints[index].normal_impulse = batches[batch, NORMAL_IMPULSE, lane] * rate
         constraints[index].tangent_impulse = batches[batch, TANGENT_IMPULSE, lane] * rate
-        struck[index] |= (pushed[batch] >> lane) & uint64(1) != 0
+        constraints[index].total += batches[batch, TOTAL, lane]
+        times[index] = min(times[index], PUSHED if (pushed[batch] >> lane) & uint64(1) else math.inf)
     for member in members:
         mover = movers[member]
         if mover.inverse_mass > 0:

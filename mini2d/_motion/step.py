@@ -1,6 +1,7 @@
 """A step, stage by stage. Nothing that a user can see changes for good until its last kernel."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numba import int64, uint64
@@ -10,12 +11,13 @@ from mini2d._collision.candidates import FEW_SHAPES, pair_few
 from mini2d._collision.contacts import find_contacts, keep_contacts
 from mini2d._collision.events import new_report, write_report
 from mini2d._collision.store import Store
+from mini2d._inputs.arrays import as_count
 from mini2d._motion.batches import FIELDS
 from mini2d._motion.bullets import fly, launch, relaunch
 from mini2d._motion.constraints import find_constraints
 from mini2d._motion.discs import DISC_WORDS
 from mini2d._motion.impacts import add_impacts
-from mini2d._motion.islands import FEWEST_SUBSTEPS, plan_islands
+from mini2d._motion.islands import FEWEST_SUBSTEPS, MOST_SUBSTEPS, plan_islands
 from mini2d._motion.movers import AS_PREDICTED, ASTRAY, exchange, land, out_of_range, predict
 from mini2d._motion.neighbors import Neighbors
 from mini2d._motion.solver import solve
@@ -36,8 +38,8 @@ def _solve_all(bodies: Bodies, work: Workspace, keys: Bits, dt: float) -> None:
     if work.constraint_count:
         movers = bodies.movers[: bodies.mover_count + 1]
         plan, pushes = np.empty(len(movers), np.int64), np.empty((len(movers), 2))
-        plan_islands(movers, work.constraints[: work.constraint_count], dt, plan, pushes)
-        substeps = int64(FEWEST_SUBSTEPS)
+        plan_islands(movers, work.constraints[: work.constraint_count], dt, work.substeps, plan, pushes)
+        substeps = int64(work.substeps or FEWEST_SUBSTEPS)
         while substeps:
             substeps = solve(bodies, work, plan, pushes, substeps, dt)
 
@@ -49,7 +51,8 @@ def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, report: Ints
     for index in range(work.constraint_count):
         constraint = work.constraints[index]
         bodies.pressed[pressed] = constraint.key
-        store(bodies.impulses, 2 * pressed, pack((constraint.normal_impulse, constraint.tangent_impulse)))
+        store(bodies.impulses, 3 * pressed, pack((constraint.normal_impulse, constraint.tangent_impulse)))
+        bodies.impulses[pressed, 2] = dt
         pressed += uint64(constraint.normal_impulse > 0)
     bodies.pressed_count, bodies.last_dt, bodies.is_trial = pressed, dt, False
 
@@ -78,6 +81,13 @@ def _try_few(
     return add_impacts(bodies, work, keep_contacts(bodies, keys, 0, count), dt)
 
 
+def as_substeps(value: Any) -> int:
+    substeps = as_count(value, "substeps", 1)
+    if substeps > MOST_SUBSTEPS:
+        raise ValueError(f"substeps is {value}; give at most {MOST_SUBSTEPS}, or take shorter steps")
+    return substeps
+
+
 class Stepper:
     """Steps one store."""
 
@@ -87,15 +97,17 @@ class Stepper:
     def _make_room(self, movers: int, pairs: int) -> None:
         work, bodies = self.work, self.store.bodies
         work.pair_room, movers, pairs = -1, movers + movers // 4 + 16, pairs + pairs // 4 + 16
-        work.resize(pairs, "constraints", "struck")
+        work.resize(pairs, "constraints", "times")
         work.resize(max((movers + 1) * DISC_WORDS, pairs * (FIELDS + 1)), "room")
         work.resize(movers + 1 + pairs, "chains")
         work.resize(movers, "states")
         bodies.resize(max(pairs, bodies.pressed_count), "pressed", "impulses", keep=bodies.pressed_count)
         work.mover_room, work.pair_room = movers, pairs
 
-    def step(self, gravity: tuple[float, float], dt: float, max_pairs: int) -> Contacts:
+    def step(self, gravity: tuple[float, float], dt: float, max_pairs: int, substeps: int = 0) -> Contacts:
+        """With 0 `substeps`, each island takes as many as it needs."""
         bodies, work = self.store.bodies, self.work
+        work.substeps = substeps
         try:
             count = _try_few(bodies, work, self.store.few_keys, gravity[0], gravity[1], dt, max_pairs)
             if count < 0:
@@ -145,7 +157,13 @@ class Stepper:
             room = max(room, 2 * count)
 
     def advance(
-        self, gravity: tuple[float, float], elapsed: float, dt: float, max_steps: int, max_pairs: int
+        self,
+        gravity: tuple[float, float],
+        elapsed: float,
+        dt: float,
+        max_steps: int,
+        max_pairs: int,
+        substeps: int = 0,
     ) -> Advance:
         bodies = self.store.bodies
         due, spare = divmod(bodies.spare_time + elapsed, dt)
@@ -154,7 +172,7 @@ class Stepper:
         count = int(min(due, max_steps))
         rewind = self._rewinder() if count > 1 else None
         try:
-            steps = [self.step(gravity, dt, max_pairs) for _ in range(count)]
+            steps = [self.step(gravity, dt, max_pairs, substeps) for _ in range(count)]
         except BaseException:
             if rewind is not None:
                 rewind()

@@ -6,7 +6,7 @@ import numpy as np
 
 from mini2d._collision.bodies import ContactRecords
 from mini2d._runtime.structs import Struct, struct
-from mini2d._runtime.types import BitMask, Boxes, Flags, Floats, Ints, Layout, Records
+from mini2d._runtime.types import BitMask, Boxes, Floats, Ints, Layout, Records
 
 # Two shapes that touch, or may within the step, as a line that their bodies must not cross. Its impulses are
 # per unit of reduced mass and of time, so they start the next step's search whatever its length.
@@ -21,9 +21,12 @@ CONSTRAINT = np.dtype(
         ("friction", "f8"),
         ("normal_impulse", "f8"),
         ("tangent_impulse", "f8"),
+        ("total", "f8"),  # the change of speed along the normal that it has made in this step
     ],
     align=True,
 )
+
+PUSHED = 2.0  # in place of a time that is not known
 
 # What one character is to do, and then what came of it.
 CHARACTER = np.dtype(
@@ -49,9 +52,10 @@ Characters = Annotated[Records, Layout(CHARACTER)]
 class Workspace(Struct):
     mover_room: int  # the numbers of movers and of candidate pairs that the arrays are fit for
     pair_room: int
+    substeps: int  # that every island takes, or 0 to choose
     constraint_count: int
     constraints: Constraints
-    struck: Flags  # by constraint: whether it pushed
+    times: Floats  # by constraint: the share of the step at which it first bounced, or PUSHED, or inf
     room: Floats  # for the discs, and then the solver's batches
     chains: Ints
     states: (

@@ -38,6 +38,12 @@ class Contacts:
         Moving b by normal times depth is the shortest way apart for that pair alone.
     points : (m, 2) float64
         Midway between the two surfaces, where they overlap most.
+    times : (m,) float64
+        The share of the step, from 0 to 1, at which the pair first met. It is 0 for a pair that touched
+        when the step began, and after `collide`.
+    impulses : (m,) float64
+        The momentum that a gave b along the normal in the step. Over `dt`, it is the mean force. It is 0
+        for triggers, between two infinite masses, and after `collide`.
     is_trigger : (m,) bool
         Whether either body is a trigger.
     began, ended : (k, 2) int64
@@ -61,17 +67,21 @@ class Contacts:
         depths: Floats,
         points: Floats,
         is_trigger: Flags,
+        times: Floats | None = None,
+        impulses: Floats | None = None,
     ) -> None:
         self._tables = touching, began, ended = tables
         self.a, self.b, self.began, self.ended = touching[:, 0], touching[:, 1], began[:, :2], ended[:, :2]
         self.normals, self.depths, self.points, self.is_trigger = normals, depths, points, is_trigger
+        self.times = np.zeros(len(depths)) if times is None else times
+        self.impulses = np.zeros(len(depths)) if impulses is None else impulses
 
     def __getattr__(self, name: str) -> Any:
         """Cut the arrays from the report on first use, since most frames read few or none."""
         report = vars(self).get("_report")
         if report is not None:
             room, count, begins, ends = report[:4].tolist()
-            pairs, normals, points, depths, triggers, began, ended = report_sections(room)
+            pairs, normals, points, depths, times, impulses, triggers, began, ended = report_sections(room)
             floats = report.view(np.float64)
             Contacts.__init__(
                 self,
@@ -84,6 +94,8 @@ class Contacts:
                 floats[depths : depths + count],
                 _rows(floats, points, count, 2),
                 report[triggers:began].view(np.bool_)[:count],
+                floats[times : times + count],
+                floats[impulses : impulses + count],
             )
             vars(self).pop("_report", None)
         return object.__getattribute__(self, name)
@@ -92,6 +104,11 @@ class Contacts:
         """The arrays and not the report, whose layout is free to change."""
         len(self)
         return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The first release had neither times nor impulses."""
+        count = len(state["depths"])
+        vars(self).update({"times": np.zeros(count), "impulses": np.zeros(count)} | state)
 
     def __dir__(self) -> list[str]:
         return [*self.__getstate__(), *dir(type(self))]
@@ -126,7 +143,7 @@ def _report_of(contacts: Contacts) -> Ints:
     twin = contacts_of(report)
     for table, values in zip(twin._tables, contacts._tables, strict=True):
         table[:] = values
-    for name in ("normals", "depths", "points", "is_trigger"):
+    for name in ("normals", "depths", "points", "times", "impulses", "is_trigger"):
         getattr(twin, name)[:] = getattr(contacts, name)
     return report
 

@@ -21,7 +21,8 @@ _HIDDEN_SAVED = "id", "kind", "rotation"
 # What motion carries: each array's dtype and shape. Any may be missing.
 _MOTION: dict[str, tuple[Any, tuple[int | None, ...]]] = {
     "pressed": (np.int64, (None, 2)),
-    "impulses": (np.float64, (None, 2)),
+    "impulses": (np.float64, (None, 3)),
+    "loads": (np.float64, (None, 2)),  # the impulses of version 1
     "dt": (np.float64, ()),
     "spare": (np.float64, ()),
     "riders": (np.int64, (None, 2)),
@@ -84,7 +85,7 @@ def from_arrays(arrays: Arrays) -> tuple[Store, Floats]:
 def _from_version_1(arrays: Arrays) -> Arrays:
     """Every body had one shape, and the shapes that pressed on each other were named by id."""
     ids = _take(arrays, "body/id", np.int64, (None,))
-    loaded, loads = _motion(arrays, "loaded", "pressed"), _motion(arrays, "loads", "impulses")
+    loaded, loads = _motion(arrays, "loaded", "pressed"), _motion(arrays, "loads")
     if len(loaded) != len(loads) or not _are_sorted_pairs(loaded):
         raise ValueError(
             "motion/loaded must hold sorted pairs of ids, each once, and motion/loads as many rows"
@@ -94,7 +95,7 @@ def _from_version_1(arrays: Arrays) -> Arrays:
         "body/shapes": np.ones(len(ids), np.int64),
         "seams": np.zeros(len(_take(arrays, "vertices", np.float64, (None, 2))), np.bool_),
         "motion/pressed": ids.searchsorted(loaded[is_alive]).astype(np.int64),
-        "motion/impulses": loads[is_alive],
+        "motion/impulses": np.insert(loads[is_alive], 2, _motion(arrays, "dt"), axis=1),
     }
 
 
@@ -163,14 +164,16 @@ def _motion(arrays: Arrays, name: str, like: str = "") -> Array:
     array = (
         _take(arrays, key, dtype, shape) if key in arrays else np.zeros([size or 0 for size in shape], dtype)
     )
-    unsigned: Any = {"impulses": np.s_[:, 0], "stances": np.s_[:0]}.get(like or name, ...)
+    unsigned: Any = {"impulses": np.s_[:, ::2], "loads": np.s_[:, 0], "stances": np.s_[:0]}.get(
+        like or name, ...
+    )
     if not np.isfinite(array).all() or (array[unsigned] < 0).any():
         raise ValueError(f"{key} holds a number that is negative or not finite")
     return array
 
 
 def _fill_motion(store: Store, arrays: Arrays) -> None:
-    bodies, motion = store.bodies, {name: _motion(arrays, name) for name in _MOTION}
+    bodies, motion = store.bodies, {name: _motion(arrays, name) for name in _MOTION if name != "loads"}
     for pairs, values in (("pressed", "impulses"), ("riders", "stances")):
         if len(motion[pairs]) != len(motion[values]):
             raise ValueError(f"motion/{pairs} and motion/{values} differ in length")
