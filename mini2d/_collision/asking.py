@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mini2d._collision.bodies import Queries
+from mini2d._collision.bodies import Bodies, Queries
+from mini2d._collision.piercing import find_pierced, name_pierced
 from mini2d._collision.queries import Impacts, find_few_overlaps, find_nearest, find_overlaps, name_hits
+from mini2d._collision.sight import find_clear_lines
 from mini2d._collision.store import Store
 from mini2d._results.hits import Hits
 from mini2d._results.nearest import Nearest
@@ -13,7 +15,7 @@ from mini2d._results.rays import in_shape
 from mini2d._runtime.errors import MAX_PAIRS, too_many_pairs
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.threads import run_spans
-from mini2d._runtime.types import Array, Bits
+from mini2d._runtime.types import Array, Bits, Flags
 from mini2d._spatial.collect import collect_pairs, in_spans
 
 _QUERIES_PER_PIECE = 2048
@@ -79,10 +81,31 @@ def overlapped_bodies(store: Store, queries: Queries, max_pairs: int, measures: 
     bodies = store.bodies
     room = find_few_overlaps(bodies, queries, store.few_keys) if queries.count <= _FEW_QUERIES else -1
     keys = store.few_keys[:room] if room >= 0 else _collect_overlaps(store, queries, max_pairs)
+    return _hits_of(bodies, queries, keys, name_hits, max_pairs, measures)
+
+
+def pierced_bodies(store: Store, queries: Queries, max_hits: int, max_pairs: int) -> Hits:
+    work = in_spans(
+        find_pierced, queries.count, _prepared(store, queries, 4), store.bodies, queries, max_hits
+    )
+    return _hits_of(
+        store.bodies, queries, collect_pairs(*work, max_pairs, False, False), name_pierced, max_pairs, True
+    )
+
+
+def clear_lines(store: Store, queries: Queries, shape: tuple[int, ...]) -> Flags:
+    is_clear = np.empty(queries.count, np.bool_)
+    run_queries(store, find_clear_lines, queries, is_clear)
+    return is_clear.reshape(shape)
+
+
+def _hits_of(
+    bodies: Bodies, queries: Queries, keys: Bits, name: Callable[..., int], max_pairs: int, measures: bool
+) -> Hits:
     room = len(keys)
     offsets, ids = np.empty(queries.count + 1, np.int64), np.empty(room, np.int64)
     ways = np.empty(3 * room) if measures else _NO_WAYS
-    count = name_hits(bodies, queries, keys, offsets, ids, ways)
+    count = name(bodies, queries, keys, offsets, ids, ways)
     if count > max_pairs:
         raise too_many_pairs(max_pairs)
     if not measures:

@@ -4,10 +4,20 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, Queries, body_of, is_compound, shape_of, vector_of
+from mini2d._collision.bodies import (
+    Bodies,
+    Queries,
+    body_of,
+    is_compound,
+    query_shape,
+    shape_of,
+    shapes_of,
+    vector_of,
+)
 from mini2d._collision.layers import refresh
-from mini2d._geometry.contact import touches_box, way_to
-from mini2d._geometry.shape import is_upright
+from mini2d._geometry.contact import contact_between, touches_box, way_to
+from mini2d._geometry.sector import touches_sector
+from mini2d._geometry.shape import bounds, circle, is_upright
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import ALL, ROUNDING
@@ -40,11 +50,15 @@ def admits(bodies: Bodies, queries: Queries, query: int, shape: int) -> bool:
 
 @bare_kernel
 def find_overlaps(bodies: Bodies, queries: Queries, start: int, stop: int, keys: Bits, limit: int) -> int:
-    """Emit [query, shape] for the shapes that touch each box, or lie within reach of each point."""
-    walk, total = local(WALK), int64(0)
+    """Emit [query, shape] for the shapes that touch each box or outline, or each point's disc or sector."""
+    walk, total, vertices = local(WALK), int64(0), bodies.vertices
     for query in range(start, stop):
+        own, reach = circle(0.0, 0.0, 0.0), 0.0
         if len(queries.boxes):
-            area, reach = box_at(queries.boxes, min(query, len(queries.boxes) - 1)), 0.0
+            area = box_at(queries.boxes, min(query, len(queries.boxes) - 1))
+        elif len(queries.outlines):
+            own = query_shape(bodies, queries, query)
+            area = bounds(own, 0.0, vertices)
         else:
             x, y = vector_of(queries.points, query)
             area, reach = (x, y, x, y), value_for(queries.reaches, query)
@@ -53,10 +67,18 @@ def find_overlaps(bodies: Bodies, queries: Queries, start: int, stop: int, keys:
             number = walk.row
             if admits(bodies, queries, query, number):
                 shape = shape_of(bodies, number)
-                if area[0] == area[2] and area[1] == area[3]:
-                    is_hit = way_to(shape, area[0], area[1], bodies.vertices)[0] <= reach
+                if len(queries.outlines):
+                    is_hit = contact_between(shape, own, vertices)[0] <= 0
+                elif len(queries.half_angles):
+                    (dx, dy), half = (
+                        vector_of(queries.directions, query),
+                        value_for(queries.half_angles, query),
+                    )
+                    is_hit = touches_sector(shape, area[0], area[1], reach, dx, dy, half, vertices)
+                elif area[0] == area[2] and area[1] == area[3]:
+                    is_hit = way_to(shape, area[0], area[1], vertices)[0] <= reach
                 else:
-                    is_hit = touches_box(shape, area, bodies.vertices)
+                    is_hit = touches_box(shape, area, vertices)
                 total = emit(keys, total, query, number, is_hit)
         if total > limit:
             break
@@ -91,10 +113,16 @@ def name_hits(bodies: Bodies, queries: Queries, keys: Bits, offsets: Ints, ids: 
         is_new = query << uint64(32) | row != last
         last, count = query << uint64(32) | row, count + is_new
         ids[count - 1] = bodies.id[row]
-        if len(ways):
-            x, y = vector_of(queries.points, int64(query))
-            distance, dx, dy = way_to(shape_of(bodies, number), x, y, bodies.vertices)
-            if is_new or distance < ways[count - 1]:
+        if not len(ways):
+            continue
+        x, y = vector_of(queries.points, int64(query))
+        # A compound's nearest piece may lie outside the sector.
+        first, end = (
+            shapes_of(bodies, row) if len(queries.half_angles) else (int64(number), int64(number) + 1)
+        )
+        for shape in range(first, end if is_new or not len(queries.half_angles) else first):
+            distance, dx, dy = way_to(shape_of(bodies, shape), x, y, bodies.vertices)
+            if (is_new and shape == first) or distance < ways[count - 1]:
                 ways[count - 1] = distance
                 store(ways, len(keys) + 2 * (count - 1), pack((dx, dy)) + 0.0)
     for query in range(filled, len(offsets)):

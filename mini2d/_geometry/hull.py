@@ -6,6 +6,8 @@ from mini2d._geometry.minkowski import length
 from mini2d._runtime.compile import kernel, part
 from mini2d._runtime.types import Floats, Ints
 
+MAX_VERTICES = 4096  # of one outline
+
 # Sides must differ in direction by more than rounding, or a rotation could swap their order.
 _STRAIGHT = 1e-12
 # An outline is convex if it is as long as its hull. This lets a dent of a millionth of its size pass.
@@ -58,17 +60,37 @@ def _drop_straight(points: Floats, hull: Ints, count: int) -> int:
     return kept
 
 
-@kernel
-def convex_cores(points: Floats, offsets: Ints, order: Ints, corners: Ints, outlines: Ints) -> int:
-    """Fill `corners` with rows of `points`, and `outlines` with each core's first corner and count.
+@part
+def _sort_outline(points: Floats, start: int, order: Ints) -> None:
+    """Fill `order` with the rows from `start` on, by x and then y. This is Shell's sort."""
+    for place in range(len(order)):
+        order[place] = start + place
+    gap = len(order)
+    while gap > 1:
+        gap = gap * 5 // 11 if gap > 4 else 1
+        for end in range(gap, len(order)):
+            point, at = order[end], end
+            x, y = points[point, 0], points[point, 1]
+            while at >= gap and (x, y) < (points[order[at - gap], 0], points[order[at - gap], 1]):
+                order[at], at = order[at - gap], at - gap
+            order[at] = point
 
-    `order` sorts each outline by x, then y. Returns the first concave outline, or -1.
+
+@kernel
+def convex_cores(points: Floats, counts: Ints, cores: Floats, outlines: Ints) -> int:
+    """Fill `cores` with corners, and `outlines` with each core's first corner and count.
+
+    Returns the number of corners, or `~outline` for the first that is concave or has a bad count.
     """
-    hull = np.empty(2 * len(points), np.int64)
-    used = 0
+    most = min(len(points), MAX_VERTICES)
+    order, hull = np.empty(most, np.int64), np.empty(2 * most, np.int64)
+    used = stop = 0
     for outline in range(len(outlines)):
-        start, stop = offsets[outline], offsets[outline + 1]
-        count = _wrap(points, order[start:stop], hull)
+        start, stop = stop, stop + counts[outline]
+        if not 1 <= stop - start <= MAX_VERTICES:
+            return ~outline
+        _sort_outline(points, start, order[: stop - start])
+        count = _wrap(points, order[: stop - start], hull)
         around_hull = around_outline = 0.0
         for index in range(count):
             around_hull += _distance(points, hull[index], hull[(index + 1) % count])
@@ -76,9 +98,9 @@ def convex_cores(points: Floats, offsets: Ints, order: Ints, corners: Ints, outl
             around_outline += _distance(points, point, point + 1 if point + 1 < stop else start)
         count = _drop_straight(points, hull, count)
         if count > 2 and around_outline > _LONGER * around_hull:
-            return outline
+            return ~outline
         outlines[outline, 0], outlines[outline, 1] = used, count
         for index in range(count):
-            corners[used + index] = hull[index]
+            cores[used + index, 0], cores[used + index, 1] = points[hull[index], 0], points[hull[index], 1]
         used += count
-    return -1
+    return used

@@ -4,19 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from mini2d._geometry.hull import convex_cores
-from mini2d._inputs.arrays import as_points, check_reals, real_array
+from mini2d._geometry.hull import MAX_VERTICES, convex_cores
+from mini2d._inputs.arrays import as_points, check_reals, is_plain_pair, real_array
 from mini2d._runtime.types import Flags, Floats, Ints
 
-MAX_VERTICES = 4096  # of one outline
+_OBJECT = np.dtype(object)
 
 
 def _is_ragged(vertices: Any) -> bool:
     """Whether `vertices` is a list of outlines, or an array or a pandas column that holds them as objects."""
-    if not isinstance(vertices, list | tuple) and getattr(vertices, "dtype", None) != np.dtype(object):
+    if not isinstance(vertices, list | tuple) and getattr(vertices, "dtype", None) != _OBJECT:
         return False
     try:
         first = next(iter(vertices))
+        if is_plain_pair(first):
+            return False
         return len(first) == 0 or getattr(first, "ndim", 0) == 2 or np.ndim(next(iter(first))) > 0
     except (TypeError, ValueError, StopIteration):
         return False
@@ -32,28 +34,26 @@ def _flattened(vertices: Any, name: str) -> tuple[Floats, Ints]:
         array = array.reshape(0, 1, 2)
     if array.ndim not in (2, 3) or array.shape[-1] != 2:
         raise ValueError(f"{name} has shape {array.shape}; give one (v, 2) outline for all, or one each")
-    count = len(array) if array.ndim == 3 else 1
-    return check_reals(array, name).reshape(-1, 2).copy(), np.full(count, array.shape[-2], np.int64)
+    if array.ndim == 2:
+        return check_reals(array, name), np.array((len(array),), np.int64)
+    return check_reals(array, name).reshape(-1, 2), np.full(len(array), array.shape[1], np.int64)
 
 
 def as_cores(vertices: Any, name: str = "vertices") -> tuple[Floats, Ints]:
     """The corners of convex outlines, and `(n, 2)` rows of each one's first corner and count."""
     points, counts = _flattened(vertices, name)
-    for index in np.flatnonzero((counts < 1) | (counts > MAX_VERTICES))[:1]:
+    cores, outlines = np.empty(points.shape), np.empty((len(counts), 2), np.int64)
+    used = convex_cores(points, counts, cores, outlines)
+    if used >= 0:
+        return cores[:used], outlines
+    if not 1 <= counts[~used] <= MAX_VERTICES:
         raise ValueError(
-            f"{name}: outline {index} has {counts[index]:,}; give 1 to {MAX_VERTICES:,} vertices"
+            f"{name}: outline {~used} has {counts[~used]:,}; give 1 to {MAX_VERTICES:,} vertices"
         )
-    offsets = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=offsets[1:])
-    order = np.lexsort((points[:, 1], points[:, 0], np.repeat(np.arange(len(counts)), counts)))
-    corners, outlines = np.empty(len(points), np.int64), np.empty((len(counts), 2), np.int64)
-    concave = convex_cores(points, offsets, order.astype(np.int64, copy=False), corners, outlines)
-    if concave >= 0:
-        raise ValueError(
-            f"{name}: outline {concave} is concave or crosses itself; "
-            "add the convex pieces that mini2d.decompose(vertices) returns"
-        )
-    return points[corners[: outlines[:, 1].sum()]], outlines
+    raise ValueError(
+        f"{name}: outline {~used} is concave or crosses itself; "
+        "use the convex pieces that mini2d.decompose(vertices) returns"
+    )
 
 
 def spanned(firsts: Ints, counts: Ints) -> Ints:

@@ -37,10 +37,10 @@ def draw_shapes(canvas: "Canvas", scene: Scene, colors: Floats | None) -> None:
                 canvas.dots(centers_of(scene.boxes[dots]), color, size, style.BODIES)
         rows = rows[~is_speck if is_speck.sum() > _MOST_SPECKS else sides[rows] > 0]
         if len(rows):
-            _draw_group(canvas, scene.shapes, rows, look, colors, _line_width(sides[rows], canvas))
+            draw_group(canvas, scene.shapes, rows, look, colors, _line_width(sides[rows], canvas))
 
 
-def _draw_group(
+def draw_group(
     canvas: "Canvas", shapes: Shapes, rows: Ints, look: style.Style, colors: Floats | None, width: float
 ) -> None:
     for is_round in (False, True):

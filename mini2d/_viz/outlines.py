@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mini2d._results.outlines import Outlines
 from mini2d._runtime.types import Floats, Ints
 
 _POINTS_PER_TURN = 24
@@ -24,6 +25,13 @@ class Shapes(NamedTuple):
         """Shapes with no radius, from `(n, v, 2)` corners."""
         n, count = cores.shape[:2]
         return cls(cores.reshape(-1, 2), np.arange(n) * count, np.full(n, count), np.arange(n), np.zeros(n))
+
+    @classmethod
+    def of_outlines(cls, outlines: Outlines) -> "Shapes":
+        """From those of bodies in rising order of id."""
+        _, firsts, owners = np.unique(outlines.bodies, return_index=True, return_inverse=True)
+        offsets = outlines.offsets
+        return cls(outlines.vertices, offsets[:-1], np.diff(offsets), owners, outlines.radii[firsts])
 
     def cores(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
         """The rows' shapes in batches with equally many corners: their bodies and `(m, v, 2)` cores."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.arrays import as_boxes, as_count
 from mini2d._inputs.rays import Rays, as_rays
 from mini2d._results.contacts import Contacts
+from mini2d._results.hits import Hits
 from mini2d._results.html import counted
 from mini2d._results.rays import RayHits
 from mini2d._runtime.errors import import_extra
@@ -19,8 +20,9 @@ from mini2d._search.bsp import BSP
 from mini2d._search.grid import Grid
 from mini2d._search.linear import SweepAndPrune
 from mini2d._search.trees import BVH, KDTree, QuadTree
-from mini2d._viz import bodies, marks, structures
+from mini2d._viz import bodies, marks, queries, structures
 from mini2d._viz.scene import Scene, scene_of
+from mini2d._world.world import World
 from mini2d.io._tiled.level import Layers, Level
 
 if TYPE_CHECKING:
@@ -48,7 +50,7 @@ def plot(
     pairs: bool = False,
     contacts: bool | Contacts = False,
     rays: tuple[ArrayLike, ...] | None = None,
-    hits: RayHits | None = None,
+    hits: RayHits | Hits | None = None,
     color: Any = None,
     arena: int | None = None,
     layers: Layers = None,
@@ -56,6 +58,10 @@ def plot(
     y_down: bool | None = None,
     legend: bool = True,
     max_pairs: int = 5_000_000,
+    overlap: tuple[Any, ...] | None = None,
+    shape_cast: tuple[Any, ...] | None = None,
+    within: tuple[Any, ...] | None = None,
+    line_of_sight: tuple[Any, ...] | None = None,
 ) -> "Axes":
     """Draw bodies and the structures that find them, like an engine's debug draw. It needs matplotlib.
 
@@ -81,8 +87,12 @@ def plot(
         Mark a world's contacts, or the given ones, with their normals from a to b.
     rays : (origins, directions) or (origins, directions, max_distance), optional
         Cast these rays and draw them.
-    hits : RayHits, optional
-        Where `rays` end, if you have cast them yourself, say with `mask` or `ignore`.
+    hits : RayHits or Hits, optional
+        Where `rays` end, if you have cast them yourself with `raycast` or `raycast_all`. Without `rays`,
+        the bodies of any `Hits` are marked.
+    overlap, shape_cast, within, line_of_sight : tuple, optional
+        Ask a world this query, and draw it and its answer. Give the method's arguments, and last a
+        dictionary of any keywords.
     color : matplotlib colour, or one for each body in the order of ids, optional
     arena : int, optional
         Show only this arena of a world.
@@ -118,8 +128,14 @@ def plot(
     depth = None if depth is None else as_count(depth, "depth")
     max_pairs = as_count(max_pairs, "max_pairs")
     colors = None if color is None else drawing.as_colors(color, len(scene.ids))
-    cast = _cast(scene, rays, hits)
-    region = view_of(scene, view, cast[0].origins if cast else None)
+    marked = hits.indices if rays is None and isinstance(hits, Hits) else None
+    cast = _cast(scene, rays, hits) if marked is None else None
+    wanted = {"overlap": overlap, "shape_cast": shape_cast, "within": within, "line_of_sight": line_of_sight}
+    for name, given in wanted.items():
+        _require(given is not None, isinstance(thing, World), name, "a World")
+    asked = [queries.ask(thing, name, given, arena) for name, given in wanted.items() if given is not None]
+    places = [query.places for query in asked] + ([cast[0].origins] if cast else [])
+    region = view_of(scene, view, np.concatenate(places) if places else None)
 
     axes = drawing.new_axes(region) if ax is None else ax
     canvas = drawing.Canvas(axes, region, isinstance(thing, Level) if y_down is None else y_down)
@@ -145,8 +161,12 @@ def plot(
         marks.draw_contacts(canvas, scene, contacts)
     elif contacts and (found := marks.within_limit(canvas, scene.contacts, max_pairs)) is not None:
         marks.draw_contacts(canvas, scene, found)
+    if marked is not None:
+        queries.draw_found(canvas, scene, marked)
+    for query in asked:
+        queries.draw_query(canvas, scene, query)
     if cast:
-        marks.draw_rays(canvas, *cast)
+        (marks.draw_piercing if isinstance(cast[1], Hits) else marks.draw_rays)(canvas, *cast)
     canvas.finish(scene.name, legend)
     return axes
 
@@ -160,7 +180,7 @@ def _require(wanted: bool | None, possible: bool, name: str, subject: str) -> No
         raise TypeError(f"{name} is for {subject}; leave it out")
 
 
-def _cast(scene: Scene, rays: Any, hits: RayHits | None) -> tuple[Rays, RayHits] | None:
+def _cast(scene: Scene, rays: Any, hits: RayHits | Hits | None) -> tuple[Rays, Any] | None:
     if rays is None and hits is None:
         return None
     if not isinstance(rays, tuple | list) or len(rays) not in (2, 3):
@@ -168,10 +188,11 @@ def _cast(scene: Scene, rays: Any, hits: RayHits | None) -> tuple[Rays, RayHits]
     checked = as_rays(rays[0], rays[1], rays[2] if len(rays) == 3 else math.inf)
     if hits is None:
         hits = scene.raycast(*rays)
-    if not isinstance(hits, RayHits):
+    if not isinstance(hits, RayHits | Hits):
         raise TypeError(f"hits is a {type(hits).__name__}; give what raycast returned")
-    if hits.indices.size != len(checked.limits):
-        raise ValueError(f"hits has shape {hits.indices.shape}; give those of rays, in shape {checked.shape}")
+    shape = hits.indices.shape if isinstance(hits, RayHits) else (len(hits),)
+    if math.prod(shape) != len(checked.limits):
+        raise ValueError(f"hits has shape {shape}; give those of rays, in shape {checked.shape}")
     return checked, hits
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._collision.outlines import corners_of
 from mini2d._inputs.arrays import as_boxes, as_integers
 from mini2d._results.contacts import Contacts
 from mini2d._results.rays import RayHits
@@ -94,8 +93,7 @@ def _of_walls(tree: BSP) -> Scene:
 def _of_world(world: World, arena: int | None) -> Scene:
     with world._lock:
         ids, static, trigger, arenas = world.ids, world.static[:], world.trigger[:], world.arena[:]
-        store = world._store
-        shapes = Shapes(*corners_of(store.bodies, store.living_rows), world.radius[:])
+        shapes = Shapes.of_outlines(world.outlines())
     shown = np.ones(len(ids), bool)
     if arena is not None:
         if as_integers(arena, "arena").ndim:
@@ -117,7 +115,7 @@ def _of_world(world: World, arena: int | None) -> Scene:
         world.candidates,
         # Colliding the world itself would use up its began and ended events.
         lambda max_pairs: copy.copy(world).collide(max_pairs=max_pairs),
-        store.cell_size,
+        world._store.cell_size,
     )
 
 

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._collision.bodies import Queries
+from mini2d._collision.columns import rotations
 from mini2d._collision.store import Store
+from mini2d._geometry.outlines import as_cores
 from mini2d._inputs.arrays import as_boxes, as_points, as_real, one_each
 from mini2d._inputs.rays import as_vectors, common_shape, flattened
-from mini2d._inputs.values import as_flags, as_floats, as_ids, as_layers, as_whole
+from mini2d._inputs.values import as_flags, as_floats, as_ids, as_layers, as_whole, refuse
 from mini2d._runtime.types import Array, Floats, Ints
 
 Filters = tuple[Any, Any, Any, Any]  # a call's mask, arena, ignore and triggers, as the user gave them
@@ -100,6 +102,82 @@ def point_queries(store: Store, points: ArrayLike, reach: ArrayLike, name: str, 
     return queries
 
 
+def sector_queries(
+    store: Store,
+    points: ArrayLike,
+    radius: ArrayLike,
+    direction: Any,
+    half_angle: ArrayLike,
+    filters: Filters,
+) -> Queries:
+    halves = as_floats(half_angle, "half_angle", 0.0)
+    refuse(halves > math.pi, halves, "half_angle", "give radians, from 0 to pi")
+    if direction is None:
+        refuse(halves < math.pi, halves, "half_angle", "give the sector's direction too")
+        return point_queries(store, points, radius, "radius", filters)
+    centers, headings = as_points(points, "points"), as_points(direction, "direction")
+    for row in np.flatnonzero(~headings.any(axis=1))[:1]:
+        raise ValueError(f"direction row {row} is [0, 0]; give the way that the sector faces")
+    shape = (_repeats(len(centers), headings[:, 0], halves, radius, *filters[:2]),)
+    queries = filtered_queries(store, shape, filters)
+    queries.points, queries.directions = centers, vectors_for(headings, "direction", shape[0])
+    queries.reaches = per_query(as_floats(radius, "radius", 0.0), "radius", shape)
+    queries.half_angles = per_query(halves, "half_angle", shape)
+    return queries
+
+
+def shape_queries(
+    store: Store,
+    position: ArrayLike,
+    vertices: Any,
+    displacement: ArrayLike,
+    radius: ArrayLike,
+    angle: ArrayLike,
+    filters: Filters,
+) -> Queries:
+    places, moves = as_points(position, "position"), as_points(displacement, "displacement")
+    cores, outlines = as_cores(vertices)
+    shape = (_repeats(len(places), outlines[:, 0], moves[:, 0], radius, angle, *filters[:2]),)
+    if len(outlines) not in (1, *shape):
+        raise ValueError(f"vertices has {len(outlines):,} outlines; give one for all, or {shape[0]:,}")
+    queries = filtered_queries(store, shape, filters)
+    queries.points, queries.directions = places, vectors_for(moves, "displacement", shape[0])
+    queries.radii = per_query(as_floats(radius, "radius", 0.0), "radius", shape)
+    queries.rotations = rotations(per_query(as_floats(angle, "angle"), "angle", shape))
+    queries.outlines, queries.rows = (
+        store.lend_outlines(cores, outlines),
+        np.array([store.bodies.count], np.int64),
+    )
+    return queries
+
+
+def sight_queries(
+    store: Store, starts: ArrayLike, ends: ArrayLike, filters: Filters
+) -> tuple[Queries, tuple[int, ...]]:
+    firsts, lasts = as_vectors(starts, "starts"), as_vectors(ends, "ends")
+    shape = common_shape(starts=firsts.shape[:-1], ends=lasts.shape[:-1])
+    if shape == (1,):
+        shape = (_repeats(1, *filters[:2]),)
+    queries = filtered_queries(store, shape, filters)
+    queries.points, queries.directions = per_query_vectors(firsts, shape), per_query_vectors(lasts, shape)
+    return queries, shape
+
+
+def piercing_queries(
+    store: Store,
+    origins: ArrayLike,
+    directions: ArrayLike,
+    max_distance: ArrayLike,
+    radius: ArrayLike,
+    stop: ArrayLike,
+    filters: Filters,
+) -> Queries:
+    stops = as_layers(stop, "stop")
+    queries, shape = ray_queries(store, origins, directions, max_distance, radius, filters, stops)
+    queries.stops = per_query(stops, "stop", shape)
+    return queries
+
+
 def ray_queries(
     store: Store,
     origins: ArrayLike,
@@ -107,13 +185,14 @@ def ray_queries(
     max_distance: ArrayLike,
     radius: ArrayLike,
     filters: Filters,
+    *others: Any,
 ) -> tuple[Queries, tuple[int, ...]]:
-    """The queries, and the shape of their leading axes."""
+    """The queries, and the shape of their leading axes. A list among `others` repeats a single ray."""
     starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
     limits = as_floats(max_distance, "max_distance", 0.0, True)
     shape = common_shape(origins=starts.shape[:-1], directions=headings.shape[:-1], max_distance=limits.shape)
     if shape == (1,):
-        shape = (_repeats(1, radius, *filters[:2]),)
+        shape = (_repeats(1, radius, *filters[:2], *others),)
     radii = per_query(as_floats(radius, "radius", 0.0), "radius", shape)
     queries = filtered_queries(store, shape, filters)
     queries.points, queries.directions = (
@@ -135,8 +214,8 @@ def sweep_queries(
     return queries, shape
 
 
-def character_vectors(value: ArrayLike, name: str, count: int) -> Floats:
-    """One x, y for all characters or one each."""
+def vectors_for(value: ArrayLike, name: str, count: int) -> Floats:
+    """One x, y for all or one each."""
     vectors = as_points(value, name)
     return vectors if len(vectors) == 1 else one_each(vectors, name, (count, 2))
 

@@ -1,4 +1,4 @@
-"""The short way for one query of plain numbers. It declines all else, and raises no errors."""
+"""The short way for one query of plain numbers. It declines all else."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +11,10 @@ import numpy as np
 from mini2d._collision.bodies import Queries
 from mini2d._collision.columns import rotations
 from mini2d._collision.store import Store
+from mini2d._geometry.outlines import as_cores
 from mini2d._inputs.arrays import PLAIN_NUMBERS
 from mini2d._inputs.values import PLAIN_IDS
-from mini2d._runtime.limits import MAX_COORDINATE
+from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._world.arguments import Filters
 
 # A box, or a point and a direction; a reach, a radius, a mask, an arena and an ignored id.
@@ -78,10 +79,25 @@ class SingleQuery:
                 return self._point
         return None
 
-    def shape(self, store: Store, position: Any, radius: Any, angle: Any, filters: Filters) -> Queries | None:
-        """Its caller fills in the outline."""
+    def shape(
+        self, store: Store, position: Any, vertices: Any, radius: Any, angle: Any, filters: Filters
+    ) -> Queries | None:
         position = _as_sequence(position)
         if len(position) != 2 or type(angle) not in PLAIN_NUMBERS or not abs(angle) <= MAX_COORDINATE:
             return None
         cos, sin = rotations(np.array(float(angle))).tolist() if angle else (1.0, 0.0)
-        return self._shape if self._packs(store, (*position, cos, sin, 0, radius), filters) else None
+        if not self._packs(store, (*position, cos, sin, 0, radius), filters):
+            return None
+        cores, outlines = as_cores(vertices)
+        if len(outlines) != 1:
+            return None
+        self._shape.outlines = store.lend_outlines(cores, outlines)
+        return self._shape
+
+    def piercing(
+        self, store: Store, origin: Any, direction: Any, reach: Any, radius: Any, stop: Any, filters: Filters
+    ) -> Queries | None:
+        if type(stop) is not int or not 0 <= stop <= ALL:
+            return None
+        self._point.stops[0] = stop
+        return self.point(store, origin, direction, reach, radius, filters)

@@ -9,12 +9,19 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._collision.asking import first_impacts, nearest_bodies, overlapped_bodies
+from mini2d._collision.asking import (
+    clear_lines,
+    first_impacts,
+    nearest_bodies,
+    overlapped_bodies,
+    pierced_bodies,
+)
 from mini2d._collision.candidates import overlapping_bodies
 from mini2d._collision.casts import land_movers, sweep_bodies
 from mini2d._collision.columns import user_option
 from mini2d._collision.contacts import collide
 from mini2d._collision.edits import measure_bounds
+from mini2d._collision.outlines import outlines_of
 from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores
 from mini2d._geometry.shape import BOX, CIRCLE, POLYGON
@@ -27,10 +34,11 @@ from mini2d._results.hits import Hits
 from mini2d._results.html import ROWS, summary
 from mini2d._results.motion import Advance, Slide
 from mini2d._results.nearest import Nearest, as_k
+from mini2d._results.outlines import Outlines
 from mini2d._results.rays import RayHits, Sweep
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.files import AnyPath
-from mini2d._runtime.limits import ALL
+from mini2d._runtime.limits import ALL, MAX_BODIES
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Flags, Floats, Ints
 from mini2d._world.adding import (
@@ -45,9 +53,13 @@ from mini2d._world.archive import read_arrays, write_arrays
 from mini2d._world.arguments import (
     as_dt,
     box_queries,
-    character_vectors,
+    piercing_queries,
     point_queries,
+    sector_queries,
+    shape_queries,
+    sight_queries,
     sweep_queries,
+    vectors_for,
 )
 from mini2d._world.column import BuiltIn, Column
 from mini2d._world.rays import first_hits
@@ -181,6 +193,14 @@ class World:
             boxes = np.empty((rows.size, 4))
             measure_bounds(self._store.bodies, rows.reshape(-1), boxes)
         return boxes.reshape(*rows.shape, 4)
+
+    def outlines(self, ids: ArrayLike | None = None) -> Outlines:
+        """The shapes of some bodies, or of all, where they now lie. They come in the order of `ids`."""
+        with self._lock:
+            store = self._store
+            return outlines_of(
+                store.bodies, store.living_rows if ids is None else store.rows_of(ids).reshape(-1)
+            )
 
     def add_circles(self, position: ArrayLike, radius: ArrayLike, **body: Any) -> Ints:
         """Add circles.
@@ -387,17 +407,77 @@ class World:
         ignore: ArrayLike | None = None,
         sort: bool = False,
         max_pairs: int = MAX_PAIRS,
+        direction: ArrayLike | None = None,
+        half_angle: ArrayLike = math.pi,
     ) -> Hits:
         """The bodies whose shapes come within `radius`, one for all or one each, of `(q, 2)` points.
 
         Distances and vectors lead to the nearest point of a shape, and are 0 inside it. See `query`.
+
+        Parameters
+        ----------
+        direction : (2,) or (q, 2) array_like, optional
+            Of any length but 0. Only shapes that touch the sector about it are found. Their nearest points
+            may lie outside it.
+        half_angle : float or (q,) array_like
+            From the direction to either side of the sector, in radians up to pi.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> ahead, behind = world.add_circles([(3, 0), (-3, 0)], 1)
+        >>> world.within((0, 0), 5, direction=(1, 0), half_angle=0.5).indices.tolist()
+        [0]
         """
         with self._lock:
-            filters = mask, arena, ignore, True
-            queries = self._single.point(self._store, points, (0, 0), radius, radius, filters)
-            if queries is None:
-                queries = point_queries(self._store, points, radius, "radius", filters)
+            store, filters = self._store, (mask, arena, ignore, True)
+            if direction is None and half_angle is math.pi:
+                queries = self._single.point(store, points, (0, 0), radius, radius, filters)
+                if queries is None:
+                    queries = point_queries(store, points, radius, "radius", filters)
+            else:
+                queries = sector_queries(store, points, radius, direction, half_angle, filters)
             return overlapped_bodies(self._store, queries, as_count(max_pairs, "max_pairs"), True)
+
+    def overlap(
+        self,
+        position: ArrayLike,
+        vertices: Any,
+        radius: ArrayLike = 0,
+        angle: ArrayLike = 0,
+        *,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        ignore: ArrayLike | None = None,
+        max_pairs: int = MAX_PAIRS,
+    ) -> Hits:
+        """The bodies, triggers included, that would touch a shape which is not in the world.
+
+        Parameters
+        ----------
+        position : (q, 2) array_like
+        vertices : (v, 2) array_like, or q of them
+            Convex outlines, relative to the position. One vertex makes a circle, and two a capsule.
+        radius, angle : float or (q,) array_like
+            As for a body.
+        mask, arena, ignore
+            As for `query`.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> rock = world.add_circles((0, 0), 1)
+        >>> world.overlap([(0.5, 0.5), (1, 1)], [(0, 0), (2, 0), (0, 2)]).counts.tolist()
+        [1, 0]
+        """
+        with self._lock:
+            store, filters = self._store, (mask, arena, ignore, True)
+            queries = self._single.shape(store, position, vertices, radius, angle, filters)
+            if queries is None:
+                queries = shape_queries(store, position, vertices, (0, 0), radius, angle, filters)
+            return overlapped_bodies(store, queries, as_count(max_pairs, "max_pairs"), False)
 
     def nearest(
         self,
@@ -457,6 +537,118 @@ class World:
         with self._lock:
             filters = mask, arena, ignore, triggers
             return first_hits(self._store, self._single, origins, directions, max_distance, radius, filters)
+
+    def raycast_all(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike = math.inf,
+        radius: ArrayLike = 0,
+        *,
+        stop: ArrayLike = 0,
+        max_hits: int | None = None,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        ignore: ArrayLike | None = None,
+        triggers: bool = False,
+        max_pairs: int = MAX_PAIRS,
+    ) -> Hits:
+        """Every body that each ray touches, nearest first. See `raycast`.
+
+        Rays with several leading axes are flattened. Distances run along the ray, and vectors lead from
+        its origin to the points that it hits.
+
+        Parameters
+        ----------
+        stop : int or array_like
+            Layer bits. The first body with any of them is the ray's last hit. `mask` must let it be seen.
+        max_hits : int, optional
+            The most hits of one ray.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> foes = world.add_circles([(3, 0), (6, 0), (12, 0)], 1)
+        >>> wall = world.add_boxes((9, 0), 1, layer=2)
+        >>> hits = world.raycast_all((0, 0), (1, 0), stop=2)
+        >>> hits.indices.tolist(), hits.distances.tolist()
+        ([0, 1, 3], [2.0, 5.0, 8.0])
+        """
+        most = MAX_BODIES if max_hits is None else as_count(max_hits, "max_hits")
+        with self._lock:
+            rays = (
+                self._store,
+                origins,
+                directions,
+                max_distance,
+                radius,
+                stop,
+                (mask, arena, ignore, triggers),
+            )
+            queries = self._single.piercing(*rays)
+            if queries is None:
+                queries = piercing_queries(*rays)
+            return pierced_bodies(self._store, queries, most, as_count(max_pairs, "max_pairs"))
+
+    def line_of_sight(
+        self,
+        starts: ArrayLike,
+        ends: ArrayLike,
+        *,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        ignore: ArrayLike | None = None,
+        triggers: bool = False,
+    ) -> Flags:
+        """Whether nothing lies between each start and its end, whose leading axes broadcast. See `raycast`.
+
+        A surface that is only left at the start, or only reached at the end, does not block. So either may
+        be the point that a ray hit. A body that holds one of them inside does block: `ignore` it.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> pillar = world.add_circles((5, 0), 1)
+        >>> world.line_of_sight((0, 0), [(4, 0), (6, 0)]).tolist()
+        [True, False]
+        """
+        with self._lock:
+            store, filters = self._store, (mask, arena, ignore, triggers)
+            queries = self._single.point(store, starts, ends, 0, 0, filters)
+            if queries is None:
+                return clear_lines(store, *sight_queries(store, starts, ends, filters))
+            return clear_lines(store, queries, (1,))
+
+    def shape_cast(
+        self,
+        position: ArrayLike,
+        vertices: Any,
+        displacement: ArrayLike,
+        radius: ArrayLike = 0,
+        angle: ArrayLike = 0,
+        *,
+        mask: ArrayLike = ALL,
+        arena: ArrayLike = 0,
+        ignore: ArrayLike | None = None,
+        triggers: bool = False,
+    ) -> Sweep:
+        """What would first block a shape that is not in the world. See `overlap` and `sweep`.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> wall = world.add_boxes((6, 0), (1, 5), static=True)
+        >>> world.shape_cast((0, 0), [(0, -1), (1, 0), (0, 1)], (8, 0)).fractions.tolist()
+        [0.5]
+        """
+        with self._lock:
+            store, filters = self._store, (mask, arena, ignore, triggers)
+            queries = shape_queries(store, position, vertices, displacement, radius, angle, filters)
+            land_movers(store.bodies)
+            return Sweep(*first_impacts(store, sweep_bodies, queries, (queries.count,)))
 
     def sweep(
         self,
@@ -579,8 +771,8 @@ class World:
             if rows.ndim > 1:
                 raise ValueError(f"ids has shape {rows.shape}; give a flat list")
             wishes, ups = (
-                character_vectors(displacement, "displacement", rows.size),
-                character_vectors(up, "up", rows.size),
+                vectors_for(displacement, "displacement", rows.size),
+                vectors_for(up, "up", rows.size),
             )
             return slide(self._store, self._stepper.work, rows.reshape(-1), wishes, ups, slope, snap)
 

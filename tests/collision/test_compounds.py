@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
-from world_oracles import rngs, same_worlds
+from world_oracles import compound_twins, rngs, same_worlds
 
 from mini2d import TooManyPairs, World, decompose
 
@@ -15,24 +15,9 @@ CORNER = decompose([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)])
 PLANK = [np.array([(0, -1), (1, -1), (1, 0), (0, 0)]) + np.array([x, 0]) for x in range(-10, 10)]
 
 
-def twins(rng):
-    """A world of compounds and circles, one with a body for each piece, and the compound of each piece."""
-    whole, apart, owners = World(), World(), []
-    for _ in range(rng.integers(1, 30)):
-        turns = np.arange(9) * 2 * np.pi / 9
-        pieces = decompose(rng.uniform(0.5, 4, (9, 1)) * np.column_stack([np.cos(turns), np.sin(turns)]))
-        place, options = rng.uniform(0, 30, 2), {"static": rng.random() < 0.4, "angle": rng.uniform(0, 7)}
-        options["radius"] = rng.choice([0, 0.3])
-        owners += whole.add_compounds(place, pieces, **options).tolist() * len(pieces)
-        apart.add_polygons(place, pieces, **options)
-        owners += whole.add_circles(place[::-1], 1).tolist()
-        apart.add_circles(place[::-1], 1)
-    return whole, apart, np.array(owners)
-
-
 @given(rngs)
 def test_queries_name_a_compound_once_by_its_nearest_piece(rng):
-    whole, apart, owners = twins(rng)
+    whole, apart, owners = compound_twins(rng)
     points, directions = rng.uniform(0, 30, (200, 2)), rng.normal(size=(200, 2))
     distances = np.full((200, len(whole)), np.inf)
     every = apart.nearest(points, len(apart))
@@ -55,7 +40,7 @@ def test_queries_name_a_compound_once_by_its_nearest_piece(rng):
 
 @given(rngs)
 def test_contacts_and_events_name_a_pair_of_compounds_once(rng):
-    whole, apart, owners = twins(rng)
+    whole, apart, owners = compound_twins(rng)
     before = set()
     for _ in range(3):
         contacts, pieces = whole.collide(), apart.collide()

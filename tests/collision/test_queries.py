@@ -4,18 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from world_oracles import Body, disc, random_body, rngs, separation
+from world_oracles import Body, crowd, disc, rngs, separation
 
 from mini2d import ANY_ARENA, World
 
 CLOSE = 1e-9
-
-
-def crowd(rng, lattice, count, spread):
-    world, bodies = World(), [random_body(rng, lattice, spread) for _ in range(count)]
-    for body in bodies:
-        body.add_to(world, static=bool(rng.integers(2)))
-    return world, bodies
 
 
 @given(rngs, st.booleans())

@@ -7,6 +7,8 @@ import numpy as np
 import shapely
 from hypothesis import strategies as st
 
+from mini2d import World, decompose
+
 
 class Body(NamedTuple):
     kind: str
@@ -73,6 +75,28 @@ def random_body(rng, lattice, spread=4):
 
 
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+def crowd(rng, lattice, count, spread):
+    world, bodies = World(), [random_body(rng, lattice, spread) for _ in range(count)]
+    for body in bodies:
+        body.add_to(world, static=bool(rng.integers(2)))
+    return world, bodies
+
+
+def compound_twins(rng):
+    """A world of compounds and circles, one with a body for each piece, and the compound of each piece."""
+    whole, apart, owners = World(), World(), []
+    for _ in range(rng.integers(1, 30)):
+        turns = np.arange(9) * 2 * np.pi / 9
+        pieces = decompose(rng.uniform(0.5, 4, (9, 1)) * np.column_stack([np.cos(turns), np.sin(turns)]))
+        place, options = rng.uniform(0, 30, 2), {"static": rng.random() < 0.4, "angle": rng.uniform(0, 7)}
+        options["radius"] = rng.choice([0, 0.3])
+        owners += whole.add_compounds(place, pieces, **options).tolist() * len(pieces)
+        apart.add_polygons(place, pieces, **options)
+        owners += whole.add_circles(place[::-1], 1).tolist()
+        apart.add_circles(place[::-1], 1)
+    return whole, apart, np.array(owners)
 
 
 def separation(a, b):

@@ -276,3 +276,40 @@ def test_a_compound_is_one_body_with_all_its_pieces():
     assert scene.boxes.tolist() == [[0, 0, 2, 2], [5, 0, 7, 2]]
     assert sum(len(cores) for _, cores in scene.shapes.cores(np.array([1]))) == 2
     assert sum(len(drawn.get_paths()) for drawn in mini2d.plot(world).collections) >= 4
+
+
+@pytest.fixture
+def yard():
+    world = mini2d.World()
+    world.add_circles([(4, 0), (8, 0), (0, 6)], 1)
+    return world
+
+
+def is_warm(ax, points):
+    red, _, blue = colors_at(ax, points).T
+    return (red > blue).tolist()
+
+
+def test_shapes_and_sectors_are_drawn_with_the_bodies_that_they_find(yard):
+    centers, view = [(4, 0.8), (8, 0.8), (0, 6)], (-9, -9, 12, 12)
+    ax = plot(yard, overlap=((0, 0), [(0, 0), (3.5, 0), (0, 3)]), view=view)
+    assert title(ax).endswith("1 found")
+    assert is_warm(ax, [*centers, (1, 1), (-1, 1)]) == [True, False, False, True, False]
+    ax = plot(yard, within=((0, 0), 7.5, {"direction": (1, 0), "half_angle": 0.5, "ignore": 0}), view=view)
+    assert title(ax).endswith("1 found")
+    assert is_warm(ax, [*centers[1:], (2, 0), (0, 2), (-2, 0)]) == [True, False, True, False, False]
+    assert is_warm(plot(yard, hits=yard.query((0, 6)), view=view), centers) == [False, False, True]
+
+
+def test_casts_piercing_rays_and_lines_of_sight_are_drawn(yard):
+    ax = plot(yard, shape_cast=((0, 0), [(0, 0)], [(9, 0), (0, -2)], 1))
+    assert title(ax).endswith("1 of 2 casts hit")
+    assert segments(ax, style.RAY) == [[0, 0, 2, 0], [0, 0, 0, -2]]
+    ax = plot(yard, rays=((0, 0), (1, 0)), hits=yard.raycast_all((0, 0), (1, 0)))
+    assert segments(ax, style.RAY) == [[0, 0, 7, 0]]
+    assert ax.collections[-1].get_offsets().tolist() == [[3, 0], [7, 0]]
+    ax = plot(yard, line_of_sight=((0, 0), [(6, 0), (6, 6)]))
+    assert title(ax).endswith("1 of 2 lines clear")
+    assert (segments(ax, style.CONTACT), segments(ax, style.CLEAR)) == ([[0, 0, 6, 0]], [[0, 0, 6, 6]])
+    with pytest.raises(TypeError, match="overlap is for a World"):
+        plot([[0, 0, 1, 1]], overlap=((0, 0), [(0, 0)]))
