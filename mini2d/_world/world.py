@@ -28,7 +28,7 @@ from mini2d._geometry.shape import BOX, CIRCLE, POLYGON
 from mini2d._inputs.arrays import as_cell_size, as_count, as_points, as_real
 from mini2d._inputs.values import as_floats, as_ids, as_layers
 from mini2d._motion.slide import slide
-from mini2d._motion.step import Stepper
+from mini2d._motion.step import Stepper, as_substeps
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
 from mini2d._results.html import ROWS, summary
@@ -63,6 +63,7 @@ from mini2d._world.arguments import (
 )
 from mini2d._world.column import BuiltIn, Column
 from mini2d._world.rays import first_hits
+from mini2d._world.rewind import Snapshot, restore_snapshot, take_snapshot
 from mini2d._world.saving import from_arrays, to_arrays
 from mini2d._world.single import SingleQuery
 
@@ -679,13 +680,18 @@ class World:
             land_movers(self._store.bodies)
             return Sweep(*first_impacts(self._store, sweep_bodies, queries, shape))
 
-    def step(self, dt: float, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Contacts:
+    def step(
+        self, dt: float, substeps: int | None = None, *, sort: bool = False, max_pairs: int = MAX_PAIRS
+    ) -> Contacts:
         """Move the dynamic bodies through the time `dt`: gravity, push-out, bounce and friction.
 
         Parameters
         ----------
         dt : float
             Keep it the same from step to step, as `advance` does. With 0, nothing moves.
+        substeps : int, optional
+            How many parts the solver cuts the step into, from 1 to 256. More make contacts stiffer and
+            cost more. By default each group of touching bodies takes 4, or more if it is small and strained.
         sort, max_pairs
             As for `collide`.
 
@@ -705,15 +711,27 @@ class World:
         ([[0, 1]], [[-8.0, 0.0]])
         """
         dt, max_pairs = as_dt(dt, True), as_count(max_pairs, "max_pairs")
+        parts = 0 if substeps is None else as_substeps(substeps)
         with self._lock:
-            return self._stepper.step(self._pull, dt, max_pairs) if dt else collide(self._store, max_pairs)
+            return (
+                self._stepper.step(self._pull, dt, max_pairs, parts)
+                if dt
+                else collide(self._store, max_pairs)
+            )
 
     def advance(
-        self, elapsed: float, dt: float = 1 / 60, max_steps: int = 8, *, max_pairs: int = MAX_PAIRS
+        self,
+        elapsed: float,
+        dt: float = 1 / 60,
+        max_steps: int = 8,
+        *,
+        substeps: int | None = None,
+        max_pairs: int = MAX_PAIRS,
     ) -> Advance:
         """Take as many steps of `dt` as fit in `elapsed` and the time that earlier calls left over.
 
         Whole steps beyond `max_steps` are dropped, so a slow frame slows the game and does not stall it.
+        `substeps` and `max_pairs` are as for `step`.
 
         Examples
         --------
@@ -724,8 +742,9 @@ class World:
         """
         elapsed, dt = as_real(elapsed, "elapsed", 0.0), as_dt(dt, False)
         max_steps, max_pairs = as_count(max_steps, "max_steps", 1), as_count(max_pairs, "max_pairs")
+        parts = 0 if substeps is None else as_substeps(substeps)
         with self._lock:
-            return self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs)
+            return self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
 
     def move_and_slide(
         self,
@@ -775,6 +794,67 @@ class World:
                 vectors_for(up, "up", rows.size),
             )
             return slide(self._store, self._stepper.work, rows.reshape(-1), wishes, ups, slope, snap)
+
+    def snapshot(self, ids: ArrayLike) -> Snapshot:
+        """Copy all that some bodies' future depends on, for `restore`.
+
+        That is their columns, your own included, their contacts, the solver's memory and characters' floors.
+
+        Parameters
+        ----------
+        ids : (n,) array_like
+            Living bodies, each once: usually all those of one arena. Shared walls need not be among them.
+
+        Returns
+        -------
+        Snapshot
+            It has `ids` and a length, never changes, and pickles.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> ball = world.add_circles((0, 0), 1, velocity=(2, 0))
+        >>> saved = world.snapshot(ball)
+        >>> contacts = world.step(1)
+        >>> events = world.restore(saved)
+        >>> world.position[ball].tolist()
+        [[0.0, 0.0]]
+        """
+        with self._lock:
+            return take_snapshot(self._store, ids)
+
+    def restore(self, saved: Snapshot, ids: ArrayLike | None = None) -> Contacts:
+        """Put bodies back as `snapshot` found them, so that the same calls repeat their run bit for bit.
+
+        Parameters
+        ----------
+        saved : Snapshot
+            Its bodies must not have been removed, unless `ids` is given.
+        ids : (n,) or (k, n) array_like, optional
+            Other bodies to make into one clone, or `k`. They must have the same kinds of shape and the same
+            vertices, and they keep their `arena`.
+
+        Returns
+        -------
+        Contacts
+            Events only: the pairs that the jump itself `began` and `ended`. With these, every begin still
+            gets exactly one end.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> balls = world.add_circles([(0, 0), (1, 0), (5, 0), (9, 0)], 1, arena=[0, 0, 1, 1])
+        >>> world.collide().began.tolist()
+        [[0, 1]]
+        >>> world.restore(world.snapshot(balls[:2]), balls[2:]).began.tolist()
+        [[2, 3]]
+        >>> world.position[balls, 0].tolist(), world.arena[balls].tolist()
+        ([0.0, 1.0, 0.0, 1.0], [0, 0, 1, 1])
+        """
+        with self._lock:
+            return restore_snapshot(self._store, saved, ids)
 
     def save(self, path: AnyPath) -> None:
         """Write the world to an `.npz` file at exactly `path`. If that fails, an old file stays whole."""
