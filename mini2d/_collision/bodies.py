@@ -128,6 +128,7 @@ class Bodies(Struct):
     shapes: Spans
     floor: Ints  # the id that a character stands on, or -1
     stance: Boxes  # where it and that floor were
+    clear_of: Bits  # the layers whose one-way bodies its last slide left it outside
 
     shape_count: int
     owner: Rows  # by shape

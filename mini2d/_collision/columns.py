@@ -67,6 +67,7 @@ HIDDEN = {
     "shapes": 0,
     "floor": -1,
     "stance": 0.0,
+    "clear_of": 0,
 }
 
 

@@ -27,13 +27,14 @@ _MOTION: dict[str, tuple[Any, tuple[int | None, ...]]] = {
     "spare": (np.float64, ()),
     "riders": (np.int64, (None, 2)),
     "stances": (np.float64, (None, 4)),
+    "clearances": (np.uint64, (None,)),
 }
 
 
 def to_arrays(store: Store, gravity: Floats) -> Arrays:
     store = store.compacted()
     bodies, names = store.bodies, [name for name in store.options if name not in OPTIONS]
-    riders = np.flatnonzero(store.hidden("floor") >= 0)
+    riders = np.flatnonzero((store.hidden("floor") >= 0) | (store.hidden("clear_of") != 0))
     return {
         "format": np.array(FORMAT),
         "version": np.array(VERSION, np.int64),
@@ -55,6 +56,7 @@ def to_arrays(store: Store, gravity: Floats) -> Arrays:
         "motion/spare": np.array(bodies.spare_time),
         "motion/riders": np.column_stack([bodies.id[riders], bodies.floor[riders]]),
         "motion/stances": bodies.stance[riders],
+        "motion/clearances": bodies.clear_of[riders],
     }
 
 
@@ -192,6 +194,10 @@ def _fill_motion(store: Store, arrays: Arrays) -> None:
         motion["riders"][rows >= 0, 1],
         motion["stances"][rows >= 0],
     )
+    if len(motion["clearances"]):
+        if len(motion["clearances"]) != len(rows):
+            raise ValueError("motion/riders and motion/clearances differ in length")
+        bodies.clear_of[rows[rows >= 0]] = motion["clearances"][rows >= 0]
 
 
 def _are_sorted_pairs(pairs: Ints) -> bool:
