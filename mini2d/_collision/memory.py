@@ -3,6 +3,8 @@
 `touching` has rows of two ids and their layers. `pressed` has keys of two shapes, beside `impulses`.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import int64, uint64
 
@@ -13,11 +15,11 @@ from mini2d._runtime.types import Bits, Flags, Floats, Ints
 from mini2d._runtime.vector import load, store
 from mini2d._spatial.collect import halves_of
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER: Any = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inline
-def _mixed(digest: int, word: int) -> int:
+def _mixed(digest: int, word: Any) -> int:
     digest = (digest ^ uint64(word)) * _MIXER
     return digest ^ digest >> uint64(29)
 
@@ -152,5 +154,7 @@ def replace_pairs(
     gone, places, new = pressed
     _splice(bodies.pressed, 1, bodies.pressed_count, gone, places, new)
     words = bodies.impulses.reshape(-1).view(np.uint64)
-    _splice(words, 2, bodies.pressed_count, gone, places, impulses.reshape(-1).view(np.uint64))
+    _splice(
+        words, impulses.shape[1], bodies.pressed_count, gone, places, impulses.reshape(-1).view(np.uint64)
+    )
     bodies.pressed_count += len(places) - len(gone)

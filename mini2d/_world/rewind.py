@@ -12,6 +12,7 @@ from mini2d._collision.store import Store
 from mini2d._inputs.values import refuse
 from mini2d._results.contacts import Contacts
 from mini2d._runtime.limits import ANY_ARENA
+from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints
 
 _HIDDEN_STATE = [name for name in HIDDEN if name not in ("id", "alive", "kind", "shapes")]
@@ -20,6 +21,22 @@ Edit = tuple[Ints, Ints, Bits]  # the places of the rows to drop, those to inser
 _NO_EDIT: Edit = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint64)
 
 
+# What a pickle holds. A link is the place of a body in `ids`, or `-2 - id` for one outside, or -1 for none.
+_FORMAT = 1
+_PICKLED = (
+    "ids",
+    "digests",  # of each body's kind and outlines
+    "columns",  # by name; `floor` holds links
+    "touching",  # pairs of links,
+    "layers",  # and the layers that they began with
+    "pressed",  # pairs of links,
+    "pieces",  # which shape of each body,
+    "impulses",  # and what the solver remembers of them
+    "clock",  # the last dt and the spare time, or None
+)
+
+
+@public()
 class Snapshot:
     """What `World.snapshot` gives. It never changes, may be restored any number of times, and pickles."""
 
@@ -45,6 +62,16 @@ class Snapshot:
     def ids(self) -> Ints:
         """The ids that it was taken of, in the shape that they were given in."""
         return np.array(self._ids)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _FORMAT} | {name: getattr(self, f"_{name}") for name in _PICKLED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > _FORMAT:
+            raise ValueError(
+                f"this snapshot has format {state['format']}; a newer mini2d wrote it, so upgrade"
+            )
+        vars(self).update({f"_{name}": state[name] for name in _PICKLED})
 
     def __len__(self) -> int:
         return self._ids.size
@@ -78,7 +105,7 @@ class _Chosen(NamedTuple):
         return owned_pairs(store.bodies, self.rows, self.is_static, False)
 
     def links(self, ids: Ints) -> Ints:
-        """A link is a chosen body's place in the call, or else `-2 - id`. So -1 still stands for none."""
+        """The place in the call of each id that is chosen, and `-2 - id` for the others."""
         if not len(self.ids):
             return -2 - ids
         at = self.ids.searchsorted(ids)
