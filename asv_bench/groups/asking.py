@@ -55,7 +55,10 @@ def rows():
         for name, theirs in pymunk_questions(walls, places(count).tolist()).items():
             assert len(ours[name]()) == sum(map(len, theirs()))
             yield beside(f"{name}, {count:,}", floor, ours[name], "pymunk", theirs, unit="µs", **pace)
-    batch, singles = questions(world, places(BATCH)), [questions(world, tuple(p)) for p in places(500).tolist()]
+    batch, singles = (
+        questions(world, places(BATCH)),
+        [questions(world, tuple(p)) for p in places(500).tolist()],
+    )
     for name, call in batch.items():
         loop = [single[name] for single in singles]
         floor = 10 if name in ("overlap", "raycast_all") else None

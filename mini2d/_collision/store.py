@@ -206,17 +206,6 @@ class Store:
         append(bodies, kind, shapes_each, vertices, ids)
         return ids
 
-    def lend_outlines(self, vertices: Floats, outlines: Ints) -> Ints:
-        """Put cores after the bodies' until the next change, and keep a row spare. Returns their spans."""
-        bodies = self.bodies
-        first = bodies.vertex_count
-        stop = first + len(vertices)
-        if bodies.count == self._capacity or stop > len(bodies.is_seam) or not bodies.is_tidy:
-            self.reserve(bodies.count + 1, bodies.shape_count, stop)
-        bodies.vertices[first:stop], bodies.is_seam[first:stop] = vertices, False
-        outlines[:, 0] += first
-        return outlines
-
     def remove(self, rows: Ints) -> None:
         self.known_rows.clear()
         remove_rows(self.bodies, rows)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mini2d._collision.bodies import Queries
 from mini2d._collision.columns import rotations
+from mini2d._collision.lending import lend_outlines
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import as_cores
 from mini2d._inputs.arrays import as_boxes, as_points, as_real, one_each
@@ -145,7 +146,7 @@ def shape_queries(
     queries.radii = per_query(as_floats(radius, "radius", 0.0), "radius", shape)
     queries.rotations = rotations(per_query(as_floats(angle, "angle"), "angle", shape))
     queries.outlines, queries.rows = (
-        store.lend_outlines(cores, outlines),
+        lend_outlines(store, cores, outlines),
         np.array([store.bodies.count], np.int64),
     )
     return queries

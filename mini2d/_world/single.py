@@ -10,11 +10,12 @@ import numpy as np
 
 from mini2d._collision.bodies import Queries
 from mini2d._collision.columns import rotations
+from mini2d._collision.lending import lend_outline
 from mini2d._collision.store import Store
-from mini2d._geometry.outlines import as_cores
 from mini2d._inputs.arrays import PLAIN_NUMBERS
 from mini2d._inputs.values import PLAIN_IDS
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
+from mini2d._runtime.types import Floats
 from mini2d._world.arguments import Filters
 
 # A box, or a point and a direction; a reach, a radius, a mask, an arena and an ignored id.
@@ -26,6 +27,18 @@ def _as_sequence(value: Any) -> Sequence[Any]:
     if type(value) is np.ndarray and value.size <= 4:
         return value.tolist() if value.ndim == 1 else value.tolist()[0] if value.shape[:-1] == (1,) else ()
     return value if type(value) is tuple or type(value) is list else ()
+
+
+def _as_outline(vertices: Any) -> Floats | None:
+    """One `(v, 2)` outline of numbers that are yet to be checked."""
+    if type(vertices) not in (np.ndarray, list, tuple):
+        return None
+    try:
+        points = np.asarray(vertices)
+    except ValueError:
+        return None
+    is_outline = points.shape[1:] == (2,) and points.dtype.char in "dfilq"
+    return points.astype(np.float64, order="C") if is_outline else None
 
 
 class SingleQuery:
@@ -40,7 +53,8 @@ class SingleQuery:
         second = words[2:4].reshape(1, 2)
         self._point = Queries(directions=second, stops=np.zeros(1, np.uint64), **point)
         self._box = Queries(boxes=words[:4].reshape(1, 4), **shared)
-        self._shape = Queries(rotations=second, **point)
+        self._outlines = np.zeros((1, 2), np.int64)
+        self._shape = Queries(rotations=second, outlines=self._outlines, **point)
 
     def _packs(self, store: Store, numbers: tuple[Any, ...], filters: Filters) -> bool:
         (a, b, c, d, reach, radius), (mask, arena, ignore, _) = numbers, filters
@@ -86,13 +100,10 @@ class SingleQuery:
         if len(position) != 2 or type(angle) not in PLAIN_NUMBERS or not abs(angle) <= MAX_COORDINATE:
             return None
         cos, sin = rotations(np.array(float(angle))).tolist() if angle else (1.0, 0.0)
-        if not self._packs(store, (*position, cos, sin, 0, radius), filters):
+        points = _as_outline(vertices)
+        if points is None or not self._packs(store, (*position, cos, sin, 0, radius), filters):
             return None
-        cores, outlines = as_cores(vertices)
-        if len(outlines) != 1:
-            return None
-        self._shape.outlines = store.lend_outlines(cores, outlines)
-        return self._shape
+        return self._shape if lend_outline(store.bodies, points, self._outlines) else None
 
     def piercing(
         self, store: Store, origin: Any, direction: Any, reach: Any, radius: Any, stop: Any, filters: Filters
