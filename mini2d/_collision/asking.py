@@ -1,6 +1,7 @@
 """Runs a batch of checked `Queries` on a store: at once if it is small, or else on threads and paced."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from mini2d._results.rays import in_shape
 from mini2d._runtime.errors import MAX_PAIRS, too_many_pairs
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.threads import run_spans
-from mini2d._runtime.types import Array, Bits, Flags
+from mini2d._runtime.types import Bits, Flags
 from mini2d._spatial.collect import collect_pairs, in_spans
 
 _QUERIES_PER_PIECE = 2048
@@ -34,13 +35,16 @@ def _prepared(store: Store, queries: Queries, cost: int = 1) -> int:
 
 
 def run_queries(
-    store: Store, kernel: Callable[..., None], queries: Queries, *results: Array, cost: int = 1
+    store: Store, kernel: Callable[..., None], queries: Queries, *results: Any, cost: int = 1, ease: int = 1
 ) -> None:
-    """Call `kernel(bodies, queries, start, stop, *results)` until all queries are answered."""
+    """Call `kernel(bodies, queries, start, stop, *results)` until all queries are answered.
+
+    A query takes about `cost / ease` times as long as a ray.
+    """
     count = queries.count
     if count == 1:
         store.prepare(1, queries.masks.item() if len(queries.masks) else ALL)
-    if count == 1 or count <= (piece := _prepared(store, queries, cost)) // 16:
+    if count == 1 or count <= (piece := ease * _prepared(store, queries, cost)) // 16:
         kernel(store.bodies, queries, 0, count, *results)
         return
 

@@ -27,7 +27,6 @@ from mini2d._geometry.outlines import as_cores
 from mini2d._geometry.shape import BOX, CIRCLE, POLYGON
 from mini2d._inputs.arrays import as_cell_size, as_count, as_points, as_real
 from mini2d._inputs.values import as_floats, as_ids, as_layers
-from mini2d._motion.slide import slide
 from mini2d._motion.step import Stepper, as_substeps
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
@@ -59,17 +58,17 @@ from mini2d._world.arguments import (
     shape_queries,
     sight_queries,
     sweep_queries,
-    vectors_for,
 )
 from mini2d._world.column import BuiltIn, Column
 from mini2d._world.rays import first_hits
 from mini2d._world.rewind import Snapshot, restore_snapshot, take_snapshot
 from mini2d._world.saving import from_arrays, to_arrays
 from mini2d._world.single import SingleQuery
+from mini2d._world.sliding import Slider
 
 Loaded = TypeVar("Loaded", bound="World")
 
-_OWN_ATTRIBUTES = frozenset(["_lock", "_gravity", "_pull", "_store", "_single", "_last_stepper"])
+_OWN_ATTRIBUTES = frozenset(["_lock", "_gravity", "_pull", "_store", "_single", "_slider", "_last_stepper"])
 
 _worlds: "weakref.WeakSet[World]" = weakref.WeakSet()
 
@@ -133,6 +132,7 @@ class World:
         self.gravity = gravity
         self._store, self._single = Store(as_cell_size(cell_size) or None), SingleQuery()
         self._last_stepper: Stepper | None = None
+        self._slider = Slider()
         _worlds.add(self)
 
     @property
@@ -754,6 +754,9 @@ class World:
         *,
         max_slope: float = math.pi / 4,
         snap: float = 0.0,
+        step_height: float = 0.0,
+        push: bool = False,
+        constant_speed: bool = False,
     ) -> Slide:
         """Move characters as far as solids let them, sliding along what they meet. It writes `position` only.
 
@@ -772,6 +775,18 @@ class World:
             The steepest floor, in radians. A character does not slip down a floor or walk up a wall.
         snap : float
             A character that was on a floor, and is not moving up, steps down to one within this distance.
+        step_height : float
+            A character on a floor walks up any step whose top is no higher than this above its feet.
+        push : bool
+            Whether characters push the dynamic bodies that they walk into, if those have a finite mass that
+            is no greater than their own. Pushed bodies slide, and push each other.
+        constant_speed : bool
+            Whether a character covers the same distance along a sloping floor as it would on a level one.
+
+        Returns
+        -------
+        Slide
+            What each character met, the floor that it stands on, and the triggers on its way.
 
         Examples
         --------
@@ -782,18 +797,9 @@ class World:
         >>> world.move_and_slide(hero, (4, 4)).on_wall.tolist(), world.position[hero].tolist()
         ([True], [[1.0, 4.0]])
         """
-        slope, snap = as_real(max_slope, "max_slope", 0.0), as_real(snap, "snap", 0.0)
-        if slope >= math.pi / 2:
-            raise ValueError(f"max_slope is {slope}; give an angle in radians, under pi / 2")
+        options = up, max_slope, snap, step_height, push, constant_speed
         with self._lock:
-            rows = self._store.rows_of(ids)
-            if rows.ndim > 1:
-                raise ValueError(f"ids has shape {rows.shape}; give a flat list")
-            wishes, ups = (
-                vectors_for(displacement, "displacement", rows.size),
-                vectors_for(up, "up", rows.size),
-            )
-            return slide(self._store, self._stepper.work, rows.reshape(-1), wishes, ups, slope, snap)
+            return self._slider.slide(self._store, ids, displacement, options)
 
     def snapshot(self, ids: ArrayLike) -> Snapshot:
         """Copy all that some bodies' future depends on, for `restore`.
