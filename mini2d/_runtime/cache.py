@@ -1,9 +1,9 @@
 """A disk cache for kernels that cannot go stale, in the user's cache folder.
 
 numba stamps a cached function with its own file alone, so it runs old code after an edit to a callee
-elsewhere. Here a kernel's file name holds a digest of its module and of everything that this imports
-from the package, and nothing about where they lie, so all installs of the same code share it.
-There is no index file, so processes that compile at once cannot mix up entries.
+elsewhere. Here a kernel's file name holds a digest of all that it is compiled from, and nothing about where
+that lies, so all installs of the same code share it. There is no index file, so processes that compile at
+once cannot mix up entries.
 """
 
 import contextlib
@@ -18,21 +18,38 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import numpy as np
+from numba import types
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
+from mini2d._runtime.fingerprint import describe_class, digest, fingerprint
 from mini2d._runtime.linking import callees_of, link_again
+from mini2d._runtime.notice import announce_compile
+from mini2d._runtime.processors import BASELINES, baselines_within
 
-_VARIANTS_KEPT = 12  # of one kernel, since several environments and versions share the folder
+MOST_BYTES = (
+    128 * 2**20
+)  # some thirty whole sets of kernels, since environments and versions share the folder
+BUNDLE = Path(__file__).parents[1] / "kernels"  # where a frozen program may carry them
+
+# Of numba's settings, those that change the code that it makes.
+_SETTINGS = """
+    BOUNDSCHECK OPT LOOP_VECTORIZE SLP_VECTORIZE USING_SVML LLVM_REFPRUNE_PASS LLVM_REFPRUNE_FLAGS
+    DEBUGINFO_DEFAULT EXTEND_VARIABLE_LIFETIMES DEBUG_JIT DEBUG_NRT USE_LEGACY_TYPE_SYSTEM
+""".split()  # noqa: SIM905
+_VERSIONS = (
+    *(package.__version__ for package in (llvmlite, numba, np)),
+    (sys.implementation.name, tuple(sys.version_info), getattr(sys, "abiflags", "")),
+)
+# Named here, so that a numba without them fails this import, and its own cache is used.
+_reduce, _rebuild, _start_runtime = CompileResult._reduce, CompileResult._rebuild, rtsys.initialize
+
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def _imported_names(source: str) -> Iterator[str]:
@@ -50,13 +67,13 @@ def _read_module(root: Path, name: str) -> tuple[str, frozenset[str]] | None:
         if os.path.isfile(file):
             source = Path(file).read_text(encoding="utf-8")
             inside = (found for found in _imported_names(source) if found.split(".")[0] == package)
-            return _digest(source), frozenset(inside)
+            return digest(source), frozenset(inside)
     return None
 
 
 @functools.cache
 def source_stamp(module: str) -> str:
-    """A digest of every source file that the kernels of `module` can depend on."""
+    """A digest of every source file that `module` can depend on, for users' own cached functions."""
     top = sys.modules[module.split(".")[0]]
     root = Path(top.__file__ or "").parents[hasattr(top, "__path__")]
     digests, pending, seen = [], [module], {module}
@@ -67,7 +84,7 @@ def source_stamp(module: str) -> str:
             seen |= found[1]
     if not digests:
         raise FileNotFoundError(f"no source for {module}")
-    return _digest(sorted(digests))
+    return digest(sorted(digests))
 
 
 def cache_folder() -> Path:
@@ -76,56 +93,91 @@ def cache_folder() -> Path:
     return Path(user_cache_dir("mini2d", appauthor=False))
 
 
+def _describe_type(kind: Any) -> Any:
+    """numba's name for a named tuple leaves out the names of its fields."""
+    if not isinstance(kind, types.BaseTuple):
+        return str(kind)
+    return describe_class(getattr(kind, "instance_class", tuple)), [_describe_type(item) for item in kind]
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, payload = stored[:32], stored[32:]
+    return payload if hashlib.sha256(payload).digest() == checksum else None
+
+
+def _write(path: Path, payload: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _trim(folder: Path) -> None:
+    """Drop the files that have gone unused for longest, until the rest fit."""
+    files, total = [], 0
+    for entry in list(os.scandir(folder)):
+        with contextlib.suppress(OSError):  # another process may be trimming too
+            if entry.name.endswith((".nbc", ".tmp")):
+                files.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+    for _, size, path in sorted(files, reverse=True):
+        total += size
+        if total > MOST_BYTES:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+
+
 class KernelCache(caching.NullCache):
-    """One file for each compiled kernel. Without sources or a writable folder, each process compiles."""
+    """One file for each compiled kernel. Without a writable folder, each process compiles."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._stamp = function, ""
-        # Read the sources now: they may be edited between the import and the first call.
-        with contextlib.suppress(OSError):
-            self._stamp = source_stamp(function.__module__)
+        self._function = function
 
-    @property
-    def _name(self) -> str:
-        function = self._function
-        return (
-            re.sub(r"\W", "", function.__name__) + "-" + _digest(function.__module__, function.__qualname__)
-        )
+    def _file_name(self, signature: Any, triple: str, processor: str, features: str) -> str:
+        system = triple.rstrip("0123456789.")  # on macOS it ends in the system's version
+        settings = [repr(getattr(numba.config, name, None)) for name in _SETTINGS]
+        arguments = [_describe_type(kind) for kind in signature]
+        variant = digest(arguments, system, processor, features, _VERSIONS, settings)
+        name = re.sub(r"\W", "", self._function.__name__)
+        return f"{name}.{fingerprint(self._function)}.{variant}.nbc"
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        versions = sys.version, numba.__version__, np.__version__
-        variant = _digest(str(signature), codegen.magic_tuple(), versions, numba.config.BOUNDSCHECK)
-        return cache_folder() / f"{self._name}.{self._stamp}.{variant}.nbc"
+    def _find(self, signature: Any, triple: str, processor: str, features: str) -> bytes | None:
+        own = cache_folder() / self._file_name(signature, triple, processor, features)
+        if payload := _read(own):
+            with contextlib.suppress(OSError):
+                os.utime(own)  # `_trim` goes by this
+            return payload
+        for baseline in baselines_within(features) if os.path.isdir(BUNDLE) else ():
+            name = self._file_name(signature, triple, baseline, BASELINES[baseline])
+            if payload := _read(BUNDLE / baseline / name):
+                return payload
+        return None
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            stored = self._path(signature, context.codegen()).read_bytes()
-        except OSError:
-            return None
-        checksum, payload = stored[:32], stored[32:]
-        if hashlib.sha256(payload).digest() != checksum:
+        payload = self._find(signature, *context.codegen().magic_tuple())
+        if payload is None:
+            announce_compile()
             return None
         # numba's own way in first imports its whole compiler, and scipy, which doubles the start-up time.
-        rtsys.initialize(context)
-        callees, compiled = pickle.loads(payload)
+        _start_runtime(context)
+        try:
+            callees, compiled = pickle.loads(payload)
+        except (ImportError, AttributeError):  # it names a class that has moved
+            return None
         link_again(callees)
-        return CompileResult._rebuild(context, *compiled)
+        return _rebuild(context, *compiled)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if not self._stamp or compiled.library.has_dynamic_globals:
+        if compiled.library.has_dynamic_globals:
             return
-        payload = serialize.dumps((callees_of(compiled.library), compiled._reduce()))
-        path = self._path(signature, compiled.codegen)
-        draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
-        # A full disk costs only the next start-up.
-        with contextlib.suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            try:
-                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-            for file in sorted(path.parent.glob(f"{self._name}.*.nbc"), key=os.path.getmtime)[
-                :-_VARIANTS_KEPT
-            ]:
-                file.unlink()
+        payload = serialize.dumps((callees_of(compiled.library), _reduce(compiled)))
+        path = cache_folder() / self._file_name(signature, *compiled.codegen.magic_tuple())
+        with contextlib.suppress(OSError):  # a full disk costs only the next start-up
+            _write(path, payload)
+            _trim(path.parent)

@@ -1,14 +1,22 @@
 """The decorators: `kernel` for what is called, `part` and `inline` for its pieces."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-from numba.core.typing.templates import builtin_registry
-from numba.extending import register_jitable
 
-from mini2d._runtime.cache import KernelCache
-from mini2d._runtime.linking import Kernel
+from mini2d._runtime.settings import jit_enabled
+
+try:
+    from mini2d._runtime.compiler.kernels import make_kernel
+    from mini2d._runtime.compiler.pieces import register_piece
+except (ImportError, AttributeError) as error:
+    from mini2d._runtime.plain import make_kernel, register_piece
+
+    warnings.warn(
+        f"mini2d will be slower with numba {numba.__version__}: {error}", RuntimeWarning, stacklevel=1
+    )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,14 +31,15 @@ def _name_closure(function: Callable[..., Any]) -> None:
         function.__qualname__ += f"[{','.join(names)}]"
 
 
+def _kernel(function: Function, allocates: bool) -> Function:
+    _name_closure(function)
+    KERNELS.append(compiled := make_kernel(function, allocates))
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile a function once, for Python and for other kernels. It may allocate, and releases the GIL."""
-    _name_closure(function)
-    options = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled: Any = Kernel(function, targetoptions=options | {"_nrt": True})  # or it would follow its caller
-    compiled._cache = KernelCache(function)
-    KERNELS.append(compiled)
-    return compiled
+    return _kernel(function, allocates=True)
 
 
 def bare_kernel(function: Function) -> Function:
@@ -38,29 +47,12 @@ def bare_kernel(function: Function) -> Function:
 
     In a plain kernel, each array taken from a tuple or sliced inside a loop costs two atomic operations.
     """
-    compiled: Any = kernel(function)
-    compiled.targetoptions["_nrt"] = False
-    return compiled
-
-
-class _WhoeverCalls(dict[Any, Any]):
-    """numba keeps a compiled part for each set of caller's options, which ends its key. Ours ignore those."""
-
-    def __getitem__(self, key: Any) -> Any:
-        return super().__getitem__(key[:3])
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        super().__setitem__(key[:3], value)
+    return _kernel(function, allocates=False)
 
 
 def _piece(function: Function, forceinline: bool) -> Function:
     _name_closure(function)
-    # Without reference counts, passing an array costs no atomic operation.
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": forceinline}
-    register_jitable(**options)(function)
-    template = builtin_registry.functions[-1]
-    if getattr(template, "key", None) is function:
-        template._impl_cache = _WhoeverCalls()
+    register_piece(function, forceinline)
     return function
 
 
@@ -79,4 +71,6 @@ def inline(function: Function) -> Function:
 
 def pasted(function: Function) -> Function:
     """Mark a large `part` with one caller. It is compiled as part of that caller, and so optimised once."""
-    return numba.njit(inline="always")(function)
+    vars(function)["compiled_as"] = "pasted"
+    with jit_enabled():
+        return numba.njit(inline="always")(function)

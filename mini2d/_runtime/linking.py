@@ -3,28 +3,38 @@
 numba would copy the callee into each caller and optimise it again there. Here it is compiled once.
 """
 
+import gc
 import hashlib
 import importlib
-import inspect
 from typing import Any
 
 from llvmlite import binding
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.typing.templates import AbstractTemplate
 from numba.extending import lower_builtin, typeof_impl
 
-from mini2d._runtime.types import BitMask
+from mini2d._runtime.settings import argument_types, jit_enabled
 
 Callee = tuple[str, str, tuple[Any, ...]]  # a kernel's module and name, and the types of its arguments
 
-_NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean, BitMask: types.uint64}
 _linked: dict[str, Callee] = {}
 
 
 class Kernel(CPUDispatcher):
     """Other kernels' arguments are cast to its annotations, so that one compiled form serves them all."""
+
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock, jit_enabled():
+            was_collecting = gc.isenabled()
+            gc.disable()  # it would walk the compiler's millions of objects over and over
+            try:
+                return super().compile(signature)
+            finally:
+                if was_collecting:
+                    gc.enable()
 
     def link(self, arguments: tuple[Any, ...]) -> tuple[str, Any]:
         """Compile or load it for these types. Returns its symbol and its return type."""
@@ -40,8 +50,6 @@ class Kernel(CPUDispatcher):
 
 
 def _function_type(kernel: Any) -> Any:
-    hints = [parameter.annotation for parameter in inspect.signature(kernel.py_func).parameters.values()]
-
     def name() -> None:
         """Stands for the kernel in numba's tables."""
 
@@ -49,8 +57,7 @@ def _function_type(kernel: Any) -> Any:
         key = name
 
         def generic(self, given: Any, keywords: Any) -> Any:
-            pairs = zip(hints, given, strict=True)
-            arguments = tuple(_NUMBERS.get(hint) or types.unliteral(kind) for hint, kind in pairs)
+            arguments = argument_types(kernel.py_func, given)
             return kernel.link(arguments)[1](*arguments)
 
     @lower_builtin(name, types.VarArg(types.Any))

@@ -10,6 +10,8 @@ a nested struct, and never while a kernel reads it. The constructor checks array
 """
 
 import ctypes
+import hashlib
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
@@ -53,6 +55,7 @@ class Struct(ctypes.Union):
     layouts: ClassVar[dict[str, Layout]]  # of the array fields
     _empty: ClassVar[dict[str, Any]]
     _kinds: ClassVar[dict[str, Any]]
+    _stamp: ClassVar[str]
 
     def __init__(self, **fields: Any) -> None:
         for name, value in fields.items():
@@ -74,7 +77,7 @@ class Struct(ctypes.Union):
 class _StructType(types.Type):
     def __init__(self, declared: Any) -> None:
         self.declared = declared
-        super().__init__(f"{declared.__module__}.{declared.__qualname__}")
+        super().__init__(f"{declared.__module__}.{declared.__qualname__}#{declared._stamp}")
 
 
 register_model(_StructType)(models.OpaqueModel)
@@ -85,6 +88,12 @@ def _holder(field: str) -> property:
     return property(
         operator.attrgetter(field), lambda owner, value: setattr(owner, field, ctypes.py_object(value))
     )
+
+
+def _stamp(kinds: dict[str, Any]) -> str:
+    """A digest of the fields, so that no cached kernel reads a struct whose layout has changed."""
+    fields = [(name, kind, getattr(kind, "_stamp", "")) for name, kind in kinds.items()]
+    return hashlib.sha256(repr(fields).encode()).hexdigest()[:12]
 
 
 def struct(declared: Declared) -> Declared:
@@ -105,6 +114,7 @@ def struct(declared: Declared) -> Declared:
         "layouts": layouts,
         "_empty": {name: layout.empty(0) for name, layout in layouts.items()},
         "_kinds": kinds,
+        "_stamp": _stamp(kinds),
         "_offsets": {name.lstrip("_"): getattr(whole, name).offset for name, _ in fields},
         "_anonymous_": ("_whole",),
         "_fields_": [("_whole", whole)],
@@ -142,6 +152,28 @@ def _constant(builder: Any, base: Any, offset: int, element: Any = cgutils.voidp
     return value
 
 
+def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: Any, strides: Any) -> Any:
+    """A contiguous array at `data`, which it does not own. Only `shape[0]` may be other than a constant."""
+    model, (count, *row) = context.data_model_manager[kind], shape
+    place, is_constant = model.get_field_position, isinstance(count, int)
+    rows = count if is_constant else 0
+    known = {
+        place("nitems"): rows * math.prod(row),
+        place("itemsize"): strides[-1],
+        place("shape"): [rows, *row],
+        place("strides"): list(strides),
+    }
+    array = model.get_value_type()([known.get(field) for field in range(model.field_count)])
+    array = builder.insert_value(
+        array, builder.bitcast(data, array.type.elements[place("data")]), place("data")
+    )
+    if is_constant:
+        return array
+    items = builder.mul(count, count.type(math.prod(row)), flags=["nsw"]) if row else count
+    array = builder.insert_value(array, items, place("nitems"))
+    return builder.insert_value(array, count, [place("shape"), 0])
+
+
 @unbox(_StructType)
 def _unbox(kind: _StructType, value: Any, context: Any) -> Any:
     return NativeValue(context.builder.load(_pointer(context.builder, value, _DATA, cgutils.voidptr_t)))
@@ -158,19 +190,9 @@ def _get(context: Any, builder: Any, owner: _StructType, value: Any, name: str) 
     data = _constant(builder, held, _DATA)
     if isinstance(kind, _StructType):
         return data
-    model = owner.declared._empty[name]
     count = _constant(builder, _constant(builder, held, _SHAPE), 0, cgutils.intp_t)
-    row = np.empty((1, *model.shape[1:]), model.dtype)
-    array = context.make_array(kind)(context, builder)
-    context.populate_array(
-        array,
-        data=builder.bitcast(data, array.data.type),
-        shape=[count, *map(cgutils.intp_t, row.shape[1:])],
-        strides=list(map(cgutils.intp_t, row.strides)),
-        itemsize=cgutils.intp_t(row.itemsize),
-        meminfo=None,
-    )
-    return array._getvalue()
+    row = owner.declared.layouts[name].empty(1)
+    return array_at(context, builder, kind, data, (count, *row.shape[1:]), row.strides)
 
 
 @lower_setattr_generic(_StructType)

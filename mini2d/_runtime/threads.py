@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from mini2d._runtime.cores import usable_cores
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
@@ -35,7 +37,8 @@ if hasattr(os, "register_at_fork"):
 def set_num_threads(n: int | None) -> None:
     """Let large jobs use up to `n` threads. Results are the same for every `n`.
 
-    `None` restores the default: `MINI2D_NUM_THREADS` if it is set, or the cores that the process may use.
+    `None` restores the default: `MINI2D_NUM_THREADS` or else `NUMBA_NUM_THREADS` if one is set, or the
+    cores that the process may use, within its container's CPU quota.
     """
     global _requested
     if n is not None:
@@ -54,7 +57,8 @@ def get_num_threads() -> int:
         if not setting.isdecimal() or int(setting) < 1:
             raise ValueError(f"MINI2D_NUM_THREADS is {setting!r}; set it to a whole number of at least 1")
         return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    setting = os.environ.get("NUMBA_NUM_THREADS", "").strip()  # a bad one is numba's to report
+    return int(setting) if setting.isdecimal() and int(setting) > 0 else usable_cores()
 
 
 def _serve(inbox: queue.SimpleQueue[Callable[[], None]]) -> None:

@@ -50,18 +50,24 @@ def _as_vector(context: Any, builder: Any, value: Any, source: Any, kind: _Vecto
     return _shuffled(builder, single, empty, [0] * kind.lanes)
 
 
-def _pointer(context: Any, builder: Any, array: Any, at: Any, count: int) -> Any:
-    if config.BOUNDSCHECK:
-        past = builder.icmp_signed(">", builder.add(at, _WORD(count)), array.nitems)
+def _member(context: Any, builder: Any, kind: Any, array: Any, name: str) -> Any:
+    return context.data_model_manager[kind].get(builder, array, name)
+
+
+def _pointers(context: Any, builder: Any, kind: Any, array: Any, positions: Any, count: int) -> list[Any]:
+    """Where `count` elements lie, from each of the int64 `positions` on."""
+    for at in positions if config.BOUNDSCHECK else ():
+        size = _member(context, builder, kind, array, "nitems")
+        past = builder.icmp_signed(">", builder.add(at, _WORD(count)), size)
         with cgutils.if_unlikely(builder, builder.or_(past, builder.icmp_signed("<", at, _WORD(0)))):
             context.call_conv.return_user_exc(builder, IndexError, ("vector access is out of bounds",))
-    return builder.gep(array.data, [at])
+    data = _member(context, builder, kind, array, "data")
+    return [builder.gep(data, [at]) for at in positions]
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: _VectorType) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
     at = context.cast(builder, args[1], signature.args[1], types.int64)
-    first = _pointer(context, builder, array, at, kind.lanes)
+    (first,) = _pointers(context, builder, signature.args[0], args[0], [at], kind.lanes)
     return builder.bitcast(first, context.get_value_type(kind).as_pointer())
 
 
@@ -77,11 +83,9 @@ def _packed(builder: Any, values: list[Any]) -> Any:
 
 
 def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    positions = (
-        context.cast(builder, at, signature.args[1].element, types.int64) for at in _lanes(builder, args[1])
-    )
-    return [_pointer(context, builder, array, at, 1) for at in positions]
+    element = signature.args[1].element
+    positions = [context.cast(builder, at, element, types.int64) for at in _lanes(builder, args[1])]
+    return _pointers(context, builder, signature.args[0], args[0], positions, 1)
 
 
 @intrinsic(prefer_literal=True)
@@ -157,7 +161,7 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
     """Start fetching position `at` of `array` into the cache. Any position is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
+        data = _member(context, builder, array, args[0], "data")
         address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
         hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
