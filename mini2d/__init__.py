@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mini2d._results.motion import Advance as Advance
     from mini2d._results.motion import Slide as Slide
     from mini2d._results.nearest import Nearest as Nearest
+    from mini2d._results.outlines import Outlines as Outlines
     from mini2d._results.rays import RayHits as RayHits
     from mini2d._results.rays import Sweep as Sweep
     from mini2d._runtime.errors import TooManyPairs as TooManyPairs
@@ -31,13 +32,16 @@ if TYPE_CHECKING:
     from mini2d._search.broadphase import Broadphase as Broadphase
     from mini2d._search.broadphase import Candidates as Candidates
     from mini2d._search.bsp import BSP as BSP
+    from mini2d._search.circles import circle_pairs as circle_pairs
     from mini2d._search.grid import Grid as Grid
     from mini2d._search.index import Index as Index
     from mini2d._search.linear import BruteForce as BruteForce
     from mini2d._search.linear import SweepAndPrune as SweepAndPrune
+    from mini2d._search.neighbors import clusters as clusters
     from mini2d._search.neighbors import count_neighbors as count_neighbors
     from mini2d._search.neighbors import nearest_neighbors as nearest_neighbors
     from mini2d._search.neighbors import neighbors as neighbors
+    from mini2d._search.neighbors import pair_vectors as pair_vectors
     from mini2d._search.neighbors import radius_pairs as radius_pairs
     from mini2d._search.overlap import overlap_pairs as overlap_pairs
     from mini2d._search.trees import BVH as BVH
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
     from mini2d._viz import animate as animate
     from mini2d._viz import plot as plot
     from mini2d._world.column import Column as Column
+    from mini2d._world.rewind import Snapshot as Snapshot
     from mini2d._world.warmup import warmup as warmup
     from mini2d._world.world import World as World
 
@@ -75,6 +80,9 @@ _HOMES = {
     "RayHits": "_results.rays",
     "get_num_threads": "_runtime.threads",
     "set_num_threads": "_runtime.threads",
+    "circle_pairs": "_search.circles",
+    "clusters": "_search.neighbors",
+    "pair_vectors": "_search.neighbors",
     "count_neighbors": "_search.neighbors",
     "nearest_neighbors": "_search.neighbors",
     "neighbors": "_search.neighbors",
@@ -86,6 +94,8 @@ _HOMES = {
     "Advance": "_results.motion",
     "Column": "_world.column",
     "Contacts": "_results.contacts",
+    "Outlines": "_results.outlines",
+    "Snapshot": "_world.rewind",
     "Slide": "_results.motion",
     "Sweep": "_results.rays",
     "World": "_world.world",

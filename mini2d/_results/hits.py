@@ -8,6 +8,7 @@ Make one with `Hits(offsets, indices, size, distances, vectors)`, which keeps th
 - `vectors` may be a picklable function of the `Hits`, called on first use. It must own what it reads.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, cast
@@ -15,12 +16,16 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_integers, check_reals, real_array
+from mini2d._inputs.arrays import real_array
+from mini2d._inputs.values import as_flags, as_whole
 from mini2d._results.html import counted, summary
-from mini2d._results.kernels import add_up, pick_best
+from mini2d._results.kernels import add_up, lengths_of, pick_best
+from mini2d._results.values import as_values, check_values
 from mini2d._runtime.errors import import_extra
 from mini2d._runtime.names import public
-from mini2d._runtime.types import Floats, Ints
+from mini2d._runtime.types import Array, Floats, Ints
+
+_UNWEIGHTED = np.ones(1)
 
 
 @public()
@@ -73,10 +78,7 @@ class Hits:
         if callable(vectors):
             vectors = vectors(self)
         if self._distances is None and vectors is not None:
-            with np.errstate(under="ignore"):
-                squares = np.square(vectors[:, 0])
-                squares += np.square(vectors[:, 1])
-            self._distances = np.sqrt(squares, out=squares)
+            self._distances = lengths_of(real_array(vectors, "vectors"))
         self._vectors = vectors
 
     @property
@@ -121,50 +123,100 @@ class Hits:
         """`(m, 2)` rows of query, body, in the order of `indices`."""
         return np.column_stack([self._queries(), self.indices])
 
-    def sum(self, values: ArrayLike, *, per_hit: bool = False) -> Floats:
+    def where(self, flags: ArrayLike) -> "Hits":
+        """The same queries with only the flagged hits, in the same order.
+
+        Parameters
+        ----------
+        flags : (m,) array_like of bool
+            One for each hit, in the order of `indices`. For a flag of each body, give `flags[hits.indices]`.
+
+        Examples
+        --------
+        >>> from mini2d import neighbors
+        >>> hits = neighbors([[1, 0], [-1, 0], [2, 0]], 5, queries=[0, 0], sort=True)
+        >>> hits.where(hits.vectors[:, 0] > 0)[0].tolist()
+        [0, 2]
+        """
+        kept = as_flags(flags, "flags")
+        if kept.shape not in [(), self.indices.shape]:
+            raise ValueError(
+                f"flags has shape {kept.shape}; give one for each of the {len(self.indices)} hits, "
+                "such as flags[hits.indices] for a flag of each body"
+            )
+        kept = np.broadcast_to(kept, self.indices.shape)
+        kept_before = np.zeros(len(kept) + 1, np.int64)
+        np.cumsum(kept, out=kept_before[1:])
+        return _rearranged(self, np.flatnonzero(kept), kept_before.take(self.offsets))
+
+    def sum(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
         """Add up the values of each query's bodies.
 
         Parameters
         ----------
         values : (n,) or (n, ...) array_like
-            Finite numbers or vectors, looked up as `values[indices]`.
+            Finite numbers or vectors, real or complex, looked up as `values[indices]`.
         per_hit : bool
             Take one value for each hit, in the order of `indices`, instead of one for each body.
+        weights : (m,) array_like, optional
+            A real factor for each hit.
 
         Returns
         -------
-        (q,) or (q, ...) float64 array, with 0 where a query found nothing.
-        """
-        return self._reduce(add_up, values, per_hit, False, np.float64)
+        (q,) or (q, ...) float64 array, or complex128 for complex values, with 0 where a query found nothing.
 
-    def mean(self, values: ArrayLike, *, per_hit: bool = False) -> Floats:
-        """Like `sum`, divided by each query's count. It is 0 where a query found nothing."""
-        return self._reduce(add_up, values, per_hit, True, np.float64)
+        Examples
+        --------
+        >>> from mini2d import neighbors
+        >>> hits = neighbors([[1, 0], [2, 0]], 5, queries=[0, 0])
+        >>> hits.sum([10, 100]).tolist(), hits.sum([10, 100j], weights=1 / hits.distances).tolist()
+        ([110.0], [(10+50j)])
+        """
+        return self._add_up(values, per_hit, weights, False)
+
+    def mean(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
+        """Like `sum`, divided by each query's count, or by the sum of its weights; 0 where that is 0."""
+        return self._add_up(values, per_hit, weights, True)
 
     def argmax(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
         """Each query's body with the greatest value, or -1. Ties go to the lower index.
 
-        The arguments and the shape are those of `sum`. Vector values give a body for each component.
+        The arguments and the shape are those of `sum`. Vector values give a body for each component. Values
+        are real and may be infinite: `-inf` rules a body out, so a query with no other gets -1.
         """
-        return self._reduce(pick_best, values, per_hit, 1.0, np.int64)
+        return self._pick_best(values, per_hit, 1.0)
 
     def argmin(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
-        """Like `argmax`, for the least value."""
-        return self._reduce(pick_best, values, per_hit, -1.0, np.int64)
+        """Like `argmax`, for the least value. Here `inf` rules a body out."""
+        return self._pick_best(values, per_hit, -1.0)
 
     def to_scipy(self) -> Any:
         """A `scipy.sparse.csr_array` with a row for each query, a column for each body and 1.0 at each hit.
 
-        Its entries are in the order of `indices`, so `matrix.data[:] = hits.distances` weights it.
+        Its entries are in the order of `indices`, so `matrix.data[:] = hits.distances` weights it. Its
+        indices are int32 where they fit, as `scipy.sparse.csgraph` needs.
         """
-        sparse = import_extra("scipy.sparse", "scipy", "Hits.to_scipy")
-        parts = np.ones(len(self.indices)), self.indices.copy(), self.offsets.copy()
+        sparse = import_extra("scipy.sparse", "scipy", "to_scipy")
+        kind = np.int32 if max(len(self), self._size, len(self.indices)) < 2**31 else np.int64
+        parts = np.ones(len(self.indices)), self.indices.astype(kind), self.offsets.astype(kind)
         return sparse.csr_array(parts, shape=(len(self), self._size))
 
-    def _values(self, values: ArrayLike, per_hit: bool) -> Floats:
-        array = real_array(values, "values")
-        if not (finite := np.isfinite(array)).all():
-            check_reals(np.where(finite, 0.0, array), "values")
+    def _add_up(self, values: ArrayLike, per_hit: bool, weights: ArrayLike | None, average: bool) -> Array:
+        array = self._one_each(check_values(as_values(values, "values", True), "values", False), per_hit)
+        factors = _UNWEIGHTED
+        if weights is not None:
+            factors = check_values(real_array(weights, "weights"), "weights", False)
+            if factors.shape not in [(), self.indices.shape]:
+                raise ValueError(
+                    f"weights has shape {factors.shape}; give one for each of the {len(self.indices)} hits"
+                )
+        return self._reduce(add_up, array, per_hit, (factors.reshape(-1), average), array.dtype)
+
+    def _pick_best(self, values: ArrayLike, per_hit: bool, sign: float) -> Ints:
+        array = self._one_each(check_values(as_values(values, "values", False), "values", True), per_hit)
+        return self._reduce(pick_best, array, per_hit, (sign,), np.dtype(np.int64))
+
+    def _one_each(self, array: Array, per_hit: bool) -> Array:
         wanted = len(self.indices) if per_hit else self._size
         if array.ndim == 0:
             return np.full(wanted, array)
@@ -181,12 +233,15 @@ class Hits:
             raise ValueError(f"values has {len(array)} rows; {mend}")
         return array
 
-    def _reduce(self, reduction: Any, values: ArrayLike, per_hit: bool, option: Any, dtype: Any) -> Any:
-        array = self._values(values, per_hit)
-        table = array.reshape(len(array), int(np.prod(array.shape[1:])))
-        out = np.empty((len(self), table.shape[1]), dtype)
-        offsets, indices = as_integers(self.offsets, "offsets"), as_integers(self.indices, "indices")
-        if not reduction(offsets, indices, table, bool(per_hit), option, out):
+    def _reduce(
+        self, reduction: Any, array: Array, per_hit: bool, options: tuple[Any, ...], dtype: Any
+    ) -> Any:
+        table = array.reshape(len(array), math.prod(array.shape[1:]))
+        out = sums = np.empty((len(self), table.shape[1]), dtype)
+        if dtype.kind == "c":  # two columns for each number
+            table, sums = table.view(np.float64), out.view(np.float64)
+        offsets, indices = as_whole(self.offsets, "offsets"), as_whole(self.indices, "indices")
+        if not reduction(offsets, indices, table, bool(per_hit), *options, sums):
             raise ValueError("offsets or indices of these hits were changed and no longer fit; query again")
         return out.reshape(len(self), *array.shape[1:])
 
@@ -195,21 +250,21 @@ def _taken(array: Floats | None, places: Ints) -> Floats | None:
     return None if array is None else array.take(places, axis=0)
 
 
-def _rearranged(hits: Hits, places: Ints) -> Hits:
+def _rearranged(hits: Hits, places: Ints, offsets: Ints) -> Hits:
     vectors = hits._vectors if callable(hits._vectors) else _taken(hits._vectors, places)
     distances = _taken(hits._distances, places)
-    return Hits(hits.offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
+    return Hits(offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
 
 
 def sorted_hits(hits: Hits) -> Hits:
     """`hits` with each query's bodies in rising order."""
     if len(hits) * hits._size >= 2**63:
-        return _rearranged(hits, np.lexsort((hits.indices, hits._queries())))
+        return _rearranged(hits, np.lexsort((hits.indices, hits._queries())), hits.offsets)
     bases = hits._queries()
     bases *= hits._size
     keys = bases + hits.indices
     if hits._distances is not None or isinstance(hits._vectors, np.ndarray):
-        return _rearranged(hits, keys.argsort())
+        return _rearranged(hits, keys.argsort(), hits.offsets)
     keys.sort()
     keys -= bases
     return Hits(hits.offsets, keys, hits._size, None, hits._vectors, by_row=hits._by_row)

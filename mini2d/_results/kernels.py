@@ -5,10 +5,14 @@ Users own a result's arrays and may have written to them, so the reductions chec
 
 import math
 
+import numpy as np
 from numba import uint64
 
 from mini2d._runtime.compile import kernel, part
+from mini2d._runtime.lanes import LANES, item, value_for
 from mini2d._runtime.types import Floats, Ints
+
+_ONES_THEN_ZEROS = np.repeat([1.0, 0.0], LANES)
 
 
 @part
@@ -23,23 +27,43 @@ def _fits(offsets: Ints, indices: Ints, rows: int, per_hit: bool) -> bool:
 
 
 @kernel
-def add_up(offsets: Ints, indices: Ints, values: Floats, per_hit: bool, average: bool, out: Floats) -> bool:
-    """Sum or average `(n, width)` values for each query. False if the hits do not fit the values."""
+def lengths_of(vectors: Floats) -> Floats:
+    lengths = np.empty(len(vectors))
+    for hit in range(len(vectors)):
+        lengths[hit] = math.sqrt(vectors[hit, 0] * vectors[hit, 0] + vectors[hit, 1] * vectors[hit, 1])
+    return lengths
+
+
+@kernel
+def add_up(
+    offsets: Ints, indices: Ints, values: Floats, per_hit: bool, weights: Floats, average: bool, out: Floats
+) -> bool:
+    """Sum or average finite `(n, width)` values for each query, with one weight for all hits or one each.
+
+    False if the hits do not fit the values.
+    """
     if not _fits(offsets, indices, len(values), per_hit):
         return False
     width = values.shape[1]
+    # Two columns a pass, since most values are one number or one x, y.
     for query in range(len(out)):
-        start, stop = uint64(offsets[query]), uint64(offsets[query + 1])
-        divisor = max(offsets[query + 1] - offsets[query], 1) if average else 1
-        # Two columns a pass, since most values are one number or one x, y.
+        start, stop = offsets[query], offsets[query + 1]
         for column in range(0, width, 2):
             left, right = uint64(column), uint64(min(column + 1, width - 1))
-            left_sum = right_sum = 0.0
-            for hit in range(start, stop):
-                row = uint64(hit) if per_hit else uint64(indices[hit])
-                left_sum += values[row, left]
-                right_sum += values[row, right]
-            out[query, left], out[query, right] = left_sum / divisor, right_sum / divisor
+            left_sum = right_sum = total = 0.0
+            # Whole blocks, padded with a weight of zero, make the loop's end predictable.
+            for block in range(start, stop, LANES):
+                for step in range(LANES):
+                    hit = min(block + step, stop - 1)
+                    row = uint64(hit) if per_hit else uint64(item(indices, hit))
+                    weight = value_for(weights, hit) * item(
+                        _ONES_THEN_ZEROS, step + max(block + LANES - stop, 0)
+                    )
+                    left_sum += weight * values[row, left]
+                    right_sum += weight * values[row, right]
+                    total += weight
+            divisor = (total if total != 0 else math.inf) if average else 1.0
+            out[query, left], out[query, right] = left_sum / divisor + 0.0, right_sum / divisor + 0.0
     return True
 
 

@@ -1,18 +1,24 @@
 """`Nearest`: the k nearest bodies of each query.
 
-Make one with `Nearest(indices, distances, vectors)`, which keeps the arrays as they are. `vectors` may be a
-picklable function of the `Nearest`, called on first use; it must own what it reads.
+Make one with `Nearest(indices, distances, vectors, size)`, which keeps the arrays as they are. `vectors` may
+be a picklable function of the `Nearest`, called on first use; it must own what it reads. `size` and `by_row`
+are as for `Hits`.
 `as_k` and `one_per_reach` check the arguments of such queries.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-from mini2d._inputs.arrays import as_count
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mini2d._inputs.arrays import as_count, real_array
+from mini2d._results.hits import Hits
 from mini2d._results.html import counted, summary
+from mini2d._results.values import as_values, check_values
 from mini2d._runtime.errors import TooManyPairs
 from mini2d._runtime.names import public
-from mini2d._runtime.types import Flags, Floats, Ints
+from mini2d._runtime.types import Array, Flags, Floats, Ints
 
 
 @public()
@@ -34,12 +40,25 @@ class Nearest:
     Nearest(1 query, k=3, 2 found)
     >>> near.indices.tolist(), near.distances.tolist()
     ([[1, 0, -1]], [[1.0, 5.0, inf]])
+    >>> near.mean([10, 20]).tolist()
+    [15.0]
     """
 
+    # For pickles that hold neither.
+    _size: int | None = None
+    _by_row = False
+
     def __init__(
-        self, indices: Ints, distances: Floats, vectors: "Floats | Callable[[Nearest], Floats]"
+        self,
+        indices: Ints,
+        distances: Floats,
+        vectors: "Floats | Callable[[Nearest], Floats]",
+        size: int | None = None,
+        *,
+        by_row: bool = False,
     ) -> None:
         self.indices, self.distances, self._vectors = indices, distances, vectors
+        self._size, self._by_row = size, by_row
 
     @property
     def found(self) -> Flags:
@@ -64,9 +83,70 @@ class Nearest:
     def _repr_html_(self) -> str:
         return summary(self, ["indices", "distances"])
 
+    def sum(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
+        """Add up the values of each query's bodies, as `Hits.sum` does.
 
-def one_per_reach(points: Floats, reaches: Floats) -> Floats:
-    """`points`, repeated if a single one is to ask with each of a list of distances."""
+        `weights`, and `values` with `per_hit=True`, have the shape `(q, k)` or `(q, k, ...)`. What they hold
+        where nothing was found is ignored.
+        """
+        return self._hits().sum(
+            self._values(values, per_hit, True), per_hit=per_hit, weights=self._weights(weights)
+        )
+
+    def mean(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
+        """Like `sum`, divided by the number found, or by the sum of their weights; 0 where that is 0."""
+        return self._hits().mean(
+            self._values(values, per_hit, True), per_hit=per_hit, weights=self._weights(weights)
+        )
+
+    def argmax(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
+        """Each query's body with the greatest value, or -1, as in `Hits.argmax`."""
+        return self._hits().argmax(self._values(values, per_hit, False), per_hit=per_hit)
+
+    def argmin(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
+        """Like `argmax`, for the least value."""
+        return self._hits().argmin(self._values(values, per_hit, False), per_hit=per_hit)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_array` with a row for each query, a column for each body and 1.0 at each hit.
+
+        Each row is nearest first, so `matrix.data[:] = near.distances[near.found]` weights it.
+        """
+        return self._hits().to_scipy()
+
+    def _hits(self) -> Hits:
+        found, offsets = self.found, np.zeros(len(self) + 1, np.int64)
+        np.cumsum(np.count_nonzero(found, axis=1), out=offsets[1:])
+        size = int(self.indices.max(initial=-1)) + 1 if self._size is None else self._size
+        return Hits(offsets, self.indices[found], size, by_row=self._by_row)
+
+    def _values(self, values: ArrayLike, per_hit: bool, adds: bool) -> ArrayLike:
+        return self._where_found(as_values(values, "values", adds), "values", not adds) if per_hit else values
+
+    def _weights(self, weights: ArrayLike | None) -> Array | None:
+        return (
+            None if weights is None else self._where_found(real_array(weights, "weights"), "weights", False)
+        )
+
+    def _where_found(self, array: Array, name: str, allow_inf: bool) -> Array:
+        """One entry for each body found, from one for each place."""
+        if array.ndim == 0:
+            return array
+        if array.shape[:2] != self.indices.shape:
+            raise ValueError(
+                f"{name} has shape {array.shape}; give one for each place of {self.indices.shape}"
+            )
+        found = self.found
+        picked = array.reshape(found.size, *array.shape[2:]).compress(found.ravel(), axis=0)
+        if not np.isfinite(picked).all():  # so that an error names the query's row
+            check_values(
+                np.where(found.reshape(found.shape + (1,) * (array.ndim - 2)), array, 0), name, allow_inf
+            )
+        return picked
+
+
+def one_per_reach(points: Floats, reaches: Array) -> Floats:
+    """`points`, repeated if a single one is to ask with each of a list of distances or arenas."""
     return points.repeat(len(reaches), axis=0) if len(points) == 1 and reaches.ndim == 1 else points
 
 

@@ -6,15 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, as_points, as_real, as_reals, real_array
+from mini2d._inputs.values import as_whole
 from mini2d._results.hits import Hits, sorted_hits
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.types import Floats, Ints
-from mini2d._search.point_sets import PointSets, count_hits, list_hits, list_nearest, list_pairs
-from mini2d._spatial.points.metric import Period, squared_limits, wrapped
+from mini2d._search.groups import as_arenas, refuse_without
+from mini2d._search.point_sets import PointSets, count_hits, label_groups, list_hits, list_nearest, list_pairs
+from mini2d._search.rounds import Round, rounds_of
+from mini2d._spatial.points.metric import Period, measure_pairs, squared_limits, wrapped
+from mini2d._spatial.points.searches import Job
+
+_BY_POSITION = np.empty(0, np.int32)
 
 
-def _as_period(period: ArrayLike | None) -> Period:
+def as_period(period: ArrayLike | None) -> Period:
     if period is None:
         return math.inf, math.inf
     lengths = real_array(period, "period")
@@ -25,16 +31,39 @@ def _as_period(period: ArrayLike | None) -> Period:
 
 
 def _as_search(
-    points: ArrayLike, queries: ArrayLike | None, period: ArrayLike | None, reach: ArrayLike, name: str
-) -> tuple[PointSets, Floats]:
-    """The sets, and the squares of `reach`: one for all queries, or one each."""
-    lengths, radii = _as_period(period), real_array(reach, name)
+    points: ArrayLike,
+    queries: ArrayLike | None,
+    period: ArrayLike | None,
+    reach: ArrayLike,
+    name: str,
+    arena: ArrayLike,
+    query_arena: ArrayLike,
+) -> tuple[PointSets, list[Round]]:
+    """The checked sets, and the searches that find each query's points within `reach`."""
+    lengths, radii = as_period(period), real_array(reach, name)
     own = askers = wrapped(as_points(points, "points"), lengths)
-    if queries is not None:
-        askers = wrapped(one_per_reach(as_points(queries, "queries"), radii), lengths)
+    arenas = query_arenas = as_arenas(arena, "arena", len(own))
+    if queries is None:
+        refuse_without(query_arena, "query_arena", "queries")
+    else:
+        askers = one_per_reach(as_points(queries, "queries"), radii)
+        askers = wrapped(one_per_reach(askers, as_whole(query_arena, "query_arena")), lengths)
+        query_arenas = as_arenas(query_arena, "query_arena", len(askers))
     shape = radii.shape if radii.size == 1 else (len(askers),)
-    radii = as_reals(radii, name, shape, 0, allow_inf=name == "max_distance")
-    return PointSets(own, askers, lengths), squared_limits(radii.reshape(-1))
+    limits = squared_limits(as_reals(radii, name, shape, 0, allow_inf=name == "max_distance").reshape(-1))
+    job = Job(own, _BY_POSITION, askers, _BY_POSITION, lengths, limits, queries is None)
+    return PointSets(own, askers, lengths), rounds_of(job, arenas, query_arenas, both_ways=True)
+
+
+def _as_pair_search(
+    points: ArrayLike, radius: float, period: ArrayLike | None, arena: ArrayLike
+) -> tuple[list[Round], int]:
+    """The searches that find each pair within `radius`, and the number of points."""
+    own, lengths = as_points(points, "points"), as_period(period)
+    limits = squared_limits(np.array([as_real(radius, "radius", 0)]))
+    own, arenas = own if period is None else wrapped(own, lengths), as_arenas(arena, "arena", len(own))
+    job = Job(own, _BY_POSITION, own, _BY_POSITION, lengths, limits, True)
+    return rounds_of(job, arenas, arenas, both_ways=False), len(own)
 
 
 def radius_pairs(
@@ -44,6 +73,7 @@ def radius_pairs(
     period: ArrayLike | None = None,
     sort: bool = False,
     max_pairs: int = MAX_PAIRS,
+    arena: ArrayLike = 0,
 ) -> Ints:
     """Every pair of points within `radius` of each other, once.
 
@@ -59,6 +89,9 @@ def radius_pairs(
         Put the pairs in lexicographic order. Either way, the order is the same on every run.
     max_pairs : int
         Raise `TooManyPairs` rather than return more than this.
+    arena : int or (n,) array_like
+        The frame, image or world of each point. Two points meet if their arenas are equal or one is
+        `ANY_ARENA`.
 
     Returns
     -------
@@ -70,12 +103,63 @@ def radius_pairs(
     [[0, 1]]
     >>> radius_pairs([[0, 0], [3, 4], [19, 0]], 5, period=(20, 20), sort=True).tolist()
     [[0, 1], [0, 2]]
+    >>> radius_pairs([[0, 0], [1, 0], [2, 0]], 5, arena=[7, 8, 7]).tolist()
+    [[0, 2]]
     """
-    checked, lengths = as_points(points, "points"), _as_period(period)
-    limit = squared_limits(np.array([as_real(radius, "radius", 0)])).item()
-    if period is not None:
-        checked = wrapped(checked, lengths)
-    return list_pairs(checked, lengths, limit, as_count(max_pairs, "max_pairs"), sort)
+    return list_pairs(*_as_pair_search(points, radius, period, arena), as_count(max_pairs, "max_pairs"), sort)
+
+
+def pair_vectors(points: ArrayLike, pairs: ArrayLike, *, period: ArrayLike | None = None) -> Floats:
+    """The step from the first to the second point of each pair.
+
+    Parameters
+    ----------
+    points : (n, 2) array_like
+    pairs : (m, 2) array_like
+        Rows of `points`, as `radius_pairs` and `circle_pairs` give them.
+    period : (width, height), optional
+        Wraps the world, as in `radius_pairs`. Each step then goes the short way round.
+
+    Returns
+    -------
+    (m, 2) float64 array.
+
+    Examples
+    --------
+    >>> pair_vectors([[0, 0], [3, 4], [19, 0]], [[0, 1], [0, 2]], period=20).tolist()
+    [[3.0, 4.0], [-1.0, 0.0]]
+    """
+    own, lengths, rows = as_points(points, "points"), as_period(period), as_whole(pairs, "pairs")
+    if rows.shape[1:] != (2,) and rows.shape not in [(0,), (2,)]:
+        raise ValueError(f"pairs has shape {rows.shape}; give (m, 2) rows of points")
+    rows = rows.reshape(-1, 2)
+    vectors = np.empty(rows.shape)
+    bad = measure_pairs(own if period is None else wrapped(own, lengths), lengths, rows, vectors)
+    if bad >= 0:
+        raise ValueError(
+            f"pairs row {bad} is {rows[bad].tolist()}; give rows of the {len(own):,} points, from 0"
+        )
+    return vectors
+
+
+def clusters(
+    points: ArrayLike, radius: float, *, period: ArrayLike | None = None, arena: ArrayLike = 0
+) -> Ints:
+    """Label the groups of points that chains of steps within `radius` link.
+
+    These are the connected components of `radius_pairs`, whose arguments it takes. It stores no pairs, so any
+    radius is safe.
+
+    Returns
+    -------
+    (n,) int64 array. Groups are numbered from 0, in the order of their first members.
+
+    Examples
+    --------
+    >>> clusters([[0, 0], [9, 0], [2, 0], [1, 0]], 1).tolist()
+    [0, 1, 0, 0]
+    """
+    return label_groups(*_as_pair_search(points, radius, period, arena))
 
 
 def neighbors(
@@ -86,6 +170,8 @@ def neighbors(
     period: ArrayLike | None = None,
     sort: bool = False,
     max_pairs: int = MAX_PAIRS,
+    arena: ArrayLike = 0,
+    query_arena: ArrayLike = 0,
 ) -> Hits:
     """The points within `radius` of each query.
 
@@ -102,6 +188,8 @@ def neighbors(
         Put each query's points in row order.
     max_pairs : int
         Raise `TooManyPairs` rather than return more hits than this.
+    arena, query_arena : int, or (n,) and (q,) array_like
+        The arena of each of `points` and of `queries`, as in `radius_pairs`.
 
     Returns
     -------
@@ -116,14 +204,20 @@ def neighbors(
     >>> neighbors(enemies, [3, 1], queries=[[1, 1], [5, 5]]).argmax(progress).tolist()
     [1, -1]
     """
-    sets, limits = _as_search(points, queries, period, radius, "radius")
-    offsets, indices = list_hits(sets, limits, as_count(max_pairs, "max_pairs"))
+    sets, rounds = _as_search(points, queries, period, radius, "radius", arena, query_arena)
+    offsets, indices = list_hits(rounds, len(sets.queries), as_count(max_pairs, "max_pairs"))
     hits = Hits(offsets, indices, len(sets.points), vectors=sets.vectors, by_row=True)
     return sorted_hits(hits) if sort else hits
 
 
 def count_neighbors(
-    points: ArrayLike, radius: ArrayLike, *, queries: ArrayLike | None = None, period: ArrayLike | None = None
+    points: ArrayLike,
+    radius: ArrayLike,
+    *,
+    queries: ArrayLike | None = None,
+    period: ArrayLike | None = None,
+    arena: ArrayLike = 0,
+    query_arena: ArrayLike = 0,
 ) -> Ints:
     """How many points are within `radius` of each query. It stores no pairs, so any radius is safe.
 
@@ -138,7 +232,8 @@ def count_neighbors(
     >>> count_neighbors([[0, 0], [1, 0], [2, 0]], 1).tolist()
     [1, 2, 1]
     """
-    return count_hits(*_as_search(points, queries, period, radius, "radius"))
+    sets, rounds = _as_search(points, queries, period, radius, "radius", arena, query_arena)
+    return count_hits(rounds, len(sets.queries))
 
 
 def nearest_neighbors(
@@ -149,6 +244,8 @@ def nearest_neighbors(
     period: ArrayLike | None = None,
     max_distance: ArrayLike = math.inf,
     max_pairs: int = MAX_PAIRS,
+    arena: ArrayLike = 0,
+    query_arena: ArrayLike = 0,
 ) -> Nearest:
     """The `k` nearest points of each query, nearest first. Ties go to the lower row.
 
@@ -165,6 +262,8 @@ def nearest_neighbors(
         Leave out points further away than this.
     max_pairs : int
         Raise `TooManyPairs` if `q * k` is more than this.
+    arena, query_arena : int, or (n,) and (q,) array_like
+        The arena of each of `points` and of `queries`, as in `radius_pairs`.
 
     Returns
     -------
@@ -177,5 +276,6 @@ def nearest_neighbors(
     >>> near.indices.tolist(), near.distances.tolist()
     ([[1], [0], [1]], [[1.0], [1.0], [4.0]])
     """
-    sets, limits = _as_search(points, queries, period, max_distance, "max_distance")
-    return Nearest(*list_nearest(sets, limits, as_k(k, len(sets.queries), max_pairs)), sets.vectors)
+    sets, rounds = _as_search(points, queries, period, max_distance, "max_distance", arena, query_arena)
+    found = list_nearest(rounds, len(sets.queries), as_k(k, len(sets.queries), max_pairs))
+    return Nearest(*found, sets.vectors, len(sets.points), by_row=True)

@@ -1,28 +1,30 @@
-"""Chooses a structure for each search, and shares its queries among threads."""
+"""Runs the searches among points, and joins the answers of their rounds."""
 
+import functools
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._inputs.arrays import as_integers
+from mini2d._inputs.values import as_whole
 from mini2d._results.hits import Hits
 from mini2d._results.nearest import Nearest
 from mini2d._runtime.errors import too_many_pairs
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.threads import run_pieces, spans
-from mini2d._runtime.types import Floats, Ints, Rows
+from mini2d._runtime.types import Floats, Ints
+from mini2d._search.rounds import PLACES_PER_PIECE, Plan, Round, tree_plan
 from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.points import grid_radius, tree_radius
-from mini2d._spatial.points.grid import build_grid
+from mini2d._spatial.points import grid, grid_radius, tree_radius
+from mini2d._spatial.points.links import number_groups
 from mini2d._spatial.points.metric import Period, measure
-from mini2d._spatial.points.tree import PointTree, build_tree, without_stacks
+from mini2d._spatial.points.searches import Job, rename, tree_search
+from mini2d._spatial.points.tree import sorted_tree, without_stacks
 from mini2d._spatial.points.tree_nearest import find_nearest
 
-_PLACES_PER_PIECE = 16384
-_MOST_AREA_RATIO = 8  # of the widest query to the average, since a grid scans as far for every one
 _NO_LIMIT = 2**62
+_STASHED_PER_QUERY = 15  # so that a position in the stash fits 32 bits
+_PairPiece = tuple[Callable[..., int], int]  # a function of keys and a limit, and how many points it serves
 
 
 class PointSets(NamedTuple):
@@ -32,114 +34,153 @@ class PointSets(NamedTuple):
     queries: Floats  # the same array where the points ask
     period: Period
 
-    def asks_itself(self) -> bool:
-        return self.queries is self.points
-
-    def has_no_answers(self) -> bool:
-        return len(self.queries) == 0 or len(self.points) <= self.asks_itself()
-
     def vectors(self, result: Hits | Nearest) -> Floats:
-        indices = as_integers(result.indices, "indices")
+        indices = as_whole(result.indices, "indices")
         if isinstance(result, Hits):
-            offsets = as_integers(result.offsets, "offsets")
+            offsets = as_whole(result.offsets, "offsets")
         else:
             offsets = np.arange(len(indices) + 1, dtype=np.int64) * indices.shape[1]
-        vectors = np.zeros((*indices.shape, 2))
+        vectors = np.empty((*indices.shape, 2))
         measure(*self, offsets.reshape(-1), indices.reshape(-1), vectors.reshape(-1, 2))
         return vectors
 
 
-class _Plan(NamedTuple):
-    kernels: ModuleType
-    search: tuple[Any, ...]  # the first argument of every kernel
-    pieces: list[tuple[int, int]]
-
-    def run(self, kernel: Callable[..., Any], *rest: Any) -> None:
-        run_pieces(lambda piece: kernel(self.search, *piece, *rest), self.pieces)
-
-
-def _by_place(limits: Floats, rows: Rows, count: int) -> Floats:
-    """The limit of each query in the order of `rows`, and a negative one for padding."""
-    placed = np.empty(len(rows))
-    placed[:count] = limits if len(limits) == 1 else limits[rows[:count]]
-    placed[count:] = -1.0
-    return placed
-
-
-def _tree_plan(sets: PointSets, tree: PointTree, limits: Floats, piece_size: int) -> _Plan:
-    queries = tree if sets.asks_itself() else build_tree(sets.queries)
-    limits = _by_place(limits, queries.rows, queries.stops[queries.root])
-    pieces = spans(queries.leaves, max(1, piece_size // LANES))
-    return _Plan(tree_radius, (tree, queries, sets.period, limits, sets.asks_itself()), pieces)
+def _pair_pieces(job: Job) -> list[_PairPiece]:
+    limit = job.limits.item()
+    structure: Any = grid.sorted_grid(job.points, limit, True, grid.CROWDING)
+    kernels, unit = (grid_radius, 1) if structure.columns else (tree_radius, LANES)
+    if not structure.columns:
+        structure = sorted_tree(job.points)
+    rename(structure.rows, job.rows)
+    return [
+        (
+            functools.partial(kernels.find_pairs, structure, job.period, limit, start, stop),
+            unit * (stop - start),
+        )
+        for start, stop in spans(-(-len(job.points) // unit), PLACES_PER_PIECE // unit)
+    ]
 
 
-def _radius_plan(sets: PointSets, limits: Floats, lists_hits: bool) -> _Plan:
-    lists_all_pairs = lists_hits and sets.asks_itself() and len(limits) == 1
-    widest = float(limits.max())
-    alike = len(limits) == 1 or widest <= _MOST_AREA_RATIO * limits.mean()
-    grid = build_grid(sets.points, widest, lists_all_pairs) if alike else None
-    if grid is None:
-        return _tree_plan(sets, build_tree(sets.points), limits, _PLACES_PER_PIECE // 2)
-    # In any order that keeps neighbours together, queries find their cells in the cache.
-    queries, count = grid if sets.asks_itself() else build_tree(sets.queries), len(sets.queries)
-    if len(limits) > 1:
-        limits = _by_place(limits, queries.rows, count)
-    search = grid, (queries.xs, queries.ys, queries.rows), sets.period, limits, sets.asks_itself()
-    return _Plan(grid_radius, search, spans(count, _PLACES_PER_PIECE))
+def _pair_pieces_of_arenas(plan: Plan) -> list[_PairPiece]:
+    ranges = plan.search[1]
+    return [
+        (
+            functools.partial(plan.kernels.find_pairs, plan.search, start, stop),
+            int(np.diff(ranges[start:stop, :2]).sum()),
+        )
+        for start, stop in plan.pieces
+    ]
 
 
-def list_pairs(points: Floats, period: Period, limit: float, max_pairs: int, sort: bool) -> Ints:
-    if len(points) < 2:
-        return np.empty((0, 2), np.int64)
-    grid = build_grid(points, limit, lists_all_pairs=True)
-    structure: Any = grid or build_tree(points)
-    kernels, unit = (grid_radius, 1) if grid else (tree_radius, LANES)
-    pieces = spans(-(-len(points) // unit), _PLACES_PER_PIECE // unit)
-    return collect_pairs(
-        lambda piece, keys, most: kernels.find_pairs(structure, period, limit, *pieces[piece], keys, most),
-        [unit * (stop - start) for start, stop in pieces],
-        max_pairs,
-        sort,
-    )
+def list_pairs(rounds: list[Round], count: int, max_pairs: int, sort: bool) -> Ints:
+    """The pairs among `count` points, from rounds that ask one way only."""
+    pieces = [piece for job in rounds[0].jobs for piece in _pair_pieces(job)]
+    if rounds[0].small_arenas:
+        pieces += _pair_pieces_of_arenas(rounds[0].small_arenas)
+    sizes, sorts_now = [size for _, size in pieces], sort and len(rounds) == 1
+    pairs = collect_pairs(lambda piece, *rest: pieces[piece][0](*rest), sizes, max_pairs, sorts_now)
+    if len(rounds) == 1:
+        return pairs
+    across = Hits(*_list_round(rounds[1], count, len(pairs), max_pairs), count).pairs()
+    pairs = np.concatenate([pairs, np.sort(across, axis=1)])
+    return pairs.take(np.argsort(pairs @ [count, 1]), axis=0) if sort else pairs
 
 
-def count_hits(sets: PointSets, limits: Floats) -> Ints:
-    counts = np.zeros(len(sets.queries), np.int64)
-    if not sets.has_no_answers():
-        plan = _radius_plan(sets, limits, lists_hits=False)
-        plan.run(plan.kernels.count_within, counts, _NO_LIMIT)
-    return counts
+def count_hits(rounds: list[Round], queries: int) -> Ints:
+    counts = [np.zeros(queries, np.int64) for _ in rounds]
+    for searches, own in zip(rounds, counts, strict=True):
+        for plan in searches.radius_plans(lists_hits=False):
+            plan.run(plan.kernels.count_within, own, _NO_LIMIT)
+    return functools.reduce(np.add, counts)
 
 
-def list_hits(sets: PointSets, limits: Floats, max_pairs: int) -> tuple[Ints, Ints]:
-    """Offsets and indices. Hits are counted first, so that they are written straight to their places."""
-    offsets = np.zeros(len(sets.queries) + 1, np.int64)
-    if sets.has_no_answers():
-        return offsets, np.empty(0, np.int64)
-    plan = _radius_plan(sets, limits, lists_hits=True)
-    totals: list[int] = []
+def _list_round(searches: Round, queries: int, listed: int, max_pairs: int) -> tuple[Ints, Ints]:
+    """Offsets and indices, if they fit `max_pairs` beside the hits `listed` already.
 
-    def count(*arguments: Any) -> None:
-        totals.append(plan.kernels.count_within(*arguments, max_pairs - sum(totals)))
+    Hits are counted first, so that they are written straight to their places. A lone grid stashes them as it
+    counts, and only pieces with more hits than the stash holds search twice.
+    """
+    plans, offsets, totals = searches.radius_plans(lists_hits=True), np.zeros(queries + 1, np.int64), [listed]
+
+    def count(kernel: Callable[..., int], *arguments: Any) -> int:
+        totals.append(total := kernel(*arguments, offsets[1:], max_pairs - sum(totals)))
         if sum(totals) > max_pairs:
             raise too_many_pairs(max_pairs)
+        return total
 
-    plan.run(count, offsets[1:])
+    stashes = len(plans) == 1 and plans[0].kernels is grid_radius
+    if stashes:
+        _, search, pieces = plans[0]
+        stash, starts = np.empty(_STASHED_PER_QUERY * queries + LANES, np.int32), np.zeros(queries, np.uint32)
+        fitted = run_pieces(
+            lambda piece: (
+                count(grid_radius.stash_within, search, *piece, _STASHED_PER_QUERY, stash, starts)
+                <= _STASHED_PER_QUERY * (piece[1] - piece[0]) - LANES
+            ),
+            pieces,
+        )
+        plans = [
+            Plan(grid_radius, search, [piece for piece, fits in zip(pieces, fitted, strict=True) if not fits])
+        ]
+        stashes = any(fitted)
+    else:
+        for plan in plans:
+            plan.run(functools.partial(count, plan.kernels.count_within))
     np.cumsum(offsets, out=offsets)
     indices = np.empty(offsets[-1], np.int64)
-    plan.run(plan.kernels.list_within, offsets, indices)
+    if stashes:
+        rows = spans(queries, 4 * PLACES_PER_PIECE)
+        run_pieces(lambda span: grid_radius.unstash(stash, starts, *span, offsets, indices), rows)
+    for plan in plans:
+        plan.run(plan.kernels.list_within, offsets, indices)
     return offsets, indices
 
 
-def list_nearest(sets: PointSets, limits: Floats, k: int) -> tuple[Ints, Floats]:
-    shape = len(sets.queries), k
-    if sets.has_no_answers() or k == 0:
-        return np.full(shape, -1, np.int64), np.full(shape, np.inf)
-    indices, distances = np.empty(shape, np.int64), np.empty(shape)
-    # No answer has a point that k others in the same spot precede, and all such points get the same answer.
-    tree, dropped, twins = without_stacks(build_tree(sets.points), k + sets.asks_itself())
-    plan = _tree_plan(sets, tree, limits, 2 * _PLACES_PER_PIECE // max(k, 8))
-    plan.run(find_nearest, distances, indices)
-    if sets.asks_itself() and len(dropped):
-        indices[dropped], distances[dropped] = indices.take(twins, axis=0), 0.0
+def list_hits(rounds: list[Round], queries: int, max_pairs: int) -> tuple[Ints, Ints]:
+    offsets, indices = _list_round(rounds[0], queries, 0, max_pairs)
+    if len(rounds) == 1:
+        return offsets, indices
+    more_offsets, more = _list_round(rounds[1], queries, len(indices), max_pairs)
+    return offsets + more_offsets, np.insert(indices, offsets[1:].repeat(np.diff(more_offsets)), more)
+
+
+def _nearest_in_round(searches: Round, queries: int, k: int) -> tuple[Ints, Floats]:
+    indices, distances = np.empty((queries, k), np.int64), np.empty((queries, k))
+    if sum(len(job.queries) for job in searches.jobs) < queries:
+        indices[:], distances[:] = -1, np.inf
+    for job in searches.jobs:
+        whole, asking, period, limits, skip_self = tree_search(job)
+        # No answer has a point that k others in the same spot precede, and all such points get one answer.
+        tree, dropped, twins = without_stacks(whole, k + skip_self)
+        if skip_self and len(dropped):
+            padding = np.full(-tree.stops[tree.root] % LANES, -1.0)
+            asking, limits = (
+                tree,
+                np.append(limits[np.isin(whole.rows, tree.rows[: tree.stops[tree.root]])], padding),
+            )
+        plan = tree_plan((tree, asking, period, limits, skip_self), 2 * PLACES_PER_PIECE // max(k, 8))
+        plan.run(find_nearest, distances, indices)
+        if skip_self and len(dropped):
+            indices[dropped], distances[dropped] = indices.take(twins, axis=0), 0.0
+    if searches.small_arenas:
+        searches.small_arenas.run(searches.small_arenas.kernels.find_nearest, distances, indices)
     return indices, distances
+
+
+def list_nearest(rounds: list[Round], queries: int, k: int) -> tuple[Ints, Floats]:
+    answers = [_nearest_in_round(searches, queries, k) for searches in (rounds if k else [Round([])])]
+    if len(answers) == 1:
+        return answers[0]
+    indices, distances = map(np.hstack, zip(*answers, strict=True))
+    best = np.lexsort((indices, distances))[:, :k]
+    return np.take_along_axis(indices, best, 1), np.take_along_axis(distances, best, 1)
+
+
+def label_groups(rounds: list[Round], count: int) -> Ints:
+    """The linked groups of `count` points. All links go into one forest, so there is one thread."""
+    parents = np.arange(count, dtype=np.int32)
+    for searches in rounds:
+        for plan in searches.radius_plans(lists_hits=False):
+            for piece in plan.pieces:
+                plan.kernels.link_within(plan.search, *piece, parents)
+    return number_groups(parents)

@@ -119,3 +119,81 @@ def test_found_follows_the_indices():
     ):
         copy = pickle.loads(pickle.dumps(result))
         assert (repr(copy), len(copy), copy.found.tolist()) == (shown, 3, [[True, False]] * 3)
+
+
+@given(lists_of_bodies, st.sampled_from([(), (3,)]), st.booleans(), st.integers(0, 99))
+def test_weights_and_complex_values_match_loops(lists, row, per_hit, seed):
+    hits, rng = hits_of(lists), np.random.default_rng(seed)
+    values = rng.integers(-2, 3, (BODIES, *row, 2)) @ [1, 1j]
+    weights, given_values = (
+        rng.integers(-1, 3, len(hits.indices)),
+        values[hits.indices] if per_hit else values,
+    )
+    sums, means = (reduce(given_values, per_hit=per_hit, weights=weights) for reduce in (hits.sum, hits.mean))
+    assert sums.dtype == means.dtype == np.complex128 and sums.shape == (len(lists), *row)
+    for query, bodies in enumerate(hits):
+        own = weights[hits.offsets[query] : hits.offsets[query + 1]]
+        assert np.all(sums[query] == own @ values[bodies])
+        assert np.allclose(means[query], sums[query] / own.sum() if own.sum() else 0)
+
+
+@given(lists_of_bodies, st.integers(0, 99))
+def test_where_keeps_the_flagged_hits(lists, seed):
+    pairs = hits_of(lists).pairs()
+    flags = np.random.default_rng(seed).random(len(pairs)) < 0.5
+    for vectors in (pairs * 1.0, lambda hits: hits.pairs() * 1.0):
+        kept = hits_of(lists, vectors=vectors).where(flags)
+        assert len(kept) == len(lists)
+        assert np.array_equal(kept.pairs(), pairs[flags]) and np.array_equal(kept.vectors, pairs[flags])
+        assert np.allclose(kept.distances, np.hypot(*pairs[flags].T))
+
+
+@given(lists_of_bodies, st.integers(0, 99))
+def test_nearest_reduces_as_hits_do(lists, seed):
+    hits, rng = hits_of(lists), np.random.default_rng(seed)
+    indices = np.array([row + [-1] * (BODIES - len(row)) for row in lists], np.int64).reshape(-1, BODIES)
+    distances = np.where(indices < 0, np.inf, rng.random(indices.shape))
+    near, values = Nearest(indices, distances, None, BODIES), rng.random((BODIES, 2))
+    for name in ("sum", "mean", "argmax", "argmin"):
+        ours, theirs = getattr(near, name), getattr(hits, name)
+        assert np.array_equal(ours(values), theirs(values))
+        assert np.array_equal(ours(distances, per_hit=True), theirs(distances[near.found], per_hit=True))
+    assert np.array_equal(
+        near.mean(values, weights=distances), hits.mean(values, weights=distances[near.found])
+    )
+    assert np.array_equal(near.to_scipy().toarray(), hits.to_scipy().toarray())
+
+
+def test_an_infinity_rules_a_body_out_or_wins():
+    hits, scores = hits_of([[0, 1, 2], [0], [3, 1]], size=4), np.array([-np.inf, -1e300, -5, np.inf])
+    assert hits.argmax(scores).tolist() == hits.argmin(-scores).tolist() == [2, -1, 3]
+    with pytest.raises(ValueError, match="values row 0 is -inf"):
+        hits.sum(scores)
+    with pytest.raises(ValueError, match="values row 3 is nan"):
+        hits.argmax([0, -np.inf, 0, np.nan])
+
+
+def test_flags_weights_and_complex_values_must_fit():
+    hits = hits_of([[0, 1], [1]], size=2)
+    assert hits.mean([1, 1j]).tolist() == [0.5 + 0.5j, 1j] and hits.sum(1j, weights=2).tolist() == [4j, 2j]
+    with pytest.raises(ValueError, match=r"flags has shape \(2,\)"):
+        hits.where([True, False])
+    with pytest.raises(ValueError, match=r"weights has shape \(2,\)"):
+        hits.sum([1, 2], weights=[1, 2])
+    with pytest.raises(ValueError, match="weights row 2 is inf"):
+        hits.mean([1, 2], weights=[1, 2, np.inf])
+    with pytest.raises(ValueError, match="values row 1"):
+        hits.sum([1, complex(0, np.nan)])
+    with pytest.raises(TypeError, match="no order"):
+        hits.argmax([1, 1j])
+    near = Nearest(np.array([[0, -1], [1, 0]]), None, None)
+    with pytest.raises(ValueError, match="weights row 1"):
+        near.sum([1, 2], weights=[[1, np.nan], [1, np.nan]])
+    with pytest.raises(ValueError, match=r"each place of \(2, 2\)"):
+        near.sum([1, 2, 3], per_hit=True)
+
+
+def test_sparse_indices_are_narrow_where_they_fit():
+    narrow, wide = hits_of([[1], [0]]).to_scipy(), hits_of([[2**31]], size=2**32).to_scipy()
+    assert narrow.indices.dtype == narrow.indptr.dtype == np.int32
+    assert wide.indices.tolist() == [2**31]

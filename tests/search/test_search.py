@@ -1,55 +1,17 @@
 """The point searches against brute force, on every structure that they may choose."""
 
-from contextlib import ExitStack
-from unittest import mock
-
 import numpy as np
 import pytest
 import search_oracles as oracles
 from hypothesis import given
 from hypothesis import strategies as st
+from search_oracles import only, radii_on_the_edge
 
 from mini2d import count_neighbors, nearest_neighbors, neighbors, radius_pairs
-from mini2d._search import point_sets
 from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.points import grid
-from mini2d._spatial.points.tree import build_tree
+from mini2d._spatial.points.tree import sorted_tree
 
-PERIODS = [None, None, None, (20, 20), (7, np.inf), (np.inf, 0.3), (6, 1e9)]
-SCALES = [1, 1, 1, 1, 1e-320, 1e-162, 1e-21, 1e19, 1e80]
-
-
-def only(structure):
-    """Forces one structure, however badly it suits the points."""
-    if structure == "tree":
-        return mock.patch.object(point_sets, "build_grid", return_value=None)
-    stack = ExitStack()
-    stack.enter_context(mock.patch.object(point_sets, "_MOST_AREA_RATIO", 1e6))
-    for bound in ("_MOST_CELL_MATES", "_FULLEST_CELL", "_MOST_CANDIDATES"):
-        stack.enter_context(mock.patch.object(grid, bound, np.inf))
-    return stack
-
-
-def random_scene(seed, sizes=(4, 20, 100, 700)):
-    """Points, queries or None, a period or None, and a random generator."""
-    rng = np.random.default_rng(seed)
-    scale, period = rng.choice(SCALES), PERIODS[rng.integers(len(PERIODS))]
-
-    def cloud():
-        make = oracles.SCENES[rng.choice(list(oracles.SCENES))]
-        return make(rng, rng.integers(rng.choice(sizes))) * scale
-
-    return cloud(), cloud() if rng.random() < 0.5 else None, period and np.multiply(period, scale), rng
-
-
-scenes = st.integers(0, 2**32).map(random_scene)
-
-
-def radii_on_the_edge(distances, rng, shape):
-    """Distances that occur, and the numbers just under them."""
-    occurring = np.sort(np.append(distances[distances < np.inf], 0))
-    radii = occurring[(rng.random(shape) ** 4 * len(occurring)).astype(int)]
-    return np.where(rng.random(shape) < 0.3, np.nextafter(radii, 0), radii)
+scenes = st.integers(0, 2**32).map(oracles.random_scene)
 
 
 @pytest.mark.parametrize("structure", ["grid", "tree"])
@@ -110,7 +72,7 @@ def test_nearest_in_deep_trees(name):
 @given(scenes)
 def test_tree_is_sound(scene):
     points = np.vstack([scene[0], [0, 0]])
-    tree, count = build_tree(points), len(points)
+    tree, count = sorted_tree(points), len(points)
     assert np.array_equal(np.sort(tree.rows[:count]), np.arange(count))
     assert np.all(tree.rows[count:] == NO_ROW)
     placed = np.column_stack([tree.xs, tree.ys])[:count]
@@ -134,5 +96,5 @@ def test_tree_is_sound(scene):
 
 
 def test_curve_takes_unit_steps_through_a_lattice_sorted_in_two_passes():
-    tree = build_tree(np.indices((512, 512), float).reshape(2, -1).T.copy())
+    tree = sorted_tree(np.indices((512, 512), float).reshape(2, -1).T.copy())
     assert np.all(np.abs(np.diff(tree.xs)) + np.abs(np.diff(tree.ys)) == 1)

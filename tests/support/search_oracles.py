@@ -1,6 +1,13 @@
 """Naive answers for the point searches, and scenes that are hard for them."""
 
+from unittest import mock
+
 import numpy as np
+
+from mini2d._spatial.points import grid
+
+PERIODS = [None, None, None, (20, 20), (7, np.inf), (np.inf, 0.3), (6, 1e9)]
+SCALES = [1, 1, 1, 1, 1e-320, 1e-162, 1e-21, 1e19, 1e80]
 
 
 def all_vectors(points, queries, period):
@@ -52,3 +59,28 @@ SCENES = {
     "crowds": lambda rng, n: rng.normal(size=(n, 2)) + rng.integers(0, 3, (n, 2)) * 1e7,
     "all scales": lambda rng, n: rng.normal(size=(n, 2)) * 10.0 ** rng.uniform(-200, 15, (n, 1)),
 }
+
+
+def only(structure):
+    """Forces one structure, however badly it suits the points."""
+    bound = {"grid": 1e100, "tree": 0.0}[structure]
+    return mock.patch.object(grid, "CROWDING", grid.Crowding(*[bound] * 5))
+
+
+def random_scene(seed, sizes=(4, 20, 100, 700)):
+    """Points, queries or None, a period or None, and a random generator."""
+    rng = np.random.default_rng(seed)
+    scale, period = rng.choice(SCALES), PERIODS[rng.integers(len(PERIODS))]
+
+    def cloud():
+        make = SCENES[rng.choice(list(SCENES))]
+        return make(rng, rng.integers(rng.choice(sizes))) * scale
+
+    return cloud(), cloud() if rng.random() < 0.5 else None, period and np.multiply(period, scale), rng
+
+
+def radii_on_the_edge(distances, rng, shape):
+    """Distances that occur, and the numbers just under them."""
+    occurring = np.sort(np.append(distances[distances < np.inf], 0))
+    radii = occurring[(rng.random(shape) ** 4 * len(occurring)).astype(int)]
+    return np.where(rng.random(shape) < 0.3, np.nextafter(radii, 0), radii)

@@ -10,16 +10,24 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint32
 
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.types import Floats, Rows
 from mini2d._runtime.vector import convert, lane, load, maximum, minimum, pack
 from mini2d._spatial.points.metric import reach_of
 
-# The tree is faster than a grid beyond any of these.
-_MOST_CELL_MATES = 16  # of the average point
-_FULLEST_CELL = 256
-_MOST_CANDIDATES = 1500  # of the average query
+
+class Crowding(NamedTuple):
+    """The tree is faster than a grid beyond any of these."""
+
+    cell_mates: float  # of the average point
+    fullest_cell: float
+    candidates: float  # of the average query
+    area_ratio: float  # of the widest query to the average, since a grid scans as far for every one
+    cell_side: float  # in radii, of cells that may be as crowded as they like if every pair is listed
+
+
+CROWDING = Crowding(16.0, 256.0, 1500.0, 8.0, 1.01)
 
 
 class Frame(NamedTuple):
@@ -55,16 +63,16 @@ def cells_at(frame: Frame, x0: float, y0: float, x1: float, y1: float) -> tuple[
     return lane(whole, 0), lane(whole, 1), lane(whole, 2), lane(whole, 3)
 
 
-@kernel
+@bare_kernel
 def _bounds(points: Floats) -> tuple[float, float, float, float]:
-    low = high = load(points, 0, 2)
+    low = high = load(points, 0, 2) if len(points) else pack((0.0, 0.0))
     for row in range(len(points)):
         point = load(points, 2 * row, 2)
         low, high = minimum(point, low), maximum(point, high)
     return lane(low, 0), lane(low, 1), lane(high, 0), lane(high, 1)
 
 
-@kernel
+@bare_kernel
 def _count_cells(points: Floats, grid: RadiusGrid, cell_of: Rows) -> tuple[int, int]:
     """Leave each cell's first place one entry late. Return the sum of the counts' squares, and the most."""
     offsets = grid.offsets[1:]
@@ -82,7 +90,7 @@ def _count_cells(points: Floats, grid: RadiusGrid, cell_of: Rows) -> tuple[int, 
     return squares, fullest
 
 
-@kernel
+@bare_kernel
 def _scatter(points: Floats, grid: RadiusGrid, cell_of: Rows) -> None:
     offsets = grid.offsets[1:]
     for row in range(len(points)):
@@ -96,8 +104,9 @@ def _scatter(points: Floats, grid: RadiusGrid, cell_of: Rows) -> None:
         grid.xs[place], grid.ys[place], grid.rows[place] = 0.0, 0.0, 0
 
 
-def build_grid(points: Floats, limit: float, lists_all_pairs: bool) -> RadiusGrid | None:
-    """A grid for squared radii up to `limit`, or None if these points crowd its cells.
+@kernel
+def sorted_grid(points: Floats, limit: float, lists_all_pairs: bool, crowding: Crowding) -> RadiusGrid:
+    """A grid for squared radii up to `limit`. It has no columns if the points are none, or too crowded.
 
     Where every pair is listed anyway, cells no wider than the radius may be as crowded as they like, since
     most points that share one are a pair.
@@ -110,15 +119,17 @@ def build_grid(points: Floats, limit: float, lists_all_pairs: bool) -> RadiusGri
     columns = math.ceil(min(count / lines, 8 * width / reach))
     x_scale = columns / width
     frame = Frame(xmin, ymin, xmax, ymax, x_scale, y_scale, columns - 1.0, lines - 1.0, reach)
-    offsets, rows = np.zeros(lines * columns + 1, np.int32), np.empty(count + LANES, np.int32)
-    grid = RadiusGrid(np.empty(len(rows)), np.empty(len(rows)), rows, offsets, columns, frame)
+    offsets, rows = np.empty(lines * columns + 1, np.int32), np.empty(count + LANES, np.int32)
+    for cell in range(len(offsets)):
+        offsets[cell] = 0
+    xs, ys, cell_of = np.empty(len(rows)), np.empty(len(rows)), np.empty(count, np.int32)
+    grid = RadiusGrid(xs, ys, rows, offsets, columns, frame)
 
-    cell_of = np.empty(count, np.int32)
     squares, fullest = _count_cells(points, grid, cell_of)
     mates, cells_across = squares / count, min(2 * reach * x_scale + 1, columns)
-    if not (lists_all_pairs and reach * min(x_scale, y_scale) > 0.99):
-        spills = mates > _MOST_CELL_MATES or fullest > _FULLEST_CELL
-        if spills or 3 * cells_across * mates > _MOST_CANDIDATES:
-            return None
+    if not (lists_all_pairs and reach * min(x_scale, y_scale) * crowding.cell_side > 1):
+        spills = mates > crowding.cell_mates or fullest > crowding.fullest_cell
+        if spills or 3 * cells_across * mates > crowding.candidates:
+            return RadiusGrid(xs, ys, rows, offsets, 0, frame)
     _scatter(points, grid, cell_of)
     return grid

@@ -7,14 +7,26 @@ hits. The processor overlaps the turns of such short loops far better than those
 import math
 
 import numpy as np
-from numba import boolean, int64, uint64
+from numba import int64, uint64
 
-from mini2d._runtime.compile import inline, kernel, part
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, item
-from mini2d._runtime.types import Bits, Floats, Ints, Rows
-from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, prefetch, reinterpret, store
+from mini2d._runtime.types import Bits, Floats, Ints, Rows, Words
+from mini2d._runtime.vector import (
+    bits,
+    convert,
+    count_bits,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    reinterpret,
+    store,
+)
 from mini2d._spatial.blocks import emit_block, hits_first
+from mini2d._spatial.collect import halves_of
 from mini2d._spatial.points.grid import Frame, RadiusGrid, cells_at
+from mini2d._spatial.points.links import link
 from mini2d._spatial.points.metric import SLACK, Period, squared_length
 
 Columns = tuple[Floats, Floats, Rows]  # xs, ys, rows
@@ -22,6 +34,7 @@ Search = tuple[RadiusGrid, Columns, Period, Floats, bool]  # as in `packets`, bu
 Cells = tuple[int, int, int, int]  # first column, first line, last column, last line
 
 _BATCH = 512  # blocks
+_AHEAD = 16  # rows, for a prefetch
 _QUERY, _PLACE, _HITS = range(3)  # a block's columns. Until it is tested, _HITS is the length of its run.
 
 
@@ -97,7 +110,7 @@ def _list_images(
     return count
 
 
-@part
+@bare_kernel
 def _search_batch(
     grid: RadiusGrid,
     queries: Columns,
@@ -132,6 +145,34 @@ def _search_batch(
     return query, count
 
 
+@inline
+def _emit_pairs(grid: RadiusGrid, rows: Rows, blocks: Rows, count: int, keys: Bits, total: int) -> int:
+    """Emit the hits of tested blocks, lower row first. `rows` are those of the queries."""
+    for block in range(count):
+        row, hits = item(rows, blocks[block, _QUERY]), uint64(blocks[block, _HITS])
+        others = reinterpret(hits_first(load(grid.rows, blocks[block, _PLACE], LANES), hits), np.uint32)
+        total = emit_block(keys, total, minimum(others, row), maximum(others, row), hits)
+    return total
+
+
+@inline
+def _pack_hits(search: Search, blocks: Rows, count: int, found: Rows, at: int) -> None:
+    """List the hits of tested blocks in `found` from `at` on, as far as there is room."""
+    grid, queries, _, _, skip_self = search
+    for block in range(count):
+        others = load(grid.rows, blocks[block, _PLACE], LANES)
+        left_out = item(queries[2], blocks[block, _QUERY]) if skip_self else -1
+        hits = uint64(blocks[block, _HITS]) & bits(others != left_out)
+        store(found, min(at, len(found) - LANES), hits_first(others, hits))
+        at += int64(count_bits(hits))
+
+
+@inline
+def _tally(blocks: Rows, count: int, counts: Rows, start: int) -> None:
+    for block in range(count):
+        counts[uint64(blocks[block, _QUERY] - start)] += count_bits(uint64(blocks[block, _HITS]))
+
+
 @kernel
 def find_pairs(
     grid: RadiusGrid, period: Period, limit: float, start: int, stop: int, keys: Bits, most: int
@@ -140,12 +181,25 @@ def find_pairs(
     limits[0] = limit
     own, total = (grid.xs, grid.ys, grid.rows), uint64(0)
     while start < stop and total <= uint64(most):
-        start, count = _search_batch(grid, own, period, limits, boolean(True), start, stop, blocks)
-        for block in range(count):
-            row, hits = item(grid.rows, blocks[block, _QUERY]), uint64(blocks[block, _HITS])
-            others = reinterpret(hits_first(load(grid.rows, blocks[block, _PLACE], LANES), hits), np.uint32)
-            total = emit_block(keys, total, minimum(others, row), maximum(others, row), hits)
+        start, count = _search_batch(grid, own, period, limits, True, start, stop, blocks)
+        total = _emit_pairs(grid, grid.rows, blocks, count, keys, total)
     return int64(total)
+
+
+@kernel
+def link_within(search: Search, start: int, stop: int, parents: Rows) -> None:
+    grid, queries, period, limits, skip_self = search
+    blocks, keys = np.empty((_room(grid), 3), np.int32), np.empty(LANES * (_room(grid) + 1), np.uint64)
+    while start < stop:
+        first = start
+        start, count = _search_batch(grid, queries, period, limits, skip_self, first, stop, blocks)
+        pairs = _emit_pairs(grid, queries[2], blocks, count, keys, uint64(0))
+        for pair in range(pairs):
+            prefetch(parents, int64(halves_of(keys[pair])[0]))
+            prefetch(parents, int64(halves_of(keys[pair])[1]))
+        for pair in range(pairs):
+            row, other = halves_of(keys[pair])
+            link(parents, int64(row), int64(other))
 
 
 @kernel
@@ -156,9 +210,8 @@ def count_within(search: Search, start: int, stop: int, out: Ints, most: int) ->
     query, total = start, 0
     while query < stop and total <= most:
         first = query
-        query, count = _search_batch(grid, queries, period, limits, boolean(False), first, stop, blocks)
-        for block in range(count):
-            counts[uint64(blocks[block, _QUERY] - start)] += count_bits(uint64(blocks[block, _HITS]))
+        query, count = _search_batch(grid, queries, period, limits, False, first, stop, blocks)
+        _tally(blocks, count, counts, start)
         for done in range(first, query):
             found = out[uint64(item(rows, done))] = item(counts, done - start) - skip_self
             total += found
@@ -166,22 +219,60 @@ def count_within(search: Search, start: int, stop: int, out: Ints, most: int) ->
 
 
 @kernel
-def list_within(search: Search, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
+def stash_within(
+    search: Search, start: int, stop: int, room: int, stash: Rows, starts: Words, out: Ints, most: int
+) -> int:
+    """`count_within`, which also keeps the hits in its share of `stash`: `room` for each query.
+
+    They are all there if that leaves a block to spare. `starts` gets the place of each row's first hit.
+    """
     grid, queries, period, limits, skip_self = search
+    blocks, rows = np.empty((_room(grid), 3), np.int32), queries[2]
+    counts, share = np.zeros(stop - start, np.int32), stash[room * start : room * stop]
+    query, total = start, 0
+    while query < stop and total <= most:
+        first = query
+        query, count = _search_batch(grid, queries, period, limits, False, first, stop, blocks)
+        _tally(blocks, count, counts, start)
+        if total < len(share):
+            _pack_hits(search, blocks, count, share, total)
+        for done in range(first, query):
+            row, found = uint64(item(rows, done)), item(counts, done - start) - skip_self
+            out[row], starts[row] = found, room * start + min(total, len(share))
+            total += found
+    return total
+
+
+@bare_kernel
+def unstash(stash: Rows, starts: Words, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
+    """Copy the hits of the rows from `start` to `stop`. A row that did not fit the stash gets rubbish.
+
+    In row order, whole blocks can be written, since the next row overwrites what is too much.
+    """
+    last_block, last_stashed = offsets[stop] - LANES, len(stash) - LANES
+    for row in range(start, stop):
+        prefetch(stash, int64(item(starts, min(row + _AHEAD, stop - 1))))
+        source, at, end = int64(item(starts, row)), item(offsets, row), item(offsets, row + 1)
+        while at <= last_block:
+            store(indices, at, convert(load(stash, min(source, last_stashed), LANES), np.int64))
+            source, at = source + LANES, at + LANES
+            if at >= end:
+                break
+        for hit in range(end - at):
+            indices[at + hit] = stash[min(source + hit, last_stashed)]
+
+
+@kernel
+def list_within(search: Search, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
+    grid, queries, period, limits, _ = search
     blocks, rows = np.empty((_room(grid), 3), np.int32), queries[2]
     found = np.empty(LANES * _room(grid), np.int32)
     while start < stop:
         first = start
-        start, count = _search_batch(grid, queries, period, limits, boolean(False), first, stop, blocks)
+        start, count = _search_batch(grid, queries, period, limits, False, first, stop, blocks)
         for query in range(first, start):
             prefetch(indices, item(offsets, item(rows, query)))
-        at = uint64(0)
-        for block in range(count):
-            others = load(grid.rows, blocks[block, _PLACE], LANES)
-            left_out = item(rows, blocks[block, _QUERY]) if skip_self else -1
-            hits = uint64(blocks[block, _HITS]) & bits(others != left_out)
-            store(found, at, hits_first(others, hits))
-            at += count_bits(hits)
+        _pack_hits(search, blocks, count, found, int64(0))
         at = uint64(0)
         for query in range(first, start):
             row = item(rows, query)

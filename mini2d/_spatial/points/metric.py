@@ -11,13 +11,15 @@ import numpy as np
 from numba import uint64
 
 from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.lanes import item
 from mini2d._runtime.types import Floats, Ints
-from mini2d._runtime.vector import Vector, maximum, minimum
+from mini2d._runtime.vector import Vector, load, maximum, minimum, pack, store, where
 
 Period = tuple[float, float]
 BoxLanes = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax, as vectors or numbers
 
 SLACK = 2.0**-49  # more than the relative error of a few operations
+_HITS_AT_ONCE = 1024
 _BEYOND_ALL = 1e150  # more than any distance, with a square that is less than an empty box's
 
 
@@ -78,20 +80,32 @@ def squared_limits(radii: Floats) -> Floats:
     return limits
 
 
+@inline
+def widened(radius: float) -> float:
+    """No point within `radius` is further than this along an axis, even if its square underflows."""
+    return radius * (1 + SLACK) + 1e-161
+
+
+@inline
 def reach_of(limit: float) -> float:
-    """No point within a squared `limit` is further than this along an axis, even if its square underflows."""
-    return math.sqrt(limit) * (1 + SLACK) + 1e-161
+    return widened(math.sqrt(limit))
 
 
+@inline
+def _wrap(coordinate: float, period: float) -> float:
+    if (coordinate >= period) | (2 * coordinate < -period):
+        rest = np.fmod(coordinate, period)
+        return rest + period if 2 * rest < -period else rest
+    return coordinate
+
+
+@kernel
 def wrapped(points: Floats, period: Period) -> Floats:
     """A copy of `points`, with each wrapping coordinate in [-period / 2, period)."""
-    points = points.copy()
-    for column, length in zip(points.T, period, strict=True):
-        if length < math.inf:
-            outside = np.flatnonzero((column >= length) | (2 * column < -length))
-            rest = np.fmod(column[outside], length)
-            column[outside] = np.where(2 * rest < -length, rest + length, rest)
-    return points
+    copy = np.empty((len(points), 2))
+    for row in range(len(points)):
+        copy[row, 0], copy[row, 1] = _wrap(points[row, 0], period[0]), _wrap(points[row, 1], period[1])
+    return copy
 
 
 @inline
@@ -106,10 +120,39 @@ def shortest(difference: float, period: float) -> float:
 def measure(
     points: Floats, queries: Floats, period: Period, offsets: Ints, indices: Ints, out: Floats
 ) -> None:
-    """Write the step from each query to each of its hits, skipping any index that is no row."""
-    for query in range(min(len(queries), len(offsets) - 1)):
-        for hit in range(max(offsets[query], 0), min(offsets[query + 1], len(indices))):
-            row = uint64(indices[hit])
-            if row < uint64(len(points)):
-                out[hit, 0] = shortest(points[row, 0] - queries[query, 0], period[0])
-                out[hit, 1] = shortest(points[row, 1] - queries[query, 1], period[1])
+    """Write the step from each query to each of its hits, or zero for an index that is no row.
+
+    One flat loop takes the hits, since a loop for each query would mispredict its end, and then stall on the
+    points that it has to fetch.
+    """
+    count, lengths = min(len(queries), len(offsets) - 1), pack(period)
+    askers, upcoming, asker = np.empty(_HITS_AT_ONCE, np.int64), 0, -1
+    for start in range(0, len(indices), _HITS_AT_ONCE):
+        stop = min(start + _HITS_AT_ONCE, len(indices))
+        for at in range(stop - start):
+            askers[at] = -1
+        while upcoming < count and offsets[upcoming] < stop:
+            askers[uint64(max(offsets[upcoming], start) - start)] = upcoming
+            upcoming += 1
+        for at in range(stop - start):
+            asker, row = max(asker, askers[at]), item(indices, start + at)
+            step = pack((0.0, 0.0))
+            if (uint64(row) < uint64(len(points))) & (asker >= 0):
+                step = load(points, 2 * row, 2) - load(queries, 2 * asker, 2)
+                twice = step + step
+                step = where(
+                    twice > lengths, step - lengths, where(twice <= 0.0 - lengths, step + lengths, step)
+                )
+            store(out, 2 * (start + at), step)
+
+
+@kernel
+def measure_pairs(points: Floats, period: Period, pairs: Ints, out: Floats) -> int:
+    """Write the step along each pair. Return the first that is not two rows, or -1."""
+    for pair in range(len(pairs)):
+        first, second = uint64(pairs[pair, 0]), uint64(pairs[pair, 1])
+        if max(first, second) >= uint64(len(points)):
+            return pair
+        out[pair, 0] = shortest(points[second, 0] - points[first, 0], period[0])
+        out[pair, 1] = shortest(points[second, 1] - points[first, 1], period[1])
+    return -1

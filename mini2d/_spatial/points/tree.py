@@ -89,10 +89,12 @@ def _enclose(tree: PointTree, count: int) -> None:
         level_stop = node + (node - first) // LANES
 
 
+@inline
 def _groups(count: int) -> int:
     return -(-count // LANES)
 
 
+@kernel
 def _blank_tree(count: int) -> PointTree:
     """Room for `count` points. The root is never a leaf."""
     leaves = width = _groups(count)
@@ -106,7 +108,8 @@ def _blank_tree(count: int) -> PointTree:
     return PointTree(xs, ys, rows, np.empty(4 * nodes), links[0], links[1], links[2], links[3], leaves, root)
 
 
-def build_tree(points: Floats) -> PointTree:
+@kernel
+def sorted_tree(points: Floats) -> PointTree:
     """The tree of at least one point."""
     tree = _blank_tree(len(points))
     sort_along_curve(points, RANKS, tree.rows, tree.xs, tree.ys)

@@ -3,12 +3,13 @@
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES, greatest, item, lane_numbers
 from mini2d._runtime.types import Bits, Ints, Rows
 from mini2d._runtime.vector import Vector, bits, count_bits, lane, load, lowest_bit, splat, store, where
 from mini2d._spatial.blocks import hits_first
 from mini2d._spatial.collect import emit
+from mini2d._spatial.points.links import link, root_of
 from mini2d._spatial.points.metric import Period, squared_span
 from mini2d._spatial.points.packets import Packet, Search, load_packet, to_node, to_point, to_siblings
 from mini2d._spatial.points.tree import PointTree, node_box
@@ -151,3 +152,57 @@ def count_within(search: Search, start: int, stop: int, out: Ints, most: int) ->
         if total > most:
             break
     return total
+
+
+@inline
+def _is_clique(tree: PointTree, node: int, period: Period, limit: float) -> bool:
+    """Whether all the points of `node` are within the limit of each other."""
+    xmin, ymin, xmax, ymax = node_box(tree.boxes, node)
+    width, height = min(xmax - xmin, period[0] / 2), min(ymax - ymin, period[1] / 2)
+    return width * width + height * height <= limit
+
+
+@bare_kernel
+def _link_cliques(tree: PointTree, period: Period, limit: float, parents: Rows) -> None:
+    for node in range(tree.root + 1):
+        if tree.starts[node] < tree.stops[node] and _is_clique(tree, node, period, limit):
+            stride = 1 if node < tree.leaves else LANES  # its leaves are cliques too, and came before it
+            for place in range(tree.starts[node], tree.stops[node], stride):
+                link(parents, int64(tree.lowest[node]), int64(tree.rows[place]))
+
+
+@kernel
+def link_within(search: Search, start: int, stop: int, parents: Rows) -> None:
+    """Link each query to its hits, and the points to each other. Pieces must run in order, with one radius.
+
+    A query passes over a clique that is in its group already, so a crowd costs far less than its pairs.
+    """
+    tree, queries, period, limits, skip_self = search
+    if start == 0:
+        _link_cliques(tree, period, limits[0], parents)
+    stack, roots = np.empty(len(tree.children) + LANES, np.int32), np.zeros(LANES, np.int32)
+    for own in range(start, stop):
+        packet, own_limits = load_packet(queries, own, period), load(limits, LANES * own, LANES)
+        stack[0], top, roots_are_stale = tree.root, 1, True
+        while top:
+            top -= 1
+            node, asking = int64(item(stack, top)), own_limits
+            if _is_clique(tree, node, period, limits[0]):
+                for query in range((queries.stops[own] - LANES * own) * roots_are_stale):
+                    roots[query] = root_of(parents, int64(item(queries.rows, LANES * own + query)))
+                joined = load(roots, 0, LANES) == root_of(parents, int64(item(tree.lowest, node)))
+                asking, roots_are_stale = where(joined, -1.0, own_limits), False
+            if bits(to_node(packet, tree, node) <= asking) == 0:
+                continue
+            if node >= tree.leaves:
+                first = item(tree.children, node)
+                near = bits(to_siblings(packet, tree, first) <= limits[0])
+                near &= bits(load(tree.stops, first, LANES) > LANES * own * skip_self)
+                top = _append(stack, top, first, near)
+                continue
+            table = _hit_table(packet, asking, tree, node)
+            while table:
+                query, point, table = _first_hit(table)
+                row, other = item(queries.rows, LANES * own + query), item(tree.rows, LANES * node + point)
+                link(parents, int64(row), int64(other))
+                roots_are_stale = True
