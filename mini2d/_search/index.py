@@ -259,7 +259,7 @@ class Index(abc.ABC):
         steps_to_boxes(
             snapshot.layer, snapshot.base.boxes, centers, offsets, rows.reshape(-1), vectors.reshape(-1, 2)
         )
-        return Nearest(snapshot.ids_of(rows), distances, vectors)
+        return Nearest(snapshot.ids_of(rows), distances, vectors, snapshot.next_id)
 
     def raycast(
         self, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike = math.inf
