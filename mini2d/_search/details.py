@@ -8,7 +8,7 @@ from mini2d._inputs.aim import ray_at
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Box, Floats, Ints
+from mini2d._runtime.types import Box, Floats, Ints, Record
 from mini2d._runtime.vector import load, prefetch, store
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.grid.march import march, may_march
@@ -18,15 +18,29 @@ from mini2d._spatial.measures import FARTHEST, box_at
 from mini2d._spatial.walk import WALK, fetch_around, next_row, skip_dynamic, walk_along, walk_around
 
 _AHEAD = 24  # how many hits ahead their boxes are fetched
-_EVERYTHING = Filter(0, np.uint64(ALL), np.uint64(0), False)
+EVERYTHING = Filter(0, np.uint64(ALL), np.uint64(0), False)
 
 
 @inline
-def _current_box(layer: Layer, boxes: Floats, row: int) -> Box:
+def current_box(layer: Layer, boxes: Floats, row: int) -> Box:
     """`boxes` are those that the table was built from."""
     if row >= len(boxes) or (layer.has_tombstones and layer.tombstones[row]):
         return box_at(layer.pending.boxes, pending_place(layer, row)[0])
     return box_at(boxes, row)
+
+
+@inline
+def step_to_box(x: float, y: float, box: Box) -> tuple[float, float]:
+    return min(max(x, box[0]), box[2]) - x, min(max(y, box[1]), box[3]) - y
+
+
+@inline
+def best_of_walk(space: Space, walk: Record, best: float, first: int) -> tuple[float, int]:
+    """The least score of a walk and its row, unless `best` and `first` rank before them."""
+    while next_row(space, walk, best, first):
+        if ranks_before(walk.score, walk.row, best, first):
+            best, first = walk.score, walk.row
+    return best, first
 
 
 @bare_kernel
@@ -60,7 +74,7 @@ def find_nearest_boxes(space: Space, points: Floats, limits: Floats, distances: 
         coming = min(query + 6, len(points) - 1)
         fetch_around(space.static, points[coming, 0], points[coming, 1])
         clear_heap(nearest, found, min(limits[query], FARTHEST))
-        walk_around(walk, (x, y, x, y), _EVERYTHING, len(found), 1.0)
+        walk_around(walk, (x, y, x, y), EVERYTHING, len(found), 1.0)
         skip_dynamic(walk)
         while next_row(space, walk, nearest[0], found[0]):
             row = walk.row
@@ -84,12 +98,10 @@ def find_first_hits(space: Space, rays: Floats, limits: Floats, distances: Float
         (x, y, dx, dy, length), best, first = ray_at(rays, query), nearest[query], found[query]
         has_marched = marches and may_march(layer.table.grids[0], x, y)
         if not has_marched or layer.table.first_node or layer.pending.size:
-            walk_along(walk, (x, y, x, y), (dx, dy, length), _EVERYTHING, 1.0)
+            walk_along(walk, (x, y, x, y), (dx, dy, length), EVERYTHING, 1.0)
             skip_dynamic(walk)
             walk.skips_cells = has_marched
-            while next_row(space, walk, best, first):
-                if ranks_before(walk.score, walk.row, best, first):
-                    best, first = walk.score, walk.row
+            best, first = best_of_walk(space, walk, best, first)
         nearest[query], found[query] = (best, first) if first != NO_ROW else (math.inf, -1)
 
 
@@ -102,8 +114,8 @@ def steps_to_boxes(
         x, y = points[query, 0], points[query, 1]
         for hit in range(offsets[query], offsets[query + 1]):
             prefetch(boxes, 4 * rows[min(hit + _AHEAD, len(rows) - 1)])
-            xmin, ymin, xmax, ymax = _current_box(layer, boxes, rows[hit]) if rows[hit] >= 0 else (x, y, x, y)
-            vectors[hit, 0], vectors[hit, 1] = min(max(x, xmin), xmax) - x, min(max(y, ymin), ymax) - y
+            box = current_box(layer, boxes, rows[hit]) if rows[hit] >= 0 else (x, y, x, y)
+            vectors[hit, 0], vectors[hit, 1] = step_to_box(x, y, box)
 
 
 @bare_kernel
@@ -118,7 +130,7 @@ def describe_hits(
             points[query, 0] = points[query, 1] = np.nan
             continue
         x, y, dx, dy, _ = ray_at(rays, query)
-        xmin, ymin, xmax, ymax = _current_box(layer, boxes, rows[query])
+        xmin, ymin, xmax, ymax = current_box(layer, boxes, rows[query])
         face_x, face_y = min(max(x, xmin), xmax), min(max(y, ymin), ymax)
         enter_x = (face_x - x) / dx if face_x != x else 0.0
         enter_y = (face_y - y) / dy if face_y != y else 0.0

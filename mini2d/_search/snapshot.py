@@ -10,9 +10,10 @@ from mini2d._runtime.limits import MAX_BODIES
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.details import apply_edit, first_absent
 from mini2d._spatial.entries import new_entries
-from mini2d._spatial.layer import Layer, Space, new_layer
-from mini2d._spatial.table import Table
-from mini2d._spatial.tree.build import EMPTY_TREE, BoxTree
+from mini2d._spatial.layer import Layer, Space, new_layer, wants_tree
+from mini2d._spatial.table import Table, table_of_tree
+from mini2d._spatial.tree.build import EMPTY_TREE, BoxTree, split_tree
+from mini2d._spatial.tree.split import SURFACE_AREA
 
 _NO_BOXES = np.empty((0, 4))
 
@@ -52,6 +53,12 @@ class Snapshot:
 
     def __len__(self) -> int:
         return self.base.size + self.inserted - self.removed
+
+    def settle_debt(self) -> None:
+        """Give the layer a tree if its cells have served walks badly. Other threads may be walking."""
+        layer, base = self.layer, self.base
+        if layer.debt and wants_tree(layer):
+            layer.tree = base.tree.get(lambda: table_of_tree(split_tree(base.boxes, SURFACE_AREA)))
 
     def ids_of(self, rows: Ints) -> Ints:
         """The id of each row, with -1 left as it is. It overwrites `rows`."""

@@ -1,0 +1,205 @@
+"""Pair loops and single queries inside your own `@numba.njit` functions, with the batch calls' answers.
+
+A `space` is a `World` or any `Index`, passed to your function as an argument. From plain Python the same
+calls work too, at the speed of Python.
+
+>>> import numba, numpy as np
+>>> from mini2d import jit
+>>> @numba.njit
+... def degrees(points, radius):
+...     counts = np.zeros(len(points), np.int64)
+...     for i, j, dx, dy in jit.radius_pairs(points, radius):
+...         counts[i] += 1
+...         counts[j] += 1
+...     return counts
+>>> degrees(np.array([[0.0, 0.0], [1.0, 0.0], [2.0, 0.0]]), 1.0).tolist()
+[1, 2, 1]
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from numba.extending import overload
+from numpy.typing import ArrayLike
+
+import mini2d
+from mini2d._inputs.arrays import as_real
+from mini2d._jit import overloads
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.types import Array, Ints
+from mini2d._search.index import Index
+from mini2d._world.world import World
+
+__all__ = ["nearest", "overlap_pairs", "query", "radius_pairs", "raycast", "within"]
+
+
+def _compiled(function: Any) -> Any:
+    """In compiled code, its namesake in `overloads` stands for a function."""
+    overload(function, strict=False, jit_options={"forceinline": True})(getattr(overloads, function.__name__))
+    return function
+
+
+class _Rows:
+    """The rows of some columns, as tuples of Python numbers."""
+
+    def __init__(self, *columns: Array) -> None:
+        self._columns = columns
+
+    def __iter__(self) -> Any:
+        for start in range(0, len(self._columns[0]), 4096):
+            yield from zip(*(column[start : start + 4096].tolist() for column in self._columns), strict=True)
+
+
+def _filters(space: Any, mask: int, arena: int, ignore: int | None) -> dict[str, Any]:
+    if isinstance(space, World):
+        return {"mask": mask, "arena": arena, "ignore": ignore}
+    if not isinstance(space, Index):
+        raise TypeError(f"space is of type {type(space).__name__}; give a World or an Index")
+    if (mask, arena, ignore) != (ALL, 0, None):
+        raise TypeError(overloads.NO_FILTERS)
+    return {}
+
+
+@_compiled
+def radius_pairs(
+    points: ArrayLike, radius: float, period: ArrayLike | None = None
+) -> Iterable[tuple[int, int, float, float]]:
+    """Loop over every pair of points within `radius` of each other, once. Compiled, it stores no pair list.
+
+    Parameters
+    ----------
+    points : (n, 2) array
+        They are copied, so the loop may move them.
+    radius : float
+    period : (width, height), optional
+        Wraps the world; `inf` leaves an axis open, and one number serves both.
+
+    Yields
+    ------
+    i, j, dx, dy
+        Rows `i < j`, and the step from `i` to `j`, the short way round.
+
+    Examples
+    --------
+    >>> list(radius_pairs([[1, 1], [9, 1], [5, 5]], 2, period=(10, 10)))
+    [(0, 1, -2.0, 0.0)]
+    """
+    pairs = mini2d.radius_pairs(points, radius, period=period)
+    return _Rows(*pairs.T, *mini2d.pair_vectors(points, pairs, period=period).T)
+
+
+@_compiled
+def overlap_pairs(boxes: ArrayLike) -> Iterable[tuple[int, int]]:
+    """Loop over the rows `i < j` of every two `(n, 4)` boxes that overlap or touch. See `radius_pairs`.
+
+    Examples
+    --------
+    >>> list(overlap_pairs([[0, 0, 2, 2], [5, 5, 6, 6], [2, 2, 3, 3]]))
+    [(0, 2)]
+    """
+    return _Rows(*mini2d.overlap_pairs(boxes).T)
+
+
+@_compiled
+def query(
+    space: World | Index,
+    xmin: float,
+    ymin: float,
+    xmax: float,
+    ymax: float,
+    mask: int = ALL,
+    arena: int = 0,
+    ignore: int | None = None,
+) -> Ints:
+    """The `(m,)` ids of the bodies that touch a box. A world's ids rise, and include its triggers.
+
+    Parameters
+    ----------
+    space : World or Index
+    xmin, ymin, xmax, ymax : float
+    mask, arena, ignore : int
+        For a world only, as in `World.query`. `ignore` is one id, or -1 for none.
+
+    Examples
+    --------
+    >>> query(mini2d.Grid([[0, 0, 2, 2], [5, 5, 6, 6]]), 4, 4, 5, 5).tolist()
+    [1]
+    """
+    filters = _filters(space, mask, arena, ignore)
+    return space.query((xmin, ymin, xmax, ymax), **filters).indices
+
+
+@_compiled
+def within(
+    space: World | Index,
+    x: float,
+    y: float,
+    radius: float,
+    mask: int = ALL,
+    arena: int = 0,
+    ignore: int | None = None,
+) -> Iterable[tuple[int, float, float]]:
+    """Loop over the bodies within `radius` of a point. See `query`.
+
+    Yields
+    ------
+    body, dx, dy
+        An id, and the step to the nearest place in that body, which is zero from inside it.
+
+    Examples
+    --------
+    >>> list(within(mini2d.KDTree([[3, 4], [9, 9]]), 0, 0, 5))
+    [(0, 3.0, 4.0)]
+    """
+    filters = _filters(space, mask, arena, ignore)
+    hits: Any = space.within((x, y), as_real(radius, "radius", 0), **filters)
+    return _Rows(hits.indices, *hits.vectors.T)
+
+
+@_compiled
+def nearest(
+    space: World | Index,
+    x: float,
+    y: float,
+    max_distance: float = math.inf,
+    mask: int = ALL,
+    arena: int = 0,
+    ignore: int | None = None,
+) -> tuple[int, float]:
+    """The id of the body nearest to a point and its distance, or -1 and `inf`. See `query`.
+
+    Examples
+    --------
+    >>> nearest(mini2d.KDTree([[3, 4], [9, 9]]), 0, 0)
+    (0, 5.0)
+    """
+    filters = _filters(space, mask, arena, ignore)
+    found = space.nearest((x, y), 1, max_distance, **filters)
+    return found.indices.item(), found.distances.item()
+
+
+@_compiled
+def raycast(
+    space: World | Index,
+    x: float,
+    y: float,
+    dx: float,
+    dy: float,
+    max_distance: float = math.inf,
+    mask: int = ALL,
+    arena: int = 0,
+    ignore: int | None = None,
+) -> tuple[int, float]:
+    """The id of the first body that a ray touches and its distance, or -1 and `inf`. See `query`.
+
+    The direction `dx, dy` may have any length. Rays pass through triggers.
+
+    Examples
+    --------
+    >>> raycast(mini2d.Grid([[4, 2, 6, 5]]), 0, 3, 1, 0)
+    (0, 4.0)
+    """
+    filters = _filters(space, mask, arena, ignore)
+    hit = space.raycast((x, y), (dx, dy), max_distance, **filters)
+    return hit.indices.item(), hit.distances.item()
