@@ -15,20 +15,18 @@ from mini2d._spatial.collect import halves_of
 def _in_order(contacts: Records) -> Ints:
     """The places of the contacts by rising key, and by place among equals. It merges the runs that rise."""
     count = len(contacts)
-    order, merged = np.empty(count, np.int64), np.empty(count, np.int64)
+    order, merged, keys = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
     for place in range(count):
-        order[place] = place
+        order[place], keys[place] = place, contacts[place].key
     runs = 2
     while runs > 1:
         runs = start = 0
         while start < count:
-            middle = _run_end(contacts, order, start)
-            stop = _run_end(contacts, order, middle)
+            middle = _run_end(keys, order, start)
+            stop = _run_end(keys, order, middle)
             left, right = start, middle
             for at in range(start, stop):
-                is_left = right == stop or (
-                    left < middle and contacts[order[left]].key <= contacts[order[right]].key
-                )
+                is_left = right == stop or (left < middle and keys[order[left]] <= keys[order[right]])
                 merged[at] = order[left if is_left else right]
                 left, right = left + is_left, right + (not is_left)
             runs, start = runs + 1, stop
@@ -37,9 +35,9 @@ def _in_order(contacts: Records) -> Ints:
 
 
 @inline
-def _run_end(contacts: Records, order: Ints, start: int) -> int:
+def _run_end(keys: Ints, order: Ints, start: int) -> int:
     stop = min(start + 1, len(order))
-    while stop < len(order) and contacts[order[stop - 1]].key <= contacts[order[stop]].key:
+    while stop < len(order) and keys[order[stop - 1]] <= keys[order[stop]]:
         stop += 1
     return stop
 
@@ -74,7 +72,8 @@ def write_report(bodies: Bodies, count: int, is_sorted: bool, report: Ints) -> N
         while not is_sorted and at < count and contacts[order[at]].key == contact.key:
             other, at = contacts[order[at]], at + 1
             time, impulse = min(time, other.time), impulse + other.impulse
-            contact = other if other.rank > contact.rank else contact
+            is_tie = other.rank == contact.rank and other.shapes < contact.shapes
+            contact = other if other.rank > contact.rank or is_tie else contact
         floats[uint64(times + new)], floats[uint64(impulses + new)] = time, impulse
         a, b = halves_of(contact.key)
         ids = bodies.id[a], bodies.id[b]

@@ -1,6 +1,7 @@
 """Bodies in motion: `step` and `slide`.
 
-A step predicts where each body is heading (`movers`), constrains the pairs that may press on each other
-(`constraints`), solves those in substeps (`islands`, `batches`, `solver`), flies the bullets (`bullets`) and
-adds what was hit on the way to the contacts (`impacts`). A slide moves `characters` one after another.
+A step predicts where each body is heading (`movers`) and constrains the pairs that may press on each other
+(`constraints`, `crowds`). It solves those in substeps (`islands`, `blocks`, `batches`, `bounces`, `solver`),
+keeps every body out of static solids (`holding`), flies the bullets (`tracing`, `paths`, `bullets`) and adds
+what was hit on the way to the contacts (`impacts`). A slide moves `characters` one after another.
 """

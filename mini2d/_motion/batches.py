@@ -1,7 +1,7 @@
 """Constraints in batches that share no pushable body, and the two vector passes that solve them.
 
 Impulses are kept as the change in relative velocity that they cause, which leaves masses out of the passes.
-`state` has a row of vx, vy, dx, dy for each place.
+`state` has a row of vx, vy, dx, dy for each seat.
 """
 
 from collections.abc import Callable
@@ -14,10 +14,13 @@ from mini2d._runtime.types import Bits, Floats, Ints
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, shuffle, store, where
 
 # The rows of a batch. SHARE is the part of a change that a takes.
-NX, NY, SHARE, FRICTION, NORMAL_IMPULSE, TANGENT_IMPULSE, GAP, TOP_SPEED, TOTAL, FIELDS = range(10)
+NX, NY, SHARE, FRICTION, NORMAL_IMPULSE, TANGENT_IMPULSE, GAP, TOP_SPEED, STIFFNESS, TOTAL, FIELDS = range(11)
 
 # Each substep undoes this share of an overlap, and leaks a share of a push. That makes a damped spring.
 RECOVERY = 0.1
+# Islands with substeps to spare trade some stiffness for damping, so that a weight lands dead.
+LEAK, DAMPED_LEAK = 0.12, 0.25
+RESERVE = 1.5  # a top speed is this many times the leak that it must make up for
 
 _two_pairs, _two_quads = shuffle(0, 1, 2, 3), shuffle(0, 1, 2, 3, 4, 5, 6, 7)
 _evens, _odds = shuffle(0, 8, 2, 10, 4, 12, 6, 14), shuffle(1, 9, 3, 11, 5, 13, 7, 15)
@@ -90,16 +93,16 @@ def _pass(pushes_out: bool) -> Callable[..., None]:
             if pushes_out:
                 (a_dx, a_dy), (b_dx, b_dy) = _read(state, a, 2), _read(state, b, 2)
                 gap = _field(batches, batch, GAP) + ((b_dx - a_dx) * nx + (b_dy - a_dy) * ny)
-                speed, top = (
-                    minimum(gap * -rate, gap * (-RECOVERY * rate)),
-                    _field(batches, batch, TOP_SPEED),
-                )
+                speed = minimum(gap * -rate, 0.0 - gap * _field(batches, batch, STIFFNESS))
+                top = _field(batches, batch, TOP_SPEED)
                 excess = speed - maximum(top, parting)
                 if bits(excess > 0.0):  # the rest of a deep overlap is undone in place, which lends no energy
                     shift = maximum(excess, 0.0) * shifting
                     _write(state, a, 2, a_dx - nx * shift * share, a_dy - ny * shift * share)
                     _write(state, b, 2, b_dx + nx * shift * rest, b_dy + ny * shift * rest)
-                push = maximum(push + (minimum(speed, top) - old_push * leak), 0.0)
+                # Against what cannot be pushed, the leak stops short of the top speed, and the rest is rigid.
+                lost = minimum(old_push * leak, where(share * rest > 0.0, old_push, top * (1 / RESERVE)))
+                push = maximum(push + (minimum(speed, top) - lost), 0.0)
                 pushed[batch] |= bits(push > 0.0)
             else:
                 push = where(old_push > 0.0, maximum(push, 0.0), 0.0)

@@ -21,11 +21,12 @@ from mini2d._geometry.surfaces import (
     out_of_seam,
     way_across,
 )
-from mini2d._motion.discs import BLOCK, disc_lines, list_discs
+from mini2d._motion.discs import BLOCK, CROWDED, disc_lines, list_discs
 from mini2d._motion.workspace import Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part, pasted
+from mini2d._runtime.lanes import first_at_least
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Bits, Floats, Ints, Record, Records
+from mini2d._runtime.types import Bits, Floats, Record, Records, Rows
 from mini2d._runtime.vector import lane, load, lowest_bit
 from mini2d._spatial.collect import halves_of
 
@@ -77,7 +78,7 @@ def _passes(one_way: Floats, row: int, line: Line, dx: float, dy: float, depth: 
     gap, x, y = line
     if not is_one_way(one_way, row):
         return False
-    is_leaving = gap < 0 and depth < math.inf and one_way[row, 0] * dx + one_way[row, 1] * dy > 0
+    is_leaving = gap < 0 and depth < math.inf and x * dx + y * dy > 0
     return is_leaving or gap < -depth or not faces(one_way, row, x, y)
 
 
@@ -105,10 +106,10 @@ def _onto_ramp(ramp: Shape, body: Shape, floor: Line, dx: float, dy: float, vert
 
 
 @bare_kernel
-def _smooth_seams(bodies: Bodies, constraints: Records, place: int, first: int, after: Ints) -> bool:
-    """In a body's chain of constraints, cut any that another's surface hides, and say if so."""
+def _smooth_seams(bodies: Bodies, constraints: Records, place: int, first: int, after: Rows) -> None:
+    """In a body's chain of constraints, cut any that another's surface hides."""
     movers, vertices = bodies.movers, bodies.vertices
-    extent, index, has_cuts = movers[place].min_extent, first, False
+    extent, index = movers[place].min_extent, first
     while index >= 0:
         constraint = constraints[index]
         own, number, ground, sign = _ground(constraint, place)
@@ -146,8 +147,7 @@ def _smooth_seams(bodies: Bodies, constraints: Records, place: int, first: int, 
                     if line[0] < math.inf:
                         constraint.gap, constraint.nx, constraint.ny = line[0], sign * line[1], sign * line[2]
             other_index = after[other_index]
-        index, has_cuts = after[index], has_cuts | (constraint.gap == math.inf)
-    return has_cuts
+        index = after[index]
 
 
 @inline
@@ -159,10 +159,11 @@ def _recall(bodies: Bodies, constraint: Record, old: int) -> int:
         ):  # whether it is there is anyone's guess, so that takes no branch
             is_there = bodies.pressed[old] == constraint.key
             found = load(bodies.impulses, 3 * old, 2) * (1.0 * is_there) + 0.0
+            constraint.usual_dt = bodies.impulses[old, 2] * is_there
             constraint.normal_impulse, constraint.tangent_impulse = lane(found, 0), lane(found, 1)
             return old + uint64(is_there)
         old += uint64(1)
-    constraint.normal_impulse = constraint.tangent_impulse = 0.0
+    constraint.normal_impulse = constraint.tangent_impulse = constraint.usual_dt = 0.0
     return old
 
 
@@ -171,6 +172,11 @@ def _is_on_seam(bodies: Bodies, first: int, second: int, x: float, y: float) -> 
     return faces_seam(bodies, shape_of(bodies, first), x, y) or faces_seam(
         bodies, shape_of(bodies, second), -x, -y
     )
+
+
+@part
+def _rounding(bodies: Bodies, first: int, second: int) -> float:
+    return 64 * rounding_slop(shape_of(bodies, first), shape_of(bodies, second))
 
 
 @pasted
@@ -202,7 +208,10 @@ def _draw(bodies: Bodies, a: Record, b: Record, dt: float, constraint: Record) -
             return False
         if _passes(one_way, row_b, (gap, -x, -y), -dx, -dy, depth):
             return False
-    constraint.gap = gap - max(0.25 * fall - extent, 0.0)  # a skin, lest a point sag through a line
+    skin = max(0.25 * fall - extent, 0.0)  # lest a point sag through a line, or be rounded through it
+    if extent == 0:
+        skin += _rounding(bodies, first, second) + 1e-11 * (abs(dx) + abs(dy))
+    constraint.gap = gap - skin
     constraint.nx, constraint.ny, constraint.friction = x, y, math.sqrt(friction[row_a] * friction[row_b])
     return True
 
@@ -226,26 +235,33 @@ def _pushed_over_seams(bodies: Bodies, constraint: Record) -> int:
 
 
 @bare_kernel
-def find_constraints(bodies: Bodies, work: Workspace, keys: Bits, dt: float) -> int:
-    """Fill `work.constraints` from the sorted candidates, and count them."""
-    movers, constraints, discs = bodies.movers[: bodies.mover_count + 1], work.constraints, work.room
-    block = local(_BLOCK_LINES)
-    ends, lines = block.ends, block.lines
-    list_discs(bodies, discs)
-    # Each body's constraints with what may have seams, as a chain: compounds, and all that cannot be pushed.
-    first, after = work.chains[: len(movers)], work.chains[len(movers) :]
-    for place in range(len(movers)):
-        first[place] = -1
-    count = old = uint64(0)
-    for start in range(0, len(keys), BLOCK):
-        some = keys[start : start + BLOCK]
-        near, others = disc_lines(bodies, discs, some, _SLOW, ends, lines)
+def start_constraints(bodies: Bodies, work: Workspace) -> None:
+    list_discs(bodies, work.discs)
+    for place in range(bodies.mover_count + 1):
+        work.first[place], work.marks[place] = -1, 0
+    work.is_crowded = work.has_held = work.has_deflected = False
+    work.impact_count = 0
+
+
+@bare_kernel
+def find_constraints(bodies: Bodies, work: Workspace, keys: Bits, dt: float, start: int, stop: int) -> None:
+    """Draw the constraints of the sorted keys from `start` to `stop`, from the place `start` on.
+
+    The last span ends the list. Any other fills its rest with cut constraints.
+    """
+    movers, constraints, block = bodies.movers, work.constraints, local(_BLOCK_LINES)
+    ends, lines, count, old = block.ends, block.lines, uint64(start), uint64(0)
+    if start:
+        old = uint64(first_at_least(bodies.pressed, keys[start], int64(0), bodies.pressed_count))
+    for first in range(start, stop, BLOCK):
+        some = keys[first : min(first + BLOCK, stop)]
+        near, others = disc_lines(bodies, work.discs, some, _SLOW, ends, lines)
         left = near | others
         while left:
             at, constraint = lowest_bit(left), constraints[count]
             left &= left - uint64(1)
             constraint.key, constraint.a, constraint.b = some[at], ends[0, at], ends[1, at]
-            old = _recall(bodies, constraint, old)
+            old, work.after[count] = _recall(bodies, constraint, old), -1
             if near >> at & uint64(1):
                 constraint.gap, constraint.nx, constraint.ny = lines[0, at], lines[1, at], lines[2, at]
                 constraint.friction = lines[3, at]
@@ -253,20 +269,27 @@ def find_constraints(bodies: Bodies, work: Workspace, keys: Bits, dt: float) -> 
                 a, b = movers[constraint.a], movers[constraint.b]
                 if not _draw(bodies, a, b, dt, constraint):
                     continue
-                pushed = _pushed_over_seams(bodies, constraint)
-                if pushed >= 0:
-                    after[count], first[pushed] = first[pushed], count
+                work.after[count] = _pushed_over_seams(bodies, constraint)
+                is_deep = constraint.gap < -CROWDED * min(a.min_extent, b.min_extent)
+                if is_deep and min(a.inverse_mass, b.inverse_mass) > 0:
+                    work.is_crowded = True
             count += uint64(1)
+    if stop == len(keys):
+        work.constraint_count = count
+        return
+    for index in range(int64(count), stop):
+        constraints[index].a = constraints[index].b = bodies.mover_count
+        constraints[index].gap, work.after[index] = math.inf, -1
 
-    has_cuts = False
-    for place in range(len(movers)):
+
+@bare_kernel
+def chain_constraints(bodies: Bodies, work: Workspace) -> None:
+    """Turn the places in `work.after` into each body's chain, and smooth the seams in that."""
+    first, after = work.first, work.after
+    for index in range(work.constraint_count):
+        pushed = after[index]
+        if pushed >= 0:
+            after[index], first[pushed] = first[pushed], index
+    for place in range(bodies.mover_count):
         if first[place] >= 0 and after[first[place]] >= 0:
-            has_cuts |= _smooth_seams(bodies, constraints, place, first[place], after)
-    if not has_cuts:
-        return int64(count)
-    kept = uint64(0)
-    for index in range(count):
-        if constraints[index].gap < math.inf:
-            constraints[kept] = constraints[index]
-            kept += uint64(1)
-    return int64(kept)
+            _smooth_seams(bodies, work.constraints, place, first[place], after)

@@ -16,6 +16,7 @@ from mini2d._runtime.types import Bits, Floats, Ints
 from mini2d._runtime.vector import Vector, bits, gather, load, minimum, pack, splat, sqrt, store
 from mini2d._spatial.collect import halves_of
 
+CROWDED = 0.75  # the share of a min extent past which shapes that overlap may be nearly concentric
 BLOCK = 64  # pairs whose flags fill a word
 # The columns of a disc. They take one cache line, since neighbours are often far apart in memory.
 _X, _Y, _DX, _DY, _RADIUS, _REACH, _FRICTION, _SPARE, DISC_WORDS = range(9)
@@ -81,7 +82,8 @@ def disc_lines(
         is_slow = dx * dx + dy * dy <= (slow * extent) * (slow * extent)
         needs_no_cast = bits(is_slow) | bits(gap <= 0.0) | bits(gap + x * dx + y * dy >= 0.0)
         needs_no_skin = bits(reach <= 2.0 * extent)  # a reach is at least the fall in a step
-        plain |= (needs_no_cast & needs_no_skin & bits(square >= 1e-280) & bits(gap < math.inf)) << uint64(at)
+        is_usual = bits(square >= 1e-280) & bits(gap >= -CROWDED * extent) & bits(extent > 0.0)
+        plain |= (needs_no_cast & needs_no_skin & is_usual) << uint64(at)
         near |= bits(gap + minimum(x * dx + y * dy, 0.0) <= reach) << uint64(at)
     real = ~uint64(0) >> uint64(BLOCK - len(keys))
     return near & plain & real, ~plain & real

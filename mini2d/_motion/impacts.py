@@ -6,7 +6,7 @@ from numba import uint64
 
 from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of
 from mini2d._collision.events import was_touching
-from mini2d._geometry.cast import cast_ray
+from mini2d._geometry.cast import Impact, cast_ray
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.shape import Shape, shifted
 from mini2d._motion.workspace import PUSHED, Workspace
@@ -14,7 +14,7 @@ from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record, Records
 from mini2d._spatial.collect import halves_of, key_of
 
-_RANK = -2.0  # under that of any contact
+_RANK = -2.0  # under that of any contact. The earliest impact ranks highest.
 
 
 @part
@@ -22,20 +22,19 @@ def note_impact(
     bodies: Bodies,
     impacts: Records,
     count: int,
-    rows: tuple[int, int],
+    shapes: tuple[int, int],
     a: Shape,
     b: Shape,
-    x: float,
-    y: float,
-    time: float,
+    hit: Impact,
     impulse: float,
 ) -> int:
-    """Count an impact with the normal `x, y` from a to b, and store it if there is room."""
+    """Count an impact whose normal leads from a to b, and store it if there is room."""
     if count < len(impacts):
-        impact, sign = impacts[count], 1.0 if rows[0] < rows[1] else -1.0
-        impact.key, impact.nx, impact.ny = key_of(rows[0], rows[1]), sign * x + 0.0, sign * y + 0.0
+        impact, (time, x, y), sign = impacts[count], hit, 1.0 if shapes[0] < shapes[1] else -1.0
+        impact.key = key_of(body_of(bodies, shapes[0]), body_of(bodies, shapes[1]))
+        impact.shapes, impact.nx, impact.ny = key_of(shapes[0], shapes[1]), sign * x + 0.0, sign * y + 0.0
         impact.x, impact.y = contact_point(a, b, x, y, bodies.vertices)
-        impact.depth, impact.rank, impact.time, impact.impulse = 0.0, _RANK, time, impulse
+        impact.depth, impact.rank, impact.time, impact.impulse = 0.0, _RANK - time, time, impulse
     return count + 1
 
 
@@ -94,6 +93,8 @@ def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> in
     count, at = touching + work.impact_count, uint64(0)
     for index in range(work.constraint_count + 1):
         is_last = index == work.constraint_count
+        if not is_last and work.constraints[index].gap == math.inf:
+            continue
         while at < uint64(touching) and (is_last or contacts[at].shapes < work.constraints[index].key):
             contacts[at].time = _time_of_touch(bodies, contacts[at])
             at += uint64(1)
@@ -104,7 +105,7 @@ def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> in
         if not is_touching and time == math.inf:
             continue
         time = time if time < PUSHED else _time_of_push(bodies, constraint, starts, dt)
-        impulse = constraint.total / (movers[constraint.a].inverse_mass + movers[constraint.b].inverse_mass)
+        impulse = work.totals[index] / (movers[constraint.a].inverse_mass + movers[constraint.b].inverse_mass)
         if is_touching:
             contacts[at].time, contacts[at].impulse = time, impulse
             at += uint64(1)
@@ -112,7 +113,7 @@ def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> in
         first, second = halves_of(constraint.key)
         a = _before(bodies, first, constraint.a, starts, time * dt)
         b = _before(bodies, second, constraint.b, starts, time * dt)
-        rows = body_of(bodies, first), body_of(bodies, second)
-        count = note_impact(bodies, contacts, count, rows, a, b, constraint.nx, constraint.ny, time, impulse)
+        hit = time, constraint.nx, constraint.ny
+        count = note_impact(bodies, contacts, count, (first, second), a, b, hit, impulse)
     work.has_impacts = count > touching
     return count

@@ -1,111 +1,170 @@
 """Islands: the bodies that press on each other, directly or through others.
 
 A constraint is only as stiff as its lighter body over the square of the substep. So an island that sets much
-weight on a light body takes more substeps, and the rest of the world does not pay for them.
+weight on a light body takes more substeps, and the rest of the world does not pay for them. Nothing about an
+island depends on another, which is why an arena runs the same whatever the others hold.
 """
 
 import math
 
-import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
-from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.types import Bits, Floats, Ints, Record, Records
+from mini2d._collision.bodies import Bodies
+from mini2d._motion.batches import LEAK, RECOVERY
+from mini2d._motion.workspace import Workspace
+from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.types import Record, Records
 
 FEWEST_SUBSTEPS, MOST_SUBSTEPS = 4, 256
-EVERY_ISLAND = -1  # in place of the substeps of a constrained body that cannot be pushed
+CRUSHED = 0.5  # the share of a min extent that a contact gives under any weight
+DAMPED, WEIGHTLESS = 1, 2  # the bits of a temper: it has substeps to spare, and it has no gravity
 
 _SAG = 0.004  # the share of a min extent by which a constraint may give under its island's whole weight
-_EFFORT = 1 << 15  # constraints times substeps, past which an island gets no more
-
-_ISLAND = np.dtype(
-    [
-        (name, "f8")
-        for name in ("constraints", "weight", "lightest", "heaviest", "min_extent", "strain", "allowance")
-    ]
-)
+_EFFORT = 1 << 15  # constraints times substeps, past which an island gets no more for its weight,
+_SHOVING_EFFORT = 1 << 9  # or for a shove
+_SUBSTEPS_PER_SHOVE = 20  # for each constraint, of a shove by one min extent a step
+_LONGEST = 1.3  # of a substep, over that which its island is used to. A stiffer spring would ring.
+_MOST_FINER = 8  # times its usual substeps that an island takes in a long step
+_EASE = 0.005  # min extents a step that a pile rises or sinks while it gets used to another dt,
+_LEAST_EASE = 0.002  # or else this share of its sag
 
 
 @inline
-def _root(parents: Bits, place: int) -> int:
-    while parents[place] != place:
-        parents[place] = parents[parents[place]]
-        place = parents[place]
+def _root(members: Records, place: int) -> int:
+    while members[place].root != place:
+        members[place].root = members[members[place].root].root
+        place = uint64(members[place].root)
     return place
 
 
 @inline
+def _join(bodies: Bodies, work: Workspace) -> None:
+    """Link the members of each island, and sum up what each remembers."""
+    members, still = work.members, uint64(bodies.mover_count)
+    for place in range(bodies.mover_count + 1):
+        member, mover = members[place], bodies.movers[place]
+        member.root, member.degree, member.block = place, 0, -1
+        member.push_x = member.push_y = member.load = member.usual_dt = 0.0
+        member.inverse_mass = mover.inverse_mass
+        member.min_extent = mover.min_extent if mover.inverse_mass > 0 else math.inf
+    for index in range(work.constraint_count):
+        constraint = work.constraints[index]
+        if constraint.gap == math.inf:
+            work.links[index], constraint.normal_impulse = still << uint64(32) | still, 0.0
+            continue
+        a, b = uint64(constraint.a), uint64(constraint.b)
+        one, two = members[a], members[b]
+        work.links[index], share = (
+            a << uint64(32) | b,
+            one.inverse_mass / (one.inverse_mass + two.inverse_mass),
+        )
+        x = constraint.normal_impulse * constraint.nx - constraint.tangent_impulse * constraint.ny
+        y = constraint.normal_impulse * constraint.ny + constraint.tangent_impulse * constraint.nx
+        one.push_x, one.push_y, one.degree = one.push_x - share * x, one.push_y - share * y, one.degree + 1
+        two.push_x, two.push_y = two.push_x + (1 - share) * x, two.push_y + (1 - share) * y
+        two.degree += 1
+        pushed = one if one.inverse_mass > 0 else two
+        pushed.load = max(pushed.load, constraint.normal_impulse)
+        pushed.usual_dt = max(pushed.usual_dt, constraint.usual_dt)
+        if (one.inverse_mass > 0) & (two.inverse_mass > 0) and one.root != two.root:
+            a, b = _root(members, a), _root(members, b)
+            members[max(a, b)].root = min(a, b)
+
+
+@inline
+def is_member(member: Record) -> bool:
+    return (member.degree > 0) & (member.inverse_mass > 0)
+
+
+@inline
+def _measure(bodies: Bodies, work: Workspace, dt: float) -> None:
+    # A parent comes before its children, so one pass in order finds every root.
+    for place in range(bodies.mover_count):
+        member, mover = work.members[place], bodies.movers[place]
+        if not is_member(member):
+            continue
+        member.root = work.members[member.root].root
+        island = work.islands[member.root]
+        if member.root == place:
+            island.constraints = island.weight = island.heaviest = island.strain = island.allowance = 0.0
+            island.load = island.usual_dt = island.shove = 0.0
+            island.lightest = island.min_extent = math.inf
+        mass, pull = 1 / mover.inverse_mass, mover.gx**2 + mover.gy**2
+        island.constraints += 0.5 * member.degree
+        island.weight += mass * math.sqrt(pull)
+        island.lightest, island.heaviest = min(island.lightest, mass), max(island.heaviest, mass)
+        island.min_extent = min(island.min_extent, mover.min_extent)
+        island.load, island.usual_dt = max(island.load, member.load), max(island.usual_dt, member.usual_dt)
+        island.strain += mass * (member.push_x**2 + member.push_y**2)
+        island.allowance += mass * (4 * pull + (mover.vx**2 + mover.vy**2) / (dt * dt))
+        if bodies.restitution[uint64(bodies.mover_rows[place])] == 0:
+            first = bodies.movers[member.root]
+            island.shove = max(island.shove, abs(mover.dx - first.dx) + abs(mover.dy - first.dy))
+
+
+@part
 def _substeps(island: Record, dt: float) -> int:
+    substeps = int64(FEWEST_SUBSTEPS)
+    if island.constraints <= 1:
+        return substeps
     bearing = island.weight * dt * dt / (island.lightest * _SAG * island.min_extent) if island.weight else 0.0
-    wanted = max(bearing, 16 * island.heaviest / island.lightest) if island.constraints > 1 else 0.0
-    substeps = FEWEST_SUBSTEPS
-    while substeps**2 < wanted and substeps < MOST_SUBSTEPS and 2 * substeps * island.constraints <= _EFFORT:
+    wanted = max(bearing, 16 * island.heaviest / island.lightest)
+    # A shove crosses about one contact a substep, and the bodies behind it go on closing meanwhile.
+    crossing = _SUBSTEPS_PER_SHOVE * island.constraints * island.shove / island.min_extent
+    while substeps < MOST_SUBSTEPS:
+        effort = 2 * substeps * island.constraints
+        if not (
+            (substeps**2 < wanted and effort <= _EFFORT)
+            or (substeps < crossing and effort <= _SHOVING_EFFORT)
+        ):
+            break
         substeps *= 2
     return substeps
 
 
-@kernel
-def plan_islands(
-    movers: Records, constraints: Records, dt: float, given: int, substeps: Ints, pushes: Floats
-) -> None:
-    """Fill in each body's substeps, 0 if it is free, and its acceleration from the old impulses."""
-    count = len(movers)
-    parents, islands, trust = np.empty(count, np.uint64), np.empty(count, _ISLAND), np.empty(count)
-    for place in range(count):
-        parents[place], substeps[place], pushes[place, 0], pushes[place, 1] = place, 0, 0.0, 0.0
-    for index in range(len(constraints)):
-        constraint = constraints[index]
-        a, b = uint64(constraint.a), uint64(constraint.b)
-        inverse_a, inverse_b = movers[a].inverse_mass, movers[b].inverse_mass
-        share = inverse_a / (inverse_a + inverse_b)
-        x, y = (
-            constraint.normal_impulse * constraint.nx - constraint.tangent_impulse * constraint.ny,
-            constraint.normal_impulse * constraint.ny + constraint.tangent_impulse * constraint.nx,
-        )
-        pushes[a, 0] -= share * x
-        pushes[a, 1] -= share * y
-        pushes[b, 0] += (1 - share) * x
-        pushes[b, 1] += (1 - share) * y
-        substeps[a] += 1
-        substeps[b] += 1
-        if (inverse_a > 0) & (inverse_b > 0) and parents[a] != parents[b]:
-            a, b = _root(parents, a), _root(parents, b)
-            parents[max(a, b)] = min(a, b)
+@inline
+def _eased(island: Record, substeps: int, dt: float, wanted: float) -> float:
+    """An island's usual dt, moved toward the `wanted` one. Its sag follows the square of that."""
+    usual = island.usual_dt
+    sag = island.load * (LEAK / RECOVERY) * (usual / substeps) ** 2  # of the contact that bears most
+    depth = 0.25 * math.sqrt(island.constraints)
+    share = max(_EASE * island.min_extent * (dt / usual) / (sag * depth), _LEAST_EASE)
+    if sag > CRUSHED * island.min_extent and wanted < usual:  # there is no rest to disturb
+        share = max(share, 0.5)
+    return min(max(wanted, usual * math.sqrt(max(1 - share, 0.0))), usual * math.sqrt(1 + share))
 
-    # A parent comes before its children, so one pass in order finds every root.
-    for place in range(count):
-        mover, root = movers[place], parents[parents[place]]
-        parents[place], island = root, islands[root]
-        if substeps[place] == 0 or mover.inverse_mass == 0:
-            continue
-        if root == place:
-            island.constraints = island.weight = island.heaviest = island.strain = island.allowance = 0.0
-            island.lightest = island.min_extent = math.inf
-        mass, pull = 1 / mover.inverse_mass, mover.gx**2 + mover.gy**2
-        island.constraints += 0.5 * substeps[place]
-        island.weight += mass * math.sqrt(pull)
-        island.lightest, island.heaviest = min(island.lightest, mass), max(island.heaviest, mass)
-        island.min_extent = min(island.min_extent, mover.min_extent)
-        island.strain += mass * (pushes[place, 0] ** 2 + pushes[place, 1] ** 2)
-        island.allowance += mass * (4 * pull + (mover.vx**2 + mover.vy**2) / (dt * dt))
 
-    # Old impulses that no longer balance, say after a weight was taken away, would fling the island apart.
-    is_trusted = True
-    for place in range(count):
-        root, trust[place], movers[place].burden = parents[place], 1.0, 0.0
-        if substeps[place] == 0:
-            continue
-        if movers[place].inverse_mass == 0:
-            substeps[place] = EVERY_ISLAND
-            continue
-        island = islands[root]
-        movers[place].burden = island.weight
-        substeps[place] = (given or _substeps(island, dt)) if root == place else substeps[root]
-        if island.strain > island.allowance:
-            trust[place], is_trusted = math.sqrt(island.allowance / island.strain), False
-            pushes[place, 0] *= trust[place]
-            pushes[place, 1] *= trust[place]
-    for index in range(0 if is_trusted else len(constraints)):
-        constraint = constraints[index]
-        constraint.normal_impulse *= min(trust[constraint.a], trust[constraint.b])
-        constraint.tangent_impulse *= min(trust[constraint.a], trust[constraint.b])
+@inline
+def _set_pace(island: Record, given: int, dt: float) -> None:
+    """Contacts stay as stiff as they were at the dt that they are used to, or a change would kick a pile."""
+    wanted = dt * FEWEST_SUBSTEPS / given if given else dt
+    if island.usual_dt == 0 or island.weight == 0:
+        island.usual_dt = wanted
+    planned = FEWEST_SUBSTEPS if given else _substeps(island, island.usual_dt)
+    if island.usual_dt != wanted:
+        island.usual_dt = _eased(island, planned, dt, wanted)
+    substeps, usual = given or planned, island.usual_dt / planned
+    while (
+        not given
+        and dt > _LONGEST * usual * substeps
+        and substeps < min(_MOST_FINER * planned, MOST_SUBSTEPS)
+    ):
+        substeps *= 2
+    while not given and 2 * dt <= usual * substeps and substeps > FEWEST_SUBSTEPS:
+        substeps //= 2
+    island.substeps, island.stretch = substeps, min(dt / substeps / usual, _LONGEST)
+    island.temper = DAMPED * (planned > FEWEST_SUBSTEPS) + WEIGHTLESS * (island.weight == 0)
+
+
+@bare_kernel
+def find_islands(bodies: Bodies, work: Workspace, dt: float) -> None:
+    """Fill in `work.members` and `work.links`, and `work.islands` at the place of each first member."""
+    _join(bodies, work)
+    _measure(bodies, work, dt)
+    for place in range(bodies.mover_count):
+        if work.members[place].root == place and is_member(work.members[place]):
+            island = work.islands[place]
+            _set_pace(island, work.substeps, dt)
+            # Old impulses that no longer balance, say after a weight was taken away, would fling it apart.
+            is_strained = island.strain > island.allowance
+            island.trust = math.sqrt(island.allowance / island.strain) if is_strained else 1.0

@@ -9,7 +9,7 @@ from mini2d._motion.workspace import Workspace
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Box, Floats, Record, Rows
-from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, splat, store
+from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, store
 
 SAFE_TRAVEL = (
     0.45  # a body that is less than this share of its min extent in a solid, and moves as far, stays out
@@ -26,9 +26,19 @@ def pull_of(mover: Record) -> float:
     return abs(mover.gx) + abs(mover.gy)
 
 
+@inline
+def path_box(bodies: Bodies, shape: int, dx: float, dy: float, margin: float) -> Vector:
+    path = pack((min(dx, 0.0), min(dy, 0.0), max(dx, 0.0), max(dy, 0.0)))
+    sides = bounds_vector(shape_of(bodies, shape), margin, bodies.vertices) + path
+    return minimum(maximum(sides, -MAX_COORDINATE), MAX_COORDINATE)
+
+
 @bare_kernel
-def predict(bodies: Bodies, gravity_x: float, gravity_y: float, dt: float) -> int:
-    """Set each dynamic body in free flight, list the boxes round its path, and count the bullets."""
+def predict(bodies: Bodies, gravity_x: float, gravity_y: float, dt: float, lists_flights: bool) -> int:
+    """Set each dynamic body in free flight, list the boxes round its path, and count the bullets.
+
+    Unless it `lists_flights`, the boxes of flying bullets are those of their starts.
+    """
     regroup(bodies)
     start_movers(bodies, bodies.dynamic_count)
     swept, size, bullets = bodies.swept, uint64(0), 0
@@ -53,12 +63,11 @@ def predict(bodies: Bodies, gravity_x: float, gravity_y: float, dt: float) -> in
         mover.is_flying, mover.is_solved = is_flying, not (is_flying or bodies.trigger[row])
         margin = _MARGIN * extent + pull_of(mover) * dt * dt
         mover.reach, bullets = margin + min(travel, extent), bullets + bodies.bullet[row]
-        path = (
-            pack((min(dx, 0.0), min(dy, 0.0), max(dx, 0.0), max(dy, 0.0))) if not is_flying else splat(0.0, 4)
-        )
+        if is_flying:  # casts give a bullet a skin
+            margin += 1e-9 * travel + 1e-12 * (abs(bodies.position[row, 0]) + abs(bodies.position[row, 1]))
+            dx, dy = dx * lists_flights, dy * lists_flights
         for shape in range(*shapes_of(bodies, row)):
-            sides = bounds_vector(shape_of(bodies, shape), margin, bodies.vertices) + path
-            store(swept.boxes, 4 * size, minimum(maximum(sides, -MAX_COORDINATE), MAX_COORDINATE))
+            store(swept.boxes, 4 * size, path_box(bodies, shape, dx, dy, margin))
             swept.tags[size] = shape
             set_filters(bodies, row, swept, size)
             size += uint64(1)

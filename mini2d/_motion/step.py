@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import int64, uint64
+from numba import uint64
 
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.candidates import FEW_SHAPES, pair_few
@@ -12,36 +12,32 @@ from mini2d._collision.contacts import find_contacts, keep_contacts
 from mini2d._collision.events import new_report, write_report
 from mini2d._collision.store import Store
 from mini2d._inputs.arrays import as_count
-from mini2d._motion.batches import FIELDS
-from mini2d._motion.bullets import fly, launch, relaunch
-from mini2d._motion.constraints import find_constraints
+from mini2d._motion.blocks import COLOURS, PACKED, cut_giants, pack_islands, place_batches, seat_members
+from mini2d._motion.constraints import chain_constraints, find_constraints, start_constraints
+from mini2d._motion.crowds import scatter_normals
 from mini2d._motion.discs import DISC_WORDS
+from mini2d._motion.holding import hold_back
 from mini2d._motion.impacts import add_impacts
-from mini2d._motion.islands import FEWEST_SUBSTEPS, MOST_SUBSTEPS, plan_islands
+from mini2d._motion.islands import MOST_SUBSTEPS, find_islands
 from mini2d._motion.movers import AS_PREDICTED, ASTRAY, exchange, land, out_of_range, predict
 from mini2d._motion.neighbors import Neighbors
-from mini2d._motion.solver import solve
+from mini2d._motion.solver import colour_blocks, colour_on_threads, solve_groups, solve_on_threads
+from mini2d._motion.tracing import trace
 from mini2d._motion.workspace import Workspace
 from mini2d._results.contacts import Contacts, contacts_of
 from mini2d._results.motion import Advance
-from mini2d._runtime.compile import bare_kernel, kernel
-from mini2d._runtime.errors import too_many_pairs
+from mini2d._runtime.compile import bare_kernel
+from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
+from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Bits, Ints
 from mini2d._runtime.vector import pack, store
 
 _NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
-
-
-@kernel
-def _solve_all(bodies: Bodies, work: Workspace, keys: Bits, dt: float) -> None:
-    work.impact_count, work.constraint_count = 0, find_constraints(bodies, work, keys, dt)
-    if work.constraint_count:
-        movers = bodies.movers[: bodies.mover_count + 1]
-        plan, pushes = np.empty(len(movers), np.int64), np.empty((len(movers), 2))
-        plan_islands(movers, work.constraints[: work.constraint_count], dt, work.substeps, plan, pushes)
-        substeps = int64(work.substeps or FEWEST_SUBSTEPS)
-        while substeps:
-            substeps = solve(bodies, work, plan, pushes, substeps, dt)
+_KEYS_PER_PIECE = 1 << 14
+# A pair takes a step about 40 times the 16 bytes that it takes a search. So past these few for each dynamic
+# shape, which any pile has, a step allows only that share of the default `max_pairs`, or of a larger one.
+_PAIRS_PER_SHAPE, _COST_OF_PAIR = 16, 40
+_PAUSE = 32  # steps without listing the paths of bullets, after those had too many candidates
 
 
 @bare_kernel
@@ -52,7 +48,7 @@ def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, report: Ints
         constraint = work.constraints[index]
         bodies.pressed[pressed] = constraint.key
         store(bodies.impulses, 3 * pressed, pack((constraint.normal_impulse, constraint.tangent_impulse)))
-        bodies.impulses[pressed, 2] = dt
+        bodies.impulses[pressed, 2] = constraint.usual_dt
         pressed += uint64(constraint.normal_impulse > 0)
     bodies.pressed_count, bodies.last_dt, bodies.is_trial = pressed, dt, False
 
@@ -61,17 +57,35 @@ def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, report: Ints
 def _try_few(
     bodies: Bodies, work: Workspace, keys: Bits, gravity_x: float, gravity_y: float, dt: float, limit: int
 ) -> int:
-    """The stages of `Stepper._try` in one call. It returns -1, with nothing changed, if one needs Python."""
+    """The stages of `Stepper._try` in one call. It returns -1, with nothing changed, if one needs Python.
+
+    Stages that few scenes use are left to Python too, and so compiled only for those. If all up to the solver
+    is done, it returns -2 less the number of `keys`.
+    """
     if (
         bodies.dynamic_count > FEW_SHAPES
-        or predict(bodies, gravity_x, gravity_y, dt)
+        or predict(bodies, gravity_x, gravity_y, dt, False)
         or bodies.swept.size > FEW_SHAPES
     ):
         return -1
     count = pair_few(bodies, keys)
     if not 0 <= count <= min(limit, work.pair_room) or bodies.mover_count > work.mover_room:
         return -1
-    _solve_all(bodies, work, keys[:count], dt)
+    start_constraints(bodies, work)
+    find_constraints(bodies, work, keys[:count], dt, 0, count)
+    if work.is_crowded:
+        return -1
+    if work.constraint_count:
+        chain_constraints(bodies, work)
+        find_islands(bodies, work, dt)
+        if pack_islands(bodies, work) or not seat_members(bodies, work):
+            return -1
+        colour_blocks(bodies, work)
+        if not place_batches(work):
+            return -1
+        solve_groups(bodies, work, dt, 0, work.block_count)
+    if work.has_held | work.has_deflected:
+        return -2 - count
     verdict = land(bodies, work)
     count = count if verdict == AS_PREDICTED else pair_few(bodies, keys) if verdict == ASTRAY else -1
     if not 0 <= count <= min(limit, len(bodies.contacts) - work.constraint_count):
@@ -79,6 +93,10 @@ def _try_few(
             exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
         return -1
     return add_impacts(bodies, work, keep_contacts(bodies, keys, 0, count), dt)
+
+
+def _ample(count: int) -> int:
+    return count + count // 4 + 16
 
 
 def as_substeps(value: Any) -> int:
@@ -93,14 +111,20 @@ class Stepper:
 
     def __init__(self, store: Store) -> None:
         self.store, self.work, self._neighbors = store, Workspace(pair_room=-1), Neighbors()
+        self._pause = 0
 
     def _make_room(self, movers: int, pairs: int) -> None:
         work, bodies = self.work, self.store.bodies
-        work.pair_room, movers, pairs = -1, movers + movers // 4 + 16, pairs + pairs // 4 + 16
-        work.resize(pairs, "constraints", "times")
-        work.resize(max((movers + 1) * DISC_WORDS, pairs * (FIELDS + 1)), "room")
-        work.resize(movers + 1 + pairs, "chains")
-        work.resize(movers, "states")
+        work.pair_room, movers, pairs = -1, _ample(movers), _ample(pairs)
+        blocks = 2 * pairs // PACKED + 32
+        work.resize(movers + 1, "first", "marks", "members", "islands", "states")
+        work.resize((movers + 1) * DISC_WORDS, "discs")
+        work.resize(
+            pairs, "constraints", "after", "links", "times", "totals", "order", "pairs", "slots", "bouncy"
+        )
+        work.resize(blocks, "blocks")
+        work.resize(pairs + COLOURS * blocks, "starts")
+        work.resize(0, "seated", "batches")
         bodies.resize(max(pairs, bodies.pressed_count), "pressed", "impulses", keep=bodies.pressed_count)
         work.mover_room, work.pair_room = movers, pairs
 
@@ -110,8 +134,10 @@ class Stepper:
         work.substeps = substeps
         try:
             count = _try_few(bodies, work, self.store.few_keys, gravity[0], gravity[1], dt, max_pairs)
-            if count < 0:
+            if count == -1:
                 count = self._try(gravity, dt, max_pairs)
+            elif count < 0:
+                count = self._land(self.store.few_keys[: -2 - count], 0, dt, max_pairs)
             contacts = contacts_of(report := new_report(bodies, count))
             _commit(bodies, work, dt, count, report)
         except BaseException:
@@ -122,39 +148,79 @@ class Stepper:
 
     def _try(self, gravity: tuple[float, float], dt: float, max_pairs: int) -> int:
         """Put the step on trial, list its contacts and impacts, and count those."""
-        store, bodies, work = self.store, self.store.bodies, self.work
-        bullets = predict(bodies, *gravity, dt)
-        keys = self._neighbors.candidates(store, max_pairs)
+        bodies, work = self.store.bodies, self.work
+        bullets, keys = self._predict(gravity, dt, max_pairs)
         if bodies.mover_count > work.mover_room or not len(keys) <= work.pair_room <= 8 * len(keys) + 4096:
             self._make_room(bodies.mover_count, len(keys))
-        _solve_all(bodies, work, keys, dt)
-        if bullets:
-            self._fly(bullets, dt, max_pairs)
-        verdict = land(bodies, work)
-        if verdict == ASTRAY:
-            keys = self._neighbors.candidates(store, max_pairs)
-        elif verdict != AS_PREDICTED:
-            raise out_of_range(bodies, verdict, "dt")
-        return add_impacts(
-            bodies, work, find_contacts(bodies, keys, work.constraint_count + work.impact_count), dt
+        start_constraints(bodies, work)
+        run_pieces(
+            lambda span: find_constraints(bodies, work, keys, dt, *span), spans(len(keys), _KEYS_PER_PIECE)
+        )
+        if work.constraint_count:
+            self._solve(dt)
+        return self._land(keys, bullets, dt, max_pairs)
+
+    def _predict(self, gravity: tuple[float, float], dt: float, max_pairs: int) -> tuple[int, Bits]:
+        """The number of bullets, and the candidates: those of bullets' whole paths, unless they are many."""
+        bodies, work = self.store.bodies, self.work
+        work.lists_flights, self._pause = self._pause == 0, max(self._pause - 1, 0)
+        bullets = predict(bodies, *gravity, dt, work.lists_flights)
+        if bullets and work.lists_flights:
+            try:
+                return bullets, self._neighbors.candidates(
+                    self.store, min(8 * bodies.swept.size + 1024, max_pairs)
+                )
+            except TooManyPairs:
+                work.lists_flights, self._pause = False, _PAUSE
+                predict(bodies, *gravity, dt, False)
+        return bullets, self._candidates(max_pairs)
+
+    def _candidates(self, max_pairs: int) -> Bits:
+        ample = max(max_pairs, MAX_PAIRS)
+        most = _PAIRS_PER_SHAPE * self.store.bodies.swept.size + ample // _COST_OF_PAIR
+        try:
+            return self._neighbors.candidates(self.store, min(most, max_pairs))
+        except TooManyPairs:
+            if most >= max_pairs:
+                raise
+        raise TooManyPairs(
+            f"more than {most:,} pairs of shapes may meet in this step, and each takes the memory of "
+            f"{_COST_OF_PAIR} entries; spread the bodies out, or pass a max_pairs over {ample:,}"
         )
 
-    def _fly(self, bullets: int, dt: float, max_pairs: int) -> None:
+    def _solve(self, dt: float) -> None:
         bodies, work = self.store.bodies, self.work
-        launch(bodies, work, dt)
-        words = bodies.movers[: bodies.mover_count].view(np.uint64)
-        launched, room = words.copy(), 2 * bullets + 1024
-        while True:  # again if the impacts did not fit, or if a bullet outran its box
-            if not room <= len(work.impacts) <= 8 * room:
-                work.resize(room + room // 4, "impacts")
-            self.store.prepare(2 * bullets, work.masks)
-            count = fly(bodies, work, dt, max_pairs)
-            if count > max_pairs:
-                raise too_many_pairs(max_pairs)
-            if not relaunch(bodies, launched, count > len(work.impacts)):
-                work.impact_count = count
-                return
-            room = max(room, 2 * count)
+        chain_constraints(bodies, work)
+        if work.is_crowded:
+            scatter_normals(bodies, work)
+        while True:
+            find_islands(bodies, work, dt)
+            if giants := pack_islands(bodies, work):
+                cut_giants(bodies, work, giants)
+            if seat_members(bodies, work):
+                break
+            work.resize(_ample(work.seat_count), "taken", "levels", "state", "memory", "seated")
+        colour_on_threads(bodies, work)
+        if not place_batches(work):
+            work.resize(_ample(work.batch_count), "ends", "pushed", "batches")
+        solve_on_threads(bodies, work, dt)
+
+    def _land(self, keys: Bits, bullets: int, dt: float, max_pairs: int) -> int:
+        """The stages after the solver."""
+        bodies, work = self.store.bodies, self.work
+        if work.has_held:
+            hold_back(bodies, work)
+        if bullets or work.has_deflected:
+            keys = trace(
+                self.store, work, keys, lambda: self._candidates(max_pairs), bullets > 0, dt, max_pairs
+            )
+        verdict = land(bodies, work)
+        if verdict == ASTRAY:
+            keys = self._candidates(max_pairs)
+        elif verdict != AS_PREDICTED:
+            raise out_of_range(bodies, verdict, "dt")
+        count = find_contacts(bodies, keys, work.constraint_count + work.impact_count)
+        return add_impacts(bodies, work, count, dt)
 
     def advance(
         self,

@@ -470,7 +470,7 @@ def test_a_calm_crowd_seldom_searches_and_max_pairs_counts_true_pairs_only():
         for _ in range(20):
             world.step(DT)
     assert search.call_count < 5
-    predict(world._store.bodies, *world.gravity, DT)
+    predict(world._store.bodies, *world.gravity, DT, True)
     needed = len(find_candidates(world._store, 10**6))
     for each in (copy.deepcopy(world), world):
         with pytest.raises(TooManyPairs):

@@ -73,3 +73,19 @@ def test_impulses_add_up_to_each_change_of_momentum(seed):
         # The normals are those at the end of the step, by when they have turned a little.
         assert sums[ids] == near(change, 0.15 * contacts.impulses.sum() + 1e-9)
         assert ((contacts.times >= 0) & (contacts.times <= 1) & (contacts.impulses >= 0)).all()
+
+
+@pytest.mark.parametrize("substeps", [0, -1, 257, 1.5, "4"])
+def test_bad_substeps_are_refused(substeps):
+    for call in (World().step, World().advance):
+        with pytest.raises((TypeError, ValueError), match="substeps"):
+            call(DT, substeps=substeps)
+
+
+@pytest.mark.parametrize("substeps", [1, 3, 16])
+def test_any_number_of_substeps_holds_a_crate(substeps):
+    stage = Stage(gravity=(0, -10))
+    stage.floor()
+    crate = stage.boxes((0, 1), (0.5, 0.5))
+    stage.world.advance(2, max_steps=120, substeps=substeps)
+    assert stage.position(crate) == near((0, 0.5), 0.01)
