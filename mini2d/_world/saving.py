@@ -166,9 +166,12 @@ def _motion(arrays: Arrays, name: str, like: str = "") -> Array:
     array = (
         _take(arrays, key, dtype, shape) if key in arrays else np.zeros([size or 0 for size in shape], dtype)
     )
-    unsigned: Any = {"impulses": np.s_[:, ::2], "loads": np.s_[:, 0], "stances": np.s_[:0]}.get(
-        like or name, ...
-    )
+    unsigned: Any = {
+        "impulses": np.s_[:, ::2],
+        "loads": np.s_[:, 0],
+        "riders": np.s_[:, 0],
+        "stances": np.s_[:0],
+    }.get(like or name, ...)
     if not np.isfinite(array).all() or (array[unsigned] < 0).any():
         raise ValueError(f"{key} holds a number that is negative or not finite")
     return array
