@@ -70,7 +70,7 @@ def nearest_bodies(store: Store, queries: Queries, k: int) -> Nearest:
     results = np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, k, 2))
     if k:
         run_queries(store, find_nearest, queries, *results, cost=k)
-    return Nearest(*results)
+    return Nearest(*results, store.bodies.next_id)
 
 
 def _collect_overlaps(store: Store, queries: Queries, max_pairs: int) -> Bits:
