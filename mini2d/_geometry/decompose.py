@@ -1,30 +1,43 @@
-"""Cuts a concave outline into convex pieces: ear clipping, then Hertel and Mehlhorn's merging."""
+"""Cuts a concave outline with holes into convex pieces, or says where its rings cross."""
 
+import itertools
+from collections.abc import Iterable
 from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._geometry.outlines import MAX_VERTICES
+from mini2d._geometry.outlines import MAX_VERTICES, next_corners
+from mini2d._geometry.pieces import merged_triangles
+from mini2d._geometry.triangles import HOLE, OUTLINE, Triangulation, triangulate
+from mini2d._geometry.turns import area_sign, drop_straights, exactly_scaled, turn
 from mini2d._inputs.arrays import as_points
-from mini2d._runtime.types import Floats
+from mini2d._runtime.types import Floats, Ints
 
-# Coordinates as Python integers on one scale, so that every turn is exact.
-Point = tuple[int, int]
+MAX_RING_VERTICES = 1_000_000  # of an outline and its holes together
 
 
-def decompose(vertices: ArrayLike) -> list[Floats]:
-    """Cut an outline into convex pieces that cover it without overlap.
+def decompose(vertices: ArrayLike, holes: Iterable[ArrayLike] = ()) -> list[Floats]:
+    """Cut an outline into convex pieces that cover it without overlap, in about v log v time.
 
     Parameters
     ----------
     vertices : (v, 2) array_like
         An outline in either winding. It may repeat vertices and touch itself, but not cross itself.
+    holes : list of (h, 2) array_like
+        Outlines to leave out, in either winding. They lie inside `vertices`, and may touch it and each
+        other, at points or along sides. All rings together may have 1,000,000 vertices.
 
     Returns
     -------
     list of (k, 2) float64
-        Outlines made of the given vertices, ready for `World.add_polygons`.
+        Outlines made of the given vertices, ready for `World.add_compounds` or `World.add_polygons`.
+        Vertices that are all in line give one segment or point.
+
+    Raises
+    ------
+    ValueError
+        If rings cross, holes overlap, or a hole lies outside. The message gives the place.
 
     Examples
     --------
@@ -32,133 +45,106 @@ def decompose(vertices: ArrayLike) -> list[Floats]:
     >>> pieces = decompose([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)])
     >>> World().add_polygons((10, 10), pieces, static=True).tolist()
     [0, 1]
+    >>> len(decompose([(0, 0), (3, 0), (3, 3), (0, 3)], holes=[[(1, 1), (2, 1), (2, 2), (1, 2)]]))
+    4
     """
-    outline = as_points(vertices, "vertices").copy()
-    if not 1 <= len(outline) <= MAX_VERTICES:
-        raise ValueError(f"vertices has {len(outline):,} rows; give 1 to {MAX_VERTICES:,}")
-    points = _whole_points(outline)
-    ring = _without_straights(points, list(range(len(points))))
-    if len(ring) < 3:
-        if any(_turn(min(points), max(points), point) for point in points):
-            raise ValueError("vertices enclose no area and are not in line; add the sides with add_capsules")
-        return [outline[sorted({points.index(min(points)), points.index(max(points))})]]
-    _refuse_crossings(points, outline, ring)
-    corners = [tuple(points[ring[at + offset]] for offset in (-2, -1, 0)) for at in range(len(ring))]
-    # Each time the sides swing between leading toward +x and toward -x is half a turn, left or right.
-    half_turns = sum((1 if _turn(a, b, c) > 0 else -1) for a, b, c in corners if (a < b) != (b < c))
-    if abs(half_turns) != 2:
-        raise _crossing("at a vertex, or go round twice")
-    if half_turns < 0:
-        ring.reverse()
-    if all(_turn(*corner) * half_turns > 0 for corner in corners):
-        return [outline[ring]]
-    pieces = _merged(points, _triangles(points, outline, ring))
-    return [outline[_without_straights(points, piece)] for piece in pieces]
+    given, firsts = _joined(vertices, holes)
+    scaled, rows, offsets = exactly_scaled(given), np.arange(len(given), dtype=np.int64), firsts.copy()
+    drop_straights(scaled, rows, offsets)
+    if offsets[-1] == 0:
+        return [_as_line(given[: firsts[1]], scaled[: firsts[1]])]
+    rows, counts = rows[: offsets[-1]], np.diff(offsets)
+    signs = [area_sign(scaled, rows[start:stop]) or 1 for start, stop in itertools.pairwise(offsets.tolist())]
+    weights = np.repeat(np.array(signs, np.int64) * np.where(np.arange(len(signs)), HOLE, OUTLINE), counts)
+
+    vertex_rows, starts = _distinct(scaled, rows)
+    points, following = scaled[vertex_rows], next_corners(counts[counts > 0])
+    sweep = triangulate(points, starts, starts[following], weights)
+    if sweep.crossed >= 0:
+        sides = np.sort([sweep.crossed, sweep.crossing])
+        raise _crossing(given, firsts, rows[sides], rows[following[sides]])
+    if sweep.bad_vertex >= 0:
+        raise _overlap(sweep, given, firsts, vertex_rows[sweep.bad_vertex], rows[sweep.bad_side])
+    ranks = vertex_rows * signs[0]  # so that a convex outline comes back as it is, or else reversed
+    corners, offsets = merged_triangles(points, sweep.triangles[: sweep.triangle_count], ranks)
+    return _outlines(given[vertex_rows[corners]], offsets)
 
 
-def _whole_points(outline: Floats) -> list[Point]:
-    ratios = [Fraction(value) for value in outline.ravel().tolist()]
-    scale = max(ratio.denominator for ratio in ratios)
-    whole = [ratio.numerator * (scale // ratio.denominator) for ratio in ratios]
-    return list(zip(whole[::2], whole[1::2], strict=True))
+def _joined(vertices: ArrayLike, holes: Iterable[ArrayLike]) -> tuple[Floats, Ints]:
+    """The vertices of all rings, the outline's first, and the offsets of the rings."""
+    if not isinstance(holes, Iterable):
+        raise TypeError(f"holes is {holes!r}; give a list of outlines")
+    rings = [as_points(vertices, "vertices")]
+    for index, hole in enumerate(holes):
+        rings.append(as_points(hole, f"holes[{index}]"))
+        if len(rings[-1]) == 1 == np.ndim(hole):
+            raise ValueError(f"holes[{index}] is one point; give a list of outlines, as in holes=[outline]")
+    offsets = np.cumsum([0, *map(len, rings)], dtype=np.int64)
+    if offsets[1] == 0:
+        raise ValueError("vertices has 0 rows; give at least 1")
+    if offsets[-1] > MAX_RING_VERTICES:
+        raise ValueError(f"vertices and holes have {offsets[-1]:,} rows; give at most {MAX_RING_VERTICES:,}")
+    return np.concatenate(rings), offsets
 
 
-def _turn(a: Point, b: Point, c: Point) -> int:
-    return (b[0] - a[0]) * (c[1] - b[1]) - (b[1] - a[1]) * (c[0] - b[0])
+def _distinct(points: Floats, rows: Ints) -> tuple[Ints, Ints]:
+    """The first of `rows` at each distinct point, by x and then y, and each row's place among those."""
+    _, firsts, places = np.unique(points[rows].view(np.complex128).ravel(), True, True)
+    return rows[firsts], places.astype(np.int64, copy=False)
 
 
-def _without_straights(points: list[Point], ring: list[int]) -> list[int]:
-    """The ring without repeated vertices, those in the middle of a side, and spikes of no width."""
-    kept: list[int] = []
-    for vertex in ring:
-        while len(kept) > 1 and _turn(points[kept[-2]], points[kept[-1]], points[vertex]) == 0:
-            kept.pop()
-        if not kept or points[kept[-1]] != points[vertex]:
-            kept.append(vertex)
-    while len(kept) > 2:
-        if _turn(points[kept[-2]], points[kept[-1]], points[kept[0]]) == 0:
-            kept.pop()
-        elif _turn(points[kept[-1]], points[kept[0]], points[kept[1]]) == 0:
-            kept.pop(0)
-        else:
-            break
-    return kept
+def _as_line(given: Floats, scaled: Floats) -> Floats:
+    rows = _distinct(scaled, np.arange(len(scaled)))[0].tolist()
+    if any(turn(scaled, rows[0], rows[-1], row) for row in rows):
+        raise ValueError("vertices enclose no area and are not in line; add the sides with add_capsules")
+    return given[sorted({rows[0], rows[-1]})]
 
 
-def _crossing(where: str) -> ValueError:
-    return ValueError(f"vertices cross themselves {where}; give an outline that does not, in order")
-
-
-def _refuse_crossings(points: list[Point], outline: Floats, ring: list[int]) -> None:
-    sides = np.array([ring, ring[1:] + ring[:1]]).T
-    low, high = outline[sides].min(axis=1), outline[sides].max(axis=1)
-    for index, (start, end) in enumerate(sides.tolist()):
-        near = ((low[:index] <= high[index]) & (high[:index] >= low[index])).all(axis=1)
-        a, b = points[start], points[end]
-        for other, other_end in sides[:index][near].tolist():
-            c, d = points[other], points[other_end]
-            if _turn(a, b, c) * _turn(a, b, d) < 0 and _turn(c, d, a) * _turn(c, d, b) < 0:
-                raise _crossing(f"between the sides from rows {other} and {start}")
-
-
-def _is_ear(points: list[Point], outline: Floats, ring: list[int], at: int) -> bool:
-    """Whether the corner at `at` is convex, and no side of the ring reaches into its triangle."""
-    ear = [ring[at - 1], ring[at], ring[(at + 1) % len(ring)]]
-    a, b, c = (points[vertex] for vertex in ear)
-    if _turn(a, b, c) <= 0:
-        return False
-    low, high = outline[ear].min(axis=0), outline[ear].max(axis=0)
-    others = outline[ring]
-    for place in np.flatnonzero(((others >= low) & (others <= high)).all(axis=1)).tolist():
-        point = points[ring[place]]
-        turns = _turn(a, b, point), _turn(b, c, point), _turn(c, a, point)
-        if min(turns) < 0 or ring[place] in ear:
-            continue
-        if turns[0] and turns[1]:
-            return False
-        # Where the ring touches itself, it is in the way only if it leaves toward the inside.
-        walls = [wall for wall, turn in zip(((a, b), (b, c), (c, a)), turns, strict=True) if turn == 0]
-        for neighbour in (ring[place - 1], ring[(place + 1) % len(ring)]):
-            if all(_turn(*wall, points[neighbour]) > 0 for wall in walls):
-                return False
-    return True
-
-
-def _triangles(points: list[Point], outline: Floats, ring: list[int]) -> list[list[int]]:
-    triangles, at, tries = [], 0, 0
-    while len(ring) > 2:
-        at %= len(ring)
-        corner = [ring[at - 1], ring[at], ring[(at + 1) % len(ring)]]
-        is_flat = _turn(*(points[vertex] for vertex in corner)) == 0
-        if is_flat or _is_ear(points, outline, ring, at):
-            triangles += [] if is_flat else [corner]
-            del ring[at]
-            at, tries = at - is_flat, 0
-        elif (tries := tries + 1) > len(ring):
-            raise _crossing(f"near row {ring[at]}")
-        else:
-            at += 1
-    return triangles
-
-
-def _merged(points: list[Point], triangles: list[list[int]]) -> list[list[int]]:
-    """Drop each diagonal whose two pieces make a convex one."""
-    following, preceding = {}, {}  # from each directed side to the next and the previous vertex of its piece
-    for a, b, c in triangles:
-        for side, third in (((a, b), c), ((b, c), a), ((c, a), b)):
-            following[side] = preceding[side] = third
-    for a, b in list(following):
-        if (a, b) in following and (b, a) in following:
-            joints = (preceding[a, b], a, following[b, a]), (preceding[b, a], b, following[a, b])
-            if all(_turn(*(points[vertex] for vertex in joint)) >= 0 for joint in joints):
-                for before, vertex, after in joints:
-                    following[before, vertex], preceding[vertex, after] = after, before
-                del following[a, b], following[b, a]
+def _outlines(corners: Floats, offsets: Ints) -> list[Floats]:
+    """The pieces. One with more corners than a polygon may have is cut like a fan."""
     pieces = []
-    while following:
-        side, piece = next(iter(following)), []
-        while side in following:
-            piece.append(side[0])
-            side = side[1], following.pop(side)
-        pieces.append(piece)
+    for start, stop in itertools.pairwise(offsets.tolist()):
+        if stop - start <= MAX_VERTICES:
+            pieces.append(corners[start:stop])
+            continue
+        for first in range(start + 1, stop - 1, MAX_VERTICES - 2):
+            pieces.append(np.vstack([corners[start], corners[first : min(first + MAX_VERTICES - 1, stop)]]))
     return pieces
+
+
+def _ring_and_row(firsts: Ints, row: int) -> tuple[str, int]:
+    ring = int(np.searchsorted(firsts, row, "right")) - 1
+    return f"holes[{ring - 1}]" if ring else "vertices", int(row - firsts[ring])
+
+
+def _crossing(given: Floats, firsts: Ints, starts: Ints, ends: Ints) -> ValueError:
+    # Floats could not place the crossing of sides that are almost parallel.
+    (a, c), (b, d) = (np.vectorize(Fraction, [object])(given[rows]) for rows in (starts, ends))
+    across = (d - c)[::-1] * (1, -1)
+    x, y = map(float, a + (b - a) * ((c - a) @ across) / ((b - a) @ across or 1))
+    (ring, row), (other_ring, other_row) = (_ring_and_row(firsts, start) for start in starts)
+    if ring == other_ring:
+        who = f"{ring} crosses itself" if ring != "vertices" else "vertices cross themselves"
+        where = f"between the sides from rows {row} and {other_row}"
+    else:
+        who = f"{other_ring} crosses {ring}"
+        where = f"between the sides from {other_ring} row {other_row} and {ring} row {row}"
+    return ValueError(f"{who} {where}, at ({x:.12g}, {y:.12g}); give outlines that do not cross, in order")
+
+
+def _overlap(sweep: Triangulation, given: Floats, firsts: Ints, corner: int, side: int) -> ValueError:
+    """The error for rings that cross at a vertex, or lie where they should not."""
+    holes, outlines = divmod(sweep.bad_winding + HOLE // 2, HOLE)
+    outlines -= HOLE // 2
+    (x, y), (ring, row) = given[corner], _ring_and_row(firsts, corner)
+    if ring == "vertices" and outlines in (0, 1):
+        ring, row = _ring_and_row(firsts, side)
+        where = f"at ({x:.12g}, {y:.12g}), by the side from {ring} row {row}"
+    else:
+        where = f"at ({x:.12g}, {y:.12g}), which is {ring} row {row}"
+    if outlines not in (0, 1):
+        return ValueError(
+            f"vertices cross themselves or go round twice {where}; give an outline that does not, in order"
+        )
+    fault = "crosses itself" if holes < 0 else "overlaps a hole" if outlines else "is outside the outline"
+    return ValueError(f"a hole {fault} {where}; give holes that lie inside vertices, and do not cross")
