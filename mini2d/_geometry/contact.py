@@ -9,8 +9,19 @@ import math
 import numpy as np
 
 from mini2d._geometry.minkowski import before_first_edge, length, next_edge, side_count
-from mini2d._geometry.shape import Shape, bounds, box, circle, corner, is_circle, is_upright
+from mini2d._geometry.shape import (
+    Shape,
+    bounds,
+    box,
+    circle,
+    core_bounds,
+    corner,
+    is_circle,
+    is_upright,
+    rotated,
+)
 from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Box, Floats
 
 Contact = tuple[float, float, float]  # separation, normal x, normal y
@@ -42,6 +53,13 @@ def _between_upright_boxes(a: Shape, b: Shape) -> Contact:
     return (gap_x, side_x, 0.0) if gap_x >= gap_y else (gap_y, 0.0, side_y)
 
 
+@inline
+def _reach_along(shape: Shape, x: float, y: float, vertices: Floats) -> float:
+    """A bound on how far the core reaches from its pivot along a unit vector, either way."""
+    left, low, right, high = core_bounds(shape, vertices)
+    return abs(x) * max(-left, right) + abs(y) * max(-low, high)
+
+
 @bare_kernel
 def _between_polygons(a: Shape, b: Shape, vertices: Floats) -> Contact:
     """The best separating axis, unless two corners face each other."""
@@ -55,11 +73,18 @@ def _between_polygons(a: Shape, b: Shape, vertices: Floats) -> Contact:
         # Between parallel edges, rounding alone could pass the first two tests on the inner side.
         outward = past_in + before_out + x * (in_y + out_y) - y * (in_x + out_x)
         if (past_in > 0) & (before_out > 0) & (outward > 0):
-            return _between_points(x, y)
+            best = _between_points(x, y)
+            break
         separation = (x * edge.dy - y * edge.dx) / edge.length
         if separation > best[0]:
             best = separation, out_y, -out_x
-    return best
+    # A segment is kept as its middle and the ways to its ends, which moves those ends by a rounding error.
+    # So a gap as small as that is none, and segments that were given the same end touch.
+    gap, x, y = best
+    if gap > a.radius + b.radius and (a.corners == 2 or b.corners == 2):
+        blur = ROUNDING * (_reach_along(a, x, y, vertices) + _reach_along(b, x, y, vertices))
+        gap = gap if gap > blur else 0.0
+    return gap, x, y
 
 
 @part
@@ -108,37 +133,88 @@ def way_to(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float, f
     return distance, distance * normal_x, distance * normal_y
 
 
+@inline
+def _corner_along(shape: Shape, index: int, x: float, y: float, vertices: Floats) -> tuple[float, float]:
+    """A corner of the core, from the pivot: along the unit vector `x, y`, and across it."""
+    corner_x, corner_y = corner(shape, index, vertices)
+    return rotated(corner_x, corner_y, x, -y)
+
+
 @part
-def _profile(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float, float, float, float]:
-    """The span of the core along a direction, then the span of its foremost corner or side across it."""
+def _profile(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float, float, float]:
+    """How far the core reaches along a direction, and the span of its foremost corner or side across it."""
     if is_upright(shape):
         front = abs(x) * shape.half_x + abs(y) * shape.half_y
         if min(abs(x), abs(y)) <= _FLAT:  # a normal from a round corner is upright only to within rounding
             width = abs(y) * shape.half_x + abs(x) * shape.half_y
-            return -front, front, -width, width
+            return front, -width, width
         across = x * math.copysign(shape.half_y, y) - y * math.copysign(shape.half_x, x)
-        return -front, front, across, across
-    back, front, tip = math.inf, -math.inf, 0.0
+        return front, across, across
+    front, tip = -math.inf, 0.0
     for index in range(shape.corners):
-        corner_x, corner_y = corner(shape, index, vertices)
-        along = x * corner_x + y * corner_y
-        back = min(back, along)
+        along, across = _corner_along(shape, index, x, y, vertices)
         if along > front:
-            front, tip = along, x * corner_y - y * corner_x
+            front, tip = along, across
     low = high = tip
     for index in range(shape.corners):
-        corner_x, corner_y = corner(shape, index, vertices)
-        across = x * corner_y - y * corner_x
-        if front - (x * corner_x + y * corner_y) <= _FLAT * abs(across - tip):
+        along, across = _corner_along(shape, index, x, y, vertices)
+        if front - along <= _FLAT * abs(across - tip):
             low, high = min(low, across), max(high, across)
-    return back, front, low, high
+    return front, low, high
 
 
 @inline
 def has_side(shape: Shape, x: float, y: float, vertices: Floats) -> bool:
     """Whether the core has a side, and not just a corner, that faces along the unit vector `x, y`."""
-    _, _, low, high = _profile(shape, x, y, vertices)
+    _, low, high = _profile(shape, x, y, vertices)
     return high > low
+
+
+@part
+def _back(shape: Shape, x: float, y: float, front: float, line: float, vertices: Floats) -> float:
+    """Where a line along `x, y` enters the core, which it leaves at `front`. It lies `line` across."""
+    if is_upright(shape) and (is_circle(shape) or min(abs(x), abs(y)) <= _FLAT):
+        return -front
+    back = front
+    along, across = _corner_along(shape, shape.corners - 1, x, y, vertices)
+    for index in range(shape.corners):
+        next_along, next_across = _corner_along(shape, index, x, y, vertices)
+        if (across >= line) & (next_across <= line) | (across <= line) & (next_across >= line):
+            share = 0.0 if across == line else (line - across) / (next_across - across)
+            back = min(back, along + share * (next_along - along))
+        along, across = next_along, next_across
+    return back
+
+
+@bare_kernel
+def _shared_point(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> tuple[float, float]:
+    """A point of both cores, along and across `x, y` from a's pivot. NaN if they do not overlap.
+
+    Each point of the Minkowski difference is a point of a less one of b. A line through b's pivot meets its
+    border twice, and the blend of those two places that gives the pivot blends their points of a into one.
+    """
+    shift, line = rotated(b.x - a.x, b.y - a.y, x, -y)
+    ahead, behind = (-math.inf, 0.0, 0.0), (math.inf, 0.0, 0.0)  # how far from the pivot, and the point of a
+    edge = before_first_edge(a, b, vertices)
+    along = across = own_along = own_across = math.nan
+    for _ in range(side_count(a) + side_count(b) + 1):
+        next_own_along, next_own_across = _corner_along(a, edge.at_a, x, y, vertices)
+        other_along, other_across = _corner_along(b, edge.at_b, x, y, vertices)
+        next_along, next_across = next_own_along - other_along - shift, next_own_across - other_across - line
+        if (across <= 0 < next_across) or (next_across <= 0 < across):
+            share = across / (across - next_across)
+            met = (
+                along + share * (next_along - along),
+                own_along + share * (next_own_along - own_along),
+                own_across + share * (next_own_across - own_across),
+            )
+            ahead, behind = met if met[0] > ahead[0] else ahead, met if met[0] < behind[0] else behind
+        along, across, own_along, own_across = next_along, next_across, next_own_along, next_own_across
+        edge = next_edge(a, b, edge, vertices)
+    if not ahead[0] > 0 >= behind[0]:
+        return math.nan, math.nan
+    share = ahead[0] / (ahead[0] - behind[0])
+    return ahead[1] + share * (behind[1] - ahead[1]), ahead[2] + share * (behind[2] - ahead[2])
 
 
 @inline
@@ -148,14 +224,25 @@ def _middle_of_overlap(low: float, high: float, other_low: float, other_high: fl
 
 @bare_kernel
 def contact_point(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> tuple[float, float]:
-    """The middle of the overlap, or of the gap, of two shapes whose contact has the normal `x, y`."""
-    along, across = x * (b.x - a.x) + y * (b.y - a.y), x * (b.y - a.y) - y * (b.x - a.x)
+    """A point of both shapes, whose contact has the normal `x, y`, or else the middle of their gap.
+
+    It is the middle of what they share of the line along the normal through their foremost corners or sides.
+    """
+    shift, aside = rotated(b.x - a.x, b.y - a.y, x, -y)
     if is_circle(a) and is_circle(b):
-        along, across = _middle_of_overlap(-a.radius, a.radius, along - b.radius, along + b.radius), 0.0
+        along, across = _middle_of_overlap(-a.radius, a.radius, shift - b.radius, shift + b.radius), 0.0
     else:
-        back, front, low, high = _profile(a, x, y, vertices)
-        b_back, b_front, b_low, b_high = _profile(b, -x, -y, vertices)
-        b_near, b_far = along - b_front - b.radius, along - b_back + b.radius
-        along = _middle_of_overlap(back - a.radius, front + a.radius, b_near, b_far)
-        across = _middle_of_overlap(low, high, across - b_high, across - b_low)
+        front, low, high = _profile(a, x, y, vertices)
+        b_front, b_low, b_high = _profile(b, -x, -y, vertices)
+        across = _middle_of_overlap(low, high, aside - b_high, aside - b_low)
+        start, stop = shift - b_front - b.radius, front + a.radius
+        if start < front - a.radius:
+            start = max(start, _back(a, x, y, front, across, vertices) - a.radius)
+        if stop > shift - b_front + b.radius:
+            stop = min(stop, shift - _back(b, -x, -y, b_front, aside - across, vertices) + b.radius)
+        along = 0.5 * (start + stop)
+        # A thin shape may have gone right through the other, so that they share nothing of that line.
+        if min(start - stop, front + b_front - shift) > 8 * ROUNDING * (abs(shift) + abs(aside) + high - low):
+            shared = _shared_point(a, b, x, y, vertices)
+            along, across = (along, across) if math.isnan(shared[0]) else shared
     return a.x + x * along - y * across, a.y + y * along + x * across
