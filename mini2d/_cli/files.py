@@ -4,10 +4,8 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-import mini2d
-
 if TYPE_CHECKING:
-    from mini2d._runtime.types import Floats
+    from mini2d._runtime.types import Floats, Ints
 
 
 def add_table_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
@@ -26,6 +24,16 @@ def add_table_arguments(parser: argparse.ArgumentParser, optional: bool = False)
     )
 
 
-def read_table(args: argparse.Namespace) -> "Floats":
+def read_groups(args: argparse.Namespace, by: str | None) -> tuple["Floats", "Ints | None"]:
+    """The boxes or points, and each row's group if the column `by` makes any."""
+    from mini2d.io._tables import reader
+
     source = sys.stdin.buffer if args.file == "-" else args.file
-    return mini2d.io.read_boxes(source, columns=args.columns, decimal=args.decimal)
+    table = reader.read_table(source, args.columns, args.decimal, by)
+    if table.doubt:
+        print("mini2d: warning:", table.doubt, file=sys.stderr)
+    return table.boxes, table.groups
+
+
+def read_table(args: argparse.Namespace) -> "Floats":
+    return read_groups(args, None)[0]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mini2d._inputs.named import read_by_names
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.limits import ALL, MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.threads import run_pieces, spans
@@ -29,9 +30,10 @@ def _plain(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
 
 
 def _as_array(value: Any, name: str) -> NDArray[Any]:
-    if hasattr(value, "_mask") and np.ma.is_masked(value):
-        row = np.argwhere(np.atleast_1d(value.mask))[0, 0]
-        raise ValueError(f"{name} row {row} is masked; fill or drop the masked rows")
+    if hasattr(value, "_mask") and np.ma.is_masked(value):  # pandas' nullable arrays have one too
+        row = np.argwhere(np.atleast_1d(np.ma.getmask(value)))[0, 0]
+        fault = "masked" if isinstance(value, np.ndarray) else "missing"
+        raise ValueError(f"{name} row {row} is {fault}; fill or drop the {fault} rows")
     try:
         return np.asarray(value)
     except ValueError:
@@ -51,6 +53,7 @@ def real_array(value: ArrayLike, name: str) -> Floats:
         with np.errstate(over="ignore"):
             return _plain(array, _FLOAT)
     for index, item in np.ndenumerate(array):
+        _refuse_missing(item, name, index)
         if (
             array.dtype.kind != "O"
             or isinstance(item, str | bytes | complex)
@@ -62,6 +65,11 @@ def real_array(value: ArrayLike, name: str) -> Floats:
         if isinstance(item, int) and abs(item) > MAX_COORDINATE:
             raise ValueError(f"{_place(name, index)} is beyond {MAX_COORDINATE:g}; use smaller units")
     return _plain(array, _FLOAT)
+
+
+def _refuse_missing(item: Any, name: str, index: tuple[int, ...]) -> None:
+    if type(item).__name__ == "NAType":
+        raise ValueError(f"{_place(name, index)} is missing; fill or drop the missing rows")
 
 
 def _shown(item: Any) -> str:
@@ -139,7 +147,8 @@ def as_points(value: ArrayLike, name: str) -> Floats:
 
 def box_array(value: ArrayLike, name: str) -> Floats:
     """`(n, 4)` boxes from boxes or points, for a kernel that calls `is_sound` on each as it reads them."""
-    array = real_array(value, name)
+    is_plain = type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.carray
+    array: Any = value if is_plain else read_by_names(value, name, real_array)
     array = _rows(array, name, (4, 2), "(n, 4) rows of xmin, ymin, xmax, ymax, or (n, 2) points")
     return array if array.shape[1] == 4 else np.hstack([check_reals(array, name), array])
 
@@ -176,7 +185,7 @@ def check_boxes(boxes: Floats, name: str) -> Floats:
 
 
 def as_boxes(value: ArrayLike, name: str) -> Floats:
-    """Checked `(n, 4)` boxes, from boxes or points."""
+    """Checked `(n, 4)` boxes, from boxes or points. Boxes that name their parts are read by those names."""
     return check_boxes(box_array(value, name), name)
 
 
@@ -248,6 +257,7 @@ def _whole_numbers(value: Any, name: str, low: int, high: int) -> NDArray[Any]:
         array = np.array(value, object)  # numpy reads [ALL, 1] as floats
     if array.dtype.kind not in "iu":
         for index, item in np.ndenumerate(array):
+            _refuse_missing(item, name, index)
             exact = isinstance(item, float | np.floating) and abs(float(item)) <= 2**53 and item == int(item)
             if not exact and (isinstance(item, bool) or not isinstance(item, numbers.Integral)):
                 raise TypeError(f"{_place(name, index)} holds {_shown(item)}; give integers")

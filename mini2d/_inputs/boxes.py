@@ -37,6 +37,9 @@ def boxes_from_centers(center: ArrayLike, half_size: ArrayLike) -> Floats:
 def boxes_from_rects(xywh: ArrayLike) -> Floats:
     """Boxes from `(n, 4)` rows of x, y, width, height, such as a list of pygame rects.
 
+    Columns are read by their order, whatever they are called. Calls that take boxes read rects and named
+    columns by themselves.
+
     Examples
     --------
     >>> boxes_from_rects([[10, 20, 4, 2]]).tolist()

@@ -1,9 +1,10 @@
-"""What the readers share: bounded reads, text decoding, and errors that name the file."""
+"""What the readers share: bounded reads, text decoding, and telling what a wrong file is."""
 
 import codecs
-import contextlib
-import reprlib
-from collections.abc import Iterator
+import json
+import re
+import stat
+from pathlib import Path
 from typing import BinaryIO
 
 _MARKS = {
@@ -12,18 +13,36 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_short = reprlib.Repr()
-_short.maxstring, _short.maxlist, _short.maxlevel = 70, 12, 2
-shown = _short.repr  # a value from a file, cut to fit a one-line message
+_OPENS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])').match
+_OPENS_XML = re.compile(r"\s*<(\?xml|!DOCTYPE|map\s|svg[\s>]|html[\s>]|annotations?>)", re.I).match
+# What to call a document, by a mark near its start. The first that is found counts.
+_DOCUMENTS = {
+    r'"app"\s*:\s*"LDtk"|"jsonVersion"|"layerInstances"': "an LDtk project or level",
+    r'"tiledversion"|"tilewidth"|<(map|tileset)\s[^>]*tilewidth': "a Tiled file",
+    r'"type"\s*:\s*"Feature(Collection)?"': "GeoJSON",
+}
 
 
-@contextlib.contextmanager
-def inside(place: object) -> Iterator[None]:
-    """Put `place` in front of the message of any ValueError, so that it tells the way to the fault."""
+def document_kind(text: str) -> str | None:
+    """What to call a text that is JSON or XML, or None if it is neither."""
+    if not (_OPENS_XML(text) or _OPENS_JSON(text) or _is_json_list(text)):
+        return None
+    found = (kind for mark, kind in _DOCUMENTS.items() if re.search(mark, text[:1_000_000]))
+    return next(found, "XML" if _OPENS_XML(text) else "JSON")
+
+
+def _is_json_list(text: str) -> bool:
+    """A table's title may start with a bracket too."""
     try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
+        return text[:100].lstrip().startswith("[") and isinstance(json.loads(text), list)
+    except (ValueError, RecursionError):
+        return False
+
+
+def open_regular(path: Path) -> BinaryIO:
+    if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe could wait for ever
+        raise ValueError("it is not a regular file")
+    return path.open("rb")
 
 
 def read_at_most(file: BinaryIO, limit: int) -> bytes:

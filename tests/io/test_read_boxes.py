@@ -156,6 +156,74 @@ def test_columns_must_be_names():
         read("1,2", columns=5)
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "_,_,bbox_x,bbox_y,bbox_width,bbox_height",
+        "x,y,bb_left,bb_top,bb_width,bb_height",  # the MOT challenge
+        "X,Y,BX,BY,Width,Height",  # ImageJ, whose X and Y are the centroid
+        "width,height,BoundingBox.X,BoundingBox.Y,BoundingBox.Width,BoundingBox.Height",
+        "x,y,left,top,w,h",
+        "cx,cy,x,y,w,h",
+        "vx,vy,x,y,w,h",
+        "_,_,x1,y1,w,h",
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_the_corner_is_told_from_other_pairs(header):
+    assert read(f"{header}\n15.5,26,10,20,11,12").tolist() == [[10, 20, 21, 32]]
+
+
+@pytest.mark.parametrize(
+    ("content", "first", "message"),
+    [
+        ("0,1,2,3\n5,5,6,6", [0, 1, 2, 3], "the file: line 1: '0,1,2,3' may be a header or a row"),
+        ("0;1\n5;5,5", [0, 1], "line 1: '0;1' may be a header"),
+        ("x,y,w,h,x0,y0\n1,2,3,4,5,6", [1, 2, 4, 6], r"line 1: read .* not \['x0', 'y0'\]"),
+        ("bx,by,bw,bh,x,y,w,h\n0,0,0,0,1,2,3,4", [1, 2, 4, 6], r"line 1: read \['x', .* not \['bx'"),
+        ("x,y,bbox_w,bbox_h\n1,2,3,4", [1, 2], "line 1: .* not .*bbox_w"),
+    ],
+)
+def test_a_second_ordinary_reading_draws_a_warning(content, first, message):
+    with pytest.warns(UserWarning, match=message) as caught:
+        assert read(content)[0].tolist() == first
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_doubt_that_is_settled_draws_no_warning():
+    assert len(read("0.0,1,2,3\n5,5,6,6")) == len(read("x0,y0,x1,y1\n0,1,2,3\n5,5,6,6")) == 2
+    assert read("x,y,w,h,x0,y0\n1,2,3,4,5,6", columns="_,_,w,h,x,y").tolist() == [[5, 6, 8, 10]]
+
+
+def test_two_marked_boxes_are_refused_by_name():
+    with pytest.raises(ValueError, match=r"line 1: both \['bbox_x', .* and \['rect_x', "):
+        read("bbox_x,bbox_y,rect_x,rect_y,w,h\n1,2,3,4,5,6")
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ('{"boxes": [\n1, 2, 3, 4,\n5, 6, 7, 8\n]}', "JSON"),
+        ("[\n [1, 2, 3, 4],\n [5, 6, 7, 8]\n]", "JSON"),
+        ("[\n1, 2,\n3, 4\n]", "JSON"),
+        ('{"x": 1, "y": 2}\n{"x": 3, "y": 4}', "JSON"),
+        ('{"type": "FeatureCollection", "features": []}', "GeoJSON"),
+        ('{"__header__": {"app": "LDtk"}, "levels": []}', "an LDtk project"),
+        ('<map tilewidth="8">\n<data>\n1,2,\n3,4\n</data></map>', "a Tiled file.* load_tiled"),
+        ('<?xml version="1.0"?><annotation/>', "XML"),
+    ],
+)
+def test_another_kind_of_file_is_called_what_it_is(content, kind):
+    with pytest.raises(ValueError, match=f"the file is {kind}"):
+        read(content)
+
+
+@pytest.mark.parametrize("title", ["[Data]", "[1] Survey", "{draft}", "<untitled>"])
+def test_a_title_in_brackets_is_no_document(title):
+    assert read(f"{title}\nx,y\n0.5,1\n-4,5").tolist() == POINTS
+
+
 def test_no_rows():
     assert read("").shape == read("x,y,w,h\n").shape == (0, 4)
     assert read("x,y\n").shape == read(saved(np.save, np.empty((0, 2)))).shape == (0, 2)

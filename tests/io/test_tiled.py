@@ -220,7 +220,7 @@ def test_a_refused_call_adds_nothing(body):
 
 
 LAUGHS = '<!DOCTYPE map [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]>' + tmx("&b;")
-LONG_POLYGON = f'<polygon points="{" ".join(f"{x},{x * x}" for x in range(2001))}"/>'
+LONG_POLYGON = f'<polygon points="{" ".join(f"{x},{x * x}" for x in range(100_001))}"/>'
 DEEP_GROUPS = '{"type": "group", "layers": [' * 100 + "]}" * 100
 
 
@@ -233,7 +233,13 @@ DEEP_GROUPS = '{"type": "group", "layers": [' * 100 + "]}" * 100
         (tmx()[:-3], "broken XML: .* line 1"),
         (tmj()[:-3], "broken JSON: .* line 1"),
         (tileset(), "holds a 'tileset', not a Tiled map"),
-        ('{"name": "my-package"}', "orientation is missing"),
+        ('{"name": "my-package"}', "it is JSON, and not a Tiled map"),
+        (
+            '{"__header__": {"app": "LDtk"}, "levels": []}',
+            "it is an LDtk project or level, and not a Tiled map",
+        ),
+        ('{"type": "FeatureCollection"}', "it is GeoJSON"),
+        ('{"type": "map"}', "orientation is missing"),
         (tmx(orientation="round"), "orientation is 'round'"),
         (tmx(tilewidth=0), "tilewidth is 0"),
         (tmx(tiles([[1]])), "layer 'ground': tile 1 is in no tileset"),
@@ -252,7 +258,7 @@ DEEP_GROUPS = '{"type": "group", "layers": [' * 100 + "]}" * 100
         (tmj("?").replace('"?"', DEEP_GROUPS), "limit of 64 deep"),
         ('{"a":' * 100_000, "nested too deeply"),
         (tmx(layer("", size=10**6, encoding="csv")), "limit of 67,108,864 cells"),
-        (tmx(objects(thing(LONG_POLYGON))), "limit of 2,000"),
+        (tmx(objects(thing(LONG_POLYGON))), "limit of 100,000"),
     ],
     ids=lambda value: value[:30],
 )

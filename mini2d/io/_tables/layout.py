@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mini2d.io._files import inside, shown
-from mini2d.io._tables.columns import NAME_THEM, UNIT, Columns, by_name, by_position, is_header
+from mini2d._inputs.columns import UNIT, Columns, by_name, is_header
+from mini2d._inputs.messages import inside, shown
+from mini2d.io._tables.columns import NAME_THEM, by_position, place_of
 from mini2d.io._tables.numbers import is_number
 
 _DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of spaces; the first wins a tie
@@ -24,6 +25,7 @@ class Layout(NamedTuple):
     start: int  # the index of the first line after the titles and the header
     width: int
     columns: Columns
+    label: int | None  # the place of the column that puts rows into groups
     header: list[str]
     ragged: bool  # whether rows may vary in length, as they do when only notes follow the coordinates
 
@@ -141,7 +143,7 @@ class _Reading:
         titles = [line for line in self.lines if line.at < first.at and line.fields]
         if titles and len(titles[-1].fields) == self.width:
             with inside(f"line {titles[-1].at + 1}"):
-                return by_name(titles[-1].fields)
+                return by_name(titles[-1].fields, NAME_THEM)
         columns = zip(*(row.fields for row in self.regular), strict=True)
         places = [
             place
@@ -151,18 +153,18 @@ class _Reading:
         with inside(f"line {first.at + 1}"):
             return by_position(places)
 
-    def refuse_counted_header(self, first: _Line) -> None:
-        """pandas heads unnamed columns 0, 1, 2, 3, which is also a sound box."""
+    def doubt_counted_header(self, first: _Line) -> str:
+        """pandas heads unnamed columns 0, 1, 2, 3, which is also a sound box. Above decimals it is no row."""
         others = [field for row in self.regular[1:] for field in row.fields]
-        counts = first.fields == [str(place) for place in range(self.width)]
-        if counts and others and all("." in field for field in others):
-            raise ValueError(
-                f"line {first.at + 1}: {shown(first.text)} may be a header or a row; "
-                "delete it, or write its 0 as 0.0"
-            )
+        if not others or first.fields != [str(place) for place in range(self.width)]:
+            return ""
+        doubt = f"line {first.at + 1}: {shown(first.text)} may be a header or a row"
+        if all("." in field for field in others):
+            raise ValueError(f"{doubt}; delete it, or write its 0 as 0.0")
+        return f"{doubt}, and was read as a row; delete it, or write its 0 as 0.0"
 
 
-def find_layout(lines: list[str], names: Sequence[str] | None) -> Layout:
+def find_layout(lines: list[str], names: Sequence[str] | None, by: str | None) -> Layout:
     """The layout of `lines`, of which some are not blank. `names` replace the file's own header."""
     filled = ((at, text[:10_000]) for at, text in enumerate(lines) if not is_blank(text))
     sample = list(itertools.islice(filled, _SAMPLE_LINES))
@@ -175,20 +177,22 @@ def find_layout(lines: list[str], names: Sequence[str] | None) -> Layout:
         line, header = found
         start, width = line.at + 1, len(header)
         with inside(f"line {start}"):
-            columns = by_name(names or header)
+            columns = by_name(names or header, NAME_THEM)
+        doubt = columns.doubt and f"line {start}: {columns.doubt}"
         if names:
             width = reading.width or width
     else:
         first = reading.first_row()
-        reading.refuse_counted_header(first)
+        doubt = reading.doubt_counted_header(first)
         start, width, header = first.at, reading.width, []
         if not reading.rows:
             raise ValueError(f"line {start + 1}: {shown(first.text)} does not split into two or more numbers")
-        columns = by_name(names) if names else reading.unnamed_columns(first)
+        columns = by_name(names, NAME_THEM) if names else reading.unnamed_columns(first)
     if names and len(names) > width:
         raise ValueError(f"{len(names)} column names were given for rows of {width} fields; {NAME_THEM}")
 
-    tails = (
-        field for row in reading.rows if row.at >= start for field in row.fields[max(columns.places) + 1 :]
-    )
-    return Layout(reading.delimiter, start, width, columns, header, not any(map(is_number, tails)))
+    label = None if by is None else place_of(by, names or header)
+    needed = max(*columns.places, label or 0) + 1
+    tails = (field for row in reading.rows if row.at >= start for field in row.fields[needed:])
+    columns = columns._replace(doubt=doubt or columns.doubt)
+    return Layout(reading.delimiter, start, width, columns, label, header, not any(map(is_number, tails)))

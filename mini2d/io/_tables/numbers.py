@@ -1,9 +1,11 @@
 """Numbers as spreadsheets write them: a decimal point or comma, with or without thousands separators."""
 
+import contextlib
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 
-from mini2d.io._files import shown
+from mini2d._inputs.messages import shown
 
 _SPACERS = " '\u2019\u00a0\u2009\u202f"
 _MINUS_SIGNS = "\u2212\u2013"
@@ -26,6 +28,14 @@ _TO_PLAIN = {mark: _translation(mark) for mark in ".,"}
 
 def is_number(field: str) -> bool:
     return bool(_FITS["."](field) or _FITS[","](field))
+
+
+def exact_number(field: str, mark: str) -> Decimal | None:
+    """The value of `field` with all its digits, or None if it is no finite number."""
+    with contextlib.suppress(ArithmeticError):  # an exponent may be too large even for this
+        if _FITS[mark](field) and (number := Decimal(field.translate(_TO_PLAIN[mark]))).is_finite():
+            return number
+    return None
 
 
 def to_number(field: str, mark: str) -> float:

@@ -10,9 +10,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from mini2d._inputs.columns import assemble, by_name
+from mini2d._inputs.messages import inside, shown, warn
 from mini2d._runtime.types import Floats
-from mini2d.io._files import decode, inside, read_at_most, shown
-from mini2d.io._tables.columns import assemble, by_name, by_position
+from mini2d.io._files import decode, read_at_most
+from mini2d.io._tables.columns import NAME_THEM, Table, by_position, groups_of_array, place_of
 from mini2d.io._tables.text import read_text
 
 MAX_BYTES = 2 << 30
@@ -49,12 +51,30 @@ def read_boxes(
     OSError
         If it cannot be read.
 
+    Warns
+    -----
+    UserWarning
+        If the file has a second reading that is as ordinary, as one whose first line is 0,1,2,3 has.
+
     Examples
     --------
     >>> from io import BytesIO
     >>> read_boxes(BytesIO(b"Name;X;Y;Width;Height\\ndoor;1,5;2;3;4")).tolist()
     [[1.5, 2.0, 4.5, 6.0]]
     """
+    table = read_table(path, columns, decimal, None)
+    if table.doubt:
+        warn(table.doubt)
+    return table.boxes
+
+
+def read_table(
+    path: str | os.PathLike[str] | BinaryIO,
+    columns: str | Sequence[str] | None,
+    decimal: str | None,
+    by: str | None,
+) -> Table:
+    """What `read_boxes` reads, with the groups that the column named `by` makes. It gives no warning."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {decimal!r}; give '.' or ','")
     names = columns.split(",") if isinstance(columns, str) else columns
@@ -63,23 +83,29 @@ def read_boxes(
         if not all(isinstance(name, str) for name in names):
             raise TypeError(f"columns is {columns!r}; give names, such as 'id,x,y,w,h'")
         with inside("columns"):
-            by_name(names)
+            by_name(names, NAME_THEM)
     if isinstance(path, str | bytes | os.PathLike):
-        with inside(os.fsdecode(path)), open(path, "rb") as file:
-            return _read(file, os.fsdecode(path), names, decimal)
-    if isinstance(path, io.TextIOBase) or not hasattr(path, "read"):
+        name = os.fsdecode(path)
+        with inside(name), open(path, "rb") as file:
+            table = _read(file, name, names, decimal, by)
+    elif isinstance(path, io.TextIOBase) or not hasattr(path, "read"):
         raise TypeError(f"path is {shown(path)}; give a path, or a file opened in binary mode")
-    with inside(getattr(path, "name", "the file")):
-        return _read(path, "", names, decimal)
+    else:
+        name = getattr(path, "name", "the file")
+        with inside(name):
+            table = _read(path, "", names, decimal, by)
+    return table._replace(doubt=table.doubt and f"{name}: {table.doubt}")
 
 
-def _read(file: BinaryIO, name: str, names: Sequence[str] | None, decimal: str | None) -> Floats:
+def _read(
+    file: BinaryIO, name: str, names: Sequence[str] | None, decimal: str | None, by: str | None
+) -> Table:
     data = read_at_most(file, MAX_BYTES)
     if data.startswith((_NPY_MAGIC, *_ZIP_MAGICS)):
-        return _from_array(_load_array(data), names)
+        return _from_array(_load_array(data), names, by)
     if not data and name.lower().endswith((".npy", ".npz")):
         raise ValueError("the file is empty")
-    return read_text(decode(data), names, decimal)
+    return read_text(decode(data), names, decimal, by)
 
 
 def _load_array(data: bytes) -> NDArray[Any]:
@@ -107,7 +133,7 @@ def _member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return arrays[usual[0]]
 
 
-def _from_array(array: NDArray[Any], names: Sequence[str] | None) -> Floats:
+def _from_array(array: NDArray[Any], names: Sequence[str] | None, by: str | None) -> Table:
     if array.dtype.names and array.ndim == 1:
         names = names or array.dtype.names
         fields = [array[name] for name in array.dtype.names]
@@ -118,9 +144,10 @@ def _from_array(array: NDArray[Any], names: Sequence[str] | None) -> Floats:
         fields = list(table.T)
     if names and len(names) > len(fields):
         raise ValueError(f"{len(names)} column names were given for an array of shape {array.shape}")
-    form, places = by_name(names) if names else by_position(range(len(fields)))
+    form, places, doubt = by_name(names, NAME_THEM) if names else by_position(range(len(fields)))
     if any(fields[place].dtype.kind not in "fiu" or fields[place].ndim != 1 for place in places):
         raise ValueError(f"the array holds {shown(str(array.dtype))}; give real numbers")
     with np.errstate(all="ignore"):
         values = np.column_stack([fields[place].astype(np.float64) for place in places])
-    return assemble(values, form, lambda row: f"row {row}")
+    groups = None if by is None else groups_of_array(fields[place_of(by, names or [])], "row {}".format)
+    return Table(assemble(values, form, "row {}".format, NAME_THEM), groups, doubt)

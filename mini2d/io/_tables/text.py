@@ -4,12 +4,14 @@ import csv
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from mini2d._runtime.types import Floats
-from mini2d.io._files import shown
-from mini2d.io._tables.columns import assemble
+from mini2d._inputs.columns import assemble
+from mini2d._inputs.messages import shown
+from mini2d.io._files import document_kind
+from mini2d.io._tables.columns import NAME_THEM, Table, groups_of_texts
 from mini2d.io._tables.layout import Layout, find_layout, is_blank, is_comment, split, trimmed
 from mini2d.io._tables.numbers import decimal_mark, is_number, to_number
 
@@ -54,8 +56,8 @@ def _refuse_row_like_comment(line: str, number: int, layout: Layout) -> None:
 
 
 def _rows(lines: list[str], layout: Layout) -> Rows:
-    """The coordinate fields of each row."""
-    places, width = layout.columns.places, layout.width
+    """The coordinate fields of each row, and then its label if rows have one."""
+    places, width = layout.columns.places + (() if layout.label is None else (layout.label,)), layout.width
     needed = max(places) + 1
     for line, fields in _records(lines, layout):
         if not any(fields) or (layout.header and trimmed(fields) == layout.header):
@@ -70,21 +72,27 @@ def _rows(lines: list[str], layout: Layout) -> Rows:
         yield line, [fields[place] for place in places]
 
 
-def _read_carefully(lines: list[str], layout: Layout, mark: str) -> Floats:
+def _read_carefully(lines: list[str], layout: Layout, mark: str) -> Table:
     places = layout.columns.places
-    line_of_row, values = [], []
+    line_of_row, values, labels = [], [], []
     for line, fields in _rows(lines, layout):
         line_of_row.append(line)
-        for place, field in zip(places, fields, strict=True):
+        labels += fields[len(places) :]
+        for place, field in zip(places, fields, strict=False):
             try:
                 values.append(to_number(field, mark))
             except ValueError as error:
                 raise ValueError(f"line {line}, column {place + 1}: {error}") from None
     table = np.array(values, np.float64).reshape(-1, len(places))
-    return assemble(table, layout.columns.form, lambda row: f"line {line_of_row[row]}")
+
+    def line_of(row: int) -> str:
+        return f"line {line_of_row[row]}"
+
+    groups = None if layout.label is None else groups_of_texts(labels, mark, line_of)
+    return Table(assemble(table, layout.columns.form, line_of, NAME_THEM), groups, layout.columns.doubt)
 
 
-def _read_quickly(lines: list[str], layout: Layout, mark: str) -> Floats | None:
+def _read_quickly(lines: list[str], layout: Layout, mark: str) -> Table | None:
     """What `_read_carefully` would give, or None if the table needs care or has a fault to report."""
     body, places = lines[layout.start :], layout.columns.places
     text = "\n".join(body)
@@ -96,11 +104,17 @@ def _read_quickly(lines: list[str], layout: Layout, mark: str) -> Floats | None:
         body = text.replace(",", ".").split("\n")
     # With a type for every column, numpy checks the length of each row too.
     row_type = [(str(place), "f8" if place in places else "U1") for place in range(layout.width)]
+    labels = None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about a table with no rows
             table = np.loadtxt(body, row_type, comments=None, delimiter=layout.delimiter, ndmin=1)
-        return assemble(np.column_stack([table[str(place)] for place in places]), layout.columns.form, str)
+            if layout.label is not None:
+                options: Any = {"comments": None, "delimiter": layout.delimiter, "usecols": layout.label}
+                labels = np.loadtxt(lines[layout.start :], object, ndmin=1, **options).tolist()
+        values = np.column_stack([table[str(place)] for place in places])
+        groups = None if labels is None else groups_of_texts(labels, mark, str)
+        return Table(assemble(values, layout.columns.form, str, NAME_THEM), groups, layout.columns.doubt)
     except ValueError:
         return None
 
@@ -111,16 +125,19 @@ def _refuse_summary_row(lines: list[str], layout: Layout) -> None:
         raise ValueError(f"line {at + 1}: {shown(lines[at])} looks like a row of totals; delete it")
 
 
-def read_text(text: str, names: Sequence[str] | None, mark: str | None) -> Floats:
+def read_text(text: str, names: Sequence[str] | None, mark: str | None, by: str | None) -> Table:
     if "\0" in text:
         raise ValueError("the file is not text, .npy or .npz; save it as CSV")
+    if kind := document_kind(text):
+        mend = "read it with load_tiled" if kind == "a Tiled file" else "save its boxes as CSV or .npy"
+        raise ValueError(f"the file is {kind}, and not a table; {mend}")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     # Joined files have byte-order marks inside, and DOS programs end theirs with Ctrl-Z.
     lines = text.replace("\ufeff", "").removesuffix("\x1a").split("\n")
     if all(map(is_blank, lines)):
-        return np.empty((0, 4))
-    layout = find_layout(lines, names)
+        return Table(np.empty((0, 4)), None, "")
+    layout = find_layout(lines, names, by)
     _refuse_summary_row(lines, layout)
     for number, line in enumerate([] if layout.header else lines[: layout.start], 1):
         if is_comment(line):
@@ -128,6 +145,6 @@ def read_text(text: str, names: Sequence[str] | None, mark: str | None) -> Float
     if mark is None:
         may_be_comma = layout.delimiter == ";" or ('"' if layout.delimiter == "," else ",") in text
         has_marks = "," in text or "." in text
-        mark = decimal_mark(_rows(lines, layout), layout.delimiter) if may_be_comma and has_marks else "."
-    boxes = _read_quickly(lines, layout, mark)
-    return _read_carefully(lines, layout, mark) if boxes is None else boxes
+        rows = ((line, fields[: len(layout.columns.places)]) for line, fields in _rows(lines, layout))
+        mark = decimal_mark(rows, layout.delimiter) if may_be_comma and has_marks else "."
+    return _read_quickly(lines, layout, mark) or _read_carefully(lines, layout, mark)

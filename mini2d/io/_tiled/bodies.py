@@ -1,13 +1,14 @@
 """Gathers the pieces of a level into one batch for each kind of body."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from mini2d._inputs.messages import inside, shown
 from mini2d._runtime.types import Floats, Ints
-from mini2d.io._files import inside, shown
 from mini2d.io._tiled.figures import Piece
 from mini2d.io._tiled.grids import CellGrid
 from mini2d.io._tiled.limits import Budget
@@ -44,15 +45,17 @@ def _is_upright_box(points: Floats) -> bool:
 
 
 class Bodies:
-    def __init__(self, grid: CellGrid, items: list[LevelItem], merge: bool, compounds: bool) -> None:
+    def __init__(self, grid: CellGrid, items: list[LevelItem], merge: bool | str, compounds: bool) -> None:
         self._grid, self._items, self._makes_compounds = grid, items, compounds
         self._compounds: list[tuple[Ints, Floats, list[Floats]]] = []
-        self._merge = merge and not grid.is_staggered
+        self._merge, self._merges_alike = bool(merge) and not grid.is_staggered, merge == "alike"
         self._cell_corners = sorted(grid.outline.tolist())
         self._budget = Budget()
         # For each method of World, its calls' item numbers and their two or three arguments.
         self._calls: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
-        self._full_cells: dict[tuple[LevelLayer, float, float], list[tuple[Ints, Ints]]] = defaultdict(list)
+        self._full_cells: dict[tuple[LevelLayer, str, float, float], list[tuple[Ints, Ints]]] = defaultdict(
+            list
+        )
 
     def add_all(self, solids: list[Solid]) -> None:
         """The pieces are counted first, since one outline that many objects share can make millions."""
@@ -70,9 +73,15 @@ class Bodies:
         anchors = np.zeros((1, 2))
         if solid.cells is not None:
             is_plain = not (item.name or item.type or item.properties)
-            if self._merge and is_plain and len(pieces) == 1 and self._fills_cell(pieces[0]):
+            if (
+                self._merge
+                and (is_plain or self._merges_alike)
+                and len(pieces) == 1
+                and self._fills_cell(pieces[0])
+            ):
                 x, y = pieces[0].center + item.layer.offset
-                self._full_cells[item.layer, x, y].append(
+                traits = json.dumps([item.name, item.type, item.properties], sort_keys=True)
+                self._full_cells[item.layer, traits, x, y].append(
                     (solid.cells, np.full(len(solid.cells), solid.item))
                 )
                 return
@@ -116,7 +125,7 @@ class Bodies:
 
     def batches(self) -> Iterator[tuple[str, Ints, list[Any]]]:
         """The name of a method of World, the item behind each body that it makes, and its arguments."""
-        for (_, x, y), found in self._full_cells.items():
+        for (_, _, x, y), found in self._full_cells.items():
             cells, items = map(np.concatenate, zip(*found, strict=True))
             self._add_merged(cells, items, (x, y))
         for method, calls in sorted(self._calls.items()):

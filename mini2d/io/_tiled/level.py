@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mini2d._inputs.messages import inside
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Ints
-from mini2d.io._files import inside
 from mini2d.io._tiled.bodies import Bodies
 from mini2d.io._tiled.reader import MapReader
 from mini2d.io._tiled.records import LevelItem, LevelLayer
@@ -28,7 +28,9 @@ _VECTOR_OPTIONS = ("velocity", "one_way")
 
 
 def load_tiled(path: str | os.PathLike[str]) -> "Level":
-    """Read a map of the Tiled editor, with its tilesets and templates. No images are needed.
+    """Read a map of the Tiled editor, with its tilesets and templates.
+
+    No images are needed, unless a tile in a collection of images does not state its size.
 
     Parameters
     ----------
@@ -107,7 +109,7 @@ class Level:
         world: "World",
         layers: Layers = None,
         *,
-        merge: bool | None = None,
+        merge: bool | Literal["alike"] | None = None,
         bare_tiles: bool = True,
         compounds: bool = False,
         **body: Any,
@@ -119,8 +121,9 @@ class Level:
         world : World
         layers : str, LevelLayer or a list of those, optional
             Names or paths of layers or of groups. The default is every tile and object layer.
-        merge : bool, optional
+        merge : bool or "alike", optional
             Whether to join full tiles that have no class or properties. By default, all but triggers are.
+            "alike" also joins those whose class and properties are equal.
         bare_tiles : bool
             Whether a tile with no collision shapes is solid all over. If not, it makes no body.
         compounds : bool
@@ -140,6 +143,8 @@ class Level:
                     f"{option} has shape {np.shape(value)}; give one value for all, "
                     "and set others afterwards through Level.ids"
                 )
+        if isinstance(merge, str) and merge != "alike":
+            raise ValueError(f"merge is {merge!r}; give True, False or 'alike'")
         chosen = self._chosen(layers)
         merges = not body.get("trigger") if merge is None else merge
         bodies = Bodies(self._grid, self._items, merges, compounds)

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mini2d.io._files import inside, shown
+from mini2d._inputs.messages import inside, shown
 from mini2d.io._tiled.documents import load_document
+from mini2d.io._tiled.images import image_size
 from mini2d.io._tiled.limits import Budget
 from mini2d.io._tiled.node import Node
 from mini2d.io._tiled.objects import SavedObject, read_object
@@ -16,12 +17,17 @@ from mini2d.io._tiled.tilesets import Palette, Tileset
 Loaded = TypeVar("Loaded")
 
 
+def _referred(source: str, owner: Path) -> Path:
+    return Path(os.path.normpath(owner.parent / source.replace("\\", "/")))
+
+
 class Library:
     """Each method takes the `owner`: the file that holds the reference, from which paths start."""
 
     def __init__(self, map_path: Path, budget: Budget) -> None:
         self._map_path, self._budget = map_path, budget
         self._by_reference: dict[tuple[str, Path, str], Any] = {}
+        self._image_size = functools.cache(image_size)
         self._by_file: dict[tuple[str, str], Any] = {}
 
     def palette(self, entries: list[Node], owner: Path) -> Palette:
@@ -50,7 +56,10 @@ class Library:
         return self._external("template", node.text("template"), owner, self._template)
 
     def _tileset(self, node: Node, owner: Path) -> Tileset:
-        return Tileset(node, lambda shape: self.saved_object(shape, owner), self._budget)
+        def measure(source: str) -> tuple[int, int]:
+            return self._image_size(_referred(source, owner))
+
+        return Tileset(node, lambda shape: self.saved_object(shape, owner), measure, self._budget)
 
     def _template(self, document: Node, path: Path) -> tuple[SavedObject, Callable[[], Palette]]:
         node = Node(document.get("object"), "object")
@@ -62,7 +71,7 @@ class Library:
 
     def _external(self, kind: str, source: str, owner: Path, read: Callable[[Node, Path], Loaded]) -> Loaded:
         if (kind, owner, source) not in self._by_reference:
-            path = Path(os.path.normpath(owner.parent / source.replace("\\", "/")))
+            path = _referred(source, owner)
             with inside(f"{kind} {shown(source)}"):
                 file = kind, os.path.realpath(path)
                 if file not in self._by_file:
@@ -72,7 +81,11 @@ class Library:
 
     def _load(self, path: Path, kind: str) -> Node:
         try:
-            return load_document(path, kind, self._budget)[0]
+            folder = Path(os.path.relpath(path.parent, self._map_path.parent))
+        except ValueError:  # it lies on another drive
+            folder = path.parent
+        try:
+            return load_document(path, kind, self._budget, folder.as_posix())[0]
         except OSError as error:
             cause = f"{self._map_path}: cannot read a {kind}: {error.strerror}"
             raise OSError(error.errno, cause, str(path)) from None

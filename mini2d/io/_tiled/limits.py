@@ -5,7 +5,8 @@ from collections import Counter
 MAX_FILE_BYTES = 128 << 20
 MAX_DEPTH = 64
 MAX_NUMBER = 1e12
-MAX_POLYGON_VERTICES = 2000
+MAX_POLYGON_VERTICES = 100_000
+MAX_CROSSED_VERTICES = 2000  # of a polygon that crosses itself, whose sides are compared in pairs
 MAX_CROSSINGS = 10_000
 
 TOTALS = {

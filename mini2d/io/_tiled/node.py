@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection
 from typing import Any
 
-from mini2d.io._files import shown
+from mini2d._inputs.messages import shown
 from mini2d.io._tiled.limits import MAX_DEPTH, MAX_NUMBER
 
 

@@ -23,6 +23,8 @@ def read_object(own: Node, template: SavedObject | None, budget: Budget) -> Save
     if template is None:
         node = Node(fields, "object")
         return SavedObject(node, own.text("name"), own.class_name(), own.properties(), read_figure(own))
+    if min(own.pair("width", "height")) <= 0:  # as in Tiled, only a whole size replaces the template's
+        fields = {key: value for key, value in fields.items() if key not in ("width", "height")}
     node = Node(template.node.fields | fields, "object")
     figure = read_figure(own) if shape_of(own) else template.figure
     if figure.kind not in ("polygon", "polyline"):

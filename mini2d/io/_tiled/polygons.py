@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 from mini2d._runtime.types import Floats
-from mini2d.io._tiled.limits import MAX_CROSSINGS
+from mini2d.io._tiled.limits import MAX_CROSSED_VERTICES, MAX_CROSSINGS
 
 
 def _cross(first: Floats, second: Floats) -> Floats:
@@ -20,17 +20,21 @@ def convex_pieces(outline: Floats) -> list[Floats]:
     points = outline[(outline != np.roll(outline, 1, axis=0)).any(axis=1)]
     if len(points) < 3:
         return [points] if len(points) else []
+    with contextlib.suppress(ValueError):
+        if pieces := decompose(points):
+            return pieces
+    if len(points) > MAX_CROSSED_VERTICES:
+        raise ValueError(
+            f"a polygon that crosses itself has {len(points):,} vertices, "
+            f"over the limit of {MAX_CROSSED_VERTICES:,}"
+        )
     ends = np.roll(points, -1, axis=0)
-    meetings, crossing_heights = _meetings(points, ends)
-    if meetings == len(points):  # only the corners: the outline is simple
-        with contextlib.suppress(ValueError):
-            return list(decompose(points))
-    pieces = _trapezoids(points, ends, np.union1d(points[:, 1], crossing_heights))
+    pieces = _trapezoids(points, ends, np.union1d(points[:, 1], _crossing_heights(points, ends)))
     return pieces or list(np.stack([points, ends], axis=1))
 
 
-def _meetings(starts: Floats, ends: Floats) -> tuple[int, Floats]:
-    """How many pairs of sides touch, and the y of each place where two cross."""
+def _crossing_heights(starts: Floats, ends: Floats) -> Floats:
+    """The y of each place where two sides cross."""
     low, high = np.minimum(starts, ends), np.maximum(starts, ends)
     reaches = (low[:, None, 0] <= high[:, 0]) & (low[:, None, 1] <= high[:, 1])
     first, second = np.nonzero(np.triu(reaches & reaches.T, 1))
@@ -45,7 +49,7 @@ def _meetings(starts: Floats, ends: Floats) -> tuple[int, Floats]:
     if np.count_nonzero(cross) > MAX_CROSSINGS:
         raise ValueError(f"a polygon crosses itself more than the limit of {MAX_CROSSINGS:,} times")
     share, side = before[cross] / (before[cross] - after[cross]), first[cross]
-    return int(np.count_nonzero(straddle <= 0)), starts[side, 1] + share * (ends - starts)[side, 1]
+    return starts[side, 1] + share * (ends - starts)[side, 1]
 
 
 def _trapezoids(starts: Floats, ends: Floats, heights: Floats) -> list[Floats]:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mini2d._inputs.arrays import read_only
+from mini2d._inputs.messages import inside, shown
 from mini2d._runtime.types import Floats, Ints
-from mini2d.io._files import inside, shown
 from mini2d.io._tiled.cells import TILE_BITS, Gids, read_cells
 from mini2d.io._tiled.documents import load_document
 from mini2d.io._tiled.figures import Figure, placement, rectangle
@@ -107,6 +107,8 @@ class MapReader:
         hexagonal = self.grid.orientation == "hexagonal"
         for plain_gid, rows in _grouped(layer.gids & np.uint32(TILE_BITS)):
             tile = self._palette[plain_gid]
+            if tile.colliders or self.grid.orientation == "orthogonal":  # or else its cell is its shape
+                tile.require_size(tile.tileset.fits_grid)
             centers = read_only(self.grid.centers(layer.cells[rows]) + layer.offset)
             item = LevelItem(
                 name="",
@@ -162,6 +164,7 @@ class MapReader:
     def _frame_tile(self, node: Node, gid: int, tile: Tile, position: Floats) -> tuple[Floats, Affine]:
         """A tile object's frame, and its drawing. The image stands upright on every kind of map."""
         size = np.array(node.pair("width", "height"))
+        tile.require_size(bool(size.all()))
         size = np.where(size == 0, tile.size, size)
         alignment = tile.tileset.alignment
         if alignment == "unspecified":

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mini2d._inputs.messages import inside, shown
 from mini2d._runtime.types import Floats
-from mini2d.io._files import inside
 from mini2d.io._tiled.cells import DIAGONAL, FLIP_X, FLIP_Y, HEX_120, TILE_BITS
 from mini2d.io._tiled.figures import placement
 from mini2d.io._tiled.grids import Affine, CellGrid, rotation
@@ -22,6 +22,8 @@ ALIGNMENTS = {
     for across, column in enumerate(("left", "", "right"))
 }
 
+Measure = Callable[[str], tuple[int, int]]  # gives the size of the image that a tileset refers to
+
 
 class Tile(NamedTuple):
     tileset: "Tileset"
@@ -30,6 +32,17 @@ class Tile(NamedTuple):
     type: str
     properties: dict[str, Any]
     colliders: list[tuple[SavedObject, Affine]]  # its collision shapes, and their places on its image
+    size_fault: str = ""  # why `size` is only the tileset's, and not known to be that of its image
+
+    def require_size(self, is_stretched: bool) -> None:
+        """Refuse to place a tile of unknown size, unless it is stretched to a frame that it fills."""
+        tileset = self.tileset
+        fills_frame = is_stretched and not (self.colliders or tileset.keeps_aspect or tileset.offset.any())
+        if self.size_fault and not fills_frame:
+            raise ValueError(
+                f"tileset {shown(tileset.name)}: tile {self.id} states no size, and {self.size_fault}; "
+                "save the tileset again in Tiled, or give the image its width and height"
+            )
 
     def drawn(self, gid: int, corner: Floats, size: Floats, hexagonal: bool) -> Affine:
         """From the image to the screen, when it is drawn at `size` with its top left at `corner`."""
@@ -48,7 +61,9 @@ class Tile(NamedTuple):
 
 
 class Tileset:
-    def __init__(self, node: Node, read_shape: Callable[[Node], SavedObject], budget: Budget) -> None:
+    def __init__(
+        self, node: Node, read_shape: Callable[[Node], SavedObject], measure: Measure, budget: Budget
+    ) -> None:
         self.name = node.text("name")
         self.offset = np.array(node.child("tileoffset").pair("x", "y"))
         self.alignment = node.choice("objectalignment", ("unspecified", *ALIGNMENTS), "unspecified")
@@ -61,17 +76,15 @@ class Tileset:
         tiles = _tile_nodes(node)
         shapes = sum(len(tile.child("objectgroup").children("objects")) for tile in tiles)
         budget.spend("objects and kinds of tile", len(tiles) + shapes)
-        self._tiles = {tile.integer("id"): self._read_tile(tile, read_shape) for tile in tiles}
+        self._tiles = {tile.integer("id"): self._read_tile(tile, read_shape, measure) for tile in tiles}
 
     def __getitem__(self, tile_id: int) -> Tile:
         return self._tiles.get(tile_id) or Tile(self, tile_id, np.array(self._size, np.float64), "", {}, [])
 
-    def _read_tile(self, node: Node, read_shape: Callable[[Node], SavedObject]) -> Tile:
+    def _read_tile(self, node: Node, read_shape: Callable[[Node], SavedObject], measure: Measure) -> Tile:
         tile_id = node.integer("id")
         with inside(f"tile {tile_id}"):
-            # In a collection each tile has its own image, and may show only a part of it.
-            width = node.integer("width", 0) or node.integer("imagewidth", 0) or self._size[0]
-            height = node.integer("height", 0) or node.integer("imageheight", 0) or self._size[1]
+            width, height, fault = self._size_of(node, measure)
             project = Affine(np.eye(2), np.zeros(2))
             if self._grid:
                 matrix, shift = self._grid.project
@@ -79,7 +92,19 @@ class Tileset:
             shapes = map(read_shape, node.child("objectgroup").children("objects"))
             colliders = [(shape, placement(shape.node, project)) for shape in shapes]
             size = np.array([width, height], np.float64)
-            return Tile(self, tile_id, size, node.class_name(), node.properties(), colliders)
+            return Tile(self, tile_id, size, node.class_name(), node.properties(), colliders, fault)
+
+    def _size_of(self, node: Node, measure: Measure) -> tuple[int, int, str]:
+        """In a collection each tile has its own image, and may show only a part of it."""
+        width = node.integer("width", 0) or node.integer("imagewidth", 0)
+        height = node.integer("height", 0) or node.integer("imageheight", 0)
+        whole, fault = self._size, ""
+        if not (width and height) and (source := node.text("image")):
+            try:
+                whole = measure(source)
+            except (OSError, ValueError) as error:
+                fault = f"its image {shown(source)} cannot be read: {getattr(error, 'strerror', '') or error}"
+        return width or whole[0], height or whole[1], fault
 
 
 def _isometric_grid(grid: Node) -> CellGrid | None:

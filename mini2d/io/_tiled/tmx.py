@@ -1,11 +1,12 @@
 """Turns Tiled's XML into the layout of its JSON, so that one reader serves both."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from mini2d.io._files import shown
+from mini2d._inputs.messages import shown
 from mini2d.io._tiled.limits import MAX_DEPTH
 
 _LAYER_TYPES = {
@@ -18,8 +19,12 @@ _LISTS = {("map", "tileset"): "tilesets", ("tileset", "tile"): "tiles", ("object
 _SINGLES = ("tileset", "object", "objectgroup", "tileoffset", "grid", "text")
 
 
-def parse_xml(text: str) -> dict[str, Any]:
+def parse_xml(text: str, from_map: Callable[[str], str]) -> dict[str, Any]:
+    """`from_map` is applied to each property of type file."""
     root = _tree(text)
+    for entry in (*root.iter("property"), *root.iter("item")):
+        if entry.get("type") == "file":
+            entry.set("value", from_map(_text_of(entry)))
     return _record(root) | {"type": root.tag}
 
 
@@ -73,6 +78,7 @@ def _record(element: Element) -> dict[str, Any]:
             corners = (point.partition(",") for point in child.get("points", "").split())
             found[tag] = [{"x": x, "y": y} for x, _, y in corners]
         elif tag == "image":
+            found["image"] = child.get("source", "")
             found |= {"imagewidth": child.get("width", 0), "imageheight": child.get("height", 0)}
         elif tag == "properties":
             found[tag] = _members(element)
@@ -97,8 +103,12 @@ def _members(element: Element) -> dict[str, Any]:
     return {entry.get("name", ""): _value(entry) for entry in element.iterfind("properties/property")}
 
 
+def _text_of(entry: Element) -> str:
+    return entry.get("value", entry.text or "")
+
+
 def _value(entry: Element) -> Any:
-    kind, text = entry.get("type"), entry.get("value", entry.text or "")
+    kind, text = entry.get("type"), _text_of(entry)
     if kind == "class":
         return _members(entry)
     if kind == "list":
