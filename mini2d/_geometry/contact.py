@@ -15,16 +15,17 @@ from mini2d._geometry.shape import (
     box,
     circle,
     core_bounds,
-    corner,
     is_circle,
     is_upright,
     rotated,
+    unturned_corner,
 )
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Box, Floats
 
 Contact = tuple[float, float, float]  # separation, normal x, normal y
+Profile = tuple[float, float, float]
 
 _FLAT = 1e-9  # a side that tilts less than this against the contact lies flat on it
 
@@ -53,13 +54,6 @@ def _between_upright_boxes(a: Shape, b: Shape) -> Contact:
     return (gap_x, side_x, 0.0) if gap_x >= gap_y else (gap_y, 0.0, side_y)
 
 
-@inline
-def _reach_along(shape: Shape, x: float, y: float, vertices: Floats) -> float:
-    """A bound on how far the core reaches from its pivot along a unit vector, either way."""
-    left, low, right, high = core_bounds(shape, vertices)
-    return abs(x) * max(-left, right) + abs(y) * max(-low, high)
-
-
 @bare_kernel
 def _between_polygons(a: Shape, b: Shape, vertices: Floats) -> Contact:
     """The best separating axis, unless two corners face each other."""
@@ -73,18 +67,32 @@ def _between_polygons(a: Shape, b: Shape, vertices: Floats) -> Contact:
         # Between parallel edges, rounding alone could pass the first two tests on the inner side.
         outward = past_in + before_out + x * (in_y + out_y) - y * (in_x + out_x)
         if (past_in > 0) & (before_out > 0) & (outward > 0):
-            best = _between_points(x, y)
-            break
+            return _between_points(x, y)
         separation = (x * edge.dy - y * edge.dx) / edge.length
         if separation > best[0]:
             best = separation, out_y, -out_x
-    # A segment is kept as its middle and the ways to its ends, which moves those ends by a rounding error.
-    # So a gap as small as that is none, and segments that were given the same end touch.
-    gap, x, y = best
-    if gap > a.radius + b.radius and (a.corners == 2 or b.corners == 2):
-        blur = ROUNDING * (_reach_along(a, x, y, vertices) + _reach_along(b, x, y, vertices))
-        gap = gap if gap > blur else 0.0
-    return gap, x, y
+    return best
+
+
+@inline
+def _are_thin(a: Shape, b: Shape) -> bool:
+    """Whether one is a segment, and no radius hides rounding."""
+    is_sharp = a.radius + b.radius <= _FLAT * (abs(b.x - a.x) + abs(b.y - a.y))
+    return is_sharp & ((a.corners == 2) | (b.corners == 2))
+
+
+@bare_kernel
+def _between_thin(a: Shape, b: Shape, vertices: Floats) -> Contact:
+    """A segment is kept as its middle and the ways to its ends, which moves those ends by a rounding error.
+
+    So a gap as small as that is none, and segments that were given the same end touch.
+    """
+    gap, x, y = _between_polygons(a, b, vertices)
+    blur = 0.0
+    for shape in (a, b):
+        left, low, right, high = core_bounds(shape, vertices)
+        blur += ROUNDING * (abs(x) * max(-left, right) + abs(y) * max(-low, high))
+    return 0.0 if 0 < gap <= blur else gap, x, y
 
 
 @part
@@ -94,6 +102,8 @@ def contact_between(a: Shape, b: Shape, vertices: Floats) -> Contact:
         gap, normal_x, normal_y = _between_points(b.x - a.x, b.y - a.y)
     elif is_upright(a) and is_upright(b):
         gap, normal_x, normal_y = _between_upright_boxes(a, b)
+    elif _are_thin(a, b):
+        gap, normal_x, normal_y = _between_thin(a, b, vertices)
     else:
         gap, normal_x, normal_y = _between_polygons(a, b, vertices)
     return gap - (a.radius + b.radius), normal_x, normal_y
@@ -136,14 +146,18 @@ def way_to(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float, f
 @inline
 def _corner_along(shape: Shape, index: int, x: float, y: float, vertices: Floats) -> tuple[float, float]:
     """A corner of the core, from the pivot: along the unit vector `x, y`, and across it."""
-    corner_x, corner_y = corner(shape, index, vertices)
+    x, y = rotated(x, y, shape.cos, -shape.sin)  # a loop over the corners turns the vector only once
+    corner_x, corner_y = unturned_corner(shape, index, vertices)
     return rotated(corner_x, corner_y, x, -y)
 
 
-@part
-def _profile(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float, float, float]:
+@inline
+def _profile(shape: Shape, x: float, y: float, vertices: Floats) -> Profile:
     """How far the core reaches along a direction, and the span of its foremost corner or side across it."""
-    if is_upright(shape):
+    if is_circle(shape):
+        return 0.0, 0.0, 0.0
+    if shape.first < 0:
+        x, y = rotated(x, y, shape.cos, -shape.sin)
         front = abs(x) * shape.half_x + abs(y) * shape.half_y
         if min(abs(x), abs(y)) <= _FLAT:  # a normal from a round corner is upright only to within rounding
             width = abs(y) * shape.half_x + abs(x) * shape.half_y
@@ -163,27 +177,27 @@ def _profile(shape: Shape, x: float, y: float, vertices: Floats) -> tuple[float,
     return front, low, high
 
 
-@inline
+@part
 def has_side(shape: Shape, x: float, y: float, vertices: Floats) -> bool:
     """Whether the core has a side, and not just a corner, that faces along the unit vector `x, y`."""
     _, low, high = _profile(shape, x, y, vertices)
     return high > low
 
 
-@part
-def _back(shape: Shape, x: float, y: float, front: float, line: float, vertices: Floats) -> float:
-    """Where a line along `x, y` enters the core, which it leaves at `front`. It lies `line` across."""
-    if is_upright(shape) and (is_circle(shape) or min(abs(x), abs(y)) <= _FLAT):
+@inline
+def _back(shape: Shape, x: float, y: float, profile: Profile, line: float, vertices: Floats) -> float:
+    """Where a line along `x, y` enters the core, to leave it by its foremost part. It lies `line` across."""
+    front, low, high = profile
+    if shape.first < 0 and (is_circle(shape) or high > low):  # a point, or a box that is met square on
         return -front
-    back = front
+    side = front, front, 0.0, 1.0  # the ends of the side that it enters by, and how far along, as a ratio
     along, across = _corner_along(shape, shape.corners - 1, x, y, vertices)
     for index in range(shape.corners):
         next_along, next_across = _corner_along(shape, index, x, y, vertices)
-        if (across >= line) & (next_across <= line) | (across <= line) & (next_across >= line):
-            share = 0.0 if across == line else (line - across) / (next_across - across)
-            back = min(back, along + share * (next_along - along))
+        if (across >= line) & (line >= next_across) & (across > next_across):
+            side = along, next_along, across - line, across - next_across
         along, across = next_along, next_across
-    return back
+    return min(front, side[0] + side[2] / side[3] * (side[1] - side[0]))
 
 
 @bare_kernel
@@ -228,21 +242,28 @@ def contact_point(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> t
 
     It is the middle of what they share of the line along the normal through their foremost corners or sides.
     """
-    shift, aside = rotated(b.x - a.x, b.y - a.y, x, -y)
     if is_circle(a) and is_circle(b):
-        along, across = _middle_of_overlap(-a.radius, a.radius, shift - b.radius, shift + b.radius), 0.0
-    else:
-        front, low, high = _profile(a, x, y, vertices)
-        b_front, b_low, b_high = _profile(b, -x, -y, vertices)
-        across = _middle_of_overlap(low, high, aside - b_high, aside - b_low)
-        start, stop = shift - b_front - b.radius, front + a.radius
-        if start < front - a.radius:
-            start = max(start, _back(a, x, y, front, across, vertices) - a.radius)
-        if stop > shift - b_front + b.radius:
-            stop = min(stop, shift - _back(b, -x, -y, b_front, aside - across, vertices) + b.radius)
-        along = 0.5 * (start + stop)
-        # A thin shape may have gone right through the other, so that they share nothing of that line.
-        if min(start - stop, front + b_front - shift) > 8 * ROUNDING * (abs(shift) + abs(aside) + high - low):
-            shared = _shared_point(a, b, x, y, vertices)
-            along, across = (along, across) if math.isnan(shared[0]) else shared
+        shift = x * (b.x - a.x) + y * (b.y - a.y)
+        along = _middle_of_overlap(-a.radius, a.radius, shift - b.radius, shift + b.radius)
+        return a.x + x * along, a.y + y * along
+    for is_retry in (False, True):
+        shift, aside = rotated(b.x - a.x, b.y - a.y, x, -y)
+        front, low, high = profile = _profile(a, x, y, vertices)
+        b_front, b_low, b_high = b_profile = _profile(b, -x, -y, vertices)
+        blur = 8 * ROUNDING * (abs(shift) + abs(aside) + high - low)
+        if is_retry or max(low - (aside - b_low), (aside - b_high) - high) <= blur:
+            break
+        # A cast's normal may be too rough to pick the right corners.
+        _, x, y = contact_between(a, b, vertices)
+    across = _middle_of_overlap(low, high, aside - b_high, aside - b_low)
+    start, stop = shift - b_front - b.radius, front + a.radius
+    if start < front - a.radius:
+        start = max(start, _back(a, x, y, profile, across, vertices) - a.radius)
+    if stop > shift - b_front + b.radius:
+        stop = min(stop, shift - _back(b, -x, -y, b_profile, aside - across, vertices) + b.radius)
+    along = 0.5 * (start + stop)
+    # A thin shape may have gone right through the other, so that they share nothing of that line.
+    if min(start - stop, front + b_front - shift) > blur:
+        shared = _shared_point(a, b, x, y, vertices)
+        along, across = (along, across) if math.isnan(shared[0]) else shared
     return a.x + x * along - y * across, a.y + y * along + x * across

@@ -97,6 +97,14 @@ def test_the_point_of_a_pair_that_ends_a_step_in_touch_lies_in_both_shapes(rng, 
             assert_in_both(point, mover, target)
 
 
+def test_a_sweep_onto_the_end_of_an_almost_upright_side():
+    world = World()
+    ball = world.add_circles((0, 0), 1)
+    world.add_polygons((-1, 0), [(0, 0), (1e-9, -1)])
+    hit = world.sweep(ball, (-3, 4.5))
+    np.testing.assert_allclose(hit.points, [(-1, 0)], atol=1e-8)
+
+
 def test_segments_meet_where_they_cross():
     world = World()
     world.add_capsules([(0, 0), (1, -1)], [(10, 0), (2, 5)], 0)
