@@ -10,7 +10,7 @@ import sys
 from typing import TYPE_CHECKING, BinaryIO
 
 import mini2d
-from mini2d._cli.files import add_table_arguments, read_table
+from mini2d._cli.files import add_table_arguments, read_groups
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.files import is_stream, replacing
 
@@ -24,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_arguments(parser)
     parser.add_argument(
         "--radius", metavar="R", type=float, help="pair points, or the nearest edges of boxes, up to R apart"
+    )
+    parser.add_argument(
+        "--by", metavar="COLUMN", help="pair only rows that agree in this column, such as a frame or an image"
     )
     parser.add_argument(
         "-o", "--output", metavar="OUT", default="-", help="a .csv or .npy file (default: -, standard output)"
@@ -42,20 +45,22 @@ def run(args: argparse.Namespace) -> None:
     to_stdout = _is_stdout(args.output)
     if not to_stdout and not is_stream(args.output):
         _check_output(args.output, args.file)
-    table = read_table(args)
-    are_points = table.shape[1] == 2
+    table, groups = read_groups(args, args.by)
+    are_points, arena = table.shape[1] == 2, 0 if groups is None else groups
     if radius is None:
-        pairs = mini2d.overlap_pairs(table, sort=True, max_pairs=max_pairs)
+        pairs = mini2d.overlap_pairs(table, sort=True, max_pairs=max_pairs, arena=arena)
     elif are_points:
-        pairs = mini2d.radius_pairs(table, radius, sort=True, max_pairs=max_pairs)
+        pairs = mini2d.radius_pairs(table, radius, sort=True, max_pairs=max_pairs, arena=arena)
     else:
-        pairs = _boxes_within(table, radius, max_pairs)
+        pairs = _boxes_within(table, radius, arena, max_pairs)
 
     write = _write_npy if args.output.lower().endswith(".npy") else _write_csv
     with contextlib.nullcontext(sys.stdout.buffer) if to_stdout else replacing(args.output) as file:
         write(pairs, file)
         file.flush()
     bodies = counted(len(table), "point") if are_points else counted(len(table), "box", "boxes")
+    if groups is not None:
+        bodies += f" in {counted(int(groups.max(initial=-1)) + 1, 'group')}"
     print(f"{counted(len(pairs), 'pair')} among {bodies}", file=sys.stderr)
 
 
@@ -74,7 +79,7 @@ def _check_output(output: str, source: str) -> None:
         raise ValueError(f"{output}: the output would overwrite the input; give it another name")
 
 
-def _boxes_within(boxes: "Floats", radius: float, max_pairs: int) -> "Ints":
+def _boxes_within(boxes: "Floats", radius: float, arena: "Ints | int", max_pairs: int) -> "Ints":
     """The pairs whose gap is at most `radius`, which for boxes of no size is `radius_pairs`."""
     import numpy as np
 
@@ -83,7 +88,7 @@ def _boxes_within(boxes: "Floats", radius: float, max_pairs: int) -> "Ints":
     # Grown a hair too far, so that rounding loses no pair; the exact gaps then decide.
     grown, reach = boxes.copy(), radius * (1 + 1e-12) + 1e-150
     grown[:, 2:] = np.minimum(np.nextafter(boxes[:, 2:] + reach, np.inf), MAX_COORDINATE)
-    pairs = mini2d.overlap_pairs(grown, sort=True, max_pairs=max_pairs)
+    pairs = mini2d.overlap_pairs(grown, sort=True, max_pairs=max_pairs, arena=arena)
     near = np.empty(len(pairs), bool)
     for start in range(0, len(pairs), _BLOCK):
         first, second = boxes[pairs[start : start + _BLOCK].T]

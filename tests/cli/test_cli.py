@@ -48,6 +48,68 @@ def test_radius_agrees_for_points_and_boxes_of_no_size(table, capsys):
         assert listed(capsys) == expected
 
 
+GROUPED = [(0, 0, 2, 2), (1, 1, 3, 3), (1, 0, 2, 2), (0, 1, 2, 3)]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["a.png", "b.png", "a.png", "b.png"],
+        ['"a, b"', "a", '"a, b"', " a"],
+        ["-1", "7", "-1.0", "7e0"],  # -1 is a frame like any other
+        ["9007199254740992", "9007199254740993"] * 2,
+        ["1.1", "1.10", "1.1", "1.10", "last"],
+    ],
+)
+@pytest.mark.parametrize("end", ["", "# read row by row"])
+def test_by_pairs_rows_within_their_groups(table, capsys, labels, end):
+    rows = [
+        ",".join(map(str, [*box, label])) for box, label in zip([*GROUPED, GROUPED[0]], labels, strict=False)
+    ]
+    table.write_text("\n".join(["x0,y0,x1,y1,Image ID", *rows, end]))
+    assert main(["pairs", "in.csv", "--by", "image_id"]) == 0
+    assert capsys.readouterr() == (
+        "i,j\n0,2\n1,3\n",
+        f"2 pairs among {len(rows)} boxes in {len(rows) - 2} groups\n",
+    )
+
+
+@pytest.mark.parametrize("names", ["frame,x,y", "frame,x,y,w,h"])
+def test_by_with_a_radius_in_text_and_in_arrays(table, capsys, names):
+    rows = np.random.default_rng(0).integers(-2, 9, (200, names.count(",") + 1))
+    rows[:, 3:] = 0
+    is_near = ((rows[:, None, 1:3] - rows[:, 1:3]) ** 2).sum(axis=2) <= 9
+    expected = np.argwhere(np.triu(is_near & (rows[:, None, 0] == rows[:, 0]), 1)).tolist()
+    np.savetxt("in.txt", rows, "%d")
+    np.save("in.npy", rows)
+    np.save("named.npy", np.rec.fromarrays([rows[:, 0].astype(str), *rows.T[1:]], names=names))
+    for source in (["in.txt", "--columns", names], ["in.npy", "--columns", names], ["named.npy"]):
+        assert main(["pairs", *source, "--by", "frame", "--radius", "3"]) == 0
+        assert listed(capsys) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y,time\n0,0,1", "no column is named 'frame'; give one of ['x', 'y', 'time']"),
+        ("0,0\n1,1", "there is no header"),
+        ("x,y,Frame,FRAME\n0,0,1,1", "more than one column"),
+        ("frame,x,y\n1,0,0\n,0,0", "line 3: the column to group by is empty"),
+        ("x,y,frame\n0,0,a\n0,0", "line 3: '0,0' has 2 fields"),
+    ],
+)
+def test_by_says_what_is_wrong_with_the_column(table, capsys, text, message):
+    table.write_text(text)
+    assert main(["pairs", "in.csv", "--by", "frame"]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_doubt_is_one_line_on_standard_error(table, capsys):
+    table.write_text("0,1,2,3\n5,5,6,6\n")
+    assert main(["pairs", "in.csv"]) == 0
+    assert capsys.readouterr().err.startswith("mini2d: warning: in.csv: line 1: '0,1,2,3' may be a header")
+
+
 def test_output_files(table, capsys):
     assert main(["pairs", "in.csv", "-o", "out.NPY"]) == main(["pairs", "in.csv", "-o", "out.csv"]) == 0
     assert np.load("out.NPY").tolist() == [[1, 2]]
