@@ -2,15 +2,15 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_bits, as_boxes, as_cell_size, as_count, as_integers, one_each
+from mini2d._inputs.arrays import as_bits, as_boxes, as_cell_size, as_count, one_each
 from mini2d._results.html import summary
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.names import public
-from mini2d._runtime.types import ARENA_0, NO_BITS, Bits, Ints
+from mini2d._runtime.types import NO_BITS, Bits, Ints
+from mini2d._search.groups import as_arenas
 from mini2d._spatial.collect import collect_pairs, in_spans
 from mini2d._spatial.entries import entries_of
 from mini2d._spatial.layer import new_layer
@@ -45,14 +45,6 @@ class Candidates(NamedTuple):
 
 def _bits_each(value: ArrayLike, name: str, count: int) -> Bits:
     return one_each(as_bits(value, name), name, (count,))
-
-
-def _arenas(value: ArrayLike, count: int) -> Ints:
-    """One arena for each body, or a single one if they all share it."""
-    if type(value) is int and abs(value) < 2**63:
-        return np.array([value], np.int64) if value else ARENA_0
-    arenas = one_each(as_integers(value, "arena"), "arena", (count,))
-    return arenas if count and arenas.min() != arenas.max() else arenas[:1]
 
 
 def _is_bits(value: Any) -> bool:
@@ -96,7 +88,7 @@ class Broadphase:
         boxes = as_boxes(static_boxes, "static_boxes")
         n = self._count = len(boxes)
         layers, masks = _bits_each(layer, "layer", n), _bits_each(mask, "mask", n)
-        arenas, side = one_each(_arenas(arena, n), "arena", (n,)), as_cell_size(cell_size)
+        arenas, side = one_each(as_arenas(arena, "arena", n), "arena", (n,)), as_cell_size(cell_size)
         given = {"static_boxes": boxes, "layer": layers, "mask": masks, "arena": arenas}
         self._given = {**{name: array.copy() for name, array in given.items()}, "cell_size": side or None}
         listed = entries_of(boxes, layers=layers, masks=masks, arenas=arenas)
@@ -135,7 +127,7 @@ class Broadphase:
         n, layers, masks = len(boxes), NO_BITS, NO_BITS
         if not self._meets_everything(layer, mask):
             layers, masks = _bits_each(layer, "layer", n), _bits_each(mask, "mask", n)
-        arenas = _arenas(arena, n)
+        arenas = as_arenas(arena, "arena", n)
         dynamic = collect_pairs(*filtered_work(boxes, layers, masks, arenas), max_pairs, sort)
         work = in_spans(
             probe_boxes, n if self._count else 0, _PIECE, self._layer, boxes, layers, masks, arenas

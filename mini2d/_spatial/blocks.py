@@ -1,14 +1,13 @@
-"""Tests of one box against a block of eight, and the branch-free way to keep the hits."""
+"""The branch-free way to keep the hits among a block of eight."""
 
 import numpy as np
 from numba import uint32, uint64
 
 from mini2d._runtime.compile import inline
 from mini2d._runtime.lanes import LANES
-from mini2d._runtime.types import Bits, Floats
+from mini2d._runtime.types import Bits
 from mini2d._runtime.vector import (
     Vector,
-    bits,
     convert,
     count_bits,
     load,
@@ -34,27 +33,15 @@ def counting_from(first: int) -> Vector:
 
 
 @inline
-def overlapping(sides: Floats, at: int, stride: int, x0: float, y0: float, x1: float, y1: float) -> int:
-    """A bit for each of eight boxes that touches this one. Their sides lie `stride` apart from `at` on."""
-    hits = uint64(0)
-    for half in (uint64(0), uint64(4)):  # two masks of four are cheaper to extract than one of eight
-        first = at + half
-        touch = (load(sides, first, 4) <= x1) & (load(sides, first + stride, 4) <= y1)
-        first += stride + stride
-        hits |= bits(touch & (load(sides, first, 4) >= x0) & (load(sides, first + stride, 4) >= y0)) << half
-    return hits
-
-
-@inline
-def meeting(layers: Bits, masks: Bits, at: int, layer: int, mask: int) -> int:
-    """A bit for each of eight bodies that this layer and mask let it meet."""
-    return bits(((load(layers, at, LANES) & mask) != 0) & ((load(masks, at, LANES) & layer) != 0))
+def set_lanes(hits: int) -> Vector:
+    """The numbers of the eight lanes, as uint32, with those that have a bit in `hits` first."""
+    return convert(load(_SET_BITS, hits * uint64(LANES), LANES), uint32)
 
 
 @inline
 def hits_first(values: Vector, hits: int) -> Vector:
     """Eight 32-bit values, reordered so that those with a bit in `hits` come first."""
-    return permute(values, convert(load(_SET_BITS, hits * uint64(LANES), LANES), uint32))
+    return permute(values, set_lanes(hits))
 
 
 @inline

@@ -16,7 +16,7 @@ from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.errors import too_many_pairs
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import NO_BITS, Array, Bits, Ints
-from mini2d._runtime.vector import convert, load, reinterpret, shuffle, store
+from mini2d._runtime.vector import convert, load, prefetch, reinterpret, shuffle, store
 
 # fill(piece, keys, limit) emits a piece's pairs and counts them. It may stop once the count passes limit.
 Fill = Callable[[int, Bits, int], int]
@@ -25,12 +25,30 @@ Work = tuple[Fill, Sequence[int]]  # and the number of bodies or queries in each
 _KEYS_PER_BODY = 8
 _SPARE_KEYS = 1 << 15
 _SLACK = 8  # kernels may write this many keys past the last real one
-_MOST_KEYS_KEPT = 1 << 24
-
-# Fresh memory costs a page fault per 512 keys, so a buffer waits here for the next call.
-_idle_buffers: list[Bits] = []
 
 _high_half_first = shuffle(1, 0, 3, 2, 5, 4, 7, 6)
+
+
+class Buffers(list[Bits]):
+    """Fresh memory costs a page fault per 512 words, so a few buffers of at `most` wait for the next call."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+
+    def take(self, size: int) -> Bits:
+        """A buffer of at least `size` words."""
+        try:
+            buffer = self.pop()
+        except IndexError:
+            buffer = NO_BITS
+        return buffer if len(buffer) >= size else np.empty(size, np.uint64)
+
+    def give_back(self, buffer: Bits) -> None:
+        if 0 < len(buffer) <= self._most and len(self) < 4:
+            self.append(buffer)
+
+
+KEY_BUFFERS = Buffers(most=1 << 24)
 
 
 @inline
@@ -47,6 +65,8 @@ def unpack(keys: Bits, count: int, pairs: Ints) -> None:
         count -= 1
         pairs[count, 0], pairs[count, 1] = keys[count] >> uint64(32), keys[count] & uint64(0xFFFFFFFF)
     for row in range(count - 4, -1, -4):
+        prefetch(keys, row - 128)
+        prefetch(pairs, 2 * row - 256)
         halves = reinterpret(load(keys, row, 4), uint32)
         store(pairs, 2 * row, convert(_high_half_first(halves, halves), int64))
 
@@ -84,11 +104,15 @@ def in_spans(kernel: Callable[..., int], count: int, size: int, *arguments: Any)
     return lambda piece, keys, limit: kernel(*arguments, *pieces[piece], keys, limit), sizes
 
 
+def keys_for(bodies: int, pieces: int) -> int:
+    return _KEYS_PER_BODY * bodies + 2 * _SLACK * pieces + _SPARE_KEYS
+
+
 def _words(pairs: Ints) -> Bits:
     return pairs.reshape(-1).view(np.uint64)
 
 
-def _refilled(fill: Fill, piece: int, count: int, share: Array) -> Bits:
+def refilled(fill: Fill, piece: int, count: int, share: Array) -> Bits:
     """The keys of a piece that did not fit its buffer. Pairs are large enough to hold their own keys."""
     keys = _words(share) if share.ndim == 2 else np.empty(count + _SLACK, np.uint64)
     if fill(piece, keys, count) != count:
@@ -103,7 +127,7 @@ def _collect_one(fill: Fill, keys: Bits, max_pairs: int, sort: bool, unpacks: bo
         raise too_many_pairs(max_pairs)
     result: Array = np.empty((count, 2), np.int64) if unpacks else keys
     if count + _SLACK > len(keys):
-        keys = _refilled(fill, 0, count, result)
+        keys = refilled(fill, 0, count, result)
     if sort and count > 1:
         keys[:count].sort()
     if not unpacks:
@@ -133,7 +157,7 @@ def _collect_many(fill: Fill, buffers: list[Bits], max_pairs: int, sort: bool, u
     def place_piece(piece: int) -> None:
         share, keys = result[starts[piece] : starts[piece + 1]], buffers[piece]
         if len(share) + _SLACK > len(keys):
-            keys = _refilled(fill, piece, len(share), share)
+            keys = refilled(fill, piece, len(share), share)
         if not unpacks:
             share[:] = keys[: len(share)]
         elif sort:
@@ -156,13 +180,7 @@ def collect_pairs(
     fill: Fill, sizes: Sequence[int], max_pairs: int, sort: bool, unpacks: bool = True
 ) -> Array:
     """The `(m, 2)` pairs of all pieces, in order. Without `unpacks`, their `(m,)` keys."""
-    size = _KEYS_PER_BODY * sum(sizes) + 2 * _SLACK * len(sizes) + _SPARE_KEYS
-    try:
-        buffer = _idle_buffers.pop()
-    except IndexError:
-        buffer = NO_BITS
-    if len(buffer) < size:
-        buffer = np.empty(size, np.uint64)
+    buffer = KEY_BUFFERS.take(keys_for(sum(sizes), len(sizes)))
     if len(sizes) == 1:
         result = _collect_one(fill, buffer, max_pairs, sort, unpacks)
     else:
@@ -170,8 +188,7 @@ def collect_pairs(
         ends = [0, *itertools.accumulate(_KEYS_PER_BODY * size + spare for size in sizes)]
         buffers = [buffer[start:stop] for start, stop in itertools.pairwise(ends)]
         result = _collect_many(fill, buffers, max_pairs, sort, unpacks)
-    if len(buffer) <= _MOST_KEYS_KEPT and len(_idle_buffers) < 4:
-        _idle_buffers.append(buffer)
+    KEY_BUFFERS.give_back(buffer)
     return result
 
 

@@ -188,7 +188,7 @@ def test_memory_follows_the_bodies_and_the_result(scene):
     others = [[5, 5]] if scene == "pile" else None
     overlap_pairs(boxes, others)
     mini2d.set_num_threads(2)
-    mini2d._spatial.collect._idle_buffers.clear()
+    mini2d._spatial.collect.KEY_BUFFERS.clear()
     tracemalloc.start()
     pairs = overlap_pairs(boxes, others)
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,175 +1,139 @@
 """Counting-sorts a row by the cell of each body's low edge, so that a body's candidates are one run."""
 
-import numpy as np
-from numba import int64, uint32, uint64
+from numba import int16, int32, int64, uint32, uint64
 
-from mini2d._runtime.compile import inline, part
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import LANES
-from mini2d._runtime.types import Floats, Words
+from mini2d._runtime.types import Bits, Words
 from mini2d._runtime.vector import (
-    Vector,
     convert,
     gather,
     lane,
     load,
     maximum,
     minimum,
-    prefetch,
-    scatter,
+    pack,
+    reinterpret,
     shuffle,
     splat,
     store,
-    tally,
     where,
 )
 from mini2d._spatial.blocks import counting_from
-from mini2d._spatial.sweep.jobs import SIDE_SHIFT, clamped_lanes, row_of
-from mini2d._spatial.sweep.sample import take_sample, usual_range
+from mini2d._spatial.sweep.counting import count_keys, distribute
+from mini2d._spatial.sweep.jobs import SIDE_SHIFT
+from mini2d._spatial.sweep.words import EDGE, NOTHING, ends_along, even_parts, halves, part_of, starts_along
 
-# The rows of `sides`: the sorted xmin, ymin, xmax and ymax, then four of scratch.
-SIDES = 8
-# The rows of `lists`: the sorted tags, then each run's body, first place and end, then two of scratch.
-LISTS = 6
-TAGS, BODIES, FIRSTS, STOPS, SCRATCH = range(5)
+# The lines of `lists`. By sorted place: the tag and the halves of the word. By run: the places of its body
+# and its next candidate, in the high and the low 16 bits, and where its candidates end. Two hold the offsets.
+LISTS = 7
+TAGS, LOWS, HIGHS, RUNS, STOPS, _OFFSETS = range(6)
 
-_AHEAD = 32
-_SAMPLES = 16
+WIDEST_WINDOW = 48  # places after a body that may be read, whatever its run
+MOST_IN_CELLS = 65_000  # places have 16 bits
 
-_even_lanes, _odd_lanes = shuffle(0, 4, 2, 6), shuffle(1, 5, 3, 7)
-_low_halves, _high_halves = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
 _shifted_by_1, _shifted_by_2, _shifted_by_4 = (
     shuffle(*range(LANES - by, 2 * LANES - by)) for by in (1, 2, 4)
 )
+_front, _back = shuffle(*range(LANES)), shuffle(*range(LANES, 2 * LANES))
+_turned = shuffle(4, 5, 6, 7, 0, 1, 2, 3)
 
 
 @inline
 def room_for_cells(size: int) -> int:
-    """The length of each column: padded after each side, and odd so that columns share no cache sets."""
-    return (size + 4 * LANES) | 9
+    """The length of each line: padded after each side, and odd so that lines share no cache sets."""
+    return (size + WIDEST_WINDOW + 4 * LANES) | 9
 
 
-@part
-def _copy(boxes: Floats, tags: Words, copies: Floats) -> tuple[Vector, Vector]:
-    """Bring the row's boxes together, and return the least and the greatest of each side."""
-    size = uint64(len(tags))
-    least, most = splat(np.inf, 4), splat(-np.inf, 4)
-    for at in range(size):
-        coming = row_of(tags[min(at + uint64(_AHEAD), size - uint64(1))]) * uint64(4)
-        prefetch(boxes, coming)
-        prefetch(boxes, coming + uint64(3))
-        box = load(boxes, row_of(tags[at]) * uint64(4), 4)
-        store(copies, at * uint64(4), box)
-        least, most = minimum(least, box), maximum(most, box)
-    store(copies, size * uint64(4), splat(np.inf, 4))  # the box that pads the columns: it touches nothing
-    return least, most
+@bare_kernel
+def measure(words: Bits, size: int) -> tuple[int, int, int, float, float]:
+    """The axis along which the words overlap less, and their first and last start on it.
 
-
-@part
-def _locate(
-    copies: Floats, tags: Words, size: int, axis: int, low: float, scale: float, cells: Words
-) -> None:
-    """Note each body's cell. The second side's cells follow the first's, after a gap of one."""
-    for at in range(0, size, LANES):
-        lows = gather(copies[4 * at + axis :], counting_from(0) * 4)
-        side = load(tags, at, LANES) >> SIDE_SHIFT & 1
-        store(cells, at, clamped_lanes((lows - low) * scale, size - 1.0) + side * (size + 1))
-
-
-@part
-def _sort(cells: Words, size: int, last: int, offsets: Words, order: Words) -> None:
-    """List the bodies by cell in `order`, with a block of padding after each side.
-
-    Afterwards cell `c` is `order[offsets[c] : offsets[c + 1]]`. Cell `last` takes the padding of `cells`.
+    Also the length of a body's run and the number of its ties, if the bodies were evenly spread.
     """
-    store(cells, size, splat(uint32(last), LANES))
-    zeros = splat(uint32(0), LANES)
-    for cell in range(0, last + 3, LANES):
-        store(offsets, cell, zeros)
-    ends, counts = offsets[1:], offsets[2:]
-    counts[size] = LANES
+    least = most = reinterpret(splat(words[0], 4), int16)
+    sums = splat(int32(0), LANES)  # in a job too large for cells they may wrap, to no harm
+    for at in range(0, size, 4):
+        block = (
+            load(words, min(at, size - 4), 4)
+            if size >= 4
+            else pack((words[0], words[1], words[size - 1], words[0]))
+        )
+        sides = reinterpret(block, int16)
+        least, most = minimum(least, sides), maximum(most, sides)
+        sums += convert(_front(sides, sides), int32) + convert(_back(sides, sides), int32)
+    low, high = (
+        minimum(_front(least, least), _back(least, least)),
+        maximum(_front(most, most), _back(most, most)),
+    )
+    low, high = minimum(low, _turned(low, low)), maximum(high, _turned(high, high))
+    sums += _turned(sums, sums)
+    wide, tall = lane(high, 0) - lane(low, 0) + 1.0, lane(high, 1) - lane(low, 1) + 1.0
+    widths, heights = size + abs(lane(sums, 0) + lane(sums, 2)), size + abs(lane(sums, 1) + lane(sums, 3))
+    axis = int(heights * wide < widths * tall)
+    run = min(widths / wide, heights / tall)
+    return axis, EDGE - lane(high, axis), EDGE - lane(low, axis), run, 2 * (widths + heights) / (wide * tall)
+
+
+@bare_kernel
+def sort_into_cells(
+    tags: Words, words: Bits, cross: bool, axis: int, first: int, last: int, sorted_words: Bits, lists: Words
+) -> int:
+    """Lay out a row in `lists`, with a run for each body, and count its candidates. `words` are padded.
+
+    The second side's cells follow the first's, after one that holds a block of padding. On one side, a run
+    begins after the body. Across sides, the body in the earlier cell looks for the other, and the first
+    side wins a tie.
+    """
+    size = len(tags)
+    count = min(size, last - first + 1)
+    parts, cells, offsets = even_parts(first, last, count), lists[RUNS], lists[_OFFSETS:].reshape(-1)
     for at in range(0, size, LANES):
-        tally(counts, load(cells, at, LANES))
+        store(cells, at, part_of(starts_along(halves(load(words, at, LANES))[0], axis), parts))
+    for at in range(uint64(size * cross)):
+        cells[at] += (tags[at] >> SIDE_SHIFT & 1) * (count + 1)
+
+    zeros, used = splat(uint32(0), LANES), count + 3 + count * cross
+    for cell in range(0, used, LANES):
+        store(offsets, cell, zeros)
+    offsets[count + 2] = LANES
+    count_keys(cells[:size], offsets[2:])
     total = zeros
-    for cell in range(0, last + 3, LANES):
+    for cell in range(0, used, LANES):
         sums = load(offsets, cell, LANES)
         sums += _shifted_by_1(zeros, sums)
         sums += _shifted_by_2(zeros, sums)
         sums += _shifted_by_4(zeros, sums)
         store(offsets, cell, sums + total)
         total += lane(sums, LANES - 1)
-    for at in range(0, size, LANES):
-        scatter(order, tally(ends, load(cells, at, LANES)), minimum(counting_from(at), size))
-    store(order, offsets[size], splat(uint32(size), LANES))
-    offsets[size + 1] += LANES
-    store(order, size + LANES, splat(uint32(size), 16))
+    distribute(cells[:size], offsets[1:], tags, words, lists[TAGS], sorted_words, False)
+    firsts = int64(offsets[count])
+    if cross and (firsts == 0 or firsts == size):
+        return 0
+    offsets[count + 1] += LANES
+    store(sorted_words, firsts, splat(NOTHING, LANES))
+    places = size + LANES + (LANES if cross else WIDEST_WINDOW)
+    for at in range(size + LANES, places, LANES):
+        store(sorted_words, at, splat(NOTHING, LANES))
 
-
-@part
-def _gather(copies: Floats, tags: Words, order: Words, count: int, sides: Floats, sorted_tags: Words) -> None:
-    """Turn the boxes, in `order`, into four columns."""
-    stride = sides.shape[1]
-    for at in range(0, count, 4):
-        picks = load(order, at, 4)
-        a, b = load(copies, uint64(lane(picks, 0)) * 4, 4), load(copies, uint64(lane(picks, 1)) * 4, 4)
-        c, d = load(copies, uint64(lane(picks, 2)) * 4, 4), load(copies, uint64(lane(picks, 3)) * 4, 4)
-        xs, ys, more_xs, more_ys = _even_lanes(a, b), _odd_lanes(a, b), _even_lanes(c, d), _odd_lanes(c, d)
-        store(sorted_tags, at, gather(tags, picks))
-        store(sides, at, _low_halves(xs, more_xs))
-        store(sides, at + stride, _low_halves(ys, more_ys))
-        store(sides, at + 2 * stride, _high_halves(xs, more_xs))
-        store(sides, at + 3 * stride, _high_halves(ys, more_ys))
-
-
-@part
-def _find_runs(
-    sides: Floats, offsets: Words, axis: int, low: float, scale: float, size: int, lists: Words
-) -> int:
-    """Give each body its run of candidates, and return their total length.
-
-    On one side, a run begins after the body. Across sides, the body in the earlier cell looks for the
-    other, and the first side wins a tie.
-    """
-    nears, fars, last, firsts = sides[axis], sides[axis + 2], size - 1.0, int64(offsets[size])
-    work = splat(uint64(0), LANES)
-    for side in range(1 if firsts == size else 2):
-        across = offsets if side or firsts == size else offsets[size + 1 :]
-        stop = size if side else firsts
+    lows, highs, runs, stops = lists[LOWS], lists[HIGHS], lists[RUNS], lists[STOPS]
+    for at in range(0, places, LANES):
+        low, high = halves(load(sorted_words, at, LANES))
+        store(lows, at, low)
+        store(highs, at, high)
+    work = zeros
+    for side in range(1 + cross):
+        across, stop = offsets[count + 1 if cross and not side else 0 :], size if side else firsts
         for run in range(firsts * side, stop, LANES):
             at = run + LANES * side
             begins = counting_from(at + 1)
-            if firsts < size:
-                begins = gather(across[side:], clamped_lanes((load(nears, at, LANES) - low) * scale, last))
-            ends = gather(across[1:], clamped_lanes((load(fars, at, LANES) - low) * scale, last))
-            store(lists[BODIES], run, counting_from(at))
-            store(lists[FIRSTS], run, begins)
-            store(lists[STOPS], run, ends)
-            work += convert(where(counting_from(run) < stop, maximum(ends, begins) - begins, 0), uint64)
-    total = uint64(0)
+            if cross:
+                begins = gather(across[side:], part_of(starts_along(load(lows, at, LANES), axis), parts))
+            ends = gather(across[1:], part_of(ends_along(load(highs, at, LANES), axis), parts))
+            store(runs, run, counting_from(at) << 16 | begins)
+            store(stops, run, ends)
+            work += where(counting_from(run) < stop, maximum(ends, begins) - begins, 0)
+    candidates = 0
     for index in range(LANES):
-        total += lane(work, index)
-    return int64(total)
-
-
-@part
-def sort_into_cells(
-    boxes: Floats, tags: Words, size: int, cross: bool, sample: Floats, sides: Floats, lists: Words
-) -> int:
-    """Lay out the row of `size` padded `tags` in `sides` and `lists`, and count its candidate pairs."""
-    if size < 2:
-        return 0
-    copies, offsets = sides[4:].reshape(-1), lists[SCRATCH:].reshape(-1)
-    cells, order = lists[FIRSTS], lists[STOPS]  # no longer needed when the runs are written
-    least, most = _copy(boxes, tags[:size], copies)
-    axis = int(lane(most - least, 1) > lane(most - least, 0))
-    low, high = lane(least, axis), lane(most, axis)
-    if size > 2 * _SAMPLES:
-        axis = take_sample(boxes, tags[:size], _SAMPLES, sample)
-        low, high = usual_range(sample, _SAMPLES, axis, 1.0)
-        low, high = max(low, lane(least, axis)), min(high, lane(most, axis))
-    scale = min(size / (high - low), 1e300)
-    _locate(copies, tags, size, axis, low, scale, cells)
-    _sort(cells, size, size + 1 + size * cross, offsets, order)
-    if cross and (offsets[size] == 0 or offsets[size] == size):
-        return 0
-    _gather(copies, tags, order, size + LANES + LANES * cross, sides, lists[TAGS])
-    return _find_runs(sides, offsets, axis, low, scale, size, lists)
+        candidates += int64(lane(work, index))
+    return candidates

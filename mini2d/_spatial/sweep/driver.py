@@ -1,7 +1,5 @@
 """Works through a stack of jobs, on as many threads as it is worth."""
 
-import itertools
-
 import numpy as np
 from numba import int64
 
@@ -9,107 +7,155 @@ from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.types import NO_BITS, Bits, Floats, Ints, Words
 from mini2d._spatial.collect import Work
-from mini2d._spatial.sweep.cells import LISTS, SIDES, room_for_cells, sort_into_cells
+from mini2d._spatial.sweep.cells import LISTS, MOST_IN_CELLS, measure, room_for_cells, sort_into_cells
 from mini2d._spatial.sweep.groups import jobs_by_arena, jobs_by_mask
 from mini2d._spatial.sweep.jobs import (
     CROSS,
     DEPTH,
     FILTERED,
+    LOSSLESS,
+    PACKED,
     SPLIT,
     TRAILER,
     WHOLE,
-    copy_words,
+    appended,
     job_for_all,
+    may_split,
     single_job,
-    with_room,
 )
-from mini2d._spatial.sweep.rows import MAX_BINS, room_to_split, split, trim
-from mini2d._spatial.sweep.runs import is_wasteful, scan
-from mini2d._spatial.sweep.sample import SAMPLES
+from mini2d._spatial.sweep.pieces import PIECE, Pieces
+from mini2d._spatial.sweep.plane import arrive, plant
+from mini2d._spatial.sweep.rows import split
+from mini2d._spatial.sweep.runs import mostly_misses, scan
+from mini2d._spatial.sweep.sample import MOST_SAMPLES, usual_bounds
+from mini2d._spatial.sweep.words import pack_boxes
 
-_PIECE = 24_000  # bodies to a thread at a time
-_MOST_FOR_ONE_THREAD = 90_000  # waking a second one would cost more than it saves
-_LARGEST_WHOLE_JOB = 400  # up to here, rows cost more than they save
-_LARGEST_ROW = 16_384  # past this, a row's columns leave the cache
-_HOPELESS_RUN = 100  # runs this long repay a cut through many bodies
-_MAX_DEPTH = 96
+MOST_FOR_ONE_THREAD = 70_000  # waking a second one would cost more than it saves
+_LARGEST_WHOLE_JOB = 2000  # past this, rows pay even if the runs are short
+_LARGEST_ROW = 16_384  # past this, a row's lists leave the cache
+_LEAST_TO_SPLIT = 400  # up to here, rows cost more than they save
+# The average run, in candidates, that repays cutting a fresh job, cutting a row again, and the plane sweep.
+_LONG_RUN, _WASTEFUL_RUN, _HOPELESS_RUN = 36, 56, 400
+_STRIDE = 200_000  # bodies of a plane sweep between chances for Ctrl-C
+_MOST_TIES = 0.4  # for each body, before a row is packed again on a scale of its own
+# The ties for each body that turn out to be misses, before a row is cut again, and before the plane sweep.
+_WASTEFUL_TIES, _HOPELESS_TIES = 4, 40
 
 
 @inline
-def _wants_rows(size: int, state: int) -> bool:
-    largest = _LARGEST_WHOLE_JOB if state < DEPTH or state & SPLIT else _LARGEST_ROW
-    return size > largest and not state & WHOLE
+def _is_too_large(size: int, state: int) -> bool:
+    return size > (_LARGEST_WHOLE_JOB if state < DEPTH or state & SPLIT else _LARGEST_ROW)
+
+
+@kernel
+def sweep_rows(
+    boxes: Floats, layer: Bits, mask: Bits, jobs: Words, job_words: Bits, keys: Bits, limit: int
+) -> tuple[int, Words | None]:
+    """Emit and count the pairs of `jobs`. Also returns those that need the plane sweep, if any.
+
+    It leaves `jobs` alone, since a piece runs again if its pairs did not fit.
+    """
+    own_words, sorted_words, lists = job_words[:0], job_words[:0], np.empty((LISTS, 0), np.uint32)
+    stack, stack_words, hopeless = jobs[:0], job_words[:0], jobs[:0]
+    top, given, left, count = int64(0), len(jobs), int64(0), int64(0)
+    while top + given and count <= limit:
+        source, words, end = (stack, stack_words, top) if top else (jobs, job_words, given)
+        size, state = int64(source[end - TRAILER]), int64(source[end - 1])
+        start = end - TRAILER - size
+        top, given = (start, given) if top else (top, start)
+        tags, words, can_split = source[start : start + size], words[start:], may_split(state)
+        wants_rows, has_own_scale = can_split and _is_too_large(size, state), False
+        wants_scale, axis = wants_rows or not state & PACKED, int64(0)
+        while size > 1:
+            if wants_scale and not has_own_scale:
+                if len(own_words) < size + LANES:
+                    own_words = np.empty(size + LANES, np.uint64)
+                words, has_own_scale = own_words[: size + LANES], True
+                axis, bounds = usual_bounds(boxes, tags, MOST_SAMPLES if size > _LARGEST_WHOLE_JOB else 16)
+                state = state & ~LOSSLESS | LOSSLESS * pack_boxes(boxes, tags, bounds, words)
+            if wants_rows:
+                rows, row_words = split(tags, words, axis, state)
+                if len(rows):
+                    stack_words = appended(stack_words, top, row_words)
+                    stack, top = appended(stack, top, rows), top + len(rows)
+                    break
+                wants_rows = can_split = False
+
+            along, first, last, run, ties = measure(words, size)
+            wants_scale = ties > _MOST_TIES and not state & LOSSLESS and not has_own_scale
+            wants_rows = can_split and has_own_scale and size > _LEAST_TO_SPLIT and run > _LONG_RUN
+            if wants_scale or wants_rows:
+                continue
+            if size <= MOST_IN_CELLS:
+                if lists.shape[1] < room_for_cells(size):
+                    room = room_for_cells(size + min(size, 1024) * (top + given > 0))
+                    sorted_words, lists = np.empty(room, np.uint64), np.empty((LISTS, room), np.uint32)
+                work = sort_into_cells(
+                    tags, words, state & CROSS != 0, along, first, last, sorted_words, lists
+                )
+                if not work:
+                    break
+                longest, patience = (
+                    (_WASTEFUL_RUN, _WASTEFUL_TIES) if can_split else (_HOPELESS_RUN, _HOPELESS_TIES)
+                )
+                if work <= longest * size or not mostly_misses(boxes, lists, work):
+                    layers, is_lossless = (
+                        layer[: len(layer) if state & FILTERED else 0],
+                        state & LOSSLESS != 0,
+                    )
+                    patience *= size + 1000
+                    window = 0 if state & CROSS else (work + work // 2) // size + 3
+                    total = scan(
+                        boxes, layers, mask, lists, size, window, is_lossless, patience, keys, count, limit
+                    )
+                    if total >= 0:
+                        count = total
+                        break
+            if not can_split:
+                hopeless, left = appended(hopeless, left, source[start:end].copy()), left + end - start
+                break
+            wants_rows = wants_scale = True
+    return count, hopeless[:left] if left else None
 
 
 @kernel
 def sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limit: int) -> int:
-    """Emit the pairs of all `jobs`, and count them."""
-    sample, bins = np.empty((4, SAMPLES)), np.empty((4, MAX_BINS), np.uint32)
-    sides, lists = np.empty((SIDES, 0)), np.empty((LISTS, 0), np.uint32)
-    filters = np.empty((2, 0), np.uint64)
-    # A copy, since a piece runs again if its pairs did not fit.
-    stack, top, count = with_room(jobs, len(jobs), len(jobs) + LANES), len(jobs), int64(0)
+    """Emit the pairs of all `jobs`, and count them. This is for other kernels."""
+    count, hopeless = sweep_rows(boxes, layer, mask, jobs, keys[:0], keys, limit)
+    if hopeless is None:
+        return count
+    top = len(hopeless)
     while top and count <= limit:
-        size, state = int64(stack[top - TRAILER]), int64(stack[top - 1])
-        start, above = top - TRAILER - size, 0
-        may_split = state < _MAX_DEPTH * DEPTH
-        if may_split and _wants_rows(size, state):
-            stack = with_room(stack, top, start + room_to_split(size))
-            above = split(boxes, stack, start, size, state, False, sample, bins)
-            state |= WHOLE
-        if not above:
-            if sides.shape[1] < room_for_cells(size):
-                room = room_for_cells(size + min(size, 1024))
-                sides, lists = np.empty((SIDES, room)), np.empty((LISTS, room), np.uint32)
-                filters = np.empty((2, room if len(layer) else 0), np.uint64)
-            work = sort_into_cells(boxes, stack[start:], size, state & CROSS != 0, sample, sides, lists)
-            if may_split and is_wasteful(sides, lists, size, work):
-                stack = with_room(stack, top, start + room_to_split(size))
-                above = split(boxes, stack, start, size, state, work > _HOPELESS_RUN * size, sample, bins)
-                if not above and state & CROSS:
-                    above = trim(boxes, stack, start, size, state)
-            if work and not above:
-                count = scan(
-                    sides, lists, size, state & FILTERED != 0, layer, mask, filters, keys, count, limit
-                )
-        top = above if above else start
+        job = hopeless[top - TRAILER - int64(hopeless[top - TRAILER]) : top]
+        count, top = (
+            arrive(boxes, layer, mask, plant(boxes, job), 0, len(job), keys, count, limit),
+            top - len(job),
+        )
     return count
 
 
-@kernel
-def _cut_into_pieces(boxes: Floats, jobs: Words) -> tuple[Words, Ints]:
-    """Split the large jobs. Returns the new jobs, and the bounds of runs of them for one thread each."""
-    sample, bins = np.empty((4, SAMPLES)), np.empty((4, MAX_BINS), np.uint32)
-    stack, top = jobs, len(jobs)
-    ready, used = np.empty(top + top // 4, np.uint32), int64(0)
-    bounds = [used]
-    while top:
-        size, state = int64(stack[top - TRAILER]), int64(stack[top - 1])
-        top -= size + TRAILER
-        if size > 2 * _PIECE and state < _MAX_DEPTH * DEPTH:
-            stack = with_room(stack, top + size + TRAILER, top + room_to_split(size))
-            above = split(boxes, stack, top, size, state, False, sample, bins)
-            if above:
-                top = above
-                continue
-            stack[top + size + 1] = state | WHOLE
-        ready = with_room(ready, used, used + size + TRAILER)
-        copy_words(ready, used, stack, top, size + TRAILER)
-        used += size + TRAILER
-        if top == 0 or (used - bounds[-1] >= _PIECE and top >= _PIECE // 2):
-            bounds.append(used)
-    return ready, np.array(bounds)
+def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, words: Bits, keys: Bits, limit: int) -> int:
+    """`sweep` for Python, which compiles the plane sweep only if it is needed, and hears Ctrl-C during it."""
+    count, hopeless = sweep_rows(boxes, layer, mask, jobs, words, keys, limit)
+    while hopeless is not None and len(hopeless) and count <= limit:
+        start = len(hopeless) - TRAILER - int(hopeless[-TRAILER])
+        hopeless, tree = hopeless[:start], plant(boxes, hopeless[start:])
+        for first in range(0, len(tree[0]), _STRIDE):
+            count = arrive(boxes, layer, mask, tree, first, first + _STRIDE, keys, count, limit)
+    return count
 
 
 def sweep_work(boxes: Floats, jobs: Words, layer: Bits = NO_BITS, mask: Bits = NO_BITS) -> Work:
     """The pairs, lower row first, of `jobs` over checked `boxes`. It overwrites large `jobs`."""
-    if len(jobs) <= _MOST_FOR_ONE_THREAD:
-        return lambda _, keys, limit: sweep(boxes, layer, mask, jobs, keys, limit), (len(jobs),)
-    ready, bounds = _cut_into_pieces(boxes, jobs)
-    pieces = [ready[start:stop] for start, stop in itertools.pairwise(bounds.tolist())]
+    if len(jobs) <= MOST_FOR_ONE_THREAD:
+        return lambda _, keys, limit: _sweep(boxes, layer, mask, jobs, NO_BITS, keys, limit), (len(jobs),)
+    pieces = Pieces(boxes, jobs)
     # Neither a body that masks put in many jobs nor a pile that cannot be cut may swell the buffers.
-    sizes = [min(len(piece) * len(boxes) // len(ready), 2 * _PIECE) for piece in pieces]
-    return lambda piece, keys, limit: sweep(boxes, layer, mask, pieces[piece], keys, limit), sizes
+    share = len(boxes) / sum(len(piece) for piece, _ in pieces)
+    sizes = [
+        int(share * (min(len(piece), PIECE) if piece[-1] & WHOLE else len(piece))) for piece, _ in pieces
+    ]
+    return lambda piece, keys, limit: _sweep(boxes, layer, mask, *pieces[piece], keys, limit), sizes
 
 
 def filtered_work(boxes: Floats, layer: Bits, mask: Bits, arena: Ints) -> Work:

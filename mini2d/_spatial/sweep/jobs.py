@@ -7,11 +7,11 @@ there. Two guests along the same axis have met before and never pair, which is a
 import functools
 
 import numpy as np
-from numba import int64, uint32, uint64
+from numba import uint64
 
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.types import Words
-from mini2d._runtime.vector import Vector, convert, maximum, minimum
+from mini2d._runtime.types import Array, Floats, Words
+from mini2d._runtime.vector import prefetch
 
 SIDE_SHIFT = 29
 SECOND = 1 << SIDE_SHIFT  # the body is on the second side of a CROSS job
@@ -25,7 +25,16 @@ CROSS = 1  # pairs join the first side to the second, and never one side to itse
 FILTERED = 2  # some of the bodies are kept apart by their masks
 SPLIT = 4  # cut into rows before trying cells
 WHOLE = 8  # there is no cheap cut, so do not look again
-DEPTH = 16  # added for each cut that led to this job
+PACKED = 16  # the job has words, at the same places in an array of their own
+LOSSLESS = 32  # and where two sides of those are equal, so are the coordinates
+DEPTH = 64  # added for each cut that led to this job
+
+_MAX_DEPTH = 96
+
+
+@inline
+def may_split(state: int) -> bool:
+    return state < _MAX_DEPTH * DEPTH and not state & WHOLE
 
 
 @inline
@@ -34,16 +43,10 @@ def row_of(tag: int) -> int:
 
 
 @inline
-def clamped(position: float, last: float) -> int:
-    """The whole part of `position`, kept within 0 and `last`. Monotone, which is all that exactness needs."""
-    position = position if position > 0.0 else 0.0
-    return uint64(int64(position if position < last else last))
-
-
-@inline
-def clamped_lanes(positions: Vector, last: float) -> Vector:
-    """`clamped` for a vector, as uint32."""
-    return convert(minimum(maximum(positions, 0.0), last), uint32)
+def fetch_box(boxes: Floats, tag: int) -> None:
+    """Start to bring a box into the cache. It may straddle two lines."""
+    prefetch(boxes, row_of(tag) * uint64(4))
+    prefetch(boxes, row_of(tag) * uint64(4) + uint64(3))
 
 
 @inline
@@ -67,6 +70,19 @@ def with_room(stack: Words, used: int, needed: int) -> Words:
     larger = np.empty(needed + needed // 8, np.uint32)
     copy_words(larger, 0, stack, 0, used)
     return larger
+
+
+@kernel
+def appended(stack: Array, used: int, more: Array) -> Array:
+    """The first `used` of `stack` and then `more`, in either's memory if that will do."""
+    if not used:
+        return more
+    whole = stack
+    if used + len(more) > len(stack):
+        whole = np.empty(used + used // 4 + len(more), stack.dtype)
+        copy_words(whole, 0, stack, 0, used)
+    copy_words(whole, used, more, 0, len(more))
+    return whole
 
 
 def single_job(count: int, second_from: int | None = None) -> Words:

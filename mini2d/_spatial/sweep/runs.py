@@ -1,117 +1,196 @@
-"""Tests each body of a sorted row against its run of candidates, a block of eight at a time."""
+"""Tests each body's word against its run of candidates, a block of eight at a time."""
 
-from numba import int64, uint64
+import numpy as np
+from numba import int32, int64, uint32, uint64
 
-from mini2d._runtime.compile import inline, part
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES
+from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Floats, Words
-from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, splat, store
-from mini2d._spatial.blocks import counting_from, emit_block, hits_first, meeting, overlapping
-from mini2d._spatial.sweep.cells import BODIES, FIRSTS, SCRATCH, STOPS, TAGS
-from mini2d._spatial.sweep.jobs import GUESTS, ROW, row_of
+from mini2d._runtime.vector import (
+    bits,
+    count_bits,
+    gather,
+    load,
+    maximum,
+    minimum,
+    reinterpret,
+    shuffle,
+    splat,
+    store,
+)
+from mini2d._spatial.blocks import counting_from, emit_block, hits_first, set_lanes
+from mini2d._spatial.sweep.cells import HIGHS, LOWS, RUNS, STOPS, TAGS, WIDEST_WINDOW
+from mini2d._spatial.sweep.jobs import GUESTS, ROW, fetch_box, row_of
+from mini2d._spatial.sweep.window import WINDOW, list_window, match_window
+from mini2d._spatial.sweep.words import depths, halves
 
-_USUAL_RUN = 24  # runs longer than this, on average, are worth a look
-_PROBES = 32
+_BATCH = 256  # bodies or runs that are tested at a time
+_ENOUGH_HITS = 256  # to be worth emitting
+_MOST_HITS = _ENOUGH_HITS + WINDOW * (_BATCH + 1)
+_PROBES = 64
+_MOST_IN_CACHE = 500_000  # boxes
+_DROPPED = np.uint64(GUESTS << 32 | GUESTS)  # makes a pair fellow guests
+
+# A hit is the places of two bodies in the halves of 32 bits. The sure ones come first, and the ties follow
+# from _MOST_HITS on. A pair is the tags of a hit.
+_SCRATCH = np.dtype(
+    [
+        ("pairs", np.uint64, (_MOST_HITS,)),
+        ("hits", np.uint32, (2 * _MOST_HITS,)),
+        ("lanes", np.uint32, (2 * _BATCH + LANES,)),
+    ]
+)
+
+_joined = shuffle(0, 1, 2, 3)
 
 
 @inline
-def _touching(sides: Floats, body: int, at: int) -> int:
-    stride = uint64(sides.shape[1])
-    return overlapping(sides, at, stride, sides[0, body], sides[1, body], sides[2, body], sides[3, body])
+def _reaching(boxes: Floats, one: int, other: int) -> int:
+    """A bit for each low side, of the boxes of two tags, that is not past the other's high side."""
+    a, b = row_of(one) * uint64(4), row_of(other) * uint64(4)
+    lows = _joined(load(boxes, a, 2), load(boxes, b, 2))
+    return bits(lows <= _joined(load(boxes, b + uint64(2), 2), load(boxes, a + uint64(2), 2)))
+
+
+@bare_kernel
+def mostly_misses(boxes: Floats, lists: Words, work: int) -> bool:
+    """Whether few of the `work` candidates touch, going by evenly spaced probes."""
+    tags, runs, stops, gap = lists[TAGS], lists[RUNS], lists[STOPS], work // _PROBES
+    run, ahead, probes, hits = uint64(0), gap // 2, 0, 0
+    while probes < _PROBES:
+        first = int64(runs[run] & 0xFFFF)
+        length = max(int64(stops[run]) - first, 0)
+        if ahead < length:
+            hits += _reaching(boxes, tags[runs[run] >> 16], tags[first + ahead]) == 15
+            ahead, probes = ahead + gap, probes + 1
+        else:
+            run, ahead = run + uint64(1), ahead - length
+    return hits < _PROBES // 16
 
 
 @part
-def is_wasteful(sides: Floats, lists: Words, size: int, work: int) -> bool:
-    """Whether the runs are long and, going by a few probes, mostly misses."""
-    if work <= _USUAL_RUN * size:
-        return False
-    hits, gap = uint64(0), work // _PROBES
-    ahead = gap // 2
-    for run in range(size):
-        first = int64(lists[FIRSTS, run])
-        length = max(int64(lists[STOPS, run]) - first, 0)
-        while ahead < length:
-            hits += count_bits(_touching(sides, uint64(lists[BODIES, run]), uint64(first + ahead)))
-            ahead += gap
-        ahead -= length
-    return hits < _PROBES // 2
+def _test(lows: Words, highs: Words, runs: Words, margin: int, lanes: Words) -> None:
+    """Note which of the next block of each run are apart, and which overlap by less than `margin`."""
+    for run in range(uint64(len(runs))):
+        body, at = uint64(runs[run]) >> uint64(16), uint64(runs[run]) & uint64(0xFFFF)
+        low, high = splat(lows[body], LANES), splat(highs[body], LANES)
+        deep = reinterpret(depths(load(lows, at, LANES), load(highs, at, LANES), low, high), int32)
+        lanes[run], lanes[run + uint64(_BATCH)] = bits(deep < 0), bits(deep < margin << 16)
 
 
 @part
-def _gather_filters(layer: Bits, mask: Bits, lists: Words, size: int, filters: Bits) -> None:
-    for at in lists[BODIES, :size]:
-        row = row_of(lists[TAGS, at])
-        filters[0, at], filters[1, at] = layer[row], mask[row]
+def _list_hits(runs: Words, lanes: Words, hits: Words, sure: int, tied: int) -> tuple[int, int]:
+    """Append each block's hits to the sure ones, or all of them to the ties. Returns the ends of both."""
+    for run in range(uint64(len(runs))):
+        near, has_tie = uint64(lanes[run]) ^ uint64(255), lanes[run] != lanes[run + uint64(_BATCH)]
+        store(hits, tied if has_tie else sure, set_lanes(near) + runs[run])
+        doubtful = count_bits(near) * uint64(has_tie)
+        sure, tied = sure + count_bits(near) - doubtful, tied + doubtful
+    return sure, tied
 
 
 @part
-def _test(sides: Floats, lists: Words, runs: int, hits: Words, allowed: Words) -> None:
-    """Note which lanes touch, and apart from that, since it compiles better, which are not fellow guests."""
-    tags, bodies, firsts = lists[TAGS], lists[BODIES], lists[FIRSTS]
-    for run in range(runs):
-        body, at = uint64(bodies[run]), uint64(firsts[run])
-        strangers = load(tags, at, LANES) & splat(tags[body], LANES) & GUESTS == 0
-        hits[run], allowed[run] = _touching(sides, body, at), bits(strangers)
+def _name(tags: Words, hits: Words, count: int, pairs: Bits) -> None:
+    store(hits, count, splat(uint32(0), 4))
+    places = hits.view(np.uint16)
+    for at in range(0, count, 4):
+        store(pairs, at, reinterpret(gather(tags, load(places, 2 * at, LANES)), uint64))
 
 
 @part
-def _filter(filters: Bits, lists: Words, runs: int, allowed: Words) -> None:
-    layers, masks = filters[0], filters[1]
-    for run in range(runs):
-        body = lists[BODIES, run]
-        allowed[run] &= meeting(layers, masks, lists[FIRSTS, run], layers[body], masks[body])
+def _settle_ties(boxes: Floats, pairs: Bits, reaching: Words) -> int:
+    """Drop the pairs that do not touch, and count them."""
+    misses = 0
+    if len(boxes) > _MOST_IN_CACHE:
+        for tag in pairs.view(np.uint32):
+            fetch_box(boxes, tag)
+    for at in range(uint64(len(pairs))):
+        reaching[at] = _reaching(boxes, pairs[at], pairs[at] >> uint64(32))
+    for at in range(uint64(len(pairs))):
+        pairs[at] |= _DROPPED * uint64(reaching[at] != 15)
+        misses += reaching[at] != 15
+    return misses
 
 
 @part
-def _emit(lists: Words, runs: int, hits: Words, allowed: Words, keys: Bits, found: int) -> int:
-    tags, bodies, firsts = lists[TAGS], lists[BODIES], lists[FIRSTS]
-    for run in range(runs):
-        own, kept = splat(tags[bodies[run]], LANES) & ROW, uint64(hits[run] & allowed[run])
-        others = hits_first(load(tags, firsts[run], LANES), kept) & ROW
-        found = emit_block(keys, found, minimum(own, others), maximum(own, others), kept)
-    return found
+def _filter(layer: Bits, mask: Bits, pairs: Bits) -> None:
+    for at in range(uint64(len(pairs))):
+        a, b = row_of(pairs[at]), row_of(pairs[at] >> uint64(32))
+        pairs[at] |= _DROPPED * uint64((layer[a] & mask[b] == 0) | (layer[b] & mask[a] == 0))
 
 
 @part
-def _advance(lists: Words, runs: int) -> int:
-    """Move every run on by a block, and keep the unfinished ones."""
-    bodies, firsts, stops = lists[BODIES], lists[FIRSTS], lists[STOPS]
+def _emit(pairs: Bits, found: int, keys: Bits, count: int) -> int:
+    store(pairs, found, splat(_DROPPED, LANES))
+    for at in range(0, found, LANES):
+        own, others = halves(load(pairs, at, LANES))
+        kept = bits(own & others & GUESTS == 0)
+        own, others = hits_first(own & ROW, kept), hits_first(others & ROW, kept)
+        count = emit_block(keys, count, minimum(own, others), maximum(own, others), kept)
+    return count
+
+
+@part
+def _advance(runs: Words, stops: Words, count: int, step: int) -> int:
+    """Move every run on by `step`, and keep the unfinished ones."""
     kept = uint64(0)
-    for run in range(0, runs, LANES):
-        own, begins, ends = (
-            load(bodies, run, LANES),
-            load(firsts, run, LANES) + LANES,
-            load(stops, run, LANES),
-        )
-        unfinished = bits((begins < ends) & (counting_from(run) < runs))
-        store(bodies, kept, hits_first(own, unfinished))
-        store(firsts, kept, hits_first(begins, unfinished))
+    for run in range(0, count, LANES):
+        moved, ends = load(runs, run, LANES) + step, load(stops, run, LANES)
+        unfinished = bits((moved & 0xFFFF < ends) & (counting_from(run) < count))
+        store(runs, kept, hits_first(moved, unfinished))
         store(stops, kept, hits_first(ends, unfinished))
         kept += count_bits(unfinished)
     return int64(kept)
 
 
-@part
+@bare_kernel
 def scan(
-    sides: Floats,
-    lists: Words,
-    runs: int,
-    filtered: bool,
+    boxes: Floats,
     layer: Bits,
     mask: Bits,
-    filters: Bits,
+    lists: Words,
+    size: int,
+    window: int,
+    is_lossless: bool,
+    patience: int,
     keys: Bits,
     count: int,
     limit: int,
 ) -> int:
-    """Emit the row's pairs. Each round takes one block of every run, so no branch depends on the boxes."""
-    hits, allowed, found = lists[SCRATCH], lists[SCRATCH + 1], uint64(count)
-    if filtered:
-        _gather_filters(layer, mask, lists, runs, filters)
-    while runs and found <= uint64(limit):
-        _test(sides, lists, runs, hits, allowed)
-        if filtered:
-            _filter(filters, lists, runs, allowed)
-        found = _emit(lists, runs, hits, allowed, keys, found)
-        runs = _advance(lists, runs)
-    return int64(found)
+    """Emit the row's pairs, and return the new count, or -1 once more than `patience` ties were misses.
+
+    Each round takes one block of every run, so no branch depends on the boxes.
+    """
+    scratch = local(_SCRATCH)
+    tags, runs, pairs, hits = lists[TAGS], lists[RUNS], scratch.pairs[:], scratch.hits[:]
+    lows, highs, lanes, margin = lists[LOWS], lists[HIGHS], scratch.lanes[:], int(not is_lossless)
+    start, offset, sure, tied, total = 0, 0, uint64(0), uint64(_MOST_HITS), uint64(count)
+    window = min(window, WIDEST_WINDOW)
+    while size and total <= uint64(limit):
+        stop = min(start + _BATCH, size)
+        if offset < window:
+            match_window(lows, highs, start, stop, offset + 1, min(window - offset, WINDOW), margin, lanes)
+            sure = list_window(lanes, start, stop, offset + 1, False, lanes[_BATCH:], hits, sure)
+            if margin:
+                tied = list_window(lanes, start, stop, offset + 1, True, lanes[_BATCH:], hits, tied)
+        else:
+            _test(lows, highs, runs[start:stop], margin, lanes)
+            sure, tied = _list_hits(runs[start:stop], lanes, hits, sure, tied)
+        start = stop
+        if stop == size:
+            start, step, offset = 0, window if offset < window else LANES, offset + WINDOW
+            if offset >= window:
+                size = _advance(runs, lists[STOPS], size, step)
+        ties = int64(tied) - _MOST_HITS
+        found = int64(sure) + ties
+        if found > _ENOUGH_HITS or not size:
+            _name(tags, hits[_MOST_HITS:], ties, pairs)
+            patience -= _settle_ties(boxes, pairs[:ties], hits[_MOST_HITS:])
+            if patience < 0:
+                return -1
+            _name(tags, hits, int64(sure), pairs[ties:])
+            if len(layer):
+                _filter(layer, mask, pairs[:found])
+            sure, tied, total = uint64(0), uint64(_MOST_HITS), _emit(pairs, found, keys, total)
+    return int64(total)

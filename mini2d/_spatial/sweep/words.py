@@ -1,0 +1,121 @@
+"""Packs a box into one word: -xmin, -ymin, xmax and ymax in 16 bits each, on a monotone scale.
+
+Add each side of one word to the facing side of another. If a sum is negative the boxes are apart, and if
+all are positive they overlap. Only a tie goes back to float64, and not even that if packing lost nothing.
+"""
+
+import numpy as np
+from numba import float64, int16, int32, int64, uint32, uint64
+
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.lanes import LANES
+from mini2d._runtime.types import Bits, Box, Floats, Words
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    convert,
+    load,
+    maximum,
+    minimum,
+    pack,
+    reinterpret,
+    shuffle,
+    store,
+    where,
+)
+from mini2d._spatial.sweep.jobs import fetch_box, row_of
+
+EDGE = 32767  # of the scale, either way
+NOTHING = np.uint64(0x8000_8000_8000_8000)  # a word that touches no other
+
+_EXPONENT = 0x7FF << 52
+_MOST_IN_CACHE = 10_000  # boxes
+_AHEAD = 24
+
+_swapped = shuffle(*(lane ^ 1 for lane in range(2 * LANES)))
+_evens, _odds = shuffle(*range(0, 2 * LANES, 2)), shuffle(*range(1, 2 * LANES, 2))
+
+
+@bare_kernel
+def pack_boxes(boxes: Floats, tags: Words, bounds: Box, words: Bits) -> bool:
+    """Pack each tag's box, and the `bounds` after them. Returns whether equal sides mean equal coordinates.
+
+    They do for boxes on a lattice, since bounds that look like one get a power of two as their scale.
+    """
+    x0, y0, x1, y1 = bounds
+    width, height, x, y = abs(x1 - x0), abs(y1 - y0), (x0 + x1) / 2, (y0 + y1) / 2
+    scale = minimum((2.0 * EDGE - 8) / pack((width, height, width, height)), 1e300)
+    origin, coarser = pack((x, y, x, y)), reinterpret(reinterpret(scale, uint64) & _EXPONENT, float64)
+    eighths = pack(bounds) * coarser * 8.0
+    if bits(_whole(eighths) == eighths) == 15:
+        scale, origin = coarser, where(coarser < 1e299, _whole(origin * coarser) / coarser, origin)
+    scale *= pack((-1.0, -1.0, 1.0, 1.0))
+    step = 1.0 / scale
+    size, is_lossless = uint64(len(tags)), True
+    # The processor foresees a read of neighbours by itself.
+    is_scattered = len(boxes) > _MOST_IN_CACHE and abs(int64(row_of(tags[-1]) - row_of(tags[0]))) >= len(tags)
+    for at in range(size):
+        if is_scattered:
+            fetch_box(boxes, tags[min(at + uint64(_AHEAD), size - uint64(1))])
+        box = load(boxes, row_of(tags[at]) * uint64(4), 4)
+        sides = _sides(box, origin, scale)
+        store(words, at, reinterpret(convert(sides, int16), uint64))
+        if is_lossless:
+            is_lossless = bits(convert(sides, float64) * step + origin == box) == 15
+    store(words, len(tags), reinterpret(convert(_sides(pack(bounds), origin, scale), int16), uint64))
+    return is_lossless
+
+
+@inline
+def _whole(values: Vector) -> Vector:
+    return where(values * values < 1e30, convert(convert(values, int64), float64), values)
+
+
+@inline
+def _sides(box: Vector, origin: Vector, scale: Vector) -> Vector:
+    return convert(minimum(maximum((box - origin) * scale, -EDGE), EDGE), int32)
+
+
+@inline
+def halves(words: Vector) -> tuple[Vector, Vector]:
+    """The low and the high 32 bits of eight words."""
+    both = reinterpret(words, uint32)
+    return _evens(both, both), _odds(both, both)
+
+
+@inline
+def starts_along(lows: Vector, axis: int) -> Vector:
+    """Where the low halves of words lie along an axis, counted from the start of the scale."""
+    return EDGE - (lows >> 16 * axis) & 0xFFFF
+
+
+@inline
+def ends_along(highs: Vector, axis: int) -> Vector:
+    """`starts_along` for the high halves."""
+    return EDGE + (highs >> 16 * axis) & 0xFFFF
+
+
+@inline
+def even_parts(first: int, last: int, count: int) -> tuple[int, int, int]:
+    """What `part_of` needs to divide the scale from `first` to `last` into `count` parts."""
+    return first, last, (count << 16) // (last - first + 1)
+
+
+@inline
+def part_of(places: Vector, parts: tuple[int, int, int]) -> Vector:
+    first, last, factor = parts
+    return (minimum(maximum(places, first), last) - first) * factor >> 16
+
+
+@inline
+def _sum(first: Vector, second: Vector) -> Vector:
+    """The sums of 16-bit lanes, held at their limits. Processors have one instruction for this."""
+    wide = convert(reinterpret(first, int16), int32) + convert(reinterpret(second, int16), int32)
+    return convert(minimum(maximum(wide, -EDGE - 1), EDGE), int16)
+
+
+@inline
+def depths(lows: Vector, highs: Vector, other_lows: Vector, other_highs: Vector) -> Vector:
+    """How deep each of eight words overlaps another, as two equal int16."""
+    both = minimum(_sum(lows, other_highs), _sum(highs, other_lows))
+    return minimum(both, _swapped(both, both))

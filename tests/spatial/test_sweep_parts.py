@@ -1,0 +1,127 @@
+"""The sweep's rarer ways: ties between words, the plane sweep, and large jobs that are split by threads."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from pair_oracles import generators, hard_scene, meeting, naive_pairs, random_filters, sizes, touching
+
+import mini2d
+from mini2d import overlap_pairs, scenes
+from mini2d._runtime.types import NO_BITS
+from mini2d._spatial.collect import collect_pairs
+from mini2d._spatial.sweep import driver, pieces
+from mini2d._spatial.sweep.frame import frame_pairs
+from mini2d._spatial.sweep.jobs import GUEST_X, GUESTS, single_job
+from mini2d._spatial.sweep.plane import arrive, plant
+from mini2d._spatial.sweep.sample import usual_bounds
+from mini2d._spatial.sweep.words import pack_boxes
+
+
+def in_order(pairs):
+    return pairs[np.lexsort(pairs.T[::-1])]
+
+
+def nested_frames(count):
+    """Wall `side` of square `k` is row `side * count + k`."""
+    half = np.arange(1.0, count + 1)[:, None]
+    return np.vstack(
+        [half * side for side in ([-1, -1, 1, -1], [-1, 1, 1, 1], [-1, -1, -1, 1], [1, -1, 1, 1])]
+    )
+
+
+def corners_of_frames(count):
+    meetings = np.array([[0, 2], [0, 3], [1, 2], [1, 3]]) * count
+    return in_order((meetings + np.arange(count)[:, None, None]).reshape(-1, 2))
+
+
+def packed(boxes):
+    tags, words = np.arange(len(boxes), dtype=np.uint32), np.empty(len(boxes) + 1, np.uint64)
+    is_lossless = pack_boxes(boxes, tags, usual_bounds(boxes, tags, 16)[1], words)
+    return words[:-1].view(np.int16).reshape(-1, 4) * [-1, -1, 1, 1], is_lossless
+
+
+@given(generators, st.sampled_from([1, 9, 40, 700]))
+def test_words_keep_the_order_of_coordinates(rng, n):
+    boxes = hard_scene(rng, n)
+    sides, is_lossless = packed(boxes)
+    for axis in range(2):
+        exact, rough = boxes[:, axis::2].ravel(), sides[:, axis::2].ravel()
+        order = np.argsort(exact)
+        rises, rough_rises = np.sign(np.diff(exact[order])), np.sign(np.diff(rough[order]))
+        assert np.all((rough_rises == rises) | ((rough_rises == 0) & (not is_lossless)))
+
+
+def test_a_lattice_is_packed_without_loss():
+    assert packed(scenes.tiles(5000))[1]
+    assert packed(scenes.tiles(5000) / 64 - 1e6)[1]
+
+
+@given(generators, st.sampled_from([30, 700, 2500]), st.sampled_from([1, 1e-320, 2.0**-1060, 0.1, 1e90]))
+def test_tiles_that_miss_by_the_last_bit_do_not_pair(rng, n, scale):
+    boxes = (scenes.tiles(n) - 32) * scale
+    rows, sides = rng.integers(0, n, 3), rng.integers(0, 2, 3)
+    boxes[rows, sides] = np.nextafter(boxes[rows, sides], np.inf)
+    assert_array_equal(overlap_pairs(boxes, sort=True), naive_pairs(boxes))
+
+
+@given(generators, sizes.filter(bool), st.booleans(), st.booleans())
+def test_the_plane_sweep_matches_the_oracle(rng, n, is_cross, is_filtered):
+    boxes, job = hard_scene(rng, n), single_job(n, n // 3 if is_cross else None)
+    guests = rng.choice([0, 0, 0, GUEST_X, 2 * GUEST_X, GUESTS], n).astype(np.uint32)
+    job[:n] |= guests
+    allowed, layer, mask = guests[:, None] & guests == 0, NO_BITS, NO_BITS
+    if is_cross:
+        allowed &= (np.arange(n) < n // 3)[:, None] & (np.arange(n) >= n // 3)
+    if is_filtered:
+        filters = random_filters(rng, n) | {"arena": np.zeros(n, int)}
+        allowed, layer, mask = allowed & meeting(filters, filters), filters["layer"], filters["mask"]
+
+    def fill(_, keys, limit):
+        tree = plant(boxes, job)
+        count = arrive(boxes, layer, mask, tree, 0, n // 2, keys, 0, limit)
+        return arrive(boxes, layer, mask, tree, n // 2, n, keys, count, limit)
+
+    assert_array_equal(collect_pairs(fill, [n], 10**7, True), naive_pairs(boxes, allowed))
+
+
+@pytest.mark.parametrize("count", [300, 3000, 60_000])
+def test_nested_frames_meet_only_at_their_corners(count):
+    boxes, expected = nested_frames(count), corners_of_frames(count)
+    assert_array_equal(in_order(overlap_pairs(boxes)), expected)
+    across = overlap_pairs(boxes[: 2 * count], boxes[2 * count :], sort=True)
+    assert_array_equal(across, expected - [0, 2 * count])
+    with pytest.raises(mini2d.TooManyPairs):
+        overlap_pairs(boxes, max_pairs=len(expected) - 1)
+
+    def in_one_kernel(_, keys, limit):
+        return driver.sweep(boxes, NO_BITS, NO_BITS, single_job(len(boxes)), keys, limit)
+
+    assert_array_equal(collect_pairs(in_one_kernel, [len(boxes)], 10**7, True), expected)
+
+
+@given(generators, st.sampled_from([700, 2500]), st.booleans())
+def test_jobs_split_by_threads_match_the_oracle(rng, n, is_cross):
+    boxes, results = hard_scene(rng, n), []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(driver, "MOST_FOR_ONE_THREAD", 0)
+        patch.setattr(pieces, "PIECE", 100)
+        patch.setattr(pieces, "_SHARE", 150)
+        for threads in (1, 3):
+            mini2d.set_num_threads(threads)
+            work = driver.sweep_work(boxes, single_job(n, n // 2 if is_cross else None))
+            results.append(collect_pairs(*work, 10**7, False))
+    assert_array_equal(*results)
+    expected = (
+        np.argwhere(touching(*np.split(boxes, 2))) + np.array([0, n // 2]) if is_cross else naive_pairs(boxes)
+    )
+    assert_array_equal(in_order(results[0]), expected)
+
+
+@given(generators, sizes)
+def test_the_short_way_gives_the_same_pairs_in_the_same_order(rng, n):
+    boxes = hard_scene(rng, n)
+    pairs = frame_pairs(boxes, 10**7)
+    if pairs is not None:  # or it needs the plane sweep
+        assert_array_equal(pairs, collect_pairs(*driver.sweep_work(boxes, single_job(n)), 10**7, False))
