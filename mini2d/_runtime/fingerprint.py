@@ -23,7 +23,7 @@ _TOOLCHAIN = [
     f"mini2d._runtime.{name}"
     for name in (
         *("linking", "structs", "vector"),
-        *(f"compiler.{name}" for name in ("calls", "library", "lowering", "pieces", "pipeline")),
+        *(f"compiler.{name}" for name in ("calls", "library", "lowering", "pieces", "pipeline", "shortcuts")),
     )
 ]
 # A module that imports one of these may define what a name means to numba, away from the name itself.

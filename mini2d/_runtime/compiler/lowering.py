@@ -1,12 +1,14 @@
 """From typed code to LLVM's, in fewer instructions. Each takes time to build, and more to remove."""
 
 import operator
+from collections import defaultdict
 from typing import Any
 
 from numba import types
-from numba.core import cgutils, ir, lowering
+from numba.core import analysis, cgutils, ir, lowering
 
 from mini2d._runtime.compiler.calls import calls_for, extreme_for
+from mini2d._runtime.compiler.shortcuts import count_up, element_address, names_one_element, next_in_range
 from mini2d._runtime.structs import array_at
 
 
@@ -14,10 +16,30 @@ class Lower(lowering.Lower):
     def init(self) -> None:
         super().init()
         self._calls = calls_for(self.context.typing_context, self.context.enable_nrt)
+        if not self.func_ir.func_id.is_generator:
+            self._singly_assigned_vars |= self._plain_values()
+
+    def _plain_values(self) -> set[str]:
+        """Variables that need no place on the stack: set once, before every use. numba looks in one block."""
+        set_in, used_in = defaultdict(list), defaultdict(list)
+        for label, block in self.blocks.items():
+            for assignment in block.find_insts(ir.Assign):
+                set_in[assignment.target.name].append(label)
+        for label, names in analysis.compute_use_defs(self.func_ir.blocks).usemap.items():
+            for name in names:
+                used_in[name].append(label)
+        dominators = analysis.compute_cfg_from_blocks(self.func_ir.blocks).dominators()
+        return {
+            name
+            for name, (home, *others) in set_in.items()
+            if not others
+            and all(home < label and home in dominators.get(label, ()) for label in used_in[name])
+            and not self._is_counted(name)
+        }
 
     def _is_counted(self, name: str) -> bool:
-        model = self.context.data_model_manager[self.typeof(name)]
-        return self.context.enable_nrt and model.contains_nrt_meminfo()
+        context = self.context
+        return context.enable_nrt and context.data_model_manager[self.typeof(name)].contains_nrt_meminfo()
 
     def _cast(self, variable: Any, kind: Any) -> Any:
         return self.context.cast(self.builder, self.loadvar(variable.name), self.typeof(variable.name), kind)
@@ -60,36 +82,12 @@ class Lower(lowering.Lower):
         return self.context.cast(self.builder, result, signature.return_type, kind)
 
     def _names_one_element(self, array: Any, index: Any) -> bool:
-        """Whether `_address` serves. numba's general way spills the whole array to the stack at each use."""
-        kind = self.typeof(array.name)
-        if type(kind) not in (types.Array, types.NestedArray) or index is None:
-            return False
-        axes = self._axes(index)
-        return (
-            (kind.layout, kind.aligned, kind.ndim) == ("C", True, len(axes))
-            and isinstance(kind.dtype, types.Number | types.Boolean | types.Record)
-            and all(isinstance(axis, types.Integer) for axis in axes)
-            and not self.context.enable_boundscheck
-        )
-
-    def _axes(self, index: Any) -> list[Any]:
-        kind = self.typeof(index.name)
-        return list(kind) if isinstance(kind, types.BaseTuple) else [kind]
+        is_known = index is not None and not self.context.enable_boundscheck
+        return is_known and names_one_element(self.typeof(array.name), self.typeof(index.name))
 
     def _address(self, array: Any, index: Any) -> Any:
-        builder, model = self.builder, self.context.data_model_manager[self.typeof(array.name)]
-        whole, given, offset = self.loadvar(array.name), self.loadvar(index.name), None
-        is_tuple = isinstance(self.typeof(index.name), types.BaseTuple)
-        for axis, kind in enumerate(self._axes(index)):
-            at = builder.extract_value(given, axis) if is_tuple else given
-            at = self.context.cast(builder, at, kind, types.intp if kind.signed else types.uintp)
-            may_wrap = kind.signed and getattr(kind, "literal_value", -1) < 0
-            if may_wrap or axis:
-                size = builder.extract_value(whole, [model.get_field_position("shape"), axis])
-            if may_wrap:
-                at = builder.select(builder.icmp_signed("<", at, at.type(0)), builder.add(at, size), at)
-            offset = builder.add(builder.mul(offset, size), at) if axis else at
-        return builder.gep(model.get(builder, whole, "data"), [offset])
+        kinds = self.typeof(array.name), self.typeof(index.name)
+        return element_address(self.context, self.builder, kinds, *map(self.loadvar, (array.name, index.name)))
 
     def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, signature: Any) -> Any:
         if self._names_one_element(array, index):
@@ -116,22 +114,30 @@ class Lower(lowering.Lower):
         else:
             super().lower_inst(statement)
 
+    def _is_range_without_step(self, variable: Any) -> bool:
+        made, *others = self.func_ir._definitions[variable.name]
+        if others or getattr(made, "op", "") != "call" or made.vararg or len(made.args) > 2:
+            return False
+        return getattr(self.typeof(made.func.name), "typing_key", None) is range
+
     def lower_expr(self, kind: Any, expression: Any) -> Any:
-        if expression.op == "static_getitem" and self._names_one_element(
-            expression.value, expression.index_var
-        ):
+        if expression.op not in ("static_getitem", "getattr", "getiter", "iternext", "pair_first", "pair_second"):
+            return super().lower_expr(kind, expression)
+        context, builder, operation, subject = self.context, self.builder, expression.op, expression.value
+        owner = self.typeof(subject.name)
+        if operation == "static_getitem" and self._names_one_element(subject, expression.index_var):
             signature = self.fndesc.calltypes[expression]
-            return self.lower_getitem(kind, expression, expression.value, expression.index_var, signature)
-        if expression.op == "getattr" and type(kind) is types.NestedArray:
-            record = self.typeof(expression.value.name)
-            if isinstance(record, types.Record) and record.aligned:
-                start = cgutils.get_record_member(
-                    self.builder,
-                    self.loadvar(expression.value.name),
-                    record.offset(expression.attr),
-                    self.context.get_data_type(kind.dtype),
-                )
-                return array_at(self.context, self.builder, kind, start, kind.shape, kind.strides)
+            return self.lower_getitem(kind, expression, subject, expression.index_var, signature)
+        if operation == "getattr" and type(kind) is types.NestedArray and type(owner) is types.Record:
+            offset, element = owner.offset(expression.attr), context.get_data_type(kind.dtype)
+            start = cgutils.get_record_member(builder, self.loadvar(subject.name), offset, element)
+            return array_at(context, builder, kind, start, kind.shape, kind.strides)
+        if operation == "getiter" and self._is_range_without_step(subject):
+            return count_up(context, builder, owner, self.loadvar(subject.name))
+        if operation == "iternext" and type(owner) is types.RangeIteratorType:
+            return next_in_range(context, builder, owner, self.loadvar(subject.name))
+        if operation.startswith("pair") and not self._is_counted(subject.name):
+            return builder.extract_value(self.loadvar(subject.name), int(operation == "pair_second"))
         return super().lower_expr(kind, expression)
 
     def _lower_call_normal(self, function: Any, expression: Any, signature: Any) -> Any:

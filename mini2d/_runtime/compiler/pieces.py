@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import types
+from numba.core import cgutils
 from numba.core.dispatcher import _FunctionCompiler
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -38,4 +39,8 @@ def register_piece(function: Callable[..., Any], forceinline: bool) -> None:
         context.add_linking_libs([piece.library])
         if getattr(piece.library, "may_raise", True) or isinstance(signature.return_type, types.Optional):
             return context.call_internal(builder, piece.fndesc, signature, values)
-        return context.call_internal_no_propagate(builder, piece.fndesc, signature, values)[1]
+        callee = context.declare_function(builder.module, piece.fndesc)
+        result, no_error = cgutils.alloca_once(builder, callee.args[0].type.pointee), callee.args[1].type(None)
+        arguments = context.get_arg_packer(signature.args).as_arguments(builder, values)
+        builder.call(callee, [result, no_error, *arguments])
+        return context.get_returned_value(builder, signature.return_type, builder.load(result))
