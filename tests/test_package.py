@@ -71,6 +71,8 @@ def test_warmup_reaches_every_kernel_and_no_layout_of_input_needs_more():
     assert stages == [(done, len(stages)) for done in range(len(stages))]
     ours = [kernel for kernel in KERNELS if kernel.__module__.startswith("mini2d.")]
     assert [kernel.__qualname__ for kernel in ours if len(kernel.signatures) > 1] == []
+    # Code for a baseline processor may call code for this one, and they pass vectors differently.
+    assert [kernel.__qualname__ for kernel in ours if "Vector(" in str(kernel.signatures)] == []
 
     code = "import mini2d; mini2d.warmup(); from mini2d._runtime.compile import KERNELS; "
     loaded = in_a_fresh_process(code + "print(*(k.__qualname__ for k in KERNELS if k.signatures))")

@@ -19,6 +19,7 @@ _COMMANDS = [
     "plot",
     "bench",
     "demo",
+    "warmup",
 ]
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

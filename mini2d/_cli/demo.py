@@ -11,7 +11,9 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from mini2d._cli.progress import Progress
 from mini2d._runtime.errors import import_extra
+from mini2d._runtime.notice import withhold_notice
 
 if TYPE_CHECKING:
     from mini2d.demo.game import Game
@@ -24,7 +26,6 @@ _TIMED = {
     "nearest": "aiming",
 }
 _REHEARSAL = 120  # frames: enough for the first coin, ricochet and kill
-_BAR = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,40 +47,15 @@ def run(args: argparse.Namespace) -> None:
         _measure(args.seed, args.frames)
 
 
-class _Progress:
-    """On standard error: a bar that redraws itself on a terminal, and elsewhere a line for each tenth."""
-
-    def __init__(self, title: str) -> None:
-        self._title, self._in_place = title, sys.stderr.isatty()
-        self._width, self._tenths = 0, -1
-
-    def __enter__(self) -> "_Progress":
-        return self
-
-    def show(self, share: float, note: str) -> None:
-        if self._in_place:
-            self._redraw(f"{self._title} [{'#' * round(_BAR * share):<{_BAR}}] {note}")
-        elif int(10 * share) > self._tenths:
-            self._tenths = int(10 * share)
-            print(f"{self._title} {share:4.0%}  {note}", file=sys.stderr, flush=True)
-
-    def _redraw(self, line: str) -> None:
-        print(f"\r{line:<{self._width}}\r", end="", file=sys.stderr, flush=True)
-        self._width = len(line)
-
-    def __exit__(self, *error: object) -> None:
-        if self._in_place:
-            self._redraw("")
-
-
 def _compile() -> None:
     """Make the game's calls once on a spare level. That is less to compile than `mini2d.warmup` has."""
-    print("Loading kernels. The first run compiles them, which takes about a minute.", file=sys.stderr)
+    print("Loading kernels. The first run compiles them, which takes half a minute or so.", file=sys.stderr)
+    withhold_notice()
     from mini2d import BVH
     from mini2d.demo.game import FPS, Game
     from mini2d.demo.robot import robot_keys
 
-    with _Progress("Kernels") as progress:
+    with Progress("Kernels") as progress:
         progress.show(0, "contacts")
         game = Game()
         progress.show(0.4, "queries")
@@ -126,7 +102,7 @@ def _measure(seed: int, frames: int) -> None:
     for name in _TIMED:
         setattr(game.world, name, _timed(getattr(game.world, name), name, spent))
     times, bullets = [], []
-    with _Progress("Playing") as progress:
+    with Progress("Playing") as progress:
         while game.frame < frames and not game.is_over:
             keys, start = robot_keys(game), time.perf_counter()
             game.update(keys)

@@ -14,6 +14,7 @@ import pickle
 import re
 import sys
 import uuid
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ from mini2d._runtime.processors import BASELINES, baselines_within
 
 MOST_BYTES = (
     128 * 2**20
-)  # some thirty whole sets of kernels, since environments and versions share the folder
+)  # about fifteen whole sets of kernels, since environments and versions share the folder
 BUNDLE = Path(__file__).parents[1] / "kernels"  # where a frozen program may carry them
 
 # Of numba's settings, those that change the code that it makes.
@@ -159,25 +160,30 @@ class KernelCache(caching.NullCache):
                 return payload
         return None
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def _load(self, signature: Any, context: Any) -> Any:
         payload = self._find(signature, *context.codegen().magic_tuple())
         if payload is None:
-            announce_compile()
             return None
         # numba's own way in first imports its whole compiler, and scipy, which doubles the start-up time.
         _start_runtime(context)
-        try:
-            callees, compiled = pickle.loads(payload)
-        except (ImportError, AttributeError):  # it names a class that has moved
-            return None
+        callees, compiled = pickle.loads(payload)
         link_again(callees)
         return _rebuild(context, *compiled)
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with contextlib.suppress(Exception):  # whatever is wrong with an entry, compiling mends it
+            if compiled := self._load(signature, context):
+                return compiled
+        announce_compile()
+        return None
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:
-            return
-        payload = serialize.dumps((callees_of(compiled.library), _reduce(compiled)))
-        path = cache_folder() / self._file_name(signature, *compiled.codegen.magic_tuple())
-        with contextlib.suppress(OSError):  # a full disk costs only the next start-up
-            _write(path, payload)
-            _trim(path.parent)
+        try:
+            if not compiled.library.has_dynamic_globals:
+                path = cache_folder() / self._file_name(signature, *compiled.codegen.magic_tuple())
+                _write(path, serialize.dumps((callees_of(compiled.library), _reduce(compiled))))
+                _trim(path.parent)
+        except OSError:  # a full disk costs only the next start-up
+            pass
+        except Exception as error:
+            warnings.warn(f"mini2d cannot keep its kernels: {error!r}", RuntimeWarning, stacklevel=1)

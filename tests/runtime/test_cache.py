@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import mini2d
+from mini2d._runtime.cache import MOST_BYTES
 
 pytestmark = [
     pytest.mark.slow,
@@ -17,6 +18,8 @@ pytestmark = [
 
 ENTRY = """
 from mini2d._runtime.compile import kernel, part
+from typing import NamedTuple
+from mini2d._runtime.structs import Struct, struct
 from toy.middle import (
     doubled,
 )
@@ -40,6 +43,28 @@ def kernel_around(part):
     return around
 
 first, second = kernel_around(doubled), kernel_around(plus_one)
+
+def checked(x):
+    if x < 0:
+        raise ValueError("too small")
+    return answer(x)
+
+@struct
+class Inner(Struct):
+    a: int
+    b: int
+
+@struct
+class Outer(Struct):
+    inner: Inner
+
+class Pair(NamedTuple):
+    left: int
+    right: int
+
+@kernel
+def fields(outer, pair):
+    return 10 * outer.inner.a + pair.left
 """
 MIDDLE = """
 from mini2d._runtime.compile import part
@@ -47,8 +72,10 @@ from toy import constants
 
 @part
 def doubled(x):
-    return 2 * x + constants.OFFSET
+    '''Twice, and a bit.'''
+    return 2 * x + constants.OFFSET + constants.TABLE[1]
 """
+CONSTANTS = "import numpy\nOFFSET = 0\nTABLE = numpy.array([0, 0])\nLIMIT = 9"
 REPORT = "from toy.entry import *; print(answer(5), len(answer.stats.cache_hits))"
 
 
@@ -56,7 +83,7 @@ REPORT = "from toy.entry import *; print(answer(5), len(answer.stats.cache_hits)
 def toy(tmp_path):
     folder = tmp_path / "toy"
     folder.mkdir()
-    for name, text in {"__init__": "", "entry": ENTRY, "middle": MIDDLE, "constants": "OFFSET = 0"}.items():
+    for name, text in {"__init__": "", "entry": ENTRY, "middle": MIDDLE, "constants": CONSTANTS}.items():
         (folder / f"{name}.py").write_text(text)
     return folder
 
@@ -73,11 +100,56 @@ def run(toy, code=REPORT, **settings):
     return start(toy, code, **settings).communicate()[0].strip()
 
 
+def replace(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
 def test_an_edit_two_imports_away_is_seen_and_nothing_is_left_in_the_package(toy):
     assert [run(toy), run(toy)] == ["10 0", "10 1"]
-    (toy / "constants.py").write_text("OFFSET = 7")
-    assert run(toy) == "17 0"
+    for file, old, new, expected in [
+        ("constants.py", "OFFSET = 0", "OFFSET = 7", "17 0"),
+        ("constants.py", "[0, 0]", "[0, 100]", "117 0"),
+        ("middle.py", "2 * x", "3 * x", "122 0"),
+    ]:
+        replace(toy / file, old, new)
+        assert run(toy) == expected
     assert {file.suffix for file in toy.rglob("*")} == {".py"}
+
+
+def test_edits_to_python_only_code_compile_nothing(toy):
+    assert run(toy) == "10 0"
+    replace(toy / "entry.py", "too small", "x is negative; give 0 or more")
+    replace(toy / "entry.py", "@kernel\ndef answer", "import os  # moves every line\n\n@kernel\ndef answer")
+    replace(toy / "middle.py", "Twice, and a bit.", "Reworded.")
+    replace(toy / "constants.py", "LIMIT = 9", "LIMIT = 10")
+    assert run(toy, PYTHONHASHSEED="7") == "10 1"
+
+
+def test_fields_that_change_places_are_seen(toy):
+    code = "from toy.entry import *; print(fields(Outer(inner=Inner(a=1, b=2)), Pair(left=3, right=4)))"
+    assert run(toy, code) == "13"
+    replace(toy / "entry.py", "a: int\n    b: int", "b: int\n    a: int")
+    assert run(toy, code) == "13"
+    replace(toy / "entry.py", "left: int\n    right: int", "right: int\n    left: int")
+    assert run(toy, code) == "13"
+
+
+def test_settings_that_change_code_have_entries_of_their_own(toy):
+    assert [run(toy, NUMBA_OPT="0"), run(toy), run(toy, NUMBA_OPT="0")] == ["10 0", "10 0", "10 1"]
+
+
+def test_a_full_cache_drops_what_has_gone_unused_for_longest(toy):
+    run(toy)
+    (used,) = (toy.parent / "home" / "mini2d").iterdir()
+    os.utime(used, (0, 0))
+    old, recent, draft, foreign = (used.with_name(name) for name in ("a.nbc", "b.nbc", "c.tmp", "notes.txt"))
+    for time, file in enumerate([foreign, draft, old, recent], 1):
+        with file.open("wb") as opened:
+            opened.truncate(MOST_BYTES * 2 // 3)
+        os.utime(file, (time, time))
+    run(toy, "from toy.entry import *; answer(5); first(5)")
+    assert [file.exists() for file in (used, recent, old, draft, foreign)] == [True, True, False, False, True]
 
 
 def test_the_same_code_in_another_place_compiles_nothing(toy, tmp_path):

@@ -56,18 +56,9 @@ class Calls:
     def __init__(self, context: Any) -> None:
         self._context = context
         self._known: dict[Any, Any] = {}
-        self._operators = functools.cache(context.resolve_value_type)
-        self._fields = functools.cache(context.resolve_getattr)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
-
-    def resolve_value_type(self, value: Any) -> Any:
-        is_operator = getattr(value, "__module__", None) == "_operator"
-        return (self._operators if is_operator else self._context.resolve_value_type)(value)
-
-    def resolve_getattr(self, owner: Any, name: str) -> Any:
-        return (self._context.resolve_getattr if isinstance(owner, types.Module) else self._fields)(owner, name)
 
     def resolve_function_type(self, function: Any, given: Any, keywords: Any) -> Any:
         if keywords or type(function) is not types.Function:

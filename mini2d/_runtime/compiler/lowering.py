@@ -87,7 +87,9 @@ class Lower(lowering.Lower):
 
     def _address(self, array: Any, index: Any) -> Any:
         kinds = self.typeof(array.name), self.typeof(index.name)
-        return element_address(self.context, self.builder, kinds, *map(self.loadvar, (array.name, index.name)))
+        return element_address(
+            self.context, self.builder, kinds, *map(self.loadvar, (array.name, index.name))
+        )
 
     def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, signature: Any) -> Any:
         if self._names_one_element(array, index):
@@ -121,7 +123,14 @@ class Lower(lowering.Lower):
         return getattr(self.typeof(made.func.name), "typing_key", None) is range
 
     def lower_expr(self, kind: Any, expression: Any) -> Any:
-        if expression.op not in ("static_getitem", "getattr", "getiter", "iternext", "pair_first", "pair_second"):
+        if expression.op not in (
+            "static_getitem",
+            "getattr",
+            "getiter",
+            "iternext",
+            "pair_first",
+            "pair_second",
+        ):
             return super().lower_expr(kind, expression)
         context, builder, operation, subject = self.context, self.builder, expression.op, expression.value
         owner = self.typeof(subject.name)

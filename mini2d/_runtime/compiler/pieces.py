@@ -40,7 +40,10 @@ def register_piece(function: Callable[..., Any], forceinline: bool) -> None:
         if getattr(piece.library, "may_raise", True) or isinstance(signature.return_type, types.Optional):
             return context.call_internal(builder, piece.fndesc, signature, values)
         callee = context.declare_function(builder.module, piece.fndesc)
-        result, no_error = cgutils.alloca_once(builder, callee.args[0].type.pointee), callee.args[1].type(None)
+        result, no_error = (
+            cgutils.alloca_once(builder, callee.args[0].type.pointee),
+            callee.args[1].type(None),
+        )
         arguments = context.get_arg_packer(signature.args).as_arguments(builder, values)
         builder.call(callee, [result, no_error, *arguments])
         return context.get_returned_value(builder, signature.return_type, builder.load(result))

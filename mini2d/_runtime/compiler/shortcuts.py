@@ -1,4 +1,4 @@
-"""The commonest expressions, in a few instructions each. numba's general way spills whole values to the stack."""
+"""The commonest expressions, in a few instructions each. numba's general way spills values to the stack."""
 
 from typing import Any
 
@@ -60,4 +60,6 @@ def next_in_range(context: Any, builder: Any, kind: Any, iterator: Any) -> Any:
     with builder.if_then(is_valid):
         builder.store(builder.sub(count, count.type(1), flags=["nsw"]), left)
         builder.store(builder.add(number, step), at)
-    return _made_of(context, builder, types.Pair(kind.yield_type, types.boolean), first=number, second=is_valid)
+    return _made_of(
+        context, builder, types.Pair(kind.yield_type, types.boolean), first=number, second=is_valid
+    )
