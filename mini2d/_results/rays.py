@@ -1,10 +1,30 @@
 """`RayHits` and `Sweep`: the first thing in the way."""
 
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from mini2d._results.html import summary
 from mini2d._runtime.names import public
-from mini2d._runtime.types import Flags, Floats, Ints
+from mini2d._runtime.types import Array, Flags, Floats, Ints
+
+Reader = Callable[[Any, str], Array]  # makes the array of this name from a source that nothing else changes
+
+_ARRAYS = "indices", "distances", "points", "normals"
+
+
+class _OnFirstUse:
+    """An array that is worked out when it is first read. From then on it is a plain attribute."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, hits: Any, owner: type) -> Any:
+        if hits is None:
+            return self
+        read, source = hits._source
+        return hits.__dict__.setdefault(self._name, read(source, self._name))
 
 
 class FirstHits:
@@ -37,15 +57,46 @@ class RayHits(FirstHits):
         Unit vectors out of the surface; zero for a miss and for a ray that starts inside.
     """
 
+    indices: Any = _OnFirstUse()
+    distances: Any = _OnFirstUse()
+    points: Any = _OnFirstUse()
+    normals: Any = _OnFirstUse()
+
     def __init__(self, indices: Ints, distances: Floats, points: Floats, normals: Floats) -> None:
         self.indices, self.distances, self.points, self.normals = indices, distances, points, normals
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The arrays and not their source, whose layout is free to change."""
+        state = {name: getattr(self, name) for name in _ARRAYS} | vars(self)
+        state.pop("_source", None)
+        return state
 
     def __repr__(self) -> str:
         shape = " x ".join(f"{length:,}" for length in self.indices.shape)
         return f"RayHits({shape} rays, {self.found.sum():,} found)"
 
     def _repr_html_(self) -> str:
-        return summary(self, ["indices", "distances", "points", "normals"], self.indices.shape)
+        return summary(self, list(_ARRAYS), self.indices.shape)
+
+
+def lazy_hits(read: Reader, source: Any) -> RayHits:
+    hits: Any = RayHits.__new__(RayHits)
+    hits._source = read, source
+    return hits
+
+
+def cut_words(source: tuple[Floats, tuple[int, ...]], name: str) -> Array:
+    """The `Reader` of a buffer that holds the four arrays end to end, and of the rays' leading axes."""
+    words, shape = source
+    count = len(words) // 6
+    if name == "distances":
+        array = words[count : 2 * count]
+    elif name == "indices":
+        array = words[:count].view(np.int64)
+    else:
+        start = 2 * count if name == "points" else 4 * count
+        return words[start : start + 2 * count].reshape(*shape, 2)
+    return array if len(shape) == 1 else array.reshape(shape)
 
 
 @public()
