@@ -32,11 +32,10 @@ from mini2d._search.details import describe_hits, find_first_hits, find_nearest_
 from mini2d._search.saving import saved_state, state_of
 from mini2d._search.snapshot import Base, Built, Snapshot
 from mini2d._spatial.collect import collect_pairs, group_keys, in_spans
-from mini2d._spatial.layer import price_of_table, rent_of, wants_tree
+from mini2d._spatial.layer import price_of_table, rent_of
 from mini2d._spatial.probe import probe_boxes, probe_circles
 from mini2d._spatial.table import Table, table_of_tree
-from mini2d._spatial.tree.build import BoxTree, split_tree
-from mini2d._spatial.tree.split import SURFACE_AREA
+from mini2d._spatial.tree.build import BoxTree
 
 
 @public()
@@ -92,7 +91,8 @@ class Index(abc.ABC):
     def _for_queries(self, count: int) -> tuple[Snapshot, int]:
         """A snapshot that is ready for so many queries, and how many of them make a piece of work."""
         snapshot = self._snapshot
-        if snapshot.is_edited and rent_of(snapshot.layer, count) > price_of_table(len(snapshot)):
+        layer = snapshot.layer
+        if snapshot.is_edited and layer.rent + rent_of(layer, count) > price_of_table(len(snapshot)):
             snapshot = self._folded()
         return snapshot, self._tree(snapshot).piece_size
 
@@ -294,12 +294,11 @@ class Index(abc.ABC):
     ) -> tuple[Snapshot, Floats, Ints]:
         """The result has fewer than `k` columns if there are fewer bodies."""
         snapshot, piece = self._for_queries(len(queries))
-        k, layer, base = min(k, max(len(snapshot), 1)), snapshot.layer, snapshot.base
+        k = min(k, max(len(snapshot), 1))
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
 
         def answer(start: int, stop: int) -> None:
-            if layer.debt and wants_tree(layer):
-                layer.tree = base.tree.get(lambda: table_of_tree(split_tree(base.boxes, SURFACE_AREA)))
+            snapshot.settle_debt()
             find(
                 snapshot.space,
                 queries[start:stop],
