@@ -78,7 +78,7 @@ class Hits:
         if callable(vectors):
             vectors = vectors(self)
         if self._distances is None and vectors is not None:
-            self._distances = lengths_of(real_array(vectors, "vectors"))
+            self._distances = lengths_of(real_array(vectors, "vectors"), np.empty(len(vectors)))
         self._vectors = vectors
 
     @property
@@ -202,7 +202,8 @@ class Hits:
         return sparse.csr_array(parts, shape=(len(self), self._size))
 
     def _add_up(self, values: ArrayLike, per_hit: bool, weights: ArrayLike | None, average: bool) -> Array:
-        array = self._one_each(check_values(as_values(values, "values", True), "values", False), per_hit)
+        array = as_values(values, "values", True)
+        array = self._one_each(array if per_hit else check_values(array, "values", False), per_hit)
         factors = _UNWEIGHTED
         if weights is not None:
             factors = check_values(real_array(weights, "weights"), "weights", False)
@@ -210,7 +211,11 @@ class Hits:
                 raise ValueError(
                     f"weights has shape {factors.shape}; give one for each of the {len(self.indices)} hits"
                 )
-        return self._reduce(add_up, array, per_hit, (factors.reshape(-1), average), array.dtype)
+        sums = self._reduce(add_up, array, per_hit, (factors.reshape(-1), average), array.dtype)
+        # Any bad value of a hit shows in the sums, which are fewer, unless weights that add up to 0 hide it.
+        if per_hit and (weights is not None or not np.isfinite(sums).all()):
+            check_values(array, "values", False)
+        return sums
 
     def _pick_best(self, values: ArrayLike, per_hit: bool, sign: float) -> Ints:
         array = self._one_each(check_values(as_values(values, "values", False), "values", True), per_hit)

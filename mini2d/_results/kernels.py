@@ -9,10 +9,11 @@ import numpy as np
 from numba import uint64
 
 from mini2d._runtime.compile import kernel, part
-from mini2d._runtime.lanes import LANES, item, value_for
+from mini2d._runtime.lanes import item, value_for
 from mini2d._runtime.types import Floats, Ints
+from mini2d._runtime.vector import lane, load, pack, prefetch, reinterpret, splat, store
 
-_ONES_THEN_ZEROS = np.repeat([1.0, 0.0], LANES)
+_HITS_AT_ONCE = 1024
 
 
 @part
@@ -27,8 +28,7 @@ def _fits(offsets: Ints, indices: Ints, rows: int, per_hit: bool) -> bool:
 
 
 @kernel
-def lengths_of(vectors: Floats) -> Floats:
-    lengths = np.empty(len(vectors))
+def lengths_of(vectors: Floats, lengths: Floats) -> Floats:
     for hit in range(len(vectors)):
         lengths[hit] = math.sqrt(vectors[hit, 0] * vectors[hit, 0] + vectors[hit, 1] * vectors[hit, 1])
     return lengths
@@ -44,26 +44,43 @@ def add_up(
     """
     if not _fits(offsets, indices, len(values), per_hit):
         return False
-    width = values.shape[1]
-    # Two columns a pass, since most values are one number or one x, y.
-    for query in range(len(out)):
-        start, stop = offsets[query], offsets[query + 1]
+    width, room = values.shape[1], min(len(indices), _HITS_AT_ONCE) + 1
+    # A loop for each query would mispredict its end. So one running sum takes all the hits, and is cleared
+    # where a query starts. Its lanes are two columns, since most values have one or two, and the weight.
+    keeps, running, carried = np.empty(room, np.int64), np.empty((room, 4)), np.empty((width, 4))
+    opened = closed = 0
+    start, end = offsets[0], offsets[len(out)]
+    while closed < len(out):
+        stop, first = min(start + _HITS_AT_ONCE, end), closed
+        for at in range(stop - start):
+            keeps[at] = -1
+        while opened < len(out) and item(offsets, opened) < stop:
+            keeps[uint64(item(offsets, opened) - start)] = 0
+            opened += 1
+        closed = max(opened - 1, closed)
+        while closed < len(out) and item(offsets, closed + 1) <= stop:
+            closed += 1
+        for hit in range(start, start if per_hit else stop):
+            prefetch(values, width * item(indices, hit))
         for column in range(0, width, 2):
             left, right = uint64(column), uint64(min(column + 1, width - 1))
-            left_sum = right_sum = total = 0.0
-            # Whole blocks, padded with a weight of zero, make the loop's end predictable.
-            for block in range(start, stop, LANES):
-                for step in range(LANES):
-                    hit = min(block + step, stop - 1)
-                    row = uint64(hit) if per_hit else uint64(item(indices, hit))
-                    weight = value_for(weights, hit) * item(
-                        _ONES_THEN_ZEROS, step + max(block + LANES - stop, 0)
-                    )
-                    left_sum += weight * values[row, left]
-                    right_sum += weight * values[row, right]
-                    total += weight
-            divisor = (total if total != 0 else math.inf) if average else 1.0
-            out[query, left], out[query, right] = left_sum / divisor + 0.0, right_sum / divisor + 0.0
+            sums = load(carried, 4 * column, 4)
+            for at in range(stop - start):
+                row = uint64(start + at) if per_hit else uint64(item(indices, start + at))
+                term = pack((values[row, left], values[row, right], 1.0, 1.0)) * value_for(
+                    weights, start + at
+                )
+                sums = reinterpret(reinterpret(sums, np.int64) & keeps[at], np.float64) + term
+                store(running, 4 * at + 4, sums)
+            store(carried, 4 * column, sums)
+            store(running, 0, splat(0.0, 4))
+            for query in range(uint64(first), uint64(closed)):
+                last = offsets[query + uint64(1)]
+                sums = load(running, 4 * (last - start) * (last > offsets[query]), 4)
+                if average:
+                    sums = sums / lane(sums, 2) if lane(sums, 2) != 0 else splat(0.0, 4)
+                out[query, right], out[query, left] = lane(sums, 1), lane(sums, 0)
+        start = stop
     return True
 
 

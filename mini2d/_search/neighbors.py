@@ -14,7 +14,7 @@ from mini2d._runtime.types import Floats, Ints
 from mini2d._search.groups import as_arenas, refuse_without
 from mini2d._search.point_sets import PointSets, count_hits, label_groups, list_hits, list_nearest, list_pairs
 from mini2d._search.rounds import Round, rounds_of
-from mini2d._spatial.points.metric import Period, measure_pairs, squared_limits, wrapped
+from mini2d._spatial.points.metric import Period, measure_pairs, squared_limits, wrap_into
 from mini2d._spatial.points.searches import Job
 
 _BY_POSITION = np.empty(0, np.int32)
@@ -30,6 +30,10 @@ def as_period(period: ArrayLike | None) -> Period:
     return float(lengths.flat[0]), float(lengths.flat[-1])
 
 
+def _wrapped(points: Floats, period: Period) -> Floats:
+    return wrap_into(points, period, np.empty_like(points))  # numpy asks for huge pages, and numba does not
+
+
 def _as_search(
     points: ArrayLike,
     queries: ArrayLike | None,
@@ -41,13 +45,13 @@ def _as_search(
 ) -> tuple[PointSets, list[Round]]:
     """The checked sets, and the searches that find each query's points within `reach`."""
     lengths, radii = as_period(period), real_array(reach, name)
-    own = askers = wrapped(as_points(points, "points"), lengths)
+    own = askers = _wrapped(as_points(points, "points"), lengths)
     arenas = query_arenas = as_arenas(arena, "arena", len(own))
     if queries is None:
         refuse_without(query_arena, "query_arena", "queries")
     else:
         askers = one_per_reach(as_points(queries, "queries"), radii)
-        askers = wrapped(one_per_reach(askers, as_whole(query_arena, "query_arena")), lengths)
+        askers = _wrapped(one_per_reach(askers, as_whole(query_arena, "query_arena")), lengths)
         query_arenas = as_arenas(query_arena, "query_arena", len(askers))
     shape = radii.shape if radii.size == 1 else (len(askers),)
     limits = squared_limits(as_reals(radii, name, shape, 0, allow_inf=name == "max_distance").reshape(-1))
@@ -61,7 +65,7 @@ def _as_pair_search(
     """The searches that find each pair within `radius`, and the number of points."""
     own, lengths = as_points(points, "points"), as_period(period)
     limits = squared_limits(np.array([as_real(radius, "radius", 0)]))
-    own, arenas = own if period is None else wrapped(own, lengths), as_arenas(arena, "arena", len(own))
+    own, arenas = own if period is None else _wrapped(own, lengths), as_arenas(arena, "arena", len(own))
     job = Job(own, _BY_POSITION, own, _BY_POSITION, lengths, limits, True)
     return rounds_of(job, arenas, arenas, both_ways=False), len(own)
 
@@ -134,7 +138,7 @@ def pair_vectors(points: ArrayLike, pairs: ArrayLike, *, period: ArrayLike | Non
         raise ValueError(f"pairs has shape {rows.shape}; give (m, 2) rows of points")
     rows = rows.reshape(-1, 2)
     vectors = np.empty(rows.shape)
-    bad = measure_pairs(own if period is None else wrapped(own, lengths), lengths, rows, vectors)
+    bad = measure_pairs(own if period is None else _wrapped(own, lengths), lengths, rows, vectors)
     if bad >= 0:
         raise ValueError(
             f"pairs row {bad} is {rows[bad].tolist()}; give rows of the {len(own):,} points, from 0"

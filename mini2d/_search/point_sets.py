@@ -46,8 +46,8 @@ class PointSets(NamedTuple):
 
 
 def _pair_pieces(job: Job) -> list[_PairPiece]:
-    limit = job.limits.item()
-    structure: Any = grid.sorted_grid(job.points, limit, True, grid.CROWDING)
+    limit, room = job.limits.item(), np.empty(grid.room_for_grid(len(job.points)))
+    structure: Any = grid.grid_in(room, job.points, limit, True, grid.CROWDING)
     kernels, unit = (grid_radius, 1) if structure.columns else (tree_radius, LANES)
     if not structure.columns:
         structure = sorted_tree(job.points)

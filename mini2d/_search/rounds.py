@@ -47,7 +47,7 @@ def tree_plan(search: tuple[Any, ...], piece_size: int) -> Plan:
 
 
 def _radius_plan(job: Job, lists_hits: bool) -> Plan:
-    search = grid_search(job, lists_hits, grid.CROWDING)
+    search = grid_search(np.empty(grid.room_for_grid(len(job.points))), job, lists_hits, grid.CROWDING)
     if search[0].columns:
         return Plan(grid_radius, search, spans(len(job.queries), PLACES_PER_PIECE))
     return tree_plan(tree_search(job), PLACES_PER_PIECE // 2)

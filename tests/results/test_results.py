@@ -197,3 +197,11 @@ def test_sparse_indices_are_narrow_where_they_fit():
     narrow, wide = hits_of([[1], [0]]).to_scipy(), hits_of([[2**31]], size=2**32).to_scipy()
     assert narrow.indices.dtype == narrow.indptr.dtype == np.int32
     assert wide.indices.tolist() == [2**31]
+
+
+@given(st.integers(0, 99), st.sampled_from([1, 5]))
+def test_sums_of_long_short_and_empty_lists_match_loops(seed, width):
+    rng = np.random.default_rng(seed)
+    lists = [rng.integers(0, BODIES, count) for count in rng.choice([0, 0, 1, 7, 512, 1024, 3000], 12)]
+    values = rng.integers(-9, 9, (BODIES, width))
+    assert np.array_equal(hits_of(lists).sum(values), [values[bodies].sum(0) for bodies in lists])

@@ -3,11 +3,13 @@
 They answer as those of `grid_radius` and `tree_radius` do, for the arenas from `start` to `stop`.
 """
 
+import numpy as np
+
 from mini2d._runtime.compile import kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.types import Bits, Floats, Ints, Rows
 from mini2d._spatial.points import grid_radius, tree_nearest, tree_radius
-from mini2d._spatial.points.grid import Crowding, sorted_grid
+from mini2d._spatial.points.grid import Crowding, room_for_grid, sorted_grid
 from mini2d._spatial.points.searches import Job, grid_search, rename, tree_search
 from mini2d._spatial.points.tree import sorted_tree
 
@@ -48,7 +50,7 @@ def count_within(search: Search, start: int, stop: int, out: Ints, most: int) ->
     total = 0
     for arena in range(start, stop):
         job = one_arena(search[0], search[1], arena)
-        in_grid = grid_search(job, False, search[2])
+        in_grid = grid_search(np.empty(room_for_grid(len(job.points))), job, False, search[2])
         if in_grid[0].columns:
             total += grid_radius.count_within(in_grid, 0, len(job.queries), out, most - total)
         else:
@@ -63,7 +65,7 @@ def count_within(search: Search, start: int, stop: int, out: Ints, most: int) ->
 def list_within(search: Search, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
     for arena in range(start, stop):
         job = one_arena(search[0], search[1], arena)
-        in_grid = grid_search(job, True, search[2])
+        in_grid = grid_search(np.empty(room_for_grid(len(job.points))), job, True, search[2])
         if in_grid[0].columns:
             grid_radius.list_within(in_grid, 0, len(job.queries), offsets, indices)
         else:
@@ -75,7 +77,7 @@ def list_within(search: Search, start: int, stop: int, offsets: Ints, indices: I
 def link_within(search: Search, start: int, stop: int, parents: Rows) -> None:
     for arena in range(start, stop):
         job = one_arena(search[0], search[1], arena)
-        in_grid = grid_search(job, False, search[2])
+        in_grid = grid_search(np.empty(room_for_grid(len(job.points))), job, False, search[2])
         if in_grid[0].columns:
             grid_radius.link_within(in_grid, 0, len(job.queries), parents)
         else:

@@ -104,12 +104,20 @@ def _scatter(points: Floats, grid: RadiusGrid, cell_of: Rows) -> None:
         grid.xs[place], grid.ys[place], grid.rows[place] = 0.0, 0.0, 0
 
 
+@inline
+def room_for_grid(count: int) -> int:
+    """The floats that hold a grid: two columns, then rows, cells and up to twice as many offsets."""
+    return 4 * (count + LANES)
+
+
 @kernel
-def sorted_grid(points: Floats, limit: float, lists_all_pairs: bool, crowding: Crowding) -> RadiusGrid:
+def grid_in(
+    room: Floats, points: Floats, limit: float, lists_all_pairs: bool, crowding: Crowding
+) -> RadiusGrid:
     """A grid for squared radii up to `limit`. It has no columns if the points are none, or too crowded.
 
     Where every pair is listed anyway, cells no wider than the radius may be as crowded as they like, since
-    most points that share one are a pair.
+    most points that share one are a pair. A large `room` is best taken from numpy, which asks for huge pages.
     """
     count, reach = len(points), reach_of(limit)
     xmin, ymin, xmax, ymax = _bounds(points)
@@ -119,10 +127,12 @@ def sorted_grid(points: Floats, limit: float, lists_all_pairs: bool, crowding: C
     columns = math.ceil(min(count / lines, 8 * width / reach))
     x_scale = columns / width
     frame = Frame(xmin, ymin, xmax, ymax, x_scale, y_scale, columns - 1.0, lines - 1.0, reach)
-    offsets, rows = np.empty(lines * columns + 1, np.int32), np.empty(count + LANES, np.int32)
+    places = count + LANES
+    xs, ys, words = room[:places], room[places : 2 * places], room[2 * places :].view(np.int32)
+    rows, cell_of = words[:places], words[places : places + count]
+    offsets = words[2 * places : 2 * places + lines * columns + 1]
     for cell in range(len(offsets)):
         offsets[cell] = 0
-    xs, ys, cell_of = np.empty(len(rows)), np.empty(len(rows)), np.empty(count, np.int32)
     grid = RadiusGrid(xs, ys, rows, offsets, columns, frame)
 
     squares, fullest = _count_cells(points, grid, cell_of)
@@ -133,3 +143,8 @@ def sorted_grid(points: Floats, limit: float, lists_all_pairs: bool, crowding: C
             return RadiusGrid(xs, ys, rows, offsets, 0, frame)
     _scatter(points, grid, cell_of)
     return grid
+
+
+@kernel
+def sorted_grid(points: Floats, limit: float, lists_all_pairs: bool, crowding: Crowding) -> RadiusGrid:
+    return grid_in(np.empty(room_for_grid(len(points))), points, limit, lists_all_pairs, crowding)

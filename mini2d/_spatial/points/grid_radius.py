@@ -233,6 +233,8 @@ def stash_within(
     while query < stop and total <= most:
         first = query
         query, count = _search_batch(grid, queries, period, limits, False, first, stop, blocks)
+        for done in range(first, query):
+            prefetch(out, int64(item(rows, done))), prefetch(starts, int64(item(rows, done)))
         _tally(blocks, count, counts, start)
         if total < len(share):
             _pack_hits(search, blocks, count, share, total)

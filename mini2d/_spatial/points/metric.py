@@ -13,7 +13,7 @@ from numba import uint64
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.lanes import item
 from mini2d._runtime.types import Floats, Ints
-from mini2d._runtime.vector import Vector, load, maximum, minimum, pack, store, where
+from mini2d._runtime.vector import Vector, load, maximum, minimum, pack, prefetch, store, where
 
 Period = tuple[float, float]
 BoxLanes = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax, as vectors or numbers
@@ -100,12 +100,16 @@ def _wrap(coordinate: float, period: float) -> float:
 
 
 @kernel
-def wrapped(points: Floats, period: Period) -> Floats:
-    """A copy of `points`, with each wrapping coordinate in [-period / 2, period)."""
-    copy = np.empty((len(points), 2))
+def wrap_into(points: Floats, period: Period, copy: Floats) -> Floats:
+    """Make `copy` the same points, with each wrapping coordinate in [-period / 2, period)."""
     for row in range(len(points)):
         copy[row, 0], copy[row, 1] = _wrap(points[row, 0], period[0]), _wrap(points[row, 1], period[1])
     return copy
+
+
+@kernel
+def wrapped(points: Floats, period: Period) -> Floats:
+    return wrap_into(points, period, np.empty((len(points), 2)))
 
 
 @inline
@@ -131,6 +135,7 @@ def measure(
         stop = min(start + _HITS_AT_ONCE, len(indices))
         for at in range(stop - start):
             askers[at] = -1
+            prefetch(points, 2 * item(indices, start + at))
         while upcoming < count and offsets[upcoming] < stop:
             askers[uint64(max(offsets[upcoming], start) - start)] = upcoming
             upcoming += 1

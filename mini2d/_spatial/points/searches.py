@@ -8,7 +8,7 @@ from mini2d._runtime.compile import bare_kernel, kernel
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.types import Floats, Rows
 from mini2d._spatial.points import grid_radius, packets
-from mini2d._spatial.points.grid import Crowding, sorted_grid
+from mini2d._spatial.points.grid import Crowding, grid_in
 from mini2d._spatial.points.metric import Period
 from mini2d._spatial.points.tree import PointTree, sorted_tree
 
@@ -43,14 +43,14 @@ def _by_place(limits: Floats, positions: Rows, count: int) -> Floats:
 
 
 @kernel
-def grid_search(job: Job, lists_hits: bool, crowding: Crowding) -> grid_radius.Search:
+def grid_search(room: Floats, job: Job, lists_hits: bool, crowding: Crowding) -> grid_radius.Search:
     """A search of a grid. That grid has no columns if the job is better served by `tree_search`."""
     limits, widest, total = job.limits, 0.0, 0.0
     for limit in limits:
         widest, total = max(widest, limit), total + limit
     alike = widest * len(limits) <= crowding.area_ratio * total
     lists_all_pairs = lists_hits and job.skip_self and len(limits) == 1
-    grid = sorted_grid(job.points if alike else job.points[:0], widest, lists_all_pairs, crowding)
+    grid = grid_in(room, job.points if alike else job.points[:0], widest, lists_all_pairs, crowding)
     xs, ys, rows = grid.xs, grid.ys, grid.rows
     if grid.columns:
         if (
