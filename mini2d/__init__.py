@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 from mini2d._runtime.legacy import serve_old_names
 
 if TYPE_CHECKING:
+    from mini2d import dask as dask
     from mini2d import io as io
+    from mini2d import jit as jit
     from mini2d import scenes as scenes
     from mini2d._geometry.decompose import decompose as decompose
     from mini2d._inputs.boxes import boxes_from_centers as boxes_from_centers
@@ -101,7 +103,7 @@ _HOMES = {
     "World": "_world.world",
     "decompose": "_geometry.decompose",
 }
-_SUBMODULES = ("io", "scenes")
+_SUBMODULES = ("dask", "io", "jit", "scenes")
 
 __all__ = list(_HOMES)
 

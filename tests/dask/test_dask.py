@@ -1,0 +1,176 @@
+"""`mini2d.dask` against one machine: in this process, and on a cluster of worker processes."""
+
+import os
+import signal
+import sys
+from unittest import mock
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import search_oracles as oracles
+from distributed import Client, LocalCluster
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mini2d
+from mini2d._dask import shuffle
+from mini2d._dask.partition import partition_of
+
+seeds = st.integers(0, 2**32)
+
+
+def assert_same(lazy, expected):
+    assert isinstance(lazy, da.Array) and lazy.dtype == np.int64
+    pairs = lazy.compute()
+    assert np.array_equal(pairs[np.lexsort(pairs.T[::-1])], expected)
+
+
+def in_chunks(rows, count=4):
+    return da.from_array(rows, chunks=(max(len(rows) // count, 1), -1))
+
+
+def hard_boxes(rng, count):
+    """Skew, ties, and a few boxes that are huge along one axis or both."""
+    lows = oracles.SCENES[rng.choice(list(oracles.SCENES))](rng, count)
+    sizes = rng.choice([0, 0.1, 1, 1e30], (count, 2), p=[0.3, 0.3, 0.35, 0.05])
+    return np.hstack([lows - sizes * (sizes > 1), lows + sizes])
+
+
+def loads(boxes, others, rows_per_part):
+    """The rows of each part, when the sample is all the rows."""
+    both = np.vstack([boxes, others])
+    partition = partition_of(both, np.ones(len(both)), np.arange(len(both)) >= len(boxes), rows_per_part)
+    routes = [*partition.route(boxes, False), *partition.route(others, True)]
+    return np.bincount([part for part, _ in routes], [len(rows) for _, rows in routes])
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(seeds, st.sampled_from(["one set", "two sets", "radius"]))
+def test_hard_scenes_match_one_machine(seed, job):
+    rng = np.random.default_rng(seed)
+    boxes, others = (hard_boxes(rng, rng.integers(rng.choice([3, 300, 300]))) for _ in range(2))
+    with dask.config.set(scheduler="sync"), mock.patch.object(shuffle, "_ROUTED_AT_ONCE", 60):
+        if job == "radius":
+            points, radius = boxes[:, 2:], rng.choice([0, 0.1, 1, 5])
+            lazy = mini2d.dask.radius_pairs(in_chunks(points), radius, rows_per_part=50)
+            assert_same(lazy, mini2d.radius_pairs(points, radius, sort=True))
+        else:
+            others = others if job == "two sets" else None
+            lazy = mini2d.dask.overlap_pairs(in_chunks(boxes), others, rows_per_part=50)
+            assert_same(lazy, mini2d.overlap_pairs(boxes, others, sort=True))
+
+
+@given(seeds)
+def test_a_pair_is_new_in_exactly_one_part_whatever_the_sample(seed):
+    rng = np.random.default_rng(seed)
+    boxes, sample = hard_boxes(rng, 100), hard_boxes(rng, 60)
+    partition, found = partition_of(sample, np.ones(60), np.zeros(60, bool), 4), np.zeros((100, 100), int)
+    touch = ((boxes[:, None, :2] <= boxes[:, 2:]) & (boxes[:, None, 2:] >= boxes[:, :2])).all(2)
+    for part, rows in partition.route(boxes, False):
+        marks = partition.marks(part, boxes[rows])
+        found[np.ix_(rows, rows)] += marks[:, None] & marks == 0
+    assert np.all(found[touch] == 1)
+
+
+def test_parts_stay_even_under_skew_long_wires_and_piles():
+    rng, none = np.random.default_rng(0), np.empty((0, 4))
+    knot = np.tile(rng.normal(size=(8000, 2)) * rng.choice([1e-9, 1, 1e9], (8000, 1)), 2)
+    wires = np.arange(8000)[:, None] * [0, 1, 0, 1] + rng.random((8000, 4)) * [1, 0, 1, 0] + [0, 0, 1e6, 0.5]
+    huge = np.tile([-1e12, -1e12, 1e12, 1e12], (20, 1))
+    for boxes, others in (
+        (knot, none),
+        (wires, none),
+        (np.vstack([knot, huge]), none),
+        (huge, np.ones((8000, 4))),
+    ):
+        rows = loads(boxes, others, 500)
+        assert rows.max() <= 750 and rows.sum() <= 9000
+
+
+def test_odd_chunks_and_data_frames():
+    boxes = mini2d.scenes.uniform(600)
+    odd, kept = da.from_array(boxes, chunks=((0, 250, 0, 350), (1, 3))), np.arange(600) % 3 > 0
+    expected = mini2d.overlap_pairs(boxes, sort=True)
+    assert_same(mini2d.dask.overlap_pairs(odd, rows_per_part=200), expected)
+    unknown = odd[da.from_array(kept, chunks=odd.chunks[:1])]
+    assert_same(mini2d.dask.overlap_pairs(unknown), mini2d.overlap_pairs(boxes[kept], sort=True))
+    table = pd.DataFrame(boxes, columns=["xmin", "ymin", "xmax", "ymax"])
+    assert_same(mini2d.dask.overlap_pairs(dd.from_pandas(table, 3), rows_per_part=200), expected)
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(ValueError, match=r"boxes has shape \(8,\)"):
+        mini2d.dask.overlap_pairs(da.zeros(8, chunks=4))
+    with pytest.raises(ValueError, match="points has shape"):
+        mini2d.dask.radius_pairs(da.zeros((8, 3)), 1)
+    with pytest.raises(ValueError, match="radius is -1"):
+        mini2d.dask.radius_pairs(da.zeros((8, 2)), -1)
+    with pytest.raises(ValueError, match="rows_per_part is 0"):
+        mini2d.dask.overlap_pairs(da.zeros((8, 2)), rows_per_part=0)
+    with pytest.raises(mini2d.TooManyPairs, match="max_pairs=27 "):
+        mini2d.dask.overlap_pairs(da.zeros((8, 2)), max_pairs=27).compute()
+
+
+@pytest.mark.parametrize("module", ["dask.array", "pyarrow"])
+def test_a_missing_extra_says_what_to_install(module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=r"mini2d.dask needs .* mini2d's \[dask\] extra"):
+        mini2d.dask.overlap_pairs([[0, 0]])
+
+
+@pytest.mark.slow
+class TestOnACluster:
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def client():
+        mini2d.dask.overlap_pairs([[0, 0]]).compute()  # compile once, and not in each worker
+        mini2d.radius_pairs([[0, 0], [1, 1]], 1)
+        options = {
+            "n_workers": 2,
+            "threads_per_worker": 1,
+            "host": "127.0.0.1",
+            "dashboard_address": "127.0.0.1:0",
+        }
+        with LocalCluster(**options) as cluster, Client(cluster) as client:
+            yield client
+
+    def test_real_sets_match_one_machine(self, data):
+        sets = {path.stem: next(iter(np.load(path).values())) for path in (data / "boxes").glob("*.npz")}
+        for rows in sets.values():
+            lazy = mini2d.dask.overlap_pairs(in_chunks(rows), rows_per_part=len(rows) // 7)
+            assert lazy.npartitions >= 7
+            assert_same(lazy, mini2d.overlap_pairs(rows, sort=True))
+        points, features = sets["us_zipcode_points"], sets["natural_earth_features"]
+        lazy = mini2d.dask.radius_pairs(in_chunks(points), 0.1, rows_per_part=5000)
+        assert_same(lazy, mini2d.radius_pairs(points, 0.1, sort=True))
+        lazy = mini2d.dask.overlap_pairs(in_chunks(features), in_chunks(points), rows_per_part=9000)
+        assert_same(lazy, mini2d.overlap_pairs(features, points, sort=True))
+
+    def test_an_error_names_the_first_bad_row_of_the_whole(self):
+        boxes = mini2d.scenes.uniform(1000)
+        boxes[612, 0], boxes[900, 1] = 1e9, np.nan
+        with pytest.raises(ValueError, match=r"^others row 612 .* a min above its max"):
+            mini2d.dask.overlap_pairs(in_chunks(boxes[:500]), in_chunks(boxes))
+        with pytest.raises(ValueError, match=r"^points row 900 is .*nan"):
+            mini2d.dask.radius_pairs(in_chunks(boxes[:, :2]), 1)
+
+    def test_a_worker_may_be_killed_midway(self, client, tmp_path):
+        boxes, death = mini2d.scenes.uniform(50_000), tmp_path / "killed"
+        lazy = mini2d.dask.overlap_pairs(in_chunks(boxes), rows_per_part=4000)
+        undisturbed, workers = lazy.compute(), set(client.run(os.getpid).values())
+
+        def kill_own_worker_once(pairs, block_id=None):
+            if block_id[0] == 5 and os.getpid() in workers and not death.exists():
+                death.touch()
+                os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+            return pairs
+
+        lazy = mini2d.dask.overlap_pairs(in_chunks(boxes), rows_per_part=4000)
+        pairs = lazy.map_blocks(kill_own_worker_once, meta=undisturbed[:0]).compute()
+        assert death.exists()
+        assert np.array_equal(pairs, undisturbed)
+        assert np.array_equal(pairs[np.lexsort(pairs.T[::-1])], mini2d.overlap_pairs(boxes, sort=True))
