@@ -20,10 +20,11 @@ MOVE_THE_SLIDER = "before = bytes(picture.value); slider.index += 1; assert byte
 
 
 @each_notebook
-def test_notebook_is_stored_without_outputs(path):
+def test_notebook_is_stored_with_its_pictures_and_is_small(path):
     notebook = json.loads(path.read_text(encoding="utf-8"))
-    assert "widgets" not in notebook["metadata"]
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook["cells"])
+    outputs = [output for cell in notebook["cells"] for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2, "run notebooks/refresh.py"
+    assert "widgets" not in notebook["metadata"] and path.stat().st_size < 400_000
 
 
 @pytest.fixture
