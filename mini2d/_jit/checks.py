@@ -1,4 +1,4 @@
-"""Checks on numbers, inside kernels. Python words the message, and only if it is read."""
+"""Checks on numbers, inside kernels. They raise a fault and its numbers, which Python puts into words."""
 
 import inspect
 import math
@@ -38,8 +38,8 @@ POINT, DIRECTION, BOX, RADIUS, REACH, PERIOD, PERIODS, POINT_ROW, BOX_ROW, POINT
 
 
 class _Worded(Exception):
-    def __str__(self) -> str:
-        return _MESSAGES[self.args[0]].format(*self.args[1:])
+    def __init__(self, fault: int | str, *numbers: float) -> None:
+        super().__init__(fault if isinstance(fault, str) else _MESSAGES[fault].format(*numbers))
 
 
 class BadNumber(_Worded, ValueError):

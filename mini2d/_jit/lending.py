@@ -5,7 +5,9 @@ import threading
 import weakref
 from typing import Any
 
+from mini2d._collision.layers import relist
 from mini2d._jit.lease import Lease, lease_of
+from mini2d._runtime.lazy import ProcessLock
 from mini2d._search.index import Index
 from mini2d._world.world import World
 
@@ -21,7 +23,7 @@ class _Borrowed(threading.local):
         return [lease for held in self.leases if (lease := held()) is not None and lease.is_open]
 
 
-_borrowed = _Borrowed()
+_borrowed, _tending = _Borrowed(), ProcessLock()
 
 
 def _tend_index(lease: Any) -> None:
@@ -39,11 +41,13 @@ def _open_index(lease: Any, index: Index) -> None:
 
 
 def _tend_world(lease: Any) -> None:
-    space = lease.store.space
-    if any(layer.is_outdated and layer.layer_bits for layer in (space.static, space.dynamic)):
-        with lease.lender._lock:  # only the thread that has the lease can have made an edit
-            lease.store.prepare(_QUERIES)
-    lease.store.settle_debts()
+    """The threads of a `prange` may be walking, so no table is replaced. `objmode` can outdate a layer."""
+    store = lease.store
+    with _tending():
+        for is_static, layer in ((True, store.space.static), (False, store.space.dynamic)):
+            if layer.is_outdated:
+                relist(store.bodies, is_static)
+    store.settle_debts()
 
 
 def _ready_world(lease: Any) -> None:

@@ -46,46 +46,48 @@ def test_overlap_pairs_are_the_naive_ones(rng, count):
 
 
 @njit
-def digests(points, radius, boxes):
+def digests(points, radius, period, boxes):
     """For each loop, the count and a hash of its pairs that their order does not change."""
     sums = np.zeros((2, 2), np.int64)
-    for i, j, _, _ in jit.radius_pairs(points, radius):
+    for i, j, _, _ in jit.radius_pairs(points, radius, period):
         sums[0, 0], sums[0, 1] = sums[0, 0] + 1, sums[0, 1] + (i * 1_000_003 + j) ** 2
     for i, j in jit.overlap_pairs(boxes):
         sums[1, 0], sums[1, 1] = sums[1, 0] + 1, sums[1, 1] + (i * 1_000_003 + j) ** 2
     return sums
 
 
+@pytest.mark.parametrize("period", [np.inf, 100.0])
 @pytest.mark.parametrize("scene", ["even", "stacks", "knot", "crowds", "line"])
-def test_more_pairs_than_any_buffer_holds(scene):
+def test_more_pairs_than_any_buffer_holds(scene, period):
     rng = np.random.default_rng(0)
-    points = np.vstack([SCENES[scene](rng, 2500), rng.uniform(20, 200, (20_000, 2))])
+    points = np.vstack([SCENES[scene](rng, 2500), rng.uniform(0, 100, (20_000, 2))])
     boxes = mini2d.boxes_from_centers(points, 1.0)
-    batches = mini2d.radius_pairs(points, 2.0), mini2d.overlap_pairs(boxes)
+    batches = mini2d.radius_pairs(points, 2.0, period=period), mini2d.overlap_pairs(boxes)
     expected = [[len(pairs), ((pairs @ [1_000_003, 1]) ** 2).sum()] for pairs in batches]
-    assert digests(points, 2.0, boxes).tolist() == expected
-
-
-def layouts(rows):
-    frozen = rows.copy()
-    frozen.flags.writeable = False
-    return rows.astype(np.float32), rows.astype(np.int16)[::-1].copy()[::-1], np.asfortranarray(rows), frozen
+    assert digests(points, 2.0, period, boxes).tolist() == expected
 
 
 def test_any_layout_and_type_of_array_gives_the_same_pairs():
-    points, period = np.random.default_rng(0).integers(0, 20, (90, 2)) * 1.0, (np.inf, np.inf)
-    for other in layouts(points):
-        assert steps_of(other, 2.0, period) == steps_of(points, 2.0, period)
-    assert pairs_of(points) == pairs_of(np.tile(points, 2)) == pairs_of(points.astype(np.uint8)) != []
+    points = np.random.default_rng(0).integers(0, 20, (90, 2)) * 1.0
+    boxes, frozen = np.tile(points, 2), points.astype(np.float32)
+    frozen.flags.writeable = False
+    expected = digests(points, 2.0, np.inf, boxes)
+    assert expected.all()
+    assert_array_equal(digests(points, 2.0, np.inf, points), expected)
+    assert_array_equal(digests(frozen, 2.0, np.inf, np.asfortranarray(boxes)), expected)
+    assert_array_equal(digests(boxes[:, 1:3][:, ::-1], 2.0, np.inf, boxes.astype(np.uint8)[:, 2:]), expected)
 
 
 def test_the_ways_to_give_a_period():
+    @njit
+    def firsts(points, lengths):
+        a, b = jit.radius_pairs(points, 3, (10, 10.0)), jit.radius_pairs(points, 3, lengths)
+        return next(iter(a)), next(iter(b)), next(iter(jit.radius_pairs(points, 20, None)))
+
     points = np.array([[1.0, 1], [9, 9]])
-    for period in (10, (10, 10.0), np.array([10.0, 10.0])):
-        assert steps_of(points, 3.0, period) == [(0, 1, -2, -2)]
-    assert steps_of(points, 3.0, None) == []
+    assert firsts(points, np.array([10, 10])) == ((0, 1, -2, -2), (0, 1, -2, -2), (0, 1, 8, 8))
     with pytest.raises(ValueError, match=r"period has shape \(0,\)"):
-        steps_of(points, 3.0, np.empty(0))
+        firsts(points, np.empty(0, np.int64))
 
 
 @njit
