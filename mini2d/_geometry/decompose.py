@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from mini2d._geometry.outlines import MAX_VERTICES, next_corners
 from mini2d._geometry.pieces import merged_triangles
-from mini2d._geometry.triangles import HOLE, OUTLINE, Triangulation, triangulate
-from mini2d._geometry.turns import area_sign, drop_straights, exactly_scaled, turn
+from mini2d._geometry.triangles import HOLE, Triangulation, triangulate
+from mini2d._geometry.turns import drop_straights, exactly_scaled, turn
 from mini2d._inputs.arrays import as_points
 from mini2d._runtime.types import Floats, Ints
 
@@ -53,21 +53,16 @@ def decompose(vertices: ArrayLike, holes: Iterable[ArrayLike] = ()) -> list[Floa
     drop_straights(scaled, rows, offsets)
     if offsets[-1] == 0:
         return [_as_line(given[: firsts[1]], scaled[: firsts[1]])]
-    rows, counts = rows[: offsets[-1]], np.diff(offsets)
-    signs = [area_sign(scaled, rows[start:stop]) or 1 for start, stop in itertools.pairwise(offsets.tolist())]
-    weights = np.repeat(np.array(signs, np.int64) * np.where(np.arange(len(signs)), HOLE, OUTLINE), counts)
-
-    vertex_rows, starts = _distinct(scaled, rows)
-    points, following = scaled[vertex_rows], next_corners(counts[counts > 0])
-    sweep = triangulate(points, starts, starts[following], weights)
+    sweep = triangulate(scaled, rows[: offsets[-1]], offsets)
     if sweep.crossed >= 0:
-        sides = np.sort([sweep.crossed, sweep.crossing])
-        raise _crossing(given, firsts, rows[sides], rows[following[sides]])
+        sides, counts = np.sort([sweep.crossed, sweep.crossing]), np.diff(offsets)
+        raise _crossing(given, firsts, rows[sides], rows[next_corners(counts[counts > 0])[sides]])
     if sweep.bad_vertex >= 0:
-        raise _overlap(sweep, given, firsts, vertex_rows[sweep.bad_vertex], rows[sweep.bad_side])
-    ranks = vertex_rows * signs[0]  # so that a convex outline comes back as it is, or else reversed
+        raise _overlap(sweep, given, firsts, sweep.rows[sweep.bad_vertex], rows[sweep.bad_side])
+    points, vertex_rows = sweep.points[: sweep.vertex_count], sweep.rows[: sweep.vertex_count]
+    ranks = vertex_rows * sweep.winding  # so that a convex outline comes back as it is, or else reversed
     corners, offsets = merged_triangles(points, sweep.triangles[: sweep.triangle_count], ranks)
-    return _outlines(given[vertex_rows[corners]], offsets)
+    return _outlines(given.take(vertex_rows.take(corners), axis=0), offsets)
 
 
 def _joined(vertices: ArrayLike, holes: Iterable[ArrayLike]) -> tuple[Floats, Ints]:
@@ -79,25 +74,20 @@ def _joined(vertices: ArrayLike, holes: Iterable[ArrayLike]) -> tuple[Floats, In
         rings.append(as_points(hole, f"holes[{index}]"))
         if len(rings[-1]) == 1 == np.ndim(hole):
             raise ValueError(f"holes[{index}] is one point; give a list of outlines, as in holes=[outline]")
-    offsets = np.cumsum([0, *map(len, rings)], dtype=np.int64)
+    offsets = [0, *itertools.accumulate(map(len, rings))]
     if offsets[1] == 0:
         raise ValueError("vertices has 0 rows; give at least 1")
     if offsets[-1] > MAX_RING_VERTICES:
         raise ValueError(f"vertices and holes have {offsets[-1]:,} rows; give at most {MAX_RING_VERTICES:,}")
-    return np.concatenate(rings), offsets
-
-
-def _distinct(points: Floats, rows: Ints) -> tuple[Ints, Ints]:
-    """The first of `rows` at each distinct point, by x and then y, and each row's place among those."""
-    _, firsts, places = np.unique(points[rows].view(np.complex128).ravel(), True, True)
-    return rows[firsts], places.astype(np.int64, copy=False)
+    return np.concatenate(rings), np.array(offsets, np.int64)
 
 
 def _as_line(given: Floats, scaled: Floats) -> Floats:
-    rows = _distinct(scaled, np.arange(len(scaled)))[0].tolist()
-    if any(turn(scaled, rows[0], rows[-1], row) for row in rows):
+    places = scaled.view(np.complex128)  # which compare by x, then y
+    first, last = int(places.argmin()), int(places.argmax())
+    if any(turn(scaled, first, last, row) for row in range(len(scaled))):
         raise ValueError("vertices enclose no area and are not in line; add the sides with add_capsules")
-    return given[sorted({rows[0], rows[-1]})]
+    return given[sorted({first, last})]
 
 
 def _outlines(corners: Floats, offsets: Ints) -> list[Floats]:

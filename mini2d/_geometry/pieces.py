@@ -7,19 +7,31 @@ in the face across it, or -1.
 import numpy as np
 
 from mini2d._geometry.turns import drop_straights, turn
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.types import Floats, Ints
 
 _COCIRCULAR = 1e-9  # without this margin, rounding would flip the diagonal of a square to and fro
 
 
-def _twins(origins: Ints, ends: Ints, vertex_count: int) -> Ints:
-    keys = np.minimum(origins, ends) * vertex_count + np.maximum(origins, ends)
-    order = np.argsort(keys)
-    shared = np.flatnonzero(np.diff(keys[order]) == 0)
-    twins = np.full(len(keys), -1, np.int64)
-    twins[order[shared]], twins[order[shared + 1]] = order[shared + 1], order[shared]
-    return twins
+@kernel
+def _connect(origins: Ints, following: Ints, twins: Ints, vertex_count: int) -> None:
+    """Fill in the mesh of triangles. Twins are found among the half-edges that share their lesser vertex."""
+    firsts, siblings = np.empty(vertex_count, np.int64), np.empty(len(origins), np.int64)
+    waiting = np.empty(vertex_count, np.int64)  # by greater vertex: the last half-edge that led there
+    for vertex in range(vertex_count):
+        firsts[vertex] = waiting[vertex] = -1
+    for edge in range(len(origins)):
+        following[edge], twins[edge] = edge + 1 if edge % 3 < 2 else edge - 2, -1
+        lesser = min(origins[edge], origins[following[edge]])
+        siblings[edge], firsts[lesser] = firsts[lesser], edge
+    for vertex in range(vertex_count):
+        edge = firsts[vertex]
+        while edge >= 0:
+            greater = max(origins[edge], origins[following[edge]])
+            other, waiting[greater] = waiting[greater], edge
+            if other >= 0 and min(origins[other], origins[following[other]]) == vertex:
+                twins[edge], twins[other] = other, edge
+            edge = siblings[edge]
 
 
 @inline
@@ -55,13 +67,27 @@ def _flip(points: Floats, origins: Ints, following: Ints, twins: Ints, budget: i
                     tail += 1
 
 
+@bare_kernel
+def _list_diagonals(points: Floats, origins: Ints, twins: Ints, diagonals: Ints, squares: Floats) -> int:
+    """One half of each diagonal and the square of its length, and their count."""
+    count = 0
+    for edge in range(len(twins)):
+        if edge < twins[edge]:
+            a, b = origins[edge], origins[twins[edge]]
+            dx, dy = points[b, 0] - points[a, 0], points[b, 1] - points[a, 1]
+            diagonals[count], squares[count] = edge, dx * dx + dy * dy
+            count += 1
+    return count
+
+
 @kernel
 def _merge(points: Floats, origins: Ints, following: Ints, twins: Ints, diagonals: Ints) -> None:
-    """Drop each diagonal whose two faces make a convex one. Its halves are then followed by -1."""
+    """Drop each diagonal, last first, whose two faces make a convex one. -1 then follows its halves."""
     preceding = np.empty(len(following), np.int64)
     for edge in range(len(following)):
         preceding[following[edge]] = edge
-    for edge in diagonals:
+    for index in range(len(diagonals) - 1, -1, -1):
+        edge = diagonals[index]
         halves, is_convex = ((edge, twins[edge]), (twins[edge], edge)), True
         for half, other in halves:
             before, after = origins[preceding[half]], origins[following[following[other]]]
@@ -72,36 +98,40 @@ def _merge(points: Floats, origins: Ints, following: Ints, twins: Ints, diagonal
             following[edge] = following[twins[edge]] = -1
 
 
-@kernel
-def _trace(origins: Ints, following: Ints, firsts: Ints, rings: Ints, offsets: Ints) -> int:
-    """List the vertices of each face, from its earliest half-edge in `firsts`, and count the faces."""
+@bare_kernel
+def _trace(origins: Ints, following: Ints, ranks: Ints, rings: Ints, offsets: Ints) -> int:
+    """List the vertices of each face, from the one of least rank, and count the faces."""
     count = used = offsets[0] = 0
-    for first in firsts:
-        edge = first
-        while following[edge] >= 0:
-            after = following[edge]
-            rings[used], following[edge] = origins[edge], -1
-            edge, used = after, used + 1
-        if used > offsets[count]:
+    for first in range(len(following)):
+        if following[first] >= 0:
+            edge, other = first, following[first]
+            while other != first:
+                edge, other = (
+                    other if ranks[origins[other]] < ranks[origins[edge]] else edge,
+                    following[other],
+                )
+            while following[edge] >= 0:
+                after = following[edge]
+                rings[used], following[edge] = origins[edge], -1
+                edge, used = after, used + 1
             count += 1
             offsets[count] = used
     return count
 
 
 def merged_triangles(points: Floats, triangles: Ints, ranks: Ints) -> tuple[Ints, Ints]:
-    """The corners of convex pieces, and each piece's offset among them. `ranks` of vertices set the order."""
-    origins = triangles.ravel().copy()
-    following = (np.arange(0, len(origins), 3, dtype=np.int64)[:, None] + (1, 2, 0)).ravel()
-    twins = _twins(origins, origins[following], len(points))
+    """The corners of convex pieces, and each piece's offset among them. It overwrites `triangles`."""
+    origins = triangles.reshape(-1)
+    following, twins, rows = (np.empty(len(origins), np.int64) for _ in range(3))
+    _connect(origins, following, twins, len(points))
     _flip(points, origins, following, twins, 2 * len(points) * len(points).bit_length())
 
     # The longest go first, which leaves the short cuts across an outline's necks.
-    diagonals = np.flatnonzero(twins > np.arange(len(twins))).astype(np.int64, copy=False)
-    lengths = np.hypot(*(points[origins[diagonals]] - points[origins[twins[diagonals]]]).T)
-    _merge(points, origins, following, twins, diagonals[np.argsort(-lengths, kind="stable")])
+    squares = np.empty(len(origins))
+    count = _list_diagonals(points, origins, twins, rows, squares)
+    _merge(points, origins, following, twins, rows.take(squares[:count].argsort(kind="stable")))
 
-    rings, offsets = np.empty(len(origins), np.int64), np.empty(len(triangles) + 1, np.int64)
-    firsts = np.argsort(ranks[origins], kind="stable").astype(np.int64, copy=False)
-    offsets = offsets[: _trace(origins, following, firsts, rings, offsets) + 1]
-    drop_straights(points, rings, offsets)
-    return rings[: offsets[-1]], offsets
+    offsets = np.empty(len(triangles) + 1, np.int64)
+    offsets = offsets[: _trace(origins, following, ranks, rows, offsets) + 1]
+    drop_straights(points, rows, offsets)
+    return rows[: offsets[-1]], offsets

@@ -9,11 +9,12 @@ vertices that still lack triangles. Each new vertex joins a chain and clips the 
 from typing import Annotated
 
 import numpy as np
+from numba import uint64
 
-from mini2d._geometry.turns import turn
+from mini2d._geometry.turns import area_sign, turn
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import Struct, struct
-from mini2d._runtime.types import Array, Ints, Layout, Records, Vectors
+from mini2d._runtime.types import Array, Floats, Ints, Layout, Records, Vectors
 
 # One number holds two winding numbers: the outline's in its low half, and that of the holes above it.
 OUTLINE, HOLE = 1, 1 << 32
@@ -21,12 +22,14 @@ OUTLINE, HOLE = 1, 1 << 32
 _LEVELS = 10  # of the skip list, each with a quarter of the sides below it
 _DOWN, _UP, _VERTEX = 0, 1, 2  # the fields of a chain's node
 _NONE = -1
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 _SIDE = np.dtype(
     [
         ("start", "i8"),  # the lesser vertex
         ("end", "i8"),
-        ("number", "i8"),  # as the caller counts sides
+        ("number", "i8"),  # the place in `rings` of the vertex that it follows
+        ("sibling", "i8"),  # another side with the same start
         ("weight", "i8"),  # what the winding gains from below the side to above it
         ("height", "i8"),
         ("next", "i8", (_LEVELS,)),
@@ -42,8 +45,12 @@ Triples = Annotated[Array, Layout(np.int64, (3,))]
 
 @struct
 class Triangulation(Struct):
+    vertex_count: int
     points: Vectors
-    sides: Annotated[Records, Layout(_SIDE)]  # by start. The last is the head of the list, below all others.
+    rows: Ints  # by vertex: the first of the caller's rows that lies there
+    first_side: Ints  # by vertex: a side that starts there
+    winding: int  # the sign of the outline's area
+    sides: Annotated[Records, Layout(_SIDE)]  # the last is the head of the list, below all others
     path: Ints  # on each level, the last side that a search passed
     nodes: Triples
     node_count: int
@@ -142,8 +149,8 @@ def _is_bad(winding: int) -> bool:
 
 
 @bare_kernel
-def _visit(sweep: Triangulation, vertex: int, first: int, stop: int) -> None:
-    """Carry the sweep line over a vertex, at which the sides from `first` to `stop` start."""
+def _visit(sweep: Triangulation, vertex: int) -> None:
+    """Carry the sweep line over a vertex."""
     sides, nodes, below = sweep.sides, sweep.nodes, _find(sweep, vertex, vertex)
     lower = sides[below]
 
@@ -176,10 +183,11 @@ def _visit(sweep: Triangulation, vertex: int, first: int, stop: int) -> None:
     lower.latest = lower.ceiling
 
     # List the sides that leave it. One that passes through carries the weight that the others do not.
-    weight = winding - lower.winding
-    for side in range(first, stop):
+    weight, side = winding - lower.winding, sweep.first_side[vertex]
+    while side != _NONE:
         weight -= sides[side].weight
         _insert(sweep, side, vertex)
+        side = sides[side].sibling
     if passing != _NONE:
         sides[passing].weight = weight
         _insert(sweep, passing, vertex)
@@ -206,49 +214,74 @@ def _visit(sweep: Triangulation, vertex: int, first: int, stop: int) -> None:
         sweep.is_bad_junction = degree > 2
 
 
-@bare_kernel
-def _sweep(sweep: Triangulation) -> None:
-    stop = 0
-    for vertex in range(len(sweep.points)):
-        first = stop
-        while sweep.sides[stop].start == vertex:
-            stop += 1
-        _visit(sweep, vertex, first, stop)
-        if sweep.crossed != _NONE:
-            return
+@inline
+def _number_vertices(sweep: Triangulation, points: Floats, rings: Ints, order: Ints, vertices: Ints) -> None:
+    last = -1
+    for place in order:
+        x, y = points[rings[place], 0], points[rings[place], 1]
+        if last < 0 or x != sweep.points[last, 0] or y != sweep.points[last, 1]:
+            last += 1
+            sweep.points[last, 0], sweep.points[last, 1] = x, y
+            sweep.rows[last], sweep.first_side[last] = rings[place], _NONE
+        vertices[place] = last
+    sweep.vertex_count = last + 1
 
 
-def _heights(count: int) -> Ints:
-    """Heights in the skip list, from a hash, so that they follow no pattern of the outline."""
-    mixed = np.arange(1, count + 1, dtype=np.uint64)
+@inline
+def _height(number: int) -> int:
+    """A height in the skip list, from a hash, so that it follows no pattern of the outline."""
+    mixed, height = uint64(number + 1), 1
     for _ in range(2):
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(32)
-    return np.minimum(1 + (64 - np.frexp(mixed.astype(np.float64))[1]).clip(0) // 2, _LEVELS)
+        mixed *= _GOLDEN
+        mixed ^= mixed >> uint64(32)
+    while height < _LEVELS and mixed & uint64(3) == 0:
+        mixed, height = mixed >> uint64(2), height + 1
+    return height
 
 
-def triangulate(points: Vectors, starts: Ints, ends: Ints, weights: Ints) -> Triangulation:
-    """Sweep the sides of closed rings, whose vertices are all the distinct and sorted `points`.
+@bare_kernel
+def _sweep(
+    sweep: Triangulation, points: Floats, rings: Ints, offsets: Ints, order: Ints, vertices: Ints
+) -> None:
+    """`order` sorts `rings` by x, then y. `vertices` is working memory."""
+    _number_vertices(sweep, points, rings, order, vertices)
+    for ring in range(len(offsets) - 1):
+        first, stop = offsets[ring], offsets[ring + 1]
+        sign = -1 if area_sign(points, rings[first:stop]) < 0 else 1
+        weight, sweep.winding = (sign * HOLE, sweep.winding) if ring else (sign * OUTLINE, sign)
+        for place in range(first, stop):
+            side, a, b = (
+                sweep.sides[place],
+                vertices[place],
+                vertices[place + 1 if place + 1 < stop else first],
+            )
+            side.start, side.end, side.weight = (a, b, weight) if a < b else (b, a, -weight)
+            side.number, side.height = place, _height(place)
+            side.sibling, sweep.first_side[side.start] = sweep.first_side[side.start], place
+    head = sweep.sides[len(rings)]
+    head.winding = 0
+    for level in range(_LEVELS):
+        head.next[level] = _NONE
+    sweep.crossed = sweep.bad_vertex = _NONE
+    for vertex in range(sweep.vertex_count):
+        if sweep.crossed == _NONE:
+            _visit(sweep, vertex)
 
-    A side's weight, `OUTLINE` or `HOLE`, is positive if its ring runs from +x toward +y, as the triangles do.
-    """
-    order = np.argsort(np.minimum(starts, ends), kind="stable")
-    starts, ends, weights = starts[order], ends[order], weights[order]
-    sides = np.zeros(len(order) + 1, _SIDE)
-    given = sides[:-1]
-    given["start"], given["end"], given["number"] = np.minimum(starts, ends), np.maximum(starts, ends), order
-    given["weight"], given["height"] = np.where(starts < ends, weights, -weights), _heights(len(order))
-    sides["start"][-1] = sides["next"][-1] = _NONE
+
+def triangulate(points: Floats, rings: Ints, offsets: Ints) -> Triangulation:
+    """Sweep an outline and its holes, which `drop_straights` has cleaned. Triangles run from +x toward +y."""
+    count = len(rings)
     # Each end of a side takes a node. A vertex may also split a side, and a chain. Each ear uses up a node.
-    room = 2 * len(order) + 5 * len(points)
+    room = 7 * count
     sweep = Triangulation(
-        points=points,
-        sides=sides,
+        points=np.empty((count, 2)),
+        rows=np.empty(count, np.int64),
+        first_side=np.empty(count, np.int64),
+        sides=np.empty(count + 1, _SIDE),
         path=np.empty(_LEVELS, np.int64),
         nodes=np.empty((room, 3), np.int64),
         triangles=np.empty((room, 3), np.int64),
-        crossed=_NONE,
-        bad_vertex=_NONE,
     )
-    _sweep(sweep)
+    order = points.view(np.complex128).take(rings).argsort(kind="stable")  # by x, then y
+    _sweep(sweep, points, rings, offsets, order.astype(np.int64, copy=False), np.empty(count, np.int64))
     return sweep

@@ -18,10 +18,21 @@ _EXPANSION = np.dtype([("terms", "f8", (2100,))])  # terms share no binary place
 _TRIANGLE = np.dtype([("rows", "i8", (3,))])
 
 
+@bare_kernel
+def _scale(values: Floats) -> None:
+    largest = 0.0
+    for value in values:
+        largest = max(largest, abs(value))
+    power = _LARGEST_POWER - math.frexp(largest)[1]
+    for index in range(len(values)):
+        scaled = math.ldexp(values[index], power)
+        values[index] = scaled if abs(scaled) >= _LEAST else 0.0
+
+
 def exactly_scaled(points: Floats) -> Floats:
     """The points times a power of two. A coordinate under 1e-290 of the largest becomes 0."""
-    scaled = np.ldexp(points, _LARGEST_POWER - math.frexp(np.abs(points).max())[1])
-    scaled[np.abs(scaled) < _LEAST] = 0.0
+    scaled = points.copy()
+    _scale(scaled.reshape(-1))
     return scaled
 
 
@@ -54,8 +65,7 @@ def _add(terms: Floats, count: int, value: float) -> int:
 
 
 @bare_kernel
-def area_sign(points: Floats, ring: Ints) -> int:
-    """1 if a ring's area runs from +x toward +y, -1 if the other way, and 0 if it has none."""
+def _exact_area_sign(points: Floats, ring: Ints) -> int:
     terms, count = local(_EXPANSION).terms, 0
     for index in range(len(ring)):
         a, b = ring[index - 1], ring[index]
@@ -64,16 +74,34 @@ def area_sign(points: Floats, ring: Ints) -> int:
     return 0 if count == 0 else 1 if terms[count - 1] > 0 else -1
 
 
+@inline
+def _cross_terms(points: Floats, a: int, b: int, origin: int) -> tuple[float, float]:
+    """The two products whose difference is the cross product of the ways from `origin` to a and to b."""
+    x, y = points[origin, 0], points[origin, 1]
+    return (points[a, 0] - x) * (points[b, 1] - y), (points[a, 1] - y) * (points[b, 0] - x)
+
+
+@bare_kernel
+def area_sign(points: Floats, ring: Ints) -> int:
+    """1 if a ring's area runs from +x toward +y, -1 if the other way, and 0 if it has none."""
+    area = size = 0.0
+    for index in range(2, len(ring)):
+        left, right = _cross_terms(points, ring[index - 1], ring[index], ring[0])
+        area, size = area + (left - right), size + abs(left) + abs(right)
+    if abs(area) > len(ring) * ROUNDING * size:
+        return 1 if area > 0 else -1
+    return _exact_area_sign(points, ring)
+
+
 @bare_kernel
 def turn(points: Floats, a: int, b: int, c: int) -> int:
     """The `area_sign` of three points."""
-    left = (points[a, 0] - points[c, 0]) * (points[b, 1] - points[c, 1])
-    right = (points[a, 1] - points[c, 1]) * (points[b, 0] - points[c, 0])
+    left, right = _cross_terms(points, a, b, c)
     if abs(left - right) >= ROUNDING * (abs(left) + abs(right)):
         return 1 if left > right else -1 if left < right else 0
     rows = local(_TRIANGLE).rows
     rows[0], rows[1], rows[2] = a, b, c
-    return area_sign(points, rows[:])
+    return _exact_area_sign(points, rows[:])
 
 
 @bare_kernel

@@ -15,13 +15,14 @@ from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.limits import ALL, MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Bits, Floats, Ints
-from mini2d._runtime.vector import Vector, bits, load, pack, shuffle
+from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, prefetch, shuffle, splat
 
 PLAIN_NUMBERS = frozenset([float, int, np.float64])
 
 _CHECKED_AT_ONCE = 200_000
 _FLOAT = np.dtype(np.float64)
 _low_corner_twice = shuffle(0, 1, 0, 1)
+_lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
 
 
 def _plain(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
@@ -147,8 +148,10 @@ def as_points(value: ArrayLike, name: str) -> Floats:
 
 def box_array(value: ArrayLike, name: str) -> Floats:
     """`(n, 4)` boxes from boxes or points, for a kernel that calls `is_sound` on each as it reads them."""
-    is_plain = type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.carray
-    array: Any = value if is_plain else read_by_names(value, name, real_array)
+    if type(value) is not np.ndarray or (value.dtype is not _FLOAT and value.dtype.kind in "OV"):
+        array = read_by_names(value, name, real_array)
+    else:
+        array = value if value.dtype is _FLOAT and value.flags.carray else real_array(value, name)
     array = _rows(array, name, (4, 2), "(n, 4) rows of xmin, ymin, xmax, ymax, or (n, 2) points")
     return array if array.shape[1] == 4 else np.hstack([check_reals(array, name), array])
 
@@ -162,7 +165,16 @@ def is_sound(box: Vector) -> bool:
 
 @kernel
 def _first_unsound(boxes: Floats) -> int:
-    for row in range(len(boxes)):
+    """The first bad row, or -1. A pass with no branch tells whether there is one to look for."""
+    least = most = splat(0.0, 4)
+    in_order = least == most
+    for at in range(0, 4 * len(boxes) - 7, 8):
+        prefetch(boxes, at + 256)
+        two = load(boxes, at, 8)
+        lows, highs = _lows(two, two), _highs(two, two)
+        least, most, in_order = minimum(least, lows), maximum(most, highs), in_order & (lows <= highs)
+    are_sound = bits(in_order & (least >= -MAX_COORDINATE) & (most <= MAX_COORDINATE)) == 15
+    for row in range(len(boxes) & -2 if are_sound else 0, len(boxes)):
         if not is_sound(load(boxes, 4 * row, 4)):
             return row
     return -1

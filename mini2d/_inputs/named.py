@@ -6,7 +6,7 @@ None of those libraries is imported: a value is known by what it has.
 import functools
 import itertools
 import operator
-import sys
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -21,8 +21,11 @@ Reals = Callable[[Any, str], Floats]  # turns a value into float64, or raises an
 
 _MEND = "pass only the box's four columns, under names that say what they are"
 _MOST_LABELS = 1000  # a longer Series or dict is a column, and no row
-_PLAIN_ROWS = frozenset([tuple, list, float, int, np.float64, np.ndarray])
+_PLAIN_NUMBERS = frozenset([float, int, np.float64])
+_PLAIN_SEQUENCES = frozenset([tuple, list])
+_NO_BYTES = bytearray()  # what it joins is writeable, as kernels need
 _FLAT = str, bytes, memoryview, range  # sequences that hold no rows
+_PACKERS = {width: struct.Struct(f"{width}d").pack for width in (2, 4)}
 _RECT = "x", "y", "w", "h"
 
 
@@ -112,30 +115,32 @@ def _from_rows(items: Sequence[Any], name: str, reals: Reals) -> Floats:
 
 
 def _from_list(items: Sequence[Any], name: str, reals: Reals) -> Floats:
-    kind = type(items[0])
-    if kind not in _PLAIN_ROWS and not _is_rect(kind):
-        with inside(name):
-            is_named = _box_columns(_labels(items[0]))
-        if is_named:
-            return _from_rows(items, name, reals)
-    # A look at every row slows plain lists, so it is left out where there can be no rects.
-    if kind not in _PLAIN_ROWS or "pygame" in sys.modules:
-        kinds = set(map(type, items))
-        rect_kinds = sum(map(_is_rect, kinds - _PLAIN_ROWS))
-        if rect_kinds == len(kinds):
-            return _from_rects(items, range(len(items)), name)
-        if rect_kinds:
-            return _from_rows(items, name, reals)
-    return reals(items, name)
+    kinds = set(map(type, items))
+    if kinds <= _PLAIN_SEQUENCES:
+        # Packing is quicker than numpy by more than the look at each row's type has cost.
+        width = len(items[0])
+        try:
+            packed = _NO_BYTES.join(itertools.starmap(_PACKERS[width], items))
+        except (KeyError, struct.error, OverflowError):
+            return reals(items, name)
+        return np.frombuffer(packed).reshape(-1, width)
+    if all(map(_is_rect, kinds)):
+        return _from_rects(items, range(len(items)), name)
+    firsts = (next(item for item in items if type(item) is kind) for kind in kinds)
+    with inside(name):
+        is_named = any(_is_rect(type(item)) or _box_columns(_labels(item)) for item in firsts)
+    return _from_rows(items, name, reals) if is_named else reals(items, name)
 
 
 def read_by_names(value: Any, name: str, reals: Reals) -> Floats:
     """`value` as float64. Whatever names the parts of boxes becomes rows of xmin, ymin, xmax, ymax."""
     if type(value) is list or type(value) is tuple:
-        is_plain = not value or type(value[0]) is float or type(value[0]) is int
-        return reals(value, name) if is_plain else _from_list(value, name, reals)
-    if type(value) is np.ndarray and value.dtype.kind not in "OV":
-        return reals(value, name)
+        if not value or type(value[0]) not in _PLAIN_NUMBERS:
+            return _from_list(value, name, reals)
+        try:
+            return np.frombuffer(bytearray(_PACKERS[len(value)](*value)))
+        except (KeyError, struct.error, OverflowError):
+            return reals(value, name)
     if _is_rect(type(value)):
         return _from_rects([value], [0], name)
     labels = _labels(value)

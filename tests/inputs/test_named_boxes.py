@@ -40,6 +40,7 @@ KINDS = {
     "a structured array": lambda: FRAME.to_records(),
     "a list of records": lambda: list(FRAME.to_records()),
     "named tuples": lambda: [Named(w, h, x, y) for x, y, w, h in RECTS],
+    "a named tuple after plain boxes": lambda: [*BOXES[:2], Named(7, 8, 5, 6)],
     "a dict of columns": lambda: FRAME.to_dict("list"),
     "a list of dicts": lambda: FRAME.to_dict("records"),
 }
@@ -130,6 +131,13 @@ def test_points_and_unknown_names_stay_positional(names):
 def test_boxes_from_rects_reads_by_order():
     assert boxes_from_rects(KINDS["Rects"]()).tolist() == boxes_from_rects(FRAME).tolist() == BOXES
     assert boxes_from_rects(FRAME.set_axis(["xmin", "ymin", "xmax", "ymax"], axis=1)).tolist() == BOXES
+
+
+@pytest.mark.parametrize("bad", ["1", None, 1j])
+def test_plain_lists_still_refuse_what_is_no_number(bad):
+    for boxes in ((0, 0, 1, bad), [(0, 0, 1, 1), (0, 0, 1, bad)]):
+        with pytest.raises(TypeError, match="give real numbers"):
+            overlap_pairs(boxes)
 
 
 def test_empty_tables_and_rects():

@@ -50,6 +50,7 @@ SAME_BOXES = [
     "Frame,1,Time,0.5\nxmin,ymin,xmax,ymax\n0.5,1,2,3\n-4,5,1006.25,7",
     "\ufeffMaxY,MinX,id,MaxX,MinY\n3,0.5,17,2,1\n7,-4,18,1006.25,5",
     ",x_min,y_min,x_max,y_max\n0,0.5,1,2,3\n1,-4,5,1006.25,7",
+    "x_min,y_min,x_max,y_max,\n0.5,1,2,3,0\n-4,5,1006.25,7,1",
     "X Min (m),Y Min (m),X Max (m),Y Max (m)\n0.5,1,2,3\n-4,5,1006.25,7",
     "left top right bottom\n0.5 1 2 3\n-4 5 1006.25 7",
     "left top right bottom\n0.5 3 2 1\n-4 7 1006.25 5",

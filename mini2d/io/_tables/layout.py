@@ -181,6 +181,8 @@ def find_layout(lines: list[str], names: Sequence[str] | None, by: str | None) -
         doubt = columns.doubt and f"line {start}: {columns.doubt}"
         if names:
             width = reading.width or width
+        elif width < reading.width <= len(split(line.text, reading.delimiter)):
+            width = reading.width  # the last columns have empty names, as an index may
     else:
         first = reading.first_row()
         doubt = reading.doubt_counted_header(first)
