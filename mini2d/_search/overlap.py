@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_boxes, as_count
+from mini2d._inputs.arrays import as_boxes, as_count, box_array, check_boxes
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.types import NO_BITS, Ints
 from mini2d._search.groups import FIRST_SET, SECOND_SET, all_meet, as_arenas, marked_work, refuse_without
 from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.sweep.driver import filtered_work, sweep_work
+from mini2d._spatial.sweep.frame import frame_pairs
 from mini2d._spatial.sweep.jobs import single_job
 
 
@@ -50,7 +51,13 @@ def overlap_pairs(
     >>> overlap_pairs([[0, 0, 2, 2]] * 3, arena=[7, 8, 7]).tolist()
     [[0, 2]]
     """
-    first, max_pairs = as_boxes(boxes, "boxes"), as_count(max_pairs, "max_pairs")
+    first, max_pairs = box_array(boxes, "boxes"), as_count(max_pairs, "max_pairs")
+    is_plain = (
+        others is None and not sort and type(arena) is type(other_arena) is int and not arena | other_arena
+    )
+    if is_plain and (pairs := frame_pairs(first, max_pairs)) is not None:
+        return pairs
+    check_boxes(first, "boxes")
     arenas = as_arenas(arena, "arena", len(first))
     if others is None:
         refuse_without(other_arena, "other_arena", "others")

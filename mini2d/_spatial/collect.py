@@ -6,6 +6,7 @@ buffer ever grows, and `max_pairs` is enforced before the memory is taken.
 """
 
 import itertools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ Work = tuple[Fill, Sequence[int]]  # and the number of bodies or queries in each
 _KEYS_PER_BODY = 8
 _SPARE_KEYS = 1 << 15
 _SLACK = 8  # kernels may write this many keys past the last real one
+_MOST_KEYS_KEPT = 1 << 24
 
 _high_half_first = shuffle(1, 0, 3, 2, 5, 4, 7, 6)
 
@@ -48,7 +50,7 @@ class Buffers(list[Bits]):
             self.append(buffer)
 
 
-KEY_BUFFERS = Buffers(most=1 << 24)
+KEY_BUFFERS = Buffers(_MOST_KEYS_KEPT)
 
 
 @inline
@@ -137,13 +139,37 @@ def _collect_one(fill: Fill, keys: Bits, max_pairs: int, sort: bool, unpacks: bo
     return result
 
 
-def _collect_many(fill: Fill, buffers: list[Bits], max_pairs: int, sort: bool, unpacks: bool) -> Array:
-    pieces = range(len(buffers))
+def _densely(fill: Fill, whole: Bits, buffers: list[Bits]) -> Fill:
+    """A `fill` for `buffers` in fresh memory, which it moves together so that few pages are ever touched."""
+    lock, used = threading.Lock(), 0
+
+    def fill_and_move(piece: int, keys: Bits, limit: int) -> int:
+        nonlocal used
+        scratch = KEY_BUFFERS.take(len(keys))
+        count = fill(piece, scratch[: len(keys)], limit)
+        if count + _SLACK <= len(keys):
+            with lock:
+                start, used = used, used + count + _SLACK
+            buffers[piece] = whole[start : start + count + _SLACK]
+            buffers[piece][:count] = scratch[:count]
+        KEY_BUFFERS.give_back(scratch)
+        return count
+
+    return fill_and_move
+
+
+def _collect_many(
+    fill: Fill, sizes: Sequence[int], whole: Bits, max_pairs: int, sort: bool, unpacks: bool
+) -> Array:
+    spare = 2 * _SLACK + _SPARE_KEYS // max(len(sizes), 1)
+    ends = [0, *itertools.accumulate(_KEYS_PER_BODY * size + spare for size in sizes)]
+    pieces, buffers = range(len(sizes)), [whole[start:stop] for start, stop in itertools.pairwise(ends)]
+    first_fill = fill if len(whole) <= _MOST_KEYS_KEPT else _densely(fill, whole, buffers)
     counts = [0] * len(buffers)
     allowance = [max_pairs]
 
     def count_piece(piece: int) -> None:
-        count = counts[piece] = fill(piece, buffers[piece], max(allowance[0], 0))
+        count = counts[piece] = first_fill(piece, buffers[piece], max(allowance[0], 0))
         allowance[0] -= count  # a lost update only delays the error
         if allowance[0] < 0:
             raise too_many_pairs(max_pairs)
@@ -184,10 +210,7 @@ def collect_pairs(
     if len(sizes) == 1:
         result = _collect_one(fill, buffer, max_pairs, sort, unpacks)
     else:
-        spare = 2 * _SLACK + _SPARE_KEYS // max(len(sizes), 1)
-        ends = [0, *itertools.accumulate(_KEYS_PER_BODY * size + spare for size in sizes)]
-        buffers = [buffer[start:stop] for start, stop in itertools.pairwise(ends)]
-        result = _collect_many(fill, buffers, max_pairs, sort, unpacks)
+        result = _collect_many(fill, sizes, buffer, max_pairs, sort, unpacks)
     KEY_BUFFERS.give_back(buffer)
     return result
 

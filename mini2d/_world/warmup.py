@@ -37,7 +37,14 @@ def _steps() -> None:
 
 @_stage
 def _pairs() -> None:
+    mini2d.overlap_pairs(_BOXES)
     mini2d.overlap_pairs(mini2d.scenes.points(100_000))
+
+
+@_stage
+def _tangles() -> None:
+    pile = np.tile([0.0, 0, 1, 1], (500, 1))
+    mini2d.overlap_pairs(pile, pile + 1.000000001)  # no cut parts these, and no word tells them apart
 
 
 @_stage

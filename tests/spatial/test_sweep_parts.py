@@ -10,12 +10,14 @@ from pair_oracles import generators, hard_scene, meeting, naive_pairs, random_fi
 import mini2d
 from mini2d import overlap_pairs, scenes
 from mini2d._runtime.types import NO_BITS
+from mini2d._spatial import collect
 from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.sweep import driver, pieces
 from mini2d._spatial.sweep.frame import frame_pairs
 from mini2d._spatial.sweep.jobs import GUEST_X, GUESTS, single_job
 from mini2d._spatial.sweep.plane import arrive, plant
 from mini2d._spatial.sweep.sample import usual_bounds
+from mini2d._spatial.sweep.skipping import sweep_by_skipping
 from mini2d._spatial.sweep.words import pack_boxes
 
 
@@ -34,6 +36,13 @@ def nested_frames(count):
 def corners_of_frames(count):
     meetings = np.array([[0, 2], [0, 3], [1, 2], [1, 3]]) * count
     return in_order((meetings + np.arange(count)[:, None, None]).reshape(-1, 2))
+
+
+def in_one_kernel(boxes):
+    def fill(_, keys, limit):
+        return driver.sweep(boxes, NO_BITS, NO_BITS, single_job(len(boxes)), keys, limit)
+
+    return collect_pairs(fill, [len(boxes)], 10**7, True)
 
 
 def packed(boxes):
@@ -58,7 +67,9 @@ def test_a_lattice_is_packed_without_loss():
     assert packed(scenes.tiles(5000) / 64 - 1e6)[1]
 
 
-@given(generators, st.sampled_from([30, 700, 2500]), st.sampled_from([1, 1e-320, 2.0**-1060, 0.1, 1e90]))
+@given(
+    generators, st.sampled_from([30, 30, 300, 900]), st.sampled_from([1, 1, 1e-320, 2.0**-1060, 0.1, 1e90])
+)
 def test_tiles_that_miss_by_the_last_bit_do_not_pair(rng, n, scale):
     boxes = (scenes.tiles(n) - 32) * scale
     rows, sides = rng.integers(0, n, 3), rng.integers(0, 2, 3)
@@ -67,7 +78,7 @@ def test_tiles_that_miss_by_the_last_bit_do_not_pair(rng, n, scale):
 
 
 @given(generators, sizes.filter(bool), st.booleans(), st.booleans())
-def test_the_plane_sweep_matches_the_oracle(rng, n, is_cross, is_filtered):
+def test_skipping_and_the_plane_sweep_match_the_oracle(rng, n, is_cross, is_filtered):
     boxes, job = hard_scene(rng, n), single_job(n, n // 3 if is_cross else None)
     guests = rng.choice([0, 0, 0, GUEST_X, 2 * GUEST_X, GUESTS], n).astype(np.uint32)
     job[:n] |= guests
@@ -83,7 +94,13 @@ def test_the_plane_sweep_matches_the_oracle(rng, n, is_cross, is_filtered):
         count = arrive(boxes, layer, mask, tree, 0, n // 2, keys, 0, limit)
         return arrive(boxes, layer, mask, tree, n // 2, n, keys, count, limit)
 
-    assert_array_equal(collect_pairs(fill, [n], 10**7, True), naive_pairs(boxes, allowed))
+    def skip(_, keys, limit):
+        return sweep_by_skipping(boxes, layer, mask, job, keys, 0, limit)
+
+    expected = naive_pairs(boxes, allowed)
+    assert_array_equal(collect_pairs(fill, [n], 10**7, True), expected)
+    if n > 1 and skip(0, np.empty(8, np.uint64), 10**7) >= 0:
+        assert_array_equal(collect_pairs(skip, [n], 10**7, True), expected)
 
 
 @pytest.mark.parametrize("count", [300, 3000, 60_000])
@@ -94,14 +111,10 @@ def test_nested_frames_meet_only_at_their_corners(count):
     assert_array_equal(across, expected - [0, 2 * count])
     with pytest.raises(mini2d.TooManyPairs):
         overlap_pairs(boxes, max_pairs=len(expected) - 1)
-
-    def in_one_kernel(_, keys, limit):
-        return driver.sweep(boxes, NO_BITS, NO_BITS, single_job(len(boxes)), keys, limit)
-
-    assert_array_equal(collect_pairs(in_one_kernel, [len(boxes)], 10**7, True), expected)
+    assert_array_equal(in_one_kernel(boxes), expected)
 
 
-@given(generators, st.sampled_from([700, 2500]), st.booleans())
+@given(generators, st.sampled_from([700, 1400]), st.booleans())
 def test_jobs_split_by_threads_match_the_oracle(rng, n, is_cross):
     boxes, results = hard_scene(rng, n), []
     with pytest.MonkeyPatch.context() as patch:
@@ -122,6 +135,21 @@ def test_jobs_split_by_threads_match_the_oracle(rng, n, is_cross):
 @given(generators, sizes)
 def test_the_short_way_gives_the_same_pairs_in_the_same_order(rng, n):
     boxes = hard_scene(rng, n)
-    pairs = frame_pairs(boxes, 10**7)
-    if pairs is not None:  # or it needs the plane sweep
-        assert_array_equal(pairs, collect_pairs(*driver.sweep_work(boxes, single_job(n)), 10**7, False))
+    expected = collect_pairs(*driver.sweep_work(boxes, single_job(n)), 10**7, False)
+    assert_array_equal(frame_pairs(boxes, 10**7), expected)
+
+
+@pytest.mark.parametrize("sort", [False, True])
+def test_keys_that_are_moved_together_give_the_same_pairs(sort, monkeypatch):
+    boxes = np.vstack([scenes.uniform(100_000), np.tile([-90.0, 5000, -80, 5010], (900, 1))])
+    expected = overlap_pairs(boxes, sort=sort)
+    monkeypatch.setattr(collect, "_MOST_KEYS_KEPT", 0)
+    assert_array_equal(overlap_pairs(boxes, sort=sort), expected)
+
+
+def test_frames_too_close_for_words_go_to_the_plane_sweep():
+    boxes = nested_frames(2000)
+    boxes += np.sign(boxes) * 1e12
+    assert sweep_by_skipping(boxes, NO_BITS, NO_BITS, single_job(8000), np.empty(99, np.uint64), 0, 10**7) < 0
+    assert_array_equal(overlap_pairs(boxes, sort=True), corners_of_frames(2000))
+    assert_array_equal(in_one_kernel(boxes), corners_of_frames(2000))

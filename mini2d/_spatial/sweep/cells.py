@@ -30,7 +30,7 @@ LISTS = 7
 TAGS, LOWS, HIGHS, RUNS, STOPS, _OFFSETS = range(6)
 
 WIDEST_WINDOW = 48  # places after a body that may be read, whatever its run
-MOST_IN_CELLS = 65_000  # places have 16 bits
+MOST_IN_CELLS = 65_000  # for the places in runs, which have 16 bits
 
 _shifted_by_1, _shifted_by_2, _shifted_by_4 = (
     shuffle(*range(LANES - by, 2 * LANES - by)) for by in (1, 2, 4)
@@ -121,7 +121,7 @@ def sort_into_cells(
         low, high = halves(load(sorted_words, at, LANES))
         store(lows, at, low)
         store(highs, at, high)
-    work = zeros
+    work = splat(uint64(0), LANES)
     for side in range(1 + cross):
         across, stop = offsets[count + 1 if cross and not side else 0 :], size if side else firsts
         for run in range(firsts * side, stop, LANES):
@@ -132,7 +132,7 @@ def sort_into_cells(
             ends = gather(across[1:], part_of(ends_along(load(highs, at, LANES), axis), parts))
             store(runs, run, counting_from(at) << 16 | begins)
             store(stops, run, ends)
-            work += where(counting_from(run) < stop, maximum(ends, begins) - begins, 0)
+            work += convert(where(counting_from(run) < stop, maximum(ends, begins) - begins, 0), uint64)
     candidates = 0
     for index in range(LANES):
         candidates += int64(lane(work, index))

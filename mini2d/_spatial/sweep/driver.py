@@ -28,17 +28,18 @@ from mini2d._spatial.sweep.plane import arrive, plant
 from mini2d._spatial.sweep.rows import split
 from mini2d._spatial.sweep.runs import mostly_misses, scan
 from mini2d._spatial.sweep.sample import MOST_SAMPLES, usual_bounds
+from mini2d._spatial.sweep.skipping import sweep_by_skipping
 from mini2d._spatial.sweep.words import pack_boxes
 
 MOST_FOR_ONE_THREAD = 70_000  # waking a second one would cost more than it saves
 _LARGEST_WHOLE_JOB = 2000  # past this, rows pay even if the runs are short
 _LARGEST_ROW = 16_384  # past this, a row's lists leave the cache
 _LEAST_TO_SPLIT = 400  # up to here, rows cost more than they save
-# The average run, in candidates, that repays cutting a fresh job, cutting a row again, and the plane sweep.
-_LONG_RUN, _WASTEFUL_RUN, _HOPELESS_RUN = 36, 56, 400
+# The average run, in candidates, that repays cutting a fresh job, cutting a row again, and skipping.
+_LONG_RUN, _WASTEFUL_RUN, _HOPELESS_RUN = 36, 56, 150
 _STRIDE = 200_000  # bodies of a plane sweep between chances for Ctrl-C
 _MOST_TIES = 0.4  # for each body, before a row is packed again on a scale of its own
-# The ties for each body that turn out to be misses, before a row is cut again, and before the plane sweep.
+# The ties for each body that turn out to be misses, before a row is cut again, and before it is hopeless.
 _WASTEFUL_TIES, _HOPELESS_TIES = 4, 40
 
 
@@ -51,7 +52,7 @@ def _is_too_large(size: int, state: int) -> bool:
 def sweep_rows(
     boxes: Floats, layer: Bits, mask: Bits, jobs: Words, job_words: Bits, keys: Bits, limit: int
 ) -> tuple[int, Words | None]:
-    """Emit and count the pairs of `jobs`. Also returns those that need the plane sweep, if any.
+    """Emit and count the pairs of `jobs`. Also returns those that cuts and cells do not help, if any.
 
     It leaves `jobs` alone, since a piece runs again if its pairs did not fit.
     """
@@ -127,22 +128,34 @@ def sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limit
     top = len(hopeless)
     while top and count <= limit:
         job = hopeless[top - TRAILER - int64(hopeless[top - TRAILER]) : top]
-        count, top = (
-            arrive(boxes, layer, mask, plant(boxes, job), 0, len(job), keys, count, limit),
-            top - len(job),
+        total, top = sweep_by_skipping(boxes, layer, mask, job, keys, count, limit), top - len(job)
+        count = (
+            total
+            if total >= 0
+            else arrive(boxes, layer, mask, plant(boxes, job), 0, len(job), keys, count, limit)
         )
     return count
 
 
-def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, words: Bits, keys: Bits, limit: int) -> int:
-    """`sweep` for Python, which compiles the plane sweep only if it is needed, and hears Ctrl-C during it."""
-    count, hopeless = sweep_rows(boxes, layer, mask, jobs, words, keys, limit)
-    while hopeless is not None and len(hopeless) and count <= limit:
+def finish(
+    boxes: Floats, layer: Bits, mask: Bits, hopeless: Words, keys: Bits, count: int, limit: int
+) -> int:
+    """The end of `sweep`, for Python, which compiles each way only once it is needed, and hears Ctrl-C."""
+    while len(hopeless) and count <= limit:
         start = len(hopeless) - TRAILER - int(hopeless[-TRAILER])
-        hopeless, tree = hopeless[:start], plant(boxes, hopeless[start:])
-        for first in range(0, len(tree[0]), _STRIDE):
+        hopeless, job = hopeless[:start], hopeless[start:]
+        if (total := sweep_by_skipping(boxes, layer, mask, job, keys, count, limit)) >= 0:
+            count = total
+            continue
+        tree = plant(boxes, job)
+        for first in range(0, len(job), _STRIDE):
             count = arrive(boxes, layer, mask, tree, first, first + _STRIDE, keys, count, limit)
     return count
+
+
+def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, words: Bits, keys: Bits, limit: int) -> int:
+    count, hopeless = sweep_rows(boxes, layer, mask, jobs, words, keys, limit)
+    return count if hopeless is None else finish(boxes, layer, mask, hopeless, keys, count, limit)
 
 
 def sweep_work(boxes: Floats, jobs: Words, layer: Bits = NO_BITS, mask: Bits = NO_BITS) -> Work:

@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from numba import int64
+from numba import int64, uint32, uint64
 
 from mini2d._runtime.compile import kernel
 from mini2d._runtime.lanes import LANES
@@ -25,26 +25,26 @@ from mini2d._spatial.sweep.rows import (
 from mini2d._spatial.sweep.sample import MOST_SAMPLES, usual_bounds
 from mini2d._spatial.sweep.words import pack_boxes
 
-PIECE = 14_000  # bodies to a thread at a time, at least
+PIECE = 12_000  # bodies to a thread at a time, at least
 
 _SHARE = 24_000  # the same while a job is split, which takes less for each
-_MOST_PIECES = 128  # since each holds the GIL for a moment
+_MOST_PIECES = 64  # since each holds the GIL for a moment
 _LARGEST_PIECE = 500_000  # Ctrl-C waits for one
 
 _ROOMS = Buffers(most=1 << 22)
 
 
 @kernel
-def _bounds(jobs: Words, size: int, large: int) -> Ints:
-    """Where to cut `jobs`, from the top down, into runs of about `size`. A `large` job is a run alone."""
-    bounds, found, top = np.empty(2 * (len(jobs) // size) + 3, np.int64), 1, len(jobs)
+def _bounds(jobs: Words, count: int, large: int) -> Ints:
+    """Where to cut `jobs`, from the top down, into `count` even runs. A `large` job is a run alone."""
+    bounds, found, top = np.empty(count + 2 * (len(jobs) // large) + 2, np.int64), 1, len(jobs)
     bounds[0] = top
     while top:
         length = int64(jobs[top - TRAILER])
         if length > large and top < bounds[found - 1]:
             bounds[found], found = top, found + 1
-        top -= length + TRAILER
-        if top == 0 or length > large or (bounds[found - 1] - top >= size and top >= size // 2):
+        above, top = top, top - length - TRAILER
+        if length > large or (above * count - 1) // len(jobs) != (top * count - 1) // len(jobs):
             bounds[found], found = top, found + 1
     return bounds[:found]
 
@@ -53,26 +53,34 @@ def _bounds(jobs: Words, size: int, large: int) -> Ints:
 def _add_up(shares: Words, bins: Words) -> None:
     for line in (STARTS, STOPS):
         total = bins[line]
-        total[:] = 0
-        for share in shares:
-            for at, count in enumerate(share[line]):
-                total[at] += count
+        for share in range(len(shares)):
+            counts = shares[share, line]
+            for at in range(uint64(len(total))):
+                total[at] = counts[at] + total[at] * uint32(share > 0)
 
 
 @kernel
 def _deal_places(shares: Words, bins: Words) -> None:
     """Give each share of a job a cursor into every row, past the places of the shares before it."""
     row_of_bin, cursor = bins[ROW_OF], bins[CURSOR]
-    for share in shares:
-        row = straddling = taken = 0
-        for at in range(len(row_of_bin) + 1):
-            if at == len(row_of_bin) or row_of_bin[at] != row:
-                share[CURSOR, row] = cursor[row]
-                cursor[row] += taken
-                row, taken = row + 1, straddling
-            if at < len(row_of_bin):
-                taken += share[STARTS, at]
-                straddling += int64(share[STARTS, at]) - int64(share[STOPS, at])
+    straddling, start = np.zeros(len(shares), np.int64), 0
+    for stop in range(1, len(row_of_bin) + 1):
+        row = row_of_bin[start]
+        if stop < len(row_of_bin) and row_of_bin[stop] == row:
+            continue
+        for share in range(len(shares)):
+            starts, stops, own, gone = shares[share, STARTS], shares[share, STOPS], uint32(0), uint32(0)
+            for at in range(uint64(start), uint64(stop)):
+                own, gone = uint32(own + starts[at]), uint32(gone + stops[at])
+            shares[share, CURSOR, row] = cursor[row]
+            cursor[row] += straddling[share] + own
+            straddling[share] += int64(own) - int64(gone)
+        start = stop
+
+
+def _count_for(size: int, least: int) -> int:
+    """A number of parts of at `least` so many bodies. A power of two divides evenly among threads."""
+    return max(min(1 << (size // least >> 1).bit_length(), _MOST_PIECES), size // _LARGEST_PIECE)
 
 
 def _taken(room: Bits, size: int) -> Bits:
@@ -81,7 +89,7 @@ def _taken(room: Bits, size: int) -> Bits:
 
 def _split(boxes: Floats, tags: Words, state: int, room: Bits) -> tuple[Words, Bits] | None:
     """`rows.split`, with the bodies shared out to threads. The words go in `room` if they fit."""
-    parts = [tags[start:stop] for start, stop in spans(len(tags), max(_SHARE, len(tags) // _MOST_PIECES))]
+    parts = [tags[start:stop] for start, stop in spans(len(tags), len(tags) // _count_for(len(tags), _SHARE))]
     numbers, (axis, bounds) = range(len(parts)), usual_bounds(boxes, tags, MOST_SAMPLES)
     ends = [0, *itertools.accumulate(len(part) + LANES for part in parts)]
     all_words = _taken(room, ends[-1])
@@ -116,13 +124,14 @@ class Pieces(list[tuple[Words, Bits]]):
     _room = NO_BITS
 
     def __init__(self, boxes: Floats, jobs: Words) -> None:
-        size = min(max(PIECE, len(jobs) // _MOST_PIECES), _LARGEST_PIECE)
         large = min(max(2 * _SHARE, len(jobs) // 16), _LARGEST_PIECE)
         pending = [(jobs, NO_BITS)]
         while pending:
             jobs, words = pending.pop()
             ready = []
-            for stop, start in itertools.pairwise(_bounds(jobs, size, large).tolist()):
+            for stop, start in itertools.pairwise(
+                _bounds(jobs, _count_for(len(jobs), PIECE), large).tolist()
+            ):
                 piece = jobs[start:stop]
                 if stop - start > large and piece[-TRAILER] > large and may_split(state := int(piece[-1])):
                     if rows := _split(boxes, piece[:-TRAILER], state, self._first_room(len(piece))):

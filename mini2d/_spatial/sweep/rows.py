@@ -20,7 +20,9 @@ from mini2d._spatial.sweep.words import EDGE, ends_along, even_parts, halves, pa
 
 _MAX_BINS = 4000
 _BODIES_PER_BIN = 8
+_BINS_PER_ROOT = 8
 _BODIES_PER_GUEST = 9
+_FULL_ROW = 6000  # a larger one leaves the cache, and so takes twice the guests
 _LEAST_ROW = 200  # repays the fixed cost of a row
 _LEAST_ROW_PER_ROOT = 3.0  # of the job's size: tiny bodies would else make a great many thin rows
 _LEAST_ISLAND = 24  # a crowd with empty space after it is worth a row sooner
@@ -36,7 +38,7 @@ _SPANS = np.dtype([(name, np.uint32, (_BATCH + LANES,)) for name in ("firsts", "
 
 @inline
 def bins_for(size: int) -> int:
-    return min(size // _BODIES_PER_BIN + 4, _MAX_BINS)
+    return min(size // _BODIES_PER_BIN + 4, int(_BINS_PER_ROOT * size**0.5), _MAX_BINS)
 
 
 @bare_kernel
@@ -84,7 +86,7 @@ def plan_rows(bins: Words, size: int, state: int) -> Words:
         if straddling == 0 and starts[at] == 0:
             cut = own >= _LEAST_ISLAND or own == size - unplaced > 0
         else:
-            cut = own >= max(least, _BODIES_PER_GUEST * straddling)
+            cut = own >= max(least, _BODIES_PER_GUEST * straddling >> (own > _FULL_ROW))
         if cut or unplaced == 0:
             cursor[row], layout[2 * row], layout[2 * row + 1] = (
                 top,

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int32, int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.compile import bare_kernel, part
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Floats, Words
@@ -12,25 +12,20 @@ from mini2d._runtime.vector import (
     count_bits,
     gather,
     load,
-    maximum,
-    minimum,
     reinterpret,
-    shuffle,
     splat,
     store,
 )
-from mini2d._spatial.blocks import counting_from, emit_block, hits_first, set_lanes
+from mini2d._spatial.blocks import counting_from, hits_first, set_lanes
 from mini2d._spatial.sweep.cells import HIGHS, LOWS, RUNS, STOPS, TAGS, WIDEST_WINDOW
-from mini2d._spatial.sweep.jobs import GUESTS, ROW, fetch_box, row_of
+from mini2d._spatial.sweep.pairs import TOUCHING, emit_pairs, reaching_sides, settle_ties
 from mini2d._spatial.sweep.window import WINDOW, list_window, match_window
-from mini2d._spatial.sweep.words import depths, halves
+from mini2d._spatial.sweep.words import depths
 
 _BATCH = 256  # bodies or runs that are tested at a time
 _ENOUGH_HITS = 256  # to be worth emitting
 _MOST_HITS = _ENOUGH_HITS + WINDOW * (_BATCH + 1)
 _PROBES = 64
-_MOST_IN_CACHE = 500_000  # boxes
-_DROPPED = np.uint64(GUESTS << 32 | GUESTS)  # makes a pair fellow guests
 
 # A hit is the places of two bodies in the halves of 32 bits. The sure ones come first, and the ties follow
 # from _MOST_HITS on. A pair is the tags of a hit.
@@ -42,16 +37,6 @@ _SCRATCH = np.dtype(
     ]
 )
 
-_joined = shuffle(0, 1, 2, 3)
-
-
-@inline
-def _reaching(boxes: Floats, one: int, other: int) -> int:
-    """A bit for each low side, of the boxes of two tags, that is not past the other's high side."""
-    a, b = row_of(one) * uint64(4), row_of(other) * uint64(4)
-    lows = _joined(load(boxes, a, 2), load(boxes, b, 2))
-    return bits(lows <= _joined(load(boxes, b + uint64(2), 2), load(boxes, a + uint64(2), 2)))
-
 
 @bare_kernel
 def mostly_misses(boxes: Floats, lists: Words, work: int) -> bool:
@@ -62,7 +47,7 @@ def mostly_misses(boxes: Floats, lists: Words, work: int) -> bool:
         first = int64(runs[run] & 0xFFFF)
         length = max(int64(stops[run]) - first, 0)
         if ahead < length:
-            hits += _reaching(boxes, tags[runs[run] >> 16], tags[first + ahead]) == 15
+            hits += reaching_sides(boxes, tags[runs[run] >> 16], tags[first + ahead]) == TOUCHING
             ahead, probes = ahead + gap, probes + 1
         else:
             run, ahead = run + uint64(1), ahead - length
@@ -99,39 +84,6 @@ def _name(tags: Words, hits: Words, count: int, pairs: Bits) -> None:
 
 
 @part
-def _settle_ties(boxes: Floats, pairs: Bits, reaching: Words) -> int:
-    """Drop the pairs that do not touch, and count them."""
-    misses = 0
-    if len(boxes) > _MOST_IN_CACHE:
-        for tag in pairs.view(np.uint32):
-            fetch_box(boxes, tag)
-    for at in range(uint64(len(pairs))):
-        reaching[at] = _reaching(boxes, pairs[at], pairs[at] >> uint64(32))
-    for at in range(uint64(len(pairs))):
-        pairs[at] |= _DROPPED * uint64(reaching[at] != 15)
-        misses += reaching[at] != 15
-    return misses
-
-
-@part
-def _filter(layer: Bits, mask: Bits, pairs: Bits) -> None:
-    for at in range(uint64(len(pairs))):
-        a, b = row_of(pairs[at]), row_of(pairs[at] >> uint64(32))
-        pairs[at] |= _DROPPED * uint64((layer[a] & mask[b] == 0) | (layer[b] & mask[a] == 0))
-
-
-@part
-def _emit(pairs: Bits, found: int, keys: Bits, count: int) -> int:
-    store(pairs, found, splat(_DROPPED, LANES))
-    for at in range(0, found, LANES):
-        own, others = halves(load(pairs, at, LANES))
-        kept = bits(own & others & GUESTS == 0)
-        own, others = hits_first(own & ROW, kept), hits_first(others & ROW, kept)
-        count = emit_block(keys, count, minimum(own, others), maximum(own, others), kept)
-    return count
-
-
-@part
 def _advance(runs: Words, stops: Words, count: int, step: int) -> int:
     """Move every run on by `step`, and keep the unfinished ones."""
     kept = uint64(0)
@@ -160,7 +112,8 @@ def scan(
 ) -> int:
     """Emit the row's pairs, and return the new count, or -1 once more than `patience` ties were misses.
 
-    Each round takes one block of every run, so no branch depends on the boxes.
+    The first `window` candidates of all bodies go first. Then each round takes one block of every
+    unfinished run, so no branch depends on the boxes.
     """
     scratch = local(_SCRATCH)
     tags, runs, pairs, hits = lists[TAGS], lists[RUNS], scratch.pairs[:], scratch.hits[:]
@@ -186,11 +139,13 @@ def scan(
         found = int64(sure) + ties
         if found > _ENOUGH_HITS or not size:
             _name(tags, hits[_MOST_HITS:], ties, pairs)
-            patience -= _settle_ties(boxes, pairs[:ties], hits[_MOST_HITS:])
+            patience -= settle_ties(boxes, pairs[:ties], hits[_MOST_HITS:])
             if patience < 0:
                 return -1
             _name(tags, hits, int64(sure), pairs[ties:])
-            if len(layer):
-                _filter(layer, mask, pairs[:found])
-            sure, tied, total = uint64(0), uint64(_MOST_HITS), _emit(pairs, found, keys, total)
+            sure, tied, total = (
+                uint64(0),
+                uint64(_MOST_HITS),
+                emit_pairs(layer, mask, pairs, found, keys, total),
+            )
     return int64(total)
