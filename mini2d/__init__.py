@@ -49,12 +49,12 @@ if TYPE_CHECKING:
     from mini2d._search.trees import BVH as BVH
     from mini2d._search.trees import KDTree as KDTree
     from mini2d._search.trees import QuadTree as QuadTree
+    from mini2d._startup.warmup import warmup as warmup
     from mini2d._viz import Animation as Animation
     from mini2d._viz import animate as animate
     from mini2d._viz import plot as plot
     from mini2d._world.column import Column as Column
     from mini2d._world.rewind import Snapshot as Snapshot
-    from mini2d._world.warmup import warmup as warmup
     from mini2d._world.world import World as World
 
 __version__ = "0.1.0"
@@ -92,7 +92,7 @@ _HOMES = {
     "Animation": "_viz",
     "animate": "_viz",
     "plot": "_viz",
-    "warmup": "_world.warmup",
+    "warmup": "_startup.warmup",
     "Advance": "_results.motion",
     "Column": "_world.column",
     "Contacts": "_results.contacts",

@@ -18,6 +18,7 @@ from pathlib import Path
 sys.path += [str(folder) for folder in Path(__file__).parent.iterdir() if folder.is_dir()]
 
 import numpy as np
+import search_oracles
 import test_broadphase
 import test_bsp
 import test_bullets
@@ -37,7 +38,7 @@ STRUCTURES = ["grid", "tree"]
 
 
 def few_points(seed):
-    return test_search.random_scene(seed, sizes=[6, 20, 50])
+    return search_oracles.random_scene(seed, sizes=[6, 20, 50])
 
 
 # Each test, then for each of its arguments a function of the seed or a list to choose from.
@@ -57,7 +58,7 @@ CASES = {
     "neighbours": (test_search.test_neighbors_and_counts_match_brute_force, STRUCTURES, few_points, EITHER),
     "nearest": (
         test_search.test_nearest_matches_brute_force,
-        test_search.random_scene,
+        search_oracles.random_scene,
         [1, 3, 9, 30],
         EITHER,
     ),

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mini2d._world.warmup import STAGES
+    from mini2d._startup.warmup import STAGES
 
     if unknown := [name for name in args.stages if name not in STAGES]:
         raise ValueError(f"there is no stage {unknown[0]!r}; give some of {', '.join(STAGES)}")
@@ -96,7 +96,7 @@ def _compile(stages: list[str], **settings: str) -> None:
     from concurrent import futures
 
     from mini2d._runtime.threads import get_num_threads
-    from mini2d._world.warmup import STAGES
+    from mini2d._startup.warmup import STAGES
 
     others = set(multiprocessing.active_children())
     workers, spawn = min(len(stages), get_num_threads()), multiprocessing.get_context("spawn")

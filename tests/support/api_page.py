@@ -11,10 +11,14 @@ import mini2d
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "api.md"
 PARTS = {
     "Overlapping boxes": "overlap_pairs boxes_from_centers boxes_from_rects Broadphase Candidates",
-    "Searching among points": "radius_pairs neighbors count_neighbors nearest_neighbors",
+    "Searching among points": (
+        "radius_pairs neighbors count_neighbors nearest_neighbors circle_pairs pair_vectors clusters"
+    ),
     "Results of queries": "Hits Nearest RayHits",
     "Indexes": "Index Grid QuadTree KDTree BVH SweepAndPrune BruteForce BSP",
-    "Worlds": "World Column Contacts Sweep Slide Advance decompose",
+    "Worlds": "World Column Contacts Sweep Slide Advance Outlines Snapshot decompose",
+    "Inside your own kernels": " ".join(f"jit.{name}" for name in mini2d.jit.__all__),
+    "On Dask": "dask.overlap_pairs dask.radius_pairs",
     "Pictures": "plot animate Animation",
     "Files": "io.read_boxes io.load_tiled io.Level io.LevelLayer io.LevelItem",
     "Running": "warmup set_num_threads get_num_threads TooManyPairs",

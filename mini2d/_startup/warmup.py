@@ -6,6 +6,7 @@ import numpy as np
 
 import mini2d
 from mini2d._runtime.types import Ints
+from mini2d._startup.jit_kernels import link_all
 
 # `mini2d warmup` hands these to its processes in order, so neighbours should have few kernels in common.
 STAGES: dict[str, Callable[[], None]] = {}
@@ -90,6 +91,39 @@ def _queries() -> None:
 
 
 @_stage
+def _groups() -> None:
+    even, arena = np.linspace([0.0, 0.0], [1.0, 1.0], 64), np.arange(64) % 2
+    mini2d.pair_vectors(even, mini2d.circle_pairs(even, 0.1, period=1), period=1)
+    mini2d.clusters(even, 0.1, arena=arena)
+
+
+@_stage
+def _shapes() -> None:
+    world, _ = _compounds()
+    world.overlap((0, 0), [(0, 0), (1, 0)])
+    world.raycast_all((0, 0), (1, 1))
+    world.line_of_sight((0, 0), (1, 1))
+    world.outlines()
+
+
+@_stage
+def _lidar() -> None:
+    world, beams = _compounds()[0], np.linspace([1.0, -1.0], [1.0, 1.0], 256)
+    _ = world.raycast(np.zeros_like(beams), beams).normals
+
+
+@_stage
+def _outlines() -> None:
+    mini2d.decompose([(0, 0), (9, 0), (0, 9)], [[(1, 1), (2, 1), (1, 2)]])
+
+
+@_stage
+def _snapshots() -> None:
+    world, balls = _small_game()
+    world.restore(world.snapshot(balls))
+
+
+@_stage
 def _nearest() -> None:
     mini2d.nearest_neighbors(np.linspace([0.0, 0.0], [1.0, 1.0], 64), 1)
 
@@ -119,6 +153,11 @@ def _contacts() -> None:
     world.candidates()
     world.bounds(ids)
     world.remove(ids)
+
+
+@_stage
+def _jit() -> None:
+    link_all()
 
 
 @_stage
