@@ -55,6 +55,8 @@ def _radius() -> None:
     for points in (even, with_outlier):
         mini2d.radius_pairs(points, 0.1)
         _ = mini2d.neighbors(points, 0.1).vectors
+    mini2d.count_neighbors(even, 0.1)
+    mini2d.neighbors(even, 0.5)  # too many hits to stash
 
 
 @_stage
@@ -94,7 +96,8 @@ def _queries() -> None:
 def _groups() -> None:
     even, arena = np.linspace([0.0, 0.0], [1.0, 1.0], 64), np.arange(64) % 2
     mini2d.pair_vectors(even, mini2d.circle_pairs(even, 0.1, period=1), period=1)
-    mini2d.clusters(even, 0.1, arena=arena)
+    for search in (mini2d.clusters, mini2d.radius_pairs, mini2d.neighbors, mini2d.nearest_neighbors):
+        search(even, 1, arena=arena)
 
 
 @_stage
