@@ -32,7 +32,7 @@ from mini2d._spatial.entries import Entries
 from mini2d._spatial.layer import Space
 
 Spans = Annotated[Array, Layout(np.int64, (2,))]  # a first row and a count
-# The last impulses along a normal and across it, and the length of step that the contact is used to.
+# The last impulses along a normal and across it, and the contact's softness, or 0 if that is not known.
 Impulses = Annotated[Array, Layout(np.float64, (3,))]
 PairTable = Annotated[Array, Layout(np.int64, (4,))]  # the ids a and b, and the bits of their layers
 
@@ -129,6 +129,7 @@ class Bodies(Struct):
     floor: Ints  # the id that a character stands on, or -1
     stance: Boxes  # where it and that floor were
     clear_of: Bits  # the layers whose one-way bodies its last slide left it outside
+    checksum: Bits  # of its position and mask, as the last step left them
 
     shape_count: int
     owner: Rows  # by shape

@@ -68,6 +68,7 @@ HIDDEN = {
     "floor": -1,
     "stance": 0.0,
     "clear_of": 0,
+    "checksum": 0,
 }
 
 

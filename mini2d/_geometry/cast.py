@@ -18,7 +18,7 @@ Impact = tuple[float, float, float]  # time, normal x, normal y
 Entry = tuple[float, float, float, float]
 
 _MISS = math.inf, 0.0, 0.0
-_PARALLEL = 1e-12  # a motion that turns less than this into a surface slides along it
+PARALLEL = 1e-12  # a motion that turns less than this into a surface slides along it
 _BLUR = 1e-13  # the share of a shape's size by which earlier moves may have misplaced its corners
 
 
@@ -45,16 +45,30 @@ def _enter_slab(low: float, high: float, motion: float) -> float:
 
 @inline
 def _enter_upright_box(mover: Shape, target: Shape, dx: float, dy: float, speed: float) -> Entry:
+    radius = mover.radius + target.radius
     left = (target.x - target.half_x) - (mover.x + mover.half_x)
     right = (target.x + target.half_x) - (mover.x - mover.half_x)
     low = (target.y - target.half_y) - (mover.y + mover.half_y)
     high = (target.y + target.half_y) - (mover.y - mover.half_y)
     most = max(dx * low, dx * high) - min(dy * left, dy * right)
     least = min(dx * low, dx * high) - max(dy * left, dy * right)
-    bite = min(most, -least) / speed
+    bite = radius + min(most, -least) / speed
     if bite < 0:
         return math.inf, 0.0, 0.0, bite
-    time_x, time_y = _enter_slab(left, right, dx), _enter_slab(low, high, dy)
+    time_x, time_y = (
+        _enter_slab(left - radius, right + radius, dx),
+        _enter_slab(low - radius, high + radius, dy),
+    )
+    if radius > 0:  # a line that enters the box round it all beyond the end of a side meets that corner's arc
+        if time_x >= time_y:
+            x, y = left if dx > 0 else right, min(max(time_x * dy, low), high)
+            is_past_side = y != time_x * dy
+        else:
+            x, y = min(max(time_y * dx, left), right), low if dy > 0 else high
+            is_past_side = x != time_y * dx
+        if is_past_side:
+            time, normal_x, normal_y = _enter_circle(x, y, radius, dx, dy, speed)
+            return time, normal_x, normal_y, bite
     if time_x >= time_y:
         return time_x, -math.copysign(1.0, dx), 0.0, bite
     return time_y, 0.0, -math.copysign(1.0, dy), bite
@@ -117,13 +131,16 @@ def _enter_polygon(
 
 
 @inline
-def _enter(mover: Shape, target: Shape, dx: float, dy: float, speed: float, vertices: Floats) -> Entry:
+def _enter(
+    mover: Shape, target: Shape, dx: float, dy: float, speed: float, is_ray: bool, vertices: Floats
+) -> Entry:
+    """A ray takes a rounded box as a polygon, so that its distance is that of a fan, bit for bit."""
     radius = mover.radius + target.radius
     if is_circle(mover) and is_circle(target):
         x, y = target.x - mover.x, target.y - mover.y
         time, normal_x, normal_y = _enter_circle(x, y, radius, dx, dy, speed)
         return time, normal_x, normal_y, radius - abs(dx * y - dy * x) / speed
-    if radius == 0 and is_upright(mover) and is_upright(target):
+    if (radius == 0 or not is_ray) and is_upright(mover) and is_upright(target):
         return _enter_upright_box(mover, target, dx, dy, speed)
     return _enter_polygon(mover, target, dx, dy, speed, vertices)
 
@@ -133,7 +150,7 @@ def cast_ray(mover: Shape, target: Shape, dx: float, dy: float, vertices: Floats
     """The first touch. Grazing counts, and a start in touch gives time 0 and a zero normal."""
     speed = length(dx, dy)
     if speed > 0:
-        time, normal_x, normal_y, _ = _enter(mover, target, dx, dy, speed, vertices)
+        time, normal_x, normal_y, _ = _enter(mover, target, dx, dy, speed, True, vertices)
         if time > 0:
             return time, normal_x, normal_y
     separation, normal_x, normal_y = contact_between(target, mover, vertices)
@@ -159,11 +176,11 @@ def cast_shape(mover: Shape, target: Shape, dx: float, dy: float, slop: float, v
     speed = length(dx, dy)
     if speed == 0:
         return _MISS
-    time, normal_x, normal_y, bite = _enter(mover, target, dx, dy, speed, vertices)
+    time, normal_x, normal_y, bite = _enter(mover, target, dx, dy, speed, False, vertices)
     if bite <= slop:
         return _MISS
     if time > 0:
         return time, normal_x, normal_y
     if -time * speed > 32 * rounding_slop(mover, target):  # or else it is only now coming in
         _, normal_x, normal_y = contact_between(target, mover, vertices)
-    return (0.0, normal_x, normal_y) if normal_x * dx + normal_y * dy < -_PARALLEL * speed else _MISS
+    return (0.0, normal_x, normal_y) if normal_x * dx + normal_y * dy < -PARALLEL * speed else _MISS

@@ -142,6 +142,20 @@ def faces(one_way: Floats, row: int, x: float, y: float) -> bool:
 
 
 @part
+def passes(one_way: Floats, row: int, other: int, line: Line, extent: float, slack: float) -> bool:
+    """The one rule for one-way bodies: a pair passes unless it meets on solid sides and is not yet sunk.
+
+    `line` leads out of `row`, and `other` is -1 for a shape that is no body. `slack` is a depth to allow on
+    top, for rounding or for a move that no cast has seen.
+    """
+    gap, x, y = line
+    if not (is_one_way(one_way, row) or (other >= 0 and is_one_way(one_way, other))):
+        return False
+    is_solid = faces(one_way, row, x, y) and (other < 0 or faces(one_way, other, -x, -y))
+    return not is_solid or gap < -SUNK * extent - slack
+
+
+@part
 def rebound(
     x: float, y: float, normal_x: float, normal_y: float, push: float, friction: float
 ) -> tuple[float, float]:

@@ -116,6 +116,8 @@ def _from_rows(items: Sequence[Any], name: str, reals: Reals) -> Floats:
 
 def _from_list(items: Sequence[Any], name: str, reals: Reals) -> Floats:
     kinds = set(map(type, items))
+    if not items:
+        return reals(items, name)
     if kinds <= _PLAIN_SEQUENCES:
         # Packing is quicker than numpy by more than the look at each row's type has cost.
         width = len(items[0])

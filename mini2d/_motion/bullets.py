@@ -10,12 +10,13 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, place_of
-from mini2d._collision.casts import ADRIFT, NOBODY, Cast, Touch, first_hit, shape_at, true_surface
+from mini2d._collision.casts import first_hit
 from mini2d._collision.layers import refresh, update_body
+from mini2d._collision.nearby import Touch, shape_at
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SLOWEST_BOUNCE, rebound
 from mini2d._motion.impacts import note_impact
-from mini2d._motion.movers import SAFE_TRAVEL, pull_of
+from mini2d._motion.movers import pull_of
 from mini2d._motion.paths import cross_leg
 from mini2d._motion.workspace import BENT, UNSURE, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
@@ -100,17 +101,9 @@ def _strike(
 @bare_kernel
 def _aim(bodies: Bodies, work: Workspace, place: int, now: float) -> None:
     """Find a flying body's next hit."""
-    flights, mover, row = (
-        work.flights[: bodies.mover_count + 1],
-        bodies.movers[place],
-        bodies.mover_rows[place],
-    )
+    flights, row = work.flights[: bodies.mover_count + 1], bodies.mover_rows[place]
     flight = flights[place]
-    footing, meets_dynamic = (
-        (flight.sunk, flight.up_x, flight.up_y),
-        bodies.bullet[row] and not flight.is_spent,
-    )
-    hit = first_hit(bodies, Cast(int64(row), now, mover.dx, mover.dy, footing, NOBODY, meets_dynamic))
+    hit = first_hit(bodies, place, now, flight.sunk, bodies.bullet[row] and not flight.is_spent)
     flight.target, flight.own, flight.nx, flight.ny = hit.shape, hit.own, hit.x, hit.y
     if hit.shape >= 0:
         flight.target_hits = flights[place_of(bodies, body_of(bodies, hit.shape))].hits
@@ -126,7 +119,6 @@ def take_off(bodies: Bodies, work: Workspace, dt: float) -> None:
     for place in range(size):
         flight, mover, heats[size + place] = work.flights[place], bodies.movers[place], place
         flight.since, flight.time, flight.hits, flight.is_spent = 0.0, math.inf, 0, 0
-        flight.up_x = flight.up_y = 0.0
         # It may have rested, and sagged, before it was fired.
         flight.sunk = min(0.25 * pull_of(mover) * dt * dt, _SAG * mover.min_extent)
     for node in range(size - 1, 0, -1):
@@ -168,8 +160,7 @@ def fly(bodies: Bodies, work: Workspace, dt: float) -> int:
             _aim(bodies, work, place, now)
             continue
         own = int64(rows[place])
-        arrived = Cast(own, now, mover.dx, mover.dy, ADRIFT, NOBODY, True)
-        hit = true_surface(bodies, arrived, Touch(flight.target, flight.own, 0.0, flight.nx, flight.ny))
+        hit = Touch(flight.target, flight.own, now, flight.nx, flight.ny)
         row = int64(body_of(bodies, hit.shape))
         other_place = int64(place_of(bodies, row))
         other, bent = movers[other_place], (place, other_place)
@@ -181,8 +172,7 @@ def fly(bodies: Bodies, work: Workspace, dt: float) -> int:
         if count >= len(work.impacts):
             return count + 1
 
-        flight.up_x, flight.up_y, other.is_flying = hit.x, hit.y, bends == 2
-        flight.sunk = min(max(flight.sunk, hit.amount), 2 * SAFE_TRAVEL * mover.min_extent)
+        other.is_flying = bends == 2
         a, b = shape_at(bodies, hit.shape, now), shape_at(bodies, hit.own, now)
         bounce, grip = max(restitution[row], restitution[own]), math.sqrt(friction[row] * friction[own])
         impulse = _strike(other, mover, hit.x, hit.y, bounce, grip, now, dt)

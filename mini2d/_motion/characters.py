@@ -1,212 +1,270 @@
-"""The kernel of `move_and_slide`. Characters move one after another, so none ends up inside another."""
+"""Moves one character: its ride, its way out of overlaps, its slide, and the bodies that it pushes."""
 
 import math
-from typing import NamedTuple
 
-from numba import int64
+from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, faces_seam, is_compound, place_of, shape_of
-from mini2d._collision.casts import (
-    ADRIFT,
-    NOBODY,
-    Cast,
-    Touch,
-    deepest,
-    first_hit,
-    no_touch,
-    shape_at,
-    true_surface,
+from mini2d._collision.bodies import (
+    Bodies,
+    body_of,
+    faces_seam,
+    place_of,
+    shape_of,
 )
-from mini2d._collision.layers import update_body
+from mini2d._collision.footing import (
+    SHEER,
+    along,
+    cast_from,
+    deepest,
+    dig_out,
+    floor_below,
+    is_step,
+    layers_entered,
+    lift_of,
+    step_over,
+)
+from mini2d._collision.nearby import (
+    NOBODY,
+)
+from mini2d._geometry.cast import PARALLEL
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.surfaces import FLUSH, Line, gap_along
-from mini2d._motion.workspace import Workspace
-from mini2d._runtime.compile import bare_kernel, inline, part, pasted
-from mini2d._runtime.types import Record
+from mini2d._geometry.surfaces import FLUSH
+from mini2d._motion.walkers import (
+    Crowd,
+    add_mover,
+    advance,
+    feet_of,
+    forget_surfaces,
+    get_pair,
+    look_around,
+    meet,
+    set_out,
+    set_pair,
+    stand,
+    start_walker,
+)
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.types import BitMask, Record
 
-_MOST_SLIDES = 24
-_MOST_PUSHES = 8
+MOST_IN_A_ROW = 64  # of pushed bodies
+_MOST_SHOVES = 512  # by one character in one call
+_MOST_TURNS = 64
+_MOST_OVERLAPS = 8
 _BURIED = 0.5  # the share of a min extent past which an overlap is more than a tight fit
-_AXES = (0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0)
-_PARALLEL = 1e-12
-_ROUNDING = 1e-9  # an overlap under this share of a min extent is left alone
-
-
-class Rules(NamedTuple):
-    flat: float  # the cosine of the steepest floor
-    snap: float
 
 
 @inline
-def _lift(character: Record, x: float, y: float) -> float:
-    return character.up[0] * x + character.up[1] * y
+def _may_shove(bodies: Bodies, crowd: Crowd, depth: int, row: int) -> bool:
+    walkers, mass = crowd.walkers, bodies.mass[row]
+    if bodies.static[row] or mass == math.inf or mass > bodies.mass[walkers[0].caster.row]:
+        return False
+    for earlier in range(depth):
+        if walkers[earlier].caster.row == row:
+            return False
+    return row != walkers[depth].pushed and depth < MOST_IN_A_ROW and crowd.shoves < _MOST_SHOVES
 
 
 @inline
-def _along(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
-    """The part of a move that runs along a surface with the normal `x, y`."""
-    run = dy * x - dx * y
-    return -run * y, run * x
+def _on_floor(crowd: Crowd, walker: Record, x: float, y: float) -> tuple[float, float]:
+    """The stride along a floor. That bears the weight, so nothing slips."""
+    dx, dy = along(walker.stride[0], walker.stride[1], x, y)
+    if crowd.constant_speed and (dx != 0 or dy != 0):
+        scale = length(walker.stride[0], walker.stride[1]) / length(dx, dy)
+        return scale * dx, scale * dy
+    return dx, dy
 
 
 @inline
-def _cast_of(character: Record, dx: float, dy: float, footing: Line, skipped: int) -> Cast:
-    return Cast(character.row, 0.0, dx, dy, footing, int64(skipped), True)
-
-
-@inline
-def _deepest(bodies: Bodies, character: Record) -> Touch:
-    return deepest(bodies, _cast_of(character, 0.0, 0.0, ADRIFT, NOBODY), no_touch(), bodies.last_dt)
-
-
-@part
-def _meet(character: Record, rules: Rules, row: int, x: float, y: float) -> None:
-    lift = _lift(character, x, y)
-    character.hit, character.normal[0], character.normal[1] = row, x + 0.0, y + 0.0
-    if lift >= rules.flat:
-        character.on_floor, character.floor = True, row
-    elif lift <= -rules.flat:
-        character.on_ceiling = True
-    else:
-        character.on_wall = True
+def _spend(walker: Record, share: float) -> None:
+    for axis in range(2):
+        walker.move[axis] *= 1 - share
+        walker.arrival[axis] *= 1 - share
+        walker.stride[axis] *= 1 - share
 
 
 @bare_kernel
-def _slide(bodies: Bodies, character: Record, rules: Rules, dx: float, dy: float, pusher: int) -> None:
-    """Move as far as surfaces allow. With no `pusher` the move is the character's own, and it has feet."""
-    mover = bodies.movers[place_of(bodies, character.row)]
-    footing, last_x, last_y = ADRIFT, 0.0, 0.0
-    lift = _lift(character, dx, dy)
-    is_falling, stride_x, stride_y = (
-        pusher < 0 and lift < 0,
-        dx - lift * character.up[0],
-        dy - lift * character.up[1],
-    )
-    for _turn in range(_MOST_SLIDES):
-        if dx == 0 and dy == 0:
-            return
-        cast = _cast_of(character, dx, dy, footing, pusher)
-        hit = first_hit(bodies, cast)
-        time = hit.amount
-        mover.offset_x, mover.offset_y = mover.offset_x + time * dx, mover.offset_y + time * dy
+def _climb(bodies: Bodies, crowd: Crowd, walker: Record) -> bool:
+    """Take the stride onto a step, as far as it goes."""
+    dx, dy = get_pair(walker.stride)
+    landing, x, y = step_over(bodies, walker.caster, feet_of(crowd, walker), dx, dy)
+    if landing.amount == 0:
+        return False
+    advance(bodies, crowd, walker, x, y)
+    if landing.shape >= 0:
+        meet(bodies, crowd, walker, landing, True)
+    set_pair(walker.move, dx, dy)
+    set_pair(walker.arrival, dx, dy)
+    set_pair(walker.last, 0.0, 0.0)
+    _spend(walker, landing.amount)
+    return True
+
+
+@bare_kernel
+def _slide(bodies: Bodies, crowd: Crowd, depth: int) -> bool:
+    """Move a walker as far as surfaces allow. It returns True if a body in its way must be pushed first."""
+    walker = crowd.walkers[depth]
+    caster, feet = walker.caster, feet_of(crowd, walker)
+    while walker.turns < _MOST_TURNS and (walker.move[0] != 0 or walker.move[1] != 0):
+        (dx, dy), walker.turns = get_pair(walker.move), walker.turns + 1
+        hit = cast_from(bodies, caster, 0.0, 0.0, dx, dy)
+        advance(bodies, crowd, walker, hit.amount * dx, hit.amount * dy)
         if hit.shape < 0:
-            return
-        shape, _, depth, x, y = true_surface(bodies, cast, hit)
-        row, footing = int64(body_of(bodies, shape)), (max(footing[0], depth), x, y)
-        has_moved = time * length(dx, dy) > FLUSH * mover.min_extent
-        dx, dy, stride_x, stride_y = (
-            (1 - time) * dx,
-            (1 - time) * dy,
-            (1 - time) * stride_x,
-            (1 - time) * stride_y,
-        )
-        if time < 1 and dx * x + dy * y >= -_PARALLEL * length(dx, dy):
-            if dx * x + dy * y < 0:
-                dx, dy = _along(dx, dy, x, y)
+            break
+        (_, _, time, x, y), caster.skipped = hit, NOBODY  # a ride that is bent may lead into its floor
+        has_moved, lift = time * length(dx, dy) > FLUSH * caster.extent, lift_of(feet, x, y)
+        _spend(walker, time)
+        dx, dy = get_pair(walker.move)
+        if has_moved:
+            set_pair(walker.arrival, dx, dy)
+        if time < 1 and dx * x + dy * y >= -PARALLEL * length(dx, dy):  # a point has drifted
+            set_pair(walker.move, *along(dx, dy, x, y))
             continue
-        _meet(character, rules, row, x, y)
-        drop = min(_lift(character, dx, dy), 0.0)
-        if is_falling and _lift(character, x, y) >= rules.flat:  # a floor bears the weight, so nothing slips
-            dx, dy = _along(stride_x, stride_y, x, y)
-        else:
-            dx, dy = _along(dx, dy, x, y)
-            if is_falling and _lift(character, dx, dy) > 0:  # too steep to walk up
-                dx, dy = _along(drop * character.up[0], drop * character.up[1], x, y)
-        if not has_moved and dx * last_x + dy * last_y < -_PARALLEL * length(dx, dy):
-            return  # in a corner
-        last_x, last_y = x, y
 
+        is_felt = True
+        is_floor, is_ahead = lift >= feet.flat, walker.stride[0] * x + walker.stride[1] * y < 0
+        if abs(lift) < feet.flat:
+            row = int64(body_of(bodies, hit.shape))
+            if is_ahead and walker.may_push and _may_shove(bodies, crowd, depth, row):
+                walker.pushed, walker.has_given_way = row, True
+                meet(bodies, crowd, walker, hit, False)
+                return True
+            may_step = feet.step_height > 0 and walker.has_feet and (walker.is_grounded or lift > SHEER)
+            if may_step and is_step(bodies, caster, feet, hit, 0.0, 0.0):
+                if is_ahead and _climb(bodies, crowd, walker):
+                    continue
+                is_floor = lift > SHEER
+                is_felt = is_floor or length(walker.stride[0], walker.stride[1]) > 2 * FLUSH * caster.extent
+        earlier, (earlier_x, earlier_y) = walker.hit, get_pair(walker.normal)
+        if is_felt:  # a step that its stride only just reaches is no wall
+            meet(bodies, crowd, walker, hit, is_floor)
 
-@pasted
-def _dig_out(bodies: Bodies, character: Record, rules: Rules) -> None:
-    """Go to the nearest free spot straight along an axis, if there is one within a few solids."""
-    mover = bodies.movers[place_of(bodies, character.row)]
-    start_x, start_y, best = mover.offset_x, mover.offset_y, (math.inf, NOBODY, 0.0, 0.0)
-    for x, y in _AXES:
-        distance, last = 0.0, NOBODY
-        for _solid in range(2 * _MOST_PUSHES):
-            mover.offset_x, mover.offset_y = start_x + distance * x, start_y + distance * y
-            solid = _deepest(bodies, character)
-            if solid.amount <= FLUSH * mover.min_extent:
-                best = (distance, last, x, y) if distance < best[0] else best
-                break
-            gap = gap_along(
-                shape_at(bodies, solid.shape, 0.0), shape_at(bodies, solid.own, 0.0), x, y, bodies.vertices
-            )
-            distance, last = distance - gap, int64(body_of(bodies, solid.shape))
-    distance, last, x, y = best
-    mover.offset_x, mover.offset_y = start_x, start_y
-    if last >= 0:
-        mover.offset_x, mover.offset_y = start_x + distance * x, start_y + distance * y
-        _meet(character, rules, last, x, y)
-
-
-@pasted
-def _leave_overlaps(bodies: Bodies, character: Record, rules: Rules) -> None:
-    """The deepest overlap goes first, and that is the inside of a seam only for a body that is buried."""
-    mover = bodies.movers[place_of(bodies, character.row)]
-    for _push in range(_MOST_PUSHES):
-        shape, _, depth, x, y = _deepest(bodies, character)
-        if depth <= _ROUNDING * mover.min_extent:
-            return
-        row = int64(body_of(bodies, shape))
-        if bodies.static[row] and depth > _BURIED * mover.min_extent:
-            # The way out of one piece of a compound may lead into another.
-            is_blocked = is_compound(bodies, row) and faces_seam(bodies, shape_of(bodies, shape), x, y)
-            if (
-                is_blocked
-                or first_hit(bodies, _cast_of(character, depth * x, depth * y, ADRIFT, row)).shape >= 0
-            ):
-                _dig_out(bodies, character, rules)
-                return
-        _slide(bodies, character, rules, depth * x, depth * y, row)
-        if character.wish[0] * x + character.wish[1] * y <= 0:
-            _meet(character, rules, row, x, y)
-
-
-@pasted
-def _find_floor(bodies: Bodies, character: Record, rules: Rules, snap: float) -> None:
-    """Stand on a floor that is underfoot, or step down to one within `snap`."""
-    mover = bodies.movers[place_of(bodies, character.row)]
-    reach = snap + max(FLUSH * mover.min_extent, _ROUNDING * length(character.wish[0], character.wish[1]))
-    dx, dy = -reach * character.up[0], -reach * character.up[1]
-    cast = _cast_of(character, dx, dy, ADRIFT, NOBODY)
-    hit = first_hit(bodies, cast)
-    time = hit.amount
-    if hit.shape >= 0 and _lift(character, hit.x, hit.y) < rules.flat:
-        start_x, start_y = mover.offset_x, mover.offset_y
-        mover.offset_x, mover.offset_y = start_x + time * dx, start_y + time * dy
-        hit = true_surface(bodies, cast, hit)
-        mover.offset_x, mover.offset_y = start_x, start_y
-    if hit.shape >= 0 and _lift(character, hit.x, hit.y) >= rules.flat:
-        character.on_floor, character.floor = True, body_of(bodies, hit.shape)
-        if snap > 0:
-            mover.offset_x += time * dx
-            mover.offset_y += time * dy
+        # It bends the move that it arrived with, so the order in which it meets a corner's sides is all one.
+        dx, dy = along(walker.arrival[0], walker.arrival[1], x, y)
+        if is_floor and (walker.is_falling or (walker.has_feet and crowd.constant_speed)):
+            dx, dy = _on_floor(crowd, walker, x, y)
+        elif walker.is_falling and lift_of(feet, dx, dy) > 0:  # too steep to walk up
+            drop = min(lift_of(feet, walker.arrival[0], walker.arrival[1]), 0.0)
+            dx, dy = along(drop * feet.up_x, drop * feet.up_y, x, y)
+        if not has_moved and dx * walker.last[0] + dy * walker.last[1] < -PARALLEL * length(dx, dy):
+            if is_floor and earlier >= 0:  # it is in a corner, and the floor is not what stopped it
+                walker.hit = earlier
+                set_pair(walker.normal, earlier_x, earlier_y)
+            break
+        set_pair(walker.move, dx, dy)
+        set_pair(walker.last, x, y)
+    return False
 
 
 @bare_kernel
-def slide_characters(
-    bodies: Bodies, work: Workspace, start: int, stop: int, flat: float, snap: float
-) -> None:
-    """Add each character's move to its mover's offset, and fill in what came of it."""
-    rules = Rules(flat, snap)
-    for place in range(start, stop):
-        character, mover = work.characters[place], bodies.movers[place]
-        stood_on = character.floor
-        if stood_on >= 0 and (character.carry[0] != 0 or character.carry[1] != 0):
-            _slide(bodies, character, rules, character.carry[0], character.carry[1], stood_on)
-        character.floor, character.hit = -1, -1
-        character.on_floor = character.on_wall = character.on_ceiling = False
-        character.normal[0] = character.normal[1] = 0.0
-        _leave_overlaps(bodies, character, rules)
-        _slide(bodies, character, rules, character.wish[0], character.wish[1], NOBODY)
-        reach = snap if stood_on >= 0 or character.on_floor else 0.0
-        if _lift(character, character.wish[0], character.wish[1]) <= 0 and (
-            reach > 0 or not character.on_floor
+def _shove(bodies: Bodies, crowd: Crowd, depth: int) -> None:
+    """Start the body that a walker pushes: along the ground, or in a view from above straight away."""
+    pusher, walker = crowd.walkers[depth], crowd.walkers[depth + 1]
+    (dx, dy), (up_x, up_y), row = get_pair(pusher.stride), get_pair(pusher.up), pusher.pushed
+    if up_x == 0 and up_y == 0:
+        closing = pusher.move[0] * pusher.normal[0] + pusher.move[1] * pusher.normal[1]
+        dx, dy = closing * pusher.normal[0], closing * pusher.normal[1]
+    if place_of(bodies, row) == uint64(bodies.mover_count):
+        add_mover(bodies, row)
+    place = int64(place_of(bodies, row))
+    start_walker(bodies, walker, place, up_x, up_y, bodies.movers[place].padding + 1.1 * length(dx, dy))
+    set_out(walker, dx, dy)
+    walker.has_feet = walker.is_falling = walker.may_push = True
+    crowd.shoves += 1
+
+
+@inline
+def _walk(bodies: Bodies, crowd: Crowd) -> None:
+    """Slide the character. A walker that meets a body to push waits until that has had its own slide."""
+    depth, crowd.shoves = int64(0), 0
+    while depth >= 0:
+        if _slide(bodies, crowd, depth):
+            _shove(bodies, crowd, depth)
+            depth += 1
+            continue
+        depth -= 1
+        if depth >= 0:
+            pusher, pushed = crowd.walkers[depth], crowd.walkers[depth + 1]
+            pusher.has_given_way = not pushed.on_wall
+            pusher.caster.work += pushed.caster.work
+            look_around(bodies, pusher, pusher.listed_reach)
+
+
+@inline
+def _leave_overlaps(bodies: Bodies, crowd: Crowd, wish_x: float, wish_y: float, clear_of: int) -> None:
+    walker = crowd.walkers[0]
+    caster, mover = walker.caster, bodies.movers[walker.place]
+    for _overlap in range(_MOST_OVERLAPS):
+        solid = deepest(bodies, caster, 0.0, 0.0, clear_of)
+        shape, _, depth, x, y = solid
+        if shape < 0:
+            return
+        is_deep = bodies.static[body_of(bodies, shape)] and depth > _BURIED * caster.extent
+        if is_deep and (
+            faces_seam(bodies, shape_of(bodies, shape), x, y)
+            or cast_from(bodies, caster, 0.0, 0.0, depth * x, depth * y).shape >= 0
         ):
-            _find_floor(bodies, character, rules, reach)
-        strayed = max(abs(mover.offset_x), abs(mover.offset_y))
-        if strayed > mover.padding:  # or those who come after would not find it
-            mover.padding = strayed * (1 + 1e-9)
-            update_body(bodies, character.row)
+            spot = dig_out(bodies, caster)
+            if spot.shape >= 0:
+                advance(bodies, crowd, walker, spot.amount * spot.x, spot.amount * spot.y)
+                meet(bodies, crowd, walker, spot, False)
+            return
+        start_x, start_y = mover.offset_x, mover.offset_y
+        set_out(walker, depth * x, depth * y)
+        _slide(bodies, crowd, 0)
+        if wish_x * x + wish_y * y <= 0:
+            meet(bodies, crowd, walker, solid, False)
+        if (mover.offset_x - start_x) * x + (mover.offset_y - start_y) * y <= FLUSH * depth:
+            return  # it is hemmed in
+
+
+@bare_kernel
+def move_character(
+    bodies: Bodies,
+    crowd: Crowd,
+    wish: tuple[float, float],
+    floor: int,
+    carry: tuple[float, float],
+    clear_of: BitMask,
+) -> int:
+    """Move the first walker, which stood on the row `floor`. Returns the layers that it is now `clear_of`."""
+    walker, (dx, dy) = crowd.walkers[0], wish
+    caster, walker.step_height = walker.caster, crowd.step_height
+    if carry[0] != 0 or carry[1] != 0:
+        caster.skipped = floor
+        set_out(walker, carry[0], carry[1])
+        _slide(bodies, crowd, 0)
+        forget_surfaces(walker)
+        caster.skipped = NOBODY
+    _leave_overlaps(bodies, crowd, dx, dy, clear_of)
+
+    feet, slack = feet_of(crowd, walker), max(FLUSH * caster.extent, 1e-9 * length(dx, dy))
+    lift = lift_of(feet, dx, dy)
+    set_out(walker, dx, dy)
+    set_pair(walker.stride, dx - lift * feet.up_x, dy - lift * feet.up_y)
+    walker.has_feet = lift <= 0 and (feet.up_x != 0 or feet.up_y != 0)
+    walker.is_falling, walker.is_grounded, walker.may_push = (
+        lift < 0,
+        walker.on_floor or floor >= 0,
+        crowd.push,
+    )
+    if walker.has_feet and (crowd.constant_speed or (crowd.step_height > 0 and not walker.is_grounded)):
+        ground = floor_below(bodies, caster, feet, 0.0, slack)
+        walker.is_grounded |= ground.shape >= 0
+        if ground.shape >= 0 and crowd.constant_speed:  # or it would stride out level over a slope going down
+            set_pair(walker.move, *_on_floor(crowd, walker, ground.x, ground.y))
+            if walker.is_falling:
+                meet(bodies, crowd, walker, ground, True)
+    if walker.move[0] == 0 and walker.move[1] == 0:
+        advance(bodies, crowd, walker, 0.0, 0.0)  # for the triggers that it stands in
+    _walk(bodies, crowd)
+
+    snap = crowd.snap if walker.is_grounded else 0.0
+    if walker.has_feet and (snap > 0 or not walker.on_floor):
+        ground = floor_below(bodies, caster, feet, snap, slack)
+        if ground.shape >= 0:
+            stand(bodies, walker, ground)
+            if snap > 0:
+                advance(bodies, crowd, walker, -ground.amount * feet.up_x, -ground.amount * feet.up_y)
+    mover, mask = bodies.movers[walker.place], bodies.mask[caster.row]
+    is_listed = max(abs(mover.offset_x), abs(mover.offset_y)) < walker.listed_reach
+    return mask if is_listed and caster.one_ways == 0 else mask & ~layers_entered(bodies, caster)

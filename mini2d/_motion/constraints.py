@@ -5,28 +5,27 @@ import math
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, faces_seam, has_compounds, is_compound, shape_of
+from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
+from mini2d._collision.events import was_touching
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between
-from mini2d._geometry.shape import CIRCLE, Shape, is_upright, shifted
+from mini2d._geometry.minkowski import length
+from mini2d._geometry.shape import CIRCLE, shifted
 from mini2d._geometry.surfaces import (
-    FLUSH,
-    SAME_WAY,
     SUNK,
     Line,
     faces,
     gap_along,
-    hides,
     is_one_way,
-    out_of_seam,
     way_across,
 )
 from mini2d._motion.discs import BLOCK, CROWDED, disc_lines, list_discs
+from mini2d._motion.movers import checksum_of
 from mini2d._motion.workspace import Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part, pasted
 from mini2d._runtime.lanes import first_at_least
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Bits, Floats, Record, Records, Rows
+from mini2d._runtime.types import Bits, Record
 from mini2d._runtime.vector import lane, load, lowest_bit
 from mini2d._spatial.collect import halves_of
 
@@ -72,82 +71,43 @@ def _line_at_impact(bodies: Bodies, first: int, second: int, dx: float, dy: floa
     return math.inf if time == math.inf else -time * (x * dx + y * dy), x, y
 
 
-@part
-def _passes(one_way: Floats, row: int, line: Line, dx: float, dy: float, depth: float) -> bool:
-    """Whether a body that moves by `dx, dy` against `row`, and may be `depth` deep in it, goes through."""
+@bare_kernel
+def _passes(bodies: Bodies, row: int, other: int, line: Line, closing: float, depth: float) -> bool:
+    """Whether the body `other` goes through `row`. It is inside if it is more than `depth` deep in it.
+
+    But if the last step left it outside, just where it is now, then a lift has come up to it.
+    """
     gap, x, y = line
-    if not is_one_way(one_way, row):
+    if not is_one_way(bodies.one_way, row):
         return False
-    is_leaving = gap < 0 and depth < math.inf and x * dx + y * dy > 0
-    return is_leaving or gap < -depth or not faces(one_way, row, x, y)
-
-
-@inline
-def _ground(constraint: Record, place: int) -> tuple[int, int, int, float]:
-    """A mover's shape, the other end's shape and place, and the sign that turns the normal out of that."""
-    first, second = halves_of(constraint.key)
-    return (
-        (second, first, constraint.a, 1.0) if constraint.b == place else (first, second, constraint.b, -1.0)
-    )
-
-
-@part
-def _onto_ramp(ramp: Shape, body: Shape, floor: Line, dx: float, dy: float, vertices: Floats) -> Line:
-    """The line that a body would meet if it had not sagged into the floor, below the foot of the ramp."""
-    lift, up_x, up_y = floor
-    down = min(dx * up_x + dy * up_y, 0.0)
-    lifted = shifted(body, lift * up_x, lift * up_y)
-    time, x, y = cast_shape(
-        lifted, ramp, dx - down * up_x, dy - down * up_y, rounding_slop(body, ramp), vertices
-    )
-    if time == math.inf:
-        return math.inf, x, y
-    return gap_along(ramp, body, x, y, vertices), x, y
+    if gap < -depth and (
+        bodies.checksum[other] != checksum_of(bodies, other) or was_touching(bodies, row, other)
+    ):
+        return True
+    is_leaving = -depth <= gap < 0 and depth < math.inf and closing < 0
+    return is_leaving or not faces(bodies.one_way, row, x, y)
 
 
 @bare_kernel
-def _smooth_seams(bodies: Bodies, constraints: Records, place: int, first: int, after: Rows) -> None:
-    """In a body's chain of constraints, cut any that another's surface hides."""
-    movers, vertices = bodies.movers, bodies.vertices
-    extent, index = movers[place].min_extent, first
-    while index >= 0:
-        constraint = constraints[index]
-        own, number, ground, sign = _ground(constraint, place)
-        shape, other_index = shape_of(bodies, number), first
-        while other_index >= 0 and constraint.gap < math.inf:
-            other = constraints[other_index]
-            other_own, other_number, other_ground, other_sign = _ground(other, place)
-            x, y = other_sign * other.nx, other_sign * other.ny
-            agreement = sign * (constraint.nx * x + constraint.ny * y)
-            one, two = movers[ground], movers[other_ground]
-            is_rigid = ground == other_ground or one.inverse_mass + two.inverse_mass == 0
-            is_one_surface = own == other_own and is_rigid and one.dx == two.dx and one.dy == two.dy
-            is_rival = other.gap < math.inf and agreement < SAME_WAY
-            if is_rival and own != other_own and number == other_number:  # the seam is the body's own
-                if hides(shape_of(bodies, other_own), -x, -y, shape_of(bodies, own), extent, vertices):
-                    constraint.gap = math.inf
-            elif is_rival and is_one_surface:
-                surface = shape_of(bodies, other_number)
-                if hides(surface, x, y, shape, extent, vertices):
-                    constraint.gap = math.inf
-                elif other.gap <= FLUSH * extent:
-                    body = shape_of(bodies, own)
-                    line = math.inf, x, y
-                    if max(constraint.gap, other.gap) < 0:
-                        line = out_of_seam(
-                            shape, surface, body, sign * constraint.nx, sign * constraint.ny, extent, vertices
-                        )
-                    if (
-                        line[0] == math.inf
-                        and not is_upright(shape)
-                        and min(constraint.gap, other.gap) > -SUNK * extent
-                    ):
-                        dx, dy = movers[place].dx - one.dx, movers[place].dy - one.dy
-                        line = _onto_ramp(shape, body, (FLUSH * extent - other.gap, x, y), dx, dy, vertices)
-                    if line[0] < math.inf:
-                        constraint.gap, constraint.nx, constraint.ny = line[0], sign * line[1], sign * line[2]
-            other_index = after[other_index]
-        index = after[index]
+def _over_flank(
+    bodies: Bodies, first: int, second: int, line: Line, dx: float, dy: float, lift: float
+) -> Line:
+    """In place of a one-way body's flank, the line that the other would meet if it had not sagged."""
+    is_first = is_one_way(bodies.one_way, body_of(bodies, first))
+    row, sign = (body_of(bodies, first), 1.0) if is_first else (body_of(bodies, second), -1.0)
+    if faces(bodies.one_way, row, sign * line[1], sign * line[2]):
+        return line
+    a, b, up_x, up_y = (
+        shape_of(bodies, first),
+        shape_of(bodies, second),
+        bodies.one_way[row, 0],
+        bodies.one_way[row, 1],
+    )
+    lift *= sign / length(up_x, up_y)
+    time, x, y = cast_shape(
+        shifted(b, lift * up_x, lift * up_y), a, dx, dy, rounding_slop(a, b), bodies.vertices
+    )
+    return line if time == math.inf else (gap_along(a, b, x, y, bodies.vertices), x, y)
 
 
 @inline
@@ -159,19 +119,12 @@ def _recall(bodies: Bodies, constraint: Record, old: int) -> int:
         ):  # whether it is there is anyone's guess, so that takes no branch
             is_there = bodies.pressed[old] == constraint.key
             found = load(bodies.impulses, 3 * old, 2) * (1.0 * is_there) + 0.0
-            constraint.usual_dt = bodies.impulses[old, 2] * is_there
+            constraint.softness = bodies.impulses[old, 2] * is_there
             constraint.normal_impulse, constraint.tangent_impulse = lane(found, 0), lane(found, 1)
             return old + uint64(is_there)
         old += uint64(1)
-    constraint.normal_impulse = constraint.tangent_impulse = constraint.usual_dt = 0.0
+    constraint.normal_impulse = constraint.tangent_impulse = constraint.softness = 0.0
     return old
-
-
-@part
-def _is_on_seam(bodies: Bodies, first: int, second: int, x: float, y: float) -> bool:
-    return faces_seam(bodies, shape_of(bodies, first), x, y) or faces_seam(
-        bodies, shape_of(bodies, second), -x, -y
-    )
 
 
 @part
@@ -198,15 +151,15 @@ def _draw(bodies: Bodies, a: Record, b: Record, dt: float, constraint: Record) -
             return False
     elif gap + min(x * dx + y * dy, 0.0) > a.reach + b.reach:
         return False
-    if has_compounds(bodies) and gap > -SUNK * extent and _is_on_seam(bodies, first, second, x, y):
-        return False
 
     fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * dt * dt
     if is_one_way(one_way, row_a) | is_one_way(one_way, row_b):
         depth = math.inf if constraint.normal_impulse > 0 else SUNK * extent + fall
-        if _passes(one_way, row_a, (gap, x, y), dx, dy, depth):
+        gap, x, y = _over_flank(bodies, first, second, (gap, x, y), dx, dy, SUNK * extent)
+        closing = -(x * dx + y * dy)
+        if _passes(bodies, row_a, row_b, (gap, x, y), closing, depth):
             return False
-        if _passes(one_way, row_b, (gap, -x, -y), -dx, -dy, depth):
+        if _passes(bodies, row_b, row_a, (gap, -x, -y), closing, depth):
             return False
     skin = max(0.25 * fall - extent, 0.0)  # lest a point sag through a line, or be rounded through it
     if extent == 0:
@@ -280,16 +233,3 @@ def find_constraints(bodies: Bodies, work: Workspace, keys: Bits, dt: float, sta
     for index in range(int64(count), stop):
         constraints[index].a = constraints[index].b = bodies.mover_count
         constraints[index].gap, work.after[index] = math.inf, -1
-
-
-@bare_kernel
-def chain_constraints(bodies: Bodies, work: Workspace) -> None:
-    """Turn the places in `work.after` into each body's chain, and smooth the seams in that."""
-    first, after = work.first, work.after
-    for index in range(work.constraint_count):
-        pushed = after[index]
-        if pushed >= 0:
-            after[index], first[pushed] = first[pushed], index
-    for place in range(bodies.mover_count):
-        if first[place] >= 0 and after[first[place]] >= 0:
-            _smooth_seams(bodies, work.constraints, place, first[place], after)

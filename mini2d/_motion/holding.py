@@ -8,28 +8,42 @@ import math
 
 from numba import uint64
 
-from mini2d._collision.bodies import Bodies
-from mini2d._geometry.surfaces import SUNK, Line
+from mini2d._collision.bodies import Bodies, body_of
+from mini2d._geometry.surfaces import SUNK, Line, is_one_way
 from mini2d._motion.bounces import restitution_of
 from mini2d._motion.islands import CRUSHED
 from mini2d._motion.workspace import DEFLECTED, HELD, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Record
+from mini2d._spatial.collect import halves_of
 
 GIVE = 0.03  # the share of a min extent past which the solver takes a wall or a platform as rigid
 
 _DEEPEST = 0.035  # in a static body
+_TINY = 1e-150  # as an impulse, it only has a constraint remembered
+
+
+@inline
+def _is_with_one_way(bodies: Bodies, constraint: Record, place: int) -> bool:
+    first, second = halves_of(constraint.key)
+    return is_one_way(bodies.one_way, body_of(bodies, first if constraint.b == place else second))
 
 
 @part
 def _line(bodies: Bodies, constraint: Record, place: int) -> Line:
-    """The least move that a constraint allows a body along its normal, and that normal."""
+    """The least move that a constraint allows a body along its normal, and that normal.
+
+    A one-way lift that was moved by position must raise the body at once, or it would soon be through.
+    """
     other, sign = (constraint.a, 1.0) if constraint.b == place else (constraint.b, -1.0)
     ground, x, y = bodies.movers[other], sign * constraint.nx, sign * constraint.ny
     if ground.inverse_mass > 0 or constraint.gap == math.inf:
         return -math.inf, x, y
-    depth = (_DEEPEST if other == bodies.mover_count else CRUSHED) * bodies.movers[place].min_extent
-    return min(-depth - constraint.gap, 0.0) + (ground.dx * x + ground.dy * y), x, y
+    extent = bodies.movers[place].min_extent
+    least = min(-(_DEEPEST if other == bodies.mover_count else CRUSHED) * extent - constraint.gap, 0.0)
+    if constraint.gap < -SUNK * extent and _is_with_one_way(bodies, constraint, place):
+        least = -_DEEPEST * extent - constraint.gap
+    return least + (ground.dx * x + ground.dy * y), x, y
 
 
 @inline
@@ -46,7 +60,10 @@ def review(bodies: Bodies, work: Workspace, place: int, stray: float) -> None:
     mover, index = bodies.movers[place], work.first[place]
     _mark_deflected(work, mover, place, stray)
     while index >= 0:
-        least, x, y = _line(bodies, work.constraints[index], place)
+        constraint = work.constraints[index]
+        least, x, y = _line(bodies, constraint, place)
+        if least > -math.inf and _is_with_one_way(bodies, constraint, place):
+            constraint.normal_impulse = max(constraint.normal_impulse, _TINY)
         if mover.dx * x + mover.dy * y < least:
             work.marks[place] |= HELD
             work.has_held = True
@@ -69,7 +86,7 @@ def _static_line(bodies: Bodies, constraint: Record, place: int, of_velocity: bo
         slack = 0.5 * _DEEPEST * mover.min_extent + 1e-9 * (abs(mover.dx) + abs(mover.dy))
         is_stopped = mover.dx * x + mover.dy * y <= least + slack and restitution_of(bodies, constraint) < 1
         least = 0.0 if is_stopped else -math.inf
-    return least, x, y
+    return min(least, 0.0), x, y
 
 
 @part
@@ -105,9 +122,10 @@ def hold_back(bodies: Bodies, work: Workspace) -> None:
         mover, index = bodies.movers[place], work.first[place]
         old_x, old_y = mover.dx, mover.dy
         while index >= 0:
-            least, x, y = _line(bodies, work.constraints[index], uint64(place))
-            if not _is_static(bodies, work.constraints[index]):
-                excess = max(least - (mover.dx * x + mover.dy * y), 0.0)
+            constraint = work.constraints[index]
+            least, x, y = _line(bodies, constraint, uint64(place))
+            excess = least - (mover.dx * x + mover.dy * y)
+            if excess > 0 and (least > 0 or not _is_static(bodies, constraint)):
                 mover.dx, mover.dy = mover.dx + excess * x, mover.dy + excess * y
             index = work.after[index]
         mover.dx, mover.dy = _nearest_allowed(bodies, work, place, mover.dx, mover.dy, False)

@@ -10,7 +10,7 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._motion.batches import LEAK, RECOVERY
+from mini2d._motion.batches import DAMPED_LEAK, LEAK, RECOVERY
 from mini2d._motion.workspace import Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Record, Records
@@ -23,10 +23,11 @@ _SAG = 0.004  # the share of a min extent by which a constraint may give under i
 _EFFORT = 1 << 15  # constraints times substeps, past which an island gets no more for its weight,
 _SHOVING_EFFORT = 1 << 9  # or for a shove
 _SUBSTEPS_PER_SHOVE = 20  # for each constraint, of a shove by one min extent a step
-_LONGEST = 1.3  # of a substep, over that which its island is used to. A stiffer spring would ring.
-_MOST_FINER = 8  # times its usual substeps that an island takes in a long step
-_EASE = 0.005  # min extents a step that a pile rises or sinks while it gets used to another dt,
-_LEAST_EASE = 0.002  # or else this share of its sag
+_FIRMEST = 1.7  # a stiffer spring would ring
+_TINY = 1e-300
+_MOST_FINER = 8  # times its planned substeps that an island takes in a long step
+_EASE = 0.005  # of the speed of a fall by a min extent: how fast a pile may rise or sink,
+_LEAST_EASE = 0.002  # or else this share of its sag a step
 
 
 @inline
@@ -44,7 +45,7 @@ def _join(bodies: Bodies, work: Workspace) -> None:
     for place in range(bodies.mover_count + 1):
         member, mover = members[place], bodies.movers[place]
         member.root, member.degree, member.block = place, 0, -1
-        member.push_x = member.push_y = member.load = member.usual_dt = 0.0
+        member.push_x = member.push_y = member.load = member.softness = 0.0
         member.inverse_mass = mover.inverse_mass
         member.min_extent = mover.min_extent if mover.inverse_mass > 0 else math.inf
     for index in range(work.constraint_count):
@@ -64,8 +65,9 @@ def _join(bodies: Bodies, work: Workspace) -> None:
         two.push_x, two.push_y = two.push_x + (1 - share) * x, two.push_y + (1 - share) * y
         two.degree += 1
         pushed = one if one.inverse_mass > 0 else two
+        is_greater = constraint.normal_impulse > pushed.load
+        pushed.softness = constraint.softness if is_greater else pushed.softness
         pushed.load = max(pushed.load, constraint.normal_impulse)
-        pushed.usual_dt = max(pushed.usual_dt, constraint.usual_dt)
         if (one.inverse_mass > 0) & (two.inverse_mass > 0) and one.root != two.root:
             a, b = _root(members, a), _root(members, b)
             members[max(a, b)].root = min(a, b)
@@ -87,14 +89,15 @@ def _measure(bodies: Bodies, work: Workspace, dt: float) -> None:
         island = work.islands[member.root]
         if member.root == place:
             island.constraints = island.weight = island.heaviest = island.strain = island.allowance = 0.0
-            island.load = island.usual_dt = island.shove = 0.0
+            island.load = island.softness = island.shove = island.pull = 0.0
             island.lightest = island.min_extent = math.inf
         mass, pull = 1 / mover.inverse_mass, mover.gx**2 + mover.gy**2
         island.constraints += 0.5 * member.degree
         island.weight += mass * math.sqrt(pull)
         island.lightest, island.heaviest = min(island.lightest, mass), max(island.heaviest, mass)
         island.min_extent = min(island.min_extent, mover.min_extent)
-        island.load, island.usual_dt = max(island.load, member.load), max(island.usual_dt, member.usual_dt)
+        island.softness = member.softness if member.load > island.load else island.softness
+        island.load, island.pull = max(island.load, member.load), max(island.pull, pull)
         island.strain += mass * (member.push_x**2 + member.push_y**2)
         island.allowance += mass * (4 * pull + (mover.vx**2 + mover.vy**2) / (dt * dt))
         if bodies.restitution[uint64(bodies.mover_rows[place])] == 0:
@@ -102,58 +105,56 @@ def _measure(bodies: Bodies, work: Workspace, dt: float) -> None:
             island.shove = max(island.shove, abs(mover.dx - first.dx) + abs(mover.dy - first.dy))
 
 
-@part
-def _substeps(island: Record, dt: float) -> int:
-    substeps = int64(FEWEST_SUBSTEPS)
-    if island.constraints <= 1:
-        return substeps
-    bearing = island.weight * dt * dt / (island.lightest * _SAG * island.min_extent) if island.weight else 0.0
-    wanted = max(bearing, 16 * island.heaviest / island.lightest)
-    # A shove crosses about one contact a substep, and the bodies behind it go on closing meanwhile.
-    crossing = _SUBSTEPS_PER_SHOVE * island.constraints * island.shove / island.min_extent
-    while substeps < MOST_SUBSTEPS:
-        effort = 2 * substeps * island.constraints
-        if not (
-            (substeps**2 < wanted and effort <= _EFFORT)
-            or (substeps < crossing and effort <= _SHOVING_EFFORT)
-        ):
-            break
+@inline
+def _doubled(substeps: int, wanted: float, most: float) -> int:
+    while substeps < min(wanted, MOST_SUBSTEPS) and 2 * substeps <= most:
         substeps *= 2
     return substeps
 
 
+@part
+def _planned_substeps(island: Record, dt: float) -> int:
+    substeps = int64(FEWEST_SUBSTEPS)
+    if island.constraints <= 1:
+        return substeps
+    bearing = island.weight * dt * dt / (island.lightest * _SAG * island.min_extent) if island.weight else 0.0
+    wanted = math.sqrt(max(bearing, 16 * island.heaviest / island.lightest))
+    # A shove crosses about one contact a substep, and the bodies behind it go on closing meanwhile.
+    crossing = _SUBSTEPS_PER_SHOVE * island.constraints * island.shove / island.min_extent
+    substeps = _doubled(substeps, wanted, _EFFORT / island.constraints)
+    return _doubled(substeps, crossing, _SHOVING_EFFORT / island.constraints)
+
+
 @inline
-def _eased(island: Record, substeps: int, dt: float, wanted: float) -> float:
-    """An island's usual dt, moved toward the `wanted` one. Its sag follows the square of that."""
-    usual = island.usual_dt
-    sag = island.load * (LEAK / RECOVERY) * (usual / substeps) ** 2  # of the contact that bears most
-    depth = 0.25 * math.sqrt(island.constraints)
-    share = max(_EASE * island.min_extent * (dt / usual) / (sag * depth), _LEAST_EASE)
-    if sag > CRUSHED * island.min_extent and wanted < usual:  # there is no rest to disturb
-        share = max(share, 0.5)
-    return min(max(wanted, usual * math.sqrt(max(1 - share, 0.0))), usual * math.sqrt(1 + share))
+def eased(island: Record, softness: float, load: float, wanted: float) -> float:
+    """A contact's softness, moved toward the `wanted` one. All at once, its spring would kick the pile."""
+    if softness == 0 or load == 0 or island.weight == 0:
+        return wanted
+    change = max(island.ease / load, _LEAST_EASE * softness)
+    if softness * load > CRUSHED * island.min_extent and wanted < softness:  # there is no rest to disturb
+        change = max(change, 0.5 * softness)
+    return min(max(wanted, softness - change), softness + change)
+
+
+@inline
+def firmness_of(island: Record, softness: float) -> float:
+    """How much stiffer a contact is than what comes naturally to its island's substeps."""
+    return min(island.natural / softness, _FIRMEST)
 
 
 @inline
 def _set_pace(island: Record, given: int, dt: float) -> None:
-    """Contacts stay as stiff as they were at the dt that they are used to, or a change would kick a pile."""
-    wanted = dt * FEWEST_SUBSTEPS / given if given else dt
-    if island.usual_dt == 0 or island.weight == 0:
-        island.usual_dt = wanted
-    planned = FEWEST_SUBSTEPS if given else _substeps(island, island.usual_dt)
-    if island.usual_dt != wanted:
-        island.usual_dt = _eased(island, planned, dt, wanted)
-    substeps, usual = given or planned, island.usual_dt / planned
-    while (
-        not given
-        and dt > _LONGEST * usual * substeps
-        and substeps < min(_MOST_FINER * planned, MOST_SUBSTEPS)
-    ):
-        substeps *= 2
-    while not given and 2 * dt <= usual * substeps and substeps > FEWEST_SUBSTEPS:
-        substeps //= 2
-    island.substeps, island.stretch = substeps, min(dt / substeps / usual, _LONGEST)
-    island.temper = DAMPED * (planned > FEWEST_SUBSTEPS) + WEIGHTLESS * (island.weight == 0)
+    """An island stays about as soft as it was, whatever its dt and its substeps are now."""
+    substeps = given or _planned_substeps(island, dt)
+    is_damped, most = substeps > FEWEST_SUBSTEPS and not given, min(_MOST_FINER * substeps, MOST_SUBSTEPS)
+    natural = (DAMPED_LEAK if is_damped else LEAK) / RECOVERY * (dt / substeps) ** 2 + _TINY
+    depth = 0.5 * math.sqrt(island.constraints)
+    island.ease = _EASE * math.sqrt(math.sqrt(island.pull) * island.min_extent) * dt / depth
+    island.softness = eased(island, island.softness, island.load, natural)
+    while not given and natural > _FIRMEST * island.softness and substeps < most:
+        substeps, natural = 2 * substeps, 0.25 * natural
+    island.substeps, island.natural = substeps, natural
+    island.temper = DAMPED * is_damped + WEIGHTLESS * (island.weight == 0)
 
 
 @bare_kernel

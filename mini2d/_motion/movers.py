@@ -9,12 +9,14 @@ from mini2d._motion.workspace import Workspace
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Box, Floats, Record, Rows
-from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, store
+from mini2d._runtime.vector import Vector, bits, lane, load, maximum, minimum, pack, reinterpret, store
 
 SAFE_TRAVEL = (
     0.45  # a body that is less than this share of its min extent in a solid, and moves as far, stays out
 )
 _MARGIN = 0.02  # of a min extent. Bodies at rest are constrained only if they are this near.
+
+_MIXER = uint64(0x9E3779B97F4A7C15)
 
 # What `land` says, unless it names a row that would be out of range.
 AS_PREDICTED, ASTRAY = -1, -2
@@ -24,6 +26,12 @@ AS_PREDICTED, ASTRAY = -1, -2
 def pull_of(mover: Record) -> float:
     """At least the strength of its gravity."""
     return abs(mover.gx) + abs(mover.gy)
+
+
+@inline
+def checksum_of(bodies: Bodies, row: int) -> int:
+    words = reinterpret(load(bodies.position, 2 * row, 2), uint64)
+    return (lane(words, 0) * _MIXER + lane(words, 1)) * _MIXER + bodies.mask[row] + uint64(1)
 
 
 @inline

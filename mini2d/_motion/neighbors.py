@@ -11,7 +11,7 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, shape_of
 from mini2d._collision.candidates import find_candidates
-from mini2d._collision.casts import mover_of
+from mini2d._collision.nearby import mover_of
 from mini2d._collision.store import Store
 from mini2d._geometry.shape import bounds_vector, clamped, is_upright, slab_of
 from mini2d._motion.movers import holds

@@ -7,8 +7,8 @@ static shapes which had no constraint. The candidates of their paths' boxes rule
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, place_of, shape_of, shapes_of
-from mini2d._collision.casts import mover_of, own_filter, shape_at
 from mini2d._collision.events import was_touching
+from mini2d._collision.nearby import mover_of, own_filter, shape_at
 from mini2d._collision.queries import UNDER
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between

@@ -1,137 +1,188 @@
 """A slide: characters become movers, move one after another, and are then written to the world at once."""
 
-import math
-
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import (
-    Bodies,
-    min_extent_of,
-    place_of,
-    rest_mover,
-    row_of_id,
-    start_movers,
-    vector_of,
-)
-from mini2d._collision.layers import note_change
+from mini2d._collision.bodies import Bodies, place_of, row_of_id, start_movers, vector_of
+from mini2d._collision.layers import note_change, refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SUNK
-from mini2d._motion.characters import slide_characters
+from mini2d._motion.characters import move_character
 from mini2d._motion.movers import end_of, is_in_range, out_of_range
-from mini2d._motion.workspace import Workspace
-from mini2d._results.motion import Slide
-from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.types import Flags, Floats, Ints, Record
+from mini2d._motion.walkers import Crowd, add_mover, reach_of, start_walker
+from mini2d._results.motion import Slide, slide_of, slide_sections
+from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.types import Box
 from mini2d._runtime.vector import pack, store
+from mini2d._spatial.collect import sort_few
 from mini2d._spatial.measures import box_at
 
-_CHARACTERS_PER_PIECE = 1 << 12
-_SLACK = 1.01
+_DONE, _PAUSED, _FULL, _REFUSED, _OUT_OF_RANGE = range(5)
+_NOT_BEGUN = -1
+_CHECKED_EVERY = 64  # characters, for whether a layer is due a new table
+_MOST_WORK = 1 << 21  # in tests of two corners, between two chances for Ctrl-C
 
 
 @inline
-def _mount(bodies: Bodies, character: Record, extent: float) -> None:
-    """Fill in the floor that a character still stands on, and how far that has left it behind."""
-    row, position = character.row, bodies.position
-    character.floor, character.carry[0], character.carry[1] = -1, 0.0, 0.0
+def _place_now(bodies: Bodies, row: int) -> tuple[float, float]:
+    mover = bodies.movers[place_of(bodies, row)]
+    return bodies.position[row, 0] + mover.offset_x, bodies.position[row, 1] + mover.offset_y
+
+
+@part
+def _mount(bodies: Bodies, row: int, extent: float) -> tuple[int, float, float]:
+    """The row of the floor that a character still stands on or -1, and how far that has left it behind."""
     floor = row_of_id(bodies, bodies.floor[row], row)
-    if floor >= 0:
-        own_x, own_y, floor_x, floor_y = box_at(bodies.stance, row)
-        own_x, own_y = position[row, 0] - own_x, position[row, 1] - own_y
-        ride_x, ride_y = position[floor, 0] - floor_x, position[floor, 1] - floor_y
-        # `step` may have taken a character part of the way. One that has gone further was put elsewhere.
-        if length(own_x, own_y) <= length(ride_x, ride_y) + SUNK * extent:
-            character.floor = floor
-            if ride_x != 0 or ride_y != 0:
-                character.carry[0], character.carry[1] = ride_x - own_x, ride_y - own_y
+    if floor < 0:
+        return floor, 0.0, 0.0
+    stance, (x, y), (floor_x, floor_y) = (
+        box_at(bodies.stance, row),
+        _place_now(bodies, row),
+        _place_now(bodies, floor),
+    )
+    own_x, own_y, ride_x, ride_y = x - stance[0], y - stance[1], floor_x - stance[2], floor_y - stance[3]
+    # `step` may have taken a character part of the way. One that has gone further was put elsewhere.
+    if length(own_x, own_y) > length(ride_x, ride_y) + SUNK * extent:
+        return int64(-1), 0.0, 0.0
+    return (floor, ride_x - own_x, ride_y - own_y) if ride_x != 0 or ride_y != 0 else (floor, 0.0, 0.0)
 
 
-@bare_kernel
-def _begin(bodies: Bodies, work: Workspace, rows: Ints, wishes: Floats, ups: Floats, snap: float) -> int:
-    """Make a mover of each row. Returns the first place whose row is static or repeated, or -1."""
+@inline
+def _begin(bodies: Bodies, crowd: Crowd) -> bool:
+    """Make a mover of each character, unless the one at `crowd.next` is missing, static, repeated or lost."""
     start_movers(bodies, int64(0))
-    work.masks = 0
-    for place in range(len(rows)):
-        row = rows[place]
-        if bodies.static[row] or place_of(bodies, row) < uint64(place):
-            bodies.mover_count = 0
-            return place
-        character, mover = work.characters[place], bodies.movers[place]
-        bodies.mover_rows[place], bodies.places[row], bodies.mover_count = row, place, place + 1
-        rest_mover(mover)
-        mover.min_extent, character.row = min_extent_of(bodies, row), row
-        character.wish[0], character.wish[1] = vector_of(wishes, place)
-        up_x, up_y = vector_of(ups, place)
-        scale = max(math.hypot(up_x, up_y), 5e-324)
-        character.up[0], character.up[1] = up_x / scale, up_y / scale
-        _mount(bodies, character, mover.min_extent)
-        travel = length(character.wish[0], character.wish[1]) + length(character.carry[0], character.carry[1])
-        mover.padding = _SLACK * travel + min(snap, travel + mover.min_extent) + SUNK * mover.min_extent
-        work.masks |= bodies.mask[row]
-    rest_mover(bodies.movers[len(rows)])
+    row, count = int64(0), len(crowd.ids)
+    crowd.masks = uint64(ALL) if crowd.push else uint64(0)
+    for place in range(count):
+        row, (dx, dy) = row_of_id(bodies, crowd.ids[place], row), vector_of(crowd.wishes, place)
+        is_wrong = row < 0 or bodies.static[row] or place_of(bodies, row) < uint64(place)
+        if is_wrong or not is_in_range((dx, dy, dx, dy)):
+            crowd.next = place
+            start_movers(bodies, int64(0))
+            return False
+        mover = add_mover(bodies, row)
+        _, carry_x, carry_y = _mount(bodies, row, mover.min_extent)
+        mover.padding = reach_of(crowd, length(dx, dy) + length(carry_x, carry_y), mover.min_extent)
+        crowd.masks |= bodies.mask[row]
     bodies.is_padded = True
-    for row in rows:
-        note_change(bodies, row, len(rows))
-    return -1
+    for place in range(count):
+        note_change(bodies, bodies.mover_rows[place], count)
+    crowd.next = crowd.trigger_count = 0
+    return True
+
+
+@inline
+def _tidy_triggers(crowd: Crowd, first: int) -> None:
+    """Sort the triggers of one character, and keep each once."""
+    ids = crowd.report[crowd.trigger_start + first : crowd.trigger_start + crowd.trigger_count]
+    if len(ids) > 1 and crowd.trigger_start + crowd.trigger_count < len(crowd.report):
+        sort_few(ids.view(np.uint64))
+        kept = 1
+        for index in range(1, len(ids)):
+            ids[kept] = ids[index]
+            kept += ids[index] != ids[kept - 1]
+        crowd.trigger_count = first + kept
 
 
 @bare_kernel
-def _finish(bodies: Bodies, work: Workspace, moved: Floats, ids: Ints, normals: Floats, flags: Flags) -> int:
-    """Write the world and the result, unless a row would be out of range. Returns that row, or -1."""
-    position = bodies.position
+def _take_turn(bodies: Bodies, crowd: Crowd, place: int) -> None:
+    """Move one character, and report all but where it ends: a later one may yet push it."""
+    row, mover, walker = int64(bodies.mover_rows[place]), bodies.movers[place], crowd.walkers[0]
+    (up_x, up_y), first_trigger = vector_of(crowd.ups, place), crowd.trigger_count
+    floor, carry_x, carry_y = _mount(bodies, row, mover.min_extent)
+    is_unmoved = _place_now(bodies, row) == (bodies.stance[row, 0], bodies.stance[row, 1])
+    scale = max(length(up_x, up_y), 5e-324)
+    start_walker(bodies, walker, place, up_x / scale, up_y / scale, mover.padding)
+    clear_of = bodies.clear_of[row] if is_unmoved else uint64(0)
+    crowd.clearances[place] = move_character(
+        bodies, crowd, vector_of(crowd.wishes, place), floor, (carry_x, carry_y), clear_of
+    )
+    _tidy_triggers(crowd, first_trigger)
+    stance: Box = _place_now(bodies, row) + _place_now(bodies, walker.floor if walker.floor >= 0 else row)
+    store(crowd.stances, 4 * place, pack(stance))
+
+    report, count = crowd.report, len(crowd.ids)
+    floats, flags = report.view(np.float64), report.view(np.uint8)
+    indices, floors, _, normals, floor_normals, kinds, offsets, _ = slide_sections(count)
+    report[indices + place] = bodies.id[walker.hit] if walker.hit >= 0 else -1
+    report[floors + place] = bodies.id[walker.floor] if walker.floor >= 0 else -1
+    report[offsets + place + 1] = crowd.trigger_count
+    for axis in range(2):
+        floats[normals + 2 * place + axis] = walker.normal[axis]
+        floats[floor_normals + 2 * place + axis] = walker.floor_normal[axis]
+    at = 8 * kinds + place
+    flags[at], flags[at + count], flags[at + 2 * count] = walker.on_floor, walker.on_wall, walker.on_ceiling
+
+
+@inline
+def _finish(bodies: Bodies, crowd: Crowd) -> bool:
+    """Write the world, unless the mover at `crowd.next` would be out of range."""
+    position, report, count = bodies.position, crowd.report, len(crowd.ids)
     for place in range(bodies.mover_count):
         if not is_in_range(end_of(bodies, place)):
-            return int64(bodies.mover_rows[place])
-    bodies.is_padded = False
+            crowd.next = place
+            return False
+    _, floors, moved, _, _, _, offsets, _ = slide_sections(count)
+    floats, bodies.is_padded = report.view(np.float64), False
+    report[0], report[offsets] = bodies.next_id, 0
     for place in range(bodies.mover_count):
-        character, (x, y, _, _) = work.characters[place], end_of(bodies, place)
-        row = character.row
-        moved[place, 0], moved[place, 1] = x - position[row, 0], y - position[row, 1]
+        row, (x, y, _, _) = int64(bodies.mover_rows[place]), end_of(bodies, place)
+        if place < count:
+            floats[moved + 2 * place], floats[moved + 2 * place + 1] = (
+                x - position[row, 0],
+                y - position[row, 1],
+            )
+            bodies.floor[row], bodies.clear_of[row] = report[floors + place], crowd.clearances[place]
+            store(bodies.stance, 4 * row, pack(box_at(crowd.stances, place)))
         position[row, 0], position[row, 1] = x, y
         note_change(bodies, row, bodies.mover_count)
-        ids[place] = bodies.id[character.hit] if character.hit >= 0 else -1
-        normals[place, 0], normals[place, 1] = character.normal[0], character.normal[1]
-        flags[0, place], flags[1, place], flags[2, place] = (
-            character.on_floor,
-            character.on_wall,
-            character.on_ceiling,
-        )
-    for place in range(bodies.mover_count):  # after all have moved, since one may stand on another
-        row, floor = work.characters[place].row, work.characters[place].floor
-        bodies.floor[row] = bodies.id[floor] if floor >= 0 else -1
-        floor = floor if floor >= 0 else row
-        store(
-            bodies.stance,
-            4 * row,
-            pack((position[row, 0], position[row, 1], position[floor, 0], position[floor, 1])),
-        )
-    return -1
+    return True
 
 
-def slide(
-    store: Store, work: Workspace, rows: Ints, wishes: Floats, ups: Floats, max_slope: float, snap: float
-) -> Slide:
-    """`wishes` and `ups` have one row for all or one each."""
-    bodies, count = store.bodies, len(rows)
-    if count > len(work.characters):
-        work.resize(count, "characters")
-    if (place := _begin(bodies, work, rows, wishes, ups, snap)) >= 0:
-        row = rows[place]
-        mend = (
-            "that body is static, so write its position instead"
-            if bodies.static[row]
-            else "name each body once"
-        )
-        raise ValueError(f"ids row {place} is {bodies.id[row]}; {mend}")
-    store.prepare(4 * count, work.masks)
-    flat = math.cos(max_slope) * (1 - 1e-9)
-    for start in range(0, count, _CHARACTERS_PER_PIECE):
-        slide_characters(bodies, work, start, min(start + _CHARACTERS_PER_PIECE, count), flat, snap)
-    moved, ids, normals = np.empty((count, 2)), np.empty(count, np.int64), np.empty((count, 2))
-    flags = np.empty((3, count), np.bool_)
-    result = Slide(moved, ids, normals, flags[0], flags[1], flags[2])
-    if (row := _finish(bodies, work, moved, ids, normals, flags)) >= 0:
-        raise out_of_range(bodies, row, "displacement")
-    return result
+@bare_kernel
+def _slide_on(bodies: Bodies, crowd: Crowd) -> int:
+    """Go on with a slide until it is done, or needs Python: for a table, for room, or to hear Ctrl-C."""
+    count, work = len(crowd.ids), int64(0)
+    if crowd.next == _NOT_BEGUN:
+        if not _begin(bodies, crowd):
+            return _REFUSED
+        if refresh(bodies, 2 * count, crowd.masks, crowd.masks):
+            return _PAUSED
+    while crowd.next < count:
+        _take_turn(bodies, crowd, crowd.next)
+        crowd.next += 1
+        work += crowd.walkers[0].caster.work * bodies.most_corners
+        if crowd.trigger_count > MAX_PAIRS:
+            return _FULL
+        is_check_due = crowd.next % _CHECKED_EVERY == 0
+        if work > _MOST_WORK or (is_check_due and refresh(bodies, _CHECKED_EVERY, crowd.masks, crowd.masks)):
+            return _PAUSED
+    if crowd.trigger_start + crowd.trigger_count >= len(crowd.report):
+        return _FULL
+    return _DONE if _finish(bodies, crowd) else _OUT_OF_RANGE
+
+
+def slide(store: Store, crowd: Crowd, trigger_room: int) -> Slide | None:
+    """Slide a crowd whose arguments are filled in. It returns None if the character at `next` is refused."""
+    bodies, count = store.bodies, len(crowd.ids)
+    if count > len(crowd.clearances):
+        crowd.resize(count, "stances", "clearances")
+    sections = slide_sections(count)
+    start = crowd.trigger_start = sections[-1]
+    while True:
+        crowd.report = report = np.empty(start + trigger_room, np.int64)
+        crowd.next, result = _NOT_BEGUN, slide_of(report, count, sections)
+        while (status := _slide_on(bodies, crowd)) == _PAUSED:
+            store.prepare(0, crowd.masks)
+        if status == _DONE:
+            return result
+        if status == _REFUSED:
+            return None
+        if status == _OUT_OF_RANGE:
+            raise out_of_range(bodies, bodies.mover_rows[crowd.next], "displacement")
+        if crowd.trigger_count > MAX_PAIRS:
+            raise TooManyPairs(f"the characters meet more than {MAX_PAIRS:,} triggers; slide fewer at a time")
+        trigger_room = crowd.trigger_count + 1

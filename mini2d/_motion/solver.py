@@ -30,7 +30,7 @@ from mini2d._motion.batches import (
 from mini2d._motion.blocks import colour_block
 from mini2d._motion.bounces import bounce_group, restitution_of
 from mini2d._motion.holding import GIVE, review
-from mini2d._motion.islands import CRUSHED, DAMPED, WEIGHTLESS
+from mini2d._motion.islands import CRUSHED, DAMPED, WEIGHTLESS, eased, firmness_of
 from mini2d._motion.workspace import PUSHED, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, pasted
 from mini2d._runtime.lanes import LANES
@@ -93,10 +93,15 @@ def _fill_batches(bodies: Bodies, work: Workspace, block: Record, dt: float) -> 
             work.islands[a.root if a.inverse_mass > 0 else b.root],
             a.inverse_mass + b.inverse_mass,
         )
-        stiffness, restitution = RECOVERY * rate * island.stretch**2, restitution_of(bodies, constraint)
+        if constraint.softness != island.softness:
+            constraint.softness = eased(
+                island, constraint.softness, constraint.normal_impulse, island.softness
+            )
+        firmness = firmness_of(island, constraint.softness)
+        stiffness, restitution = RECOVERY * rate * firmness, restitution_of(bodies, constraint)
         extent = max(min(a.min_extent, b.min_extent), -constraint.gap)
         if island.weight > 0:
-            lent = _LENT * extent * island.stretch / max(island.usual_dt, dt)
+            lent = _LENT * extent * min(firmness, 1.0) / dt
             give = CRUSHED if min(a.inverse_mass, b.inverse_mass) > 0 else GIVE
             bearing = RESERVE * leak * h * island.weight * inverse_mass
             top = max(lent, min(lent + bearing, give * extent * stiffness))
@@ -109,7 +114,7 @@ def _fill_batches(bodies: Bodies, work: Workspace, block: Record, dt: float) -> 
         batches[batch, NORMAL_IMPULSE, lane] = constraint.normal_impulse * (island.trust * h)
         batches[batch, TANGENT_IMPULSE, lane] = constraint.tangent_impulse * (island.trust * h)
         batches[batch, TOP_SPEED, lane], batches[batch, STIFFNESS, lane] = top, stiffness
-        constraint.usual_dt, work.times[index], work.totals[index] = island.usual_dt, math.inf, 0.0
+        work.times[index], work.totals[index] = math.inf, 0.0
         if restitution > 0:
             work.bouncy[uint64(bouncy)], bouncy = at, bouncy + 1
     block.bouncy = bouncy - block.first

@@ -13,14 +13,15 @@ from mini2d._collision.events import new_report, write_report
 from mini2d._collision.store import Store
 from mini2d._inputs.arrays import as_count
 from mini2d._motion.blocks import COLOURS, PACKED, cut_giants, pack_islands, place_batches, seat_members
-from mini2d._motion.constraints import chain_constraints, find_constraints, start_constraints
+from mini2d._motion.constraints import find_constraints, start_constraints
 from mini2d._motion.crowds import scatter_normals
 from mini2d._motion.discs import DISC_WORDS
 from mini2d._motion.holding import hold_back
 from mini2d._motion.impacts import add_impacts
 from mini2d._motion.islands import MOST_SUBSTEPS, find_islands
-from mini2d._motion.movers import AS_PREDICTED, ASTRAY, exchange, land, out_of_range, predict
+from mini2d._motion.movers import AS_PREDICTED, ASTRAY, checksum_of, exchange, land, out_of_range, predict
 from mini2d._motion.neighbors import Neighbors
+from mini2d._motion.smoothing import chain_constraints
 from mini2d._motion.solver import colour_blocks, colour_on_threads, solve_groups, solve_on_threads
 from mini2d._motion.tracing import trace
 from mini2d._motion.workspace import Workspace
@@ -48,8 +49,10 @@ def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, report: Ints
         constraint = work.constraints[index]
         bodies.pressed[pressed] = constraint.key
         store(bodies.impulses, 3 * pressed, pack((constraint.normal_impulse, constraint.tangent_impulse)))
-        bodies.impulses[pressed, 2] = constraint.usual_dt
+        bodies.impulses[pressed, 2] = constraint.softness
         pressed += uint64(constraint.normal_impulse > 0)
+    for row in bodies.mover_rows[: bodies.mover_count]:
+        bodies.checksum[uint64(row)] = checksum_of(bodies, uint64(row))
     bodies.pressed_count, bodies.last_dt, bodies.is_trial = pressed, dt, False
 
 
@@ -253,6 +256,7 @@ class Stepper:
             [bodies.position.take(rows, axis=0), bodies.velocity.take(rows, axis=0)], axis=1
         )
         touching, last_dt = bodies.touching[: bodies.touching_count].copy(), bodies.last_dt
+        checksums = bodies.checksum.take(rows)
         pressed, impulses = (
             bodies.pressed[: bodies.pressed_count].copy(),
             bodies.impulses[: bodies.pressed_count].copy(),
@@ -261,6 +265,7 @@ class Stepper:
         def rewind() -> None:
             exchange(bodies, rows, states)
             store.set_touching(touching)
+            bodies.checksum[rows] = checksums
             bodies.pressed, bodies.impulses, bodies.pressed_count, bodies.last_dt = (
                 pressed,
                 impulses,

@@ -23,7 +23,7 @@ CONSTRAINT = np.dtype(
         ("friction", "f8"),
         ("normal_impulse", "f8"),
         ("tangent_impulse", "f8"),
-        ("usual_dt", "f8"),  # the length of step that it is used to, or 0 if it is new
+        ("softness", "f8"),  # its depth at rest over its impulse, or 0 if it is new
     ],
     align=True,
 )
@@ -40,7 +40,7 @@ MEMBER = np.dtype(
         ("push_x", "f8"),  # its acceleration from the old impulses
         ("push_y", "f8"),
         ("load", "f8"),  # the greatest of those
-        ("usual_dt", "f8"),
+        ("softness", "f8"),  # of the constraint that has that
     ],
     align=True,
 )
@@ -51,8 +51,10 @@ ISLAND = np.dtype(
         ("strain", "f8"),  # the sum of mass times the square of the acceleration from the old impulses,
         ("allowance", "f8"),  # and what gravity and speed could explain of that
         ("trust", "f8"),  # the share of its old impulses that it starts from
-        ("usual_dt", "f8"),
-        ("stretch", "f8"),  # a substep, over that which it is used to
+        ("pull", "f8"),  # the square of the strongest gravity
+        ("softness", "f8"),  # that its constraints tend to
+        ("natural", "f8"),  # the softness that its substeps would give
+        ("ease", "f8"),  # how much a change of softness may change a depth in this step
         ("temper", "i8"),
         ("substeps", "i8"),
     ],
@@ -81,9 +83,7 @@ FLIGHT = np.dtype(
         ("time", "f8"),
         ("nx", "f8"),
         ("ny", "f8"),
-        ("sunk", "f8"),  # in the surface that it last met, whose normal follows
-        ("up_x", "f8"),
-        ("up_y", "f8"),
+        ("sunk", "f8"),  # how far it may have sagged into a floor
         ("target", "i8"),  # a shape, and the bullet's own that meets it
         ("own", "i8"),
         ("target_hits", "i8"),
@@ -97,22 +97,6 @@ HELD, DEFLECTED, UNSURE, BENT = 1, 2, 4, 8
 
 PUSHED = 2.0  # in place of a time that is not known
 
-# What one character is to do, and then what came of it.
-CHARACTER = np.dtype(
-    [
-        ("row", "i8"),
-        ("floor", "i8"),  # the row that it stands on, or -1: before the call, and then after it
-        ("hit", "i8"),
-        ("wish", "f8", 2),
-        ("up", "f8", 2),
-        ("carry", "f8", 2),  # how far its floor has gone since the last call
-        ("normal", "f8", 2),
-        ("on_floor", "?"),
-        ("on_wall", "?"),
-        ("on_ceiling", "?"),
-    ],
-    align=True,
-)
 Constraints = Annotated[Records, Layout(CONSTRAINT)]
 Members = Annotated[Records, Layout(MEMBER)]
 Islands = Annotated[Records, Layout(ISLAND)]
@@ -120,7 +104,6 @@ Blocks = Annotated[Records, Layout(BLOCK)]
 Flights = Annotated[Records, Layout(FLIGHT)]
 Batches = Annotated[Array, Layout(np.float64, (FIELDS, LANES))]
 Ends = Annotated[Array, Layout(np.uint32, (2, LANES))]
-Characters = Annotated[Records, Layout(CHARACTER)]
 
 
 @struct
@@ -176,5 +159,4 @@ class Workspace(Struct):
     impact_count: int
     impacts: ContactRecords  # of flights
 
-    characters: Characters
-    masks: BitMask  # every mask bit of the bullets or the characters
+    masks: BitMask  # every mask bit of the bullets

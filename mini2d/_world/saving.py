@@ -28,6 +28,7 @@ _MOTION: dict[str, tuple[Any, tuple[int | None, ...]]] = {
     "riders": (np.int64, (None, 2)),
     "stances": (np.float64, (None, 4)),
     "clearances": (np.uint64, (None,)),
+    "checksums": (np.uint64, (None,)),
 }
 
 
@@ -52,6 +53,7 @@ def to_arrays(store: Store, gravity: Floats) -> Arrays:
         **{f"column/{index}": store[name] for index, name in enumerate(names)},
         "motion/pressed": store.pressed_shapes,
         "motion/impulses": bodies.impulses,
+        "motion/checksums": store.hidden("checksum"),
         "motion/dt": np.array(bodies.last_dt),
         "motion/spare": np.array(bodies.spare_time),
         "motion/riders": np.column_stack([bodies.id[riders], bodies.floor[riders]]),
@@ -97,7 +99,7 @@ def _from_version_1(arrays: Arrays) -> Arrays:
         "body/shapes": np.ones(len(ids), np.int64),
         "seams": np.zeros(len(_take(arrays, "vertices", np.float64, (None, 2))), np.bool_),
         "motion/pressed": ids.searchsorted(loaded[is_alive]).astype(np.int64),
-        "motion/impulses": np.insert(loads[is_alive], 2, _motion(arrays, "dt"), axis=1),
+        "motion/impulses": np.insert(loads[is_alive], 2, 0.0, axis=1),
     }
 
 
@@ -192,6 +194,9 @@ def _fill_motion(store: Store, arrays: Arrays) -> None:
     )
     store.set_impulses(motion["pressed"], motion["impulses"])
     bodies.last_dt, bodies.spare_time = motion["dt"].item(), motion["spare"].item()
+    if len(motion["checksums"]) not in (0, bodies.count):
+        raise ValueError("motion/checksums and body/id differ in length")
+    bodies.checksum[: len(motion["checksums"])] = motion["checksums"]
     rows = store.find(motion["riders"][:, 0].copy())
     bodies.floor[rows[rows >= 0]], bodies.stance[rows[rows >= 0]] = (
         motion["riders"][rows >= 0, 1],
