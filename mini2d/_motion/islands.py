@@ -27,6 +27,7 @@ _FIRMEST = 1.7  # a stiffer spring would ring
 _TINY = 1e-300
 _MOST_FINER = 8  # times its planned substeps that an island takes in a long step
 _EASE = 0.005  # of the speed of a fall by a min extent: how fast a pile may rise or sink,
+_STIRRED_EASE = 0.2  # and this share of the speed at which it moves anyway,
 _LEAST_EASE = 0.002  # or else this share of its sag a step
 
 
@@ -89,7 +90,7 @@ def _measure(bodies: Bodies, work: Workspace, dt: float) -> None:
         island = work.islands[member.root]
         if member.root == place:
             island.constraints = island.weight = island.heaviest = island.strain = island.allowance = 0.0
-            island.load = island.softness = island.shove = island.pull = 0.0
+            island.load = island.softness = island.shove = island.stir = island.pull = 0.0
             island.lightest = island.min_extent = math.inf
         mass, pull = 1 / mover.inverse_mass, mover.gx**2 + mover.gy**2
         island.constraints += 0.5 * member.degree
@@ -100,9 +101,10 @@ def _measure(bodies: Bodies, work: Workspace, dt: float) -> None:
         island.load, island.pull = max(island.load, member.load), max(island.pull, pull)
         island.strain += mass * (member.push_x**2 + member.push_y**2)
         island.allowance += mass * (4 * pull + (mover.vx**2 + mover.vy**2) / (dt * dt))
-        if bodies.restitution[uint64(bodies.mover_rows[place])] == 0:
-            first = bodies.movers[member.root]
-            island.shove = max(island.shove, abs(mover.dx - first.dx) + abs(mover.dy - first.dy))
+        first = bodies.movers[member.root]
+        stir = abs(mover.dx - first.dx) + abs(mover.dy - first.dy)
+        island.stir = max(island.stir, stir)
+        island.shove = max(island.shove, stir * (bodies.restitution[uint64(bodies.mover_rows[place])] == 0))
 
 
 @inline
@@ -149,7 +151,8 @@ def _set_pace(island: Record, given: int, dt: float) -> None:
     is_damped, most = substeps > FEWEST_SUBSTEPS and not given, min(_MOST_FINER * substeps, MOST_SUBSTEPS)
     natural = (DAMPED_LEAK if is_damped else LEAK) / RECOVERY * (dt / substeps) ** 2 + _TINY
     depth = 0.5 * math.sqrt(island.constraints)
-    island.ease = _EASE * math.sqrt(math.sqrt(island.pull) * island.min_extent) * dt / depth
+    at_rest = _EASE * math.sqrt(math.sqrt(island.pull) * island.min_extent) * dt
+    island.ease = (at_rest + _STIRRED_EASE * island.stir) / depth
     island.softness = eased(island, island.softness, island.load, natural)
     while not given and natural > _FIRMEST * island.softness and substeps < most:
         substeps, natural = 2 * substeps, 0.25 * natural

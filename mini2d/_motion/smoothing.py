@@ -8,7 +8,7 @@ from mini2d._collision.bodies import Bodies, faces_seam, has_compounds, shape_of
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, circle, corner, is_upright, shifted
+from mini2d._geometry.shape import Shape, circle, corner, is_circle, is_upright, shifted
 from mini2d._geometry.surfaces import FLUSH, SAME_WAY, SUNK, Line, gap_along, hides, is_side, out_of_seam
 from mini2d._motion.workspace import Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
@@ -154,7 +154,7 @@ def _revise(bodies: Bodies, work: Workspace, place: int, index: int, stage: int)
             elif own == other_own and not (now_x * now_y == 0 and is_upright(shape)):
                 line = _off_buried_corner(shape, surface, body, now_x, now_y, extent, vertices)
         elif stage == _FLOORS:
-            if is_rival and own == other_own:
+            if is_rival and own == other_own and not is_circle(shape):
                 lines = (constraint.gap, now_x, now_y), (other.gap, x, y)
                 move = movers[place].dx - one.dx, movers[place].dy - one.dy, extent
                 line = _past_floor(shape, surface, body, lines, move, vertices)

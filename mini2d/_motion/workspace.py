@@ -47,7 +47,8 @@ MEMBER = np.dtype(
 ISLAND = np.dtype(
     [
         *[(name, "f8") for name in ("constraints", "weight", "lightest", "heaviest", "min_extent", "load")],
-        ("shove", "f8"),  # about how far its members' predicted moves differ
+        ("stir", "f8"),  # about how far its members' predicted moves differ
+        ("shove", "f8"),  # the same, of those that do not bounce
         ("strain", "f8"),  # the sum of mass times the square of the acceleration from the old impulses,
         ("allowance", "f8"),  # and what gravity and speed could explain of that
         ("trust", "f8"),  # the share of its old impulses that it starts from

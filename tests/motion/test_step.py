@@ -481,7 +481,7 @@ def test_a_calm_crowd_seldom_searches_and_max_pairs_counts_true_pairs_only():
 @given(seeds)
 def test_constraints_between_slow_circles_are_their_nearest_lines(seed):
     world, _, balls = drifting_crowd(np.random.default_rng(seed))
-    world.velocity[balls] *= 0.02
+    world.velocity[balls] *= 0.1
     centres, radii, friction = world.position[:], world.radius[:], world.friction[:]
     touching = copy.deepcopy(world).collide()
     world.step(DT)
