@@ -28,6 +28,7 @@ from mini2d._runtime.types import (
     Rows,
     Vectors,
 )
+from mini2d._runtime.vector import prefetch
 from mini2d._spatial.entries import Entries
 from mini2d._spatial.layer import Space
 
@@ -46,7 +47,6 @@ MOVER = np.dtype(
         ("inverse_mass", "f8"),
         ("vx", "f8"),  # at the end of the step
         ("vy", "f8"),
-        ("burden", "f8"),  # the weight of its island
         ("gx", "f8"),
         ("gy", "f8"),
         ("offset_x", "f8"),
@@ -211,6 +211,15 @@ def shape_of(bodies: Bodies, shape: int) -> Shape:
         return box(x, y, radius, bodies.half_size[row, 0], bodies.half_size[row, 1], cos, sin)
     first, corners = bodies.outline[uint64(shape), 0], bodies.outline[uint64(shape), 1]
     return polygon(x, y, radius, cos, sin, first, corners, vertices)
+
+
+@inline
+def fetch_body(bodies: Bodies, row: int) -> None:
+    """Start loading what tells where a body is, so that its columns arrive side by side. Any row will do."""
+    for column in (bodies.position, bodies.rotation, bodies.half_size, bodies.one_way):
+        prefetch(column, 2 * row)
+    prefetch(bodies.radius, row)
+    prefetch(bodies.places, row)
 
 
 @inline

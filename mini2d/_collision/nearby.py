@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, Queries, body_of, place_of, shape_of, shapes_of
+from mini2d._collision.bodies import Bodies, Queries, body_of, fetch_body, place_of, shape_of, shapes_of
 from mini2d._collision.queries import UNDER, admits
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between
-from mini2d._geometry.shape import Shape, bounds, shifted
+from mini2d._geometry.shape import Shape, bounds, bounds_vector, shifted
 from mini2d._geometry.surfaces import is_one_way
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES
@@ -192,15 +192,14 @@ def gather(bodies: Bodies, caster: Record, area: Box) -> None:
         if count == _MOST_LISTED:
             _forget_list(caster)
             return
-        row, bit = body_of(bodies, search.shape), uint64(1) << count
-        caster.shapes[count], box = (
-            search.shape,
-            bounds(shape_at(bodies, search.shape, 0.0), 0.0, bodies.vertices),
-        )
-        store(caster.boxes, 4 * count, pack(box))
-        triggers |= bit * uint64(bodies.trigger[row])
-        one_ways |= bit * uint64(is_one_way(bodies.one_way, row))
-        solids, count = solids | bit, count + uint64(1)
+        fetch_body(bodies, int64(body_of(bodies, search.shape)))
+        caster.shapes[count], count = search.shape, count + uint64(1)
+    for at in range(count):
+        shape, bit = caster.shapes[at], uint64(1) << uint64(at)
+        store(caster.boxes, 4 * at, bounds_vector(shape_at(bodies, shape, 0.0), 0.0, bodies.vertices))
+        triggers |= bit * uint64(bodies.trigger[body_of(bodies, shape)])
+        one_ways |= bit * uint64(is_one_way(bodies.one_way, body_of(bodies, shape)))
+        solids |= bit
     store(caster.area, 0, pack(area))
     caster.count, caster.solids, caster.triggers, caster.one_ways = (
         count,

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, place_of, row_of_id, start_movers, vector_of
+from mini2d._collision.bodies import Bodies, fetch_body, place_of, row_of_id, start_movers, vector_of
 from mini2d._collision.layers import note_change, refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.minkowski import length
@@ -16,13 +16,15 @@ from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import Box
-from mini2d._runtime.vector import pack, store
+from mini2d._runtime.vector import pack, prefetch, store
 from mini2d._spatial.collect import sort_few
 from mini2d._spatial.measures import box_at
+from mini2d._spatial.walk import fetch_around
 
 _DONE, _PAUSED, _FULL, _REFUSED, _OUT_OF_RANGE = range(5)
 _NOT_BEGUN = -1
 _CHECKED_EVERY = 64  # characters, for whether a layer is due a new table
+_FEW, _AHEAD = 256, 2  # in a larger crowd, a character's surroundings are fetched before its turn
 _MOST_WORK = 1 << 21  # in tests of two corners, between two chances for Ctrl-C
 
 
@@ -118,6 +120,16 @@ def _take_turn(bodies: Bodies, crowd: Crowd, place: int) -> None:
 
 
 @inline
+def _fetch_ahead(bodies: Bodies, place: int) -> None:
+    row = uint64(bodies.mover_rows[place])
+    for layer in (bodies.space.static, bodies.space.dynamic):
+        fetch_around(layer, bodies.position[row, 0], bodies.position[row, 1])
+    floor = max(bodies.floor[row], 0)  # an id, which is near its row unless many bodies were removed
+    prefetch(bodies.id, floor)
+    fetch_body(bodies, floor)
+
+
+@inline
 def _finish(bodies: Bodies, crowd: Crowd) -> bool:
     """Write the world, unless the mover at `crowd.next` would be out of range."""
     position, report, count = bodies.position, crowd.report, len(crowd.ids)
@@ -152,6 +164,8 @@ def _slide_on(bodies: Bodies, crowd: Crowd) -> int:
         if refresh(bodies, 2 * count, crowd.masks, crowd.masks):
             return _PAUSED
     while crowd.next < count:
+        if count > _FEW:
+            _fetch_ahead(bodies, min(crowd.next + _AHEAD, count - 1))
         _take_turn(bodies, crowd, crowd.next)
         crowd.next += 1
         work += crowd.walkers[0].caster.work * bodies.most_corners
