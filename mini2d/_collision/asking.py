@@ -7,7 +7,14 @@ import numpy as np
 
 from mini2d._collision.bodies import Bodies, Queries
 from mini2d._collision.piercing import find_pierced, name_pierced
-from mini2d._collision.queries import Impacts, find_few_overlaps, find_nearest, find_overlaps, name_hits
+from mini2d._collision.queries import (
+    Impacts,
+    find_few_nearest,
+    find_few_overlaps,
+    find_nearest,
+    find_overlaps,
+    name_hits,
+)
 from mini2d._collision.sight import find_clear_lines
 from mini2d._collision.store import Store
 from mini2d._results.hits import Hits
@@ -68,7 +75,7 @@ def first_impacts(
 def nearest_bodies(store: Store, queries: Queries, k: int) -> Nearest:
     count = queries.count
     results = np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, k, 2))
-    if k:
+    if k and not (count == 1 and find_few_nearest(store.bodies, queries, *results)):
         run_queries(store, find_nearest, queries, *results, cost=k)
     return Nearest(*results, store.bodies.next_id)
 

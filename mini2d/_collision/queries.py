@@ -180,6 +180,15 @@ def find_nearest(
             )
 
 
+@bare_kernel
+def find_few_nearest(bodies: Bodies, queries: Queries, ids: Ints, distances: Floats, vectors: Floats) -> bool:
+    """`find_nearest` for one query, unless a layer is due a table."""
+    if refresh(bodies, 1, queries.masks[0], queries.masks[0]):
+        return False
+    find_nearest(bodies, queries, 0, 1, ids, distances, vectors)
+    return True
+
+
 Impacts = tuple[Ints, Floats, Floats, Floats]  # ids, times or distances, points and normals
 
 

@@ -14,7 +14,7 @@ from mini2d._geometry.shape import Shape, bounds, circle
 from mini2d._inputs.aim import aim
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
-from mini2d._runtime.limits import ALL
+from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Floats, Record
 from mini2d._runtime.vector import pack, store
@@ -113,7 +113,11 @@ def cast_rays(bodies: Bodies, queries: Queries, start: int, stop: int, words: Fl
 
 @bare_kernel
 def cast_few_rays(bodies: Bodies, queries: Queries, words: Floats) -> bool:
-    """`cast_rays` for all, unless a layer is due a table."""
+    """`cast_rays` for all, unless a layer is due a table or an origin is out of range."""
+    for query in range(len(queries.points)):
+        x, y = vector_of(queries.points, query)
+        if not (abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE):
+            return False
     mask = queries.masks[0] if len(queries.masks) == 1 else uint64(ALL)
     if refresh(bodies, queries.count, mask, mask):
         return False

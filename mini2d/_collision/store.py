@@ -125,8 +125,8 @@ class Store:
 
     def rows_of(self, ids: Any, name: str = "ids") -> Ints:
         """The rows of living bodies, in the shape of `ids`."""
-        if type(ids) in PLAIN_IDS and (row := self.row_of(ids)) >= 0:
-            return np.array(row, np.int64)
+        if type(ids) in PLAIN_IDS and (ids in self.known_rows or self.row_of(ids) >= 0):
+            return np.array(self.known_rows[ids], np.int64)
         wanted = as_ids(ids, name)
         rows, is_flat = np.empty(wanted.size, np.int64), wanted.ndim == 1
         missing = find_rows(self.bodies, wanted if is_flat else wanted.reshape(-1), rows)

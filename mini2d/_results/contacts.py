@@ -24,6 +24,24 @@ def _rows(flat: Array, start: int, count: int, width: int) -> Array:
     return flat[start : start + count * width].reshape(count, width)
 
 
+class _Events:
+    """`began` or `ended`, cut alone, since a frame often reads nothing else."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name, self._table = name, ("began", "ended").index(name)
+
+    def __get__(self, contacts: Any, owner: type) -> Any:
+        if contacts is None:
+            return self
+        report = vars(contacts).get("_report")
+        if report is None:  # another thread has just cut them all
+            return vars(contacts)[self._name]
+        count, start = report.item(2 + self._table), report_sections(report.item(0))[7 + self._table]
+        return vars(contacts).setdefault(
+            self._name, np.ndarray((count, 2), np.int64, report, 8 * start, (32, 8))
+        )
+
+
 @public()
 class Contacts:
     """The `m` pairs of bodies that touch, sorted by `a` and then `b`, and the events that led there.
@@ -59,6 +77,9 @@ class Contacts:
     >>> world.collide().between(1, 2).began.tolist()
     [[1, 0]]
     """
+
+    began: Any = _Events()
+    ended: Any = _Events()
 
     def __init__(
         self,

@@ -169,6 +169,10 @@ def _flat_scan(store: Store, queries: Queries, shape: Axes, by_origin: Axes) -> 
     return _Scan(store, by_fan, fans, shape, order)
 
 
+def _is_quick(store: Store, rays: int) -> bool:
+    return rays < _FEW_RAYS and rays * (store.bodies.shape_count + store.bodies.vertex_count) <= _MOST_UNPACED
+
+
 def first_hits(
     store: Store,
     single: SingleQuery,
@@ -178,7 +182,19 @@ def first_hits(
     radius: ArrayLike,
     filters: Filters,
 ) -> RayHits:
-    bodies, queries = store.bodies, single.point(store, origins, directions, max_distance, radius, filters)
+    bodies = store.bodies
+    if type(origins) is np.ndarray and 4 <= origins.size < 2 * _FEW_RAYS and filters[2] is None:
+        count, queries = (
+            origins.size // 2,
+            single.parallel_rays(store, origins, directions, max_distance, radius, filters),
+        )
+        if (
+            queries is not None
+            and _is_quick(store, count)
+            and cast_few_rays(bodies, queries, words := np.empty(6 * count))
+        ):
+            return lazy_hits(cut_words, (words, (count,)))
+    queries = single.point(store, origins, directions, max_distance, radius, filters)
     if queries is not None:
         words = np.empty(6)
         if not cast_few_rays(bodies, queries, words):
@@ -198,7 +214,6 @@ def first_hits(
     if count >= _FEW_RAYS and (scan := _flat_scan(store, queries, shape, origins.shape[:-1])) is not None:
         return lazy_hits(_Scan.read, scan)
     words = np.empty(6 * count)
-    is_few = count < _FEW_RAYS and count * (bodies.shape_count + bodies.vertex_count) <= _MOST_UNPACED
-    if not (is_few and cast_few_rays(bodies, queries, words)):
+    if not (_is_quick(store, count) and cast_few_rays(bodies, queries, words)):
         run_queries(store, cast_rays, queries, words)
     return lazy_hits(cut_words, (words, shape))

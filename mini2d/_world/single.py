@@ -1,4 +1,4 @@
-"""The short way for one query of plain numbers. It declines all else."""
+"""The short way for one query of plain numbers, or one ray from a few origins. It declines all else."""
 
 import math
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ from mini2d._world.arguments import Filters
 
 # A box, or a point and a direction; a reach, a radius, a mask, an arena and an ignored id.
 _ONE_QUERY = Packer("6dQqq")
+_FLOAT = np.dtype(np.float64)
 
 
 def _as_sequence(value: Any) -> Sequence[Any]:
@@ -52,6 +53,7 @@ class SingleQuery:
         point = {"points": words[:2].reshape(1, 2), "reaches": words[4:5], "radii": words[5:6], **shared}
         second = words[2:4].reshape(1, 2)
         self._point = Queries(directions=second, stops=np.zeros(1, np.uint64), **point)
+        self._rays = Queries(directions=second, **point)
         self._box = Queries(boxes=words[:4].reshape(1, 4), **shared)
         self._outlines = np.zeros((1, 2), np.int64)
         self._shape = Queries(rotations=second, outlines=self._outlines, **point)
@@ -92,6 +94,19 @@ class SingleQuery:
                 self._point.sees_triggers = filters[3]
                 return self._point
         return None
+
+    def parallel_rays(
+        self, store: Store, origins: Floats, direction: Any, reach: Any, radius: Any, filters: Filters
+    ) -> Queries | None:
+        """The kernel must check the numbers of `origins`."""
+        is_plain = origins.dtype is _FLOAT and origins.shape[1:] == (2,) and origins.flags.carray
+        if not (is_plain and type(direction) is tuple and len(direction) == 2 and type(filters[3]) is bool):
+            return None
+        if not self._packs(store, (0, 0, *direction, reach, radius), filters):
+            return None
+        rays = self._rays
+        rays.points, rays.count, rays.sees_triggers = origins, len(origins), filters[3]
+        return rays
 
     def shape(
         self, store: Store, position: Any, vertices: Any, radius: Any, angle: Any, filters: Filters
