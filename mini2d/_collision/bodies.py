@@ -51,7 +51,9 @@ MOVER = np.dtype(
         ("gy", "f8"),
         ("offset_x", "f8"),
         ("offset_y", "f8"),
-        ("padding", "f8"),  # how far from its place casts may find it
+        ("anchor_x", "f8"),  # the offset at which its layer has it,
+        ("anchor_y", "f8"),
+        ("padding", "f8"),  # and how far from there casts may find it
         ("is_flying", "?"),  # a bullet that casts, and not the solver, keep out of solids
         ("is_solved", "?"),
     ],
@@ -266,7 +268,7 @@ def place_of(bodies: Bodies, row: int) -> int:
 def rest_mover(mover: Record) -> None:
     mover.dx = mover.dy = mover.offset_x = mover.offset_y = mover.vx = mover.vy = mover.gx = mover.gy = 0.0
     mover.min_extent = mover.reach = mover.inverse_mass = mover.padding = 0.0
-    mover.is_flying, mover.is_solved = False, True
+    mover.anchor_x, mover.anchor_y, mover.is_flying, mover.is_solved = 0.0, 0.0, False, True
 
 
 @part

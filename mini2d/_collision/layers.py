@@ -5,7 +5,7 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of, shapes_of
-from mini2d._geometry.shape import bounds_vector, is_upright, slab_of
+from mini2d._geometry.shape import bounds_vector, is_upright, shifted, slab_of
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import BitMask
@@ -46,7 +46,10 @@ def clear_list(entries: Entries) -> None:
 def _describe(bodies: Bodies, number: int, entries: Entries, at: int) -> None:
     """Fill in a shape's entry. Only static ones get slabs."""
     row, shape, at = body_of(bodies, number), shape_of(bodies, number), uint64(at)
-    padding = bodies.movers[place_of(bodies, row)].padding if bodies.is_padded else 0.0
+    padding = 0.0
+    if bodies.is_padded:
+        mover = bodies.movers[place_of(bodies, row)]
+        shape, padding = shifted(shape, mover.anchor_x, mover.anchor_y), mover.padding
     store(entries.boxes, 4 * at, bounds_vector(shape, padding, bodies.vertices))
     entries.tags[at] = number
     set_filters(bodies, row, entries, at)

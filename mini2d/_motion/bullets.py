@@ -37,7 +37,7 @@ def pad_movers(bodies: Bodies, work: Workspace, dt: float) -> None:
     work.masks = 0
     for place in range(bodies.mover_count):
         mover, row = bodies.movers[place], uint64(bodies.mover_rows[place])
-        travel = length(mover.dx, mover.dy)
+        travel, mover.anchor_x, mover.anchor_y = length(mover.dx, mover.dy), 0.0, 0.0
         mover.padding = _SLACK * travel + pull_of(mover) * dt * dt if mover.is_flying else travel * (1 + 1e-9)
         work.masks |= bodies.mask[row] if mover.is_flying or bodies.bullet[row] else uint64(0)
     bodies.is_padded = bodies.space.dynamic.is_outdated = True

@@ -166,7 +166,8 @@ def _shove(bodies: Bodies, crowd: Crowd, depth: int) -> None:
     if place_of(bodies, row) == uint64(bodies.mover_count):
         add_mover(bodies, row)
     place = int64(place_of(bodies, row))
-    start_walker(bodies, walker, place, up_x, up_y, bodies.movers[place].padding + 1.1 * length(dx, dy))
+    strayed = length(bodies.movers[place].offset_x, bodies.movers[place].offset_y)
+    start_walker(bodies, walker, place, up_x, up_y, strayed + 1.1 * length(dx, dy))
     set_out(walker, dx, dy)
     walker.has_feet = walker.is_falling = walker.may_push = True
     crowd.shoves += 1

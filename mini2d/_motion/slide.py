@@ -25,6 +25,7 @@ _DONE, _PAUSED, _FULL, _REFUSED, _OUT_OF_RANGE = range(5)
 _NOT_BEGUN = -1
 _CHECKED_EVERY = 64  # characters, for whether a layer is due a new table
 _FEW, _AHEAD = 256, 2  # in a larger crowd, a character's surroundings are fetched before its turn
+_WIDEST_PADDING = 16  # min extents. One that goes further is listed anew once it has moved.
 _MOST_WORK = 1 << 21  # in tests of two corners, between two chances for Ctrl-C
 
 
@@ -67,7 +68,8 @@ def _begin(bodies: Bodies, crowd: Crowd) -> bool:
             return False
         mover = add_mover(bodies, row)
         _, carry_x, carry_y = _mount(bodies, row, mover.min_extent)
-        mover.padding = reach_of(crowd, length(dx, dy) + length(carry_x, carry_y), mover.min_extent)
+        mover.reach = reach_of(crowd, length(dx, dy) + length(carry_x, carry_y), mover.min_extent)
+        mover.padding = 0.0 if mover.reach > _WIDEST_PADDING * mover.min_extent > 0 else mover.reach
         crowd.masks |= bodies.mask[row]
     bodies.is_padded = True
     for place in range(count):
@@ -97,7 +99,7 @@ def _take_turn(bodies: Bodies, crowd: Crowd, place: int) -> None:
     floor, carry_x, carry_y = _mount(bodies, row, mover.min_extent)
     is_unmoved = _place_now(bodies, row) == (bodies.stance[row, 0], bodies.stance[row, 1])
     scale = max(length(up_x, up_y), 5e-324)
-    start_walker(bodies, walker, place, up_x / scale, up_y / scale, mover.padding)
+    start_walker(bodies, walker, place, up_x / scale, up_y / scale, mover.reach)
     clear_of = bodies.clear_of[row] if is_unmoved else uint64(0)
     crowd.clearances[place] = move_character(
         bodies, crowd, vector_of(crowd.wishes, place), floor, (carry_x, carry_y), clear_of

@@ -195,6 +195,6 @@ def advance(bodies: Bodies, crowd: Crowd, walker: Record, dx: float, dy: float) 
     if (caster.triggers != 0 or is_unlisted) and walker.place == crowd.next:
         _note_triggers(bodies, crowd, caster, dx, dy)
     mover.offset_x, mover.offset_y = x, y
-    if strayed > mover.padding:  # or those who come after would not find it
-        mover.padding = strayed * (1 + 1e-9)
+    if max(abs(x - mover.anchor_x), abs(y - mover.anchor_y)) > mover.padding * (1 - 1e-9):
+        mover.anchor_x, mover.anchor_y = x, y  # or those who come after would not find it
         update_body(bodies, caster.row)

@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from mini2d import ALL, Contacts
 from mini2d.demo import level
-from mini2d.demo.level import BRICK, COIN, FLAG, HERO, LAVA, PLANK, SHOT, SLIME, SPARK, TURRET
+from mini2d.demo.level import COIN, FLAG, GROUND, HERO, LADDER, LAVA, PLANK, SHOT, SLIME, SPARK, TURRET
 
 FPS = 60
-RUN, JUMP, AIM_RANGE = 270, 760, 230  # in pixels and seconds
+RUN, JUMP, CLIMB, AIM_RANGE = 270, 760, 150, 230  # in pixels and seconds
 COINS_PER_HEART = 5
 ENEMY = SLIME | TURRET
 # No mask has its own layer, so a crowd of bullets in one spot costs no tests among them.
 BULLETS: dict[int, dict[str, Any]] = {
-    SHOT: {"radius": 3, "mask": BRICK | ENEMY | SPARK, "bullet": True, "restitution": 1},
-    SPARK: {"radius": 4, "mask": BRICK | HERO | SHOT, "trigger": True},
+    SHOT: {"radius": 3, "mask": GROUND | ENEMY | SPARK, "bullet": True, "restitution": 1},
+    SPARK: {"radius": 4, "mask": GROUND | HERO | SHOT, "trigger": True},
 }
 
 
@@ -39,6 +39,7 @@ class Game:
         self.contacts = self.world.collide()
         self.frame = self.coins = self.kills = self.safe_until = self.may_jump_until = 0
         self.facing, self.fall, self.won = 1, 0.0, False
+        self.is_at_ladder = self.is_climbing = False
 
     @property
     def health(self) -> int:
@@ -62,13 +63,21 @@ class Game:
     def move_hero(self, keys: Keys) -> None:
         heading = keys.right - keys.left
         self.facing = heading or self.facing
-        if keys.jump and self.frame < self.may_jump_until:
-            self.fall, self.may_jump_until = -JUMP, 0
-        is_cut_short = self.fall < 0 and not keys.jump
-        self.fall += level.GRAVITY / FPS * (3 if is_cut_short else 1)
+        self.is_climbing = self.is_at_ladder and (self.is_climbing or keys.jump or keys.drop)
+        if self.is_climbing:
+            self.fall = CLIMB * (keys.drop - keys.jump)
+        else:
+            if keys.jump and self.frame < self.may_jump_until:
+                self.fall, self.may_jump_until = -JUMP, 0
+            is_cut_short = self.fall < 0 and not keys.jump
+            self.fall += level.GRAVITY / FPS * (3 if is_cut_short else 1)
 
         self.world.mask[self.hero] = ALL ^ PLANK if keys.drop else ALL
-        slide = self.world.move_and_slide(self.hero, (heading * RUN / FPS, self.fall / FPS), level.UP)
+        move = heading * RUN / FPS, self.fall / FPS
+        slide = self.world.move_and_slide(
+            self.hero, move, level.UP, snap=level.STEP, step_height=level.STEP, push=True
+        )
+        self.is_at_ladder = LADDER in self.world.layer[slide.triggers.indices]
         if slide.on_floor[0] or slide.on_ceiling[0]:
             self.fall = 0.0
         if slide.on_floor[0]:
@@ -80,7 +89,7 @@ class Game:
 
     def move_slimes(self) -> None:
         """Those on the ground rest, and now and then hop toward the hero."""
-        world, ground = self.world, self.contacts.between(SLIME, BRICK | PLANK)
+        world, ground = self.world, self.contacts.between(SLIME, GROUND | PLANK)
         slimes = ground.a[(ground.normals[:, 1] > 0.7) & world.has(ground.a)]
         world.velocity[slimes, 0] *= 0.8
         gaps = world.position[self.hero, 0] - world.position[slimes, 0]

@@ -5,9 +5,11 @@ from numpy.typing import NDArray
 
 from mini2d import World
 
-BRICK, PLANK, LAVA, COIN, FLAG, HERO, SLIME, TURRET, SHOT, SPARK = (1 << bit for bit in range(10))
+BRICK, RAMP, PLANK, LADDER, CRATE, LAVA, COIN = (1 << bit for bit in range(7))
+FLAG, HERO, SLIME, TURRET, SHOT, SPARK = (1 << bit for bit in range(7, 13))
+GROUND = BRICK | RAMP
 TILE, GRAVITY, UP = 32, 2000, (0, -1)  # in pixels and seconds
-HEARTS = 12
+HEARTS, STEP = 12, 8
 
 # Bricks are #, planks =, lifts ^, ferries >, lava ~, coins o, slimes S and turrets T.
 _ROOMS = """
@@ -36,15 +38,30 @@ _ROOMS = """
 ########################|########################|########################|########################
 """
 
+# Stairs are z, slopes d, ladders L and crates C.
+_YARD = """
+........................
+........................
+.............oooo.......
+...........L======......
+...........L............
+...........L............
+...........L............
+...z##d....L............
+..z####d...L...C......#.
+########################
+########################
+"""
+
 
 def generate(seed: int) -> NDArray[np.str_]:
-    """A grid of letters with bricks all round. It has every room twice, between the hero H and the flag F."""
+    """A grid of letters with bricks all round: the hero H, the yard, every room twice and the flag F."""
     bands = [[row.split("|") for row in band.split()] for band in _ROOMS.split("\n\n")]
     rooms = [np.array([list(row) for row in room]) for band in bands for room in zip(*band, strict=True)]
     rng = np.random.default_rng(seed)
     chosen = [room[:, :: rng.choice([1, -1])] for _ in range(2) for room in rng.permutation(rooms)]
     porch = rooms[0][:, :1].repeat(16, axis=1)
-    letters = np.hstack([porch, *chosen, porch])
+    letters = np.hstack([porch, [list(row) for row in _YARD.split()], *chosen, porch])
     letters = np.vstack([np.full((4, letters.shape[1]), "."), letters])
     letters[0] = letters[:, 0] = letters[:, -1] = "#"
     letters[-3, 4], letters[-3, 8:13], letters[-4, -5] = "H", "o", "F"
@@ -63,6 +80,12 @@ def build(letters: NDArray[np.str_]) -> World:
     world.add_column("swing", default=(0.0, 0.0))  # the top velocity of a moving plank
 
     world.add_tiles(letters == "#", TILE, layer=BRICK)
+    half, edges = TILE / 2, np.arange(-TILE / 2, TILE / 2, STEP)
+    steps = [[(x, half), (x + STEP, half), (x + STEP, -x - STEP), (x, -x - STEP)] for x in edges]
+    world.add_compounds(centres("z"), steps, layer=RAMP, static=True)
+    world.add_polygons(centres("d"), [(-half, -half), (half, half), (-half, half)], layer=RAMP, static=True)
+    world.add_tiles(letters == "L", TILE, layer=LADDER, mask=HERO, trigger=True)
+    world.add_boxes(centres("C"), 14, layer=CRATE, mass=30)
     lava = world.add_tiles(letters == "~", TILE, origin=(0, 4), layer=LAVA, mask=HERO, trigger=True)
     world.half_size[lava, 1] = 12
     world.add_circles(centres("o"), 9, layer=COIN, mask=HERO, trigger=True, static=True)

@@ -7,7 +7,21 @@ import pygame
 from pygame import Rect, draw
 
 from mini2d.demo.game import FPS, Game, Keys
-from mini2d.demo.level import COIN, FLAG, HERO, LAVA, PLANK, SHOT, SLIME, SPARK, TILE, TURRET
+from mini2d.demo.level import (
+    COIN,
+    CRATE,
+    FLAG,
+    HERO,
+    LADDER,
+    LAVA,
+    PLANK,
+    RAMP,
+    SHOT,
+    SLIME,
+    SPARK,
+    TILE,
+    TURRET,
+)
 
 SIZE = 960, 480
 NIGHT, TOWER, STONE, EDGE, WHITE = "#151a2e", "#1b223b", "#414c70", "#7c8bb8", "#eef2ff"
@@ -19,7 +33,7 @@ BINDINGS = {
     "drop": {pygame.K_DOWN, pygame.K_s},
     "shoot": {pygame.K_x, pygame.K_j},
 }
-HELP = "Arrows: run, jump, drop      X: shoot      Tab: debug draw      R: restart      Esc: quit"
+HELP = "Arrows: run, jump, climb, drop      X: shoot      Tab: debug draw      R: restart      Esc: quit"
 LEGEND = "Grey: static      Blue: dynamic      Yellow: trigger      Red: contact and normal"
 
 
@@ -72,6 +86,10 @@ class Window:
             self.draw_scenery(left)
 
         seen = world.query((left - TILE, 0, left + SIZE[0] + TILE, SIZE[1])).indices
+        is_ramp = world.layer[seen] == RAMP
+        for corners, _, _ in world.outlines(seen[is_ramp]):
+            draw.polygon(self.screen, EDGE if self.debug else STONE, corners - (left, 0), int(self.debug))
+        seen = seen[~is_ramp]
         low, high = np.hsplit(world.bounds(seen), 2)
         rects = np.hstack([low - (left, 0), high - low]).round().tolist()
         if self.debug:
@@ -100,6 +118,12 @@ class Window:
             draw.ellipse(screen, GOLD, rect.inflate(-12 * abs(np.sin(frame / 16)), 0))
         elif layer in (PLANK, LAVA):
             draw.rect(screen, WOOD if layer == PLANK else RED, rect, border_radius=4)
+        elif layer == CRATE:
+            draw.rect(screen, WOOD, rect, 4)
+            draw.line(screen, WOOD, rect.move(2, 2).topleft, rect.move(-3, -3).bottomright, 4)
+        elif layer == LADDER:
+            for top in range(rect.top, rect.bottom, TILE // 2):
+                draw.rect(screen, WOOD, (rect.left + 4, top, rect.w - 8, TILE // 2 + 2), 2)
         elif layer == FLAG:
             draw.rect(screen, WHITE, rect)
             draw.polygon(

@@ -12,7 +12,7 @@ import pytest
 import mini2d
 from mini2d._cli import demo, main
 from mini2d.demo import level
-from mini2d.demo.game import FPS, JUMP, RUN, Game, Keys, ring
+from mini2d.demo.game import CLIMB, FPS, JUMP, RUN, Game, Keys, ring
 from mini2d.demo.level import COIN, FLAG, GRAVITY, HERO, PLANK, SHOT, SLIME, SPARK, TILE, TURRET
 from mini2d.demo.robot import robot_keys
 
@@ -80,6 +80,24 @@ def test_jumping_up_through_a_plank_and_dropping_back(window):
     hold(window, 25, pygame.K_UP)
     assert hold(window, 25)[-1, 1] == pytest.approx(STANDING - 100)
     assert hold(window, 25, pygame.K_DOWN)[-1, 1] == pytest.approx(STANDING)
+
+
+def test_stairs_and_a_slope_are_walked_and_a_crate_is_pushed_to_the_wall(window):
+    game = window.game
+    game.world.position[game.hero, 0] = 17 * TILE
+    path = hold(window, 200, pygame.K_RIGHT)
+    assert (np.diff(path[:120, 0]) > 0.4 * RUN / FPS).all()
+    assert (path[:, 1].min(), path[-1, 1]) == pytest.approx((STANDING - 2 * TILE, STANDING))
+    assert game.world.bounds(game.world.on_layer(level.CRATE))[0, 2] == pytest.approx(38 * TILE, abs=0.5)
+
+
+def test_a_ladder_is_climbed_and_held(window):
+    game = window.game
+    game.world.position[game.hero, 0] = 27.5 * TILE
+    hold(window, 1)
+    assert hold(window, 40, pygame.K_UP)[-1, 1] == pytest.approx(STANDING - 40 * CLIMB / FPS)
+    assert np.ptp(hold(window, 10)[:, 1]) == 0
+    assert hold(window, 45, pygame.K_DOWN)[-1, 1] == pytest.approx(STANDING)
 
 
 @pytest.mark.parametrize("axis", [0, 1])

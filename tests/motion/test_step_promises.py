@@ -217,7 +217,7 @@ def test_a_dense_elastic_gas_keeps_its_energy(seed, shape):
 def test_a_steered_crowd_overlaps_little_with_more_substeps():
     stage, turns = random_stage(0), np.arange(5000)
     ids = stage.circles(0.56 * np.sqrt(turns)[:, None] * np.c_[np.cos(2.4 * turns), np.sin(2.4 * turns)], 0.5)
-    for _ in range(120):
+    for _ in range(240):
         aims = -stage.position(ids)
         stage.world.velocity[ids] = stage.vector(7.5 * aims / np.maximum(np.hypot(*aims.T), 1e-9)[:, None])
         contacts = stage.world.step(DT, substeps=48)
