@@ -14,9 +14,10 @@ import mini2d
 
 
 def shrunk(encoded):
-    """A PNG in 128 colours, which is a third of the size."""
+    """A PNG in 64 colours, and no wider than a page."""
     image, smaller = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB"), io.BytesIO()
-    image.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2).save(smaller, "PNG", optimize=True)
+    image.thumbnail((850, 850))
+    image.quantize(64, Image.Quantize.MAXCOVERAGE, kmeans=2).save(smaller, "PNG", optimize=True)
     return base64.b64encode(smaller.getvalue()).decode()
 
 

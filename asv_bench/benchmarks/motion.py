@@ -142,11 +142,13 @@ class Balls:
     params = ([20, 10_000], [False, True])
     param_names = ("bodies", "bullet")
 
-    def setup(self, n, bullet):
+    def setup(self, n, bullet, package=mini2d, trigger=False):
         require("World.step")
-        self.world = mini2d.World()
+        self.world = package.World()
         velocity = np.random.default_rng(1).normal(0, 600 if bullet else 60, (n, 2))
-        self.world.add_circles(caves(self.world, 400)[:n], 3, velocity=velocity, restitution=1, bullet=bullet)
+        self.world.add_circles(
+            caves(self.world, 400)[:n], 3, velocity=velocity, restitution=1, bullet=bullet, trigger=trigger
+        )
         self.time_step(n, bullet)
 
     def time_step(self, n, bullet):
@@ -159,9 +161,9 @@ class Characters:
     params = ([1, 10_000],)
     param_names = ("characters",)
 
-    def setup(self, n):
+    def setup(self, n, package=mini2d):
         require("World.step")
-        self.world = mini2d.World()
+        self.world = package.World()
         self.ids = self.world.add_boxes(caves(self.world, 400)[:n], (5, 7), mass=np.inf)
         walks = np.random.default_rng(1).uniform((-3, -6), (3, -6), (8, n, 2))
         self.walks = itertools.cycle(walks)

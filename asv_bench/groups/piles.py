@@ -3,7 +3,9 @@
 from functools import partial
 
 from benchmarks.motion import Pile, PileBox2D, PilePymunk, poured
-from harness import Row, race, ready
+from harness import Row, beside, race, ready
+
+import mini2d
 
 BODIES = 10_000
 SETTLING, RUN = 300, 20  # steps. A run is long enough to include the work that only some steps do.
@@ -32,6 +34,13 @@ def tenfold():
     case = f"{sizes[0]:,} settled circles"
     yield Row(f"mean overlap, {case}", large.track_overlap(None), unit="%")
     yield Row(f"step per body, {case}", ours, f"{BODIES:,}", theirs, 1 / 1.5, "ns")
+
+    def step_on(threads):
+        mini2d.set_num_threads(threads)
+        large.time_step(None)
+
+    two, one = partial(step_on, 2), partial(step_on, 1)
+    yield beside(f"step on two threads, {case}", 1.4, two, "one thread", one, laps=4, repeats=RUN // 2)
 
 
 def rows():

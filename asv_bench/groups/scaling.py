@@ -3,6 +3,7 @@
 import multiprocessing
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 from benchmarks.common import frames
@@ -33,6 +34,9 @@ def rows(sizes=(100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000)):
         yield beside(
             f"time per body, {n:,} boxes", None, ours, "a copy", copy, per=n * len(inputs), unit="ns"
         )
+    large, small = (partial(mini2d.overlap_pairs, even(n)) for n in sizes[:-3:-1])
+    case, rival = f"time per body, {sizes[-1]:,} boxes", f"{sizes[-2]:,}"
+    yield beside(case, 1 / 1.5, large, rival, small, per=np.array(sizes[:-3:-1]), unit="ns")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         peaks = process.submit(scratch_bytes, sizes).result()
     for n, peak in zip(sizes, peaks, strict=True):

@@ -187,8 +187,8 @@ class Stepper:
             if most >= max_pairs:
                 raise
         raise TooManyPairs(
-            f"more than {most:,} pairs of shapes may meet in this step, and each takes the memory of "
-            f"{_COST_OF_PAIR} entries; spread the bodies out, or pass a max_pairs over {ample:,}"
+            f"more than {most:,} pairs of shapes may meet in this step, all that max_pairs={ample:,} "
+            f"allows, since each counts as {_COST_OF_PAIR}; spread the bodies out, or raise max_pairs"
         )
 
     def _solve(self, dt: float) -> None:

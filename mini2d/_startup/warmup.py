@@ -135,7 +135,14 @@ def _nearest() -> None:
 def _bullets() -> None:
     world, balls = _small_game()
     world.bullet[balls[1]] = True
-    world.add_circles([(9 + x, 9) for x in range(300)], 0.1)
+    world.add_circles([(9 + x, 9) for x in range(300)], 0.1, trigger=True)
+    world.step(1)
+
+
+@_stage
+def _crowds() -> None:
+    world, lattice = _small_game()[0], np.argwhere(np.ones((70, 70))) * 1.9
+    world.add_circles(np.vstack([lattice, np.zeros((3, 2))]), 1, velocity=(0, -9), mass=1e6)
     world.step(1)
 
 

@@ -112,7 +112,13 @@ def test_long_slanted_walls_answer_the_same_in_cells_as_when_they_are_dynamic(rn
     for static in (True, False):
         world = World()
         world.add_capsules(
-            (starts + far) * scale, (ends + far) * scale, 0.25 * scale, static=static, layer=1, mask=2
+            (starts + far) * scale,
+            (ends + far) * scale,
+            0.25 * scale,
+            static=static,
+            mass=np.inf,
+            layer=1,
+            mask=2,
         )
         balls = world.add_circles(points, 2 * scale, layer=2, mask=1)
         contacts, boxes = world.collide(), np.hstack([points, points + 40 * scale])

@@ -5,6 +5,8 @@ there. Two guests along the same axis have met before and never pair, which is a
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numba import uint64
@@ -72,17 +74,23 @@ def with_room(stack: Words, used: int, needed: int) -> Words:
     return larger
 
 
-@kernel
-def appended(stack: Array, used: int, more: Array) -> Array:
-    """The first `used` of `stack` and then `more`, in either's memory if that will do."""
-    if not used:
-        return more
-    whole = stack
-    if used + len(more) > len(stack):
-        whole = np.empty(used + used // 4 + len(more), stack.dtype)
-        copy_words(whole, 0, stack, 0, used)
-    copy_words(whole, used, more, 0, len(more))
-    return whole
+def _appender(dtype: Any) -> Callable[[Array, int, Array], Array]:
+    @kernel
+    def appended(stack: Array, used: int, more: Array) -> Array:
+        """The first `used` of `stack` and then `more`, in either's memory if that will do."""
+        if not used:
+            return more
+        whole = stack
+        if used + len(more) > len(stack):
+            whole = np.empty(used + used // 4 + len(more), dtype)
+            copy_words(whole, 0, stack, 0, used)
+        copy_words(whole, used, more, 0, len(more))
+        return whole
+
+    return appended
+
+
+appended_rows, appended_words = _appender(np.uint32), _appender(np.uint64)
 
 
 def single_job(count: int, second_from: int | None = None) -> Words:
