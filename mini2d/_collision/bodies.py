@@ -162,7 +162,10 @@ class Bodies(Struct):
     touching: (
         PairTable  # the pairs that have begun and not ended, sorted, with the layers that they began with
     )
-    next_touching: PairTable
+    relayered_count: int
+    relayered: (
+        PairTable  # pairs whose layers have changed: a place in the report, and those that they began with
+    )
 
     # What motion carries from step to step.
     pressed_count: int

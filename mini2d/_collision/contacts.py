@@ -1,24 +1,25 @@
 """The narrow phase: from candidate pairs of shapes to the list in `bodies.contacts`."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from mini2d._collision.bodies import CONTACT, Bodies, body_of, faces_seam, shape_of
 from mini2d._collision.candidates import find_candidates, sweep_in_place
-from mini2d._collision.events import new_report, write_report
+from mini2d._collision.events import close_report, extend_report, new_report, open_report, write_report
 from mini2d._collision.store import Store
 from mini2d._collision.upright import PAIRS, FourRows, upright_contacts
+from mini2d._collision.variety import ANY_VARIETY, HALF_SIZE, LAYER, MOST_IN_CACHE, RADIUS, row_in, variety_of
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._results.contacts import Contacts, contacts_of
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
-from mini2d._runtime.threads import run_pieces, spans
-from mini2d._runtime.types import Bits, Floats
-from mini2d._runtime.vector import bits, lowest_bit, store
+from mini2d._runtime.threads import get_num_threads, run_pieces, spans
+from mini2d._runtime.types import Bits, Floats, Ints
+from mini2d._runtime.vector import bits, lowest_bit, prefetch, store
 from mini2d._spatial.collect import halves_of, key_of
 
 _BLOCK = 64  # pairs whose flags fill a word
-_PAIRS_PER_PIECE = 1 << 16
+_PAIRS_PER_PIECE, _KEYS_AT_ONCE = 1 << 16, 256
 
 _DESCRIBED = np.dtype([("fields", "f8", (5, _BLOCK))])  # separation, normal x and y, point x and y
 
@@ -36,12 +37,23 @@ def _four_pairs(bodies: Bodies, keys: Bits, start: int) -> tuple[FourRows, FourR
 
 
 @inline
-def _describe_upright(bodies: Bodies, keys: Bits, block: Floats) -> tuple[int, int]:
+def _fetch_seconds(bodies: Bodies, keys: Bits, variety: int) -> None:
+    """The first bodies of sorted keys come in order, but the second ones lie anywhere."""
+    for key in keys:
+        row = int64(body_of(bodies, halves_of(key)[1]))
+        prefetch(bodies.position, 2 * row)
+        prefetch(bodies.radius, int64(row_in(variety, RADIUS, row)))
+        prefetch(bodies.layer, int64(row_in(variety, LAYER, row)))
+        prefetch(bodies.half_size, 2 * int64(row_in(variety, HALF_SIZE, row)))
+
+
+@inline
+def _describe_upright(bodies: Bodies, keys: Bits, variety: int, block: Floats) -> tuple[int, int]:
     """Fill `block` for upright pairs. Returns bits for those that touch, and for all other pairs."""
     near = others = uint64(0)
     for start in range(0, len(keys), PAIRS):
         a, b = _four_pairs(bodies, keys, start)
-        unfit, separation, normal_x, normal_y, x, y = upright_contacts(bodies, a, b)
+        unfit, separation, normal_x, normal_y, x, y = upright_contacts(bodies, a, b, variety)
         for field, values in enumerate((separation, normal_x, normal_y, x, y)):
             store(block, field * _BLOCK + start, values)
         near |= bits(separation <= 0.0) << uint64(start)
@@ -69,7 +81,7 @@ def _describe_others(bodies: Bodies, keys: Bits, others: int, block: Floats) -> 
 
 
 @bare_kernel
-def keep_contacts(bodies: Bodies, keys: Bits, start: int, stop: int) -> int:
+def keep_contacts(bodies: Bodies, keys: Bits, variety: int, start: int, stop: int) -> int:
     """Describe the keys from `start` to `stop` whose shapes touch, from the place `start` on, and count them.
 
     Among the contacts of two bodies, the deepest ranks highest, and one that leads out of a seam lowest.
@@ -77,7 +89,9 @@ def keep_contacts(bodies: Bodies, keys: Bits, start: int, stop: int) -> int:
     block, count = local(_DESCRIBED).fields, start
     for first in range(start, stop, _BLOCK):
         some = keys[first : min(first + _BLOCK, stop)]
-        near, others = _describe_upright(bodies, some, block)
+        if bodies.count > MOST_IN_CACHE:
+            _fetch_seconds(bodies, keys[first + _BLOCK : first + 2 * _BLOCK], variety)
+        near, others = _describe_upright(bodies, some, variety, block)
         more, seams = _describe_others(bodies, some, others, block)
         near |= more
         while near:
@@ -102,24 +116,45 @@ def find_contacts(bodies: Bodies, keys: Bits, spare: int = 0) -> int:
     room = len(keys) + spare
     if not room <= len(bodies.contacts) <= 8 * room + 4096:
         bodies.resize(room + room // 4 + 16, "contacts")
-    size = max(_PAIRS_PER_PIECE // bodies.most_corners, 1)
+    size, variety = max(_PAIRS_PER_PIECE // bodies.most_corners, 1), variety_of(bodies, len(keys))
     if len(keys) < 2 * size:
-        return keep_contacts(bodies, keys, 0, len(keys))
+        return keep_contacts(bodies, keys, variety, 0, len(keys))
     pieces, total = spans(len(keys), size), 0
     words, width = bodies.contacts.view(np.uint64), CONTACT.itemsize // 8  # numpy shifts flat arrays in place
     for (start, _), count in zip(
-        pieces, run_pieces(lambda span: keep_contacts(bodies, keys, *span), pieces), strict=True
+        pieces, run_pieces(lambda span: keep_contacts(bodies, keys, variety, *span), pieces), strict=True
     ):
         words[total * width : (total + count) * width] = words[start * width : (start + count) * width]
         total += count
     return total
 
 
+@bare_kernel
+def _report_keys(bodies: Bodies, keys: Bits, variety: int, start: int, stop: int, report: Ints) -> None:
+    """Report a span of the keys, a few at a time so that their contacts never leave the cache."""
+    if start == 0:
+        open_report(bodies, len(keys), report)
+    for first in range(start, stop, _KEYS_AT_ONCE):
+        count = keep_contacts(bodies, keys[first:], variety, 0, min(_KEYS_AT_ONCE, stop - first))
+        extend_report(bodies, count, True, variety, report)
+    if stop == len(keys):
+        close_report(bodies, report)
+
+
 def collide(store: Store, max_pairs: int) -> Contacts:
     bodies = store.bodies
     sweep_in_place(bodies)
-    count = find_contacts(bodies, find_candidates(store, max_pairs))
-    report = new_report(bodies, count)
-    contacts = contacts_of(report)
-    write_report(bodies, count, bodies.shape_count == bodies.count, report)
+    keys, size = find_candidates(store, max_pairs), max(_PAIRS_PER_PIECE // bodies.most_corners, 1)
+    is_sorted = bodies.shape_count == bodies.count
+    if is_sorted and (len(keys) < 2 * size or get_num_threads() == 1):
+        if len(bodies.contacts) < _KEYS_AT_ONCE:
+            bodies.resize(_KEYS_AT_ONCE, "contacts")
+        contacts = contacts_of(report := new_report(bodies, len(keys)))
+        variety = variety_of(bodies, len(keys)) if bodies.count > MOST_IN_CACHE else ANY_VARIETY
+        for span in spans(len(keys), size):
+            _report_keys(bodies, keys, variety, *span, report)
+        return contacts
+    count = find_contacts(bodies, keys)
+    contacts = contacts_of(report := new_report(bodies, count))
+    write_report(bodies, count, is_sorted, report)
     return contacts

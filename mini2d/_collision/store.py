@@ -339,7 +339,7 @@ class Store:
         return packed
 
     def set_touching(self, touching: Ints) -> None:
-        self.bodies.resize(0, "next_touching")  # which tells `new_report` to make room in both
+        self.bodies.resize(0, "relayered")  # which tells `new_report` to make room in both
         self.bodies.touching, self.bodies.touching_count = touching.copy(), len(touching)
 
     @property

@@ -6,6 +6,7 @@ The separations and normals are those of `contact_between`, bit for bit.
 from numba import uint64
 
 from mini2d._collision.bodies import Bodies
+from mini2d._collision.variety import HALF_SIZE, RADIUS, ROTATION, row_in
 from mini2d._geometry.minkowski import LEAST_SQUARE
 from mini2d._geometry.shape import CIRCLE, POLYGON
 from mini2d._runtime.compile import inline
@@ -29,14 +30,21 @@ def _gather_axis(column: Floats, rows: FourRows, axis: int) -> Vector:
 
 
 @inline
-def _cores(bodies: Bodies, rows: FourRows) -> tuple[Intervals, Intervals, int]:
+def _rows_in(variety: int, column: int, rows: FourRows) -> FourRows:
+    kept = row_in(variety, column, -1)
+    return rows[0] & kept, rows[1] & kept, rows[2] & kept, rows[3] & kept
+
+
+@inline
+def _cores(bodies: Bodies, rows: FourRows, variety: int) -> tuple[Intervals, Intervals, int]:
     """The cores' spans in x and in y, and a bit for each core that is not upright."""
     kind, position, half_size, rotation = bodies.kind, bodies.position, bodies.half_size, bodies.rotation
     x, y, kinds = _gather_axis(position, rows, 0), _gather_axis(position, rows, 1), _gather(kind, rows)
     if bits(kinds != CIRCLE) == 0:
         return (x, x), (y, y), uint64(0)
-    half_x, half_y = _gather_axis(half_size, rows, 0), _gather_axis(half_size, rows, 1)
-    slanted = bits((kinds == POLYGON) | ((kinds != CIRCLE) & (_gather_axis(rotation, rows, 1) != 0.0)))
+    sized, turned = _rows_in(variety, HALF_SIZE, rows), _rows_in(variety, ROTATION, rows)
+    half_x, half_y = _gather_axis(half_size, sized, 0), _gather_axis(half_size, sized, 1)
+    slanted = bits((kinds == POLYGON) | ((kinds != CIRCLE) & (_gather_axis(rotation, turned, 1) != 0.0)))
     return (x - half_x, x + half_x), (y - half_y, y + half_y), slanted
 
 
@@ -56,12 +64,15 @@ def _middles(a: Intervals, b: Intervals, normal: Vector, radius_a: Vector, radiu
 
 @inline
 def upright_contacts(
-    bodies: Bodies, a: FourRows, b: FourRows
+    bodies: Bodies, a: FourRows, b: FourRows, variety: int
 ) -> tuple[int, Vector, Vector, Vector, Vector, Vector]:
     """A bit for each pair that is not for this test; then separation, normal x and y, point x and y."""
-    a_x, a_y, slanted_a = _cores(bodies, a)
-    b_x, b_y, slanted_b = _cores(bodies, b)
-    radius_a, radius_b = _gather(bodies.radius, a), _gather(bodies.radius, b)
+    a_x, a_y, slanted_a = _cores(bodies, a, variety)
+    b_x, b_y, slanted_b = _cores(bodies, b, variety)
+    radius_a, radius_b = (
+        _gather(bodies.radius, _rows_in(variety, RADIUS, a)),
+        _gather(bodies.radius, _rows_in(variety, RADIUS, b)),
+    )
     gap_x, side_x = _gaps(a_x, b_x)
     gap_y, side_y = _gaps(a_y, b_y)
     at_corner, square = (gap_x > 0.0) & (gap_y > 0.0), gap_x * gap_x + gap_y * gap_y

@@ -11,6 +11,7 @@ from mini2d._collision.candidates import FEW_SHAPES, pair_few
 from mini2d._collision.contacts import find_contacts, keep_contacts
 from mini2d._collision.events import new_report, write_report
 from mini2d._collision.store import Store
+from mini2d._collision.variety import ANY_VARIETY
 from mini2d._inputs.arrays import as_count
 from mini2d._motion.blocks import COLOURS, PACKED, cut_giants, pack_islands, place_batches, seat_members
 from mini2d._motion.constraints import find_constraints, start_constraints
@@ -95,7 +96,7 @@ def _try_few(
         if bodies.is_trial:
             exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
         return -1
-    return add_impacts(bodies, work, keep_contacts(bodies, keys, 0, count), dt)
+    return add_impacts(bodies, work, keep_contacts(bodies, keys, ANY_VARIETY, 0, count), dt)
 
 
 def _ample(count: int) -> int:

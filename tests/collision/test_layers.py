@@ -134,3 +134,19 @@ def test_long_slanted_walls_answer_the_same_in_cells_as_when_they_are_dynamic(rn
         world.query(boxes, mask=1, max_pairs=len(answers[0]))
         assert world._store.space.static.table.entries.has_slanted == static
     assert reports[0] == reports[1]
+
+
+@pytest.mark.parametrize("odd", [None, "radius", "half_size", "angle", "layer"])
+def test_a_large_world_finds_the_one_body_that_differs(odd):
+    rng, reports = np.random.default_rng(0), []
+    centres = rng.uniform(0, 130, (9000, 2))
+    centres[-1] = centres[0] + 0.3
+    for is_alone in (False, True):
+        world = World()
+        ids = world.add_boxes(centres[[0, -1]] if is_alone else centres, 0.5)
+        if odd:
+            world[odd][ids[-1]] = 2 if odd == "layer" else 0.25
+        contacts = world.collide().between(1, 2 if odd == "layer" else 1)
+        (pair,) = np.flatnonzero((contacts.a == 0) & (contacts.b == ids[-1]))
+        reports.append([contacts.depths[pair], *contacts.normals[pair], *contacts.points[pair]])
+    assert reports[0] == reports[1]

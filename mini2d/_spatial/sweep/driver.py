@@ -105,7 +105,7 @@ def sweep_rows(
                         layer[: len(layer) if state & FILTERED else 0],
                         state & LOSSLESS != 0,
                     )
-                    patience *= size + 1000
+                    patience *= size + (100 if can_split else 1000)
                     window = 0 if state & CROSS else (work + work // 2) // size + 3
                     total = scan(
                         boxes, layers, mask, lists, size, window, is_lossless, patience, keys, count, limit

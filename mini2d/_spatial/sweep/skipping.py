@@ -26,7 +26,7 @@ from mini2d._spatial.sweep.cells import (
 from mini2d._spatial.sweep.jobs import CROSS, SECOND, TRAILER
 from mini2d._spatial.sweep.pairs import emit_pairs, settle_ties
 from mini2d._spatial.sweep.sample import MOST_SAMPLES, usual_bounds
-from mini2d._spatial.sweep.words import NOTHING, depths, pack_boxes
+from mini2d._spatial.sweep.words import EDGE, NOTHING, depths, pack_boxes
 
 _MOST_BODIES = 1_000_000  # words tell no more apart, and Ctrl-C must be heard
 _LEVELS = 7
@@ -85,7 +85,9 @@ def sweep_by_skipping(
     words, lists = np.empty((2, room), np.uint64), np.empty((LISTS, room), np.uint32)
     is_lossless = pack_boxes(boxes, job[:size], usual_bounds(boxes, job[:size], MOST_SAMPLES)[1], words[0])
     axis, first, last, _, _ = measure(words[0], size)
-    if not sort_into_cells(job[:size], words[0], cross, axis, first, last, words[1], lists):
+    # Sort across first, so that the bodies of one cell lie beside their neighbours too.
+    sort_into_cells(job[:size], words[0], False, 1 - axis, int64(0), int64(2 * EDGE), words[1], lists)
+    if not sort_into_cells(lists[TAGS, :size].copy(), words[1], cross, axis, first, last, words[0], lists):
         return count
     searchers = size
     for tag in job[: size * cross]:
