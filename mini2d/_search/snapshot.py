@@ -1,6 +1,7 @@
 """An index's bodies at one moment. An edit makes a new snapshot, so queries need no lock."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,11 +46,21 @@ class Snapshot:
 
     def __init__(self, base: Base, layer: Layer | None = None, inserted: int = 0, removed: int = 0) -> None:
         self.base, self.is_edited = base, layer is not None
-        self.layer = new_layer() if layer is None else layer  # it gets its table when one is first needed
-        self.space = Space(static=self.layer, dynamic=self.layer)
+        if layer is not None:
+            self.space = Space(static=layer, dynamic=layer)
         self.inserted, self.removed = inserted, removed
         self.next_id = base.next_id + inserted
         self._folded: Snapshot | None = None
+
+    @cached_property
+    def space(self) -> Space:
+        """Made on first use, like its table. Threads that race to make it all get the same."""
+        layer = new_layer()
+        return vars(self).setdefault("space", Space(static=layer, dynamic=layer))
+
+    @cached_property
+    def layer(self) -> Layer:
+        return self.space.static
 
     def __len__(self) -> int:
         return self.base.size + self.inserted - self.removed
