@@ -30,7 +30,7 @@ from mini2d._runtime.limits import ALL, MAX_BODIES
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints, Rows
 from mini2d._spatial.entries import PADDING, ROW, Entries, new_entries
 from mini2d._spatial.layer import Layer, Space, new_layer, wants_tree
-from mini2d._spatial.table import EMPTY_TABLE, build_table
+from mini2d._spatial.table import EMPTY_TABLE, build_table, with_words
 
 _BY_BODY = "dynamic_rows", "mover_rows", "places", "movers"
 _ALL_LAYERS: Any = np.uint64(ALL)
@@ -247,7 +247,7 @@ class Store:
             relist(self.bodies, is_static)
         table = build_table(layer.pending, self.cell_size or 0.0, merges=is_static or layer.is_roamed)
         layer.is_outdated = True  # until the layer is whole again
-        layer.table, layer.tree = table, EMPTY_TABLE
+        layer.table, layer.tree = with_words(table) if is_static else table, EMPTY_TABLE
         layer.tombstones, layer.has_tombstones = np.zeros(self.bodies.shape_count, np.bool_), False
         if is_static:  # a fresh list touches no memory
             layer.pending = _new_list(self._shape_capacity, is_static)

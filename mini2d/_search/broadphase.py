@@ -2,23 +2,27 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_bits, as_boxes, as_cell_size, as_count, one_each
+from mini2d._inputs.arrays import as_bits, as_boxes, as_cell_size, as_count, box_array, check_boxes, one_each
 from mini2d._results.html import summary
+from mini2d._runtime.compile import kernel
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
+from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.names import public
-from mini2d._runtime.types import NO_BITS, Bits, Ints
+from mini2d._runtime.types import NO_BITS, Bits, Floats, Ints
 from mini2d._search.groups import as_arenas
-from mini2d._spatial.collect import collect_pairs, in_spans
+from mini2d._spatial.collect import collect_pairs, in_spans, unpack
 from mini2d._spatial.entries import entries_of
-from mini2d._spatial.layer import new_layer
+from mini2d._spatial.layer import Layer, new_layer
 from mini2d._spatial.probe import probe_boxes
 from mini2d._spatial.sweep.driver import filtered_work
-from mini2d._spatial.table import build_table
+from mini2d._spatial.sweep.frame import check_and_sweep
+from mini2d._spatial.table import build_table, with_words
 
-_PIECE = 16_000
+_PIECE, _FEW = 16_000, 200
 
 
 @public()
@@ -49,6 +53,22 @@ def _bits_each(value: ArrayLike, name: str, count: int) -> Bits:
 
 def _is_bits(value: Any) -> bool:
     return type(value) is int and 0 <= value <= ALL
+
+
+@kernel
+def _collect_few(layer: Layer, boxes: Floats) -> tuple[Ints, int]:
+    """A small frame in one call: all its pairs, and how many are dynamic. With -1, go the long way."""
+    keys, room = np.empty(8 * len(boxes) + 256 + 2 * LANES, np.uint64), 8 * len(boxes) + 256
+    split, hopeless = check_and_sweep(boxes, keys, room)
+    count = split if hopeless is None else room + 1
+    if count <= room:
+        arenas, no_bits = np.zeros(1, np.int64), keys[:0]
+        count += probe_boxes(
+            layer, boxes, no_bits, no_bits, arenas, 0, len(boxes), keys[count:], room - count
+        )
+    pairs = np.empty((count if count <= room else 0, 2), np.int64)
+    unpack(keys, len(pairs), pairs)
+    return pairs, split if count <= room else -1
 
 
 @public()
@@ -92,7 +112,7 @@ class Broadphase:
         given = {"static_boxes": boxes, "layer": layers, "mask": masks, "arena": arenas}
         self._given = {**{name: array.copy() for name, array in given.items()}, "cell_size": side or None}
         listed = entries_of(boxes, layers=layers, masks=masks, arenas=arenas)
-        self._layer = new_layer(build_table(listed, side, merges=True))
+        self._layer = new_layer(with_words(build_table(listed, side, merges=True)))
         self._shared_layers, self._shared_masks = listed.common_layers, listed.common_masks
 
     def __len__(self) -> int:
@@ -123,9 +143,14 @@ class Broadphase:
         max_pairs : int
             More pairs than this, in both lists together, raise `TooManyPairs`.
         """
-        boxes, max_pairs = as_boxes(dynamic_boxes, "dynamic_boxes"), as_count(max_pairs, "max_pairs")
-        n, layers, masks = len(boxes), NO_BITS, NO_BITS
-        if not self._meets_everything(layer, mask):
+        boxes, max_pairs = box_array(dynamic_boxes, "dynamic_boxes"), as_count(max_pairs, "max_pairs")
+        n, layers, masks, is_plain = len(boxes), NO_BITS, NO_BITS, self._meets_everything(layer, mask)
+        if n <= _FEW and is_plain and type(arena) is int and not (arena or sort):
+            pairs, split = _collect_few(self._layer, boxes)
+            if split >= 0 and len(pairs) <= max_pairs:
+                return Candidates(pairs[:split], pairs[split:])
+        check_boxes(boxes, "dynamic_boxes")
+        if not is_plain:
             layers, masks = _bits_each(layer, "layer", n), _bits_each(mask, "mask", n)
         arenas = as_arenas(arena, "arena", n)
         dynamic = collect_pairs(*filtered_work(boxes, layers, masks, arenas), max_pairs, sort)

@@ -13,7 +13,7 @@ from mini2d._search.overlap import overlap_pairs
 from mini2d._search.snapshot import Snapshot
 from mini2d._spatial.entries import ROW, entries_of
 from mini2d._spatial.grid.cells import cell_ranges
-from mini2d._spatial.table import Table, build_table
+from mini2d._spatial.table import Table, build_table, with_words
 from mini2d._spatial.validate import validate_table
 
 
@@ -49,7 +49,7 @@ class Grid(Index):
         return {"cell_size": self._cell_size or None}
 
     def _build(self, boxes: Floats) -> Table:
-        return build_table(entries_of(boxes), self._cell_size)
+        return with_words(build_table(entries_of(boxes), self._cell_size))
 
     def _pairs(self, snapshot: Snapshot, max_pairs: int, sort: bool) -> Ints:
         return overlap_pairs(snapshot.base.boxes, sort=sort, max_pairs=max_pairs)

@@ -14,7 +14,7 @@ from mini2d._runtime.lanes import LANES, value_for
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Box, Boxes, Floats, Ints, Record, Records
-from mini2d._runtime.vector import Vector, bits, load, prefetch, splat
+from mini2d._runtime.vector import Vector, bits, load, lowest_bit, prefetch, splat
 from mini2d._spatial.blocks import counting_from, emit_block, hits_first
 from mini2d._spatial.collect import emit, halves_of
 from mini2d._spatial.entries import ROW, Entries, Filter, admitted, fetch_block
@@ -29,6 +29,7 @@ from mini2d._spatial.measures import (
     slab_gaps,
     touching,
 )
+from mini2d._spatial.rough import rough_hits
 from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leaves_below
 
 _BATCH = 64
@@ -38,7 +39,7 @@ _LONG_RUN = 4 * LANES  # in a longer run most blocks have no hit, so a branch on
 _VISIT = np.dtype(
     [(name, "u4") for name in ("query", "start", "stop", "home_stop", "grid", "line")], align=True
 )
-_BATCH_OF = np.dtype([("words", "u8", 2 * _BATCH)])
+_BATCH_OF = np.dtype([("words", "u8", 4 * _BATCH)])
 _FIRST_LINE = 0  # stands for any line that follows no other of its query
 
 
@@ -126,31 +127,74 @@ def _visit_nodes(
     return int64(top), runs
 
 
+@inline
+def _fresh_hits(layer: Layer, visit: Record, hits: int) -> int:
+    at = int64(visit.start)
+    tags = load(layer.table.entries.tags, at, LANES)
+    return without_buried(
+        layer, tags, hits & fresh_lanes(tags, at, visit.home_stop, visit.line != _FIRST_LINE)
+    )
+
+
+@inline
+def _test_words(layer: Layer, probes: Probes, visits: Records, runs: int, hits: Bits) -> None:
+    """`_test_boxes` for a table that has words. Only ties read a box."""
+    table, entries, ties = layer.table, layer.table.entries, hits[_BATCH * 2 :]
+    for turn in range(runs):
+        start = int64(visits[turn].start)
+        prefetch(entries.tags, start)
+        prefetch(table.words, start)
+        prefetch(table.words, start + LANES)
+    for turn in range(runs):
+        visit = visits[turn]
+        query, at = int64(visit.query), int64(visit.start)
+        near, tied = rough_hits(table.words, table.frame, at, box_at(probes.boxes, query))
+        near &= lanes_before(at, int64(visit.stop)) & admitted(entries, at, _filter_of(probes, query))
+        hits[turn] = near = _fresh_hits(layer, visit, near)
+        ties[turn] = tied = tied & near
+        prefetch(entries.boxes, 4 * (at + int64(lowest_bit(tied))) * (tied != 0))
+    for turn in range(runs):
+        tied = ties[turn]
+        while tied:
+            which, tied = lowest_bit(tied), tied & tied - uint64(1)
+            xmin, ymin, xmax, ymax = box_at(entries.boxes, int64(visits[turn].start) + int64(which))
+            box = box_at(probes.boxes, int64(visits[turn].query))
+            is_apart = (xmin > box[2]) | (ymin > box[3]) | (xmax < box[0]) | (ymax < box[1])
+            hits[turn] ^= uint64(is_apart) << which
+
+
+@inline
+def _test_boxes(layer: Layer, probes: Probes, visits: Records, runs: int, hits: Bits) -> None:
+    """Find the hits in the next block of each visit. A long run may go on to its first block that has any."""
+    entries = layer.table.entries
+    for turn in range(runs):
+        fetch_block(entries, int64(visits[turn].start))
+    for turn in range(runs):
+        visit = visits[turn]
+        query, at, stop = int64(visit.query), int64(visit.start), int64(visit.stop)
+        wanted = _filter_of(probes, query)
+        while True:
+            touched = _hits(entries, at, stop, probes, query, wanted)
+            if (touched != 0) | (stop - at <= _LONG_RUN):
+                break
+            visit.start = at = at + LANES
+        touched = _fresh_hits(layer, visit, touched)
+        if entries.has_slanted and visit.line != _FIRST_LINE and touched:
+            grid = layer.table.grids[visit.grid]
+            window = cell_range(grid, _area_of(probes, query))
+            touched = without_repeats(entries, at, touched, grid, window, int64(visit.line))
+        hits[turn] = touched
+
+
 @part
 def _visit_runs(layer: Layer, probes: Probes, visits: Records, runs: int, keys: Bits, found: int) -> int:
     """Emit the hits of all visits. Each round takes one block of every run."""
-    entries, hits = layer.table.entries, local(_BATCH_OF).words
+    entries, hits = layer.table.entries, local(_BATCH_OF).words[:]
     while runs:
-        for turn in range(runs):
-            fetch_block(entries, int64(visits[turn].start))
-        for turn in range(runs):
-            visit = visits[turn]
-            query, at, stop = int64(visit.query), int64(visit.start), int64(visit.stop)
-            wanted = _filter_of(probes, query)
-            while True:
-                touched = _hits(entries, at, stop, probes, query, wanted)
-                if (touched != 0) | (stop - at <= _LONG_RUN):
-                    break
-                visit.start = at = at + LANES
-            tags, is_later_line = load(entries.tags, at, LANES), visit.line != _FIRST_LINE
-            touched = without_buried(
-                layer, tags, touched & fresh_lanes(tags, at, visit.home_stop, is_later_line)
-            )
-            if entries.has_slanted and is_later_line and touched:
-                grid = layer.table.grids[visit.grid]
-                window = cell_range(grid, _area_of(probes, query))
-                touched = without_repeats(entries, at, touched, grid, window, int64(visit.line))
-            hits[turn] = touched
+        if len(layer.table.words) and not len(probes.radii):
+            _test_words(layer, probes, visits, runs, hits)
+        else:
+            _test_boxes(layer, probes, visits, runs, hits)
         kept = uint64(0)
         for turn in range(runs):
             visit = visits[turn]

@@ -12,12 +12,13 @@ from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import first_at_least
 from mini2d._runtime.limits import ALL, ANY_ARENA
 from mini2d._runtime.structs import Struct, struct
-from mini2d._runtime.types import Floats, Ints, Rows, Words
+from mini2d._runtime.types import Bits, Floats, Ints, Rows, Words
 from mini2d._runtime.vector import load, pack, store
 from mini2d._spatial.entries import NO_SLAB, PADDING, ROW, Entries, copy_entry, new_entries
 from mini2d._spatial.grid.cells import GRID, Grids
 from mini2d._spatial.grid.fill import COVERED, count_entries, scatter_entries
 from mini2d._spatial.grid.sizing import lay_out
+from mini2d._spatial.rough import FEWEST_FOR_WORDS, MOST_CELLS_ACROSS, pack_entries
 from mini2d._spatial.sweep.groups import order_by_arena
 from mini2d._spatial.tree.build import BoxTree, Runs, split_tree
 from mini2d._spatial.tree.split import SURFACE_AREA
@@ -35,6 +36,8 @@ class Table(Struct):
     arenas: Ints  # rising
     grids: Grids  # one for each arena, and perhaps one more that holds them all
     shared: int  # the grid of ANY_ARENA, or -1
+    words: Bits  # beside the entries, if the table has been given them,
+    frame: Floats  # and their origin and scale
 
 
 @inline
@@ -149,6 +152,17 @@ def build_table(
     )
     _copy_trees(listed, trees.boxes, trees.rows, table)
     scatter_entries(listed, order, starts, grids, ranges, offsets, entries)
+    return table
+
+
+def with_words(table: Table) -> Table:
+    """Give a table that will last its words, if they would spare the probe cache misses."""
+    entries, grids = table.entries, table.grids
+    is_even = len(grids) == 1 and grids[0]["columns"] and grids[0]["last"].max() < MOST_CELLS_ACROSS
+    if entries.size >= FEWEST_FOR_WORDS and is_even and not entries.has_slanted:
+        table.resize(8, "frame")
+        table.resize(entries.size + PADDING, "words")
+        pack_entries(entries.boxes, grids, table.frame, table.words)
     return table
 
 

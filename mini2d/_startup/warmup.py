@@ -61,8 +61,10 @@ def _radius() -> None:
 
 @_stage
 def _broadphase() -> None:
-    bricks, movers = mini2d.scenes.level(5000, 2)
-    mini2d.Broadphase(bricks).collect(movers, layer=[1, 2], arena=[0, 1])
+    bricks, movers = mini2d.scenes.level(20_000, 2)
+    level = mini2d.Broadphase(bricks)
+    level.collect(movers)
+    level.collect(movers, layer=[1, 2], arena=[0, 1])
 
 
 @_stage

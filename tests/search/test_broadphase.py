@@ -143,3 +143,21 @@ def test_a_plain_frame_is_the_same_by_the_short_way_and_the_long(rng, n_static, 
     broad = Broadphase(static)
     for short, long in zip(broad.collect(dynamic), broad.collect(dynamic, arena=[0]), strict=True):
         assert_array_equal(short, long)
+
+
+@pytest.mark.parametrize("scale, shift", [(1.0, 0), (1e-150, 0), (0.1, 1e9), (1e90, -1e95)])
+def test_a_table_with_words_tells_a_touch_from_the_nearest_miss(scale, shift):
+    rng = np.random.default_rng(0)
+    corners = rng.permutation(np.argwhere(rng.random((200, 200)) < 0.45))
+    bricks = np.hstack([corners, corners + 1]) * scale + shift
+    bricks[:3] += np.array([(-1e4, 0), (1e4, 0), (0, 1e4)]).repeat(2, axis=0).reshape(3, 4) * scale
+    near = rng.integers(-2, 203, (300, 2))
+    movers = np.vstack([np.hstack([near, near + rng.integers(1, 4, (300, 2))]) * scale + shift, bricks[:3]])
+    movers[:300] = np.nextafter(movers, movers + rng.integers(-1, 2, movers.shape) * scale)[:300]
+    level = mini2d.Broadphase(bricks)
+    assert len(level._layer.table.words)
+    touches = (movers[:, None, :2] <= bricks[:, 2:]) & (movers[:, None, 2:] >= bricks[:, :2])
+    assert level.collect(movers, sort=True).static.tolist() == np.argwhere(touches.all(axis=2)).tolist()
+    assert (
+        sorted(level.collect(movers[:50]).static.tolist()) == np.argwhere(touches[:50].all(axis=2)).tolist()
+    )

@@ -26,7 +26,7 @@ def _enlist(boxes: Floats, job: Words, start: int, stop: int) -> bool:
 
 
 @kernel
-def _check_and_sweep(boxes: Floats, keys: Bits, limit: int) -> tuple[int, Words | None]:
+def check_and_sweep(boxes: Floats, keys: Bits, limit: int) -> tuple[int, Words | None]:
     """`sweep_rows` for all `boxes`. If one is unsound, the count is past the `limit`."""
     job = np.empty(len(boxes) + TRAILER, np.uint32)
     is_sound = _enlist(boxes, job, 0, len(boxes))
@@ -44,7 +44,7 @@ def frame_pairs(boxes: Floats, max_pairs: int) -> Ints | None:
         return collect_pairs(*sweep_work(boxes, job), max_pairs, False) if are_sound else None
 
     def fill(_: int, keys: Bits, limit: int) -> int:
-        count, hopeless = _check_and_sweep(boxes, keys, limit)
+        count, hopeless = check_and_sweep(boxes, keys, limit)
         return count if hopeless is None else finish(boxes, NO_BITS, NO_BITS, hopeless, keys, count, limit)
 
     keys = KEY_BUFFERS.take(keys_for(size, 1))

@@ -58,11 +58,11 @@ def pack_boxes(boxes: Floats, tags: Words, bounds: Box, words: Bits) -> bool:
         if is_scattered:
             fetch_box(boxes, tags[min(at + uint64(_AHEAD), size - uint64(1))])
         box = load(boxes, row_of(tags[at]) * uint64(4), 4)
-        sides = _sides(box, origin, scale)
+        sides = scaled_sides(box, origin, scale)
         store(words, at, reinterpret(convert(sides, int16), uint64))
         if is_lossless:
             is_lossless = bits(convert(sides, float64) * step + origin == box) == 15
-    store(words, len(tags), reinterpret(convert(_sides(pack(bounds), origin, scale), int16), uint64))
+    store(words, len(tags), reinterpret(convert(scaled_sides(pack(bounds), origin, scale), int16), uint64))
     return is_lossless
 
 
@@ -72,7 +72,7 @@ def _whole(values: Vector) -> Vector:
 
 
 @inline
-def _sides(box: Vector, origin: Vector, scale: Vector) -> Vector:
+def scaled_sides(box: Vector, origin: Vector, scale: Vector) -> Vector:
     return convert(minimum(maximum((box - origin) * scale, -EDGE), EDGE), int32)
 
 
