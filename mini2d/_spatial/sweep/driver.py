@@ -18,8 +18,7 @@ from mini2d._spatial.sweep.jobs import (
     SPLIT,
     TRAILER,
     WHOLE,
-    appended_rows,
-    appended_words,
+    appended,
     job_for_all,
     may_split,
     single_job,
@@ -78,8 +77,9 @@ def sweep_rows(
             if wants_rows:
                 rows, row_words = split(tags, words, axis, state)
                 if len(rows):
-                    stack_words = appended_words(stack_words, top, row_words)
-                    stack, top = appended_rows(stack, top, rows), top + len(rows)
+                    halves = appended(stack_words.view(np.uint32), 2 * top, row_words.view(np.uint32))
+                    stack_words = halves.view(np.uint64)
+                    stack, top = appended(stack, top, rows), top + len(rows)
                     break
                 wants_rows = can_split = False
 
@@ -114,7 +114,7 @@ def sweep_rows(
                         count = total
                         break
             if not can_split:
-                hopeless, left = appended_rows(hopeless, left, source[start:end].copy()), left + end - start
+                hopeless, left = appended(hopeless, left, source[start:end].copy()), left + end - start
                 break
             wants_rows = wants_scale = True
     return count, hopeless[:left] if left else None

@@ -5,14 +5,12 @@ there. Two guests along the same axis have met before and never pair, which is a
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numba import uint64
 
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.types import Array, Floats, Words
+from mini2d._runtime.types import Floats, Words
 from mini2d._runtime.vector import prefetch
 
 SIDE_SHIFT = 29
@@ -74,23 +72,17 @@ def with_room(stack: Words, used: int, needed: int) -> Words:
     return larger
 
 
-def _appender(dtype: Any) -> Callable[[Array, int, Array], Array]:
-    @kernel
-    def appended(stack: Array, used: int, more: Array) -> Array:
-        """The first `used` of `stack` and then `more`, in either's memory if that will do."""
-        if not used:
-            return more
-        whole = stack
-        if used + len(more) > len(stack):
-            whole = np.empty(used + used // 4 + len(more), dtype)
-            copy_words(whole, 0, stack, 0, used)
-        copy_words(whole, used, more, 0, len(more))
-        return whole
-
-    return appended
-
-
-appended_rows, appended_words = _appender(np.uint32), _appender(np.uint64)
+@kernel
+def appended(stack: Words, used: int, more: Words) -> Words:
+    """The first `used` of `stack` and then `more`, in either's memory if it fits. Even sizes stay even."""
+    if not used:
+        return more
+    whole = stack
+    if used + len(more) > len(stack):
+        whole = np.empty(used + used // 8 * 2 + len(more), np.uint32)
+        copy_words(whole, 0, stack, 0, used)
+    copy_words(whole, used, more, 0, len(more))
+    return whole
 
 
 def single_job(count: int, second_from: int | None = None) -> Words:
