@@ -52,6 +52,7 @@ def _compile() -> None:
     print("Loading kernels. The first run compiles them, which takes half a minute or so.", file=sys.stderr)
     withhold_notice()
     from mini2d import BVH
+    from mini2d._runtime.compile import compile_rare_kernels
     from mini2d.demo.game import FPS, Game
     from mini2d.demo.robot import robot_keys
 
@@ -69,6 +70,7 @@ def _compile() -> None:
         BVH([(x, 0) for x in range(100)])  # a long game builds a tree for its crowded cells
         for _ in range(_REHEARSAL):
             game.update(robot_keys(game))
+        compile_rare_kernels()
 
 
 def _play(seed: int) -> None:

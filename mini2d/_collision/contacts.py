@@ -8,7 +8,7 @@ from mini2d._collision.candidates import find_candidates, sweep_in_place
 from mini2d._collision.events import close_report, extend_report, new_report, open_report, write_report
 from mini2d._collision.store import Store
 from mini2d._collision.upright import PAIRS, FourRows, upright_contacts
-from mini2d._collision.variety import ANY_VARIETY, HALF_SIZE, LAYER, MOST_IN_CACHE, RADIUS, row_in, variety_of
+from mini2d._collision.variety import HALF_SIZE, LAYER, MOST_IN_CACHE, RADIUS, row_in, variety_of
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._results.contacts import Contacts, contacts_of
 from mini2d._runtime.compile import bare_kernel, inline
@@ -150,7 +150,7 @@ def collide(store: Store, max_pairs: int) -> Contacts:
         if len(bodies.contacts) < _KEYS_AT_ONCE:
             bodies.resize(_KEYS_AT_ONCE, "contacts")
         contacts = contacts_of(report := new_report(bodies, len(keys)))
-        variety = variety_of(bodies, len(keys)) if bodies.count > MOST_IN_CACHE else ANY_VARIETY
+        variety = variety_of(bodies, len(keys))
         for span in spans(len(keys), size):
             _report_keys(bodies, keys, variety, *span, report)
         return contacts

@@ -6,12 +6,13 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.variety import LAYER, row_in, variety_of
 from mini2d._results.report import report_sections
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.compile import bare_kernel, inline, kernel, rare
 from mini2d._runtime.types import Ints, Records
 from mini2d._runtime.vector import bits, load, pack, store
 from mini2d._spatial.collect import halves_of
 
 
+@rare
 @kernel
 def _in_order(contacts: Records) -> Ints:
     """The places of the contacts by rising key, and by place among equals. It merges the runs that rise."""

@@ -6,7 +6,7 @@ Nothing here moves it. An `x, y` is a place relative to where it is now.
 import math
 from typing import NamedTuple
 
-from numba import uint64
+from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of
 from mini2d._collision.buried import goes_through, has_one_way, is_passed_seam, way_out
@@ -31,7 +31,7 @@ from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import circle
 from mini2d._geometry.surfaces import FLUSH, gap_along, is_side, support
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.compile import bare_kernel, inline, rare
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import BitMask, Record
 
@@ -72,6 +72,7 @@ def _highest_step(caster: Record, feet: Feet) -> float:
     return feet.step_height * (1 + FLUSH) + FLUSH * caster.extent
 
 
+@rare
 @bare_kernel
 def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: float) -> bool:
     """Whether a wall ends within a step of the feet: a ray at that height finds nothing where it would be."""
@@ -109,6 +110,7 @@ def _bears(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: 
     )
 
 
+@rare
 @bare_kernel
 def floor_below(bodies: Bodies, caster: Record, feet: Feet, snap: float, slack: float) -> Touch:
     """The floor within `snap` and its distance, or NOBODY. Two walls that hold it up are a level floor."""
@@ -134,6 +136,7 @@ def floor_below(bodies: Bodies, caster: Record, feet: Feet, snap: float, slack: 
     return no_touch()
 
 
+@rare
 @bare_kernel
 def step_over(bodies: Bodies, caster: Record, feet: Feet, dx: float, dy: float) -> tuple[Touch, float, float]:
     """Go up, on by `dx, dy` and down. Returns the landing, with the share of the stride taken, and its place.
@@ -196,6 +199,7 @@ def deepest(bodies: Bodies, caster: Record, x: float, y: float, clear_of: BitMas
     return way_out(bodies, bodies.solids, caster, Pose(0.0, x, y, 0.0, FLUSH * extent), found)
 
 
+@rare
 @bare_kernel
 def dig_out(bodies: Bodies, caster: Record) -> Touch:
     """The nearest free spot along an axis, if there is one within a few solids, and the last of those."""
@@ -217,6 +221,7 @@ def dig_out(bodies: Bodies, caster: Record) -> Touch:
     return best
 
 
+@rare
 @bare_kernel
 def layers_entered(bodies: Bodies, caster: Record) -> int:
     """The layers of the one-way bodies that a character is inside."""
@@ -226,4 +231,4 @@ def layers_entered(bodies: Bodies, caster: Record) -> int:
         is_inside = -search.gap > FLUSH * caster.extent + _hair(bodies, caster, pose, search)
         if is_inside and has_one_way(bodies, caster, search.shape):
             layers |= bodies.layer[body_of(bodies, search.shape)]
-    return layers
+    return int64(layers)

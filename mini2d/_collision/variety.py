@@ -6,7 +6,7 @@ In a large world, each column that a pair looks up costs a cache miss, and most 
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.compile import bare_kernel, inline, rare
 from mini2d._runtime.types import Array
 
 # The bits of the columns that vary.
@@ -33,15 +33,19 @@ def _varies(values: Array, width: int) -> bool:
     return False
 
 
+@rare
 @bare_kernel
-def variety_of(bodies: Bodies, pairs: int) -> int:
-    """Bits for the columns that vary, or for all if so few pairs would not repay a look."""
+def _survey(bodies: Bodies) -> int:
     count = bodies.count
-    if count <= MOST_IN_CACHE or 2 * pairs < count:
-        return ANY_VARIETY
     return (
         int64(_varies(bodies.radius[:count], 1)) << RADIUS
         | int64(_varies(bodies.half_size[:count].reshape(-1), 2)) << HALF_SIZE
         | int64(_varies(bodies.rotation[:count].reshape(-1), 2)) << ROTATION
         | int64(_varies(bodies.layer[:count], 1)) << LAYER
     )
+
+
+@inline
+def variety_of(bodies: Bodies, pairs: int) -> int:
+    """Bits for the columns that vary, or for all if so few pairs would not repay a look."""
+    return _survey(bodies) if bodies.count > MOST_IN_CACHE and 2 * pairs >= bodies.count else ANY_VARIETY

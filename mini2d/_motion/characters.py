@@ -43,7 +43,7 @@ from mini2d._motion.walkers import (
     stand,
     start_walker,
 )
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.compile import bare_kernel, inline, rare
 from mini2d._runtime.types import BitMask, Record
 
 MOST_IN_A_ROW = 64  # of pushed bodies
@@ -82,6 +82,7 @@ def _spend(walker: Record, share: float) -> None:
         walker.stride[axis] *= 1 - share
 
 
+@rare
 @bare_kernel
 def _climb(bodies: Bodies, crowd: Crowd, walker: Record) -> bool:
     """Take the stride onto a step, as far as it goes."""
@@ -155,6 +156,7 @@ def _slide(bodies: Bodies, crowd: Crowd, depth: int) -> bool:
     return False
 
 
+@rare
 @bare_kernel
 def _shove(bodies: Bodies, crowd: Crowd, depth: int) -> None:
     """Start the body that a walker pushes: along the ground, or in a view from above straight away."""
@@ -268,4 +270,4 @@ def move_character(
                 advance(bodies, crowd, walker, -ground.amount * feet.up_x, -ground.amount * feet.up_y)
     mover, mask = bodies.movers[walker.place], bodies.mask[caster.row]
     is_listed = max(abs(mover.offset_x), abs(mover.offset_y)) < walker.listed_reach
-    return mask if is_listed and caster.one_ways == 0 else mask & ~layers_entered(bodies, caster)
+    return mask if is_listed and caster.one_ways == 0 else mask & ~uint64(layers_entered(bodies, caster))

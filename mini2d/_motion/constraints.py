@@ -22,7 +22,7 @@ from mini2d._geometry.surfaces import (
 from mini2d._motion.discs import BLOCK, CROWDED, disc_lines, list_discs
 from mini2d._motion.movers import checksum_of
 from mini2d._motion.workspace import Workspace
-from mini2d._runtime.compile import bare_kernel, inline, part, pasted
+from mini2d._runtime.compile import bare_kernel, inline, part, pasted, rare
 from mini2d._runtime.lanes import first_at_least
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Record
@@ -71,6 +71,7 @@ def _line_at_impact(bodies: Bodies, first: int, second: int, dx: float, dy: floa
     return math.inf if time == math.inf else -time * (x * dx + y * dy), x, y
 
 
+@rare
 @bare_kernel
 def _passes(bodies: Bodies, row: int, other: int, line: Line, closing: float, depth: float) -> bool:
     """Whether the body `other` goes through `row`. It is inside if it is more than `depth` deep in it.
@@ -88,6 +89,7 @@ def _passes(bodies: Bodies, row: int, other: int, line: Line, closing: float, de
     return is_leaving or not faces(bodies.one_way, row, x, y)
 
 
+@rare
 @bare_kernel
 def _over_flank(
     bodies: Bodies, first: int, second: int, line: Line, dx: float, dy: float, lift: float

@@ -12,7 +12,7 @@ from mini2d._motion.characters import move_character
 from mini2d._motion.movers import end_of, is_in_range, out_of_range
 from mini2d._motion.walkers import Crowd, add_mover, reach_of, start_walker
 from mini2d._results.motion import Slide, slide_of, slide_sections
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.compile import bare_kernel, inline, part, rare
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import Box
@@ -121,7 +121,8 @@ def _take_turn(bodies: Bodies, crowd: Crowd, place: int) -> None:
     flags[at], flags[at + count], flags[at + 2 * count] = walker.on_floor, walker.on_wall, walker.on_ceiling
 
 
-@inline
+@rare
+@bare_kernel
 def _fetch_ahead(bodies: Bodies, place: int) -> None:
     row = uint64(bodies.mover_rows[place])
     for layer in (bodies.space.static, bodies.space.dynamic):

@@ -11,7 +11,7 @@ from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, circle, corner, is_circle, is_upright, shifted
 from mini2d._geometry.surfaces import FLUSH, SAME_WAY, SUNK, Line, gap_along, hides, is_side, out_of_seam
 from mini2d._motion.workspace import Workspace
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.compile import bare_kernel, inline, part, rare
 from mini2d._runtime.types import Floats, Record, Records, Rows
 from mini2d._spatial.collect import halves_of
 
@@ -55,6 +55,7 @@ def _furthest_corner(shape: Shape, x: float, y: float, vertices: Floats) -> int:
     return furthest
 
 
+@rare
 @bare_kernel
 def _off_buried_corner(
     shape: Shape, other: Shape, body: Shape, x: float, y: float, extent: float, vertices: Floats
@@ -83,6 +84,7 @@ def _off_buried_corner(
     return (gap, x, y) if gap > -SUNK * extent else _NO_LINE
 
 
+@rare
 @bare_kernel
 def _past_floor(
     shape: Shape,
@@ -120,6 +122,7 @@ def _apart(bodies: Bodies, place: int, ground: int, shape: Shape, body: Shape) -
     return gap_along(shape, body, x, y, bodies.vertices), x, y
 
 
+@rare
 @bare_kernel
 def _revise(bodies: Bodies, work: Workspace, place: int, index: int, stage: int) -> bool:
     """Hold one constraint against the rest of its body's chain, and say whether it has any rival there."""
@@ -194,6 +197,7 @@ def _smooth_chain(bodies: Bodies, work: Workspace, place: int) -> None:
             return
 
 
+@rare
 @bare_kernel
 def _cut_seams(bodies: Bodies, constraints: Records, place: int, index: int, after: Rows) -> None:
     """Cut what is left on the inner sides of compounds, unless the body is well inside."""

@@ -203,8 +203,10 @@ def solve_groups(bodies: Bodies, work: Workspace, dt: float, first: int, stop: i
     while first < stop:
         end = work.blocks[first].group_stop
         _run(bodies, work, dt, _FILL, first, end)
+        is_bouncy = end > first + 1 or work.blocks[first].bouncy > 0
         for substep in range(work.blocks[first].substeps):
-            bounce_group(bodies, work, first, substep, dt)
+            if is_bouncy:
+                bounce_group(bodies, work, first, substep, dt)
             _run(bodies, work, dt, _KICK, first, end - 1)
             _run(bodies, work, dt, _KICK | _PUSH, end - 1, end)
             _run(bodies, work, dt, _PUSH | _RELAX, first, end - 1)

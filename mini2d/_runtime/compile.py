@@ -1,5 +1,6 @@
 """The decorators: `kernel` for what is called, `part` and `inline` for its pieces."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -48,6 +49,20 @@ def bare_kernel(function: Function) -> Function:
     In a plain kernel, each array taken from a tuple or sliced inside a loop costs two atomic operations.
     """
     return _kernel(function, allocates=False)
+
+
+def rare(compiled: Function) -> Function:
+    """Have other kernels compile this one only once they call it. That call may raise `KeyboardInterrupt`."""
+    vars(compiled)["is_rare"] = True
+    if function := getattr(compiled, "py_func", None):
+        function.compiled_as += ("rare",)
+    return compiled
+
+
+def compile_rare_kernels() -> None:
+    """Compile or load those that the kernels so far may yet call."""
+    if slots := sys.modules.get("mini2d._runtime.slots"):
+        slots.fill_slots()
 
 
 def _piece(function: Function, forceinline: bool) -> Function:

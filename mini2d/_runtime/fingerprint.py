@@ -22,7 +22,7 @@ import mini2d
 _TOOLCHAIN = [
     f"mini2d._runtime.{name}"
     for name in (
-        *("linking", "structs", "vector"),
+        *("linking", "slots", "structs", "vector"),
         *(f"compiler.{name}" for name in ("calls", "library", "lowering", "pieces", "pipeline", "shortcuts")),
     )
 ]

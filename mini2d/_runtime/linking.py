@@ -17,6 +17,7 @@ from numba.core.typing.templates import AbstractTemplate
 from numba.extending import lower_builtin, typeof_impl
 
 from mini2d._runtime.settings import argument_types, jit_enabled
+from mini2d._runtime.slots import declared_result, define_slot, function_in_slot
 
 Callee = tuple[str, str, tuple[Any, ...]]  # a kernel's module and name, and the types of its arguments
 
@@ -25,6 +26,8 @@ _linked: dict[str, Callee] = {}
 
 class Kernel(CPUDispatcher):
     """Other kernels' arguments are cast to its annotations, so that one compiled form serves them all."""
+
+    is_rare = False  # other kernels call it through a slot
 
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock, jit_enabled():
@@ -37,16 +40,27 @@ class Kernel(CPUDispatcher):
                     gc.enable()
 
     def link(self, arguments: tuple[Any, ...]) -> tuple[str, Any]:
-        """Compile or load it for these types. Returns its symbol and its return type."""
-        self.compile(arguments)
-        compiled, callee = self.overloads[arguments], (self.__module__, self.__name__, arguments)
+        """Compile or load it for these types, unless it is rare. Returns its symbol and its return type."""
+        callee = self.__module__, self.__name__, arguments
         symbol = f"mini2d_{self.__name__}_{hashlib.sha256(str(callee).encode()).hexdigest()[:16]}"
-        if symbol not in _linked:
-            binding.add_symbol(
-                symbol, compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-            )
-            _linked[symbol] = callee
-        return symbol, compiled.signature.return_type
+        if self.is_rare:
+            define_slot(symbol, lambda: self._address(arguments))
+        elif symbol not in _linked:
+            binding.add_symbol(symbol, self._address(arguments))
+        _linked[symbol] = callee
+        return symbol, declared_result(self.py_func) if self.is_rare else self.overloads[
+            arguments
+        ].signature.return_type
+
+    def _address(self, arguments: tuple[Any, ...]) -> int:
+        with global_compiler_lock:
+            self.compile(arguments)
+            compiled = self.overloads[arguments]
+            if self.is_rare and compiled.signature.return_type != declared_result(self.py_func):
+                raise TypeError(
+                    f"{self.__name__} returns {compiled.signature.return_type}, against its annotation"
+                )
+            return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
 def _function_type(kernel: Any) -> Any:
@@ -64,7 +78,11 @@ def _function_type(kernel: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         convention, returned = context.call_conv, signature.return_type
         shape = convention.get_function_type(returned, signature.args)
-        function = cgutils.get_or_insert_function(builder.module, shape, kernel.link(signature.args)[0])
+        symbol = kernel.link(signature.args)[0]
+        if kernel.is_rare:
+            function = function_in_slot(context, builder, symbol, shape)
+        else:
+            function = cgutils.get_or_insert_function(builder.module, shape, symbol)
         status, result = convention.call_function(builder, function, returned, signature.args, values)
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
@@ -82,8 +100,9 @@ def _typeof(kernel: Any, context: Any) -> Any:
 
 def callees_of(library: Any) -> list[Callee]:
     """The kernels that freshly compiled code calls."""
+    module = library._final_module
     return [
-        _linked[function.name] for function in library._final_module.functions if function.name in _linked
+        _linked[each.name] for each in (*module.functions, *module.global_variables) if each.name in _linked
     ]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part, rare
 from mini2d._runtime.lanes import LANES, value_for
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.structs import local
@@ -228,20 +228,34 @@ def _catch_up(
     return waiting, runs, found
 
 
-@kernel
+@bare_kernel
 def probe(layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, limit: int) -> int:
     """Emit [query, row] for the queries from `start` to `stop`, and count them."""
-    table, pending = layer.table, layer.pending
-    nodes, visits = np.empty(_MOST_NODES, np.uint64), np.empty(2 * _BATCH + 1, _VISIT)
-    waiting, runs, found = int64(0), int64(0), uint64(0)
-    for query in range(start, stop):
+    pending, found = layer.pending, uint64(0)
+    for query in range(start, stop if pending.size else start):
         if found > uint64(limit):
             break
         wanted = _filter_of(probes, query)
         for at in range(0, pending.size, LANES):
             hits = _hits(pending, at, pending.size, probes, query, wanted)
             found = _emit(keys, found, query, load(pending.tags, at, LANES), hits)
-        first, end, shared = grids_for(table, wanted.arena) if layer.has_table else (0, 0, -1)
+    if layer.has_table and len(layer.table.grids):
+        return _probe_table(layer, probes, start, stop, keys, int64(found), limit)
+    return int64(found)
+
+
+@rare
+@kernel
+def _probe_table(
+    layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, count: int, limit: int
+) -> int:
+    nodes, visits = np.empty(_MOST_NODES, np.uint64), np.empty(2 * _BATCH + 1, _VISIT)
+    table, waiting, runs, found = layer.table, int64(0), int64(0), uint64(count)
+    for query in range(start, stop):
+        if found > uint64(limit):
+            break
+        wanted = _filter_of(probes, query)
+        first, end, shared = grids_for(table, wanted.arena)
         note_roaming(layer, end - first)
         for turn in range(first, end + (shared >= 0)):
             number = turn if turn < end else shared
