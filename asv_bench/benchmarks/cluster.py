@@ -1,5 +1,7 @@
 """`mini2d.dask` on generated boxes. asv tracks its own work, on Dask's synchronous scheduler."""
 
+import functools
+
 import numpy as np
 
 import mini2d
@@ -38,12 +40,11 @@ class Partitioned:
             import dask.dataframe
         except ImportError:
             raise NotImplementedError("the dask extra is not installed") from None
-        self.scheduler = dask.config.set(scheduler="sync")
-        self.boxes = lazy_boxes(1_000_000, 250_000).persist()
-        count_rows(mini2d.dask.overlap_pairs(self.boxes[:1000]))
-
-    def teardown(self):
-        self.scheduler.__exit__(None, None, None)
+        self.in_turn = functools.partial(dask.config.set, scheduler="sync")
+        with self.in_turn():
+            self.boxes = lazy_boxes(1_000_000, 250_000).persist()
+            count_rows(mini2d.dask.overlap_pairs(self.boxes[:1000]))
 
     def time_overlap_pairs(self):
-        count_rows(mini2d.dask.overlap_pairs(self.boxes, rows_per_part=125_000))
+        with self.in_turn():
+            count_rows(mini2d.dask.overlap_pairs(self.boxes, rows_per_part=125_000))

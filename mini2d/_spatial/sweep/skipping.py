@@ -10,8 +10,19 @@ from numba import int16, int32, int64, uint32, uint64
 
 from mini2d._runtime.compile import kernel, part
 from mini2d._runtime.lanes import LANES
-from mini2d._runtime.types import Bits, Floats, Words
-from mini2d._runtime.vector import bits, count_bits, lane, load, maximum, reinterpret, shuffle, splat, store
+from mini2d._runtime.types import Bits, Box, Floats, Words
+from mini2d._runtime.vector import (
+    bits,
+    count_bits,
+    lane,
+    load,
+    maximum,
+    minimum,
+    reinterpret,
+    shuffle,
+    splat,
+    store,
+)
 from mini2d._spatial.blocks import set_lanes
 from mini2d._spatial.sweep.cells import (
     HIGHS,
@@ -23,7 +34,7 @@ from mini2d._spatial.sweep.cells import (
     room_for_cells,
     sort_into_cells,
 )
-from mini2d._spatial.sweep.jobs import CROSS, SECOND, TRAILER
+from mini2d._spatial.sweep.jobs import CROSS, SECOND, TRAILER, row_of
 from mini2d._spatial.sweep.pairs import emit_pairs, settle_ties
 from mini2d._spatial.sweep.sample import MOST_SAMPLES, usual_bounds
 from mini2d._spatial.sweep.words import EDGE, NOTHING, depths, pack_boxes
@@ -69,6 +80,18 @@ def _descend(
     return count
 
 
+@part
+def _bounds_of(boxes: Floats, tags: Words) -> Box:
+    """The usual bounds, widened to all bodies that are no outliers. Those past an edge would all tie."""
+    x0, y0, x1, y1 = usual_bounds(boxes, tags, MOST_SAMPLES)[1]
+    least = most = load(boxes, row_of(tags[0]) * uint64(4), 4)
+    for tag in tags:
+        box = load(boxes, row_of(tag) * uint64(4), 4)
+        least, most = minimum(least, box), maximum(most, box)
+    left, bottom = max(lane(least, 0), x0 - (x1 - x0)), max(lane(least, 1), y0 - (y1 - y0))
+    return left, bottom, min(lane(most, 2), x1 + (x1 - x0)), min(lane(most, 3), y1 + (y1 - y0))
+
+
 @kernel
 def sweep_by_skipping(
     boxes: Floats, layer: Bits, mask: Bits, job: Words, keys: Bits, count: int, limit: int
@@ -83,7 +106,7 @@ def sweep_by_skipping(
         starts[level + 1] = starts[level] + (length + 1) * LANES
     room = room_for_cells(int64(starts[-1]))
     words, lists = np.empty((2, room), np.uint64), np.empty((LISTS, room), np.uint32)
-    is_lossless = pack_boxes(boxes, job[:size], usual_bounds(boxes, job[:size], MOST_SAMPLES)[1], words[0])
+    is_lossless = pack_boxes(boxes, job[:size], _bounds_of(boxes, job[:size]), words[0])
     axis, first, last, _, _ = measure(words[0], size)
     # Sort across first, so that the bodies of one cell lie beside their neighbours too.
     sort_into_cells(job[:size], words[0], False, 1 - axis, int64(0), int64(2 * EDGE), words[1], lists)
