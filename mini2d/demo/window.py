@@ -107,7 +107,7 @@ class Window:
         for row, column in np.argwhere(bricks).tolist():
             tile = Rect((first + column) * TILE - left, row * TILE, TILE, TILE)
             draw.rect(self.screen, STONE, tile.inflate(-2, -2), border_radius=3)
-            if row and not bricks[row - 1, column]:
+            if row and self.game.letters[row - 1, first + column] not in "#zd":
                 draw.rect(self.screen, EDGE, (*tile.topleft, TILE, 5))
 
     def draw_body(self, layer: int, rect: Rect) -> None:
