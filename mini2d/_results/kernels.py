@@ -11,7 +11,7 @@ from numba import uint64
 from mini2d._runtime.compile import kernel, part
 from mini2d._runtime.lanes import item, value_for
 from mini2d._runtime.types import Floats, Ints
-from mini2d._runtime.vector import lane, load, pack, prefetch, reinterpret, splat, store
+from mini2d._runtime.vector import lane, load, pack, reinterpret, splat, store
 
 _HITS_AT_ONCE = 1024
 
@@ -29,8 +29,10 @@ def _fits(offsets: Ints, indices: Ints, rows: int, per_hit: bool) -> bool:
 
 @kernel
 def lengths_of(vectors: Floats, lengths: Floats) -> Floats:
+    flat = vectors.reshape(-1)  # whose known stride lets the loop be vectorised
     for hit in range(len(vectors)):
-        lengths[hit] = math.sqrt(vectors[hit, 0] * vectors[hit, 0] + vectors[hit, 1] * vectors[hit, 1])
+        x, y = item(flat, 2 * hit), item(flat, 2 * hit + 1)
+        lengths[hit] = math.sqrt(x * x + y * y)
     return lengths
 
 
@@ -60,8 +62,6 @@ def add_up(
         closed = max(opened - 1, closed)
         while closed < len(out) and item(offsets, closed + 1) <= stop:
             closed += 1
-        for hit in range(start, start if per_hit else stop):
-            prefetch(values, width * item(indices, hit))
         for column in range(0, width, 2):
             left, right = uint64(column), uint64(min(column + 1, width - 1))
             sums = load(carried, 4 * column, 4)
