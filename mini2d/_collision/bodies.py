@@ -159,13 +159,9 @@ class Bodies(Struct):
 
     contacts: ContactRecords  # working memory
     touching_count: int
-    touching: (
-        PairTable  # the pairs that have begun and not ended, sorted, with the layers that they began with
-    )
-    relayered_count: int
-    relayered: (
-        PairTable  # pairs whose layers have changed: a place in the report, and those that they began with
-    )
+    # The pairs that have begun and not ended, sorted, with the layers that they began with.
+    touching: PairTable
+    relayered: PairTable  # working memory for those whose layers have changed since
 
     # What motion carries from step to step.
     pressed_count: int

@@ -27,7 +27,7 @@ from mini2d._geometry.contact import contact_between
 from mini2d._geometry.corners import NormalCone, blocks, is_corner, normal_cone, spans
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import is_circle
-from mini2d._geometry.surfaces import SUNK, Line, gap_along, is_one_way, is_side, passes
+from mini2d._geometry.surfaces import SUNK, Line, gap_along, hides, is_one_way, is_side, passes
 from mini2d._runtime.compile import bare_kernel, inline, part, rare
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
@@ -96,12 +96,54 @@ def _is_neighbor(bodies: Bodies, caster: Record, pose: Pose, touch: Touch, searc
     return is_other and _is_one_surface(bodies, caster, pose, touch.shape, search.shape)
 
 
+@part
+def _is_through(bodies: Bodies, caster: Record, pose: Pose, touch: Touch, other: Touch) -> bool:
+    """Whether another piece's contact, with its gap, shows it further than the slack through a surface."""
+    if other.own == touch.own or other.amount > pose.slack:
+        return False
+    if other.amount >= -pose.slack and is_solid(bodies, caster, other.shape, other.x, other.y):
+        return False
+    target, piece = shape_at(bodies, touch.shape, pose.now), posed(bodies, caster, other.own, pose)
+    return gap_along(target, piece, touch.x, touch.y, bodies.vertices) < -pose.slack
+
+
+@rare
+@bare_kernel
+def has_piece_through(
+    bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch: Touch, depth: float
+) -> bool:
+    """Whether one piece of a compound meets a one-way surface that another is more than `depth` through."""
+    target, vertices, search = shape_at(bodies, touch.shape, pose.now), bodies.vertices, local(SEARCH)
+    near = Pose(pose.now, pose.x, pose.y, pose.skin, depth)
+    for own in range(caster.first_own, caster.own_stop):
+        gap, x, y = contact_between(target, posed(bodies, caster, own, pose), vertices)
+        if _is_through(bodies, caster, near, touch, Touch(touch.shape, own, gap, x, y)):
+            return True
+    start_contacts(caster, search)
+    while next_contact(bodies, queries, caster, near, search):
+        other = Touch(search.shape, search.own, search.gap, search.x, search.y)
+        if is_one_way(bodies.one_way, body_of(bodies, other.shape)) and _is_through(
+            bodies, caster, near, touch, other
+        ):
+            neighbor = shape_at(bodies, other.shape, pose.now)
+            is_level = hides(neighbor, touch.x, touch.y, target, caster.extent, vertices)
+            if hides(target, touch.x, touch.y, neighbor, caster.extent, vertices) and (
+                is_level or _adjoins(bodies, pose, touch.shape, other.shape)
+            ):
+                return True
+    return False
+
+
 @rare
 @bare_kernel
 def is_passed_seam(
     bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch: Touch, depth: float
 ) -> bool:
-    """Whether a contact is with a corner at a seam of a one-way surface that the caster is inside."""
+    """Whether a contact is at a seam, of the caster or of a one-way surface that it is inside."""
+    if caster.own_stop - caster.first_own > 1 and is_one_way(bodies.one_way, body_of(bodies, touch.shape)):
+        sunk = SUNK * caster.extent + pose.skin + pose.slack
+        if has_piece_through(bodies, queries, caster, pose, touch, sunk):
+            return True
     if is_side(shape_at(bodies, touch.shape, pose.now), touch.x, touch.y, bodies.vertices):
         return False
     search, is_passing, is_seam = local(SEARCH), False, False
@@ -300,7 +342,11 @@ def true_hit(
     if is_corner(cone):
         right, left = _true_ends(bodies, queries, caster, lifted, hit, cover, cone)
         if not (is_round and spans(NormalCone(right.x, right.y, left.x, left.y), hit.x, hit.y)):
-            hit = _blocking_end(bodies, caster, hit, (right, left), dx, dy)
+            # Where neighbours hem the caster in, neither end blocks, and the corner's own sides must do.
+            one = Touch(hit.shape, hit.own, 0.0, cone.right_x, cone.right_y)
+            other = Touch(hit.shape, hit.own, 0.0, cone.left_x, cone.left_y)
+            for ends in ((one, other), (right, left)):
+                hit = _blocking_end(bodies, caster, hit, ends, dx, dy)
     elif has_compounds(bodies) and (
         faces_seam(bodies, shape_at(bodies, hit.shape, pose.now), hit.x, hit.y)
         or faces_seam(bodies, posed(bodies, caster, hit.own, pose), -hit.x, -hit.y)

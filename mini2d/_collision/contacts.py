@@ -1,25 +1,31 @@
 """The narrow phase: from candidate pairs of shapes to the list in `bodies.contacts`."""
 
+import math
+
 import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import CONTACT, Bodies, body_of, faces_seam, shape_of
 from mini2d._collision.candidates import find_candidates, sweep_in_place
-from mini2d._collision.events import close_report, extend_report, new_report, open_report, write_report
+from mini2d._collision.events import close_report, new_report, put_contact, write_report
 from mini2d._collision.store import Store
 from mini2d._collision.upright import PAIRS, FourRows, upright_contacts
 from mini2d._collision.variety import HALF_SIZE, LAYER, MOST_IN_CACHE, RADIUS, row_in, variety_of
 from mini2d._geometry.contact import contact_between, contact_point
+from mini2d._geometry.minkowski import length
+from mini2d._geometry.shape import Shape, corner
+from mini2d._geometry.surfaces import Line, gap_along
 from mini2d._results.contacts import Contacts, contacts_of
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._results.report import report_sections
+from mini2d._runtime.compile import bare_kernel, inline, rare
 from mini2d._runtime.structs import local
 from mini2d._runtime.threads import get_num_threads, run_pieces, spans
 from mini2d._runtime.types import Bits, Floats, Ints
-from mini2d._runtime.vector import bits, lowest_bit, prefetch, store
+from mini2d._runtime.vector import bits, lowest_bit, pack, prefetch, store
 from mini2d._spatial.collect import halves_of, key_of
 
 _BLOCK = 64  # pairs whose flags fill a word
-_PAIRS_PER_PIECE, _KEYS_AT_ONCE = 1 << 16, 256
+_PAIRS_PER_PIECE = 1 << 16
 
 _DESCRIBED = np.dtype([("fields", "f8", (5, _BLOCK))])  # separation, normal x and y, point x and y
 
@@ -62,6 +68,25 @@ def _describe_upright(bodies: Bodies, keys: Bits, variety: int, block: Floats) -
     return near & ~others & real, others & real
 
 
+@rare
+@bare_kernel
+def _through_outer_side(bodies: Bodies, a: Shape, b: Shape, line: Line) -> Line:
+    """In place of a `line` out of a seam, the shortest through a side of that piece which is none."""
+    vertices, best = bodies.vertices, -math.inf
+    piece, sign = (a, 1.0) if faces_seam(bodies, a, line[1], line[2]) else (b, -1.0)
+    for side in range(piece.corners):
+        (x, y), (end_x, end_y) = (
+            corner(piece, side, vertices),
+            corner(piece, (side + 1) % piece.corners, vertices),
+        )
+        scale = sign / length(end_x - x, end_y - y)
+        x, y = scale * (end_y - y), scale * (x - end_x)
+        gap = min(gap_along(a, b, x, y, vertices), 0.0)
+        if gap > best and not bodies.is_seam[piece.first + side]:
+            line, best = (gap, x, y), gap
+    return line
+
+
 @inline
 def _describe_others(bodies: Bodies, keys: Bits, others: int, block: Floats) -> tuple[int, int]:
     """Returns bits for the pairs that touch, and for those of them whose normal leads out of a seam."""
@@ -76,8 +101,22 @@ def _describe_others(bodies: Bodies, keys: Bits, others: int, block: Floats) -> 
             block[0, at], block[1, at], block[2, at] = separation, x, y
             block[3, at], block[4, at] = contact_point(a, b, x, y, bodies.vertices)
             near |= uint64(1) << at
-            seams |= uint64(faces_seam(bodies, a, x, y) or faces_seam(bodies, b, -x, -y)) << at
+            if faces_seam(bodies, a, x, y) or faces_seam(bodies, b, -x, -y):
+                seams |= uint64(1) << at
+                block[0, at], block[1, at], block[2, at] = _through_outer_side(
+                    bodies, a, b, (separation, x, y)
+                )
     return near, seams
+
+
+@bare_kernel
+def _describe(bodies: Bodies, keys: Bits, variety: int, count: int, block: Floats) -> tuple[int, int]:
+    """Fill `block` for the first `count` keys. Returns the bits of `_describe_others`, for all of them."""
+    if bodies.count > MOST_IN_CACHE:
+        _fetch_seconds(bodies, keys[_BLOCK : 2 * _BLOCK], variety)
+    near, others = _describe_upright(bodies, keys[:count], variety, block)
+    more, seams = _describe_others(bodies, keys[:count], others, block)
+    return near | more, seams
 
 
 @bare_kernel
@@ -88,12 +127,8 @@ def keep_contacts(bodies: Bodies, keys: Bits, variety: int, start: int, stop: in
     """
     block, count = local(_DESCRIBED).fields, start
     for first in range(start, stop, _BLOCK):
-        some = keys[first : min(first + _BLOCK, stop)]
-        if bodies.count > MOST_IN_CACHE:
-            _fetch_seconds(bodies, keys[first + _BLOCK : first + 2 * _BLOCK], variety)
-        near, others = _describe_upright(bodies, some, variety, block)
-        more, seams = _describe_others(bodies, some, others, block)
-        near |= more
+        some = keys[first:]
+        near, seams = _describe(bodies, some, variety, min(_BLOCK, stop - first), block[:])
         while near:
             at, contact = lowest_bit(near), bodies.contacts[uint64(count)]
             near &= near - uint64(1)
@@ -130,15 +165,24 @@ def find_contacts(bodies: Bodies, keys: Bits, spare: int = 0) -> int:
 
 
 @bare_kernel
-def _report_keys(bodies: Bodies, keys: Bits, variety: int, start: int, stop: int, report: Ints) -> None:
-    """Report a span of the keys, a few at a time so that their contacts never leave the cache."""
-    if start == 0:
-        open_report(bodies, len(keys), report)
-    for first in range(start, stop, _KEYS_AT_ONCE):
-        count = keep_contacts(bodies, keys[first:], variety, 0, min(_KEYS_AT_ONCE, stop - first))
-        extend_report(bodies, count, True, variety, report)
-    if stop == len(keys):
-        close_report(bodies, report)
+def _report_keys(
+    bodies: Bodies, keys: Bits, variety: int, start: int, stop: int, report: Ints, count: int
+) -> int:
+    """`keep_contacts` for bodies of one shape, straight into a report of `count`. Returns its new count."""
+    block, room, floats = local(_DESCRIBED).fields, len(keys), report.view(np.float64)
+    times, impulses = report_sections(room)[4:6]
+    for first in range(start, stop, _BLOCK):
+        some = keys[first:]
+        near, before = _describe(bodies, some, variety, min(_BLOCK, stop - first), block[:])[0], count
+        while near:
+            at, near = lowest_bit(near), near & near - uint64(1)
+            normal, point = pack((block[1, at], block[2, at])) + 0.0, pack((block[3, at], block[4, at]))
+            put_contact(bodies, variety, report, room, count, some[at], (normal, point, 0.0 - block[0, at]))
+            count += 1
+        floats[times + before : times + count] = floats[impulses + before : impulses + count] = 0.0
+    if stop == room:
+        close_report(bodies, room, count, report)
+    return count
 
 
 def collide(store: Store, max_pairs: int) -> Contacts:
@@ -147,12 +191,10 @@ def collide(store: Store, max_pairs: int) -> Contacts:
     keys, size = find_candidates(store, max_pairs), max(_PAIRS_PER_PIECE // bodies.most_corners, 1)
     is_sorted = bodies.shape_count == bodies.count
     if is_sorted and (len(keys) < 2 * size or get_num_threads() == 1):
-        if len(bodies.contacts) < _KEYS_AT_ONCE:
-            bodies.resize(_KEYS_AT_ONCE, "contacts")
         contacts = contacts_of(report := new_report(bodies, len(keys)))
-        variety = variety_of(bodies, len(keys))
+        variety, count = variety_of(bodies, len(keys)), 0
         for span in spans(len(keys), size):
-            _report_keys(bodies, keys, variety, *span, report)
+            count = _report_keys(bodies, keys, variety, *span, report, count)
         return contacts
     count = find_contacts(bodies, keys)
     contacts = contacts_of(report := new_report(bodies, count))

@@ -7,9 +7,9 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies, row_of_id, shape_of, shapes_of
 from mini2d._collision.layers import forget_body, note_change
 from mini2d._geometry.shape import POLYGON, core_bounds
-from mini2d._runtime.compile import bare_kernel
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import Bits, Flags, Floats, Ints
-from mini2d._runtime.vector import pack, store
+from mini2d._runtime.vector import bits, load, pack, store
 
 # What a column's change outdates.
 NOTHING, BOUNDS, FILTERS = range(3)
@@ -70,18 +70,31 @@ def remove_rows(bodies: Bodies, rows: Ints) -> None:
     bodies.revision += 1
 
 
+@inline
+def _write_row(column: Bits, row: int, values: Bits, place: int, width: int) -> bool:
+    """Returns whether the row has changed."""
+    if width == 2:
+        new = load(values, 2 * place, 2)
+        differences = bits(load(column, 2 * row, 2) != new)
+        store(column, 2 * row, new)
+        return differences != 0
+    differences = uint64(0)
+    for word in range(width):
+        at, value = uint64(row * width + word), values[uint64(place * width + word)]
+        column[at], differences = value, differences | column[at] ^ value
+    return differences != 0
+
+
 @bare_kernel
 def write_words(bodies: Bodies, column: Bits, rows: Ints, values: Bits, effect: int) -> None:
     """`column[rows] = values` on flat words. numpy is several times slower on rows of two."""
-    width = uint64(len(values) // len(rows))
+    width, dynamic = len(values) // len(rows), bodies.space.dynamic
     for place in range(len(rows)):
-        row, difference = uint64(rows[place]), uint64(0)
-        for word in range(width):
-            at, value = row * width + word, values[uint64(place) * width + word]
-            difference |= column[at] ^ value
-            column[at] = value
-        if effect != NOTHING and difference:
-            bodies.revision += effect == FILTERS or bodies.static[row]
+        row = rows[place]
+        has_changed = _write_row(column, row, values, place, width)
+        is_lasting = (effect == FILTERS) | bodies.static[uint64(row)]
+        if effect != NOTHING and (is_lasting or not dynamic.is_outdated) and has_changed:
+            bodies.revision += is_lasting
             note_change(bodies, row, len(rows))
 
 

@@ -4,12 +4,14 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._collision.variety import LAYER, row_in, variety_of
+from mini2d._collision.variety import ID, LAYER, row_in, variety_of
 from mini2d._results.report import report_sections
 from mini2d._runtime.compile import bare_kernel, inline, kernel, rare
 from mini2d._runtime.types import Ints, Records
-from mini2d._runtime.vector import bits, load, pack, store
+from mini2d._runtime.vector import Vector, bits, lane, load, lowest_bit, pack, store
 from mini2d._spatial.collect import halves_of
+
+Geometry = tuple[Vector, Vector, float]  # a normal, a point and a depth
 
 
 @rare
@@ -56,24 +58,33 @@ def was_touching(bodies: Bodies, row: int, other: int) -> bool:
 
 
 @inline
-def open_report(bodies: Bodies, room: int, report: Ints) -> None:
-    report[0], report[1], report[2], report[3], bodies.relayered_count = room, 0, 0, 0, 0
+def put_contact(
+    bodies: Bodies, variety: int, report: Ints, room: int, place: int, key: int, geometry: Geometry
+) -> None:
+    """Write all of a pair of rows but its time and impulse."""
+    pairs, normals, points, depths, _, _, triggers, _, _ = report_sections(room)
+    floats, (a, b), (normal, point, depth) = report.view(np.float64), halves_of(key), geometry
+    id_a = int64(a) if variety >> ID & 1 == 0 else bodies.id[a]
+    id_b = int64(b) if variety >> ID & 1 == 0 else bodies.id[b]
+    layers = int64(bodies.layer[a]), int64(bodies.layer[row_in(variety, LAYER, b)])
+    store(report, pairs + 4 * place, pack((id_a, id_b, layers[0], layers[1])))
+    store(floats, normals + 2 * place, normal)
+    store(floats, points + 2 * place, point)
+    floats[uint64(depths + place)] = depth
+    report.view(np.uint8)[uint64(8 * triggers + place)] = bodies.trigger[a] | bodies.trigger[b]
 
 
 @kernel
-def extend_report(bodies: Bodies, count: int, is_sorted: bool, variety: int, report: Ints) -> None:
-    """Add the first `count` contacts, whose pairs follow those that `report` has.
+def _list_contacts(bodies: Bodies, count: int, is_sorted: bool, report: Ints) -> int:
+    """Write the first `count` contacts, and count their pairs.
 
     A pair of bodies with several contacts keeps the first of the highest rank, with the earliest time and
     the sum of the impulses.
     """
-    contacts, before = bodies.contacts[:count], bodies.touching
+    contacts, variety, floats = bodies.contacts[:count], variety_of(bodies, count), report.view(np.float64)
     order = report[:0] if is_sorted else _in_order(contacts)
-    floats = report.view(np.float64)
-    pairs, normals, points, depths, times, impulses, triggers, began, ended = report_sections(report[0])
-    is_trigger = report[triggers:began].view(np.uint8)
-    at, new, begins, ends = int64(0), report[1], report[2], report[3]
-    old, known, are_ids_rows = new - begins + ends, bodies.touching_count, bodies.next_id == bodies.count
+    times, impulses = report_sections(count)[4:6]
+    at = place = int64(0)
     while at < count:
         contact = contacts[uint64(at if is_sorted else order[at])]
         time, impulse, at = contact.time, contact.impulse, at + 1
@@ -82,43 +93,48 @@ def extend_report(bodies: Bodies, count: int, is_sorted: bool, variety: int, rep
             time, impulse = min(time, other.time), impulse + other.impulse
             is_tie = other.rank == contact.rank and other.shapes < contact.shapes
             contact = other if other.rank > contact.rank or is_tie else contact
-        floats[uint64(times + new)], floats[uint64(impulses + new)] = time, impulse
-        a, b = halves_of(contact.key)
-        ids = (int64(a), int64(b)) if are_ids_rows else (bodies.id[a], bodies.id[b])
-        pair = pack((ids[0], ids[1], int64(bodies.layer[a]), int64(bodies.layer[row_in(variety, LAYER, b)])))
-        store(report, pairs + 4 * new, pair)
-        store(floats, normals + 2 * new, pack((contact.nx, contact.ny)))
-        store(floats, points + 2 * new, pack((contact.x, contact.y)))
-        floats[uint64(depths + new)], is_trigger[uint64(new)] = (
-            contact.depth,
-            bodies.trigger[a] | bodies.trigger[b],
-        )
-        while old < known and (before[uint64(old), 0], before[uint64(old), 1]) < ids:
-            store(report, ended + 4 * ends, load(before, 4 * old, 4))
-            old, ends = old + 1, ends + 1
-        if old < known and (before[uint64(old), 0], before[uint64(old), 1]) == ids:
-            if bits(load(before, 4 * old, 4) != pair):  # it will end under the layers that it began with
-                first = bodies.relayered[bodies.relayered_count]
-                first[0], first[1], first[2] = new, before[uint64(old), 2], before[uint64(old), 3]
-                bodies.relayered_count += 1
-            old += 1
-        else:
-            store(report, began + 4 * begins, pair)
-            begins += 1
-        new += 1
-    report[1], report[2], report[3] = new, begins, ends
+        geometry = pack((contact.nx, contact.ny)), pack((contact.x, contact.y)), contact.depth
+        put_contact(bodies, variety, report, count, place, contact.key, geometry)
+        floats[uint64(times + place)], floats[uint64(impulses + place)], place = time, impulse, place + 1
+    return place
+
+
+@inline
+def _find_events(bodies: Bodies, room: int, count: int, report: Ints) -> tuple[int, int, int]:
+    """Merge the report's pairs with the last ones. Counts the begins, the ends and `relayered`."""
+    before, known, sections = bodies.touching, bodies.touching_count, report_sections(room)
+    pairs, began, ended = report[sections[0] :], report[sections[7] :], report[sections[8] :]
+    new = old = begins = ends = changes = int64(0)
+    while new < count and old < known:
+        pair, last = load(pairs, 4 * new, 4), load(before, 4 * old, 4)
+        differences = bits(pair != last)
+        if not differences:
+            new, old = new + 1, old + 1
+        elif differences & uint64(3):  # the first id that differs tells which comes first
+            is_begin = int64(bits(pair < last) >> lowest_bit(differences) & uint64(1))
+            at = sections[7] + 4 * begins if is_begin else sections[8] + 4 * ends
+            store(report, at, load(pairs, 4 * new, 4) if is_begin else last)
+            new, begins = new + is_begin, begins + is_begin
+            old, ends = old + 1 - is_begin, ends + 1 - is_begin
+        else:  # it will end under the layers that it began with
+            store(bodies.relayered, 4 * changes, pack((new, lane(last, 2), lane(last, 3), int64(0))))
+            new, old, changes = new + 1, old + 1, changes + 1
+    for left in range(count - new):
+        store(began, 4 * (begins + left), load(pairs, 4 * (new + left), 4))
+    for left in range(known - old):
+        store(ended, 4 * (ends + left), load(before, 4 * (old + left), 4))
+    return begins + count - new, ends + known - old, changes
 
 
 @bare_kernel
-def close_report(bodies: Bodies, report: Ints) -> None:
-    """End the pairs that are left over, and remember those of `report`. Only this changes the world."""
-    touching, count, sections = bodies.touching, report[1], report_sections(report[0])
-    for left in range(count - report[2] + report[3], bodies.touching_count):
-        store(report, sections[-1] + 4 * report[3], load(touching, 4 * left, 4))
-        report[3] += 1
+def close_report(bodies: Bodies, room: int, count: int, report: Ints) -> None:
+    """Add the events to a report of `count` pairs, and remember those. Only this changes the world."""
+    begins, ends, changes = _find_events(bodies, room, count, report)
+    store(report, 0, pack((room, count, begins, ends)))
+    touching, pairs = bodies.touching, report_sections(room)[0]
     for place in range(count):
-        store(touching, 4 * place, load(report, sections[0] + 4 * place, 4))
-    for index in range(bodies.relayered_count):
+        store(touching, 4 * place, load(report, pairs + 4 * place, 4))
+    for index in range(changes):
         first = bodies.relayered[index]
         touching[first[0], 2], touching[first[0], 3] = first[1], first[2]
     bodies.touching_count = count
@@ -127,9 +143,7 @@ def close_report(bodies: Bodies, report: Ints) -> None:
 @bare_kernel
 def write_report(bodies: Bodies, count: int, is_sorted: bool, report: Ints) -> None:
     """Fill `report` from the first `count` contacts, and remember its pairs."""
-    open_report(bodies, count, report)
-    extend_report(bodies, count, is_sorted, variety_of(bodies, count), report)
-    close_report(bodies, report)
+    close_report(bodies, count, _list_contacts(bodies, count, is_sorted, report), report)
 
 
 def new_report(bodies: Bodies, count: int) -> Ints:

@@ -1,4 +1,4 @@
-"""Contacts of four pairs of circles and upright boxes at once, without a branch.
+"""Contacts of four pairs of circles and upright boxes at once.
 
 The separations and normals are those of `contact_between`, bit for bit.
 """
@@ -11,12 +11,15 @@ from mini2d._geometry.minkowski import LEAST_SQUARE
 from mini2d._geometry.shape import CIRCLE, POLYGON
 from mini2d._runtime.compile import inline
 from mini2d._runtime.types import Array, Floats
-from mini2d._runtime.vector import Vector, bits, maximum, minimum, pack, splat, sqrt, where
+from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, shuffle, splat, sqrt, where
 
 PAIRS = 4
 
 FourRows = tuple[int, int, int, int]
 Intervals = tuple[Vector, Vector]  # the low and the high end of four intervals
+
+_TWO = uint64(2)
+_joined, _xs, _ys = shuffle(0, 1, 2, 3), shuffle(0, 4, 2, 6), shuffle(1, 5, 3, 7)
 
 
 @inline
@@ -25,8 +28,11 @@ def _gather(column: Array, rows: FourRows) -> Vector:
 
 
 @inline
-def _gather_axis(column: Floats, rows: FourRows, axis: int) -> Vector:
-    return pack((column[rows[0], axis], column[rows[1], axis], column[rows[2], axis], column[rows[3], axis]))
+def _gather_both(column: Floats, rows: FourRows) -> tuple[Vector, Vector]:
+    """The xs and the ys of four rows."""
+    even = _joined(load(column, rows[0] * _TWO, 2), load(column, rows[2] * _TWO, 2))
+    odd = _joined(load(column, rows[1] * _TWO, 2), load(column, rows[3] * _TWO, 2))
+    return _xs(even, odd), _ys(even, odd)
 
 
 @inline
@@ -39,12 +45,12 @@ def _rows_in(variety: int, column: int, rows: FourRows) -> FourRows:
 def _cores(bodies: Bodies, rows: FourRows, variety: int) -> tuple[Intervals, Intervals, int]:
     """The cores' spans in x and in y, and a bit for each core that is not upright."""
     kind, position, half_size, rotation = bodies.kind, bodies.position, bodies.half_size, bodies.rotation
-    x, y, kinds = _gather_axis(position, rows, 0), _gather_axis(position, rows, 1), _gather(kind, rows)
+    (x, y), kinds = _gather_both(position, rows), _gather(kind, rows)
     if bits(kinds != CIRCLE) == 0:
         return (x, x), (y, y), uint64(0)
     sized, turned = _rows_in(variety, HALF_SIZE, rows), _rows_in(variety, ROTATION, rows)
-    half_x, half_y = _gather_axis(half_size, sized, 0), _gather_axis(half_size, sized, 1)
-    slanted = bits((kinds == POLYGON) | ((kinds != CIRCLE) & (_gather_axis(rotation, turned, 1) != 0.0)))
+    half_x, half_y = _gather_both(half_size, sized)
+    slanted = bits((kinds == POLYGON) | ((kinds != CIRCLE) & (_gather_both(rotation, turned)[1] != 0.0)))
     return (x - half_x, x + half_x), (y - half_y, y + half_y), slanted
 
 
@@ -76,9 +82,12 @@ def upright_contacts(
     gap_x, side_x = _gaps(a_x, b_x)
     gap_y, side_y = _gaps(a_y, b_y)
     at_corner, square = (gap_x > 0.0) & (gap_y > 0.0), gap_x * gap_x + gap_y * gap_y
-    gap = where(at_corner, sqrt(square), maximum(gap_x, gap_y))
-    normal_x = where(at_corner, side_x * gap_x / gap, where(gap_x >= gap_y, side_x, 0.0))
-    normal_y = where(at_corner, side_y * gap_y / gap, where(gap_x >= gap_y, 0.0, side_y))
+    gap = maximum(gap_x, gap_y)
+    normal_x, normal_y = where(gap_x >= gap_y, side_x, 0.0), where(gap_x >= gap_y, 0.0, side_y)
+    if bits(at_corner):
+        gap = where(at_corner, sqrt(square), gap)
+        normal_x = where(at_corner, side_x * gap_x / gap, normal_x)
+        normal_y = where(at_corner, side_y * gap_y / gap, normal_y)
     x, y = _middles(a_x, b_x, normal_x, radius_a, radius_b), _middles(a_y, b_y, normal_y, radius_a, radius_b)
     unfit = slanted_a | slanted_b | bits(at_corner & (square <= LEAST_SQUARE))
     return unfit, gap - (radius_a + radius_b), normal_x, normal_y, x, y

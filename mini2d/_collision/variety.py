@@ -10,7 +10,7 @@ from mini2d._runtime.compile import bare_kernel, inline, rare
 from mini2d._runtime.types import Array
 
 # The bits of the columns that vary.
-RADIUS, HALF_SIZE, ROTATION, LAYER = range(4)
+RADIUS, HALF_SIZE, ROTATION, LAYER, ID = range(5)  # ids vary if they are not the rows
 ANY_VARIETY = int64(-1)
 
 MOST_IN_CACHE = 8192  # bodies
@@ -42,6 +42,7 @@ def _survey(bodies: Bodies) -> int:
         | int64(_varies(bodies.half_size[:count].reshape(-1), 2)) << HALF_SIZE
         | int64(_varies(bodies.rotation[:count].reshape(-1), 2)) << ROTATION
         | int64(_varies(bodies.layer[:count], 1)) << LAYER
+        | int64(bodies.next_id != count) << ID
     )
 
 

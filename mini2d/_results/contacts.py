@@ -53,7 +53,8 @@ class Contacts:
     normals : (m, 2) float64
         Unit vectors from a to b.
     depths : (m,) float64
-        Moving b by normal times depth is the shortest way apart for that pair alone.
+        Moving b by normal times depth is the shortest way apart for that pair alone. Of a compound, that
+        clears the deepest piece.
     points : (m, 2) float64
         Midway between the two surfaces, where they overlap most.
     times : (m,) float64

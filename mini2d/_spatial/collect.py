@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numba import int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.errors import too_many_pairs
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import NO_BITS, Array, Bits, Ints
@@ -82,19 +82,6 @@ def key_of(row: int, other: int) -> int:
 @inline
 def halves_of(key: int) -> tuple[int, int]:
     return key >> uint64(32), key & uint64(0xFFFFFFFF)
-
-
-@bare_kernel
-def sort_few(keys: Bits) -> None:
-    """Shell's sort, which spares a small job the way back to numpy."""
-    gap = count = len(keys)
-    while gap > 1:
-        gap = gap * 5 // 11 if gap > 4 else 1
-        for end in range(gap, count):
-            key, at = keys[end], end
-            while at >= gap and keys[at - gap] > key:
-                keys[at], at = keys[at - gap], at - gap
-            keys[at] = key
 
 
 def in_spans(kernel: Callable[..., int], count: int, size: int, *arguments: Any) -> Work:

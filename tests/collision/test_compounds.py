@@ -49,7 +49,8 @@ def test_contacts_and_events_name_a_pair_of_compounds_once(rng):
             depths.setdefault((a, b), []).append(depth)
         pairs = sorted(pair for pair in depths if pair[0] != pair[1])
         assert list(zip(contacts.a, contacts.b, strict=True)) == pairs
-        assert all(depth in depths[pair] for pair, depth in zip(pairs, contacts.depths, strict=True))
+        for pair, depth in zip(pairs, contacts.depths, strict=True):
+            assert depth in depths[pair] or depth > min(depths[pair])  # the way past a seam is longer
         assert set(map(tuple, contacts.began)) == set(pairs) - before
         assert set(map(tuple, contacts.ended)) == before - set(pairs)
         assert set(pairs) <= set(map(tuple, whole.candidates()))
@@ -151,3 +152,16 @@ def test_compounds_survive_removal_and_saving_bit_for_bit():
 def test_bad_pieces_are_named(pieces, words):
     with pytest.raises(ValueError, match=words):
         World().add_compounds((0, 0), pieces)
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_body_that_is_sunk_across_a_seam_is_shown_the_way_through_the_surface(is_first):
+    world = World()
+    for is_ground in (is_first, not is_first):
+        if is_ground:
+            world.add_compounds((0, 0), [piece * (3, 30) for piece in PLANK], static=True)
+        else:
+            world.add_boxes((0.2, -0.2), (0.5, 0.8))
+    contacts = world.collide()
+    assert_array_equal(contacts.normals, [(0, 1 if is_first else -1)])
+    assert_allclose(contacts.depths, [1])
