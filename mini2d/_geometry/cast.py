@@ -119,7 +119,8 @@ def _enter_polygon(
             # A line almost along the edge meets it anywhere, but never beyond its ends.
             along, end_along = unit_x * x + unit_y * y, unit_x * end_x + unit_y * end_y
             slack = 4 * ROUNDING * (abs(along) + abs(end_along))
-            earliest, latest = min(along, end_along) - radius - slack, max(along, end_along) + slack
+            lead = radius * min(-2 * facing / (edge.length * speed), 1.0)  # ample, but none along the edge
+            earliest, latest = min(along, end_along) - lead - slack, max(along, end_along) + slack
             time = min(max(time, earliest / speed), latest / speed)
             # Where corner meets corner, a side of the target goes before one of the mover.
             is_own = not (is_circle(mover) or has_side(target, normal_x, normal_y, vertices))

@@ -232,3 +232,15 @@ def test_bad_fans_are_refused_as_rays_are():
         with pytest.raises(error, match=message):
             world.raycast(origins, beams, **options)
     assert world.raycast(origins[:0], beams).points.shape == (0, 64, 2)
+
+
+@pytest.mark.parametrize("quarters", range(4))
+@pytest.mark.parametrize("angle", [0, 0.3, np.pi / 4])
+def test_a_ray_that_runs_almost_along_a_rounded_side_hits_nothing_before_it(quarters, angle):
+    world, heading = World(), angle + quarters * np.pi / 2
+    world.add_boxes((0, 0), 1, angle=angle)
+    ahead, aside = turned(heading), turned(heading + np.pi / 2)
+    beams = turned(heading + np.arange(-8, 9) * 1e-16)
+    distances = np.array([world.raycast(4 * aside - 4.5 * ahead, beam, radius=3).distances for beam in beams])
+    assert (distances > 3.5 - 1e-6).all()
+    assert angle or np.isfinite(distances).any()
