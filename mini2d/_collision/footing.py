@@ -29,7 +29,7 @@ from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import circle
+from mini2d._geometry.shape import circle, is_upright
 from mini2d._geometry.surfaces import FLUSH, gap_along, is_side, support
 from mini2d._runtime.compile import bare_kernel, inline, rare
 from mini2d._runtime.structs import local
@@ -75,7 +75,7 @@ def _highest_step(caster: Record, feet: Feet) -> float:
 @rare
 @bare_kernel
 def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: float) -> bool:
-    """Whether a wall ends within a step of the feet: a ray at that height finds nothing where it would be."""
+    """Whether a wall ends within a step of its foot: a ray at that height finds nothing where it would be."""
     pose, vertices, (up_x, up_y, _, _) = Pose(0.0, x, y, 0.0, 0.0), bodies.vertices, feet
     lift, across = lift_of(feet, hit.x, hit.y), up_y * hit.x - up_x * hit.y
     if lift < -SHEER or across == 0:
@@ -87,18 +87,24 @@ def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y:
         shape = posed(bodies, caster, own, pose)
         height = lift_of(feet, shape.x - point_x, shape.y - point_y)
         lowest = min(lowest, height - support(shape, -up_x, -up_y, vertices))
+    way_x, way_y = -math.copysign(1.0, across) * up_y, math.copysign(1.0, across) * up_x
+    margin, ray = 0.01 * max(caster.extent, feet.step_height), local(CASTER)
+    start_free_shape(ray, circle(point_x, point_y, 0.0), 0.0, own_filter(bodies, caster.row))
+    ray.skipped, before_x, before_y = caster.row, -margin * way_x, -margin * way_y
+    # A round or pointed body stands well back from the wall, where a ramp or a stair is lower.
+    if lowest < 0 and (body.radius > 0 or not is_upright(body)):
+        ground = cast_from(bodies, ray, before_x, before_y, lowest * up_x, lowest * up_y)
+        level = lift_of(feet, ground.x, ground.y)
+        if ground.shape >= 0 and level >= max(feet.flat, SHEER):
+            lowest = lowest * ground.amount + max(before_x * ground.x + before_y * ground.y, 0.0) / level
     rise = lowest + _highest_step(caster, feet)
     if rise < 0 and lift > SHEER:
         return False
-    way_x, way_y = -math.copysign(1.0, across) * up_y, math.copysign(1.0, across) * up_x
-    margin = 0.01 * max(caster.extent, feet.step_height)
     cone = normal_cone(target, body, hit.x, hit.y, FLUSH * caster.extent, vertices)
     slopes_on = target.radius > 0 or is_corner(cone) or is_side(target, hit.x, hit.y, vertices)
-    ray, distance = local(CASTER), 2 * margin + slopes_on * max(rise * lift / abs(across), 0.0)
-    start = circle(point_x + rise * up_x - margin * way_x, point_y + rise * up_y - margin * way_y, 0.0)
-    start_free_shape(ray, start, 0.0, own_filter(bodies, caster.row))
-    ray.skipped = caster.row
-    return cast_from(bodies, ray, 0.0, 0.0, distance * way_x, distance * way_y).shape < 0
+    distance = 2 * margin + slopes_on * max(rise * lift / abs(across), 0.0)
+    start_x, start_y = before_x + rise * up_x, before_y + rise * up_y
+    return cast_from(bodies, ray, start_x, start_y, distance * way_x, distance * way_y).shape < 0
 
 
 @inline

@@ -44,7 +44,10 @@ def _bounce(bodies: Bodies, work: Workspace, at: int, now: float, h: float, dt: 
     gap = max(constraint.gap + (state[b, 2] - state[a, 2]) * nx + (state[b, 3] - state[a, 3]) * ny, 0.0)
     if (closing <= SLOWEST_BOUNCE * pull * dt) | (gap > (closing + 2 * pull * h) * h):
         return False
-    speed = math.sqrt(closing * closing - 2 * gap * ((two.gx - one.gx) * nx + (two.gy - one.gy) * ny))
+    square = closing * closing - 2 * gap * ((two.gx - one.gx) * nx + (two.gy - one.gy) * ny)
+    if square <= 0:  # gravity turns it back first
+        return False
+    speed = math.sqrt(square)
     push, time = (1 + restitution_of(bodies, constraint)) * speed, 2 * gap / (closing + speed)
     x, y = rebound(vx, vy, nx, ny, push, constraint.friction)
     share = one.inverse_mass / (one.inverse_mass + two.inverse_mass)

@@ -45,11 +45,14 @@ def pad_movers(bodies: Bodies, work: Workspace, dt: float) -> None:
 
 @inline
 def _earliest(flights: Records, heats: Ints, place: int) -> None:
-    """Replay a tournament from one flight up, so that `heats[1]` is the one with the earliest hit."""
+    """Replay a tournament from one flight up, so that `heats[1]` is the one with the earliest hit.
+
+    A tie goes to the lower place and not to a side, since the tournament's shape depends on other arenas.
+    """
     node = (len(flights) + place) >> 1
     while node:
         left, right = heats[2 * node], heats[2 * node + 1]
-        is_right = flights[right].time < flights[left].time
+        is_right = (flights[right].time, right) < (flights[left].time, left)
         heats[node], node = right if is_right else left, node >> 1
 
 

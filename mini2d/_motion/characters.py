@@ -4,13 +4,7 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import (
-    Bodies,
-    body_of,
-    faces_seam,
-    place_of,
-    shape_of,
-)
+from mini2d._collision.bodies import Bodies, body_of, faces_seam, place_of, shape_of
 from mini2d._collision.footing import (
     SHEER,
     along,
@@ -23,9 +17,7 @@ from mini2d._collision.footing import (
     lift_of,
     step_over,
 )
-from mini2d._collision.nearby import (
-    NOBODY,
-)
+from mini2d._collision.nearby import NOBODY
 from mini2d._geometry.cast import PARALLEL
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import FLUSH
@@ -123,12 +115,13 @@ def _slide(bodies: Bodies, crowd: Crowd, depth: int) -> bool:
 
         is_felt = True
         is_floor, is_ahead = lift >= feet.flat, walker.stride[0] * x + walker.stride[1] * y < 0
-        if abs(lift) < feet.flat:
-            row = int64(body_of(bodies, hit.shape))
-            if is_ahead and walker.may_push and _may_shove(bodies, crowd, depth, row):
-                walker.pushed, walker.has_given_way = row, True
-                meet(bodies, crowd, walker, hit, False)
-                return True
+        is_wall, row = abs(lift) < feet.flat, int64(body_of(bodies, hit.shape))
+        is_load = lift <= -feet.flat and (depth > 0 or walker.has_feet)  # which a slope makes it lift
+        if walker.may_push and (is_load or (is_wall and is_ahead)) and _may_shove(bodies, crowd, depth, row):
+            walker.pushed, walker.has_given_way = row, True
+            meet(bodies, crowd, walker, hit, False)
+            return True
+        if is_wall:
             may_step = feet.step_height > 0 and walker.has_feet and (walker.is_grounded or lift > SHEER)
             if may_step and is_step(bodies, caster, feet, hit, 0.0, 0.0):
                 if is_ahead and _climb(bodies, crowd, walker):
@@ -159,10 +152,11 @@ def _slide(bodies: Bodies, crowd: Crowd, depth: int) -> bool:
 @rare
 @bare_kernel
 def _shove(bodies: Bodies, crowd: Crowd, depth: int) -> None:
-    """Start the body that a walker pushes: along the ground, or in a view from above straight away."""
+    """Start the body that a walker pushes: along the ground, or straight away if it is on top or seen so."""
     pusher, walker = crowd.walkers[depth], crowd.walkers[depth + 1]
     (dx, dy), (up_x, up_y), row = get_pair(pusher.stride), get_pair(pusher.up), pusher.pushed
-    if up_x == 0 and up_y == 0:
+    is_load = lift_of(feet_of(crowd, pusher), pusher.normal[0], pusher.normal[1]) <= -crowd.flat
+    if is_load or (up_x == 0 and up_y == 0):
         closing = pusher.move[0] * pusher.normal[0] + pusher.move[1] * pusher.normal[1]
         dx, dy = closing * pusher.normal[0], closing * pusher.normal[1]
     if place_of(bodies, row) == uint64(bodies.mover_count):
@@ -171,7 +165,7 @@ def _shove(bodies: Bodies, crowd: Crowd, depth: int) -> None:
     strayed = length(bodies.movers[place].offset_x, bodies.movers[place].offset_y)
     start_walker(bodies, walker, place, up_x, up_y, strayed + 1.1 * length(dx, dy))
     set_out(walker, dx, dy)
-    walker.has_feet = walker.is_falling = walker.may_push = True
+    walker.has_feet, walker.is_falling, walker.may_push = not is_load, not is_load, True
     crowd.shoves += 1
 
 

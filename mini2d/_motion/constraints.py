@@ -6,23 +6,14 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
-from mini2d._collision.events import was_touching
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import CIRCLE, shifted
-from mini2d._geometry.surfaces import (
-    SUNK,
-    Line,
-    faces,
-    gap_along,
-    is_one_way,
-    way_across,
-)
+from mini2d._geometry.shape import CIRCLE
+from mini2d._geometry.surfaces import Line, is_one_way, way_across
 from mini2d._motion.discs import BLOCK, CROWDED, disc_lines, list_discs
-from mini2d._motion.movers import checksum_of
+from mini2d._motion.one_way import one_way_line
 from mini2d._motion.workspace import Workspace
-from mini2d._runtime.compile import bare_kernel, inline, part, pasted, rare
+from mini2d._runtime.compile import bare_kernel, inline, part, pasted
 from mini2d._runtime.lanes import first_at_least
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Record
@@ -71,47 +62,6 @@ def _line_at_impact(bodies: Bodies, first: int, second: int, dx: float, dy: floa
     return math.inf if time == math.inf else -time * (x * dx + y * dy), x, y
 
 
-@rare
-@bare_kernel
-def _passes(bodies: Bodies, row: int, other: int, line: Line, closing: float, depth: float) -> bool:
-    """Whether the body `other` goes through `row`. It is inside if it is more than `depth` deep in it.
-
-    But if the last step left it outside, just where it is now, then a lift has come up to it.
-    """
-    gap, x, y = line
-    if not is_one_way(bodies.one_way, row):
-        return False
-    if gap < -depth and (
-        bodies.checksum[other] != checksum_of(bodies, other) or was_touching(bodies, row, other)
-    ):
-        return True
-    is_leaving = -depth <= gap < 0 and depth < math.inf and closing < 0
-    return is_leaving or not faces(bodies.one_way, row, x, y)
-
-
-@rare
-@bare_kernel
-def _over_flank(
-    bodies: Bodies, first: int, second: int, line: Line, dx: float, dy: float, lift: float
-) -> Line:
-    """In place of a one-way body's flank, the line that the other would meet if it had not sagged."""
-    is_first = is_one_way(bodies.one_way, body_of(bodies, first))
-    row, sign = (body_of(bodies, first), 1.0) if is_first else (body_of(bodies, second), -1.0)
-    if faces(bodies.one_way, row, sign * line[1], sign * line[2]):
-        return line
-    a, b, up_x, up_y = (
-        shape_of(bodies, first),
-        shape_of(bodies, second),
-        bodies.one_way[row, 0],
-        bodies.one_way[row, 1],
-    )
-    lift *= sign / length(up_x, up_y)
-    time, x, y = cast_shape(
-        shifted(b, lift * up_x, lift * up_y), a, dx, dy, rounding_slop(a, b), bodies.vertices
-    )
-    return line if time == math.inf else (gap_along(a, b, x, y, bodies.vertices), x, y)
-
-
 @inline
 def _recall(bodies: Bodies, constraint: Record, old: int) -> int:
     """Give a constraint its last impulses, looked for from `old` on. Returns where to look next."""
@@ -156,12 +106,8 @@ def _draw(bodies: Bodies, a: Record, b: Record, dt: float, constraint: Record) -
 
     fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * dt * dt
     if is_one_way(one_way, row_a) | is_one_way(one_way, row_b):
-        depth = math.inf if constraint.normal_impulse > 0 else SUNK * extent + fall
-        gap, x, y = _over_flank(bodies, first, second, (gap, x, y), dx, dy, SUNK * extent)
-        closing = -(x * dx + y * dy)
-        if _passes(bodies, row_a, row_b, (gap, x, y), closing, depth):
-            return False
-        if _passes(bodies, row_b, row_a, (gap, -x, -y), closing, depth):
+        gap, x, y = one_way_line(bodies, constraint, (gap, x, y), dx, dy, extent, fall)
+        if gap == math.inf:
             return False
     skin = max(0.25 * fall - extent, 0.0)  # lest a point sag through a line, or be rounded through it
     if extent == 0:

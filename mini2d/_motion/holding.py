@@ -12,7 +12,7 @@ from mini2d._collision.bodies import Bodies, body_of
 from mini2d._geometry.surfaces import SUNK, Line, is_one_way
 from mini2d._motion.bounces import restitution_of
 from mini2d._motion.islands import CRUSHED
-from mini2d._motion.workspace import DEFLECTED, HELD, Workspace
+from mini2d._motion.workspace import DEFLECTED, DIGGING, HELD, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Record
 from mini2d._spatial.collect import halves_of
@@ -49,7 +49,10 @@ def _line(bodies: Bodies, constraint: Record, place: int) -> Line:
 @inline
 def _mark_deflected(work: Workspace, mover: Record, place: int, stray: float) -> None:
     """Only the predicted path is known to be clear of the shapes that have no constraint."""
-    if min(stray, abs(mover.dx) + abs(mover.dy)) > SUNK * mover.min_extent:
+    if (
+        min(stray, abs(mover.dx) + abs(mover.dy)) > SUNK * mover.min_extent
+        and not work.marks[place] & DIGGING
+    ):
         work.marks[place] |= DEFLECTED
         work.has_deflected = True
 

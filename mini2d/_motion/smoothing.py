@@ -10,7 +10,8 @@ from mini2d._geometry.contact import contact_between
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, circle, corner, is_circle, is_upright, shifted
 from mini2d._geometry.surfaces import FLUSH, SAME_WAY, SUNK, Line, gap_along, hides, is_side, out_of_seam
-from mini2d._motion.workspace import Workspace
+from mini2d._motion.sunken import SUNKEN, raise_sunken
+from mini2d._motion.workspace import DEEP, DIGGING, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part, rare
 from mini2d._runtime.types import Floats, Record, Records, Rows
 from mini2d._spatial.collect import halves_of
@@ -219,7 +220,15 @@ def chain_constraints(bodies: Bodies, work: Workspace) -> None:
         pushed = after[index]
         if pushed >= 0:
             after[index], first[pushed] = first[pushed], index
+            constraint = work.constraints[index]
+            is_deep = constraint.gap < -SUNKEN * bodies.movers[pushed].min_extent < 0
+            if is_deep and max(constraint.a, constraint.b) == bodies.mover_count:
+                work.marks[pushed] = DEEP
     for place in range(bodies.mover_count):
+        if work.marks[place] & DEEP:
+            raise_sunken(bodies, work, place)
+        if work.marks[place] & DIGGING:
+            continue
         if first[place] >= 0 and after[first[place]] >= 0:
             _smooth_chain(bodies, work, place)
         if first[place] >= 0 and has_compounds(bodies):

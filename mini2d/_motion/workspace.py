@@ -93,8 +93,9 @@ FLIGHT = np.dtype(
     ]
 )
 
-# The marks of a mover: to be held back, off its predicted path, to be traced, and bent by a hit.
-HELD, DEFLECTED, UNSURE, BENT = 1, 2, 4, 8
+# The marks of a mover: to be held back, off its predicted path, to be traced, bent by a hit, deep in a
+# static shape, and on its way out through others.
+HELD, DEFLECTED, UNSURE, BENT, DEEP, DIGGING = 1, 2, 4, 8, 16, 32
 
 PUSHED = 2.0  # in place of a time that is not known
 

@@ -86,6 +86,30 @@ def test_it_climbs_every_step_up_to_its_step_height_and_no_other(seed, cut, stri
         assert stage.position(ids)[:, 1] == near([heights[7] + 0.5] * len(ids), 1e-3)
 
 
+@fewer
+@given(seeds, cuts, st.sampled_from([0.03, 0.1, 0.5]), st.sampled_from([0.3, 0.6]))
+def test_a_step_is_measured_from_the_ramp_at_its_foot(seed, cut, stride, slope):
+    stage, left = random_stage(seed), np.array([0, 0, slope, 2 * slope + 0.25, 2 * slope + 0.25, 9])
+    add_ground(stage, Ground(left, left + slope * np.array([0, 1, 1, 0, 0, 0]), -2), cut)
+    ids = one_of_each(stage, (0.5, 0.5))
+    for _ in range(int(7 / stride)):
+        stage.slide(ids, (stride, -0.02), step_height=0.25 * stage.scale, snap=0.25 * stage.scale)
+    assert (stage.position(ids)[:, 0] > 4.4).all()
+
+
+@everywhere
+@every_mover
+@pytest.mark.parametrize("rise, climbs", [(0.25, True), (0.27, False)])
+def test_it_climbs_stairs_whose_treads_are_narrower_than_its_foot(setting, shape, rise, climbs):
+    stage = Stage(**setting)
+    stage.floor()
+    stage.boxes([(6 + 0.25 * k, rise * (k + 0.5)) for k in range(8)], (5, rise / 2), static=True)
+    hero = add_mover(stage, shape, (0, 0.5), **HERO)
+    for _ in range(120):
+        stage.slide(hero, (0.05, -0.02), step_height=0.25 * stage.scale, max_slope=0.5)
+    assert stage.position(hero)[1] == near(0.5 + 8 * rise * climbs, 1e-3)
+
+
 @everywhere
 @every_mover
 def test_it_can_rest_half_way_up_a_step(setting, shape):
@@ -161,6 +185,19 @@ def test_it_pushes_a_row_of_crates_up_to_a_wall(seed, cut, count, shape):
     assert stage.position(crates[::-1]).reshape(-1, 2) == near(
         [(11.55 - 0.9 * k, 0.45) for k in range(count)], 0.02
     )
+
+
+@fewer
+@given(seeds, cuts, st.integers(2, 4), st.sampled_from([0.01, 0.3]))
+def test_it_pushes_a_stack_of_crates_up_a_ramp(seed, cut, count, slope):
+    stage, heights = random_stage(seed), slope * np.maximum(np.arange(13.0) - 4, 0)
+    add_ground(stage, Ground(heights[:-1], heights[1:], -2), cut)
+    stage.boxes([(2 + 0.1 * k, 0.2 + 0.4 * k) for k in range(count)], (0.7, 0.2))
+    hero = add_mover(stage, "box", (0.5, 0.5), mass=np.inf)
+    for _ in range(40):
+        stage.slide(hero, (0.2, -0.05), push=True)
+    assert stage.position(hero)[0] > 7
+    assert stage.world.collide().depths.max() < 1e-3 * stage.scale
 
 
 def test_only_dynamic_bodies_that_are_no_heavier_are_pushed():

@@ -92,6 +92,30 @@ def test_an_arena_runs_the_same_whatever_the_others_hold():
     assert alone.position[ids].tolist() == shared.position[ids].tolist()
 
 
+@pytest.mark.parametrize("strangers", [1, 2, 7, 16, 400])
+def test_bullets_that_meet_each_other_do_not_mind_other_arenas(strangers):
+    ends = []
+    for count in (0, strangers):
+        rng, world = np.random.default_rng(0), World()
+        walls, sizes = [(5, -1), (5, 11), (-1, 5), (11, 5)], [(7, 1), (7, 1), (1, 7), (1, 7)]
+        world.add_boxes(walls, sizes, static=True, arena=-1)
+        ids = [
+            world.add_circles(
+                rng.uniform(1, 9, (balls, 2)),
+                radius,
+                velocity=rng.normal(0, 100, (balls, 2)),
+                bullet=True,
+                restitution=1,
+                arena=arena,
+            )
+            for arena, (balls, radius) in enumerate([(16, 0.4), (count, 0.02)])
+        ]
+        for _ in range(40):
+            world.step(DT)
+        ends.append(world.position[ids[0]].tolist())
+    assert ends[0] == ends[1]
+
+
 @pytest.mark.parametrize(
     "name, damage",
     [

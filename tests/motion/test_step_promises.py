@@ -101,6 +101,68 @@ def test_a_body_that_was_put_inside_a_one_way_plank_falls_through(how):
     assert stage.position(crate)[1] < -2
 
 
+def slab(half_width, low, high):
+    return np.array([(-half_width, low), (half_width, low), (half_width, high), (-half_width, high)])
+
+
+@seeds(6)
+@pytest.mark.parametrize("how", ["step", "slide", "sweep"])
+@pytest.mark.parametrize("stem", [0.4, 0.1])
+def test_a_compound_falls_through_a_plank_that_one_of_its_pieces_is_in(seed, how, stem):
+    rng, stage = np.random.default_rng(seed), random_stage(seed, (0, -30))
+    thickness, count = rng.choice([0, 0.05, 0.3]), (1, 20)[seed % 2]
+    middles = np.column_stack([(np.arange(count) + 0.5) * 6 / count - 3, np.full(count, -thickness)])
+    stage.boxes(middles, (3 / count, thickness), static=True, one_way=(0, 1))
+    pieces = [stage.vector(slab(stem, -0.5, 0)), stage.vector(slab(0.4, 0, 0.5))]
+    places = np.column_stack([rng.uniform(-2, 2, 12), np.r_[rng.uniform(0.05, 0.4, 11), 0.7]])
+    ids = stage.world.add_compounds(stage.origin + stage.vector(places), pieces, layer=2, mask=1)
+    if how == "sweep":
+        assert stage.world.sweep(ids, stage.vector((0, -3))).found.tolist() == [False] * 11 + [True]
+        return
+    for _ in range(30):
+        stage.run(1) if how == "step" else stage.slide(ids, (0, -0.125))
+    assert stage.position(ids)[:, 1] == near([*(places[:11, 1] - 3.75), 0.5], 0.01)
+
+
+@seeds(6)
+def test_a_lift_that_jumps_further_than_a_sole_is_thick_keeps_its_rider(seed):
+    rng, stage = np.random.default_rng(seed), random_stage(seed, (0, -30))
+    lift = stage.boxes((0, -0.1), (9, 0.1), mass=np.inf, one_way=(0, 1))
+    pieces = [stage.vector(slab(0.4, 0, 0.1)), stage.vector(slab(0.4, 0.1, 1))]
+    riders = np.r_[stage.world.add_compounds(stage.origin, pieces), stage.boxes((3, 0.1), (0.5, 0.1))]
+    stage.run(5)
+    for _ in range(30):
+        stage.world.position[lift] += stage.vector((0, rng.uniform(0.1, 0.29)))
+        stage.run(1)
+    assert stage.position(riders)[:, 1] - stage.position(lift)[1] == near([0.1, 0.2], 0.03)
+
+
+@seeds(6)
+@pytest.mark.parametrize("cut", [cut for cut in CUTS if cut != "segments"])
+def test_a_body_that_is_put_deep_in_the_ground_rises_however_that_was_cut(seed, cut):
+    rng, stage, ground = np.random.default_rng(seed), random_stage(seed, (0, -30)), random_ground(seed, 40)
+    add_ground(stage, ground := ground._replace(bottom=ground.bottom - 8), cut, friction=1)
+    xs = rng.uniform(12, 28, 4 * len(MOVERS))
+    ids = add_movers(stage, np.column_stack([xs, ground.height(xs) - rng.uniform(-0.4, 2.5, len(xs))]))
+    stage.world.layer[ids], stage.world.mask[ids], stage.world.friction[ids] = 2, 1, 1
+    stage.run(90)
+    x, y = stage.position(ids).T
+    assert (y > ground.height(x) + 0.45).all()
+    assert (y < ground.height(x) + 1).all()
+
+
+@pytest.mark.parametrize("substeps", [1, 2, 4])
+def test_a_ball_that_peaks_short_of_a_ceiling_does_not_bounce(substeps):
+    stage = random_stage(0, (0, -980))
+    stage.polygon((0, 0), [(-50, -2), (50, 2)], static=True)
+    gaps, speeds = (grid.ravel() for grid in np.meshgrid(np.linspace(0, 1.5, 30), np.linspace(30, 50, 20)))
+    options = {"velocity": np.outer(speeds, (0, 1)), "restitution": 0.5, "layer": 2, "mask": 1}
+    balls = stage.circles(np.outer(-8.01 - gaps, (0, 1)), 8, **options)
+    stage.world.step(DT, substeps=substeps)
+    is_short = speeds**2 < 2 * 980 * gaps
+    assert stage.velocity(balls)[is_short, 1] == near(speeds[is_short] - 980 * DT, 1e-3)
+
+
 def add_pit(stage, ground, cut):
     """A ground with walls at its ends, and a lid of no thickness. Returns the lid's height."""
     add_ground(stage, ground, cut)
