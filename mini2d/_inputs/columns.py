@@ -131,8 +131,10 @@ def by_name(names: Sequence[str], mend: str) -> Columns:
             if name in _EXTENTS:
                 raise ValueError(f"the column {shown(given)} suggests sizes, yet makes no box; {mend}")
         rival = [name for name in usual if name.endswith((":w", ":h"))]
-    elif wanted == ["x", "y", "w", "h"] and not rival:
-        rival = next((pair for pair in (["x0", "y0"], ["x1", "y1"]) if set(pair) <= set(usual)), [])
+    elif wanted[2:] == ["w", "h"] and not rival:
+        corners = [["x0", "y0"], ["x1", "y1"]] if wanted[0] == "x" else []
+        sizes = [[name, name[:-1] + "h"] for name in usual if name.endswith(":w")]
+        rival = next((pair for pair in corners + sizes if set(pair) <= set(usual)), [])
     doubt = f"read {listed(wanted)}, and not {listed(rival)}; if that is wrong, {mend}" if rival else ""
     return Columns(form, tuple(usual.index(name) for name in wanted), doubt)
 

@@ -182,6 +182,7 @@ def test_the_corner_is_told_from_other_pairs(header):
         ("0;1\n5;5,5", [0, 1], "line 1: '0;1' may be a header"),
         ("x,y,w,h,x0,y0\n1,2,3,4,5,6", [1, 2, 4, 6], r"line 1: read .* not \['x0', 'y0'\]"),
         ("bx,by,bw,bh,x,y,w,h\n0,0,0,0,1,2,3,4", [1, 2, 4, 6], r"line 1: read \['x', .* not \['bx'"),
+        ("width,height,xmin,ymin,bbox_w,bbox_h\n64,48,1,2,3,4", [1, 2, 65, 50], "line 1: .* not .*bbox_w"),
         ("x,y,bbox_w,bbox_h\n1,2,3,4", [1, 2], "line 1: .* not .*bbox_w"),
     ],
 )
