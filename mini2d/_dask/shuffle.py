@@ -73,6 +73,7 @@ def lazy_pairs(sources: list[Source], bounds: Bounds, search: Search, rows_per_p
     """A Dask array of the pairs within one source, or between two."""
     import dask.array
     import dask.dataframe
+    from dask.highlevelgraph import HighLevelGraph
 
     no_pairs, width = np.empty((0, 2), np.int64), sources[0].sample.shape[1]
     if not all(sum(source.lengths) for source in sources):
@@ -96,4 +97,6 @@ def lazy_pairs(sources: list[Source], bounds: Bounds, search: Search, rows_per_p
         dask.delayed(_search_parts)(part, shared, search, width, second_from) for part in parts.to_delayed()
     )
     chunks = [dask.array.from_delayed(pairs, (np.nan, 2), meta=no_pairs) for pairs in searches]
-    return dask.array.concatenate(chunks)
+    pairs = dask.array.concatenate(chunks)
+    graph = HighLevelGraph.merge(pairs.dask, *(graph for source in sources for graph in source.graphs))
+    return dask.array.Array(graph, pairs.name, pairs.chunks, meta=no_pairs)

@@ -20,6 +20,7 @@ class Source(NamedTuple):
     lengths: list[int]
     sample: Floats
     weights: Floats  # the rows that each of the sample stands for
+    graphs: list[Any]  # of an array. Its futures keep persisted chunks alive, and optimising drops them.
 
 
 def _renumbered(error: Exception, first_row: int) -> Exception:
@@ -56,14 +57,16 @@ def _chunks_of(value: Any, name: str, check: Check) -> list[Any]:
     if not dask.is_dask_collection(value):
         value = dask.array.from_array(check(value, name), name=False)
     if not isinstance(value, dask.array.Array):
+        if getattr(value, "ndim", 2) == 1:
+            raise ValueError(f"{name} is a single column; give a table with one row for each box or point")
         return list(value.to_delayed())
-    if value.ndim != (1 if value.dtype.names else 2):
+    if value.ndim != (1 if value.dtype.names else 2) or value.shape[1:] in [(1,), (3,)]:
         raise ValueError(f"{name} has shape {value.shape}; give one row for each box or point")
     return list((value.rechunk({1: -1}) if value.ndim == 2 else value).to_delayed().ravel())
 
 
 def read_source(value: Any, name: str, check: Check) -> Source:
-    import dask
+    import dask.array
 
     chunks = _chunks_of(value, name, check)
     samples = max(_SAMPLES // len(chunks), _FEWEST_SAMPLES)
@@ -84,4 +87,5 @@ def read_source(value: Any, name: str, check: Check) -> Source:
         lengths,
         np.concatenate([sample for _, sample in surveys]),
         np.concatenate([np.full(len(sample), length / max(len(sample), 1)) for length, sample in surveys]),
+        [value.dask] if isinstance(value, dask.array.Array) else [],
     )

@@ -1,8 +1,10 @@
 """`mini2d.dask` against one machine: in this process, and on a cluster of worker processes."""
 
+import gc
 import os
 import signal
 import sys
+import time
 from unittest import mock
 
 import dask
@@ -105,8 +107,10 @@ def test_odd_chunks_and_data_frames():
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match=r"boxes has shape \(8,\)"):
         mini2d.dask.overlap_pairs(da.zeros(8, chunks=4))
-    with pytest.raises(ValueError, match="points has shape"):
-        mini2d.dask.radius_pairs(da.zeros((8, 3)), 1)
+    with pytest.raises(ValueError, match=r"points has shape \(8, 3\)"):
+        mini2d.dask.radius_pairs(da.zeros((8, 3), chunks=2), 1)
+    with pytest.raises(ValueError, match="boxes is a single column"):
+        mini2d.dask.overlap_pairs(dd.from_pandas(pd.Series(range(8)), 2))
     with pytest.raises(ValueError, match="radius is -1"):
         mini2d.dask.radius_pairs(da.zeros((8, 2)), -1)
     with pytest.raises(ValueError, match="rows_per_part is 0"):
@@ -157,6 +161,13 @@ class TestOnACluster:
             mini2d.dask.overlap_pairs(in_chunks(boxes[:500]), in_chunks(boxes))
         with pytest.raises(ValueError, match=r"^points row 900 is .*nan"):
             mini2d.dask.radius_pairs(in_chunks(boxes[:, :2]), 1)
+
+    def test_the_result_keeps_a_persisted_input_alive(self, client):
+        boxes = mini2d.scenes.uniform(3000)
+        lazy = mini2d.dask.overlap_pairs(in_chunks(boxes).persist())[:, ::1]
+        gc.collect()
+        client.submit(time.sleep, 0.5).result()  # for the scheduler to hear of what was released
+        assert_same(lazy, mini2d.overlap_pairs(boxes, sort=True))
 
     def test_a_worker_may_be_killed_midway(self, client, tmp_path):
         boxes, death = mini2d.scenes.uniform(50_000), tmp_path / "killed"
