@@ -7,7 +7,7 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import CONTACT, Bodies, body_of, faces_seam, shape_of
 from mini2d._collision.candidates import find_candidates, sweep_in_place
-from mini2d._collision.events import close_report, new_report, put_contact, write_report
+from mini2d._collision.events import Runs, close_report, list_contacts, new_report, put_contact, report_runs
 from mini2d._collision.store import Store
 from mini2d._collision.upright import PAIRS, FourRows, upright_contacts
 from mini2d._collision.variety import HALF_SIZE, LAYER, MOST_IN_CACHE, RADIUS, row_in, variety_of
@@ -120,15 +120,15 @@ def _describe(bodies: Bodies, keys: Bits, variety: int, count: int, block: Float
 
 
 @bare_kernel
-def keep_contacts(bodies: Bodies, keys: Bits, variety: int, start: int, stop: int) -> int:
-    """Describe the keys from `start` to `stop` whose shapes touch, from the place `start` on, and count them.
+def keep_contacts(bodies: Bodies, keys: Bits, variety: int, place: int) -> int:
+    """Describe the keys whose shapes touch, from a `place` on, and return the place after them.
 
     Among the contacts of two bodies, the deepest ranks highest, and one that leads out of a seam lowest.
     """
-    block, count = local(_DESCRIBED).fields, start
-    for first in range(start, stop, _BLOCK):
+    block, count = local(_DESCRIBED).fields, place
+    for first in range(0, len(keys), _BLOCK):
         some = keys[first:]
-        near, seams = _describe(bodies, some, variety, min(_BLOCK, stop - first), block[:])
+        near, seams = _describe(bodies, some, variety, min(_BLOCK, len(some)), block[:])
         while near:
             at, contact = lowest_bit(near), bodies.contacts[uint64(count)]
             near &= near - uint64(1)
@@ -143,24 +143,34 @@ def keep_contacts(bodies: Bodies, keys: Bits, variety: int, start: int, stop: in
             contact.rank = -1.0 if seams >> at & uint64(1) else contact.depth
             contact.shapes, contact.time, contact.impulse = some[at], 0.0, 0.0
             count += 1
-    return count - start
+    return count
+
+
+def make_room(bodies: Bodies, contacts: int) -> None:
+    if not contacts <= len(bodies.contacts) <= 8 * contacts + 4096:
+        bodies.resize(contacts + contacts // 4 + 16, "contacts")
+
+
+def spans_of(bodies: Bodies, keys: Bits) -> list[tuple[int, int]]:
+    return spans(len(keys), max(_PAIRS_PER_PIECE // bodies.most_corners, 1))
+
+
+def _find_runs(bodies: Bodies, keys: Bits, variety: int) -> list[Runs]:
+    def describe(span: tuple[int, int]) -> Runs:
+        end = keep_contacts(bodies, keys[span[0] : span[1]], variety, span[0])
+        return span[0], end, end
+
+    return run_pieces(describe, spans_of(bodies, keys))
 
 
 def find_contacts(bodies: Bodies, keys: Bits, spare: int = 0) -> int:
     """List the contacts among `keys`, with room for `spare` more after them, and count them."""
-    room = len(keys) + spare
-    if not room <= len(bodies.contacts) <= 8 * room + 4096:
-        bodies.resize(room + room // 4 + 16, "contacts")
-    size, variety = max(_PAIRS_PER_PIECE // bodies.most_corners, 1), variety_of(bodies, len(keys))
-    if len(keys) < 2 * size:
-        return keep_contacts(bodies, keys, variety, 0, len(keys))
-    pieces, total = spans(len(keys), size), 0
-    words, width = bodies.contacts.view(np.uint64), CONTACT.itemsize // 8  # numpy shifts flat arrays in place
-    for (start, _), count in zip(
-        pieces, run_pieces(lambda span: keep_contacts(bodies, keys, variety, *span), pieces), strict=True
-    ):
-        words[total * width : (total + count) * width] = words[start * width : (start + count) * width]
-        total += count
+    make_room(bodies, len(keys) + spare)
+    (_, _, total), *others = _find_runs(bodies, keys, variety_of(bodies, len(keys)))
+    for start, _, stop in others:
+        words, width = bodies.contacts.view(np.uint64), CONTACT.itemsize // 8  # flat, to shift in place
+        words[total * width : (total + stop - start) * width] = words[start * width : stop * width]
+        total += stop - start
     return total
 
 
@@ -188,15 +198,20 @@ def _report_keys(
 def collide(store: Store, max_pairs: int) -> Contacts:
     bodies = store.bodies
     sweep_in_place(bodies)
-    keys, size = find_candidates(store, max_pairs), max(_PAIRS_PER_PIECE // bodies.most_corners, 1)
-    is_sorted = bodies.shape_count == bodies.count
-    if is_sorted and (len(keys) < 2 * size or get_num_threads() == 1):
+    keys = find_candidates(store, max_pairs)
+    if bodies.shape_count != bodies.count:
+        room = find_contacts(bodies, keys)
+        contacts = contacts_of(report := new_report(bodies, room))
+        close_report(bodies, room, list_contacts(bodies, room, False, report), report)
+        return contacts
+    pieces, variety, count = spans_of(bodies, keys), variety_of(bodies, len(keys)), 0
+    if len(pieces) == 1 or get_num_threads() == 1:
         contacts = contacts_of(report := new_report(bodies, len(keys)))
-        variety, count = variety_of(bodies, len(keys)), 0
-        for span in spans(len(keys), size):
+        for span in pieces:
             count = _report_keys(bodies, keys, variety, *span, report, count)
         return contacts
-    count = find_contacts(bodies, keys)
-    contacts = contacts_of(report := new_report(bodies, count))
-    write_report(bodies, count, is_sorted, report)
+    make_room(bodies, len(keys))
+    report, count = report_runs(bodies, variety, _find_runs(bodies, keys, variety))
+    contacts = contacts_of(report)
+    close_report(bodies, count, count, report)
     return contacts

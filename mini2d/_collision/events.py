@@ -1,5 +1,8 @@
 """Turns the list in `bodies.contacts` into a report: each pair of bodies once, and what began and ended."""
 
+import weakref
+from itertools import accumulate
+
 import numpy as np
 from numba import int64, uint64
 
@@ -7,11 +10,18 @@ from mini2d._collision.bodies import Bodies
 from mini2d._collision.variety import ID, LAYER, row_in, variety_of
 from mini2d._results.report import report_sections
 from mini2d._runtime.compile import bare_kernel, inline, kernel, rare
-from mini2d._runtime.types import Ints, Records
+from mini2d._runtime.threads import run_pieces
+from mini2d._runtime.types import Ints, Record, Records
 from mini2d._runtime.vector import Vector, bits, lane, load, lowest_bit, pack, store
-from mini2d._spatial.collect import halves_of
+from mini2d._spatial.collect import Buffers, halves_of
 
 Geometry = tuple[Vector, Vector, float]  # a normal, a point and a depth
+Push = tuple[float, float]  # a time and an impulse
+Runs = tuple[int, int, int]  # the start, middle and stop of two rising runs of contacts
+
+_LARGE_REPORT = 1 << 21  # words. The allocator gives so much back to the system, and takes fresh pages.
+
+_REPORTS = Buffers(most=1 << 24)
 
 
 @rare
@@ -74,16 +84,25 @@ def put_contact(
     report.view(np.uint8)[uint64(8 * triggers + place)] = bodies.trigger[a] | bodies.trigger[b]
 
 
+@inline
+def _put_record(
+    bodies: Bodies, variety: int, report: Ints, room: int, place: int, contact: Record, push: Push
+) -> None:
+    floats, (times, impulses) = report.view(np.float64), report_sections(room)[4:6]
+    geometry = pack((contact.nx, contact.ny)), pack((contact.x, contact.y)), contact.depth
+    put_contact(bodies, variety, report, room, place, contact.key, geometry)
+    floats[uint64(times + place)], floats[uint64(impulses + place)] = push
+
+
 @kernel
-def _list_contacts(bodies: Bodies, count: int, is_sorted: bool, report: Ints) -> int:
+def list_contacts(bodies: Bodies, count: int, is_sorted: bool, report: Ints) -> int:
     """Write the first `count` contacts, and count their pairs.
 
     A pair of bodies with several contacts keeps the first of the highest rank, with the earliest time and
     the sum of the impulses.
     """
-    contacts, variety, floats = bodies.contacts[:count], variety_of(bodies, count), report.view(np.float64)
+    contacts, variety = bodies.contacts[:count], variety_of(bodies, count)
     order = report[:0] if is_sorted else _in_order(contacts)
-    times, impulses = report_sections(count)[4:6]
     at = place = int64(0)
     while at < count:
         contact = contacts[uint64(at if is_sorted else order[at])]
@@ -93,10 +112,31 @@ def _list_contacts(bodies: Bodies, count: int, is_sorted: bool, report: Ints) ->
             time, impulse = min(time, other.time), impulse + other.impulse
             is_tie = other.rank == contact.rank and other.shapes < contact.shapes
             contact = other if other.rank > contact.rank or is_tie else contact
-        geometry = pack((contact.nx, contact.ny)), pack((contact.x, contact.y)), contact.depth
-        put_contact(bodies, variety, report, count, place, contact.key, geometry)
-        floats[uint64(times + place)], floats[uint64(impulses + place)], place = time, impulse, place + 1
+        _put_record(bodies, variety, report, count, place, contact, (time, impulse))
+        place += 1
     return place
+
+
+@bare_kernel
+def _merge_runs(
+    bodies: Bodies, variety: int, start: int, middle: int, stop: int, report: Ints, room: int, place: int
+) -> None:
+    contacts, left, right = bodies.contacts, uint64(start), uint64(middle)
+    for at in range(place, place + stop - start):
+        is_left = right == stop or (left < middle and contacts[left].key < contacts[right].key)
+        contact = contacts[left if is_left else right]
+        _put_record(bodies, variety, report, room, at, contact, (contact.time, contact.impulse))
+        left, right = left + uint64(is_left), right + uint64(not is_left)
+
+
+def report_runs(bodies: Bodies, variety: int, pieces: list[Runs]) -> tuple[Ints, int]:
+    """`list_contacts` on threads, for distinct pairs in rising pieces. Returns a new report and its count."""
+    *places, count = 0, *accumulate(stop - start for start, _, stop in pieces)
+    report = new_report(bodies, count)
+    run_pieces(
+        lambda at: _merge_runs(bodies, variety, *pieces[at], report, count, places[at]), range(len(pieces))
+    )
+    return report, count
 
 
 @inline
@@ -140,16 +180,19 @@ def close_report(bodies: Bodies, room: int, count: int, report: Ints) -> None:
     bodies.touching_count = count
 
 
-@bare_kernel
-def write_report(bodies: Bodies, count: int, is_sorted: bool, report: Ints) -> None:
-    """Fill `report` from the first `count` contacts, and remember its pairs."""
-    close_report(bodies, count, _list_contacts(bodies, count, is_sorted, report), report)
+def _recycled(size: int) -> Ints:
+    """A report whose memory serves again once its last view has gone."""
+    buffer = _REPORTS.take(size, spare=size // 8)
+    report = np.frombuffer(buffer.data, np.int64, size)  # its views hold it, and not the buffer
+    weakref.finalize(report, _REPORTS.give_back, buffer).atexit = False
+    return report
 
 
 def new_report(bodies: Bodies, count: int) -> Ints:
-    """An empty report for `count` contacts, with the room that `write_report` needs in `bodies`."""
+    """An empty report for `count` contacts, with the room that `close_report` needs in `bodies`."""
     if not count <= len(bodies.relayered) <= 8 * count + 4096:
         capacity = max(count + count // 4 + 16, bodies.touching_count)
         bodies.resize(capacity, "touching", keep=bodies.touching_count)
         bodies.resize(capacity, "relayered")
-    return np.empty(report_sections(count)[-1] + 4 * bodies.touching_count, np.int64)
+    size = report_sections(count)[-1] + 4 * bodies.touching_count
+    return np.empty(size, np.int64) if size < _LARGE_REPORT else _recycled(size)

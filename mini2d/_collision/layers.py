@@ -4,7 +4,7 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of, shapes_of
+from mini2d._collision.bodies import Bodies, body_of, has_compounds, place_of, shape_of, shapes_of
 from mini2d._geometry.shape import bounds_vector, is_upright, shifted, slab_of
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ALL
@@ -77,11 +77,32 @@ def regroup(bodies: Bodies) -> None:
     bodies.dynamic_count, bodies.is_regrouped, bodies.has_gaps = kept, False, False
 
 
+@inline
+def _list_plain(bodies: Bodies, entries: Entries) -> int:
+    """`list_shapes` for dynamic bodies of one shape, without slabs or padding. It is twice as quick."""
+    rows, boxes, vertices = bodies.dynamic_rows[: bodies.dynamic_count], entries.boxes, bodies.vertices
+    for at in range(uint64(len(rows))):
+        store(boxes, 4 * at, bounds_vector(shape_of(bodies, rows[at]), 0.0, vertices))
+    layer, mask, arena = bodies.layer, bodies.mask, bodies.arena
+    tags, layers, masks, arenas = entries.tags, entries.layers, entries.masks, entries.arenas
+    layer_bits, common_layers, common_masks = uint64(0), uint64(ALL), uint64(ALL)
+    for at in range(uint64(len(rows))):
+        row = uint64(rows[at])
+        own, wanted = layer[row], mask[row]
+        tags[at], layers[at], masks[at], arenas[at] = row, own, wanted, arena[row]
+        layer_bits, common_layers, common_masks = layer_bits | own, common_layers & own, common_masks & wanted
+    entries.size, entries.common_layers, entries.common_masks = len(rows), common_layers, common_masks
+    return layer_bits
+
+
 @bare_kernel
 def list_shapes(bodies: Bodies, is_static: bool, only_tabled: bool, entries: Entries) -> int:
     """List a layer's shapes, or just those that are still good in its table. Returns their layer bits."""
     tombstones, layer_bits = layer_of(bodies, is_static).tombstones, uint64(0)
     clear_list(entries)
+    is_current = not (is_static or only_tabled or bodies.has_gaps or bodies.is_regrouped)
+    if is_current and not (has_compounds(bodies) or bodies.is_padded or len(entries.slabs)):
+        return _list_plain(bodies, entries)
     size = int64(0)
     for index in range(bodies.count if is_static else bodies.dynamic_count):
         row = uint64(index) if is_static else uint64(bodies.dynamic_rows[index])

@@ -148,7 +148,7 @@ def start_constraints(bodies: Bodies, work: Workspace) -> None:
 def find_constraints(bodies: Bodies, work: Workspace, keys: Bits, dt: float, start: int, stop: int) -> None:
     """Draw the constraints of the sorted keys from `start` to `stop`, from the place `start` on.
 
-    The last span ends the list. Any other fills its rest with cut constraints.
+    The last span ends the list. Any other fills its rest with cut constraints, whose keys keep it sorted.
     """
     movers, constraints, block = bodies.movers, work.constraints, local(_BLOCK_LINES)
     ends, lines, count, old = block.ends, block.lines, uint64(start), uint64(0)
@@ -180,4 +180,4 @@ def find_constraints(bodies: Bodies, work: Workspace, keys: Bits, dt: float, sta
         return
     for index in range(int64(count), stop):
         constraints[index].a = constraints[index].b = bodies.mover_count
-        constraints[index].gap, work.after[index] = math.inf, -1
+        constraints[index].key, constraints[index].gap, work.after[index] = keys[stop - 1], math.inf, -1

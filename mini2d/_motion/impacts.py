@@ -1,17 +1,21 @@
 """Impacts: the pairs that met during a step. They join its contacts, at depth 0, even if they have parted."""
 
 import math
+from bisect import bisect_left
 
 from numba import uint64
 
 from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of
-from mini2d._collision.events import was_touching
+from mini2d._collision.contacts import keep_contacts, make_room, spans_of
+from mini2d._collision.events import Runs, report_runs, was_touching
+from mini2d._collision.variety import variety_of
 from mini2d._geometry.cast import Impact, cast_ray
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.shape import Shape, shifted
 from mini2d._motion.workspace import PUSHED, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part, rare
-from mini2d._runtime.types import Floats, Record, Records
+from mini2d._runtime.threads import run_pieces
+from mini2d._runtime.types import Bits, Floats, Ints, Record, Records
 from mini2d._spatial.collect import halves_of, key_of
 
 _RANK = -2.0  # under that of any contact. The earliest impact ranks highest.
@@ -84,16 +88,16 @@ def _time_of_touch(bodies: Bodies, contact: Record) -> float:
 
 
 @bare_kernel
-def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> int:
-    """Give the `touching` contacts their times and impulses. After them, list bullets' impacts and struck
-    pairs that parted. Count all.
+def _time_contacts(
+    bodies: Bodies, work: Workspace, dt: float, first: int, touching: int, count: int, start: int, stop: int
+) -> int:
+    """Give the contacts from `first` to `touching` the times and impulses of a span of constraints.
+
+    Struck pairs that parted are listed from the place `count` on. Returns the place after them.
     """
-    contacts, starts, movers = bodies.contacts, work.states, bodies.movers
-    for index in range(work.impact_count):
-        contacts[touching + index] = work.impacts[index]
-    count, at = touching + work.impact_count, uint64(0)
-    for index in range(work.constraint_count + 1):
-        is_last = index == work.constraint_count
+    contacts, starts, movers, at = bodies.contacts, work.states, bodies.movers, uint64(first)
+    for index in range(start, stop + 1):
+        is_last = index == stop
         if not is_last and work.constraints[index].gap == math.inf:
             continue
         while at < uint64(touching) and (is_last or contacts[at].shapes < work.constraints[index].key):
@@ -111,10 +115,39 @@ def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> in
             contacts[at].time, contacts[at].impulse = time, impulse
             at += uint64(1)
             continue
-        first, second = halves_of(constraint.key)
-        a = _before(bodies, first, constraint.a, starts, time * dt)
-        b = _before(bodies, second, constraint.b, starts, time * dt)
+        one, other = halves_of(constraint.key)
+        a = _before(bodies, one, constraint.a, starts, time * dt)
+        b = _before(bodies, other, constraint.b, starts, time * dt)
         hit = time, constraint.nx, constraint.ny
-        count = note_impact(bodies, contacts, count, (first, second), a, b, hit, impulse)
+        count = note_impact(bodies, contacts, count, (one, other), a, b, hit, impulse)
+    return count
+
+
+@bare_kernel
+def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> int:
+    """Time the `touching` contacts. After them, list bullets' impacts and pairs that parted. Count all."""
+    for index in range(work.impact_count):
+        bodies.contacts[touching + index] = work.impacts[index]
+    count = touching + work.impact_count
+    count = _time_contacts(bodies, work, dt, 0, touching, count, 0, work.constraint_count)
     work.has_impacts = count > touching
     return count
+
+
+def report_in_pieces(bodies: Bodies, work: Workspace, keys: Bits, dt: float) -> tuple[Ints, int]:
+    """A report and its count, where a pair of bodies has one contact at most. Threads take ranges of keys."""
+    make_room(bodies, len(keys) + work.constraint_count)
+    pieces, variety = spans_of(bodies, keys), variety_of(bodies, len(keys))
+    pressed = work.constraints["key"][: work.constraint_count]
+    bounds = [0, *(bisect_left(pressed, keys[start]) for start, _ in pieces[1:]), len(pressed)]
+
+    def describe(at: int) -> Runs:
+        (start, stop), first = pieces[at], pieces[at][0] + bounds[at]
+        touching = keep_contacts(bodies, keys[start:stop], variety, first)
+        return (
+            first,
+            touching,
+            _time_contacts(bodies, work, dt, first, touching, touching, *bounds[at : at + 2]),
+        )
+
+    return report_runs(bodies, variety, run_pieces(describe, range(len(pieces))))

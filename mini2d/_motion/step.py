@@ -9,7 +9,7 @@ from numba import uint64
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.candidates import FEW_SHAPES, pair_few
 from mini2d._collision.contacts import find_contacts, keep_contacts
-from mini2d._collision.events import new_report, write_report
+from mini2d._collision.events import close_report, list_contacts, new_report
 from mini2d._collision.store import Store
 from mini2d._collision.variety import ANY_VARIETY
 from mini2d._inputs.arrays import as_count
@@ -18,7 +18,7 @@ from mini2d._motion.constraints import find_constraints, start_constraints
 from mini2d._motion.crowds import scatter_normals
 from mini2d._motion.discs import DISC_WORDS
 from mini2d._motion.holding import hold_back
-from mini2d._motion.impacts import add_impacts
+from mini2d._motion.impacts import add_impacts, report_in_pieces
 from mini2d._motion.islands import MOST_SUBSTEPS, find_islands
 from mini2d._motion.movers import AS_PREDICTED, ASTRAY, checksum_of, exchange, land, out_of_range, predict
 from mini2d._motion.neighbors import Neighbors
@@ -36,6 +36,7 @@ from mini2d._runtime.vector import pack, store
 
 _NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
 _KEYS_PER_PIECE = 1 << 14
+_MANY_KEYS = 8192  # repay a report in pieces
 # A pair takes a step about 40 times the 16 bytes that it takes a search. So past these few for each dynamic
 # shape, which any pile has, a step allows only that share of the default `max_pairs`, or of a larger one.
 _PAIRS_PER_SHAPE, _COST_OF_PAIR = 16, 40
@@ -43,8 +44,11 @@ _PAUSE = 32  # steps without listing the paths of bullets, after those had too m
 
 
 @bare_kernel
-def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, report: Ints) -> None:
-    write_report(bodies, count, bodies.most_shapes == 1 and not work.has_impacts, report)
+def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, is_listed: bool, report: Ints) -> None:
+    is_sorted = bodies.most_shapes == 1 and not work.has_impacts
+    close_report(
+        bodies, count, count if is_listed else list_contacts(bodies, count, is_sorted, report), report
+    )
     pressed = uint64(0)
     for index in range(work.constraint_count):
         constraint = work.constraints[index]
@@ -96,7 +100,7 @@ def _try_few(
         if bodies.is_trial:
             exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
         return -1
-    return add_impacts(bodies, work, keep_contacts(bodies, keys, ANY_VARIETY, 0, count), dt)
+    return add_impacts(bodies, work, keep_contacts(bodies, keys[:count], ANY_VARIETY, 0), dt)
 
 
 def _ample(count: int) -> int:
@@ -138,20 +142,23 @@ class Stepper:
         work.substeps = substeps
         try:
             count = _try_few(bodies, work, self.store.few_keys, gravity[0], gravity[1], dt, max_pairs)
-            if count == -1:
-                count = self._try(gravity, dt, max_pairs)
-            elif count < 0:
-                count = self._land(self.store.few_keys[: -2 - count], 0, dt, max_pairs)
-            contacts = contacts_of(report := new_report(bodies, count))
-            _commit(bodies, work, dt, count, report)
+            if count >= 0:
+                report, is_listed = new_report(bodies, count), False
+            elif count == -1:
+                report, count, is_listed = self._report(self._try(gravity, dt, max_pairs), dt)
+            else:
+                keys = self._land(self.store.few_keys[: -2 - count], 0, dt, max_pairs)
+                report, count, is_listed = self._report(keys, dt)
+            contacts = contacts_of(report)
+            _commit(bodies, work, dt, count, is_listed, report)
         except BaseException:
             if bodies.is_trial:
                 exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
             raise
         return contacts
 
-    def _try(self, gravity: tuple[float, float], dt: float, max_pairs: int) -> int:
-        """Put the step on trial, list its contacts and impacts, and count those."""
+    def _try(self, gravity: tuple[float, float], dt: float, max_pairs: int) -> Bits:
+        """Put the step on trial, and return the candidates at its end."""
         bodies, work = self.store.bodies, self.work
         bullets, keys = self._predict(gravity, dt, max_pairs)
         if bodies.mover_count > work.mover_room or not len(keys) <= work.pair_room <= 8 * len(keys) + 4096:
@@ -209,7 +216,7 @@ class Stepper:
             work.resize(_ample(work.batch_count), "ends", "pushed", "batches")
         solve_on_threads(bodies, work, dt)
 
-    def _land(self, keys: Bits, bullets: int, dt: float, max_pairs: int) -> int:
+    def _land(self, keys: Bits, bullets: int, dt: float, max_pairs: int) -> Bits:
         """The stages after the solver."""
         bodies, work = self.store.bodies, self.work
         if work.has_held:
@@ -223,8 +230,16 @@ class Stepper:
             keys = self._candidates(max_pairs)
         elif verdict != AS_PREDICTED:
             raise out_of_range(bodies, verdict, "dt")
+        return keys
+
+    def _report(self, keys: Bits, dt: float) -> tuple[Ints, int, bool]:
+        """A report, the number of contacts and impacts, and whether those are in it yet."""
+        bodies, work = self.store.bodies, self.work
+        if len(keys) >= _MANY_KEYS and bodies.most_shapes == 1 and not work.impact_count:
+            return *report_in_pieces(bodies, work, keys, dt), True
         count = find_contacts(bodies, keys, work.constraint_count + work.impact_count)
-        return add_impacts(bodies, work, count, dt)
+        count = add_impacts(bodies, work, count, dt)
+        return new_report(bodies, count), count, False
 
     def advance(
         self,

@@ -37,13 +37,13 @@ class Buffers(list[Bits]):
     def __init__(self, most: int) -> None:
         self._most = most
 
-    def take(self, size: int) -> Bits:
-        """A buffer of at least `size` words."""
+    def take(self, size: int, spare: int = 0) -> Bits:
+        """A buffer of at least `size` words. A new one has `spare` more."""
         try:
             buffer = self.pop()
         except IndexError:
             buffer = NO_BITS
-        return buffer if len(buffer) >= size else np.empty(size, np.uint64)
+        return buffer if len(buffer) >= size else np.empty(size + spare, np.uint64)
 
     def give_back(self, buffer: Bits) -> None:
         if 0 < len(buffer) <= self._most and len(self) < 4:
