@@ -38,19 +38,36 @@ def test_queries_name_a_compound_once_by_its_nearest_piece(rng):
     assert_array_equal(whole.bounds(0), [*bounds[owners == 0, :2].min(0), *bounds[owners == 0, 2:].max(0)])
 
 
+def depth_past_a_seam(outlines, owners, a, b, normal):
+    """If a normal from a to b leads out of a seam, the least overlap through that piece's outer sides."""
+    for own, other, outward in (a, b, normal), (b, a, -normal):
+        (corners, radius, _), (others, other_radius, _) = outlines[own], outlines[other]
+        if len(corners) < 3:
+            continue
+        ends, fellows = np.roll(corners, -1, axis=0), set(np.flatnonzero(owners == owners[own])) - {own}
+        known = [set(map(tuple, outlines[fellow][0])) for fellow in fellows]
+        sides = [{tuple(start), tuple(end)} for start, end in zip(corners, ends, strict=True)]
+        is_seam = np.array([any(side <= piece for piece in known) for side in sides])
+        axes = (ends - corners)[:, ::-1] * (1, -1) / np.hypot(*(ends - corners).T)[:, None]
+        if (np.abs(axes[is_seam] - outward).max(axis=1) < 1e-9).any():
+            overlaps = (corners @ axes.T).max(axis=0) - (others @ axes.T).min(axis=0) + radius + other_radius
+            return pytest.approx(overlaps[~is_seam].min(), abs=1e-12) if not is_seam.all() else None
+    return None
+
+
 @given(rngs)
 def test_contacts_and_events_name_a_pair_of_compounds_once(rng):
     whole, apart, owners = compound_twins(rng)
     before = set()
     for _ in range(3):
         contacts, pieces = whole.collide(), apart.collide()
-        depths = {}
-        for a, b, depth in zip(owners[pieces.a], owners[pieces.b], pieces.depths, strict=True):
-            depths.setdefault((a, b), []).append(depth)
+        depths, outlines = {}, apart.outlines()
+        for a, b, normal, depth in zip(pieces.a, pieces.b, pieces.normals, pieces.depths, strict=True):
+            longer = depth_past_a_seam(outlines, owners, a, b, normal) if owners[a] != owners[b] else None
+            depths.setdefault((owners[a], owners[b]), []).append(depth if longer is None else longer)
         pairs = sorted(pair for pair in depths if pair[0] != pair[1])
         assert list(zip(contacts.a, contacts.b, strict=True)) == pairs
-        for pair, depth in zip(pairs, contacts.depths, strict=True):
-            assert depth in depths[pair] or depth > min(depths[pair])  # the way past a seam is longer
+        assert all(depth in depths[pair] for pair, depth in zip(pairs, contacts.depths, strict=True))
         assert set(map(tuple, contacts.began)) == set(pairs) - before
         assert set(map(tuple, contacts.ended)) == before - set(pairs)
         assert set(pairs) <= set(map(tuple, whole.candidates()))
