@@ -1,11 +1,11 @@
-"""The narrow phase: from candidate pairs of shapes to the list in `bodies.contacts`."""
+"""The narrow phase: from candidate pairs of shapes to the list in `bodies.contacts`, or to a report."""
 
 import math
 
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import CONTACT, Bodies, body_of, faces_seam, shape_of
+from mini2d._collision.bodies import CONTACT, Bodies, body_of, faces_seam, has_compounds, shape_of
 from mini2d._collision.candidates import find_candidates, sweep_in_place
 from mini2d._collision.events import Runs, close_report, list_contacts, new_report, put_contact, report_runs
 from mini2d._collision.store import Store
@@ -18,7 +18,7 @@ from mini2d._geometry.surfaces import Line, gap_along
 from mini2d._results.contacts import Contacts, contacts_of
 from mini2d._results.report import report_sections
 from mini2d._runtime.compile import bare_kernel, inline, rare
-from mini2d._runtime.structs import local
+from mini2d._runtime.structs import ample, local
 from mini2d._runtime.threads import get_num_threads, run_pieces, spans
 from mini2d._runtime.types import Bits, Floats, Ints
 from mini2d._runtime.vector import bits, lowest_bit, pack, prefetch, store
@@ -148,7 +148,7 @@ def keep_contacts(bodies: Bodies, keys: Bits, variety: int, place: int) -> int:
 
 def make_room(bodies: Bodies, contacts: int) -> None:
     if not contacts <= len(bodies.contacts) <= 8 * contacts + 4096:
-        bodies.resize(contacts + contacts // 4 + 16, "contacts")
+        bodies.resize(ample(contacts), "contacts")
 
 
 def spans_of(bodies: Bodies, keys: Bits) -> list[tuple[int, int]]:
@@ -199,7 +199,7 @@ def collide(store: Store, max_pairs: int) -> Contacts:
     bodies = store.bodies
     sweep_in_place(bodies)
     keys = find_candidates(store, max_pairs)
-    if bodies.shape_count != bodies.count:
+    if has_compounds(bodies):
         room = find_contacts(bodies, keys)
         contacts = contacts_of(report := new_report(bodies, room))
         close_report(bodies, room, list_contacts(bodies, room, False, report), report)

@@ -10,6 +10,7 @@ from mini2d._collision.bodies import Bodies
 from mini2d._collision.variety import ID, LAYER, row_in, variety_of
 from mini2d._results.report import report_sections
 from mini2d._runtime.compile import bare_kernel, inline, kernel, rare
+from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import run_pieces
 from mini2d._runtime.types import Ints, Record, Records
 from mini2d._runtime.vector import Vector, bits, lane, load, lowest_bit, pack, store
@@ -191,7 +192,7 @@ def _recycled(size: int) -> Ints:
 def new_report(bodies: Bodies, count: int) -> Ints:
     """An empty report for `count` contacts, with the room that `close_report` needs in `bodies`."""
     if not count <= len(bodies.relayered) <= 8 * count + 4096:
-        capacity = max(count + count // 4 + 16, bodies.touching_count)
+        capacity = max(ample(count), bodies.touching_count)
         bodies.resize(capacity, "touching", keep=bodies.touching_count)
         bodies.resize(capacity, "relayered")
     size = report_sections(count)[-1] + 4 * bodies.touching_count

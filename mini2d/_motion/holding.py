@@ -12,6 +12,7 @@ from mini2d._collision.bodies import Bodies, body_of
 from mini2d._geometry.surfaces import SUNK, Line, is_one_way
 from mini2d._motion.bounces import restitution_of
 from mini2d._motion.islands import CRUSHED
+from mini2d._motion.movers import is_with_static
 from mini2d._motion.workspace import DEFLECTED, DIGGING, HELD, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Record
@@ -73,16 +74,11 @@ def review(bodies: Bodies, work: Workspace, place: int, stray: float) -> None:
         index = work.after[index]
 
 
-@inline
-def _is_static(bodies: Bodies, constraint: Record) -> bool:
-    return max(constraint.a, constraint.b) == bodies.mover_count
-
-
 @part
 def _static_line(bodies: Bodies, constraint: Record, place: int, of_velocity: bool) -> Line:
     """A velocity must not lead into the surfaces that its body has been stopped at, unless it will bounce."""
     least, x, y = _line(bodies, constraint, place)
-    if not _is_static(bodies, constraint):
+    if not is_with_static(bodies, constraint):
         return -math.inf, x, y
     if of_velocity:
         mover = bodies.movers[place]
@@ -128,7 +124,7 @@ def hold_back(bodies: Bodies, work: Workspace) -> None:
             constraint = work.constraints[index]
             least, x, y = _line(bodies, constraint, uint64(place))
             excess = least - (mover.dx * x + mover.dy * y)
-            if excess > 0 and (least > 0 or not _is_static(bodies, constraint)):
+            if excess > 0 and (least > 0 or not is_with_static(bodies, constraint)):
                 mover.dx, mover.dy = mover.dx + excess * x, mover.dy + excess * y
             index = work.after[index]
         mover.dx, mover.dy = _nearest_allowed(bodies, work, place, mover.dx, mover.dy, False)

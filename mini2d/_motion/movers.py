@@ -29,6 +29,11 @@ def pull_of(mover: Record) -> float:
 
 
 @inline
+def is_with_static(bodies: Bodies, constraint: Record) -> bool:
+    return max(constraint.a, constraint.b) == bodies.mover_count
+
+
+@inline
 def checksum_of(bodies: Bodies, row: int) -> int:
     words = reinterpret(load(bodies.position, 2 * row, 2), uint64)
     return (lane(words, 0) * _MIXER + lane(words, 1)) * _MIXER + bodies.mask[row] + uint64(1)

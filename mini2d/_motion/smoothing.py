@@ -10,6 +10,7 @@ from mini2d._geometry.contact import contact_between
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, circle, corner, is_circle, is_upright, shifted
 from mini2d._geometry.surfaces import FLUSH, SAME_WAY, SUNK, Line, gap_along, hides, is_side, out_of_seam
+from mini2d._motion.movers import is_with_static
 from mini2d._motion.sunken import SUNKEN, raise_sunken
 from mini2d._motion.workspace import DEEP, DIGGING, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part, rare
@@ -222,7 +223,7 @@ def chain_constraints(bodies: Bodies, work: Workspace) -> None:
             after[index], first[pushed] = first[pushed], index
             constraint = work.constraints[index]
             is_deep = constraint.gap < -SUNKEN * bodies.movers[pushed].min_extent < 0
-            if is_deep and max(constraint.a, constraint.b) == bodies.mover_count:
+            if is_deep and is_with_static(bodies, constraint):
                 work.marks[pushed] = DEEP
     for place in range(bodies.mover_count):
         if work.marks[place] & DEEP:

@@ -30,6 +30,7 @@ from mini2d._results.contacts import Contacts, contacts_of
 from mini2d._results.motion import Advance
 from mini2d._runtime.compile import bare_kernel
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
+from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Bits, Ints
 from mini2d._runtime.vector import pack, store
@@ -103,10 +104,6 @@ def _try_few(
     return add_impacts(bodies, work, keep_contacts(bodies, keys[:count], ANY_VARIETY, 0), dt)
 
 
-def _ample(count: int) -> int:
-    return count + count // 4 + 16
-
-
 def as_substeps(value: Any) -> int:
     substeps = as_count(value, "substeps", 1)
     if substeps > MOST_SUBSTEPS:
@@ -123,7 +120,7 @@ class Stepper:
 
     def _make_room(self, movers: int, pairs: int) -> None:
         work, bodies = self.work, self.store.bodies
-        work.pair_room, movers, pairs = -1, _ample(movers), _ample(pairs)
+        work.pair_room, movers, pairs = -1, ample(movers), ample(pairs)
         blocks = 2 * pairs // PACKED + 32
         work.resize(movers + 1, "first", "marks", "members", "islands", "states")
         work.resize((movers + 1) * DISC_WORDS, "discs")
@@ -187,15 +184,15 @@ class Stepper:
         return bullets, self._candidates(max_pairs)
 
     def _candidates(self, max_pairs: int) -> Bits:
-        ample = max(max_pairs, MAX_PAIRS)
-        most = _PAIRS_PER_SHAPE * self.store.bodies.swept.size + ample // _COST_OF_PAIR
+        allowed = max(max_pairs, MAX_PAIRS)
+        most = _PAIRS_PER_SHAPE * self.store.bodies.swept.size + allowed // _COST_OF_PAIR
         try:
             return self._neighbors.candidates(self.store, min(most, max_pairs))
         except TooManyPairs:
             if most >= max_pairs:
                 raise
         raise TooManyPairs(
-            f"more than {most:,} pairs of shapes may meet in this step, all that max_pairs={ample:,} "
+            f"more than {most:,} pairs of shapes may meet in this step, all that max_pairs={allowed:,} "
             f"allows, since each counts as {_COST_OF_PAIR}; spread the bodies out, or raise max_pairs"
         )
 
@@ -210,10 +207,10 @@ class Stepper:
                 cut_giants(bodies, work, giants)
             if seat_members(bodies, work):
                 break
-            work.resize(_ample(work.seat_count), "taken", "levels", "state", "memory", "seated")
+            work.resize(ample(work.seat_count), "taken", "levels", "state", "memory", "seated")
         colour_on_threads(bodies, work)
         if not place_batches(work):
-            work.resize(_ample(work.batch_count), "ends", "pushed", "batches")
+            work.resize(ample(work.batch_count), "ends", "pushed", "batches")
         solve_on_threads(bodies, work, dt)
 
     def _land(self, keys: Bits, bullets: int, dt: float, max_pairs: int) -> Bits:

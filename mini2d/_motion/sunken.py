@@ -9,6 +9,7 @@ from mini2d._collision.footing import deepest, dig_out
 from mini2d._collision.nearby import CASTER, own_filter, start_body
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SUNK, Line
+from mini2d._motion.movers import is_with_static
 from mini2d._motion.workspace import DIGGING, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, rare
 from mini2d._runtime.structs import local
@@ -51,5 +52,5 @@ def raise_sunken(bodies: Bodies, work: Workspace, place: int) -> None:
         sign = 1.0 if constraint.b == place else -1.0
         closing = -sign * (constraint.nx * x + constraint.ny * y) * distance
         is_in_way = constraint.gap < (closing if closing > 0 else -SUNK * caster.extent)
-        if is_in_way and max(constraint.a, constraint.b) == bodies.mover_count:
+        if is_in_way and is_with_static(bodies, constraint):
             constraint.gap, constraint.nx, constraint.ny, gap = gap, sign * x, sign * y, math.inf

@@ -74,6 +74,11 @@ class Struct(ctypes.Union):
             setattr(self, name, array)
 
 
+def ample(count: int) -> int:
+    """A capacity that lets `count` grow a little before the next resize."""
+    return count + count // 4 + 16
+
+
 class _StructType(types.Type):
     def __init__(self, declared: Any) -> None:
         self.declared = declared
