@@ -23,6 +23,7 @@ LAYERS = [
     "_search",
     "_collision",
     "_motion",
+    "_character",
     "_world",
     "_jit _dask",
     "jit dask _startup",

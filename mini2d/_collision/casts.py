@@ -117,6 +117,12 @@ def cast_body(bodies: Bodies, queries: Queries, caster: Record, start: Start, dx
 
 
 @inline
+def cast_from(bodies: Bodies, caster: Record, x: float, y: float, dx: float, dy: float) -> Touch:
+    """`cast_body` among bodies at rest, starting `x, y` from where the caster is."""
+    return cast_body(bodies, bodies.solids, caster, (0.0, x, y), dx, dy)
+
+
+@inline
 def first_hit(bodies: Bodies, place: int, now: float, sunk: float, meets_dynamic: bool) -> Touch:
     """The first solid that blocks a mover from the time `now` on."""
     caster, row, mover = local(CASTER), int64(bodies.mover_rows[place]), bodies.movers[place]

@@ -5,7 +5,7 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._collision.footing import deepest, dig_out
+from mini2d._collision.depenetration import deepest, dig_out
 from mini2d._collision.nearby import CASTER, own_filter, start_body
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SUNK, Line

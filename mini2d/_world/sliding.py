@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mini2d._character.batch import slide
+from mini2d._character.pushing import MOST_IN_A_ROW
+from mini2d._character.walker import Batch
 from mini2d._collision.store import Store
 from mini2d._inputs.arrays import PLAIN_NUMBERS, as_points, as_real, is_plain_pair
 from mini2d._inputs.values import as_flags, as_ids
-from mini2d._motion.characters import MOST_IN_A_ROW
-from mini2d._motion.slide import slide
-from mini2d._motion.walkers import Crowd
 from mini2d._results.motion import Slide
 from mini2d._world.arguments import vectors_for
 
@@ -32,59 +32,59 @@ class Slider:
     """Slides the characters of one world, and keeps its working memory for the next call."""
 
     def __init__(self) -> None:
-        self._crowd, self._options = Crowd(), _NO_OPTIONS
+        self._batch, self._options = Batch(), _NO_OPTIONS
         self._wish = np.empty((1, 2))
         self._wish_numbers = self._wish.reshape(-1).data
         self._trigger_room = 0, 0  # a number of characters, and the room that their last call needed
 
     def _set_options(self, options: tuple[Any, ...], count: int) -> None:
         up, max_slope, snap, step_height, push, constant_speed = options
-        crowd, self._options = self._crowd, _NO_OPTIONS
+        batch, self._options = self._batch, _NO_OPTIONS
         slope = as_real(max_slope, "max_slope", 0.0)
         if slope >= math.pi / 2:
             raise ValueError(f"max_slope is {slope}; give an angle in radians, under pi / 2")
-        crowd.flat = math.cos(slope) * (1 - 1e-9)
-        crowd.snap, crowd.step_height = as_real(snap, "snap", 0.0), as_real(step_height, "step_height", 0.0)
-        crowd.push = push if type(push) is bool else _as_switch(push, "push")
-        crowd.constant_speed = (
+        batch.floor_cosine = math.cos(slope) * (1 - 1e-9)
+        batch.snap, batch.step_height = as_real(snap, "snap", 0.0), as_real(step_height, "step_height", 0.0)
+        batch.push = push if type(push) is bool else _as_switch(push, "push")
+        batch.constant_speed = (
             constant_speed if type(constant_speed) is bool else _as_switch(constant_speed, "constant_speed")
         )
-        if len(crowd.walkers) < (walkers := 1 + crowd.push * MOST_IN_A_ROW):
-            crowd.resize(walkers, "walkers")
-        crowd.ups = vectors_for(up, "up", count)
+        if len(batch.walkers) < (walkers := 1 + batch.push * MOST_IN_A_ROW):
+            batch.resize(walkers, "walkers")
+        batch.ups = vectors_for(up, "up", count)
         if is_plain_pair(up) and _UNCHANGING.issuperset(map(type, options[1:])):
             self._options = options
 
     def slide(self, store: Store, ids: ArrayLike, displacement: Any, options: tuple[Any, ...]) -> Slide:
         """`options` are up, max_slope, snap, step_height, push and constant_speed."""
-        crowd, wanted = self._crowd, as_ids(ids, "ids")
+        batch, wanted = self._batch, as_ids(ids, "ids")
         if wanted.ndim > 1:
             raise ValueError(f"ids has shape {wanted.shape}; give a flat list")
-        crowd.ids, count = wanted if wanted.ndim else wanted.reshape(1), wanted.size
+        batch.ids, count = wanted if wanted.ndim else wanted.reshape(1), wanted.size
         if not all(map(operator.is_, options, self._options)):
             self._set_options(options, count)
         if is_plain_pair(displacement):
-            crowd.wishes, (self._wish_numbers[0], self._wish_numbers[1]) = self._wish, displacement
+            batch.displacements, (self._wish_numbers[0], self._wish_numbers[1]) = self._wish, displacement
         elif (
             type(displacement) is np.ndarray
             and displacement.dtype is _FLOAT
             and displacement.shape == (count, 2)
             and displacement.flags.carray
         ):
-            crowd.wishes = displacement  # the kernel checks its numbers
+            batch.displacements = displacement  # the kernel checks its numbers
         else:
-            crowd.wishes = vectors_for(displacement, "displacement", count)
+            batch.displacements = vectors_for(displacement, "displacement", count)
 
         known, room = self._trigger_room
-        result = slide(store, crowd, 32 + count + (room if known == count else 0))
+        result = slide(store, batch, 32 + count + (room if known == count else 0))
         if result is None:
             as_points(displacement, "displacement")
-            row = store.rows_of(ids).flat[crowd.next]
+            row = store.rows_of(ids).floor_cosine[batch.next]
             is_static = store.bodies.static[row]
             mend = (
                 "that body is static, so write its position instead" if is_static else "name each body once"
             )
-            raise ValueError(f"ids row {crowd.next} is {store.bodies.id[row]}; {mend}")
-        if known == count or crowd.trigger_count > count:
-            self._trigger_room = count, 2 * crowd.trigger_count
+            raise ValueError(f"ids row {batch.next} is {store.bodies.id[row]}; {mend}")
+        if known == count or batch.trigger_count > count:
+            self._trigger_room = count, 2 * batch.trigger_count
         return result

@@ -6,17 +6,17 @@ from typing import Annotated
 import numpy as np
 from numba import int64
 
+from mini2d._character.ground import (
+    NEAR_SNAP,
+    Feet,
+    lift_of,
+)
 from mini2d._collision.bodies import (
     Bodies,
     body_of,
     min_extent_of,
     rest_mover,
     shape_of,
-)
-from mini2d._collision.footing import (
-    NEAR_SNAP,
-    Feet,
-    lift_of,
 )
 from mini2d._collision.layers import update_body
 from mini2d._collision.nearby import (
@@ -63,13 +63,13 @@ WALKER = np.dtype(
 
 
 @struct
-class Crowd(Struct):
+class Batch(Struct):
     """The arguments of a slide, and its working memory. Vectors have one row for all, or one each."""
 
     ids: Ints
-    wishes: Vectors
+    displacements: Vectors
     ups: Vectors
-    flat: float  # the cosine of the steepest floor
+    floor_cosine: float  # the cosine of the steepest floor
     snap: float
     step_height: float
     push: bool
@@ -80,7 +80,7 @@ class Crowd(Struct):
     trigger_count: int  # it goes on counting when the report is full
     next: int  # the place of the next character, or of the one at fault
     masks: BitMask  # of all that will search
-    shoves: int
+    pushes: int
     walkers: Annotated[Records, Layout(WALKER)]  # the character, and then a row of bodies that it pushes
     # By character, what the world's columns get at the end.
     stances: Boxes
@@ -98,14 +98,14 @@ def set_pair(pair: Record, x: float, y: float) -> None:
 
 
 @inline
-def feet_of(crowd: Crowd, walker: Record) -> Feet:
-    return Feet(walker.up[0], walker.up[1], crowd.flat, walker.step_height)
+def feet_of(batch: Batch, walker: Record) -> Feet:
+    return Feet(walker.up[0], walker.up[1], batch.floor_cosine, walker.step_height)
 
 
 @inline
-def reach_of(crowd: Crowd, travel: float, extent: float) -> float:
+def reach_of(batch: Batch, travel: float, extent: float) -> float:
     """How far from its place a character that goes so far is likely to get."""
-    return 1.01 * travel + min(crowd.snap, NEAR_SNAP * extent) + 1.01 * crowd.step_height + SUNK * extent
+    return 1.01 * travel + min(batch.snap, NEAR_SNAP * extent) + 1.01 * batch.step_height + SUNK * extent
 
 
 @inline
@@ -118,7 +118,7 @@ def add_mover(bodies: Bodies, row: int) -> Record:
 
 
 @bare_kernel
-def look_around(bodies: Bodies, walker: Record, reach: float) -> None:
+def list_nearby(bodies: Bodies, walker: Record, reach: float) -> None:
     caster, xmin, ymin, xmax, ymax = walker.caster, math.inf, math.inf, -math.inf, -math.inf
     for own in range(caster.first_own, caster.own_stop):
         box = bounds(shape_of(bodies, own), 0.0, bodies.vertices)
@@ -141,7 +141,7 @@ def start_walker(bodies: Bodies, walker: Record, place: int, up_x: float, up_y: 
     walker.place, walker.step_height, walker.is_grounded = place, 0.0, False
     set_pair(walker.up, up_x, up_y)
     forget_surfaces(walker)
-    look_around(bodies, walker, reach)
+    list_nearby(bodies, walker, reach)
 
 
 @inline
@@ -162,12 +162,12 @@ def stand(bodies: Bodies, walker: Record, floor: Touch) -> None:
 
 
 @bare_kernel
-def meet(bodies: Bodies, crowd: Crowd, walker: Record, hit: Touch, is_floor: bool) -> None:
-    lift, walker.hit = lift_of(feet_of(crowd, walker), hit.x, hit.y), body_of(bodies, hit.shape)
+def meet(bodies: Bodies, batch: Batch, walker: Record, hit: Touch, is_floor: bool) -> None:
+    lift, walker.hit = lift_of(feet_of(batch, walker), hit.x, hit.y), body_of(bodies, hit.shape)
     set_pair(walker.normal, hit.x + 0.0, hit.y + 0.0)
-    if is_floor or lift >= crowd.flat:
+    if is_floor or lift >= batch.floor_cosine:
         stand(bodies, walker, hit)
-    elif lift <= -crowd.flat:
+    elif lift <= -batch.floor_cosine:
         walker.on_ceiling = True
     elif not (walker.hit == walker.pushed and walker.has_given_way):
         walker.on_wall = True
@@ -175,26 +175,26 @@ def meet(bodies: Bodies, crowd: Crowd, walker: Record, hit: Touch, is_floor: boo
 
 @rare
 @bare_kernel
-def _note_triggers(bodies: Bodies, crowd: Crowd, caster: Record, dx: float, dy: float) -> None:
+def _note_triggers(bodies: Bodies, batch: Batch, caster: Record, dx: float, dy: float) -> None:
     search, vertices = local(SEARCH), bodies.vertices
     for own in range(caster.first_own, caster.own_stop):
         shape = shape_at(bodies, own, 0.0)
         start_search(caster, search, bounds(shape, 0.0, vertices), dx, dy, True)
         while next_shape(bodies, bodies.solids, caster, search, 1.0):
             if cast_ray(shape, shape_at(bodies, search.shape, 0.0), dx, dy, vertices)[0] <= 1:
-                at = min(crowd.trigger_start + crowd.trigger_count, len(crowd.report) - 1)
-                crowd.report[at] = bodies.id[body_of(bodies, search.shape)]
-                crowd.trigger_count += 1
+                at = min(batch.trigger_start + batch.trigger_count, len(batch.report) - 1)
+                batch.report[at] = bodies.id[body_of(bodies, search.shape)]
+                batch.trigger_count += 1
 
 
 @bare_kernel
-def advance(bodies: Bodies, crowd: Crowd, walker: Record, dx: float, dy: float) -> None:
+def advance(bodies: Bodies, batch: Batch, walker: Record, dx: float, dy: float) -> None:
     mover, caster = bodies.movers[walker.place], walker.caster
     x, y = mover.offset_x + dx, mover.offset_y + dy
     strayed = max(abs(x), abs(y))
     is_unlisted = max(strayed, abs(mover.offset_x), abs(mover.offset_y)) >= walker.listed_reach
-    if (caster.triggers != 0 or is_unlisted) and walker.place == crowd.next:
-        _note_triggers(bodies, crowd, caster, dx, dy)
+    if (caster.triggers != 0 or is_unlisted) and walker.place == batch.next:
+        _note_triggers(bodies, batch, caster, dx, dy)
     mover.offset_x, mover.offset_y = x, y
     if max(abs(x - mover.anchor_x), abs(y - mover.anchor_y)) > mover.padding * (1 - 1e-9):
         mover.anchor_x, mover.anchor_y = x, y  # or those who come after would not find it

@@ -1,4 +1,4 @@
-"""What a character asks about its surroundings: its floor, the step before it, and what it is sunk in.
+"""The ground probe: the floor under a character, and the step in front of it.
 
 Nothing here moves it. An `x, y` is a place relative to where it is now.
 """
@@ -6,47 +6,35 @@ Nothing here moves it. An `x, y` is a place relative to where it is now.
 import math
 from typing import NamedTuple
 
-from numba import int64, uint64
-
-from mini2d._collision.bodies import Bodies, body_of
-from mini2d._collision.buried import goes_through, has_one_way, is_passed_seam, way_out
-from mini2d._collision.casts import cast_body
+from mini2d._collision.bodies import Bodies
+from mini2d._collision.casts import cast_from
 from mini2d._collision.nearby import (
     CASTER,
-    NOBODY,
-    SEARCH,
     Pose,
     Touch,
-    next_contact,
     no_touch,
     own_filter,
     posed,
     shape_at,
-    start_contacts,
     start_free_shape,
 )
-from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import circle, is_upright
-from mini2d._geometry.surfaces import FLUSH, gap_along, is_side, support
+from mini2d._geometry.surfaces import FLUSH, is_side, support
 from mini2d._runtime.compile import bare_kernel, inline, rare
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import BitMask, Record
+from mini2d._runtime.types import Record
 
 SHEER = 1e-6  # a normal that leans less than this toward up is that of an upright wall
 NEAR_SNAP = 2.0  # in min extents: a floor is first sought this near
-
-_HAIR = 1e-9  # an overlap under this share of a min extent is left alone
-_MOST_DUG = 16  # solids along one axis
-_AXES = (0.0, 1.0), (0.0, -1.0), (1.0, 0.0), (-1.0, 0.0)
 
 
 class Feet(NamedTuple):
     up_x: float
     up_y: float
-    flat: float  # the cosine of the steepest floor
+    floor_cosine: float  # the cosine of the steepest floor
     step_height: float
 
 
@@ -60,11 +48,6 @@ def along(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
     """The part of a move that runs along a surface with the normal `x, y`."""
     run = dy * x - dx * y
     return -run * y, run * x
-
-
-@inline
-def cast_from(bodies: Bodies, caster: Record, x: float, y: float, dx: float, dy: float) -> Touch:
-    return cast_body(bodies, bodies.solids, caster, (0.0, x, y), dx, dy)
 
 
 @inline
@@ -95,7 +78,7 @@ def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y:
     if lowest < 0 and (body.radius > 0 or not is_upright(body)):
         ground = cast_from(bodies, ray, before_x, before_y, lowest * up_x, lowest * up_y)
         level = lift_of(feet, ground.x, ground.y)
-        if ground.shape >= 0 and level >= max(feet.flat, SHEER):
+        if ground.shape >= 0 and level >= max(feet.floor_cosine, SHEER):
             lowest = lowest * ground.amount + max(before_x * ground.x + before_y * ground.y, 0.0) / level
     rise = lowest + _highest_step(caster, feet)
     if rise < 0 and lift > SHEER:
@@ -111,7 +94,7 @@ def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y:
 def _bears(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: float) -> bool:
     """Whether a surface can be stood on. The edge of a step can, however steeply a round foot meets it."""
     lift = lift_of(feet, hit.x, hit.y)
-    return lift >= feet.flat or (
+    return lift >= feet.floor_cosine or (
         feet.step_height > 0 and lift > SHEER and is_step(bodies, caster, feet, hit, x, y)
     )
 
@@ -135,7 +118,7 @@ def floor_below(bodies: Bodies, caster: Record, feet: Feet, snap: float, slack: 
     down_x, down_y = along(-up_x, -up_y, hit.x, hit.y)
     scale = slack / length(down_x, down_y)
     other = cast_from(bodies, caster, x, y, scale * down_x, scale * down_y)
-    if other.shape >= 0 and lift_of(feet, other.x, other.y) >= feet.flat:
+    if other.shape >= 0 and lift_of(feet, other.x, other.y) >= feet.floor_cosine:
         return Touch(other.shape, other.own, drop, other.x, other.y)
     if other.shape >= 0 and (up_y * hit.x - up_x * hit.y) * (up_y * other.x - up_x * other.y) < 0:
         return Touch(hit.shape, hit.own, drop, up_x, up_y)
@@ -160,81 +143,3 @@ def step_over(bodies: Bodies, caster: Record, feet: Feet, dx: float, dy: float) 
     if hit.shape >= 0 and not _bears(bodies, caster, feet, hit, x, y):
         return no_touch(), 0.0, 0.0
     return Touch(hit.shape, hit.own, share, hit.x, hit.y), x, y
-
-
-@inline
-def _hair(bodies: Bodies, caster: Record, pose: Pose, search: Record) -> float:
-    slop = rounding_slop(shape_at(bodies, search.shape, 0.0), posed(bodies, caster, search.own, pose))
-    return _HAIR * caster.extent + slop
-
-
-@bare_kernel
-def deepest(bodies: Bodies, caster: Record, x: float, y: float, clear_of: BitMask) -> Touch:
-    """The deepest overlap that moves a character, or NOBODY. It also finds out whether it `is_outside` all.
-
-    It was outside the one-way bodies on the layers `clear_of`, so any that it is in now has come to it.
-    """
-    search, found, extent = local(SEARCH), no_touch(), caster.extent
-    pose, caster.is_outside = Pose(0.0, x, y, 0.0, 0.0), True
-    start_contacts(caster, search)
-    while next_contact(bodies, bodies.solids, caster, pose, search):
-        touch, row = (
-            Touch(search.shape, search.own, -search.gap, search.x, search.y),
-            body_of(bodies, search.shape),
-        )
-        if touch.amount < found.amount or (touch.amount == found.amount and touch.shape >= found.shape):
-            continue
-        hair = _hair(bodies, caster, pose, search) if touch.amount > _HAIR * extent else math.inf
-        if touch.amount <= hair:
-            continue
-        caster.is_outside = False
-        if not bodies.static[row] and bodies.mass[row] < math.inf and bodies.mass[caster.row] == math.inf:
-            continue
-        if has_one_way(bodies, caster, touch.shape):
-            speed = bodies.velocity[row, 0] * touch.x + bodies.velocity[row, 1] * touch.y
-            risen = hair + (0.0 if bodies.static[row] else bodies.last_dt * max(speed, 0.0))
-            has_come, line = bodies.layer[row] & clear_of, (search.gap, touch.x, touch.y)
-            if goes_through(bodies, caster, touch.shape, line, math.inf if has_come else risen):
-                continue
-            near = Pose(0.0, x, y, 0.0, FLUSH * extent + risen)
-            if not has_come and is_passed_seam(bodies, bodies.solids, caster, near, touch, touch.amount):
-                continue
-        found = touch
-    if found.shape < 0:
-        return found
-    return way_out(bodies, bodies.solids, caster, Pose(0.0, x, y, 0.0, FLUSH * extent), found)
-
-
-@rare
-@bare_kernel
-def dig_out(bodies: Bodies, caster: Record) -> Touch:
-    """The nearest free spot along an axis, if there is one within a few solids, and the last of those."""
-    best = Touch(NOBODY, NOBODY, math.inf, 0.0, 0.0)
-    for x, y in _AXES:
-        distance, last = 0.0, NOBODY
-        for _solid in range(_MOST_DUG):
-            solid = deepest(bodies, caster, distance * x, distance * y, uint64(0))
-            if solid.amount <= FLUSH * caster.extent:
-                # A slanted solid may have ended well before its furthest corner.
-                back = cast_from(bodies, caster, distance * x, distance * y, -distance * x, -distance * y)
-                distance *= 1 - back.amount if back.shape >= 0 else 1.0
-                best = Touch(last, NOBODY, distance, x, y) if distance < best.amount else best
-                break
-            body = posed(bodies, caster, solid.own, Pose(0.0, 0.0, 0.0, 0.0, 0.0))
-            distance = -gap_along(shape_at(bodies, solid.shape, 0.0), body, x, y, bodies.vertices)
-            last = solid.shape
-    caster.is_outside = False
-    return best
-
-
-@rare
-@bare_kernel
-def layers_entered(bodies: Bodies, caster: Record) -> int:
-    """The layers of the one-way bodies that a character is inside."""
-    search, pose, layers = local(SEARCH), Pose(0.0, 0.0, 0.0, 0.0, 0.0), uint64(0)
-    start_contacts(caster, search)
-    while next_contact(bodies, bodies.solids, caster, pose, search):
-        is_inside = -search.gap > FLUSH * caster.extent + _hair(bodies, caster, pose, search)
-        if is_inside and has_one_way(bodies, caster, search.shape):
-            layers |= bodies.layer[body_of(bodies, search.shape)]
-    return int64(layers)

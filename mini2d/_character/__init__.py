@@ -1,0 +1,1 @@
+"""`move_and_slide`: a kinematic character controller."""
