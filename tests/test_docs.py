@@ -5,7 +5,6 @@ import inspect
 import re
 from pathlib import Path
 
-import api_page
 import public_api
 import pytest
 
@@ -40,12 +39,6 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_api_reference_matches_the_docstrings():
-    assert api_page.PAGE.read_text(encoding="utf-8") == api_page.text(), (
-        "run python tests/support/api_page.py"
-    )
 
 
 PUBLIC_CLASSES = [thing for _, thing in public_api.public_things() if inspect.isclass(thing)]

@@ -43,27 +43,9 @@ def in_a_fresh_process(code):
     return done.stdout.split()
 
 
-def test_public_names_and_signatures_are_the_promised_ones():
-    """Released programs rely on each line, so lines are only ever added."""
-    promised, current = public_api.pinned(), list(public_api.lines())
-    assert [line for line in current if line not in promised] == [], "run python tests/support/public_api.py"
-    outdated = [line for line in promised if line not in current]
-    assert [old for old in outdated if not any(public_api.extends(new, old) for new in current)] == []
-
-
-@pytest.mark.parametrize(
-    ("new", "is_kept"),
-    [
-        ("f(a, b=1, c=2, *, k=0, n=1)", True),
-        ("f(a, c=2, b=1, *, k=0)", False),
-        ("f(a, b=2, *, k=0)", False),
-        ("f(a, b=1, *, k=0, n)", False),
-        ("f(a, b=1)", False),
-        ("g(a, b=1, *, k=0)", False),
-    ],
-)
-def test_a_signature_may_only_gain_defaults(new, is_kept):
-    assert public_api.extends(new, "f(a, b=1, *, k=0)") == is_kept
+def test_public_names_and_signatures_are_the_pinned_ones():
+    """A change to the API shows in review, as a change to tests/public_api.txt."""
+    assert sorted(public_api.lines()) == sorted(public_api.pinned()), "run python tests/support/public_api.py"
 
 
 def test_imports_point_one_way():

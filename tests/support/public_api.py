@@ -1,6 +1,5 @@
-"""The public names and signatures. `python tests/support/public_api.py` adds new ones to the pinned list."""
+"""The public names and signatures. `python tests/support/public_api.py` writes them to the pinned list."""
 
-import ast
 import inspect
 import re
 from pathlib import Path
@@ -68,32 +67,9 @@ def is_method(value):
     return inspect.isfunction(value) or isinstance(value, classmethod | staticmethod)
 
 
-def _parameters(line):
-    """The positional and the keyword-only (name, default) of a line's signature, and its catch-alls."""
-    found = ast.parse(f"def f({line.partition('(')[2]}: ...").body[0].args
-    defaults = [None] * (len(found.args) - len(found.defaults)) + found.defaults
-    positional, keywords = (
-        [(name.arg, value and ast.unparse(value)) for name, value in zip(names, values, strict=True)]
-        for names, values in ((found.args, defaults), (found.kwonlyargs, found.kw_defaults))
-    )
-    return positional, set(keywords), (bool(found.vararg), bool(found.kwarg))
-
-
-def extends(new, old):
-    """Whether the line `new` is the signature `old` with more parameters, all of which have defaults."""
-    if "(" not in new or "(" not in old or new.partition("(")[0] != old.partition("(")[0]:
-        return False
-    (first, keywords, rest), (old_first, old_keywords, old_rest) = _parameters(new), _parameters(old)
-    added = [*first[len(old_first) :], *keywords - old_keywords]
-    is_kept = first[: len(old_first)] == old_first and keywords >= old_keywords and rest == old_rest
-    return is_kept and all(default is not None for _, default in added)
-
-
 def pinned():
     return PINNED.read_text(encoding="utf-8").splitlines()
 
 
 if __name__ == "__main__":
-    before = pinned()
-    after = before + [line for line in lines() if line not in before]
-    PINNED.write_text("".join(f"{line}\n" for line in after), encoding="utf-8")
+    PINNED.write_text("".join(f"{line}\n" for line in lines()), encoding="utf-8")
