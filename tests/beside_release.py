@@ -21,9 +21,9 @@ def random_boxes(rng, count):
     return np.round(np.hstack([low, low + sizes]), rng.choice([0, 12]))
 
 
-def filters(rng, count):
+def filters(package, rng, count):
     layer, mask = rng.integers(1, 8, (2, count))
-    return {"layer": layer, "mask": mask, "arena": rng.choice([0, 0, 0, 3, -1], count)}
+    return {"layer": layer, "mask": mask, "arena": rng.choice([0, 0, 0, 3, package.ANY_ARENA], count)}
 
 
 def fields(result, *names):
@@ -36,10 +36,10 @@ def arrays(package, rng):
         "overlap_pairs",
         [package.overlap_pairs(boxes, sort=True), package.overlap_pairs(boxes, others, sort=True)],
     )
-    broad = package.Broadphase(boxes, **filters(rng, len(boxes)))
+    broad = package.Broadphase(boxes, **filters(package, rng, len(boxes)))
     yield (
         "collect",
-        fields(broad.collect(others, sort=True, **filters(rng, len(others))), "dynamic", "static"),
+        fields(broad.collect(others, sort=True, **filters(package, rng, len(others))), "dynamic", "static"),
     )
     points, options = boxes[:, :2], {"period": [None, (40, 50)][rng.integers(2)]}
     yield "radius_pairs", [package.radius_pairs(points, 2, sort=True, **options)]
@@ -75,7 +75,7 @@ def worlds(package, rng):
 
     def options():
         flags = {"static": rng.random(count) < 0.5, "trigger": rng.random(count) < 0.1}
-        return filters(rng, count) | flags | {"angle": rng.choice([0, 0.7], count)}
+        return filters(package, rng, count) | flags | {"angle": rng.choice([0, 0.7], count)}
 
     world.add_circles(places(), rng.uniform(0, 2, count), **options())
     world.add_boxes(places(), rng.uniform(0, 2, (count, 2)), **options())
@@ -83,7 +83,11 @@ def worlds(package, rng):
     world.add_polygons(places(), [(0, 0), (3, 0), (2, 2), (0, 1)], **options())
     for _ in range(3):
         points, moves, ids = places(), rng.normal(0, 5, (count, 2)), rng.choice(world.ids, count)
-        seen = {"mask": rng.integers(1, 8, count), "arena": rng.choice([0, 3, -1]), "ignore": ids}
+        seen = {
+            "mask": rng.integers(1, 8, count),
+            "arena": rng.choice([0, 3, package.ANY_ARENA]),
+            "ignore": ids,
+        }
         yield "candidates", [world.candidates()]
         yield (
             "collide",

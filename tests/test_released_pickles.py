@@ -1,4 +1,4 @@
-"""What mini2d 0.1.0 pickled opens and works. `fixtures/make_pickles.py` shows what each file holds."""
+"""What each release pickled opens and works. `fixtures/make_pickles.py` shows what each file holds."""
 
 import pickle
 from pathlib import Path
@@ -10,20 +10,26 @@ import mini2d
 
 pytest.importorskip("numpy._core.multiarray", reason="numpy 1.26.0 cannot open the arrays of numpy 2")
 
-FOLDER = Path(__file__).parent / "fixtures" / "pickles-v1"
-NAMES = sorted(path.stem for path in FOLDER.glob("*.pickle"))
+FIXTURES = Path(__file__).parent / "fixtures"
+FILE_COUNTS = {"pickles-v1": 46, "pickles-v2": 56}
 INDEXES = ["BruteForce", "BVH", "Grid", "KDTree", "QuadTree", "SweepAndPrune"]
 WALL, HERO, COIN = 1, 2, 4
 DT = 1 / 64
 
 read_or_not = pytest.mark.parametrize("state", ["read", "unread"])
 each_source = pytest.mark.parametrize("source", ["index", "world"])
+since_v2 = pytest.mark.parametrize("folder", ["pickles-v2"])
+
+
+@pytest.fixture(params=FILE_COUNTS)
+def folder(request):
+    return request.param
 
 
 @pytest.fixture(params=["as stored", "pickled again"])
-def load(request):
+def load(request, folder):
     def load(name):
-        thing = pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+        thing = pickle.loads((FIXTURES / folder / f"{name}.pickle").read_bytes())
         return thing if request.param == "as stored" else pickle.loads(pickle.dumps(thing))
 
     return load
@@ -38,9 +44,10 @@ def rows(hits):
     return [row.tolist() for row in hits]
 
 
-def test_every_file_opens_as_its_public_class(load):
-    assert len(NAMES) == 46
-    for name in NAMES:
+def test_every_file_opens_as_its_public_class(load, folder):
+    names = sorted(path.stem for path in (FIXTURES / folder).glob("*.pickle"))
+    assert len(names) == FILE_COUNTS[folder]
+    for name in names:
         kind = name.split("-")[0]
         thing = load(name)[0] if name == "Level-with-world" else load(name)
         assert type(thing) is getattr(mini2d.io if kind.startswith("Level") else mini2d, kind), name
@@ -84,7 +91,7 @@ def test_bsp(load):
 def test_broadphase_keeps_its_layers_and_arenas(load):
     broad = load("Broadphase")
     assert len(broad) == 5
-    for options, met in ({}, [0, 1, 2]), ({"mask": 2}, [1]), ({"arena": 1}, [3]):
+    for options, met in ({"arena": 0}, [0, 1, 2]), ({"mask": 2, "arena": 0}, [1]), ({"arena": 1}, [3]):
         assert broad.collect([[1, 1, 11, 2]], sort=True, **options).static[:, 1].tolist() == met
 
 
@@ -224,6 +231,52 @@ def test_world_goes_on_moving(load):
         world.step(DT)
     assert_close(world.position[[3, 4, 7]], [[-18, 16], [11, 5], [-24, 3]])
     assert_close(world.position[2], [-10, 0.5], 0.01)
+
+
+@since_v2
+def test_broadphase_keeps_its_shared_bodies(load):
+    broad = load("Broadphase-shared")
+    for arena, met in (0, [0, 1]), (1, [0, 2, 3]), (-1, [0]):
+        assert broad.collect([[1, 1, 11, 2]], sort=True, arena=arena).static[:, 1].tolist() == met
+
+
+def assert_rooms_go_on(world):
+    assert world.arena[:].tolist() == [mini2d.ANY_ARENA] * 3 + [0] * 4 + [1] * 4
+    assert world["hp"][[4, 5]].tolist() == [40, 50] and world["inertia"][6] == 2.5
+    assert_close(world.move_and_slide([7, 11], (0, -0.125)).moved, [[DT, 0]] * 2)  # the rides that were due
+    for _ in range(30):
+        contacts = world.step(DT)
+        assert len(contacts.between(1, 1).began) == len(contacts.between(1, 1).ended) == 0
+    assert_close(world.position[[3, 4, 5, 6, 8, 9, 10], 1], [0.5, 0.5, 1.5, 0, 0.5, 1.5, 0], 0.02)
+
+
+@since_v2
+def test_shared_bodies_still_carry_every_arena(load):
+    assert_rooms_go_on(load("World-rooms"))
+    assert load("Column-arena")[[0, 4]].tolist() == [mini2d.ANY_ARENA, 0]
+
+
+def test_saved_world_of_version_2():
+    assert_rooms_go_on(mini2d.World.load(FIXTURES / "world-v2.npz"))
+
+
+@since_v2
+@pytest.mark.parametrize("name", ["Snapshot", "Snapshot-one-arena"])
+def test_snapshot(load, name):
+    world, saved = load("World-rooms"), load(name)
+    world.position[saved.ids] += 0, 100
+    world.arena[saved.ids] = 9
+    world.restore(saved)
+    assert_rooms_go_on(world)
+
+
+@since_v2
+def test_results_of_shape_queries(load):
+    assert rows(load("Hits-world-raycast_all")) == [[9, 8, 0]]
+    assert sorted(load("Hits-world-overlap").indices) == [8, 9]
+    assert load("Sweep-shape_cast").indices.tolist() == [9]
+    contacts = load("Contacts-stepped")
+    assert {(0, 4), (4, 5), (8, 9)} <= set(zip(contacts.a.tolist(), contacts.b.tolist(), strict=True))
 
 
 def test_empty_world(load):

@@ -14,6 +14,7 @@ from mini2d._runtime.limits import ALL
 from mini2d._runtime.names import public
 from mini2d._runtime.types import NO_BITS, Bits, Floats, Ints
 from mini2d._search.groups import as_arenas
+from mini2d._search.saving import migrated_arenas, saved_state, state_of
 from mini2d._spatial.collect import collect_pairs, in_spans, unpack
 from mini2d._spatial.entries import entries_of
 from mini2d._spatial.layer import Layer, new_layer
@@ -170,7 +171,9 @@ class Broadphase:
 
     def __getstate__(self) -> dict[str, Any]:
         """The bodies and not the tables, which are free to change between releases."""
-        return self._given
+        return state_of(arguments=self._given)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Broadphase.__init__(self, **state)
+        if "version" not in state:  # before 0.3.0, the state was the bare arguments
+            state = state_of(arguments=state | {"arena": migrated_arenas(state["arena"])})
+        Broadphase.__init__(self, **saved_state(state)["arguments"])

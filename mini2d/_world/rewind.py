@@ -14,6 +14,7 @@ from mini2d._results.contacts import Contacts
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints
+from mini2d._search.saving import migrated_arenas
 
 _HIDDEN_STATE = [name for name in HIDDEN if name not in ("id", "alive", "kind", "shapes")]
 
@@ -22,7 +23,7 @@ _NO_EDIT: Edit = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.ui
 
 
 # What a pickle holds. A link is the place of a body in `ids`, or `-2 - id` for one outside, or -1 for none.
-_FORMAT = 1
+_FORMAT = 2
 _PICKLED = (
     "ids",
     "digests",  # of each body's kind and outlines
@@ -72,6 +73,8 @@ class Snapshot:
                 f"this snapshot has format {state['format']}; a newer mini2d wrote it, so upgrade"
             )
         vars(self).update({f"_{name}": state[name] for name in _PICKLED})
+        if state["format"] < 2:
+            self._columns = self._columns | {"arena": migrated_arenas(self._columns["arena"])}
 
     def __len__(self) -> int:
         return self._ids.size

@@ -11,9 +11,10 @@ from mini2d._geometry.shape import BOX, POLYGON
 from mini2d._inputs.arrays import as_cell_size, check_reals
 from mini2d._inputs.values import refuse
 from mini2d._runtime.types import Array, Floats, Ints
+from mini2d._search.saving import migrated_arenas
 from mini2d._world.adding import add_own_column
 
-FORMAT, VERSION = "mini2d.World", 2
+FORMAT, VERSION = "mini2d.World", 3
 
 Arrays = dict[str, Array]
 
@@ -64,8 +65,11 @@ def to_arrays(store: Store, gravity: Floats) -> Arrays:
 
 def from_arrays(arrays: Arrays) -> tuple[Store, Floats]:
     """A store and its gravity, with all that kernels rely on checked."""
-    if _version_of(arrays) == 1:
+    version = _version_of(arrays)
+    if version < 2:
         arrays = _from_version_1(arrays)
+    if version < 3:
+        arrays = _from_version_2(arrays)
     store = Store(as_cell_size(_take(arrays, "cell_size", np.float64, ()).item() or None) or None)
     for index, name in enumerate(_take(arrays, "columns", np.str_, (None,)).tolist()):
         key = f"default/{index}"
@@ -101,6 +105,13 @@ def _from_version_1(arrays: Arrays) -> Arrays:
         "motion/pressed": ids.searchsorted(loaded[is_alive]).astype(np.int64),
         "motion/impulses": np.insert(loads[is_alive], 2, 0.0, axis=1),
     }
+
+
+def _from_version_2(arrays: Arrays) -> Arrays:
+    """`ANY_ARENA` was -1."""
+    if "body/arena" not in arrays:
+        return arrays
+    return arrays | {"body/arena": migrated_arenas(_take(arrays, "body/arena", np.int64, (None,)))}
 
 
 def _take(arrays: Arrays, key: str, dtype: Any, shape: tuple[int | None, ...]) -> Array:

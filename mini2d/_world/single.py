@@ -62,7 +62,8 @@ class SingleQuery:
         (a, b, c, d, reach, radius), (mask, arena, ignore, _) = numbers, filters
         if not (
             PLAIN_NUMBERS.issuperset(map(type, numbers))
-            and type(mask) is int is type(arena)
+            and type(mask) is int
+            and type(arena) in PLAIN_IDS
             and radius >= 0 <= reach
         ):
             return False

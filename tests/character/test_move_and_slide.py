@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from motion_scenes import DT, Stage, every_shape, everywhere, lattice, near
 
-from mini2d import World
+from mini2d import ANY_ARENA, World
 
 
 def flags(slide):
@@ -50,7 +50,7 @@ def test_a_room(setting, wish, end, met, normal):
 @pytest.mark.parametrize("side", [1, -1], ids=["floor", "ceiling"])
 def test_nothing_catches_on_seams(setting, shape, sunk, side):
     stage = Stage(**setting)
-    stage.tiles(400, arena=-1)
+    stage.tiles(400, arena=ANY_ARENA)
     speeds = np.concatenate([np.geomspace(0.003, 19, 17), [0.1, 0.5, 1]])
     height = 0.5 if side > 0 else -2.5
     ids = [stage.body(shape, (0.2, height - side * sunk), arena=arena)[0] for arena in range(20)]

@@ -60,7 +60,7 @@ class Scene:
         for kind in rng.integers(7, size=rng.integers(1, 9)):
             n = count or rng.choice([1, 3, 10, 60])
             body = {
-                "arena": rng.integers(-1, 2, n),
+                "arena": rng.choice([ANY_ARENA, 0, 1], n),
                 "layer": rng.integers(1, 4, n),
                 "trigger": rng.random(n) < 0.1,
             }
@@ -121,7 +121,7 @@ def test_fans_agree_with_single_rays(seed):
         )
         filters = {
             "mask": either(ALL, 1, rng.integers(4, size=(fans, 1))),
-            "arena": either(0, ANY_ARENA, np.sort(rng.integers(-1, 3, (fans, 1)), axis=0)),
+            "arena": either(0, ANY_ARENA, np.sort(rng.choice([ANY_ARENA, 0, 1, 2], (fans, 1)), axis=0)),
             "ignore": either(None, owners, rng.choice(world.ids, (fans, 1, 3))),
             "triggers": either(True, False),
         }
@@ -172,7 +172,7 @@ def test_fans_are_found_in_any_layout(seed):
     check(world, origins[0].tolist(), beams.tolist(), ignore=ids[None])
     check(world, origins[0], beams, ignore=ids[:2].repeat(75))
     check(world, origins, beams[:, None], reaches[:, None], ignore=ids)
-    check(world, origins.reshape(3, 1, 4, 2), beams[:, None], arena=[0, 1, 0, -1])
+    check(world, origins.reshape(3, 1, 4, 2), beams[:, None], arena=[0, 1, 0, ANY_ARENA])
     check(world, origins.reshape(3, 4, 1, 2), turned(rng.random((4, 150)) * 7), 30 * scene.sizes(3, 1, 1))
     check(world, origins.reshape(12, 1, 1, 2), beams.reshape(15, 10, 2), reaches[:10])
     check(world, origins[:, None], beams, mask=np.repeat([1, 2], 75))
@@ -197,7 +197,7 @@ def test_what_is_read_late_is_still_right(count, is_flat):
         given = [
             np.broadcast_to(array, (9, 90, 2)[: 3 - index // 2]).copy() for index, array in enumerate(given)
         ]
-    hits, expected = world.raycast(*given, arena=-1), one_by_one(world, *given, arena=-1)
+    hits, expected = world.raycast(*given, arena=ANY_ARENA), one_by_one(world, *given, arena=ANY_ARENA)
     assert expected.found.any() and not {"points", "normals"} & set(vars(hits))
     for array in (*given, hits.distances, hits.indices, expected.distances, expected.indices):
         array[...] = 1

@@ -113,7 +113,7 @@ def test_a_single_query_is_asked_for_each_radius_mask_or_arena():
     world.add_circles([(3, 0), (5, 0), (0, 0)], 1, layer=[1, 2, 4], arena=[0, 1, 9])
     assert world.query((0, 0, 9, 9), arena=range(3)).pairs().tolist() == [[0, 0], [1, 1]]
     assert world.within((0, 0), np.array([1, 2])).counts.tolist() == [0, 1]
-    assert world.nearest((0, 0), mask=[2, 1], arena=-1).indices.tolist() == [[1], [0]]
+    assert world.nearest((0, 0), mask=[2, 1], arena=ANY_ARENA).indices.tolist() == [[1], [0]]
     assert world.raycast((0, 0), (1, 0), radius=[0, 1]).distances.tolist() == [2, 1]
     assert world.sweep(2, (8, 0), arena=[1, 0]).fractions.tolist() == [3 / 8, 1 / 8]
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from motion_scenes import DT, add_room, lattice, snapshot
 
 import mini2d
-from mini2d import TooManyPairs, World
+from mini2d import ANY_ARENA, TooManyPairs, World
 
 
 def busy_world(seed=0, side=6):
@@ -98,7 +98,7 @@ def test_bullets_that_meet_each_other_do_not_mind_other_arenas(strangers):
     for count in (0, strangers):
         rng, world = np.random.default_rng(0), World()
         walls, sizes = [(5, -1), (5, 11), (-1, 5), (11, 5)], [(7, 1), (7, 1), (1, 7), (1, 7)]
-        world.add_boxes(walls, sizes, static=True, arena=-1)
+        world.add_boxes(walls, sizes, static=True, arena=ANY_ARENA)
         ids = [
             world.add_circles(
                 rng.uniform(1, 9, (balls, 2)),

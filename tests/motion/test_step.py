@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from motion_scenes import DT, Stage, add_room, every_shape, everywhere, kinetic_energy, lattice, near
 
-from mini2d import TooManyPairs, World
+from mini2d import ANY_ARENA, TooManyPairs, World
 from mini2d._collision.candidates import find_candidates
 from mini2d._motion import neighbors
 from mini2d._motion.movers import predict
@@ -331,7 +331,7 @@ def test_tile_seam_pushes_up_only(bullet):
 @pytest.mark.parametrize("side", [1, -1], ids=["floor", "ceiling"])
 def test_nothing_catches_on_seams(setting, shape, bullet, side):
     stage = Stage(**setting, gravity=(0, -30 * side))
-    stage.tiles(400, arena=-1)
+    stage.tiles(400, arena=ANY_ARENA)
     speeds = np.concatenate([np.geomspace(0.3, 380, 17), [6, 30, 60]])
     start = np.array([0.1, 0.5 if side > 0 else -2.5])
     ids = [stage.body(shape, start, arena=arena, bullet=bullet)[0] for arena in range(20)]
@@ -348,7 +348,7 @@ def test_nothing_catches_on_seams(setting, shape, bullet, side):
 @pytest.mark.parametrize("restitution", [0, 1])
 def test_landing_on_a_seam_is_like_landing_on_a_slab(shape, bullet, restitution):
     stage = Stage()
-    stage.tiles(40, arena=-1)
+    stage.tiles(40, arena=ANY_ARENA)
     starts = [(x, 1.5) for x in np.arange(0, 1, 0.05)]
     throws = [(start, velocity) for start in starts for velocity in [(6, -6), (60, -60), (300, -20), (0, -9)]]
     ids = [

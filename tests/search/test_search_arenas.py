@@ -172,7 +172,7 @@ def test_points_that_are_kept_apart_are_never_compared():
 def test_clusters_of_crowds_take_no_pairs():
     crowds = np.random.default_rng(0).random((300_000, 2)) + np.arange(300_000)[:, None] % 3 * 2
     assert np.array_equal(clusters(crowds, 0.4), np.arange(300_000) % 3)
-    assert not clusters(crowds, 0.4, arena=np.arange(300_000) % 5 - 1, period=2).any()
+    assert not clusters(crowds, 0.4, arena=np.resize([ANY_ARENA, -1, 0, 1, 2], 300_000), period=2).any()
     assert not clusters(np.ones((300_000, 2)), 0).any()
 
 
@@ -215,3 +215,15 @@ def test_bad_input_of_the_point_searches_is_named():
     assert pair_vectors([], []).shape == circle_pairs([], []).shape == (0, 2) and clusters([], 1).shape == (
         0,
     )
+
+
+def test_a_frame_numbered_minus_one_is_like_any_other():
+    pile = np.zeros((3, 2))
+    assert radius_pairs(pile, 1, arena=[-1, 0, -1]).tolist() == [[0, 2]]
+    assert overlap_pairs(pile, arena=[-1, 0, -1]).tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float64])
+def test_any_arena_survives_a_column_of_another_type(dtype):
+    arena = np.where([True, False, False], ANY_ARENA, np.array([0, 1, 2], dtype))
+    assert radius_pairs(np.zeros((3, 2)), 1, arena=arena, sort=True).tolist() == [[0, 1], [0, 2]]

@@ -56,7 +56,7 @@ def random_filters(rng, n):
     if rng.random() < 0.3:
         palette = np.uint64(1) << np.arange(64, dtype=np.uint64)
     kinds = rng.integers(0, rng.choice([1, 2, 4, 200]), n)
-    arenas = rng.choice([0, 0, 1, 7, mini2d.ANY_ARENA, -5, 2**62, -(2**63)], rng.choice([1, 1, 2, 5]))
+    arenas = rng.choice([0, 0, 1, 7, mini2d.ANY_ARENA, -1, 2**62, -(2**63)], rng.choice([1, 1, 2, 5]))
     return {
         "layer": rng.choice(palette, 200)[kinds],
         "mask": rng.choice(palette, 200)[kinds],

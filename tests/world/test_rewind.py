@@ -126,7 +126,7 @@ def test_a_snapshot_outlives_compaction_and_fits_a_twin_world():
 @given(seeds)
 def test_every_begin_gets_one_end_whatever_is_restored(seed):
     rng, world = np.random.default_rng(seed), World((0, -10))
-    arena, static = rng.integers(-1, 3, 40), rng.random(40) < 0.3
+    arena, static = rng.choice([ANY_ARENA, 0, 1, 2], 40), rng.random(40) < 0.3
     world.add_circles(rng.random((40, 2)) * 4, 0.5, arena=arena, static=static, layer=rng.integers(1, 4, 40))
     snapshots, touching, on_layers = [], set(), set()
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from world_oracles import rngs, same_worlds
 
-from mini2d import World
+from mini2d import ANY_ARENA, World
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "world-v1.npz"
 
@@ -24,7 +24,7 @@ def sample_world():
     world.add_column("aim", (1.0, 0.0))
     world.add_tiles([[1, 1, 1]], 2, (-3, -2), friction=0.5, layer=1 << 63)
     world.add_circles([(0, 0.5), (1.5, 0.5)], 1, velocity=(3, 0), bullet=True, mass=[2, np.inf])
-    world.add_capsules((-3, 0.25), (-2, 0.25), 0.5, trigger=True, arena=-1)
+    world.add_capsules((-3, 0.25), (-2, 0.25), 0.5, trigger=True, arena=ANY_ARENA)
     world.add_polygons([(2, -0.5), (9, 9)], [(0, 0), (1, 0), (0, 1)], angle=np.pi / 2, one_way=(0, 1))
     world["hit points"][1] = 7
     world.collide()
@@ -104,7 +104,7 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"version": np.int64(3)}, "version is 3.*upgrade"),
+        ({"version": np.int64(4)}, "version is 4.*upgrade"),
         ({"format": None}, "other arrays"),
         ({"body/kind": None}, "body/kind is missing"),
         ({"body/radius": np.ones(3)}, "body/radius .* shape"),

@@ -47,6 +47,9 @@ def _jobs_from_order(arena: Ints, order: Ints) -> Words:
 def order_by_arena(arena: Ints) -> Ints:
     """The rows, stably sorted by arena."""
     low, high = int(arena.min()), int(arena.max())
+    if low == ANY_ARENA < high:  # counted as one below the others, it keeps its place and the range short
+        low = int(np.where(arena == ANY_ARENA, high, arena).min()) - 1
+        arena = np.maximum(arena, low)
     keys = (arena - low).astype(np.uint16) if high - low < 2**16 else arena  # numpy radix-sorts 16 bits
     return np.argsort(keys, kind="stable").astype(np.int64, copy=False)
 
