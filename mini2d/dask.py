@@ -14,7 +14,7 @@ from mini2d._inputs.arrays import as_boxes, as_count, as_points, as_real
 from mini2d._runtime.errors import MAX_PAIRS, import_extra
 from mini2d._runtime.types import ARENA_0, Bytes, Floats, Ints
 from mini2d._search import neighbors
-from mini2d._search.groups import marked_work
+from mini2d._search.arenas import marked_work
 from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.points.metric import widened
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mini2d._runtime.types import Bytes, Flags, Floats, Ints
-from mini2d._search.groups import COPY_X, COPY_Y
+from mini2d._search.arenas import COPY_X, COPY_Y
 
 _MOST_COPIES = 4  # that a cut may make for each row by which it shrinks the cell
 

@@ -12,7 +12,7 @@ import numpy as np
 from mini2d._dask.partition import Partition, partition_of
 from mini2d._dask.sources import Source
 from mini2d._runtime.types import Bytes, Floats, Ints
-from mini2d._search.groups import FIRST_SET, SECOND_SET
+from mini2d._search.arenas import FIRST_SET, SECOND_SET
 
 Bounds = Callable[[Floats], Floats]  # the boxes of rows, which overlap wherever those rows are a pair
 Search = Callable[[Floats, Bytes], Ints]  # the pairs of rows with no mark in common, lower row first

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_bits, as_boxes, as_cell_size, as_count, box_array, check_boxes, one_each
+from mini2d._inputs.values import as_whole
 from mini2d._results.html import summary
 from mini2d._runtime.compile import kernel
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
 from mini2d._runtime.lanes import LANES
-from mini2d._runtime.limits import ALL
+from mini2d._runtime.limits import ALL, ANY_ARENA
 from mini2d._runtime.names import public
-from mini2d._runtime.types import NO_BITS, Bits, Floats, Ints
-from mini2d._search.groups import as_arenas
+from mini2d._runtime.types import ARENA_0, NO_BITS, Bits, Floats, Ints
+from mini2d._search.arenas import per_row
 from mini2d._search.saving import migrated_arenas, saved_state, state_of
 from mini2d._spatial.collect import collect_pairs, in_spans, unpack
 from mini2d._spatial.entries import entries_of
@@ -52,6 +53,15 @@ def _bits_each(value: ArrayLike, name: str, count: int) -> Bits:
     return one_each(as_bits(value, name), name, (count,))
 
 
+def _arenas_of(arena: ArrayLike | None, count: int) -> Ints:
+    return ARENA_0 if arena is None else per_row(as_whole(arena, "arena"), "arena", count)
+
+
+def _leaves_arena_0(arenas: Ints) -> bool:
+    """Whether some of these bodies would not meet a body that was given no arena."""
+    return bool(((arenas != 0) & (arenas != ANY_ARENA)).any())
+
+
 def _is_bits(value: Any) -> bool:
     return type(value) is int and 0 <= value <= ALL
 
@@ -84,8 +94,9 @@ class Broadphase:
     static_boxes : (n, 4) or (n, 2) array_like
     layer, mask : int or (n,) array_like
         64 bits each.
-    arena : int or (n,) array_like
-        One of many separate worlds on the same coordinates.
+    arena : int or (n,) array_like, optional
+        One of many separate worlds on the same coordinates. If the static or the dynamic boxes have arenas,
+        both need them. A level that all arenas share is in `ANY_ARENA`.
     cell_size : float, optional
         The side of a cell in the static grid. It changes speed only.
 
@@ -103,15 +114,21 @@ class Broadphase:
         *,
         layer: ArrayLike = 1,
         mask: ArrayLike = ALL,
-        arena: ArrayLike = 0,
+        arena: ArrayLike | None = None,
         cell_size: float | None = None,
     ) -> None:
         boxes = as_boxes(static_boxes, "static_boxes")
         n = self._count = len(boxes)
         layers, masks = _bits_each(layer, "layer", n), _bits_each(mask, "mask", n)
-        arenas, side = one_each(as_arenas(arena, "arena", n), "arena", (n,)), as_cell_size(cell_size)
-        given = {"static_boxes": boxes, "layer": layers, "mask": masks, "arena": arenas}
-        self._given = {**{name: array.copy() for name, array in given.items()}, "cell_size": side or None}
+        arenas, side = one_each(_arenas_of(arena, n), "arena", (n,)), as_cell_size(cell_size)
+        self._given: dict[str, Any] = {
+            "static_boxes": boxes.copy(),
+            "layer": layers.copy(),
+            "mask": masks.copy(),
+            "arena": None if arena is None else arenas.copy(),
+            "cell_size": side or None,
+        }
+        self._needs_arenas = _leaves_arena_0(arenas)
         listed = entries_of(boxes, layers=layers, masks=masks, arenas=arenas)
         self._layer = new_layer(with_words(build_table(listed, side, merges=True)))
         self._shared_layers, self._shared_masks = listed.common_layers, listed.common_masks
@@ -129,7 +146,7 @@ class Broadphase:
         *,
         layer: ArrayLike = 1,
         mask: ArrayLike = ALL,
-        arena: ArrayLike = 0,
+        arena: ArrayLike | None = None,
         sort: bool = False,
         max_pairs: int = MAX_PAIRS,
     ) -> Candidates:
@@ -146,14 +163,23 @@ class Broadphase:
         """
         boxes, max_pairs = box_array(dynamic_boxes, "dynamic_boxes"), as_count(max_pairs, "max_pairs")
         n, layers, masks, is_plain = len(boxes), NO_BITS, NO_BITS, self._meets_everything(layer, mask)
-        if n <= _FEW and is_plain and type(arena) is int and not (arena or sort):
+        if arena is None and self._needs_arenas:
+            raise ValueError(
+                "the static boxes have arenas, but arena is not given; give the dynamic boxes' too"
+            )
+        if n <= _FEW and is_plain and arena is None and not sort:
             pairs, split = _collect_few(self._layer, boxes)
             if split >= 0 and len(pairs) <= max_pairs:
                 return Candidates(pairs[:split], pairs[split:])
         check_boxes(boxes, "dynamic_boxes")
         if not is_plain:
             layers, masks = _bits_each(layer, "layer", n), _bits_each(mask, "mask", n)
-        arenas = as_arenas(arena, "arena", n)
+        arenas = _arenas_of(arena, n)
+        if arena is not None and self._given["arena"] is None and self._count and _leaves_arena_0(arenas):
+            raise ValueError(
+                "arena is given, but the static boxes have none; give Broadphase their arenas, "
+                "or arena=mini2d.ANY_ARENA if they are in all of them"
+            )
         dynamic = collect_pairs(*filtered_work(boxes, layers, masks, arenas), max_pairs, sort)
         work = in_spans(
             probe_boxes, n if self._count else 0, _PIECE, self._layer, boxes, layers, masks, arenas

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.arrays import as_count, as_points, as_reals, real_array
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.types import NO_BITS, Bits, Bytes, Floats, Ints
-from mini2d._search.groups import FIRST_SET, SECOND_SET, as_arenas, marked_work
+from mini2d._search.arenas import FIRST_SET, SECOND_SET, as_arenas, marked_work
 from mini2d._search.neighbors import as_period
 from mini2d._spatial.circles import boxes_of_circles, keep_touching
 from mini2d._spatial.collect import collect_pairs, in_spans
@@ -61,7 +61,7 @@ def circle_pairs(
     radii: ArrayLike,
     *,
     period: ArrayLike | None = None,
-    arena: ArrayLike = 0,
+    arena: ArrayLike | None = None,
     sort: bool = False,
     max_pairs: int = MAX_PAIRS,
 ) -> Ints:
@@ -88,7 +88,7 @@ def circle_pairs(
     """
     points, lengths, sizes = as_points(centers, "centers"), as_period(period), real_array(radii, "radii")
     sizes = as_reals(sizes[:, 0].copy() if sizes.shape[1:] == (1,) else sizes, "radii", (len(points),), 0)
-    arenas, max_pairs = as_arenas(arena, "arena", len(points)), as_count(max_pairs, "max_pairs")
+    arenas, max_pairs = as_arenas(arena, len(points)), as_count(max_pairs, "max_pairs")
     circles = wrapped(points, lengths), sizes, lengths
     boxes, rows, moves = boxes_of_circles(*circles)
     arenas = arenas.take(rows) if len(arenas) > 1 else arenas

@@ -11,7 +11,7 @@ from mini2d._results.hits import Hits, sorted_hits
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.types import Floats, Ints
-from mini2d._search.groups import as_arenas, refuse_without
+from mini2d._search.arenas import as_arenas, check_one_set, labels_of_sets, per_row
 from mini2d._search.point_sets import PointSets, count_hits, label_groups, list_hits, list_nearest, list_pairs
 from mini2d._search.rounds import Round, rounds_of
 from mini2d._spatial.points.metric import Period, measure_pairs, squared_limits, wrap_into
@@ -40,19 +40,21 @@ def _as_search(
     period: ArrayLike | None,
     reach: ArrayLike,
     name: str,
-    arena: ArrayLike,
-    query_arena: ArrayLike,
+    arena: ArrayLike | None,
+    query_arena: ArrayLike | None,
 ) -> tuple[PointSets, list[Round]]:
     """The checked sets, and the searches that find each query's points within `reach`."""
     lengths, radii = as_period(period), real_array(reach, name)
     own = askers = _wrapped(as_points(points, "points"), lengths)
-    arenas = query_arenas = as_arenas(arena, "arena", len(own))
     if queries is None:
-        refuse_without(query_arena, "query_arena", "queries")
+        check_one_set(query_arena, "query_arena", "queries")
+        arenas = query_arenas = as_arenas(arena, len(own))
     else:
+        labels, query_labels = labels_of_sets(arena, query_arena, "query_arena")
         askers = one_per_reach(as_points(queries, "queries"), radii)
-        askers = _wrapped(one_per_reach(askers, as_whole(query_arena, "query_arena")), lengths)
-        query_arenas = as_arenas(query_arena, "query_arena", len(askers))
+        askers = _wrapped(one_per_reach(askers, query_labels), lengths)
+        arenas = per_row(labels, "arena", len(own))
+        query_arenas = per_row(query_labels, "query_arena", len(askers))
     shape = radii.shape if radii.size == 1 else (len(askers),)
     limits = squared_limits(as_reals(radii, name, shape, 0, allow_inf=name == "max_distance").reshape(-1))
     job = Job(own, _BY_POSITION, askers, _BY_POSITION, lengths, limits, queries is None)
@@ -60,12 +62,12 @@ def _as_search(
 
 
 def _as_pair_search(
-    points: ArrayLike, radius: float, period: ArrayLike | None, arena: ArrayLike
+    points: ArrayLike, radius: float, period: ArrayLike | None, arena: ArrayLike | None
 ) -> tuple[list[Round], int]:
     """The searches that find each pair within `radius`, and the number of points."""
     own, lengths = as_points(points, "points"), as_period(period)
     limits = squared_limits(np.array([as_real(radius, "radius", 0)]))
-    own, arenas = own if period is None else _wrapped(own, lengths), as_arenas(arena, "arena", len(own))
+    own, arenas = own if period is None else _wrapped(own, lengths), as_arenas(arena, len(own))
     job = Job(own, _BY_POSITION, own, _BY_POSITION, lengths, limits, True)
     return rounds_of(job, arenas, arenas, both_ways=False), len(own)
 
@@ -77,7 +79,7 @@ def radius_pairs(
     period: ArrayLike | None = None,
     sort: bool = False,
     max_pairs: int = MAX_PAIRS,
-    arena: ArrayLike = 0,
+    arena: ArrayLike | None = None,
 ) -> Ints:
     """Every pair of points within `radius` of each other, once.
 
@@ -93,9 +95,9 @@ def radius_pairs(
         Put the pairs in lexicographic order. Either way, the order is the same on every run.
     max_pairs : int
         Raise `TooManyPairs` rather than return more than this.
-    arena : int or (n,) array_like
-        The frame, image or world of each point. Two points meet if their arenas are equal or one is
-        `ANY_ARENA`.
+    arena : label or (n,) array_like, optional
+        The frame, image or world of each point, as numbers, text, times or any other labels. Two points meet
+        if their arenas are equal or one is `ANY_ARENA`.
 
     Returns
     -------
@@ -147,7 +149,7 @@ def pair_vectors(points: ArrayLike, pairs: ArrayLike, *, period: ArrayLike | Non
 
 
 def clusters(
-    points: ArrayLike, radius: float, *, period: ArrayLike | None = None, arena: ArrayLike = 0
+    points: ArrayLike, radius: float, *, period: ArrayLike | None = None, arena: ArrayLike | None = None
 ) -> Ints:
     """Label the groups of points that chains of steps within `radius` link.
 
@@ -174,8 +176,8 @@ def neighbors(
     period: ArrayLike | None = None,
     sort: bool = False,
     max_pairs: int = MAX_PAIRS,
-    arena: ArrayLike = 0,
-    query_arena: ArrayLike = 0,
+    arena: ArrayLike | None = None,
+    query_arena: ArrayLike | None = None,
 ) -> Hits:
     """The points within `radius` of each query.
 
@@ -192,8 +194,8 @@ def neighbors(
         Put each query's points in row order.
     max_pairs : int
         Raise `TooManyPairs` rather than return more hits than this.
-    arena, query_arena : int, or (n,) and (q,) array_like
-        The arena of each of `points` and of `queries`, as in `radius_pairs`.
+    arena, query_arena : label, or (n,) and (q,) array_like, optional
+        The arena of each of `points` and of `queries`, as in `radius_pairs`. Give both or neither.
 
     Returns
     -------
@@ -220,8 +222,8 @@ def count_neighbors(
     *,
     queries: ArrayLike | None = None,
     period: ArrayLike | None = None,
-    arena: ArrayLike = 0,
-    query_arena: ArrayLike = 0,
+    arena: ArrayLike | None = None,
+    query_arena: ArrayLike | None = None,
 ) -> Ints:
     """How many points are within `radius` of each query. It stores no pairs, so any radius is safe.
 
@@ -248,8 +250,8 @@ def nearest_neighbors(
     period: ArrayLike | None = None,
     max_distance: ArrayLike = math.inf,
     max_pairs: int = MAX_PAIRS,
-    arena: ArrayLike = 0,
-    query_arena: ArrayLike = 0,
+    arena: ArrayLike | None = None,
+    query_arena: ArrayLike | None = None,
 ) -> Nearest:
     """The `k` nearest points of each query, nearest first. Ties go to the lower row.
 
@@ -266,8 +268,8 @@ def nearest_neighbors(
         Leave out points further away than this.
     max_pairs : int
         Raise `TooManyPairs` if `q * k` is more than this.
-    arena, query_arena : int, or (n,) and (q,) array_like
-        The arena of each of `points` and of `queries`, as in `radius_pairs`.
+    arena, query_arena : label, or (n,) and (q,) array_like, optional
+        The arena of each of `points` and of `queries`, as in `radius_pairs`. Give both or neither.
 
     Returns
     -------

@@ -6,7 +6,16 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.arrays import as_boxes, as_count, box_array, check_boxes
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.types import NO_BITS, Ints
-from mini2d._search.groups import FIRST_SET, SECOND_SET, all_meet, as_arenas, marked_work, refuse_without
+from mini2d._search.arenas import (
+    FIRST_SET,
+    SECOND_SET,
+    all_meet,
+    as_arenas,
+    check_one_set,
+    labels_of_sets,
+    marked_work,
+    per_row,
+)
 from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.sweep.driver import filtered_work, sweep_work
 from mini2d._spatial.sweep.frame import frame_pairs
@@ -19,8 +28,8 @@ def overlap_pairs(
     *,
     sort: bool = False,
     max_pairs: int = MAX_PAIRS,
-    arena: ArrayLike = 0,
-    other_arena: ArrayLike = 0,
+    arena: ArrayLike | None = None,
+    other_arena: ArrayLike | None = None,
 ) -> Ints:
     """Every pair of boxes that overlap or touch, each once.
 
@@ -34,9 +43,9 @@ def overlap_pairs(
         Put the pairs in lexicographic order. Otherwise the order is arbitrary, but always the same.
     max_pairs : int
         A larger result raises `TooManyPairs`.
-    arena, other_arena : int, or (n,) and (k,) array_like
-        The frame, image or world of each of `boxes` and of `others`. Two boxes meet if their arenas are equal
-        or one is `ANY_ARENA`.
+    arena, other_arena : label, or (n,) and (k,) array_like, optional
+        The frame, image or world of each of `boxes` and of `others`, as numbers, text, times or any other
+        labels. Two boxes meet if their arenas are equal or one is `ANY_ARENA`. Two sets need both or neither.
 
     Returns
     -------
@@ -52,18 +61,19 @@ def overlap_pairs(
     [[0, 2]]
     """
     first, max_pairs = box_array(boxes, "boxes"), as_count(max_pairs, "max_pairs")
-    is_plain = (
-        others is None and not sort and type(arena) is type(other_arena) is int and not arena | other_arena
-    )
+    is_plain = others is None and arena is None and other_arena is None and not sort
     if is_plain and (pairs := frame_pairs(first, max_pairs)) is not None:
         return pairs
     check_boxes(first, "boxes")
-    arenas = as_arenas(arena, "arena", len(first))
     if others is None:
-        refuse_without(other_arena, "other_arena", "others")
+        check_one_set(other_arena, "other_arena", "others")
+        arenas = as_arenas(arena, len(first))
         return collect_pairs(*filtered_work(first, NO_BITS, NO_BITS, arenas), max_pairs, sort)
     second = as_boxes(others, "others")
-    both, other_arenas = np.concatenate([first, second]), as_arenas(other_arena, "other_arena", len(second))
+    labels, other_labels = labels_of_sets(arena, other_arena, "other_arena")
+    arenas = per_row(labels, "arena", len(first))
+    other_arenas = per_row(other_labels, "other_arena", len(second))
+    both = np.concatenate([first, second])
     if all_meet(arenas, other_arenas):
         work = sweep_work(both, single_job(len(both), second_from=len(first)))
     else:

@@ -12,7 +12,7 @@ from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Ints
-from mini2d._search.groups import all_meet
+from mini2d._search.arenas import all_meet
 from mini2d._spatial.points import arenas as arena_kernels
 from mini2d._spatial.points import grid, grid_radius, tree_radius
 from mini2d._spatial.points.searches import Job, grid_search, tree_search

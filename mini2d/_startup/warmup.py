@@ -70,7 +70,7 @@ def _radius() -> None:
 @_stage
 def _broadphase() -> None:
     bricks, movers = mini2d.scenes.level(20_000, 2)
-    level = mini2d.Broadphase(bricks)
+    level = mini2d.Broadphase(bricks, arena=0)
     level.collect(movers)
     level.collect(movers, layer=[1, 2], arena=[0, 1])
 

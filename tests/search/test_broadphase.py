@@ -48,7 +48,7 @@ def test_the_static_layer_of_a_level_is_a_csr_table():
 
 def test_a_level_is_the_same_for_every_thread_count():
     bricks, movers = scenes.level(20_000, 100_000)
-    broad, results = Broadphase(bricks), []
+    broad, results = Broadphase(bricks, arena=0), []
     for threads in (1, 3):
         mini2d.set_num_threads(threads)
         results.append(broad.collect(movers, arena=np.arange(len(movers)) % 2))
@@ -90,7 +90,7 @@ def test_piled_bullets_that_ignore_each_other_are_never_compared(kinds):
     ],
 )
 def test_filters_as_people_write_them(options, dynamic, static):
-    found = Broadphase([0, 0, 1, 1]).collect([[0, 0], [0, 0]], **options)
+    found = Broadphase([0, 0, 1, 1], arena=0).collect([[0, 0], [0, 0]], **options)
     assert (len(found.dynamic), len(found.static)) == (dynamic, static)
 
 
@@ -161,3 +161,13 @@ def test_a_table_with_words_tells_a_touch_from_the_nearest_miss(scale, shift):
     assert (
         sorted(level.collect(movers[:50]).static.tolist()) == np.argwhere(touches[:50].all(axis=2)).tolist()
     )
+
+
+def test_static_and_dynamic_boxes_need_the_arenas_of_both():
+    pile = np.zeros((2, 2))
+    with pytest.raises(ValueError, match="the static boxes have none"):
+        Broadphase(pile).collect(pile, arena=[0, 1])
+    with pytest.raises(ValueError, match="arena is not given"):
+        Broadphase(pile, arena=[0, 1]).collect(pile)
+    assert len(Broadphase(pile, arena=ANY_ARENA).collect(pile).static) == 4
+    assert len(Broadphase().collect(pile, arena=[1, 1]).dynamic) == 1

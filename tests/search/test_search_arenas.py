@@ -64,15 +64,15 @@ def test_boxes_that_are_kept_apart_are_never_compared():
     assert len(overlap_pairs(pile, arena=arena // 2)) == 150_000
     assert len(overlap_pairs(pile, pile, arena=arena, other_arena=arena)) == 300_000
     assert len(overlap_pairs(pile, pile[:2], arena=arena % 2, other_arena=[1, ANY_ARENA])) == 450_000
-    assert len(overlap_pairs(pile, pile, arena=1)) == 0
+    assert len(overlap_pairs(pile, pile, arena=1, other_arena=0)) == 0
 
 
 def test_bad_arenas_of_boxes_are_named():
     boxes = np.zeros((3, 4))
     with pytest.raises(ValueError, match=r"^arena has shape"):
         overlap_pairs(boxes, arena=[1, 2])
-    with pytest.raises(TypeError, match=r"^other_arena row 1 holds 0\.5"):
-        overlap_pairs(boxes, boxes, other_arena=[0, 0.5, 1])
+    with pytest.raises(ValueError, match=r"^other_arena row 1 is missing"):
+        overlap_pairs(boxes, boxes, arena=0, other_arena=[0, np.nan, 1])
     with pytest.raises(ValueError, match="other_arena is given without others"):
         overlap_pairs(boxes, other_arena=1)
 
@@ -204,7 +204,7 @@ def test_bad_input_of_the_point_searches_is_named():
     with pytest.raises(ValueError, match="query_arena is given without queries"):
         neighbors(points, 1, query_arena=[0, 1, 2])
     with pytest.raises(ValueError, match=r"^query_arena has shape"):
-        neighbors(points, 1, queries=points, query_arena=[0, 1])
+        neighbors(points, 1, queries=points, arena=0, query_arena=[0, 1])
     with pytest.raises(ValueError, match="radii row 2"):
         circle_pairs(points, [[1], [1], [-1]])
     for bad in (-1, 3):
@@ -227,3 +227,19 @@ def test_a_frame_numbered_minus_one_is_like_any_other():
 def test_any_arena_survives_a_column_of_another_type(dtype):
     arena = np.where([True, False, False], ANY_ARENA, np.array([0, 1, 2], dtype))
     assert radius_pairs(np.zeros((3, 2)), 1, arena=arena, sort=True).tolist() == [[0, 1], [0, 2]]
+
+
+@pytest.mark.parametrize("arena", [[1, 2, 3], 1, "a"])
+def test_two_sets_need_the_arenas_of_both(arena):
+    pile = np.zeros((3, 2))
+    with pytest.raises(ValueError, match=r"^arena is given without other_arena"):
+        overlap_pairs(pile, pile, arena=arena)
+    with pytest.raises(ValueError, match=r"^other_arena is given without arena"):
+        overlap_pairs(pile, pile, other_arena=arena)
+    for search in neighbors, count_neighbors, nearest_neighbors:
+        with pytest.raises(ValueError, match=r"^arena is given without query_arena"):
+            search(pile, 1, queries=pile, arena=arena)
+        with pytest.raises(ValueError, match=r"^query_arena is given without arena"):
+            search(pile, 1, queries=pile, query_arena=arena)
+    assert len(overlap_pairs(pile, pile, arena=arena, other_arena=ANY_ARENA)) == 9
+    assert len(overlap_pairs(pile, pile, arena=ANY_ARENA)) == 9
