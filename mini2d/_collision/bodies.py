@@ -9,9 +9,10 @@ from typing import Annotated
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._geometry.shape import BOX, CIRCLE, Shape, box, circle, polygon
+from mini2d._geometry.mass import area_moments, furthest_corner_distance, no_moments, outline_moments, summed
+from mini2d._geometry.shape import BOX, CIRCLE, Shape, box, circle, corner, polygon, rotated
 from mini2d._geometry.surfaces import min_extent, side_facing
-from mini2d._runtime.compile import inline, part
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import first_at_least, value_for
 from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.types import (
@@ -72,6 +73,68 @@ CONTACT = np.dtype(
 )
 ContactRecords = Annotated[Records, Layout(CONTACT)]
 
+# What the solver remembers of two shapes that were near in the last step, or when they fell asleep.
+# Forces act on the higher shape. They start the next step's search, whatever its length.
+CACHED_CONTACT = np.dtype(
+    [
+        ("key", "u8"),  # of the shapes
+        ("nx", "f8"),  # from the lower shape to the higher, or 0, 0 if that is not known
+        ("ny", "f8"),
+        ("normal_forces", "f8", 2),  # at the manifold's points
+        ("tangent_force", "f8"),  # along -ny, nx
+        ("rolling_torque", "f8"),
+        ("features", "u4"),  # the sides that gave the points, or NO_FEATURES
+        ("is_touching", "?"),  # the step reported it
+        ("is_solid", "?"),  # neither is a trigger
+    ],
+    align=True,
+)
+CachedContacts = Annotated[Records, Layout(CACHED_CONTACT)]
+NO_FEATURES = 0xFFFFFFFF
+
+# What follows from a body's shapes alone. Lengths are in its own frame, before rotation.
+SIZE = np.dtype(
+    [
+        ("center_x", "f8"),  # the centre of mass
+        ("center_y", "f8"),
+        ("gyration", "f8"),  # the inertia of a unit of mass about that centre
+        ("area", "f8"),
+        ("min_extent", "f8"),  # of its thickest shape
+        ("core_radius", "f8"),  # how far its cores reach from the centre of mass
+    ]
+)
+Sizes = Annotated[Records, Layout(SIZE)]
+
+REVOLUTE, PRISMATIC, WHEEL, DISTANCE, WELD, MOUSE = range(6)
+NO_BODY = -1
+
+JOINT = np.dtype(
+    [
+        ("id", "i8"),
+        ("a", "i8"),  # rows; NO_BODY for a mouse joint
+        ("b", "i8"),
+        ("anchor_a", "f8", 2),  # from a's position, before rotation; a mouse joint's point in the world
+        ("anchor_b", "f8", 2),
+        ("axis", "f8", 2),  # a unit vector in a's frame, along which b travels; or else 1, 0
+        ("reference_angle", "f8"),  # b's angle less a's, when the joint was added
+        ("limits", "f8", 2),  # on its position; infinite if there are none, and equal for a rod
+        ("target", "f8"),  # the position at which its spring is at rest
+        ("hertz", "f8"),  # 0 for no spring
+        ("damping_ratio", "f8"),
+        ("motor_speed", "f8"),
+        ("max_motor", "f8"),  # a force or a torque; a mouse joint's max_force
+        ("break_force", "f8"),
+        # The rest is written by the step, and starts as zeros.
+        ("row_forces", "f8", 5),  # the solver's warm start
+        ("force", "f8", 2),  # on b, at its anchor
+        ("torque", "f8"),
+        ("kind", "u1"),
+        ("collide", "?"),
+    ],
+    align=True,
+)
+JointRecords = Annotated[Records, Layout(JOINT)]
+
 
 @struct
 class Queries(Struct):
@@ -121,6 +184,13 @@ class Bodies(Struct):
     friction: Floats
     bullet: Flags
     one_way: Vectors
+    rotates: Flags
+    angular_velocity: Floats
+    inertia: Floats  # 0 until it is written: it then follows from the mass and the shapes
+    damping: Floats
+    angular_damping: Floats
+    rolling_resistance: Floats
+    surface_speed: Floats
 
     # Hidden columns.
     id: Ints
@@ -132,6 +202,16 @@ class Bodies(Struct):
     stance: Boxes  # where it and that floor were
     clear_of: Bits  # the layers whose one-way bodies its last slide left it outside
     checksum: Bits  # of its position and mask, as the last step left them
+    force: Vectors  # on its centre of mass, for the next step
+    torque: Floats
+    asleep: Flags
+    is_written: (
+        Flags  # it is new or was changed since the last step, so the next wakes it and what it touches
+    )
+    rest: Floats  # how long it has been at rest, as a share of the wait before it may sleep
+    compliance: Floats  # of its island's constraints, as 1 / (2 pi hertz) ** 2; 0 if it had none
+    is_measured: Flags  # `size` is up to date. Neither is saved.
+    size: Sizes
 
     shape_count: int
     owner: Rows  # by shape
@@ -163,7 +243,14 @@ class Bodies(Struct):
     touching: PairTable
     relayered: PairTable  # working memory for those whose layers have changed since
 
+    joint_count: int
+    next_joint_id: int
+    joints: JointRecords  # by rising id. Their bodies are alive.
+
     # What motion carries from step to step.
+    cached_count: int
+    cached: CachedContacts  # by rising key. Some may name removed bodies.
+    may_sleep: bool
     pressed_count: int
     pressed: Bits  # the sorted keys of the shapes that pressed on each other
     impulses: Impulses
@@ -245,6 +332,72 @@ def min_extent_of(bodies: Bodies, row: int) -> float:
     for shape in range(*shapes_of(bodies, row)):
         most = max(most, min_extent(shape_of(bodies, shape), bodies.vertices))
     return most
+
+
+@inline
+def _unplaced(bodies: Bodies, shape: int) -> Shape:
+    """A shape in its body's own frame."""
+    row = body_of(bodies, shape)
+    radius, kind = bodies.radius[row], bodies.kind[row]
+    if kind == CIRCLE:
+        return circle(0.0, 0.0, radius)
+    if kind == BOX:
+        return box(0.0, 0.0, radius, bodies.half_size[row, 0], bodies.half_size[row, 1], 1.0, 0.0)
+    first, corners = bodies.outline[uint64(shape), 0], bodies.outline[uint64(shape), 1]
+    return polygon(0.0, 0.0, radius, 1.0, 0.0, first, corners, bodies.vertices)
+
+
+@bare_kernel
+def _measure_size(bodies: Bodies, row: int) -> None:
+    """Mass lies evenly over a body's area, or along its lines if it has none."""
+    size, vertices, (first, stop) = bodies.size[row], bodies.vertices, shapes_of(bodies, row)
+
+    # Measure from a point of the body, in units of its size, so that nothing cancels or overflows.
+    shape = _unplaced(bodies, first)
+    x, y = corner(shape, 0, vertices) if shape.first >= 0 else (0.0, 0.0)
+    origin, unit, size.min_extent = (shape.x + x, shape.y + y), 1e-300, 0.0
+    for number in range(first, stop):
+        shape = _unplaced(bodies, number)
+        unit = max(unit, furthest_corner_distance(shape, origin[0], origin[1], vertices) + shape.radius)
+        size.min_extent = max(size.min_extent, min_extent(shape, vertices))
+
+    solid = wire = no_moments()
+    for number in range(first, stop):
+        solid = summed(solid, area_moments(_unplaced(bodies, number), origin, unit, vertices))
+        wire = summed(wire, outline_moments(_unplaced(bodies, number), origin, unit, vertices))
+    total, x, y, polar = solid if solid.total > 0 else wire
+    x, y, polar = (x / total, y / total, polar / total) if total > 0 else (0.0, 0.0, 0.0)
+    size.area, size.gyration = solid.total * unit * unit, max(polar - x * x - y * y, 0.0) * unit * unit
+
+    # A symmetric body turns about its position exactly.
+    x, y = origin[0] + x * unit, origin[1] + y * unit
+    size.center_x, size.center_y = x * (abs(x) > 1e-14 * unit), y * (abs(y) > 1e-14 * unit)
+    size.core_radius = 0.0
+    for number in range(first, stop):
+        reach = furthest_corner_distance(_unplaced(bodies, number), size.center_x, size.center_y, vertices)
+        size.core_radius = max(size.core_radius, reach)
+    bodies.is_measured[row] = True
+
+
+@inline
+def size_of(bodies: Bodies, row: int) -> Record:
+    if not bodies.is_measured[uint64(row)]:
+        _measure_size(bodies, int64(row))
+    return bodies.size[uint64(row)]
+
+
+@inline
+def inertia_of(bodies: Bodies, row: int) -> float:
+    """About the centre of mass. A point has none, and so does not turn."""
+    written, gyration = bodies.inertia[uint64(row)], size_of(bodies, row).gyration
+    return written if written > 0 else bodies.mass[uint64(row)] * gyration if gyration > 0 else 0.0
+
+
+@inline
+def center_offset(bodies: Bodies, row: int) -> tuple[float, float]:
+    """From a body's position to its centre of mass, as it now lies."""
+    size, row = size_of(bodies, row), uint64(row)
+    return rotated(size.center_x, size.center_y, bodies.rotation[row, 0], bodies.rotation[row, 1])
 
 
 @inline

@@ -56,6 +56,13 @@ OPTIONS = {
     "friction": Option(np.array(0.0), _as_sizes),
     "bullet": Option(np.array(False), as_flags),
     "one_way": Option(np.zeros(2), _as_side),
+    "rotates": Option(np.array(False), as_flags),
+    "angular_velocity": Option(np.array(0.0), as_floats),
+    "inertia": Option(np.array(0.0), _as_sizes),
+    "damping": Option(np.array(0.0), _as_sizes),
+    "angular_damping": Option(np.array(0.0), _as_sizes),
+    "rolling_resistance": Option(np.array(0.0), _as_sizes),
+    "surface_speed": Option(np.array(0.0), as_floats),
 }
 
 # The columns that only the world writes, and their defaults.
@@ -69,6 +76,13 @@ HIDDEN = {
     "stance": 0.0,
     "clear_of": 0,
     "checksum": 0,
+    "force": 0.0,
+    "torque": 0.0,
+    "asleep": False,
+    "is_written": True,
+    "rest": 0.0,
+    "compliance": 0.0,
+    "is_measured": False,
 }
 
 

@@ -79,6 +79,7 @@ class Store:
             most_corners=1,
             most_shapes=1,
             is_tidy=True,
+            may_sleep=True,
         )
         self.bodies.resize(1, *_BY_BODY)
         self.few_keys = np.empty(2048, np.uint64)  # for jobs too small to be worth the collector
@@ -156,7 +157,7 @@ class Store:
             raise ValueError(f"that would make {shapes:,} bodies; a world holds at most {MAX_BODIES:,}")
         if count > self._capacity:
             capacity, bodies.is_tidy = max(count, bodies.count * 3 // 2 + 16), False
-            bodies.resize(capacity, *OPTIONS, *HIDDEN, keep=bodies.count)
+            bodies.resize(capacity, *OPTIONS, *HIDDEN, "size", keep=bodies.count)
             bodies.resize(capacity + 1, "dynamic_rows", keep=bodies.dynamic_count)
             bodies.resize(capacity + 1, *_BY_BODY[1:], keep=bodies.is_padded * len(bodies.places))
             for name, column in list(self.own_columns.items()):
@@ -218,6 +219,10 @@ class Store:
         if name == "half_size":
             shapeless = (bodies.kind.take(rows) != BOX) & values.any(axis=1)
             refuse(shapeless, values, name, "only boxes have a half size, so write radius instead")
+        if name in OPTIONS:
+            bodies.is_written[rows] = True
+        if name in ("radius", "half_size"):
+            bodies.is_measured[rows] = False
         if name == "static":
             write_static(bodies, rows, np.array(values))
         elif name == "angle":
@@ -281,7 +286,7 @@ class Store:
             bodies.outline[:shapes, 1].max(initial=1),
             sizes.max(initial=1),
         )
-        bodies.is_regrouped = True
+        bodies.is_regrouped, bodies.is_measured[:count] = True, False
         for layer in (self.space.static, self.space.dynamic):
             layer.is_outdated, layer.layer_bits = True, ALL
 

@@ -16,7 +16,7 @@ from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints
 from mini2d._search.saving import migrated_arenas
 
-_HIDDEN_STATE = [name for name in HIDDEN if name not in ("id", "alive", "kind", "shapes")]
+_HIDDEN_STATE = [name for name in HIDDEN if name not in ("id", "alive", "kind", "shapes", "is_measured")]
 
 Edit = tuple[Ints, Ints, Bits]  # the places of the rows to drop, those to insert before, and the new words
 _NO_EDIT: Edit = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint64)

@@ -124,6 +124,13 @@ class World:
     friction = BuiltIn()
     bullet = BuiltIn()
     one_way = BuiltIn()
+    rotates = BuiltIn()
+    angular_velocity = BuiltIn()
+    inertia = BuiltIn()
+    damping = BuiltIn()
+    angular_damping = BuiltIn()
+    rolling_resistance = BuiltIn()
+    surface_speed = BuiltIn()
 
     def __init__(self, gravity: ArrayLike = (0, 0), cell_size: float | None = None) -> None:
         self._lock = (
