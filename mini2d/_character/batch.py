@@ -158,6 +158,7 @@ def _finish(bodies: Bodies, batch: Batch) -> bool:
                 y - position[row, 1],
             )
             bodies.floor[row], bodies.clear_of[row] = report[floors + place], batch.clearances[place]
+            bodies.is_character[row] = True
             store(bodies.stance, 4 * row, pack(box_at(batch.stances, place)))
         position[row, 0], position[row, 1] = x, y
         note_change(bodies, row, bodies.mover_count)

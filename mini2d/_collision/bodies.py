@@ -38,6 +38,10 @@ Spans = Annotated[Array, Layout(np.int64, (2,))]  # a first row and a count
 Impulses = Annotated[Array, Layout(np.float64, (3,))]
 PairTable = Annotated[Array, Layout(np.int64, (4,))]  # the ids a and b, and the bits of their layers
 
+KEPT_HITS = 4  # of a character's last slide
+HitIds = Annotated[Array, Layout(np.int64, (KEPT_HITS,))]
+HitShapes = Annotated[Array, Layout(np.int32, (KEPT_HITS,))]
+
 # A body in flight. At the share t of a step, it is `offset + t * d` from where the world has it.
 MOVER = np.dtype(
     [
@@ -201,6 +205,13 @@ class Bodies(Struct):
     floor: Ints  # the id that a character stands on, or -1
     stance: Boxes  # where it and that floor were
     clear_of: Bits  # the layers whose one-way bodies its last slide left it outside
+    is_character: Flags  # `move_and_slide` has moved it
+    floor_rotation: Vectors  # of its floor at that time, or zero if that is not known
+    floor_normal: Vectors
+    time_since_slide: Floats  # that steps have taken
+    platform_push: Vectors  # what it owes to platforms that have run into it since
+    hit_ids: HitIds  # its floor, if it has one, and the last other solids that it met, or -1
+    hit_shapes: HitShapes  # which shape of each, counted within the body
     checksum: Bits  # of its position and mask, as the last step left them
     force: Vectors  # on its centre of mass, for the next step
     torque: Floats
@@ -236,6 +247,8 @@ class Bodies(Struct):
     mover_rows: Rows
     places: Rows  # by row: where in `movers` it may be
     is_padded: bool  # the dynamic layer has the movers' paddings
+
+    may_have_characters: bool
 
     contacts: ContactRecords  # working memory
     touching_count: int

@@ -65,6 +65,16 @@ OPTIONS = {
     "surface_speed": Option(np.array(0.0), as_floats),
 }
 
+# What a character remembers of its last slide, beside `floor`, `stance` and `clear_of`, and the defaults.
+SLIDE_MEMORY = {
+    "floor_rotation": 0.0,
+    "floor_normal": 0.0,
+    "time_since_slide": 0.0,
+    "platform_push": 0.0,
+    "hit_ids": -1,
+    "hit_shapes": 0,
+}
+
 # The columns that only the world writes, and their defaults.
 HIDDEN = {
     "id": -1,
@@ -75,6 +85,8 @@ HIDDEN = {
     "floor": -1,
     "stance": 0.0,
     "clear_of": 0,
+    "is_character": False,
+    **SLIDE_MEMORY,
     "checksum": 0,
     "force": 0.0,
     "torque": 0.0,

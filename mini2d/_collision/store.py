@@ -287,6 +287,7 @@ class Store:
             sizes.max(initial=1),
         )
         bodies.is_regrouped, bodies.is_measured[:count] = True, False
+        bodies.may_have_characters = True
         for layer in (self.space.static, self.space.dynamic):
             layer.is_outdated, layer.layer_bits = True, ALL
 

@@ -40,6 +40,8 @@ class Hits:
         Query `i` owns places `offsets[i]` to `offsets[i + 1]` of the arrays that follow.
     indices : (m,) int64
         Rows of the points, or ids in an index or a world.
+    normals : (m, 2) float64 or None
+        In `Slide.hits`, unit vectors out of the bodies. Other hits have none.
 
     Examples
     --------
@@ -52,6 +54,8 @@ class Hits:
     >>> hits.argmax([0.2, 0.7, 0.9]).tolist()
     [1, -1]
     """
+
+    normals: Floats | None = None
 
     def __init__(
         self,
@@ -258,7 +262,9 @@ def _taken(array: Floats | None, places: Ints) -> Floats | None:
 def _rearranged(hits: Hits, places: Ints, offsets: Ints) -> Hits:
     vectors = hits._vectors if callable(hits._vectors) else _taken(hits._vectors, places)
     distances = _taken(hits._distances, places)
-    return Hits(offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
+    result = Hits(offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
+    result.normals = _taken(hits.normals, places)
+    return result
 
 
 def sorted_hits(hits: Hits) -> Hits:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._collision.columns import HIDDEN
+from mini2d._collision.bodies import Bodies
+from mini2d._collision.columns import HIDDEN, SLIDE_MEMORY
 from mini2d._collision.edits import BOUNDS, write_words
 from mini2d._collision.memory import digest_shapes, owned_pairs, place_pairs, replace_pairs
 from mini2d._collision.store import Store
@@ -17,6 +18,7 @@ from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints
 from mini2d._search.saving import migrated_arenas
 
 _HIDDEN_STATE = [name for name in HIDDEN if name not in ("id", "alive", "kind", "shapes", "is_measured")]
+_LINKED = "floor", "hit_ids"  # the columns that hold ids
 
 Edit = tuple[Ints, Ints, Bits]  # the places of the rows to drop, those to insert before, and the new words
 _NO_EDIT: Edit = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint64)
@@ -27,7 +29,7 @@ _FORMAT = 2
 _PICKLED = (
     "ids",
     "digests",  # of each body's kind and outlines
-    "columns",  # by name; `floor` holds links
+    "columns",  # by name; those in `_LINKED` hold links
     "touching",  # pairs of links,
     "layers",  # and the layers that they began with
     "pressed",  # pairs of links,
@@ -56,7 +58,8 @@ class Snapshot:
         owners = bodies.owner.take(shapes)
         self._pressed, self._pieces = chosen.links(bodies.id.take(owners)), shapes - bodies.shapes[owners, 0]
         self._impulses = bodies.impulses.take(places, axis=0)
-        self._columns["floor"] = chosen.links(self._columns["floor"])
+        for name in _LINKED:
+            self._columns[name] = chosen.links(self._columns[name])
         self._clock = (bodies.last_dt, bodies.spare_time) if chosen.are_all_that_move(store) else None
 
     @property
@@ -75,12 +78,24 @@ class Snapshot:
         vars(self).update({f"_{name}": state[name] for name in _PICKLED})
         if state["format"] < 2:
             self._columns = self._columns | {"arena": migrated_arenas(self._columns["arena"])}
+        if "is_character" not in self._columns:
+            self._columns = self._columns | _first_slide_memory(self._columns)
 
     def __len__(self) -> int:
         return self._ids.size
 
     def __repr__(self) -> str:
         return f"Snapshot({len(self):,} bodies, {len(self._touching):,} contacts)"
+
+
+def _first_slide_memory(columns: dict[str, Array]) -> dict[str, Array]:
+    """What a snapshot of format 1 lacks: its characters knew only their floors."""
+    is_character = (columns["floor"] != -1) | (columns["clear_of"] != 0)
+    memory = {"is_character": is_character}
+    for name, default in SLIDE_MEMORY.items():
+        layout = Bodies.layouts[name]
+        memory[name] = np.full((len(is_character), *layout.row), default, layout.dtype)
+    return memory
 
 
 class _Chosen(NamedTuple):
@@ -250,9 +265,11 @@ def restore_snapshot(store: Store, saved: Snapshot, ids: ArrayLike | None) -> Co
     )
     if copies.is_clone:
         del columns["arena"]
-    if (columns["floor"] != -1).any():
-        floors = copies.follow(saved._columns["floor"], np.arange(len(saved))).reshape(-1)
-        columns["floor"] = np.where(floors >= 0, bodies.id.take(floors), -1)
+    for name in _LINKED:
+        if ((links := saved._columns[name]) != -1).any():
+            holders = np.indices(links.shape)[0]
+            others = copies.follow(links, holders).reshape(columns[name].shape)
+            columns[name] = np.where(others >= 0, bodies.id.take(others), -1)
 
     touching, (pressed, impulses) = _touching_edit(copies, saved), _pressed_edit(copies, saved)
     events = _events(touching[2].view(np.int64).reshape(-1, 4), bodies.touching.take(touching[0], axis=0))
@@ -263,6 +280,7 @@ def restore_snapshot(store: Store, saved: Snapshot, ids: ArrayLike | None) -> Co
     clock = saved._clock if saved._clock and copies.chosen.are_all_that_move(store) else None
     replace_pairs(bodies, _NO_EDIT, _NO_EDIT, impulses[:0])  # or Ctrl-C could find it compiling, halfway
 
+    bodies.may_have_characters = True
     _write_columns(store, rows.reshape(-1), columns)
     if clock:
         bodies.last_dt, bodies.spare_time = clock

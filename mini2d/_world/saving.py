@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mini2d._collision.columns import OPTIONS, Option, user_option
+from mini2d._collision.columns import OPTIONS, SLIDE_MEMORY, Option, user_option
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import MAX_VERTICES, next_corners, spanned
 from mini2d._geometry.shape import BOX, POLYGON
@@ -36,7 +36,7 @@ _MOTION: dict[str, tuple[Any, tuple[int | None, ...]]] = {
 def to_arrays(store: Store, gravity: Floats) -> Arrays:
     store = store.compacted()
     bodies, names = store.bodies, [name for name in store.options if name not in OPTIONS]
-    riders = np.flatnonzero((store.hidden("floor") >= 0) | (store.hidden("clear_of") != 0))
+    riders = np.flatnonzero(store.hidden("is_character"))
     return {
         "format": np.array(FORMAT),
         "version": np.array(VERSION, np.int64),
@@ -60,6 +60,7 @@ def to_arrays(store: Store, gravity: Floats) -> Arrays:
         "motion/riders": np.column_stack([bodies.id[riders], bodies.floor[riders]]),
         "motion/stances": bodies.stance[riders],
         "motion/clearances": bodies.clear_of[riders],
+        **{f"character/{name}": store.hidden(name)[riders] for name in SLIDE_MEMORY},
     }
 
 
@@ -217,6 +218,19 @@ def _fill_motion(store: Store, arrays: Arrays) -> None:
         if len(motion["clearances"]) != len(rows):
             raise ValueError("motion/riders and motion/clearances differ in length")
         bodies.clear_of[rows[rows >= 0]] = motion["clearances"][rows >= 0]
+    _fill_slide_memory(store, arrays, rows)
+
+
+def _fill_slide_memory(store: Store, arrays: Arrays, rows: Ints) -> None:
+    """`rows` are those of `motion/riders`, or -1. Versions 1 and 2 have none of these arrays."""
+    is_alive = rows >= 0
+    store.bodies.is_character[rows[is_alive]] = True
+    for name in SLIDE_MEMORY:
+        key, column = f"character/{name}", store.hidden(name)
+        if key in arrays:
+            values = _take(arrays, key, column.dtype, (len(rows), *column.shape[1:]))
+            refuse(~np.isfinite(values), values, key, "it must be finite")
+            column[rows[is_alive]] = values[is_alive]
 
 
 def _are_sorted_pairs(pairs: Ints) -> bool:
