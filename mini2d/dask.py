@@ -3,20 +3,18 @@
 They need the `dask` extra, and run on Dask's current scheduler: `Client()` locally, or `Client(address)`.
 """
 
-import functools
 from typing import Any
 
-import numpy as np
+from numpy.typing import ArrayLike
 
+from mini2d._dask.arenas import read_arenas
+from mini2d._dask.searches import BoxSearch, PointSearch
 from mini2d._dask.shuffle import lazy_pairs
 from mini2d._dask.sources import read_source
 from mini2d._inputs.arrays import as_boxes, as_count, as_points, as_real
 from mini2d._runtime.errors import MAX_PAIRS, import_extra
-from mini2d._runtime.types import ARENA_0, Bytes, Floats, Ints
-from mini2d._search import neighbors
-from mini2d._search.arenas import marked_work
-from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.points.metric import widened
+from mini2d._search.arenas import check_both_sets, check_one_set
+from mini2d._search.neighbors import as_period
 
 __all__ = ["overlap_pairs", "radius_pairs"]
 
@@ -27,23 +25,14 @@ def _as_sizes(rows_per_part: int, max_pairs: int) -> tuple[int, int]:
     return as_count(rows_per_part, "rows_per_part", 1), as_count(max_pairs, "max_pairs")
 
 
-def _overlaps_in_part(max_pairs: int, boxes: Floats, marks: Bytes) -> Ints:
-    return collect_pairs(*marked_work(boxes, marks, ARENA_0), max_pairs, False)
-
-
-def _neighbors_in_part(radius: float, max_pairs: int, points: Floats, marks: Bytes) -> Ints:
-    pairs = neighbors.radius_pairs(points, radius, max_pairs=max_pairs)
-    both = marks.take(pairs)
-    return pairs.compress(both[:, 0] & both[:, 1] == 0, axis=0)
-
-
-def _squares(radius: float, points: Floats) -> Floats:
-    """A square from each point up. Those of two points within `radius` overlap."""
-    return np.hstack([points, points + widened(radius)])
-
-
 def overlap_pairs(
-    boxes: Any, others: Any = None, *, rows_per_part: int = 500_000, max_pairs: int = MAX_PAIRS
+    boxes: Any,
+    others: Any = None,
+    *,
+    rows_per_part: int = 500_000,
+    max_pairs: int = MAX_PAIRS,
+    arena: Any = None,
+    other_arena: Any = None,
 ) -> Any:
     """Every pair of boxes that overlap or touch, each once, as a lazy Dask array.
 
@@ -59,6 +48,8 @@ def overlap_pairs(
         About how many rows one task searches. The result has a chunk for each part.
     max_pairs : int
         A part with more pairs raises `TooManyPairs`. The whole result has no limit.
+    arena, other_arena : label, or (n,) and (k,) Dask array, Dask Series or array_like, optional
+        The frame, image or world of each of `boxes` and of `others`, as in `mini2d.overlap_pairs`.
 
     Returns
     -------
@@ -72,18 +63,32 @@ def overlap_pairs(
     [[0, 2]]
     """
     rows_per_part, max_pairs = _as_sizes(rows_per_part, max_pairs)
-    sources = [read_source(boxes, "boxes", as_boxes)]
-    if others is not None:
-        sources.append(read_source(others, "others", as_boxes))
-    return lazy_pairs(sources, np.asarray, functools.partial(_overlaps_in_part, max_pairs), rows_per_part)
+    if others is None:
+        check_one_set(other_arena, "other_arena", "others")
+        sets, labels = {"boxes": boxes}, {"arena": arena}
+    else:
+        check_both_sets(arena, other_arena, "other_arena")
+        sets, labels = {"boxes": boxes, "others": others}, {"arena": arena, "other_arena": other_arena}
+    sources = [read_source(value, name, as_boxes) for name, value in sets.items()]
+    arenas = [] if any(value is None for value in labels.values()) else read_arenas(labels, sources)
+    return lazy_pairs(
+        sources, arenas, BoxSearch(max_pairs), rows_per_part, [boxes, others, arena, other_arena]
+    )
 
 
 def radius_pairs(
-    points: Any, radius: float, *, rows_per_part: int = 500_000, max_pairs: int = MAX_PAIRS
+    points: Any,
+    radius: float,
+    *,
+    rows_per_part: int = 500_000,
+    max_pairs: int = MAX_PAIRS,
+    period: ArrayLike | None = None,
+    arena: Any = None,
 ) -> Any:
     """Every pair of `(n, 2)` points within `radius` of each other, once, as a lazy Dask array.
 
-    The input, the other arguments and the result are as for `overlap_pairs`.
+    `period` wraps the world, as in `mini2d.radius_pairs`. The input, the other arguments and the result are
+    as for `overlap_pairs`.
 
     Examples
     --------
@@ -91,9 +96,8 @@ def radius_pairs(
     >>> radius_pairs(da.from_array([[0, 0], [19, 0], [3, 4]], chunks=(2, 2)), 5).compute().tolist()
     [[0, 2]]
     """
-    (rows_per_part, max_pairs), radius = _as_sizes(rows_per_part, max_pairs), as_real(radius, "radius", 0)
-    bounds, search = (
-        functools.partial(_squares, radius),
-        functools.partial(_neighbors_in_part, radius, max_pairs),
-    )
-    return lazy_pairs([read_source(points, "points", as_points)], bounds, search, rows_per_part)
+    rows_per_part, max_pairs = _as_sizes(rows_per_part, max_pairs)
+    search = PointSearch(as_real(radius, "radius", 0), as_period(period), max_pairs)
+    sources = [read_source(points, "points", as_points)]
+    arenas = [] if arena is None else read_arenas({"arena": arena}, sources)
+    return lazy_pairs(sources, arenas, search, rows_per_part, [points, arena])

@@ -1,7 +1,7 @@
-"""A k-d partition of the plane into half-open cells, whose rows are searched one part at a time.
+"""A k-d partition into half-open cells, whose rows are searched one part at a time.
 
-A pair belongs to the cell that holds the low corner of its overlap. That is the only cell in which the two
-boxes are not both copies along one axis, so any cuts give an exact answer. The sample only evens the load.
+An extent is a row's low corner and then its high one, along x, y and perhaps the arenas. The cuts come from a
+sample, and only even the load.
 """
 
 import math
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mini2d._runtime.types import Bytes, Flags, Floats, Ints
-from mini2d._search.arenas import COPY_X, COPY_Y
+from mini2d._runtime.limits import ANY_ARENA
+from mini2d._runtime.types import Flags, Floats, Ints
 
 _MOST_COPIES = 4  # that a cut may make for each row by which it shrinks the cell
 
@@ -34,17 +34,18 @@ class Cell(NamedTuple):
 
 class Partition(NamedTuple):
     nodes: dict[int, Cut | Cell]  # the root is 0
-    corners: Floats  # the low corner of each part's cell
+    cells: Floats  # the extent of each part's cell
 
-    def route(self, boxes: Floats, is_second: bool) -> Iterator[tuple[int, Ints]]:
-        """Each part that some of `boxes` go to, and their rows in rising order."""
-        sides, pending = np.ascontiguousarray(boxes.T), [(0, np.arange(len(boxes)))]
+    def route(self, extents: Floats, is_second: bool) -> Iterator[tuple[int, Ints]]:
+        """Each part that some of `extents` go to, and their rows in rising order."""
+        lows, highs = np.split(np.ascontiguousarray(extents.T), 2)
+        pending = [(0, np.arange(len(extents)))] if len(extents) else []
         while pending:
             number, rows = pending.pop()
             node = self.nodes[number]
             if isinstance(node, Cut):
-                below = rows.compress(sides[node.axis].take(rows) < node.at)
-                above = rows.compress(sides[node.axis + 2].take(rows) >= node.at)
+                below = rows.compress(lows[node.axis].take(rows) < node.at)
+                above = rows.compress(highs[node.axis].take(rows) >= node.at)
                 pending += [(node.below + side, own) for side, own in enumerate((below, above)) if len(own)]
             elif node.deals_second == is_second:
                 shares = zip(node.parts, np.array_split(rows, len(node.parts)), strict=True)
@@ -52,10 +53,13 @@ class Partition(NamedTuple):
             else:
                 yield from ((part, rows) for part in node.parts)
 
-    def marks(self, part: int, rows: Floats) -> Bytes:
-        """The axes along which each box or point of a part starts before its cell."""
-        x, y = self.corners[part]
-        return (rows[:, 0] < x) * np.uint8(COPY_X) | (rows[:, 1] < y) * np.uint8(COPY_Y)
+
+def extents_of(boxes: Floats, arenas: Ints | None) -> Floats:
+    """Boxes, with arenas as a third axis, which `ANY_ARENA` spans. Rounding only puts more rows together."""
+    if arenas is None:
+        return boxes
+    first, last = (np.where(arenas == ANY_ARENA, end, arenas) for end in (-math.inf, math.inf))
+    return np.column_stack([boxes[:, :2], first, boxes[:, 2:], last])
 
 
 def _weight_under(sides: Floats, weights: Floats, cuts: Floats) -> Floats:
@@ -63,13 +67,13 @@ def _weight_under(sides: Floats, weights: Floats, cuts: Floats) -> Floats:
     return np.append(0, weights[order].cumsum())[sides[order].searchsorted(cuts)]
 
 
-def _best_cut(boxes: Floats, weights: Floats, share: float) -> tuple[int, float] | None:
-    """The axis and place of a cut that leaves about `share` of the load below it and copies few boxes."""
+def _best_cut(extents: Floats, weights: Floats, share: float) -> tuple[int, float] | None:
+    """The axis and place of a cut that leaves about `share` of the load below it and copies few rows."""
     load, best, least = weights.sum(), None, math.inf
-    for axis in range(2):
-        cuts = np.unique(boxes[:, axis])
-        below = _weight_under(boxes[:, axis], weights, cuts)
-        above = load - _weight_under(boxes[:, axis + 2], weights, cuts)
+    for axis, (lows, highs) in enumerate(zip(*np.split(extents.T, 2), strict=True)):
+        cuts = np.unique(lows)
+        below = _weight_under(lows, weights, cuts)
+        above = load - _weight_under(highs, weights, cuts)
         copies, shrinks_by = below + above - load, load - np.maximum(below, above)
         costs = np.maximum(below / share, above / (1 - share)) + copies
         costs[(shrinks_by < 0.5) | (copies > _MOST_COPIES * shrinks_by)] = math.inf
@@ -79,25 +83,27 @@ def _best_cut(boxes: Floats, weights: Floats, share: float) -> tuple[int, float]
 
 
 def partition_of(sample: Floats, weights: Floats, is_second: Flags, rows_per_part: int) -> Partition:
-    """Cells of about `rows_per_part` boxes, from a sample in which each box stands for `weights` of them."""
+    """Cells of about `rows_per_part` rows, from a sample of extents that each stand for `weights` of them."""
     nodes: dict[int, Cut | Cell] = {}
-    corners: list[tuple[float, float]] = []
-    pending, unused = [(0, np.arange(len(sample)), (-math.inf, -math.inf))], 1
+    cells: list[Floats] = []
+    axes = sample.shape[1] // 2
+    pending, unused = [(0, np.arange(len(sample)), np.repeat([-math.inf, math.inf], axes))], 1
     while pending:
-        number, rows, corner = pending.pop()
-        boxes, load = sample[rows], weights[rows].sum()
+        number, rows, cell = pending.pop()
+        extents, load = sample[rows], weights[rows].sum()
         parts = max(round(load / rows_per_part), 1)
-        if parts > 1 and (cut := _best_cut(boxes, weights[rows], parts // 2 / parts)):
+        if parts > 1 and (cut := _best_cut(extents, weights[rows], parts // 2 / parts)):
             axis, at = cut
             nodes[number] = Cut(axis, at, unused)
-            pending.append(
-                (unused + 1, rows[boxes[:, axis + 2] >= at], (corner[0], at) if axis else (at, corner[1]))
-            )
-            pending.append((unused, rows[boxes[:, axis] < at], corner))
+            cell_below, cell_above = cell.copy(), cell.copy()
+            cell_below[axes + axis] = min(at, cell[axes + axis])
+            cell_above[axis] = max(at, cell[axis])
+            pending.append((unused + 1, rows[extents[:, axes + axis] >= at], cell_above))
+            pending.append((unused, rows[extents[:, axis] < at], cell_below))
             unused += 2
         else:
             parts = parts if is_second.any() else 1
             deals_second = bool(2 * weights[rows] @ is_second[rows] > load)
-            nodes[number] = Cell(range(len(corners), len(corners) + parts), deals_second)
-            corners += [corner] * parts
-    return Partition(nodes, np.array(corners))
+            nodes[number] = Cell(range(len(cells), len(cells) + parts), deals_second)
+            cells += [cell] * parts
+    return Partition(nodes, np.array(cells))

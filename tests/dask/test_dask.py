@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 import mini2d
 from mini2d._dask import shuffle
-from mini2d._dask.partition import partition_of
+from mini2d._dask.partition import extents_of, partition_of
 
 seeds = st.integers(0, 2**32)
 
@@ -32,7 +32,7 @@ def assert_same(lazy, expected):
 
 
 def in_chunks(rows, count=4):
-    return da.from_array(rows, chunks=(max(len(rows) // count, 1), -1))
+    return da.from_array(rows, chunks=(max(len(rows) // count, 1), *rows.shape[1:]))
 
 
 def hard_boxes(rng, count):
@@ -66,6 +66,91 @@ def test_hard_scenes_match_one_machine(seed, job):
             assert_same(lazy, mini2d.overlap_pairs(boxes, others, sort=True))
 
 
+def some_arenas(rng, count):
+    """Few or many frames, some of them `ANY_ARENA`."""
+    frames = rng.integers(-1, rng.choice([1, 3, 40]), count) * rng.choice([1, 2**55 + 1])
+    frames[rng.random(count) < rng.choice([0, 0.1])] = mini2d.ANY_ARENA
+    return frames
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(seeds, st.sampled_from(["one set", "two sets", "radius", "radius"]))
+def test_arenas_and_periods_match_one_machine(seed, job):
+    rng = np.random.default_rng(seed)
+    boxes, others = hard_boxes(rng, 200), hard_boxes(rng, 90)
+    arena, other_arena = some_arenas(rng, 200), some_arenas(rng, 90)
+    given = in_chunks(arena, rng.choice([4, 4, 3]))
+    with dask.config.set(scheduler="sync"), mock.patch.object(shuffle, "_ROUTED_AT_ONCE", 30):
+        if job == "radius":
+            points, radius = (
+                np.round(rng.uniform(-9, 19, (200, 2)), rng.choice([0, 1, 9])),
+                rng.choice([0, 1, 1, 6]),
+            )
+            period = [None, 10, (7.3, np.inf), (np.inf, 2)][rng.integers(4)]
+            arena, given = (arena, given) if rng.random() < 0.5 else (None, None)
+            lazy = mini2d.dask.radius_pairs(
+                in_chunks(points), radius, period=period, arena=given, rows_per_part=25
+            )
+            assert_same(lazy, mini2d.radius_pairs(points, radius, period=period, arena=arena, sort=True))
+        else:
+            others, other_arena = (others, other_arena) if job == "two sets" else (None, None)
+            lazy = mini2d.dask.overlap_pairs(
+                in_chunks(boxes), others, arena=given, other_arena=other_arena, rows_per_part=40
+            )
+            assert_same(
+                lazy, mini2d.overlap_pairs(boxes, others, arena=arena, other_arena=other_arena, sort=True)
+            )
+
+
+def test_labels_of_a_table_are_numbered_alike_in_all_chunks():
+    rng = np.random.default_rng(0)
+    frames, points = rng.integers(0, 30, 300), rng.random((300, 2))
+    table = pd.DataFrame({"x": points[:, 0], "y": points[:, 1], "time": frames / 2})
+    table = table.assign(name=[f"{frame}.png" for frame in frames], when=pd.to_datetime(frames, unit="s"))
+    lazy_table, expected = dd.from_pandas(table, 3), mini2d.radius_pairs(points, 0.2, arena=frames, sort=True)
+    in_other_chunks = dd.from_pandas(table["name"].astype("category"), 5)
+    for arena in lazy_table["time"], lazy_table["name"], lazy_table["when"], in_other_chunks, table["name"]:
+        assert_same(
+            mini2d.dask.radius_pairs(lazy_table[["x", "y"]], 0.2, arena=arena, rows_per_part=100), expected
+        )
+    lazy = mini2d.dask.overlap_pairs(points, [0, 0, 1, 1], arena=lazy_table["name"], other_arena="7.png")
+    assert_same(lazy, np.argwhere(frames[:, None] == 7))
+
+
+def test_frames_of_one_small_room_are_cut_apart():
+    room, frames = np.tile([0.0, 0, 1, 1], (8000, 1)), np.arange(8000) // 10
+    partition = partition_of(extents_of(room, frames), np.ones(8000), np.zeros(8000, bool), 500)
+    assert [len(rows) for _, rows in partition.route(extents_of(room, frames), False)] == [500] * 16
+
+
+def test_bad_arenas_are_named():
+    points, labels = da.zeros((8, 2), chunks=4), np.arange(8.0)
+    with pytest.raises(ValueError, match="arena is given without other_arena"):
+        mini2d.dask.overlap_pairs(points, points, arena=labels)
+    for short in labels[:7], da.from_array(labels[:7], 4):
+        with pytest.raises(ValueError, match=r"arena has shape \(7,\)"):
+            mini2d.dask.radius_pairs(points, 1, arena=short)
+    labels[6] = np.nan
+    with pytest.raises(ValueError, match="arena row 6 is missing"):
+        mini2d.dask.radius_pairs(points, 1, arena=da.from_array(labels, 4))
+
+
+def test_input_that_changes_between_readings_is_refused():
+    rng = np.random.default_rng(0)
+    points = da.from_delayed(dask.delayed(lambda: rng.random((50, 2)))(), (50, 2), float)
+    with pytest.raises(RuntimeError, match="points changed between two readings"):
+        mini2d.dask.radius_pairs(points, 0.1).compute()
+
+
+def test_no_shuffle_goes_through_the_disk_of_one_machine(tmp_path):
+    table = dd.from_pandas(pd.DataFrame(np.random.default_rng(0).random((400, 2)), columns=["x", "y"]), 4)
+    with dask.config.set(temporary_directory=str(tmp_path)):
+        lazy = mini2d.dask.radius_pairs(table.sort_values("x"), 0.05, rows_per_part=100)
+        assert not any("partd" in str(key) for key in lazy.__dask_graph__())
+        assert len(lazy.compute()) == len(mini2d.radius_pairs(table.compute(), 0.05))
+    assert not list(tmp_path.iterdir())
+
+
 @given(seeds)
 def test_a_pair_is_new_in_exactly_one_part_whatever_the_sample(seed):
     rng = np.random.default_rng(seed)
@@ -73,8 +158,8 @@ def test_a_pair_is_new_in_exactly_one_part_whatever_the_sample(seed):
     partition, found = partition_of(sample, np.ones(60), np.zeros(60, bool), 4), np.zeros((100, 100), int)
     touch = ((boxes[:, None, :2] <= boxes[:, 2:]) & (boxes[:, None, 2:] >= boxes[:, :2])).all(2)
     for part, rows in partition.route(boxes, False):
-        marks = partition.marks(part, boxes[rows])
-        found[np.ix_(rows, rows)] += marks[:, None] & marks == 0
+        is_copy = boxes[rows, :2] < partition.cells[part, :2]
+        found[np.ix_(rows, rows)] += ~(is_copy[:, None] & is_copy).any(2)
     assert np.all(found[touch] == 1)
 
 
@@ -153,6 +238,16 @@ class TestOnACluster:
         assert_same(lazy, mini2d.radius_pairs(points, 0.1, sort=True))
         lazy = mini2d.dask.overlap_pairs(in_chunks(features), in_chunks(points), rows_per_part=9000)
         assert_same(lazy, mini2d.overlap_pairs(features, points, sort=True))
+
+    def test_a_graph_runs_on_any_scheduler_whenever_it_was_built(self):
+        boxes = mini2d.scenes.uniform(3000)
+        expected = mini2d.overlap_pairs(boxes, sort=True)
+        with_client = mini2d.dask.overlap_pairs(in_chunks(boxes), rows_per_part=500)
+        with dask.config.set(scheduler="threads"):
+            with mock.patch("distributed.default_client", side_effect=ValueError):
+                without = mini2d.dask.overlap_pairs(in_chunks(boxes), rows_per_part=500)
+            assert_same(with_client, expected)
+        assert_same(without, expected)
 
     def test_an_error_names_the_first_bad_row_of_the_whole(self):
         boxes = mini2d.scenes.uniform(1000)
