@@ -2,10 +2,12 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mini2d._runtime.types import Floats, Ints
+    from mini2d._runtime.types import Floats
+    from mini2d.io._request import Table
 
 
 def add_table_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
@@ -17,23 +19,22 @@ def add_table_arguments(parser: argparse.ArgumentParser, optional: bool = False)
         help="boxes or points as .npy, .npz or delimited text; - is standard input",
     )
     parser.add_argument(
-        "--columns", metavar="NAMES", help="names for the file's columns, in order, such as id,x,y,w,h"
+        "--columns",
+        metavar="NAMES",
+        help="names for the columns in order, as in id,x,y,w,h, or picks, as in x=head_x,y=head_y",
     )
     parser.add_argument(
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the text leaves it open"
     )
 
 
-def read_groups(args: argparse.Namespace, by: str | None) -> tuple["Floats", "Ints | None"]:
-    """The boxes or points, and each row's group if the column `by` makes any."""
-    from mini2d.io._tables import reader
+def read_with_labels(args: argparse.Namespace, labels: Sequence[str]) -> "Table":
+    """The boxes or points, and the columns that have these names."""
+    from mini2d.io import _request, _tables
 
     source = sys.stdin.buffer if args.file == "-" else args.file
-    table = reader.read_table(source, args.columns, args.decimal, by)
-    if table.doubt:
-        print("mini2d: warning:", table.doubt, file=sys.stderr)
-    return table.boxes, table.groups
+    return _tables.read_table(source, _request.Request(args.columns, args.decimal, labels))
 
 
 def read_table(args: argparse.Namespace) -> "Floats":
-    return read_groups(args, None)[0]
+    return read_with_labels(args, ()).boxes

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mini2d._inputs.arrays import check_reals, real_array
-from mini2d._inputs.values import as_flags, as_floats, as_layers, as_whole, refuse
+from mini2d._inputs.values import as_flags, as_floats, as_layers, as_whole, as_xy, refuse
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 
@@ -31,7 +31,7 @@ def _as_mass(value: Any, name: str) -> Floats:
 
 def _as_side(value: Any, name: str) -> Floats:
     """As a number, True would be the side (1, 1)."""
-    side = as_floats(value, name)
+    side = as_xy(value, name)
     if side.any() and np.asarray(value).dtype.kind == "b":
         raise TypeError(f"{name} holds True; give the normal of the solid side, such as (0, 1)")
     return side
@@ -40,16 +40,16 @@ def _as_side(value: Any, name: str) -> Floats:
 _as_sizes = partial(as_floats, minimum=0.0)
 
 OPTIONS = {
-    "position": Option(np.zeros(2), as_floats),
+    "position": Option(np.zeros(2), as_xy),
     "radius": Option(np.array(0.0), _as_sizes),
-    "half_size": Option(np.zeros(2), _as_sizes),
+    "half_size": Option(np.zeros(2), partial(as_xy, minimum=0.0)),
     "angle": Option(np.array(0.0), as_floats),
     "static": Option(np.array(False), as_flags),
     "trigger": Option(np.array(False), as_flags),
     "layer": Option(np.array(1, np.uint64), as_layers),
     "mask": Option(np.array(ALL, np.uint64), as_layers),
     "arena": Option(np.array(0, np.int64), as_whole),
-    "velocity": Option(np.zeros(2), as_floats),
+    "velocity": Option(np.zeros(2), as_xy),
     "mass": Option(np.array(1.0), _as_mass),
     "gravity_scale": Option(np.array(1.0), as_floats),
     "restitution": Option(np.array(0.0), _as_sizes),

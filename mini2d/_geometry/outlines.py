@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mini2d._geometry.hull import MAX_VERTICES, convex_cores
-from mini2d._inputs.arrays import as_points, check_reals, is_plain_pair, real_array
+from mini2d._inputs.arrays import as_points, check_reals, coordinate_array, is_plain_pair
 from mini2d._runtime.types import Flags, Floats, Ints
 
 _OBJECT = np.dtype(object)
@@ -29,7 +29,7 @@ def _flattened(vertices: Any, name: str) -> tuple[Floats, Ints]:
     if _is_ragged(vertices):
         outlines = [as_points(outline, f"{name}[{index}]") for index, outline in enumerate(vertices)]
         return np.concatenate(outlines), np.array([len(outline) for outline in outlines], np.int64)
-    array = real_array(vertices, name)
+    array = coordinate_array(vertices, name)
     if array.shape == (0,):
         array = array.reshape(0, 1, 2)
     if array.ndim not in (2, 3) or array.shape[-1] != 2:

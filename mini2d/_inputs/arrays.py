@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mini2d._inputs.named import read_by_names
+from mini2d._inputs.messages import refuse_geometry
+from mini2d._inputs.tables import PLAIN_NUMBERS, read_by_names
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.limits import ALL, MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Bits, Floats, Ints
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, prefetch, shuffle, splat
-
-PLAIN_NUMBERS = frozenset([float, int, np.float64])
 
 _CHECKED_AT_ONCE = 200_000
 _FLOAT = np.dtype(np.float64)
@@ -55,6 +54,8 @@ def real_array(value: ArrayLike, name: str) -> Floats:
             return _plain(array, _FLOAT)
     for index, item in np.ndenumerate(array):
         _refuse_missing(item, name, index)
+        if hasattr(item, "geom_type"):
+            refuse_geometry(name)
         if (
             array.dtype.kind != "O"
             or isinstance(item, str | bytes | complex)
@@ -66,6 +67,13 @@ def real_array(value: ArrayLike, name: str) -> Floats:
         if isinstance(item, int) and abs(item) > MAX_COORDINATE:
             raise ValueError(f"{_place(name, index)} is beyond {MAX_COORDINATE:g}; use smaller units")
     return _plain(array, _FLOAT)
+
+
+def coordinate_array(value: ArrayLike, name: str) -> Floats:
+    """As `real_array`, for an argument that holds points, vectors or boxes: tables are read by name."""
+    if type(value) is np.ndarray and (value.dtype is _FLOAT or value.dtype.kind not in "OV"):
+        return value if value.dtype is _FLOAT and value.flags.carray else real_array(value, name)
+    return read_by_names(value, name, real_array)
 
 
 def _refuse_missing(item: Any, name: str, index: tuple[int, ...]) -> None:
@@ -143,15 +151,23 @@ def as_points(value: ArrayLike, name: str) -> Floats:
     """Checked `(n, 2)` points."""
     if is_plain_pair(value):
         return np.array((value,), np.float64)
-    return as_rows(value, name, 2, "x, y")
+    return as_rows(coordinate_array(value, name), name, 2, "x, y")
+
+
+def as_segments(value: ArrayLike, name: str) -> Floats:
+    """Checked `(n, 4)` rows of a start and an end. Unlike a box's corners, they may come in any order."""
+
+    def ends(values: Floats, form: str, *_: object) -> Floats:
+        if form not in ("corners", "sides"):
+            raise ValueError(f"{name} has columns that name {form}; give x0, y0, x1, y1")
+        return values
+
+    return as_rows(read_by_names(value, name, real_array, ends), name, 4, "x0, y0, x1, y1")
 
 
 def box_array(value: ArrayLike, name: str) -> Floats:
     """`(n, 4)` boxes from boxes or points, for a kernel that calls `is_sound` on each as it reads them."""
-    if type(value) is not np.ndarray or (value.dtype is not _FLOAT and value.dtype.kind in "OV"):
-        array = read_by_names(value, name, real_array)
-    else:
-        array = value if value.dtype is _FLOAT and value.flags.carray else real_array(value, name)
+    array = coordinate_array(value, name)
     array = _rows(array, name, (4, 2), "(n, 4) rows of xmin, ymin, xmax, ymax, or (n, 2) points")
     return array if array.shape[1] == 4 else np.hstack([check_reals(array, name), array])
 

@@ -1,11 +1,14 @@
-"""Which columns hold the coordinates, and how they make boxes. Files and tables in memory share these rules.
+"""Which columns of a table hold the coordinates, and how they make boxes. One rule serves files and memory.
 
-A `mend` is the advice that ends an error: how the caller's user can say which columns are meant.
+A column's name is read as a part, such as `xmin` or `w`, and a qualifier: the rest of the name, such as the
+`bbox` of `bbox_xmin`. A `fix` is the advice that ends an error: how to say which columns are meant.
 """
 
+import functools
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,15 +16,19 @@ from mini2d._inputs.messages import shown
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Flags, Floats
 
-# The first form whose names are all present is taken.
-_BOXES = {
+Form = Literal["points", "corners", "sides", "rects", "centers"]
+
+# The first of these whose parts are all present is taken.
+_BOXES: dict[tuple[str, ...], Form] = {
     ("xmin", "ymin", "xmax", "ymax"): "corners",
     ("left", "top", "right", "bottom"): "sides",
-    ("west", "south", "east", "north"): "corners",
+    ("l", "t", "r", "b"): "sides",
     ("x0", "y0", "x1", "y1"): "corners",
     ("x1", "y1", "x2", "y2"): "corners",
+    ("xstart", "ystart", "xend", "yend"): "corners",
     ("x", "y", "xmax", "ymax"): "corners",
     ("x", "y", "x2", "y2"): "corners",
+    ("x", "y", "xend", "yend"): "corners",
     ("xmin", "ymin", "w", "h"): "rects",
     ("left", "top", "w", "h"): "rects",
     ("left", "bottom", "w", "h"): "rects",
@@ -30,116 +37,241 @@ _BOXES = {
     ("x0", "y0", "w", "h"): "rects",
     ("x1", "y1", "w", "h"): "rects",
 }
-_POINTS = ("x", "y"), ("lon", "lat")
-_SPELLINGS = {
-    "xmin": "minx minlon lonmin xtl",
-    "ymin": "miny minlat latmin ytl",
-    "xmax": "maxx maxlon lonmax xbr",
-    "ymax": "maxy maxlat latmax ybr",
-    "w": "width",
-    "h": "height",
-    "cx": "centerx centrex xcenter xcentre xc",
-    "cy": "centery centrey ycenter ycentre yc",
+_POINTS = [("x", "y"), ("lon", "lat"), ("posx", "posy"), ("cx", "cy"), ("easting", "northing")]
+# The pairs of parts that differ only in their axis.
+_PAIRS = [*_POINTS, *(parts[:2] for parts in _BOXES), *(parts[2:] for parts in _BOXES if "b" not in parts)]
+
+# Words that make a part with an axis before or after them, as in `min_x` and `x_min`.
+_WITH_AXIS = {
+    ("xmin", "ymin"): "min minimum lo low lower tl",
+    ("xmax", "ymax"): "max maximum hi high upper br",
+    ("xstart", "ystart"): "start begin from",
+    ("xend", "yend"): "end stop to",
+    ("left", "top"): "topleft upperleft",
+    ("right", "bottom"): "bottomright lowerright",
+    ("posx", "posy"): "pos position coord coordinate loc location point",
+    ("cx", "cy"): "c center centre centroid mid",
+    ("w", "h"): "size",
+    ("extent", "extent"): "d s delta extent len length span dim half halfsize radius",
+}
+_AXES = ("x", "lon", "longitude"), ("y", "lat", "latitude")
+_OTHER_SPELLINGS = {
+    "xmin": "west",
+    "ymin": "south",
+    "xmax": "east",
+    "ymax": "north",
+    "left": "xleft leftx",
+    "right": "xright rightx",
+    "top": "ytop topy",
+    "bottom": "ybottom bottomy",
+    "w": "width wd wid breite largeur ancho",
+    "h": "height ht hgt höhe hoehe hauteur",
     "lon": "longitude long lng",
     "lat": "latitude",
+    "l": "length len",
+    "extent": "diameter bbox hw hh halfw halfh halfwidth halfheight halfsize",
+    "radius": "radii",
+    "angle": "rotation rot theta rotationangle rotationz rotz",
+    "heading": "yaw orientation",
 }
-_USUAL_NAME = {other: name for name, others in _SPELLINGS.items() for other in others.split()}
-_PARTS = {name for form in _BOXES for name in form}
-# These mark a name as part of a box, as in bbox_x, bb_left and ImageJ's BX.
-_PREFIXES = "boundingbox", "bounds", "bndbox", "bbox", "box", "bb", "b", "rect", "corner", "topleft"
-# Beside x and y, one of these means that the rows have an extent which points would drop.
-_EXTENTS = {"w", "h", "radius", "x2", "y2", "xmin", "ymin", "xmax", "ymax", "left", "top", "right", "bottom"}
+_NUMBERED = {axis + digit for axis in "xy" for digit in "01234"}
+_BOX_PARTS = {part for parts in _BOXES for part in parts if part not in ("l", "t", "r", "b")}
+_PART_OF = {
+    **{part: part for parts in (*_BOXES, *_POINTS, _NUMBERED, _OTHER_SPELLINGS, ["size"]) for part in parts},
+    **{word: part for part, words in _OTHER_SPELLINGS.items() for word in words.split()},
+    **{
+        spelling: part
+        for parts, words in _WITH_AXIS.items()
+        for part, axes in zip(parts, _AXES, strict=True)
+        for word in words.split()
+        for axis in axes
+        for spelling in (word + axis, axis + word)
+    },
+}
+
+# These mark a column as the box's, as in bbox_x, bb_left and ImageJ's BX.
+_BOX_QUALIFIERS = "boundingbox", "bounds", "bndbox", "bbox", "box", "bb", "b", "rect", "corner"
+# A size with one of these is that of the picture around the boxes.
+_IS_PICTURE = re.compile(r"im|image|img|frame|page|video|screen|canvas|orig|original|source").fullmatch
+# Beside a point, these give it an extent.
+_EXTENTS = (_BOX_PARTS | _NUMBERED | {"extent", "radius", "r", "size"}) - {"x", "y", "cx", "cy"}
+# A column that has other work when two of these stand beside it.
+_MEASUREMENTS = {
+    "angle": {"major", "minor"},  # of the ellipse that ImageJ fits
+    "radius": {"positionx", "positiont", "quality", "trackid"},  # at which TrackMate looked for the spot
+    "size": {"ecc", "signal"},  # trackpy's radius of gyration
+    "r": {"g", "b"},  # a colour
+}
+# A table that has one of these holds more than coordinates, so it is never read by position.
+_IS_ATTRIBUTE = re.compile(
+    r"id|index|idx|frame|t|time|timestamp|step|date|name|label|class|category|type|image|file|filename"
+    r"|score|conf|confidence|track|particle|run|scene|area|mass|z|geometry"
+).fullmatch
 
 UNIT = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+is_unit = re.compile(
+    r"px|pix|pixels?|pt|[kcmuμµn]?m|microns?|met(er|re)s?|ft|deg|degrees?|rad|radians?", re.I
+).fullmatch
 
 
 class Columns(NamedTuple):
-    form: str
-    places: tuple[int, ...]
-    doubt: str = ""  # the warning to give, if the names can be read in another way too
+    form: Form
+    places: tuple[int, ...]  # of the two or four columns, in the order of the form
+
+
+class _Name(NamedTuple):
+    qualifier: str
+    part: str  # empty for a name that means nothing
+
+
+_ROW_INDEX = _Name("row index", "")
+
+
+def _words(name: str) -> list[str]:
+    """The words of a name, in lower case and without its unit."""
+    bare = UNIT.sub("", unicodedata.normalize("NFKC", name)).partition("/")[0]
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).lower())
+    return words[:-1] if len(words) > 1 and is_unit(words[-1]) else words
 
 
 def plain_name(name: str) -> str:
     """A name in lower case, without its unit, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", UNIT.sub("", name).partition("/")[0]).lower()
+    return "".join(_words(name))
 
 
-def _usual(name: str) -> str:
-    """The name that the forms use. A prefix stays, before a colon."""
-    plain = plain_name(name)
-    for prefix in _PREFIXES:
-        if plain.startswith(prefix):
-            rest = plain.removeprefix(prefix)
-            if _USUAL_NAME.get(rest, rest) in _PARTS:
-                return f"{prefix}:{_USUAL_NAME.get(rest, rest)}"
-    return _USUAL_NAME.get(plain, plain)
+@functools.lru_cache(maxsize=4096)
+def _parse(name: str) -> _Name:
+    if name in ("", "Unnamed: 0"):  # as pandas writes its index, and reads it back
+        return _ROW_INDEX
+    words = _words(name)[-8:]
+    plain = "".join(words)
+    if plain in _PART_OF:
+        return _Name("", _PART_OF[plain])
+    # The longest part wins. Its qualifier comes before it, or else after it.
+    cuts = [("".join(words[:cut]), "".join(words[cut:])) for cut in range(1, len(words))]
+    cuts += [(after, before) for before, after in reversed(cuts)]
+    cuts += [(prefix, plain.removeprefix(prefix)) for prefix in _BOX_QUALIFIERS if plain.startswith(prefix)]
+    if len(plain) == 2:  # as in vx and xs
+        cuts += [(plain.replace(axis, "", 1), axis) for axis in "xy" if axis in plain]
+    for qualifier, rest in cuts:
+        if rest in _PART_OF and rest not in ("l", "t", "r", "b"):
+            return _Name(qualifier, _PART_OF[rest])
+    return _Name("", "")
 
 
-def _box_among(usual: list[str], prefix: str) -> tuple[str, list[str]] | None:
-    """The form and the names of the first box whose corner has this prefix. Its size may lack it."""
+def part_of(name: str) -> str:
+    """What a name stands for, such as "xmin" or "w". It is empty for most names."""
+    return _parse(name).part
+
+
+def is_meaningful(name: str) -> bool:
+    """Whether a name says what its column holds, as `x` and `frame` do, and `0` and `b` do not."""
+    return part_of(name) not in ("", "b") or any(map(_IS_ATTRIBUTE, _words(name)))
+
+
+def _box_of(qualifier: str, names: list[_Name]) -> tuple[Form, list[_Name]] | None:
+    """The first box whose corner has this qualifier. If that marks a box, its size may go without."""
     for parts, form in _BOXES.items():
-        for size_prefix in (prefix, "") if parts[2:] == ("w", "h") else (prefix,):
-            wanted = [prefix + part for part in parts[:2]] + [size_prefix + part for part in parts[2:]]
-            if all(name in usual for name in wanted):
+        may_be_bare = parts[2:] == ("w", "h") and qualifier in _BOX_QUALIFIERS
+        for second in (qualifier, "") if may_be_bare else (qualifier,):
+            wanted = list(map(_Name, (qualifier, qualifier, second, second), parts))
+            if all(name in names for name in wanted):
                 return form, wanted
     return None
 
 
-def _boxes_among(usual: list[str]) -> list[tuple[str, list[str]]]:
-    """The box with no prefix, if there is one, and then that of each prefix."""
-    prefixes = sorted({name[: name.find(":") + 1] for name in usual})
-    return [box for prefix in prefixes if (box := _box_among(usual, prefix))]
-
-
-def _point_among(usual: list[str]) -> list[str]:
-    return next((list(form) for form in _POINTS if set(form) <= set(usual)), [])
-
-
-def names_a_box(names: Sequence[str]) -> bool:
-    return bool(_boxes_among([_usual(name) for name in names]))
+def _readings(names: list[_Name]) -> list[tuple[Form, list[_Name]]]:
+    """The likeliest ways to read a table. More than one means that it is ambiguous."""
+    qualifiers = sorted({name.qualifier for name in names})
+    boxes = {qualifier: box for qualifier in qualifiers if (box := _box_of(qualifier, names))}
+    marked = [box for qualifier, box in boxes.items() if qualifier in ("", *_BOX_QUALIFIERS)]
+    if len(marked) > 1 and marked[0][1][0] == ("", "x") and marked[0][1][2:] == marked[1][1][2:]:
+        del marked[0]  # a bare x, y may be a centre, so it yields its size to the corner that is marked
+    if marked:
+        return marked
+    for parts in _POINTS:
+        point = [_Name("", part) for part in parts]
+        if all(name in names for name in point):
+            return [("points", point)]
+    # A table of nothing but one vector, such as vx, vy.
+    named = [name for name in names if name != _ROW_INDEX]
+    for parts in _PAIRS if len(named) == 2 else ():
+        vector = [_Name(named[0].qualifier, part) for part in parts]
+        if set(vector) == set(named):
+            return [("points", vector)]
+    return list(boxes.values())
 
 
 def is_header(names: Sequence[str]) -> bool:
-    usual = [_usual(name) for name in names]
-    return bool(_point_among(usual) or _boxes_among(usual))
+    """Whether these names make boxes or points."""
+    return bool(_readings([_parse(name) for name in names]))
 
 
-def by_name(names: Sequence[str], mend: str) -> Columns:
-    usual = [_usual(name) for name in names]
+def _left_out(names: Sequence[str], form: Form, used: list[_Name]) -> list[str]:
+    """The columns that are not used, though they may shape the box."""
+    parsed, plain = [_parse(name) for name in names], set(map(plain_name, names))
+    corner = used[0]
 
-    def listed(wanted: list[str]) -> str:
-        return shown([names[usual.index(name)] for name in wanted])
+    def shapes_it(name: str, qualifier: str, part: str) -> bool:
+        if len(plain.intersection(_MEASUREMENTS.get(part, ()))) >= 2:
+            return False
+        is_own = qualifier in ("", corner.qualifier, *_BOX_QUALIFIERS)
+        has_two_sides = sum(_Name(qualifier, side) in parsed for side in ("w", "h", "l")) >= 2
+        is_size = part in ("w", "h", "l") and has_two_sides and not _IS_PICTURE(qualifier)
+        if form == "points":
+            return is_size or part == "radius" or (is_own and part in _EXTENTS)
+        if is_own and part == "angle":
+            return True
+        if qualifier == corner.qualifier and corner.part in ("x", "x0", "x1") and part in _NUMBERED:
+            return True  # a further corner
+        if form in ("rects", "centers"):
+            # Beside a size with a qualifier, a bare one is the picture's.
+            is_rival_size = is_size and not (qualifier == "" and used[2].qualifier)
+            return is_rival_size or (is_own and part == "heading") or plain_name(name) in ("r", "a")
+        return False
 
-    boxes = _boxes_among(usual)
-    # A bare x, y may be a centre, so it yields its size to a corner that is marked as the box's.
-    if len(boxes) > 1 and boxes[0][1] == ["x", "y", "w", "h"] and boxes[1][1][2:] == ["w", "h"]:
-        del boxes[0]
-    form, wanted = boxes[0] if boxes else ("points", _point_among(usual))
-    if not wanted:
+    unused = ((name, own) for name, own in zip(names, parsed, strict=True) if own not in used)
+    return [name for name, own in unused if shapes_it(name, *own)]
+
+
+def by_position(places: Sequence[int], fix: str) -> Columns:
+    if len(places) not in (2, 4):
+        raise ValueError(
+            f"{len(places)} unnamed columns of numbers are neither x, y nor xmin, ymin, xmax, ymax; {fix}"
+        )
+    return Columns("points" if len(places) == 2 else "corners", tuple(places))
+
+
+def choose_columns(names: Sequence[str], fix: str) -> Columns:
+    """The columns that make boxes or points. They go by position only if no name means anything."""
+    parsed = [_parse(name) for name in names]
+    if not any(map(is_meaningful, names)):
+        return by_position(range(1 if parsed[0] == _ROW_INDEX else 0, len(names)), fix)
+
+    def listed(wanted: list[_Name]) -> str:
+        return shown([names[parsed.index(name)] for name in wanted])
+
+    readings = _readings(parsed)
+    if not readings:
         raise ValueError(
             f"the names {shown(list(names))} hold none of xmin/ymin/xmax/ymax, left/top/right/bottom, "
-            f"x/y/w/h or x/y; {mend}"
+            f"x/y/w/h or x/y; {fix}"
         )
-    for name in wanted:
-        if usual.count(name) > 1:
-            raise ValueError(f"more than one column is named {name.replace(':', '_')}; {mend}")
-    rival = boxes[1][1] if len(boxes) > 1 else []
-    if rival and ":" in wanted[0]:
-        raise ValueError(f"both {listed(wanted)} and {listed(rival)} make a box; {mend}")
-    if form == "points":
-        for name, given in zip(usual, names, strict=True):
-            if name in _EXTENTS:
-                raise ValueError(f"the column {shown(given)} suggests sizes, yet makes no box; {mend}")
-        rival = [name for name in usual if name.endswith((":w", ":h"))]
-    elif wanted[2:] == ["w", "h"] and not rival:
-        corners = [["x0", "y0"], ["x1", "y1"]] if wanted[0] == "x" else []
-        sizes = [[name, name[:-1] + "h"] for name in usual if name.endswith(":w")]
-        rival = next((pair for pair in corners + sizes if set(pair) <= set(usual)), [])
-    doubt = f"read {listed(wanted)}, and not {listed(rival)}; if that is wrong, {mend}" if rival else ""
-    return Columns(form, tuple(usual.index(name) for name in wanted), doubt)
+    form, used = readings[0]
+    if len(readings) > 1:
+        raise ValueError(f"both {listed(used)} and {listed(readings[1][1])} make a box; {fix}")
+    for name in used:
+        twins = [given for given, own in zip(names, parsed, strict=True) if own == name]
+        if len(twins) > 1:
+            raise ValueError(f"more than one column stands for {name.part}: {shown(twins)}; {fix}")
+    if left_out := _left_out(names, form, used):
+        raise ValueError(
+            f"{shown(left_out)} may shape the boxes, but reading {listed(used)} would leave that out; {fix}"
+        )
+    return Columns(form, tuple(map(parsed.index, used)))
 
 
-def assemble(values: Floats, form: str, place: Callable[[int], str], mend: str) -> Floats:
+def assemble(values: Floats, form: Form, place: Callable[[int], str], fix: str) -> Floats:
     """Checked boxes or points from the chosen columns. `place` words a row's number for an error."""
 
     def require(sound: Flags, fault: str) -> None:
@@ -162,6 +294,6 @@ def assemble(values: Floats, form: str, place: Callable[[int], str], mend: str) 
         return boxes
     y_is_up = form == "sides" and np.sign(first[:, 1] - second[:, 1]).sum() > 0
     boxes = np.ascontiguousarray(values[:, [0, 3, 2, 1]]) if y_is_up else values
-    hint = f"if these are not corners, {mend}" if form == "corners" else "all rows must run the same way"
+    hint = f"if these are not corners, {fix}" if form == "corners" else "all rows must run the same way"
     require(boxes[:, :2] <= boxes[:, 2:], f"has a min above its max; {hint}")
     return boxes

@@ -1,10 +1,9 @@
-"""The wording of errors and warnings about input."""
+"""The wording of errors about input."""
 
 import contextlib
-import inspect
 import reprlib
-import warnings
 from collections.abc import Iterator
+from typing import NoReturn
 
 _short = reprlib.Repr()
 _short.maxstring, _short.maxlist, _short.maxlevel = 70, 12, 2
@@ -20,9 +19,8 @@ def inside(place: object) -> Iterator[None]:
         raise ValueError(f"{place}: {error}") from None
 
 
-def warn(message: str) -> None:
-    """Give a UserWarning that points at the user's own line."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("mini2d."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+def refuse_geometry(name: str) -> NoReturn:
+    raise TypeError(
+        f"{name} holds shapely geometries; pass shapely.bounds(geometries) for boxes, "
+        "or shapely.get_coordinates(geometries) for points and outlines"
+    ) from None

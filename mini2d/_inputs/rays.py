@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.aim import aim_all
-from mini2d._inputs.arrays import check_reals, is_plain_pair, real_array
+from mini2d._inputs.arrays import check_reals, coordinate_array, is_plain_pair, real_array
 from mini2d._runtime.limits import MAX_BODIES
 from mini2d._runtime.types import Floats
 
@@ -33,7 +33,7 @@ def as_vectors(value: ArrayLike, name: str) -> Floats:
     """Checked x, y rows with any leading axes, of which there is at least one."""
     if is_plain_pair(value):
         return np.array((value,), np.float64)
-    array = real_array(value, name)
+    array = coordinate_array(value, name)
     if array.shape in ((0,), (2,)):
         array = array.reshape(-1, 2)
     if array.ndim < 2 or array.shape[-1] != 2:

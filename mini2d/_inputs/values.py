@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from mini2d._inputs.arrays import PLAIN_NUMBERS, as_bits, as_integers, check_reals, is_plain_pair, real_array
+from mini2d._inputs.arrays import (
+    PLAIN_NUMBERS,
+    as_bits,
+    as_integers,
+    check_reals,
+    coordinate_array,
+    is_plain_pair,
+    real_array,
+)
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Flags, Floats, Ints
 
@@ -54,6 +62,13 @@ def as_floats(value: Any, name: str, minimum: float = -MAX_COORDINATE, allow_inf
     if minimum < 0 and is_plain_pair(value):
         return np.array(value, np.float64)
     return check_reals(real_array(value, name), name, minimum, allow_inf)
+
+
+def as_xy(value: Any, name: str, minimum: float = -MAX_COORDINATE) -> Floats:
+    """As `as_floats`, for a value that has an x and a y: tables are read by name."""
+    if type(value) not in PLAIN_NUMBERS and not is_plain_pair(value):
+        value = coordinate_array(value, name)
+    return as_floats(value, name, minimum)
 
 
 def as_flags(value: Any, name: str) -> Flags:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_count, as_points, as_rows, read_only
+from mini2d._inputs.arrays import as_count, as_points, as_segments, read_only
 from mini2d._inputs.rays import aimed, as_rays, as_vectors, common_shape, flattened
 from mini2d._results.html import summary
 from mini2d._results.rays import RayHits, in_shape
@@ -43,7 +43,7 @@ class BSP:
     """
 
     def __init__(self, segments: ArrayLike, *, max_pieces: int = 10_000_000) -> None:
-        self._walls = as_rows(segments, "segments", 4, "x0, y0, x1, y1").copy()
+        self._walls = as_segments(segments, "segments").copy()
         self._extent = float(np.abs(self._walls).max(initial=0))
         self._build(as_count(max_pieces, "max_pieces"))
         self._piece_walls = self._pieces[:, 0].astype(np.int64)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_count, as_points, as_real, as_reals, real_array
+from mini2d._inputs.arrays import as_count, as_points, as_real, as_reals, coordinate_array, real_array
 from mini2d._inputs.values import as_whole
 from mini2d._results.hits import Hits, sorted_hits
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
@@ -23,7 +23,7 @@ _BY_POSITION = np.empty(0, np.int32)
 def as_period(period: ArrayLike | None) -> Period:
     if period is None:
         return math.inf, math.inf
-    lengths = real_array(period, "period")
+    lengths = coordinate_array(period, "period")
     if lengths.size not in (1, 2) or not (lengths > 0).all():
         given = f"is {lengths.tolist()}" if lengths.size < 5 else f"has shape {lengths.shape}"
         raise ValueError(f"period {given}; give a positive width and height, or inf to leave an axis open")

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_boxes, as_count, real_array
-from mini2d._inputs.named import read_by_names
+from mini2d._inputs.arrays import as_boxes, as_count, coordinate_array
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Box, Floats, Ints
 from mini2d._search.index import Index
@@ -90,7 +89,7 @@ class QuadTree(_TreeIndex):
 
 
 def _as_bounds(bounds: ArrayLike) -> Box:
-    box = read_by_names(bounds, "bounds", real_array)
+    box = coordinate_array(bounds, "bounds")
     if box.shape not in ((4,), (1, 4)):
         raise ValueError(f"bounds has shape {box.shape}; give one box of xmin, ymin, xmax, ymax")
     return tuple(as_boxes(box, "bounds")[0].tolist())

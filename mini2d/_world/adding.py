@@ -10,8 +10,8 @@ from mini2d._collision.seams import find_seams
 from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores, covering_boxes, merged_cells
 from mini2d._geometry.shape import BOX
-from mini2d._inputs.arrays import as_points, as_reals, check_reals, one_each, real_array
-from mini2d._inputs.values import refuse
+from mini2d._inputs.arrays import as_points, check_reals, one_each, real_array
+from mini2d._inputs.values import as_xy, refuse
 from mini2d._runtime.types import Floats, Ints
 
 
@@ -33,15 +33,22 @@ def compound_cores(pieces: Any) -> Cores:
     return Cores(vertices, outlines, find_seams(vertices, outlines), len(outlines))
 
 
-def tile_boxes(solid: ArrayLike, tile_size: ArrayLike, origin: ArrayLike) -> tuple[Floats, Floats]:
-    """The centres and half sizes of a few boxes that cover the solid cells."""
+def tile_boxes(
+    solid: ArrayLike, tile_size: ArrayLike, origin: ArrayLike, merge: bool
+) -> tuple[Floats, Floats]:
+    """The centres and half sizes of boxes that cover the solid cells: a few, or one for each."""
     is_flags = type(solid) is np.ndarray and solid.dtype.kind in "biu"
     grid = np.asarray(solid) if is_flags else check_reals(real_array(solid, "solid"), "solid")
     if grid.ndim != 2 and grid.size:
         raise ValueError(f"solid has shape {grid.shape}; give a (rows, columns) grid")
-    size, first = as_reals(tile_size, "tile_size", (2,)), as_reals(origin, "origin", (2,))
+    size = one_each(as_xy(tile_size, "tile_size"), "tile_size", (2,))
+    first = one_each(as_xy(origin, "origin"), "origin", (2,))
     refuse(size <= 0, size, "tile_size", "it must be positive")
-    cells = merged_cells(np.atleast_2d(grid) != 0) if grid.size else np.empty((0, 4))
+    if merge and grid.size:
+        cells = merged_cells(grid != 0)
+    else:
+        corners = np.argwhere(np.atleast_2d(grid))[:, -1:-3:-1]
+        cells = np.hstack([corners, corners + 1])
     centers, half_sizes = covering_boxes(first + cells[:, :2] * size, first + cells[:, 2:] * size)
     return check_reals(centers, "the position of a tile"), half_sizes
 

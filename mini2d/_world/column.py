@@ -7,7 +7,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import is_plain_pair, one_each
-from mini2d._inputs.values import PLAIN_IDS, as_floats, as_ids, refuse
+from mini2d._inputs.values import PLAIN_IDS, as_floats, as_ids, as_xy, refuse
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Ints
 
@@ -122,7 +122,10 @@ class Column(NDArrayOperatorsMixin):
             if default.dtype.kind not in "if":
                 raise TypeError(f"{name} holds flags or bits, which do not add up; assign to it instead")
             rows = store.rows_of(ids)
-            amounts = as_floats(amount, "amount") if default.dtype.kind == "f" else check(amount, "amount")
+            if default.dtype.kind == "f":
+                amounts = (as_floats if name in store.own_columns else as_xy)(amount, "amount")
+            else:
+                amounts = check(amount, "amount")
             amounts = one_each(amounts, "amount", rows.shape + default.shape).reshape(-1, *default.shape)
             rows, repeats = np.unique(rows.reshape(-1), return_inverse=True)
             totals = store[name].take(rows, axis=0)

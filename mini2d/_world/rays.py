@@ -12,7 +12,7 @@ from mini2d._collision.fans import FEWEST_BEAMS, Fans, cast_fans, find_fans
 from mini2d._collision.rays import cast_few_rays, cast_rays
 from mini2d._collision.store import Store
 from mini2d._collision.struck import copy_struck, find_surfaces
-from mini2d._inputs.arrays import real_array
+from mini2d._inputs.arrays import coordinate_array
 from mini2d._inputs.rays import as_vectors, common_shape, flattened
 from mini2d._inputs.values import as_floats
 from mini2d._results.rays import RayHits, cut_words, lazy_hits
@@ -201,9 +201,9 @@ def first_hits(
             run_queries(store, cast_rays, queries, words)
         return lazy_hits(cut_words, (words, (1,)))
 
-    origins = real_array(origins, "origins")
+    origins = coordinate_array(origins, "origins")
     if type(directions) is not tuple or len(directions) != 2:
-        directions = real_array(directions, "directions")
+        directions = coordinate_array(directions, "directions")
         most_rays = origins.size * directions.size // 4
         if most_rays >= _FEW_RAYS and directions.shape != origins.shape:
             scan = _broadcast_scan(store, origins, directions, max_distance, radius, filters)

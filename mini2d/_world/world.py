@@ -26,7 +26,7 @@ from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores
 from mini2d._geometry.shape import BOX, CIRCLE, POLYGON
 from mini2d._inputs.arrays import as_cell_size, as_count, as_points, as_real
-from mini2d._inputs.values import as_floats, as_ids, as_layers
+from mini2d._inputs.values import as_flags, as_ids, as_layers, as_xy
 from mini2d._motion.step import Stepper, as_substeps
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
@@ -155,7 +155,7 @@ class World:
 
     @gravity.setter
     def gravity(self, value: ArrayLike) -> None:
-        gravity = as_floats(value, "gravity").copy()
+        gravity = as_xy(value, "gravity").copy()
         if gravity.shape != (2,):
             raise ValueError(f"gravity has shape {gravity.shape}; give one x, y pair")
         gravity.flags.writeable = False
@@ -287,6 +287,8 @@ class World:
     ) -> Ints:
         """Cover the solid cells of a grid with a few static boxes, and return their ids.
 
+        With `static=False`, each cell becomes a body of its own, row by row.
+
         Parameters
         ----------
         solid : (rows, columns) array_like
@@ -302,7 +304,8 @@ class World:
         >>> world.position[world.add_tiles([[1, 1, 1], [1, 0, 0]], 16)].tolist()
         [[24.0, 8.0], [8.0, 24.0]]
         """
-        centers, half_sizes = tile_boxes(solid, tile_size, origin)
+        is_static = bool(as_flags(body.get("static", True), "static").all())
+        centers, half_sizes = tile_boxes(solid, tile_size, origin, merge=is_static)
         refuse_option(body, "half_size")
         return self._add(BOX, centers, {"static": True, **body, "half_size": half_sizes}, count=len(centers))
 

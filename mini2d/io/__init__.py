@@ -1,6 +1,6 @@
 """Readers for tables of boxes and for Tiled maps."""
 
-from mini2d.io._tables.reader import read_boxes
+from mini2d.io._tables import read_boxes
 from mini2d.io._tiled.level import Level, load_tiled
 from mini2d.io._tiled.records import LevelItem, LevelLayer
 

@@ -1,18 +1,13 @@
 """What the readers share: bounded reads, text decoding, and telling what a wrong file is."""
 
-import codecs
 import json
 import re
 import stat
 from pathlib import Path
 from typing import BinaryIO
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# Few, since a table has too little text to tell one code page from another.
+_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
 _OPENS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])').match
 _OPENS_XML = re.compile(r"\s*<(\?xml|!DOCTYPE|map\s|svg[\s>]|html[\s>]|annotations?>)", re.I).match
 # What to call a document, by a mark near its start. The first that is found counts.
@@ -62,13 +57,8 @@ def read_at_most(file: BinaryIO, limit: int) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """Text from UTF-8, UTF-16 or UTF-32, or failing those from the Windows code page."""
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    if encoding is None and len(data) > 3 and data[:4].count(0) == 2:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    if encoding is None:
-        try:
-            return data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            encoding = "cp1252"
-    return data.decode(encoding, errors="replace")
+    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252. A byte that fits none is kept as an escape."""
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS)["encoding"]
+    return data.decode(encoding or "utf-8-sig", errors="backslashreplace")

@@ -1,3 +1,4 @@
+import csv
 import io
 import os
 import signal
@@ -56,9 +57,11 @@ GROUPED = [(0, 0, 2, 2), (1, 1, 3, 3), (1, 0, 2, 2), (0, 1, 2, 3)]
     [
         ["a.png", "b.png", "a.png", "b.png"],
         ['"a, b"', "a", '"a, b"', " a"],
-        ["-1", "7", "-1.0", "7e0"],  # -1 is a frame like any other
+        ["-1", "7", "-1", "7"],  # -1 is a frame like any other
         ["9007199254740992", "9007199254740993"] * 2,
         ["1.1", "1.10", "1.1", "1.10", "last"],
+        ["1.1", "1.10"] * 2,
+        ["007", "7"] * 2,
     ],
 )
 @pytest.mark.parametrize("end", ["", "# read row by row"])
@@ -94,7 +97,7 @@ def test_by_with_a_radius_in_text_and_in_arrays(table, capsys, names):
         ("x,y,time\n0,0,1", "no column is named 'frame'; give one of ['x', 'y', 'time']"),
         ("0,0\n1,1", "there is no header"),
         ("x,y,Frame,FRAME\n0,0,1,1", "more than one column"),
-        ("frame,x,y\n1,0,0\n,0,0", "line 3: the column to group by is empty"),
+        ("frame,x,y\n1,0,0\n,0,0", "line 3: --by frame is empty"),
         ("x,y,frame\n0,0,a\n0,0", "line 3: '0,0' has 2 fields"),
     ],
 )
@@ -104,10 +107,47 @@ def test_by_says_what_is_wrong_with_the_column(table, capsys, text, message):
     assert message in capsys.readouterr().err
 
 
-def test_a_doubt_is_one_line_on_standard_error(table, capsys):
-    table.write_text("0,1,2,3\n5,5,6,6\n")
-    assert main(["pairs", "in.csv"]) == 0
-    assert capsys.readouterr().err.startswith("mini2d: warning: in.csv: line 1: '0,1,2,3' may be a header")
+def test_by_twice_makes_a_key_of_two_columns(table, capsys):
+    table.write_text("run,frame,x,y\n1,11,0,0\n11,1,0,0\n1,1,0,0\n1,11,0,0\n")
+    assert main(["pairs", "in.csv", "--by", "run", "--by", "frame"]) == 0
+    assert capsys.readouterr() == ("i,j\n0,3\n", "1 pair among 4 points in 3 groups\n")
+
+
+@pytest.mark.parametrize("source", ["in.csv", "in.npy"])
+@pytest.mark.parametrize("size", [0, 2])
+def test_kept_columns_and_distances(table, capsys, source, size):
+    frames, x, y = np.random.default_rng(0).integers(0, [3, 12, 12], (60, 3)).T
+    columns = {"id": [f"{row:03}" for row in range(60)], "frame": frames, "x": x, "y": y}
+    columns |= {"w": 0 * x + size, "h": 0 * x + size} if size else {}
+    records = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    np.save("in.npy", records)
+    np.savetxt("in.csv", records, "%s", ",", header=",".join(columns), comments="")
+    options = "--by frame --radius 3 --keep id --keep frame --distance"
+    assert main(["pairs", source, *options.split()]) == 0
+    header, *rows = csv.reader(capsys.readouterr().out.splitlines())
+    assert header == ["i", "j", "id_i", "id_j", "frame_i", "frame_j", "distance"]
+    gaps = np.hypot(*((abs(axis[:, None] - axis) - size).clip(0) for axis in (x, y)))
+    wanted = np.argwhere(np.triu((gaps <= 3) & (frames[:, None] == frames), 1))
+    assert [row[:6] for row in rows] == [
+        [str(i), str(j), f"{i:03}", f"{j:03}", str(frames[i]), str(frames[j])] for i, j in wanted
+    ]
+    np.testing.assert_allclose([float(row[6]) for row in rows], gaps[tuple(wanted.T)], rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("label", "written"),
+    [
+        *((label, "'" + label) for label in ["=1+1", "+A", "-ve", "@home", "-1-2"]),
+        *((label, label) for label in ["-1", "+2.5", 'a, "b"', "two\nlines", "100%s", "Tür", ""]),
+    ],
+)
+def test_kept_text_stays_text_in_a_spreadsheet(table, label, written):
+    with table.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["=name", "x", "y"], [label, 0, 0], ["b", 0, 0]])
+    assert main(["pairs", "in.csv", "--keep", "=name", "-o", "out.csv"]) == 0
+    with open("out.csv", encoding="utf-8-sig", newline="") as file:
+        assert list(csv.reader(file)) == [["i", "j", "'=name_i", "'=name_j"], ["0", "1", written, "b"]]
+    assert table.with_name("out.csv").read_bytes().startswith(b"i,j") == label.isascii()
 
 
 def test_output_files(table, capsys):
@@ -167,6 +207,8 @@ def test_a_reported_distance_as_the_radius_pairs_boxes(table, capsys):
         ("in.csv -o out.csv --radius -1", "--radius is -1.0"),
         ("in.csv -o out.csv --radius nan", "--radius is nan"),
         ("in.csv -o out.csv --max-pairs 0", "larger --max-pairs"),
+        ("in.csv -o out.npy --distance", "need a .csv"),
+        ("in.csv -o out.csv --keep id", "no column is named 'id'"),
         ("in.csv -o out.txt", "must end in .csv or .npy"),
         ("in.csv -o absent/out.csv", "absent/out.csv: No such file"),
         ("out.csv -o ./out.csv", "overwrite the input"),
@@ -185,7 +227,7 @@ def test_an_error_is_one_line_and_keeps_the_old_output(table, capsys, arguments,
 
 @pytest.mark.parametrize(("failure", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "Disk full"), 1)])
 def test_a_failure_while_writing_keeps_the_old_output(table, monkeypatch, failure, status):
-    def write_some(_, file):
+    def write_some(_, file, *columns):
         file.write(b"i,j")
         raise failure
 

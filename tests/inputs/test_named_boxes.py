@@ -2,7 +2,6 @@
 
 import collections
 import io
-import warnings
 
 import numpy as np
 import pytest
@@ -120,17 +119,26 @@ def test_a_frame_is_read_as_its_file_is(header):
     assert read(pd.read_csv(io.BytesIO(text))) == read_boxes(io.BytesIO(text)).tolist()
 
 
-@pytest.mark.parametrize("names", [list("abcd"), range(4), ["y", "x", "p", "q"], ["y", "x"], ["lat", "lon"]])
-def test_points_and_unknown_names_stay_positional(names):
+@pytest.mark.parametrize("names", [list("abcd"), range(4), ["p", "q"], ["V1", "V2", "V3", "V4"]])
+def test_names_that_mean_nothing_go_by_position(names):
     rows = np.array(BOXES)[:, : len(names)]
     frame = pd.DataFrame(rows, columns=names)
     assert read(frame) == read(frame.to_records(index=False)) == read(rows)
-    assert read(list(frame.itertuples(index=False))) == read(rows)
+    assert read(list(frame.itertuples(index=False))) == read(frame.to_dict("list")) == read(rows)
 
 
-def test_boxes_from_rects_reads_by_order():
-    assert boxes_from_rects(KINDS["Rects"]()).tolist() == boxes_from_rects(FRAME).tolist() == BOXES
-    assert boxes_from_rects(FRAME.set_axis(["xmin", "ymin", "xmax", "ymax"], axis=1)).tolist() == BOXES
+def test_boxes_from_rects_goes_by_names_where_there_are_any():
+    for rects in (RECTS, KINDS["Rects"](), FRAME.iloc[:, ::-1], pd.DataFrame(RECTS), KINDS["named tuples"]()):
+        assert boxes_from_rects(rects).tolist() == BOXES
+    assert boxes_from_rects([RECTS[0], pygame.Rect(RECTS[1])]).tolist() == BOXES[:2]
+
+
+def test_frects_that_share_an_edge_touch():
+    rng = np.random.default_rng(0)
+    for x, y, width, height in rng.uniform(0, 100, (200, 4)):
+        first = pygame.FRect(x, y, width, height)
+        both = [first, pygame.FRect(first.bottomright, (1, 1))]
+        assert overlap_pairs(both).tolist() == overlap_pairs(boxes_from_rects(both)).tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize("bad", ["1", None, 1j])
@@ -156,7 +164,7 @@ def test_empty_tables_and_rects():
         (pygame.FRect(np.nan, 0, 1, 1), "boxes row 0 .* finite"),
         (FRAME.assign(w=[1, 1, -1]), "boxes row 2: .* negative width"),
         (FRAME.assign(y=[1, np.nan, 1]), "boxes row 1: .* NaN"),
-        (FRAME.assign(X=0), "boxes: more than one column is named x"),
+        (FRAME.assign(X=0), "boxes: more than one column stands for x"),
         ([Named(1, 1, 1, 1), Named(-1, 1, 1, 1)], "boxes row 1: .* negative width"),
         ({"x": [1, 2], "y": [1], "w": [1], "h": [1]}, "boxes has columns of shapes"),
     ],
@@ -164,13 +172,6 @@ def test_empty_tables_and_rects():
 def test_errors_name_the_argument_and_the_row(boxes, message):
     with pytest.raises(ValueError, match=message):
         overlap_pairs(boxes)
-
-
-def test_a_frame_with_two_boxes_warns_at_the_callers_line():
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        assert read(FRAME.join(FRAME.add_prefix("bbox_") + 1)) == BOXES
-    assert [(warning.filename, "bbox_x" in str(warning.message)) for warning in caught] == [(__file__, True)]
 
 
 @pytest.mark.parametrize("dtype", ["Float64", "Int64", object])

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mutations import mutated, rounds
 
+from mini2d.io import _tables as reader
 from mini2d.io import read_boxes
-from mini2d.io._tables import reader, text
 
 BOXES = [[0.5, 1, 2, 3], [-4, 5, 1006.25, 7]]
 POINTS = [[0.5, 1], [-4, 5]]
@@ -55,6 +55,11 @@ SAME_BOXES = [
     "left top right bottom\n0.5 1 2 3\n-4 5 1006.25 7",
     "left top right bottom\n0.5 3 2 1\n-4 7 1006.25 5",
     "x,y,w,h\n0.5,1,1.5,2\n-4,5,1010.25,2",
+    "a,b,c,d\n0.5,1,2,3\n-4,5,1006.25,7",
+    ",0,1,2,3\n0,0.5,1,2,3\n1,-4,5,1006.25,7",
+    "```csv\nx,y,w,h\n0.5,1,1.5,2\n-4,5,1010.25,2\n```",
+    "id,x,y,w,h\n,-,-,-,-\n1,0.5,1,1.5,2\n2,-4,5,1010.25,2",
+    "x;y;w;h\nmm;mm;[mm];(mm)\n0,5;1;1,5;2\n-4;5;1010,25;2",
     "cx,cy,width,height\n1.25,2,1.5,2\n501.125,6,1010.25,2",
     "# made by hand\n# x y w h\n0.5,1,1.5,2\n# 9,9,9,9\n-4,5,1010.25,2",
     "x,y,w,h\n0.5,1,1.5,2\n\ufeffx,y,w,h\n-4,5,1010.25,2\n\x1a",
@@ -112,9 +117,17 @@ def test_points(content):
         ("x;y\n1,5;2\n1.5;2", "line 3, column 1: '1.5' does not fit ','"),
         ("1,2,3\n4,5,6", "line 1: 3 unnamed columns .* --columns"),
         ("1,2,3px,4px\n1,2,3px,4px", "line 1, column 3"),
-        ("a,b,c,d\n0,0,1,1", "line 1: the names .* --columns"),
-        ("x,y,X\n0,0,1", "more than one column is named x"),
-        ("x,y,height\n0,0,1", "'height' suggests sizes"),
+        ("frame,id,u,v\n0,0,1,1", "line 1: the names .* --columns"),
+        ("# frame id u v\n0 0 1 1", "line 1: the names .* --columns"),
+        ("frame,id,u,v\ns,-,m,km\n0,0,1,1", "line 1: the names .* --columns"),
+        ("n/a,n/a\n0,0\n1,1", "line 1: .* broken row"),
+        (",0,1,2\n0,1,2,3", "line 1: 3 unnamed columns"),
+        ("id,x,y\nID7,,\nID8,1,2", "line 2, column 2: the field is empty"),
+        ("x,y\nNA,NA\n1,2", "line 2, column 1: 'NA'"),
+        ("0,1,2,3\n5,5,6,6", "line 1: '0,1,2,3' may be a header or a row"),
+        ("0;1\n5;5,5", "line 1: '0;1' may be a header"),
+        ("x,y,X\n0,0,1", "more than one column stands for x"),
+        ("x,y,height\n0,0,1", "'height'. may shape"),
         ("0,1,2,3\n0.0,0.0,1.0,1.0", "line 1: .* header or a row"),
         ("#DIV/0!,0\n1,2\n3,4", "line 1, column 1: '#DIV/0!'"),
         ("x,y\n1,2\n#N/A,4", "line 3, column 1: '#N/A'"),
@@ -175,25 +188,59 @@ def test_the_corner_is_told_from_other_pairs(header):
     assert read(f"{header}\n15.5,26,10,20,11,12").tolist() == [[10, 20, 21, 32]]
 
 
+TRACKMATE = """\
+LABEL,ID,TRACK_ID,QUALITY,POSITION_X,POSITION_Y,POSITION_Z,FRAME,RADIUS,ELLIPSE_X0,ELLIPSE_Y0,ELLIPSE_THETA
+Label,Spot ID,Track ID,Quality,X,Y,Z,Frame,Radius,Ellipse center x0,Ellipse center y0,Ellipse angle
+Label,Spot ID,Track ID,Quality,X,Y,Z,Frame,R,El. x0,El. y0,El. angle
+,,,(quality),(micron),(micron),(micron),,(micron),(micron),(micron),(radians)
+ID7,7,0,12.5,0.5,1,0,0,2.5,0.1,0.2,1.1
+ID8,8,,11,-4,5,0,1,2.5,,,
+"""
+QUPATH = """\
+Image\tObject type\tName\tROI\tCentroid X µm\tCentroid Y µm\tNucleus: Area\tMax diameter µm\tCell: DAB OD mean
+slide 1.svs - 20x\tCell\t\tPolygon\t0.5\t1\t31.25\t8\t0.2
+slide 1.svs - 20x\tCell\t\tPolygon\t-4\t5\t18\t\t
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("content", [TRACKMATE, QUPATH], ids=["TrackMate", "QuPath"])
+def test_exports_of_microscopy_programs(content, encoding):
+    assert read(content.encode(encoding)).tolist() == POINTS
+    assert read((content * 2).encode(encoding)).tolist() == POINTS * 2
+
+
 @pytest.mark.parametrize(
-    ("content", "first", "message"),
+    "footer",
     [
-        ("0,1,2,3\n5,5,6,6", [0, 1, 2, 3], "the file: line 1: '0,1,2,3' may be a header or a row"),
-        ("0;1\n5;5,5", [0, 1], "line 1: '0;1' may be a header"),
-        ("x,y,w,h,x0,y0\n1,2,3,4,5,6", [1, 2, 4, 6], r"line 1: read .* not \['x0', 'y0'\]"),
-        ("bx,by,bw,bh,x,y,w,h\n0,0,0,0,1,2,3,4", [1, 2, 4, 6], r"line 1: read \['x', .* not \['bx'"),
-        ("width,height,xmin,ymin,bbox_w,bbox_h\n64,48,1,2,3,4", [1, 2, 65, 50], "line 1: .* not .*bbox_w"),
-        ("x,y,bbox_w,bbox_h\n1,2,3,4", [1, 2], "line 1: .* not .*bbox_w"),
+        "4,Mean,3,4\n5,SD,2,2\n6,Min,1,2\n7,Max,5,6",  # as ImageJ sums up
+        "4,Min,1,2\n5,Max,5,6",
+        "Max,,5,6",
+        "\nTotal (3 rows),,9,12\nSkewness,,0,0",
+        ",,9,12",
+        "\n4,d,3,4",
     ],
 )
-def test_a_second_ordinary_reading_draws_a_warning(content, first, message):
-    with pytest.warns(UserWarning, match=message) as caught:
-        assert read(content)[0].tolist() == first
-    assert [warning.filename for warning in caught] == [__file__]
+def test_statistics_below_a_table_are_refused(footer):
+    with pytest.raises(ValueError, match=r"line [56]: .* looks like a row of totals"):
+        read(f"id,label,x,y\n1,a,1,2\n2,b,3,4\n3,c,5,6\n{footer}")
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_doubt_that_is_settled_draws_no_warning():
+@pytest.mark.parametrize(
+    "rows", ["Ann,0,0\nBo,1,0\nMax,5,5", "mean,0,0\nmean,1,0\nmean,2,2", "a,1,0\nb,0,1\nc,1,1"]
+)
+def test_rows_that_only_resemble_statistics_are_read(rows):
+    assert len(read(f"name,x,y\n{rows}")) == 3
+
+
+def test_columns_can_be_picked_by_name():
+    content = "Trial 4\nid,Head Y,Head X,tail x,tail y,radius\n1,1,0.5,0,0,9\n2,5,-4,0,0,9"
+    assert read(content, columns="x=Head X,y=head_y").tolist() == POINTS
+    with pytest.raises(ValueError, match="line 2: no column is named 'nose'"):
+        read(content, columns="x=nose,y=head_y")
+
+
+def test_a_doubt_can_be_settled():
     assert len(read("0.0,1,2,3\n5,5,6,6")) == len(read("x0,y0,x1,y1\n0,1,2,3\n5,5,6,6")) == 2
     assert read("x,y,w,h,x0,y0\n1,2,3,4,5,6", columns="_,_,w,h,x,y").tolist() == [[5, 6, 8, 10]]
 
@@ -244,19 +291,22 @@ def test_faults_and_evidence_far_below_the_first_lines():
     st.sampled_from(".,"),
     st.booleans(),
 )
-def test_every_float_comes_back_exactly_by_both_paths(points, delimiter, mark, is_clean):
+def test_every_float_comes_back_exactly(points, delimiter, mark, is_clean):
     mark = "." if "," in delimiter else mark
     rows = [delimiter.join(repr(value).replace(".", mark) for value in point) for point in points]
     content = "\n".join(rows if is_clean else [*rows, "# the end"])
     assert read(content, decimal=mark).tolist() == [list(point) for point in points]
 
 
-@pytest.mark.parametrize(
-    "content", ["x,y,name\n0.5,1,é\n\n-4,5,b\n", "0,5;1\r\n-4;5\r\n", "# x y\n.5 1\n-4 5"]
-)
-def test_clean_text_is_not_read_row_by_row(content, monkeypatch):
-    monkeypatch.delattr(text, "_read_carefully")
-    assert read(content).tolist() == POINTS
+@pytest.mark.parametrize("odd", ["", ",,", "# a note", "name,x,y", '"two\nlines",7,7', "a,7,7,,"])
+@pytest.mark.parametrize("at", [0, 498, 499, 500, 1200])
+def test_an_odd_line_anywhere_in_a_long_table(odd, at):
+    rows = [f"a,{row},0" for row in range(1200)]
+    content = "\n".join(["name,x,y", *rows[:at], odd, *rows[at:]])
+    wanted = [*range(at), *[7] * ("7" in odd), *range(at, 1200)]
+    assert read(content)[:, 0].tolist() == wanted
+    with pytest.raises(ValueError, match=f"line {content.count(chr(10)) + 2}: .* NaN"):
+        read(content + "\na,nan,0")
 
 
 def test_arrays():

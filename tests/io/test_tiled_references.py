@@ -77,7 +77,7 @@ def collection(shapes=""):
     return tileset(f'<tile id="0"><image source="tree.img"/>{shapes}</tile>', tilewidth=99, tileheight=99)
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "WEBP"])
 def test_a_tile_with_no_size_takes_that_of_its_image(kind):
     image = io.BytesIO()
     pytest.importorskip("PIL.Image").new("RGB", (10, 300)).save(image, kind)
@@ -92,8 +92,8 @@ def test_a_tile_with_no_size_takes_that_of_its_image(kind):
     ("others", "cause"),
     [
         ({}, "No such file|cannot find"),
-        ({"tree.img": "<svg/>"}, "not PNG"),
-        ({"tree.img": b"\xff\xd8\xff"}, "ends"),
+        ({"tree.img": "<svg/>"}, "no image"),
+        ({"tree.img": b"\xff\xd8\xff"}, "no image"),
     ],
 )
 def test_an_image_that_gives_no_size_is_an_error_where_the_size_counts(others, cause):
@@ -129,3 +129,26 @@ def test_only_a_polygon_that_crosses_itself_has_the_low_limit():
     assert len(level("2000,9", "0,9").add_to(mini2d.World(), compounds=True)) == 1
     with pytest.raises(ValueError, match=r"crosses itself .* limit of 2,000"):
         level("0,9", "2000,9").add_to(mini2d.World())
+
+
+def test_each_dynamic_tile_is_one_body():
+    two_shapes = thing(type="foot", y=8, width=16, height=8) + thing("<ellipse/>", x=4, width=8, height=8)
+    level = loaded(tmx(tileset(shaped_tile(two_shapes, tile_id=1)), tiles([[1, 1, 1, 2, 2, 2 + 2**31]])))
+    assert len(level.add_to(mini2d.World())) == 1 + 3 * 2
+    world = mini2d.World()
+    ids = level.add_to(world, static=False)
+    assert sorted(world.bounds(ids).round(9).tolist()) == [[x, 0, x + 16, 16] for x in range(0, 96, 16)]
+    assert sorted(item.tile_id for item in level.items(world, ids)) == [0, 0, 0, 1, 1, 1]
+    assert len(level.add_to(mini2d.World(), static=False, merge=True)) == 1 + 3
+
+
+def test_a_dynamic_concave_object_is_one_body():
+    level = loaded(tmx(objects(thing('<polygon points="0,0 2,0 2,1 1,1 1,2 0,2"/>'), thing("<point/>"))))
+    assert len(level.add_to(mini2d.World(), static=False)) == 1
+
+
+def test_each_dynamic_cell_of_a_grid_is_one_body():
+    world = mini2d.World()
+    ids = world.add_tiles([[1, 1], [0, 1]], 2, (10, 0), static=False)
+    assert world.bounds(ids).tolist() == [[10, 0, 12, 2], [12, 0, 14, 2], [12, 2, 14, 4]]
+    assert len(world.add_tiles([], 2, static=False)) == 0

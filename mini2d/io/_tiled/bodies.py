@@ -1,5 +1,6 @@
 """Gathers the pieces of a level into one batch for each kind of body."""
 
+import itertools
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -57,19 +58,25 @@ class Bodies:
             list
         )
 
-    def add_all(self, solids: list[Solid]) -> None:
-        """The pieces are counted first, since one outline that many objects share can make millions."""
-        for solid in solids:
+    def add_all(self, groups: list[list[Solid]]) -> None:
+        """Add groups of solids that share an item and its cells. A compound is made of one group."""
+        # The pieces are counted first, since one outline that many objects share can make millions.
+        for solid in itertools.chain.from_iterable(groups):
             item = self._items[solid.item]
             owner = f"object {item.object_id}" if solid.cells is None else f"tile {item.tile_id}"
             with inside(f"layer {shown(item.layer.name)}: {owner}"):
                 self._budget.spend("shapes", len(solid.figure.convex))
-        for solid in solids:
-            self._add(solid)
+        for group in groups:
+            self._add(group)
 
-    def _add(self, solid: Solid) -> None:
+    def _add(self, group: list[Solid]) -> None:
+        solid = group[0]
         item = self._items[solid.item]
-        pieces = solid.figure.placed(solid.drawing.after(solid.place))
+        pieces = [
+            piece
+            for part in group
+            for piece in part.figure.placed(part.drawing.after(part.place), keeps_round=len(group) == 1)
+        ]
         anchors = np.zeros((1, 2))
         if solid.cells is not None:
             is_plain = not (item.name or item.type or item.properties)

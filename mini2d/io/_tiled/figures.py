@@ -32,9 +32,9 @@ class Figure:
     kind: str
     points: Floats
 
-    def placed(self, place: Affine) -> list[Piece]:
-        """Its pieces on the screen. Round shapes stay exact unless they are squashed."""
-        if self.kind in ("ellipse", "capsule") and self.convex:
+    def placed(self, place: Affine, keeps_round: bool) -> list[Piece]:
+        """Its pieces on the screen. Round shapes become polygons if squashed, or unless `keeps_round`."""
+        if keeps_round and self.kind in ("ellipse", "capsule") and self.convex:
             core, radii = self._core()
             axes = place.matrix * radii
             (across, skew), (_, down) = axes.T @ axes

@@ -1,6 +1,7 @@
 """`load_tiled` and the `Level` that it returns."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,7 +14,7 @@ from mini2d._runtime.names import public
 from mini2d._runtime.types import Ints
 from mini2d.io._tiled.bodies import Bodies
 from mini2d.io._tiled.reader import MapReader
-from mini2d.io._tiled.records import LevelItem, LevelLayer
+from mini2d.io._tiled.records import LevelItem, LevelLayer, Solid
 
 if TYPE_CHECKING:
     from mini2d._world.world import World
@@ -122,12 +123,13 @@ class Level:
         layers : str, LevelLayer or a list of those, optional
             Names or paths of layers or of groups. The default is every tile and object layer.
         merge : bool or "alike", optional
-            Whether to join full tiles that have no class or properties. By default, all but triggers are.
-            "alike" also joins those whose class and properties are equal.
+            Whether to join full tiles that have no class or properties. By default they are, unless
+            they are triggers or not static. "alike" also joins those whose class and properties are equal.
         bare_tiles : bool
             Whether a tile with no collision shapes is solid all over. If not, it makes no body.
         compounds : bool
             Whether a concave polygon or a polyline becomes one body, and not one for each convex piece.
+            With `static=False`, each tile and each object is one body, whatever its shapes.
         **body
             Options of `World.add_boxes`, each with one value for all.
 
@@ -146,11 +148,13 @@ class Level:
         if isinstance(merge, str) and merge != "alike":
             raise ValueError(f"merge is {merge!r}; give True, False or 'alike'")
         chosen = self._chosen(layers)
-        merges = not body.get("trigger") if merge is None else merge
-        bodies = Bodies(self._grid, self._items, merges, compounds)
+        is_static = bool(body.get("static", True))
+        merges = is_static and not body.get("trigger") if merge is None else merge
+        bodies = Bodies(self._grid, self._items, merges, compounds or not is_static)
         solids = [solid for solid in self._solids if self._items[solid.item].layer in chosen]
         with inside(self.path):
-            bodies.add_all([solid for solid in solids if bare_tiles or not solid.is_bare_tile])
+            solids = [solid for solid in solids if bare_tiles or not solid.is_bare_tile]
+            bodies.add_all([[solid] for solid in solids] if is_static else self._by_owner(solids))
             batches = list(bodies.batches())
 
         ids = items = np.empty(0, np.int64)
@@ -165,6 +169,20 @@ class Level:
             world.remove(ids)
             raise
         return ids
+
+    def _by_owner(self, solids: list[Solid]) -> list[list[Solid]]:
+        """The solids of each object, and of each tile as it is drawn. Several stand for their whole tile."""
+        wholes = set(self._whole_items)
+        # The items for a tile's own collision shapes follow the item for the whole tile.
+        owners = np.maximum.accumulate([index * (item in wholes) for index, item in enumerate(self._items)])
+        groups = defaultdict(list)
+        for solid in solids:
+            if solid.figure.convex:
+                groups[int(owners[solid.item]), id(solid.drawing)].append(solid)
+        return [
+            [solid._replace(item=owner) for solid in group] if len(group) > 1 else group
+            for (owner, _), group in groups.items()
+        ]
 
     def find(
         self,

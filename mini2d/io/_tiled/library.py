@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mini2d._inputs.messages import inside, shown
+from mini2d.io._files import open_regular
 from mini2d.io._tiled.documents import load_document
-from mini2d.io._tiled.images import image_size
 from mini2d.io._tiled.limits import Budget
 from mini2d.io._tiled.node import Node
 from mini2d.io._tiled.objects import SavedObject, read_object
@@ -21,13 +21,23 @@ def _referred(source: str, owner: Path) -> Path:
     return Path(os.path.normpath(owner.parent / source.replace("\\", "/")))
 
 
+def _image_size(path: Path) -> tuple[int, int]:
+    import imagesize
+
+    with open_regular(path) as file:
+        width, height = imagesize.get(file, exif_rotation=False)
+    if width <= 0 or height <= 0:
+        raise ValueError("it is no image that states its size")
+    return width, height
+
+
 class Library:
     """Each method takes the `owner`: the file that holds the reference, from which paths start."""
 
     def __init__(self, map_path: Path, budget: Budget) -> None:
         self._map_path, self._budget = map_path, budget
         self._by_reference: dict[tuple[str, Path, str], Any] = {}
-        self._image_size = functools.cache(image_size)
+        self._image_size = functools.cache(_image_size)
         self._by_file: dict[tuple[str, str], Any] = {}
 
     def palette(self, entries: list[Node], owner: Path) -> Palette:

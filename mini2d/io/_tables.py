@@ -4,18 +4,19 @@ import io
 import os
 import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mini2d._inputs.columns import assemble, by_name
-from mini2d._inputs.messages import inside, shown, warn
+from mini2d._inputs.columns import assemble
+from mini2d._inputs.messages import inside, shown
+from mini2d._inputs.tables import fields_of
 from mini2d._runtime.types import Floats
 from mini2d.io._files import decode, read_at_most
-from mini2d.io._tables.columns import NAME_THEM, Table, by_position, groups_of_array, place_of
-from mini2d.io._tables.text import read_text
+from mini2d.io._request import NAME_THEM, Request, Table
+from mini2d.io._text_table import read_text
 
 MAX_BYTES = 2 << 30
 
@@ -37,6 +38,7 @@ def read_boxes(
     columns : str or sequence of str, optional
         Names for the file's columns, in order, such as ``"id,x,y,w,h"``. They replace its own header.
         Columns with unknown names, and those after the last name, are ignored.
+        Or pick columns out of the header, as in ``"x=head_x,y=head_y"``.
     decimal : {".", ","}, optional
         The decimal mark, for text in which every number could be read both ways, as 1,234 can.
 
@@ -51,61 +53,34 @@ def read_boxes(
     OSError
         If it cannot be read.
 
-    Warns
-    -----
-    UserWarning
-        If the file has a second reading that is as ordinary, as one whose first line is 0,1,2,3 has.
-
     Examples
     --------
     >>> from io import BytesIO
     >>> read_boxes(BytesIO(b"Name;X;Y;Width;Height\\ndoor;1,5;2;3;4")).tolist()
     [[1.5, 2.0, 4.5, 6.0]]
     """
-    table = read_table(path, columns, decimal, None)
-    if table.doubt:
-        warn(table.doubt)
-    return table.boxes
+    return read_table(path, Request(columns, decimal, ())).boxes
 
 
-def read_table(
-    path: str | os.PathLike[str] | BinaryIO,
-    columns: str | Sequence[str] | None,
-    decimal: str | None,
-    by: str | None,
-) -> Table:
-    """What `read_boxes` reads, with the groups that the column named `by` makes. It gives no warning."""
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal is {decimal!r}; give '.' or ','")
-    names = columns.split(",") if isinstance(columns, str) else columns
-    if names is not None:
-        names = list(names) if isinstance(names, Iterable) else [names]
-        if not all(isinstance(name, str) for name in names):
-            raise TypeError(f"columns is {columns!r}; give names, such as 'id,x,y,w,h'")
-        with inside("columns"):
-            by_name(names, NAME_THEM)
+def read_table(path: str | os.PathLike[str] | BinaryIO, request: Request) -> Table:
+    """What `read_boxes` reads, with the other columns that are asked for."""
     if isinstance(path, str | bytes | os.PathLike):
         name = os.fsdecode(path)
         with inside(name), open(path, "rb") as file:
-            table = _read(file, name, names, decimal, by)
-    elif isinstance(path, io.TextIOBase) or not hasattr(path, "read"):
+            return _read(file, name, request)
+    if isinstance(path, io.TextIOBase) or not hasattr(path, "read"):
         raise TypeError(f"path is {shown(path)}; give a path, or a file opened in binary mode")
-    else:
-        name = getattr(path, "name", "the file")
-        with inside(name):
-            table = _read(path, "", names, decimal, by)
-    return table._replace(doubt=table.doubt and f"{name}: {table.doubt}")
+    with inside(getattr(path, "name", "the file")):
+        return _read(path, "", request)
 
 
-def _read(
-    file: BinaryIO, name: str, names: Sequence[str] | None, decimal: str | None, by: str | None
-) -> Table:
+def _read(file: BinaryIO, name: str, request: Request) -> Table:
     data = read_at_most(file, MAX_BYTES)
     if data.startswith((_NPY_MAGIC, *_ZIP_MAGICS)):
-        return _from_array(_load_array(data), names, by)
+        return _from_array(_load_array(data), request)
     if not data and name.lower().endswith((".npy", ".npz")):
         raise ValueError("the file is empty")
-    return read_text(decode(data), names, decimal, by)
+    return read_text(decode(data), request)
 
 
 def _load_array(data: bytes) -> NDArray[Any]:
@@ -133,21 +108,26 @@ def _member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return arrays[usual[0]]
 
 
-def _from_array(array: NDArray[Any], names: Sequence[str] | None, by: str | None) -> Table:
+def _from_array(array: NDArray[Any], request: Request) -> Table:
     if array.dtype.names and array.ndim == 1:
-        names = names or array.dtype.names
-        fields = [array[name] for name in array.dtype.names]
+        header, fields = zip(*fields_of(array), strict=True)
     else:
         table = array.reshape(-1, len(array) or 4) if array.shape in ((0,), (2,), (4,)) else array
-        if table.ndim != 2 or table.shape[1] > 1000:
+        if table.ndim != 2 or not 0 < table.shape[1] <= 1000:
             raise ValueError(f"the array has shape {array.shape}; give (n, 4) boxes or (n, 2) points")
-        fields = list(table.T)
-    if names and len(names) > len(fields):
-        raise ValueError(f"{len(names)} column names were given for an array of shape {array.shape}")
-    form, places, doubt = by_name(names, NAME_THEM) if names else by_position(range(len(fields)))
+        header, fields = tuple(map(str, range(table.shape[1]))), tuple(table.T)
+    form, places = request.columns(header, len(fields))
     if any(fields[place].dtype.kind not in "fiu" or fields[place].ndim != 1 for place in places):
         raise ValueError(f"the array holds {shown(str(array.dtype))}; give real numbers")
     with np.errstate(all="ignore"):
         values = np.column_stack([fields[place].astype(np.float64) for place in places])
-    groups = None if by is None else groups_of_array(fields[place_of(by, names or [])], "row {}".format)
-    return Table(assemble(values, form, "row {}".format, NAME_THEM), groups, doubt)
+    labels = [_labels(fields[place]) for place in request.label_places(header)]
+    return Table(assemble(values, form, "row {}".format, NAME_THEM), labels, "row {}".format)
+
+
+def _labels(column: NDArray[Any]) -> list[Any]:
+    if column.ndim != 1:
+        raise ValueError(f"a column that was asked for has shape {column.shape}; give one value a row")
+    labels = (column if column.dtype.kind in "fiu" else column.astype(str)).astype(object)
+    labels[column != column] = ""  # NaN and NaT
+    return labels.tolist()

@@ -2,10 +2,12 @@
 
 import contextlib
 import re
-from collections.abc import Iterable
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
 
 from mini2d._inputs.messages import shown
+from mini2d._runtime.types import Floats
 
 _SPACERS = " '\u2019\u00a0\u2009\u202f"
 _MINUS_SIGNS = "\u2212\u2013"
@@ -15,7 +17,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 def _pattern(mark: str) -> re.Pattern[str]:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACERS}]\d{{3}})+"
     digits = rf"(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+"
-    return re.compile(rf"[-+{_MINUS_SIGNS}]?(?:(?:{digits})(?:e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A)
+    return re.compile(rf"[-+{_MINUS_SIGNS}]?(?:(?:{digits})(?:e[-+]?\d+)?|nan|inf|infinity)", re.I)
 
 
 def _translation(mark: str) -> dict[int, int | None]:
@@ -30,16 +32,7 @@ def is_number(field: str) -> bool:
     return bool(_FITS["."](field) or _FITS[","](field))
 
 
-def exact_number(field: str, mark: str) -> Decimal | None:
-    """The value of `field` with all its digits, or None if it is no finite number."""
-    with contextlib.suppress(ArithmeticError):  # an exponent may be too large even for this
-        if _FITS[mark](field) and (number := Decimal(field.translate(_TO_PLAIN[mark]))).is_finite():
-            return number
-    return None
-
-
-def to_number(field: str, mark: str) -> float:
-    """The value of `field`, where `mark` is the decimal mark."""
+def _to_number(field: str, mark: str) -> float:
     if _FITS[mark](field):
         return float(field.translate(_TO_PLAIN[mark]))
     if not field:
@@ -49,17 +42,37 @@ def to_number(field: str, mark: str) -> float:
     raise ValueError(f"{shown(field)} is not a number")
 
 
-def decimal_mark(rows: Iterable[tuple[int, list[str]]], delimiter: str | None) -> str:
-    """The mark of the first number that can be read in only one way. 1,234 can be read in two."""
-    doubt = None
-    for line, fields in rows:
+def to_numbers(fields: list[str], mark: str, place: Callable[[int], str]) -> Floats:
+    """The values of `fields`, with this decimal `mark`. `place` words a field's index for an error."""
+    text = "".join(fields)
+    if _OTHER_MARK[mark] not in text and "_" not in text:  # `float` would take 1_0
+        with contextlib.suppress(ValueError):
+            plain = fields if mark == "." else [field.replace(",", ".") for field in fields]
+            return np.fromiter(map(float, plain), np.float64, len(fields))
+    values: list[float] = []
+    try:
         for field in fields:
+            values.append(_to_number(field.strip(), mark))
+    except ValueError as error:
+        raise ValueError(f"{place(len(values))}: {error}") from None
+    return np.array(values, np.float64)
+
+
+def decimal_mark(blocks: Iterable[tuple[Sequence[int], list[str]]], delimiter: str) -> str:
+    """The mark of the first number that can be read in only one way. 1,234 can be read in two.
+
+    Each block has the line number of each of its rows, and their fields, row after row.
+    """
+    doubt = None
+    for line_numbers, fields in blocks:
+        for index, field in enumerate(fields):
             if "." in field or "," in field:
-                marks = [mark for mark in ".," if _FITS[mark](field)]
+                marks = [mark for mark in ".," if _FITS[mark](field.strip())]
                 if len(marks) == 1:
                     return marks[0]
                 # Semicolons come from the countries where 1.234 is over a thousand.
                 if marks and not doubt and ("," in field or delimiter == ";"):
+                    line = line_numbers[index * len(line_numbers) // len(fields)]
                     doubt = f"line {line}: in {shown(field)} the mark may part decimals or thousands"
     if doubt:
         raise ValueError(f"{doubt}; give the decimal mark as --decimal , or --decimal . (decimal= in Python)")

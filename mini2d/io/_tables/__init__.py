@@ -1,1 +1,0 @@
-"""Boxes and points from arrays on disk and from delimited text."""
