@@ -1,31 +1,19 @@
 """The progress bar of the commands that take a while."""
 
-import sys
-
-_BAR = 20
+import contextlib
 
 
-class Progress:
-    """On standard error: a bar that redraws itself on a terminal, and elsewhere a line for each tenth."""
+class Progress(contextlib.AbstractContextManager["Progress"]):
+    """A bar on standard error, which is wiped at the end."""
 
     def __init__(self, title: str) -> None:
-        self._title, self._in_place = title, sys.stderr.isatty()
-        self._width, self._tenths = 0, -1
+        from tqdm import tqdm
 
-    def __enter__(self) -> "Progress":
-        return self
+        self._bar = tqdm(desc=title, total=1, leave=False, bar_format="{l_bar}{bar:20}| {elapsed}{postfix}")
 
     def show(self, share: float, note: str) -> None:
-        if self._in_place:
-            self._redraw(f"{self._title} [{'#' * round(_BAR * share):<{_BAR}}] {note}")
-        elif int(10 * share) > self._tenths:
-            self._tenths = int(10 * share)
-            print(f"{self._title} {share:4.0%}  {note}", file=sys.stderr, flush=True)
-
-    def _redraw(self, line: str) -> None:
-        print(f"\r{line:<{self._width}}\r", end="", file=sys.stderr, flush=True)
-        self._width = len(line)
+        self._bar.n = min(share, 1)
+        self._bar.set_postfix_str(note)
 
     def __exit__(self, *error: object) -> None:
-        if self._in_place:
-            self._redraw("")
+        self._bar.close()

@@ -195,8 +195,8 @@ def _readings(names: list[_Name]) -> list[tuple[Form, list[_Name]]]:
             return [("points", point)]
     # A table of nothing but one vector, such as vx, vy.
     named = [name for name in names if name != _ROW_INDEX]
-    for parts in _PAIRS if len(named) == 2 else ():
-        vector = [_Name(named[0].qualifier, part) for part in parts]
+    for pair in _PAIRS if len(named) == 2 else ():
+        vector = [_Name(named[0].qualifier, part) for part in pair]
         if set(vector) == set(named):
             return [("points", vector)]
     return list(boxes.values())

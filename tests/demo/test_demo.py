@@ -247,17 +247,14 @@ def test_bad_options(option, capsys):
     assert option.replace("=", " is ") in line
 
 
-@pytest.mark.parametrize("is_terminal", [False, True])
-def test_the_report_and_its_progress(monkeypatch, capsys, is_terminal):
+def test_the_report_and_its_progress(monkeypatch, capsys):
     monkeypatch.setattr(demo, "_REHEARSAL", 1)
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     assert main(["demo", "--frames", "60"]) == 0
     out, err = capsys.readouterr()
     assert "still going at frame 60." in out
     *parts, whole = map(float, re.findall(r"(\d+\.\d{3}) +\d+%", out))
     assert len(parts) == 6 and min(parts) > 0 and sum(parts) == pytest.approx(whole, abs=0.004)
     assert "Kernels" in err and "frame 60:" in err
-    assert ("\r" in err, err.count("\n") == 1) == (is_terminal, is_terminal)
 
 
 def test_no_kernel_is_left_to_compile_in_the_middle_of_a_game():
