@@ -213,6 +213,8 @@ def read_by_names(value: Any, name: str, reals: Reals, finish: Assemble = assemb
             return reals(value, name)
     if _is_rect(kind):
         return _from_rects([value], [0], name)
+    if kind.__module__ == "pygame.math":  # a Vector2, which games pass every frame
+        return reals(value, name)
     if hasattr(kind, "collect_schema") and not hasattr(kind, "get_columns"):
         raise TypeError(f"{name} is a lazy table; pass what its collect() returns")
     if fields := fields_of(value):

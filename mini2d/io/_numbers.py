@@ -52,7 +52,7 @@ def to_numbers(fields: list[str], mark: str, place: Callable[[int], str]) -> Flo
     values: list[float] = []
     try:
         for field in fields:
-            values.append(_to_number(field.strip(), mark))
+            values.append(_to_number(field, mark))
     except ValueError as error:
         raise ValueError(f"{place(len(values))}: {error}") from None
     return np.array(values, np.float64)
@@ -67,7 +67,7 @@ def decimal_mark(blocks: Iterable[tuple[Sequence[int], list[str]]], delimiter: s
     for line_numbers, fields in blocks:
         for index, field in enumerate(fields):
             if "." in field or "," in field:
-                marks = [mark for mark in ".," if _FITS[mark](field.strip())]
+                marks = [mark for mark in ".," if _FITS[mark](field)]
                 if len(marks) == 1:
                     return marks[0]
                 # Semicolons come from the countries where 1.234 is over a thousand.

@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 
 from mini2d._inputs.columns import UNIT, Columns, assemble, by_position, is_meaningful, is_unit, part_of
 from mini2d._inputs.messages import inside, shown
-from mini2d._runtime.types import Floats
+from mini2d._runtime.types import Array, Floats
 from mini2d.io._files import document_kind
 from mini2d.io._numbers import decimal_mark, is_number, to_numbers
 from mini2d.io._request import NAME_THEM, Request, Table
@@ -21,7 +20,7 @@ from mini2d.io._request import NAME_THEM, Request, Table
 _SPACES = " "  # as a delimiter, any run of white space
 _DELIMITERS = ";", "\t", "|", ",", _SPACES  # the first wins a tie
 _SAMPLE_LINES = 300
-_BLOCK_ROWS = 500  # split at a time. More would leave the processor's cache and wake the garbage collector.
+_BLOCK_LINES = 2000
 _FOOTER_ROWS = 12  # the last rows, among which statistics are looked for
 
 _STARTS_AS_NUMBER = re.compile(r"\W{0,2}\d").match
@@ -55,8 +54,12 @@ class _Layout(NamedTuple):
 
 
 class _Block(NamedTuple):
+    """Some rows that follow one another."""
+
+    end: int  # the index of the line after them
     line_numbers: Sequence[int]  # from 1
-    rows: list[list[str]]
+    coordinates: Any  # an array with a row for each, or a flat list of fields that are yet to be converted
+    labels: list[list[str]]  # for each column that was asked for
 
 
 def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
@@ -265,22 +268,57 @@ def _refuse_row_like_comment(line: str, number: int, layout: _Layout) -> None:
         raise _fault(number, line, "may be a comment or a row; delete it, or quote its first field")
 
 
-def _sifted(lines: list[str], first_number: int, layout: _Layout) -> _Block:
-    """The rows among `lines`, checked one by one. Comments, blank rows and repeats of the header are left."""
+def _regular_block(lines: list[str], start: int, layout: _Layout, dtype: type, mark: str) -> _Block | None:
+    """The block that begins at line `start`, if each line is a whole row whose coordinates fit `dtype`."""
+    own = lines[start : start + _BLOCK_LINES]
+    text = "".join(own)
+    if "#" in text or "//" in text or ' "' in text or own[-1].count('"') % 2 or not text.strip():
+        return None
+    if mark == "," and ("." in text or layout.delimiter == ","):
+        return None
+
+    def load(rows: list[str], types: dict[int, type]) -> Array:
+        # With a type for every column, numpy checks the length of each row too.
+        row_type = [(str(place), types.get(place, "U1")) for place in range(layout.width)]
+        delimiter = None if layout.delimiter == _SPACES else layout.delimiter
+        return np.loadtxt(rows, row_type, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
+
+    try:
+        plain = own if mark == "." else text.replace(",", ".").split("\n")
+        numbers = load(plain, dict.fromkeys(layout.columns.places, dtype))
+        words = load(own, dict.fromkeys(layout.labels, object)) if layout.labels else numbers
+    except ValueError:
+        return None
+    if len(numbers) != len(own):
+        return None
+    return _Block(
+        start + len(own),
+        range(start + 1, start + len(own) + 1),
+        np.column_stack([numbers[str(place)] for place in layout.columns.places]),
+        [list(map(str.strip, words[str(place)])) for place in layout.labels],
+    )
+
+
+def _checked_block(lines: list[str], start: int, layout: _Layout) -> _Block:
+    """The block that begins at line `start`, as text. Comments, blank rows and headers are skipped."""
     needed = max(*layout.columns.places, *layout.labels) + 1
-    reader, end, line_numbers, rows = _split(lines, layout.delimiter), 0, [], []
-    for record in reader:
-        start, end = end, reader.line_num
-        number, line, fields = first_number + start, lines[start], [field.strip() for field in record]
-        if end > start + 1 or line.count('"') % 2:
-            # A quote that never closes would swallow the rows below it.
-            try:
-                list(_split(lines[start:end], layout.delimiter, strict=True))
-            except csv.Error:
-                raise ValueError(f"line {number}: a quote is not closed at the end of its field") from None
+    reader = _split(map(lines.__getitem__, range(start, len(lines))), layout.delimiter)
+    end, line_numbers, rows = start, [], []
+    while end < min(start + _BLOCK_LINES, len(lines)):
+        line, number = lines[end], end + 1
+        try:
+            fields = [field.strip() for field in next(reader)]
+            end = start + reader.line_num
+            if end > number or line.count('"') % 2:  # a quote that never closes would swallow the rows below
+                list(_split(lines[number - 1 : end], layout.delimiter, strict=True))
+        except csv.Error as error:
+            cause = (
+                error if len(line) > csv.field_size_limit() else "a quote is not closed at its field's end"
+            )
+            raise ValueError(f"line {number}: {cause}") from None
         if _is_comment(line):
-            if end > start + 1:
-                raise ValueError(f"line {number}: a quote is not closed at the end of its comment")
+            if end > number:
+                raise ValueError(f"line {number}: a quote is not closed at the comment's end")
             _refuse_row_like_comment(line, number, layout)
         elif any(fields) and not _is_blank(line) and _trimmed(fields) not in layout.header:
             if len(fields) < layout.width or any(fields[layout.width :]):
@@ -290,51 +328,36 @@ def _sifted(lines: list[str], first_number: int, layout: _Layout) -> _Block:
                     raise _fault(number, line, cause)
             line_numbers.append(number)
             rows.append(fields)
-    return _Block(line_numbers, rows)
+    coordinates = [row[place] for row in rows for place in layout.columns.places]
+    return _Block(end, line_numbers, coordinates, [[row[place] for row in rows] for place in layout.labels])
 
 
-def _blocks(lines: list[str], layout: _Layout) -> Iterator[_Block]:
-    """The table's rows, a block at a time. Only a block with something odd in it is checked row by row."""
-    place = layout.columns.places[0]
-    odd_fields = {"", *(row[place] for row in layout.header if place < len(row))}
-    reader, start = _split(itertools.islice(lines, layout.start, None), layout.delimiter), layout.start
-    try:
-        while rows := list(itertools.islice(reader, _BLOCK_ROWS)):
-            end = layout.start + reader.line_num
-            text = "".join(lines[start:end])
-            is_regular = (
-                len(rows) == end - start
-                and end < len(lines)
-                and set(map(len, rows)) == {layout.width}
-                and odd_fields.isdisjoint(map(operator.itemgetter(place), rows))
-                and "#" not in text
-                and "//" not in text
-            )
-            if is_regular:
-                yield _Block(range(start + 1, end + 1), rows)
-            else:
-                yield _sifted(lines[start:end], start + 1, layout)
-            start = end
-    except csv.Error:
-        raise ValueError(
-            f"line {layout.start + reader.line_num}: a field is over {csv.field_size_limit():,} characters; "
-            "close a quote above it, or drop that column"
-        ) from None
+def _blocks(lines: list[str], layout: _Layout, dtype: type, mark: str) -> Iterator[_Block]:
+    """The table's rows. Only a block with something odd in it is read row by row."""
+    start = layout.start
+    while start < len(lines):
+        block = _regular_block(lines, start, layout, dtype, mark) or _checked_block(lines, start, layout)
+        yield block
+        start = block.end
 
 
-def _coordinates(block: _Block, layout: _Layout) -> list[str]:
-    """The fields that hold the coordinates, row after row."""
-    return list(itertools.chain.from_iterable(map(operator.itemgetter(*layout.columns.places), block.rows)))
+def _find_decimal_mark(text: str, lines: list[str], layout: _Layout) -> str:
+    may_be_comma = ('"' if layout.delimiter == "," else ",") in text
+    if not may_be_comma and not (layout.delimiter == ";" and "." in text):
+        return "."
+    # A block of whole numbers says nothing, and any other comes as text.
+    blocks = (block for block in _blocks(lines, layout, np.int64, ".") if isinstance(block.coordinates, list))
+    return decimal_mark(((block.line_numbers, block.coordinates) for block in blocks), layout.delimiter)
 
 
 def _numbers(block: _Block, layout: _Layout, mark: str) -> Floats:
-    places = layout.columns.places
+    places, values = layout.columns.places, block.coordinates
 
     def place_of(index: int) -> str:
         row, column = divmod(index, len(places))
         return f"line {block.line_numbers[row]}, column {places[column] + 1}"
 
-    return to_numbers(_coordinates(block, layout), mark, place_of).reshape(-1, len(places))
+    return to_numbers(values, mark, place_of).reshape(-1, len(places)) if isinstance(values, list) else values
 
 
 def _refuse_statistics(lines: list[str], layout: _Layout) -> None:
@@ -392,19 +415,14 @@ def read_text(text: str, request: Request) -> Table:
         if _is_comment(line):
             _refuse_row_like_comment(line, number, layout)
 
-    mark, width = request.decimal, len(layout.columns.places)
-    may_be_comma = ('"' if layout.delimiter == "," else ",") in text
-    if mark is None and (may_be_comma or (layout.delimiter == ";" and "." in text)):
-        fields = ((block.line_numbers, _coordinates(block, layout)) for block in _blocks(lines, layout))
-        mark = decimal_mark(fields, layout.delimiter)
-
-    parts, line_numbers = [np.empty((0, width))], []
+    mark = request.decimal or _find_decimal_mark(text, lines, layout)
+    parts, line_numbers = [np.empty((0, len(layout.columns.places)))], []
     labels: list[list[Any]] = [[] for _ in layout.labels]
-    for block in _blocks(lines, layout):
-        parts.append(_numbers(block, layout, mark or "."))
+    for block in _blocks(lines, layout, np.float64, mark):
+        parts.append(_numbers(block, layout, mark))
         line_numbers.append(block.line_numbers)
-        for column, place in zip(labels, layout.labels, strict=True):
-            column += [row[place].strip() for row in block.rows]
+        for column, more in zip(labels, block.labels, strict=True):
+            column += more
 
     def line_of(row: int) -> str:
         return f"line {next(itertools.islice(itertools.chain.from_iterable(line_numbers), row, None))}"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mutations import mutated, rounds
 
 from mini2d.io import _tables as reader
-from mini2d.io import read_boxes
+from mini2d.io import _text_table, read_boxes
 
 BOXES = [[0.5, 1, 2, 3], [-4, 5, 1006.25, 7]]
 POINTS = [[0.5, 1], [-4, 5]]
@@ -300,13 +300,22 @@ def test_every_float_comes_back_exactly(points, delimiter, mark, is_clean):
 
 @pytest.mark.parametrize("odd", ["", ",,", "# a note", "name,x,y", '"two\nlines",7,7', "a,7,7,,"])
 @pytest.mark.parametrize("at", [0, 498, 499, 500, 1200])
-def test_an_odd_line_anywhere_in_a_long_table(odd, at):
+def test_an_odd_line_anywhere_in_a_long_table(odd, at, monkeypatch):
+    monkeypatch.setattr(_text_table, "_BLOCK_LINES", 500)
     rows = [f"a,{row},0" for row in range(1200)]
     content = "\n".join(["name,x,y", *rows[:at], odd, *rows[at:]])
     wanted = [*range(at), *[7] * ("7" in odd), *range(at, 1200)]
     assert read(content)[:, 0].tolist() == wanted
     with pytest.raises(ValueError, match=f"line {content.count(chr(10)) + 2}: .* NaN"):
         read(content + "\na,nan,0")
+
+
+@pytest.mark.parametrize(
+    "content", ['x,y,name\n0.5,1,"é, e"\n-4,5,b\n', "0,5;1\r\n-4;5\r\n", "# x y\n.5 1\n-4 5"]
+)
+def test_regular_text_is_not_read_row_by_row(content, monkeypatch):
+    monkeypatch.delattr(_text_table, "_checked_block")
+    assert read(content, decimal="," if ";" in content else ".").tolist() == POINTS
 
 
 def test_arrays():
