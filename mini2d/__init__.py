@@ -9,6 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from mini2d._runtime.legacy import serve_old_names
+from mini2d._runtime.threads import delaying_forks as _delaying_forks
 
 if TYPE_CHECKING:
     from mini2d import dask as dask
@@ -57,7 +58,7 @@ if TYPE_CHECKING:
     from mini2d._world.rewind import Snapshot as Snapshot
     from mini2d._world.world import World as World
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so a program pays only for the parts that it touches.
 _HOMES = {
@@ -111,11 +112,11 @@ serve_old_names()
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return importlib.import_module(f"mini2d.{name}")
-    if name not in _HOMES:
+    if name not in _HOMES and name not in _SUBMODULES:
         raise AttributeError(f"module 'mini2d' has no attribute {name!r}")
-    found = globals()[name] = getattr(importlib.import_module(f"mini2d.{_HOMES[name]}"), name)
+    with _delaying_forks():
+        module = importlib.import_module(f"mini2d.{_HOMES.get(name, name)}")
+    found = globals()[name] = module if name in _SUBMODULES else getattr(module, name)
     return found
 
 

@@ -11,6 +11,8 @@ settings.register_profile("quick", max_examples=60, derandomize=True, **_COMMON)
 settings.register_profile("long", max_examples=int(os.environ.get("MINI2D_EXAMPLES", 5000)), **_COMMON)
 settings.load_profile("quick")
 
+os.environ["MINI2D_QUIET"] = "1"  # what a test prints must not depend on the kernel cache
+
 
 @pytest.fixture(scope="session")
 def data():

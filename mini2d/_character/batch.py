@@ -11,7 +11,7 @@ from mini2d._collision.store import Store
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SUNK
 from mini2d._results.motion import Slide, slide_of, slide_sections
-from mini2d._runtime.compile import bare_kernel, inline, part, rare
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Box
@@ -127,7 +127,6 @@ def _take_turn(bodies: Bodies, batch: Batch, place: int) -> None:
     flags[at], flags[at + count], flags[at + 2 * count] = walker.on_floor, walker.on_wall, walker.on_ceiling
 
 
-@rare
 @bare_kernel
 def _fetch_ahead(bodies: Bodies, place: int) -> None:
     row = uint64(bodies.mover_rows[place])

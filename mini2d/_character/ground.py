@@ -23,7 +23,7 @@ from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import circle, is_upright
 from mini2d._geometry.surfaces import FLUSH, is_side, support
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 
@@ -55,7 +55,6 @@ def _highest_step(caster: Record, feet: Feet) -> float:
     return feet.step_height * (1 + FLUSH) + FLUSH * caster.extent
 
 
-@rare
 @bare_kernel
 def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: float) -> bool:
     """Whether a wall ends within a step of its foot: a ray at that height finds nothing where it would be."""
@@ -99,7 +98,6 @@ def _bears(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: 
     )
 
 
-@rare
 @bare_kernel
 def floor_below(bodies: Bodies, caster: Record, feet: Feet, snap: float, slack: float) -> Touch:
     """The floor within `snap` and its distance, or NOBODY. Two walls that hold it up are a level floor."""
@@ -125,7 +123,6 @@ def floor_below(bodies: Bodies, caster: Record, feet: Feet, snap: float, slack: 
     return no_touch()
 
 
-@rare
 @bare_kernel
 def step_over(bodies: Bodies, caster: Record, feet: Feet, dx: float, dy: float) -> tuple[Touch, float, float]:
     """Go up, on by `dx, dy` and down. Returns the landing, with the share of the stride taken, and its place.

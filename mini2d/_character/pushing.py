@@ -15,7 +15,7 @@ from mini2d._character.walker import (
 )
 from mini2d._collision.bodies import Bodies, place_of
 from mini2d._geometry.minkowski import length
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 
 MOST_IN_A_ROW = 64  # of pushed bodies
 _MOST_PUSHES = 512  # by one character in one call
@@ -32,7 +32,6 @@ def may_push(bodies: Bodies, batch: Batch, depth: int, row: int) -> bool:
     return row != walkers[depth].pushed and depth < MOST_IN_A_ROW and batch.pushes < _MOST_PUSHES
 
 
-@rare
 @bare_kernel
 def start_push(bodies: Bodies, batch: Batch, depth: int) -> None:
     """Start the body that a walker pushes: along the ground, or straight away if it is on top or seen so."""

@@ -19,7 +19,7 @@ from mini2d._collision.nearby import NOBODY
 from mini2d._geometry.cast import PARALLEL
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import FLUSH
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import Record
 
 _MOST_TURNS = 64
@@ -43,7 +43,6 @@ def _spend(walker: Record, share: float) -> None:
         walker.stride[axis] *= 1 - share
 
 
-@rare
 @bare_kernel
 def _climb(bodies: Bodies, batch: Batch, walker: Record) -> bool:
     """Take the stride onto a step, as far as it goes."""

@@ -34,7 +34,7 @@ from mini2d._collision.nearby import (
 from mini2d._geometry.cast import cast_ray
 from mini2d._geometry.shape import bounds
 from mini2d._geometry.surfaces import SUNK
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import Struct, local, struct
 from mini2d._runtime.types import BitMask, Bits, Boxes, Ints, Layout, Record, Records, Vectors
 
@@ -173,7 +173,6 @@ def meet(bodies: Bodies, batch: Batch, walker: Record, hit: Touch, is_floor: boo
         walker.on_wall = True
 
 
-@rare
 @bare_kernel
 def _note_triggers(bodies: Bodies, batch: Batch, caster: Record, dx: float, dy: float) -> None:
     search, vertices = local(SEARCH), bodies.vertices

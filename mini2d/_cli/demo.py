@@ -12,8 +12,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from mini2d._cli.progress import Progress
+from mini2d._runtime.cache import withhold_notice
 from mini2d._runtime.errors import import_extra
-from mini2d._runtime.notice import withhold_notice
 
 if TYPE_CHECKING:
     from mini2d.demo.game import Game
@@ -52,7 +52,6 @@ def _compile() -> None:
     print("Loading kernels. The first run compiles them, which takes half a minute or so.", file=sys.stderr)
     withhold_notice()
     from mini2d import BVH
-    from mini2d._runtime.compile import compile_rare_kernels
     from mini2d.demo.game import FPS, Game
     from mini2d.demo.robot import robot_keys
 
@@ -70,7 +69,6 @@ def _compile() -> None:
         BVH([(x, 0) for x in range(100)])  # a long game builds a tree for its crowded cells
         for _ in range(_REHEARSAL):
             game.update(robot_keys(game))
-        compile_rare_kernels()
 
 
 def _play(seed: int) -> None:

@@ -28,7 +28,7 @@ from mini2d._geometry.corners import NormalCone, blocks, is_corner, normal_cone,
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import is_circle
 from mini2d._geometry.surfaces import SUNK, Line, gap_along, hides, is_one_way, is_side, passes
-from mini2d._runtime.compile import bare_kernel, inline, part, rare
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 
@@ -66,7 +66,6 @@ def _is_passing(bodies: Bodies, caster: Record, pose: Pose, search: Record) -> b
     return is_sunk and has_one_way(bodies, caster, search.shape)
 
 
-@rare
 @bare_kernel
 def _adjoins(bodies: Bodies, pose: Pose, shape: int, other: int) -> bool:
     a, b = shape_at(bodies, shape, pose.now), shape_at(bodies, other, pose.now)
@@ -107,7 +106,6 @@ def _is_through(bodies: Bodies, caster: Record, pose: Pose, touch: Touch, other:
     return gap_along(target, piece, touch.x, touch.y, bodies.vertices) < -pose.slack
 
 
-@rare
 @bare_kernel
 def has_piece_through(
     bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch: Touch, depth: float
@@ -134,7 +132,6 @@ def has_piece_through(
     return False
 
 
-@rare
 @bare_kernel
 def is_passed_seam(
     bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch: Touch, depth: float
@@ -164,7 +161,6 @@ def _cone_of(bodies: Bodies, caster: Record, pose: Pose, touch: Touch) -> Normal
     return normal_cone(target, body, touch.x, touch.y, slack, bodies.vertices)
 
 
-@rare
 @bare_kernel
 def _lies_under(bodies: Bodies, caster: Record, pose: Pose, touch: Touch, cover: Touch) -> bool:
     """Whether a shape is wholly behind a surface that the caster is on, and cannot be told from that.
@@ -188,7 +184,6 @@ def _further(best: Touch, end: Touch, search: Record, x: float, y: float) -> Tou
     return Touch(search.shape, search.own, cosine, x, y) if is_better else best
 
 
-@rare
 @bare_kernel
 def _true_ends(
     bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch: Touch, cover: Touch, cone: NormalCone
@@ -231,7 +226,6 @@ def _true_ends(
     return right, left
 
 
-@rare
 @bare_kernel
 def way_out(bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch: Touch) -> Touch:
     """The depth and the normal of an overlap, given that the shortest way out may lead into a neighbour."""
@@ -251,7 +245,6 @@ def way_out(bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch:
     return touch
 
 
-@rare
 @bare_kernel
 def _cover_of(bodies: Bodies, queries: Queries, caster: Record, pose: Pose, hit: Touch) -> Touch:
     """The part of a hit's surface that the caster is deepest in, or touches, and the lift out of it."""

@@ -17,7 +17,7 @@ from mini2d._geometry.shape import Shape, corner
 from mini2d._geometry.surfaces import Line, gap_along
 from mini2d._results.contacts import Contacts, contacts_of
 from mini2d._results.report import report_sections
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import ample, local
 from mini2d._runtime.threads import get_num_threads, run_pieces, spans
 from mini2d._runtime.types import Bits, Floats, Ints
@@ -68,7 +68,6 @@ def _describe_upright(bodies: Bodies, keys: Bits, variety: int, block: Floats) -
     return near & ~others & real, others & real
 
 
-@rare
 @bare_kernel
 def _through_outer_side(bodies: Bodies, a: Shape, b: Shape, line: Line) -> Line:
     """In place of a `line` out of a seam, the shortest through a side of that piece which is none."""

@@ -23,7 +23,7 @@ from mini2d._collision.nearby import (
 )
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.surfaces import FLUSH, gap_along
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import BitMask, Record
 
@@ -75,7 +75,6 @@ def deepest(bodies: Bodies, caster: Record, x: float, y: float, clear_of: BitMas
     return way_out(bodies, bodies.solids, caster, Pose(0.0, x, y, 0.0, FLUSH * extent), found)
 
 
-@rare
 @bare_kernel
 def dig_out(bodies: Bodies, caster: Record) -> Touch:
     """The nearest free spot along an axis, if there is one within a few solids, and the last of those."""
@@ -97,7 +96,6 @@ def dig_out(bodies: Bodies, caster: Record) -> Touch:
     return best
 
 
-@rare
 @bare_kernel
 def layers_entered(bodies: Bodies, caster: Record) -> int:
     """The layers of the one-way bodies that a character is inside."""

@@ -9,7 +9,7 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.variety import ID, LAYER, row_in, variety_of
 from mini2d._results.report import report_sections
-from mini2d._runtime.compile import bare_kernel, inline, kernel, rare
+from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import run_pieces
 from mini2d._runtime.types import Ints, Record, Records
@@ -25,7 +25,6 @@ _LARGE_REPORT = 1 << 21  # words. The allocator gives so much back to the system
 _REPORTS = Buffers(most=1 << 24)
 
 
-@rare
 @kernel
 def _in_order(contacts: Records) -> Ints:
     """The places of the contacts by rising key, and by place among equals. It merges the runs that rise."""

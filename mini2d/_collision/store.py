@@ -25,8 +25,8 @@ from mini2d._collision.layers import BUILD_DYNAMIC, BUILD_STATIC, list_shapes, r
 from mini2d._geometry.outlines import spanned
 from mini2d._geometry.shape import BOX
 from mini2d._inputs.values import PLAIN_IDS, as_ids, refuse
-from mini2d._runtime.lazy import ProcessLock
 from mini2d._runtime.limits import ALL, MAX_BODIES
+from mini2d._runtime.threads import ProcessLock
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints, Rows
 from mini2d._spatial.entries import PADDING, ROW, Entries, new_entries
 from mini2d._spatial.layer import Layer, Space, new_layer, wants_tree

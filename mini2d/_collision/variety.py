@@ -6,7 +6,7 @@ In a large world, each column that a pair looks up costs a cache miss, and most 
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import Array
 
 # The bits of the columns that vary.
@@ -33,7 +33,6 @@ def _varies(values: Array, width: int) -> bool:
     return False
 
 
-@rare
 @bare_kernel
 def _survey(bodies: Bodies) -> int:
     count = bodies.count

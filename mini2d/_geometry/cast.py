@@ -9,7 +9,7 @@ import math
 from mini2d._geometry.contact import contact_between, has_side
 from mini2d._geometry.minkowski import before_first_edge, length, next_edge, side_count
 from mini2d._geometry.shape import Shape, is_circle, is_upright
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Floats
 
@@ -84,7 +84,6 @@ def _aside(x: float, y: float, dx: float, dy: float, speed: float, blur: float) 
     return aside if abs(aside) > blur else 0.0
 
 
-@rare
 @bare_kernel
 def _enter_polygon(
     mover: Shape, target: Shape, dx: float, dy: float, speed: float, vertices: Floats

@@ -20,7 +20,7 @@ from mini2d._geometry.shape import (
     rotated,
     unturned_corner,
 )
-from mini2d._runtime.compile import bare_kernel, inline, part, rare
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Box, Floats
 
@@ -54,7 +54,6 @@ def _between_upright_boxes(a: Shape, b: Shape) -> Contact:
     return (gap_x, side_x, 0.0) if gap_x >= gap_y else (gap_y, 0.0, side_y)
 
 
-@rare
 @bare_kernel
 def _between_polygons(a: Shape, b: Shape, vertices: Floats) -> Contact:
     """The best separating axis, unless two corners face each other."""
@@ -82,7 +81,6 @@ def _are_thin(a: Shape, b: Shape) -> bool:
     return is_sharp & ((a.corners == 2) | (b.corners == 2))
 
 
-@rare
 @bare_kernel
 def _between_thin(a: Shape, b: Shape, vertices: Floats) -> Contact:
     """A segment is kept as its middle and the ways to its ends, which moves those ends by a rounding error.
@@ -202,7 +200,6 @@ def _back(shape: Shape, x: float, y: float, profile: Profile, line: float, verti
     return min(front, side[0] + side[2] / side[3] * (side[1] - side[0]))
 
 
-@rare
 @bare_kernel
 def _shared_point(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> tuple[float, float]:
     """A point of both cores, along and across `x, y` from a's pivot. NaN if they do not overlap.

@@ -6,7 +6,7 @@ from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, corner, is_upright, unturned_corner
-from mini2d._runtime.compile import bare_kernel, inline, part, rare
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats
 
 Line = tuple[float, float, float]  # a gap, and the normal across it
@@ -107,7 +107,6 @@ def _is_square(
     return support(tile, half * (x + up_x), half * (y + up_y), vertices) >= full - slack
 
 
-@rare
 @bare_kernel
 def out_of_seam(
     tile: Shape, other: Shape, body: Shape, x: float, y: float, extent: float, vertices: Floats

@@ -7,7 +7,7 @@ from typing import Any
 
 from mini2d._collision.layers import relist
 from mini2d._jit.lease import Lease, lease_of
-from mini2d._runtime.lazy import ProcessLock
+from mini2d._runtime.threads import ProcessLock
 from mini2d._search.index import Index
 from mini2d._world.world import World
 

@@ -4,7 +4,6 @@ numba pickles a function together with each environment that its code names. So 
 which holds a `Link`. Unpickling that defines the kernel's symbol or, if mini2d has changed, spoils the entry.
 """
 
-import contextlib
 import pickle
 from typing import Any
 
@@ -13,13 +12,10 @@ from numba.core import cgutils
 from numba.core.environment import Environment, lookup_environment
 from numba.core.registry import cpu_target
 
-import mini2d
-from mini2d._runtime.cache import source_stamp
+from mini2d._runtime.fingerprint import source_stamp
 from mini2d._runtime.linking import Callee, link_again
 
-_stamp = mini2d.__version__  # all that a program without sources has
-with contextlib.suppress(OSError):
-    _stamp += source_stamp("mini2d.jit")
+_stamp = source_stamp()
 
 _environments: dict[str, Any] = {}  # numba holds them weakly
 

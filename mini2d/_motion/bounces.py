@@ -8,7 +8,7 @@ from mini2d._collision.bodies import Bodies, body_of
 from mini2d._geometry.surfaces import SLOWEST_BOUNCE, rebound
 from mini2d._motion.movers import pull_of
 from mini2d._motion.workspace import Workspace
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import Record
 from mini2d._spatial.collect import halves_of
 
@@ -58,7 +58,6 @@ def _bounce(bodies: Bodies, work: Workspace, at: int, now: float, h: float, dt: 
     return True
 
 
-@rare
 @bare_kernel
 def bounce_group(bodies: Bodies, work: Workspace, first: int, substep: int, dt: float) -> None:
     """Sweep to and fro over the bouncy pairs of the group that starts at a block, until none is to meet."""

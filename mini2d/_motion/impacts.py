@@ -13,7 +13,7 @@ from mini2d._geometry.cast import Impact, cast_ray
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.shape import Shape, shifted
 from mini2d._motion.workspace import PUSHED, Workspace
-from mini2d._runtime.compile import bare_kernel, inline, part, rare
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.threads import run_pieces
 from mini2d._runtime.types import Bits, Floats, Ints, Record, Records
 from mini2d._spatial.collect import halves_of, key_of
@@ -71,7 +71,6 @@ def _time_of_push(bodies: Bodies, constraint: Record, starts: Floats, dt: float)
     return gap / max((a.dx - b.dx) * x + (a.dy - b.dy) * y, gap)
 
 
-@rare
 @bare_kernel
 def _time_of_touch(bodies: Bodies, contact: Record) -> float:
     """When shapes that touch at the end of the step, and have not pushed each other, came to."""

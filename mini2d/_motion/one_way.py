@@ -13,7 +13,7 @@ from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import shifted
 from mini2d._geometry.surfaces import SUNK, Line, faces, gap_along, is_one_way
 from mini2d._motion.movers import checksum_of
-from mini2d._runtime.compile import bare_kernel, inline, part, rare
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 from mini2d._spatial.collect import halves_of
@@ -25,7 +25,6 @@ def _is_where_left(bodies: Bodies, row: int) -> bool:
     return bodies.checksum[row] == checksum_of(bodies, row)
 
 
-@rare
 @bare_kernel
 def _is_straddled(bodies: Bodies, shape: int, piece: int, x: float, y: float, depth: float) -> bool:
     caster, row = local(CASTER), int64(body_of(bodies, piece))
@@ -78,7 +77,6 @@ def _onto_solid_side(bodies: Bodies, first: int, second: int, line: Line, move: 
     return line if time == math.inf else (gap_along(a, b, x, y, vertices), x, y)
 
 
-@rare
 @bare_kernel
 def one_way_line(
     bodies: Bodies, constraint: Record, line: Line, dx: float, dy: float, extent: float, fall: float

@@ -13,7 +13,7 @@ from mini2d._geometry.surfaces import FLUSH, SAME_WAY, SUNK, Line, gap_along, hi
 from mini2d._motion.movers import is_with_static
 from mini2d._motion.sunken import SUNKEN, raise_sunken
 from mini2d._motion.workspace import DEEP, DIGGING, Workspace
-from mini2d._runtime.compile import bare_kernel, inline, part, rare
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record, Records, Rows
 from mini2d._spatial.collect import halves_of
 
@@ -57,7 +57,6 @@ def _furthest_corner(shape: Shape, x: float, y: float, vertices: Floats) -> int:
     return furthest
 
 
-@rare
 @bare_kernel
 def _off_buried_corner(
     shape: Shape, other: Shape, body: Shape, x: float, y: float, extent: float, vertices: Floats
@@ -86,7 +85,6 @@ def _off_buried_corner(
     return (gap, x, y) if gap > -SUNK * extent else _NO_LINE
 
 
-@rare
 @bare_kernel
 def _past_floor(
     shape: Shape,
@@ -124,7 +122,6 @@ def _apart(bodies: Bodies, place: int, ground: int, shape: Shape, body: Shape) -
     return gap_along(shape, body, x, y, bodies.vertices), x, y
 
 
-@rare
 @bare_kernel
 def _revise(bodies: Bodies, work: Workspace, place: int, index: int, stage: int) -> bool:
     """Hold one constraint against the rest of its body's chain, and say whether it has any rival there."""
@@ -199,7 +196,6 @@ def _smooth_chain(bodies: Bodies, work: Workspace, place: int) -> None:
             return
 
 
-@rare
 @bare_kernel
 def _cut_seams(bodies: Bodies, constraints: Records, place: int, index: int, after: Rows) -> None:
     """Cut what is left on the inner sides of compounds, unless the body is well inside."""

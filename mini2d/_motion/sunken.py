@@ -11,7 +11,7 @@ from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SUNK, Line
 from mini2d._motion.movers import is_with_static
 from mini2d._motion.workspace import DIGGING, Workspace
-from mini2d._runtime.compile import bare_kernel, inline, rare
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 
@@ -33,7 +33,6 @@ def _by_nearest_exits(bodies: Bodies, caster: Record) -> Line:
     return math.inf, 0.0, 0.0
 
 
-@rare
 @bare_kernel
 def raise_sunken(bodies: Bodies, work: Workspace, place: int) -> None:
     """Put one line, which leads to a free spot, in place of the static ones that might hold a body back."""

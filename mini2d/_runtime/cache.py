@@ -1,97 +1,132 @@
-"""A disk cache for kernels that cannot go stale, in the user's cache folder.
+"""Where compiled kernels are kept: the bundle that comes with the package, and the user's cache.
 
-numba stamps a cached function with its own file alone, so it runs old code after an edit to a callee
-elsewhere. Here a kernel's file name holds a digest of all that it is compiled from, and nothing about where
-that lies, so all installs of the same code share it. There is no index file, so processes that compile at
-once cannot mix up entries.
+Both hold one file a kernel, named by a digest of all that it is compiled from and of nothing about where
+that lies. So an entry cannot go stale, all installs of the same code share it, and processes that compile
+at once cannot mix entries up. numba's own cache would miss an edit to a callee in another file.
 """
 
 import contextlib
 import functools
 import hashlib
+import json
 import os
-import pickle
 import re
 import sys
-import uuid
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import numba
-import numpy as np
 from numba import types
-from numba.core import caching, serialize
-from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
-from numba.misc.appdirs import user_cache_dir
+from numba.core.registry import cpu_target
 
-from mini2d._runtime.fingerprint import describe_class, digest, fingerprint
-from mini2d._runtime.linking import callees_of, link_again
-from mini2d._runtime.notice import announce_compile
-from mini2d._runtime.processors import BASELINES, baselines_within
+from mini2d._runtime.files import replacing
+from mini2d._runtime.fingerprint import describe_class, digest, fingerprint, source_stamp
 
-MOST_BYTES = (
-    128 * 2**20
-)  # about fifteen whole sets of kernels, since environments and versions share the folder
-BUNDLE = Path(__file__).parents[1] / "kernels"  # where a frozen program may carry them
+BUNDLE = Path(__file__).parents[1] / "kernels"  # with a folder for each baseline processor
+MOST_BYTES = 128 * 2**20  # of the cache, which all environments and versions share
+
+_V2 = ("cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3")
+_V3 = (*_V2, "avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
+# The processors for which kernels can be bundled, fastest first, with their features as LLVM lists them.
+BASELINES = {
+    name: ",".join(f"+{feature}" for feature in features)
+    for name, features in {"x86-64-v3": _V3, "x86-64-v2": _V2, "generic": ()}.items()
+}
 
 # Of numba's settings, those that change the code that it makes.
 _SETTINGS = """
     BOUNDSCHECK OPT LOOP_VECTORIZE SLP_VECTORIZE USING_SVML LLVM_REFPRUNE_PASS LLVM_REFPRUNE_FLAGS
     DEBUGINFO_DEFAULT EXTEND_VARIABLE_LIFETIMES DEBUG_JIT DEBUG_NRT USE_LEGACY_TYPE_SYSTEM
 """.split()  # noqa: SIM905
-_VERSIONS = (
-    *(package.__version__ for package in (llvmlite, numba, np)),
-    (sys.implementation.name, tuple(sys.version_info), getattr(sys, "abiflags", "")),
-)
-# Named here, so that a numba without them fails this import, and its own cache is used.
-_reduce, _rebuild, _start_runtime = CompileResult._reduce, CompileResult._rebuild, rtsys.initialize
-
-_IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
+_MANIFEST = "manifest.json"
+_CHECKSUM_BYTES = 32
 
 
-def _imported_names(source: str) -> Iterator[str]:
-    for origin, names, module in _IMPORT.findall(source):
-        yield origin or module
-        yield from (f"{origin}.{name}" for name in re.findall(r"\w+", names))
+class Entry(NamedTuple):
+    """A kernel's file."""
+
+    kernel: str
+    fingerprint: str
+    path: Path
+
+
+class _Manifest(NamedTuple):
+    """What the kernels in one folder of a bundle were built from."""
+
+    toolchain: dict[str, str]
+    source_stamp: str
+    fingerprints: dict[str, str]  # by kernel
+    is_complete: bool
+
+
+entries_in_use: list[Entry] = []  # what this process has loaded or compiled
+_is_notice_due = True
+
+
+def baselines_within(features: str) -> list[str]:
+    """Those whose code runs on a processor with these features, fastest first."""
+    present = {"", *features.split(",")}
+    return [name for name, needed in BASELINES.items() if present.issuperset(needed.split(","))]
 
 
 @functools.cache
-def _read_module(root: Path, name: str) -> tuple[str, frozenset[str]] | None:
-    """A module's digest and what it imports from its own package, or None if `name` is no module."""
-    package, *parts = name.split(".")
-    path = root.joinpath(package, *parts)
-    for file in (f"{path}.py", os.path.join(path, "__init__.py")):
-        if os.path.isfile(file):
-            source = Path(file).read_text(encoding="utf-8")
-            inside = (found for found in _imported_names(source) if found.split(".")[0] == package)
-            return digest(source), frozenset(inside)
-    return None
+def usable_processors() -> dict[str, str]:
+    """Names and features: first of the processor to compile for, then of the baselines within it."""
+    _, name, features = cpu_target.target_context.codegen().magic_tuple()
+    if BASELINES.get(name) == features:  # as while a bundle is built, which must hold no other code
+        return {name: features}
+    baselines = [baseline for baseline in baselines_within(features) if baseline != name]
+    return {name: features} | {baseline: BASELINES[baseline] for baseline in baselines}
 
 
-@functools.cache
-def source_stamp(module: str) -> str:
-    """A digest of every source file that `module` can depend on, for users' own cached functions."""
-    top = sys.modules[module.split(".")[0]]
-    root = Path(top.__file__ or "").parents[hasattr(top, "__path__")]
-    digests, pending, seen = [], [module], {module}
-    while pending:
-        if found := _read_module(root, pending.pop()):
-            digests.append(found[0])
-            pending += found[1] - seen
-            seen |= found[1]
-    if not digests:
-        raise FileNotFoundError(f"no source for {module}")
-    return digest(sorted(digests))
+def _toolchain() -> dict[str, str]:
+    """All that shapes a kernel's machine code, but for its source, its arguments and the processor."""
+    triple, _, _ = cpu_target.target_context.codegen().magic_tuple()
+    return {
+        "numba": numba.__version__,
+        "llvmlite": llvmlite.__version__,
+        "Python": f"{sys.implementation.cache_tag}{getattr(sys, 'abiflags', '')}",
+        "system": triple.rstrip("0123456789."),  # on macOS it ends in the system's version
+        **{f"NUMBA_{name}": repr(getattr(numba.config, name, None)) for name in _SETTINGS},
+    }
 
 
 def cache_folder() -> Path:
     if numba.config.CACHE_DIR:
         return Path(numba.config.CACHE_DIR, "mini2d")
-    return Path(user_cache_dir("mini2d", appauthor=False))
+    import platformdirs
+
+    return platformdirs.user_cache_path("mini2d", appauthor=False)
+
+
+def make_cache_folder() -> Path:
+    """Only its owner may write to it, but all may read: root may fill it for the user who runs an image."""
+    folder = cache_folder()
+    folder.mkdir(parents=True, exist_ok=True, mode=0o755)
+    return folder
+
+
+@functools.cache
+def _manifests() -> dict[str, _Manifest]:
+    """Those of the bundle, by processor."""
+    found = {}
+    for processor in BASELINES:
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            found[processor] = _Manifest(**json.loads((BUNDLE / processor / _MANIFEST).read_bytes()))
+    return found
+
+
+@functools.cache
+def _recorded_fingerprints() -> dict[str, str]:
+    """The fingerprints that the bundle's build found, which hold for as long as no source file changes.
+
+    They are quicker to read than to work out, and do not vary with the bytecode, which differs under `-O`
+    and between patch releases of Python.
+    """
+    current = [manifest for manifest in _manifests().values() if manifest.source_stamp == source_stamp()]
+    return {kernel: each for manifest in current for kernel, each in manifest.fingerprints.items()}
 
 
 def _describe_type(kind: Any) -> Any:
@@ -101,32 +136,58 @@ def _describe_type(kind: Any) -> Any:
     return describe_class(getattr(kind, "instance_class", tuple)), [_describe_type(item) for item in kind]
 
 
-def _read(path: Path) -> bytes | None:
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    checksum, payload = stored[:32], stored[32:]
-    return payload if hashlib.sha256(payload).digest() == checksum else None
+def _entry(function: Callable[..., Any], arguments: Iterable[Any], processor: str, folder: Path) -> Entry:
+    kernel = f"{function.__module__}.{function.__qualname__}"
+    code = _recorded_fingerprints().get(kernel) or fingerprint(function)
+    variant = digest(
+        [*map(_describe_type, arguments)], processor, usable_processors()[processor], _toolchain()
+    )
+    name = re.sub(r"\W", "", function.__name__)
+    return Entry(kernel, code, folder / f"{name}.{code}.{variant}.nbc")
 
 
-def _write(path: Path, payload: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _places() -> Iterator[tuple[str, Path]]:
+    """Each processor and folder in which to look for a kernel, in order."""
+    yield from ((name, BUNDLE / name) for name in usable_processors() if name in _manifests())
+    yield from ((name, cache_folder()) for name in usable_processors())
+
+
+def read(function: Callable[..., Any], arguments: Iterable[Any]) -> bytes | None:
+    """What `write` was given for this kernel, unless it is missing or damaged."""
+    for processor, folder in _places():
+        entry = _entry(function, arguments, processor, folder)
+        try:
+            stored = entry.path.read_bytes()
+        except OSError:
+            continue
+        checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if hashlib.sha256(payload).digest() == checksum:
+            if folder.parent != BUNDLE:
+                with contextlib.suppress(OSError):
+                    os.utime(entry.path)  # `_trim` goes by this
+            entries_in_use.append(entry)
+            return payload
+    return None
+
+
+def write(function: Callable[..., Any], arguments: Iterable[Any], payload: bytes) -> None:
+    """Keep a kernel in the cache. Without a writable folder, each process compiles for itself."""
+    entry = _entry(function, arguments, next(iter(usable_processors())), cache_folder())
+    entries_in_use.append(entry)
+    with contextlib.suppress(OSError):
+        folder = make_cache_folder()
+        with replacing(entry.path) as file:
+            file.write(hashlib.sha256(payload).digest() + payload)
+        _trim(folder)
 
 
 def _trim(folder: Path) -> None:
     """Drop the files that have gone unused for longest, until the rest fit."""
     files, total = [], 0
-    for entry in list(os.scandir(folder)):
+    for file in list(os.scandir(folder)):
         with contextlib.suppress(OSError):  # another process may be trimming too
-            if entry.name.endswith((".nbc", ".tmp")):
-                files.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+            if file.name.endswith((".nbc", ".tmp")):
+                files.append((file.stat().st_mtime, file.stat().st_size, file.path))
     for _, size, path in sorted(files, reverse=True):
         total += size
         if total > MOST_BYTES:
@@ -134,56 +195,53 @@ def _trim(folder: Path) -> None:
                 os.unlink(path)
 
 
-class KernelCache(caching.NullCache):
-    """One file for each compiled kernel. Without a writable folder, each process compiles."""
+def write_bundle(folder: Path, entries: set[Entry], is_complete: bool) -> None:
+    """Make `folder` hold these kernels and no others."""
+    contents = {entry.path.name: entry.path.read_bytes() for entry in entries}  # some may lie in `folder`
+    for stale in list(folder.glob("*.nbc")):
+        stale.unlink()
+    for name, stored in contents.items():
+        (folder / name).write_bytes(stored)
+    fingerprints = {entry.kernel: entry.fingerprint for entry in sorted(entries)}
+    manifest = _Manifest(_toolchain(), source_stamp(), fingerprints, is_complete)
+    (folder / _MANIFEST).write_text(json.dumps(manifest._asdict(), indent=1), encoding="utf-8")
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
 
-    def _file_name(self, signature: Any, triple: str, processor: str, features: str) -> str:
-        system = triple.rstrip("0123456789.")  # on macOS it ends in the system's version
-        settings = [repr(getattr(numba.config, name, None)) for name in _SETTINGS]
-        arguments = [_describe_type(kind) for kind in signature]
-        variant = digest(arguments, system, processor, features, _VERSIONS, settings)
-        name = re.sub(r"\W", "", self._function.__name__)
-        return f"{name}.{fingerprint(self._function)}.{variant}.nbc"
+def _misfit(processor: str, manifest: _Manifest) -> str | None:
+    """Why one folder of the bundle does not serve every call in this process, or None if it does."""
+    if processor not in usable_processors():
+        return f"those that came with it are for {processor} processors"
+    for name, value in _toolchain().items():
+        if (built := manifest.toolchain.get(name)) != value:
+            return f"those that came with it are for {name} {built}, and this is {value}"
+    if manifest.source_stamp != source_stamp():
+        return "its source files are not those that its bundle was built from"
+    return None if manifest.is_complete else "only some came with it"
 
-    def _find(self, signature: Any, triple: str, processor: str, features: str) -> bytes | None:
-        own = cache_folder() / self._file_name(signature, triple, processor, features)
-        if payload := _read(own):
-            with contextlib.suppress(OSError):
-                os.utime(own)  # `_trim` goes by this
-            return payload
-        for baseline in baselines_within(features) if os.path.isdir(BUNDLE) else ():
-            name = self._file_name(signature, triple, baseline, BASELINES[baseline])
-            if payload := _read(BUNDLE / baseline / name):
-                return payload
-        return None
 
-    def _load(self, signature: Any, context: Any) -> Any:
-        payload = self._find(signature, *context.codegen().magic_tuple())
-        if payload is None:
-            return None
-        # numba's own way in first imports its whole compiler, and scipy, which doubles the start-up time.
-        _start_runtime(context)
-        callees, compiled = pickle.loads(payload)
-        link_again(callees)
-        return _rebuild(context, *compiled)
+def bundle_misfit() -> str | None:
+    """Why kernels may have to be compiled, or None if the bundle serves every call."""
+    reasons = [_misfit(processor, manifest) for processor, manifest in _manifests().items()]
+    if not reasons:
+        return "none came with this install"
+    return reasons[0] if all(reasons) else None
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(Exception):  # whatever is wrong with an entry, compiling mends it
-            if compiled := self._load(signature, context):
-                return compiled
-        announce_compile()
-        return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            if not compiled.library.has_dynamic_globals:
-                path = cache_folder() / self._file_name(signature, *compiled.codegen.magic_tuple())
-                _write(path, serialize.dumps((callees_of(compiled.library), _reduce(compiled))))
-                _trim(path.parent)
-        except OSError:  # a full disk costs only the next start-up
-            pass
-        except Exception as error:
-            warnings.warn(f"mini2d cannot keep its kernels: {error!r}", RuntimeWarning, stacklevel=1)
+def withhold_notice() -> None:
+    """For a caller that shows progress in its own way."""
+    global _is_notice_due
+    _is_notice_due = False
+
+
+def announce_compile() -> None:
+    """Say once, on standard error, why the program pauses."""
+    if not _is_notice_due or os.environ.get("MINI2D_QUIET", "") not in ("", "0"):
+        return
+    withhold_notice()
+    reason = bundle_misfit() or "one that came with it is missing or damaged"
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # a windowed program has no standard error
+        sys.stderr.write(
+            f"mini2d is compiling kernels, because {reason}. They are kept for later runs. "
+            "`mini2d warmup` compiles them all at once; MINI2D_QUIET=1 hides this line.\n"
+        )
+        sys.stderr.flush()

@@ -1,23 +1,12 @@
-"""The decorators: `kernel` for what is called, `part` and `inline` for its pieces."""
+"""The decorators: `kernel` for what is called, and `part` and `inline` for what is compiled into it."""
 
-import sys
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numba
+from numba.core.registry import CPUDispatcher
 
-from mini2d._runtime.settings import jit_enabled
-
-try:
-    from mini2d._runtime.compiler.kernels import make_kernel
-    from mini2d._runtime.compiler.pieces import register_piece
-except (ImportError, AttributeError) as error:
-    from mini2d._runtime.plain import make_kernel, register_piece
-
-    warnings.warn(
-        f"mini2d will be slower with numba {numba.__version__}: {error}", RuntimeWarning, stacklevel=1
-    )
+from mini2d._runtime.compiler import register_part
+from mini2d._runtime.linking import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,7 +23,8 @@ def _name_closure(function: Callable[..., Any]) -> None:
 
 def _kernel(function: Function, allocates: bool) -> Function:
     _name_closure(function)
-    KERNELS.append(compiled := make_kernel(function, allocates))
+    compiled: Any = Kernel(function, allocates)
+    KERNELS.append(compiled)
     return compiled
 
 
@@ -51,41 +41,27 @@ def bare_kernel(function: Function) -> Function:
     return _kernel(function, allocates=False)
 
 
-def rare(compiled: Function) -> Function:
-    """Have other kernels compile this one only once they call it. That call may raise `KeyboardInterrupt`."""
-    vars(compiled)["is_rare"] = True
-    if function := getattr(compiled, "py_func", None):
-        function.compiled_as += ("rare",)
-    return compiled
-
-
-def compile_rare_kernels() -> None:
-    """Compile or load those that the kernels so far may yet call."""
-    if slots := sys.modules.get("mini2d._runtime.slots"):
-        slots.fill_slots()
-
-
-def _piece(function: Function, forceinline: bool) -> Function:
+def _part(function: Function, forceinline: bool) -> Function:
     _name_closure(function)
-    register_piece(function, forceinline)
+    register_part(function, forceinline)
     return function
 
 
 def part(function: Function) -> Function:
-    """Mark a piece that is compiled into each kernel that uses it.
+    """Mark a function that is compiled into each kernel that uses it.
 
     It may slice arrays, but neither allocates nor returns one. From Python it runs as plain Python.
     """
-    return _piece(function, forceinline=False)
+    return _part(function, forceinline=False)
 
 
 def inline(function: Function) -> Function:
     """Mark a `part` that is small or hot enough to be copied into every caller."""
-    return _piece(function, forceinline=True)
+    return _part(function, forceinline=True)
 
 
 def pasted(function: Function) -> Function:
     """Mark a large `part` with one caller. It is compiled as part of that caller, and so optimised once."""
     vars(function)["compiled_as"] = "pasted"
-    with jit_enabled():
-        return numba.njit(inline="always")(function)
+    # As `numba.njit(inline="always")`, which `NUMBA_DISABLE_JIT` would switch off.
+    return CPUDispatcher(function, targetoptions={"nopython": True, "inline": "always"})

@@ -1,7 +1,7 @@
-"""A digest of all that a kernel is compiled from, and of nothing else.
+"""Digests that tell when compiled code is out of date.
 
-It follows the names in the kernel's bytecode to its pieces, callees and constants. So comments, line numbers
-and the Python code beside a kernel do not count, and a frozen program, which has no sources, gets the same.
+A kernel's `fingerprint` follows the names in its bytecode to its parts, callees and constants. So comments,
+line numbers and the Python code beside a kernel do not count, and a program without sources gets the same.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ import hashlib
 import importlib.util
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -19,13 +20,7 @@ import numpy as np
 import mini2d
 
 # These shape the code of every kernel, though no kernel names them.
-_TOOLCHAIN = [
-    f"mini2d._runtime.{name}"
-    for name in (
-        *("linking", "slots", "structs", "vector"),
-        *(f"compiler.{name}" for name in ("calls", "library", "lowering", "pieces", "pipeline", "shortcuts")),
-    )
-]
+_TOOLCHAIN = [f"mini2d._runtime.{name}" for name in ("compiler", "linking", "lowering", "structs", "vector")]
 # A module that imports one of these may define what a name means to numba, away from the name itself.
 _EXTENDERS = {"overload", "overload_method", "overload_attribute", "lower_builtin", "register_model"}
 
@@ -35,6 +30,17 @@ _NAME_SHIFT = int(sys.version_info >= (3, 11))
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def source_stamp() -> str:
+    """A digest of all the package's source files. Unlike bytecode, they are the same for every Python."""
+    package, checksum = Path(mini2d.__file__).parent, hashlib.sha256()
+    for name in sorted(file.relative_to(package).as_posix() for file in package.rglob("*.py")):
+        checksum.update(name.encode())
+        with contextlib.suppress(OSError):  # an editor's lock file may be a link to nowhere
+            checksum.update((package / name).read_bytes())
+    return digest(mini2d.__version__, checksum.digest())
 
 
 def _instructions(constant: Any, docstring: str | None = None) -> Any:
@@ -119,6 +125,8 @@ class _Survey:
             )
         if isinstance(value, np.ndarray):
             return value.dtype, value.shape, value.strides, hashlib.sha256(value.tobytes()).digest()
+        if isinstance(value, np.generic):  # whose repr depends on numpy's version
+            return value.dtype, value.tobytes()
         if isinstance(value, dict):
             return self._describe(list(value.items()))
         if isinstance(value, tuple | list):

@@ -1,69 +1,167 @@
-"""Calls from one kernel to another, by symbol.
+"""`Kernel`: its machine code is compiled or loaded once, and other kernels call it by a symbol.
 
-numba would copy the callee into each caller and optimise it again there. Here it is compiled once.
+numba would copy a callee into each caller and optimise it again there. It would also store each function's
+LLVM code for that purpose, which takes far longer to load than the machine code does.
 """
 
-import gc
+import collections
+import contextlib
 import hashlib
 import importlib
-from typing import Any
+import inspect
+import pickle
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from llvmlite import binding
-from numba import types
-from numba.core import cgutils
+from numba import _dynfunc, types
+from numba.core import cgutils, serialize
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.environment import lookup_environment
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate
 from numba.extending import lower_builtin, typeof_impl
 
-from mini2d._runtime.settings import argument_types, jit_enabled
-from mini2d._runtime.slots import declared_result, define_slot, function_in_slot
+from mini2d._runtime import cache
+from mini2d._runtime.compiler import OPTIONS, Pipeline, jit_enabled
+from mini2d._runtime.threads import deferring_interrupts, delaying_forks
+from mini2d._runtime.types import BitMask
 
-Callee = tuple[str, str, tuple[Any, ...]]  # a kernel's module and name, and the types of its arguments
+Arguments = tuple[Any, ...]  # as numba's types
+Callee = tuple[str, str, Arguments]  # a kernel's module and name, and its arguments
 
-_linked: dict[str, Callee] = {}
+_NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean, BitMask: types.uint64}
+_ENVIRONMENT = re.compile(r'@"?(_ZN08NumbaEnv[^\s,")]+)')
+
+_linked: dict[str, Callee] = {}  # by symbol
+
+
+class _MachineCode(NamedTuple):
+    """What the cache keeps of a kernel."""
+
+    object_file: bytes
+    signature: Any
+    symbol: str  # of the function that other kernels call
+    wrapper_symbol: str  # of the one that Python calls
+    environment: Any  # the Python objects that the wrapper needs, such as the dtypes of its results
+    used_environments: list[Any]  # all that the code reads, each through a global variable
+    callees: list[Callee]
+
+
+class _Loaded(NamedTuple):
+    """As much of numba's `CompileResult` as a dispatcher reads."""
+
+    signature: Any
+    entry_point: Any
+    objectmode: bool = False
 
 
 class Kernel(CPUDispatcher):
     """Other kernels' arguments are cast to its annotations, so that one compiled form serves them all."""
 
-    is_rare = False  # other kernels call it through a slot
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        options = OPTIONS | {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
+        parameters = inspect.signature(function).parameters.values()
+        # For each parameter, the type to which its annotation casts it, or None.
+        self.fixed_types = [_NUMBERS.get(parameter.annotation) for parameter in parameters]
+        self._addresses: dict[Arguments, int] = {}
+        vars(function)["compiled_as"] = options, self.fixed_types
+        super().__init__(function, targetoptions=options, pipeline_class=Pipeline)
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def _compilation_chain_init_hook(self) -> None:
+        """numba would search every installed package for extensions, and no kernel uses one."""
 
     def compile(self, signature: Any) -> Any:
-        with global_compiler_lock, jit_enabled():
-            was_collecting = gc.isenabled()
-            gc.disable()  # it would walk the compiler's millions of objects over and over
-            try:
-                return super().compile(signature)
-            finally:
-                if was_collecting:
-                    gc.enable()
+        arguments = tuple(signature)
+        with delaying_forks(), global_compiler_lock:
+            if arguments not in self.overloads:
+                self._load(arguments)
+            if arguments not in self.overloads:
+                self._compile(arguments)
+            return self.overloads[arguments].entry_point
 
-    def link(self, arguments: tuple[Any, ...]) -> tuple[str, Any]:
-        """Compile or load it for these types, unless it is rare. Returns its symbol and its return type."""
+    def _compile(self, arguments: Arguments) -> None:
+        cache.announce_compile()
+        with deferring_interrupts(), jit_enabled():
+            super().compile(arguments)
+            compiled = self.overloads[arguments]
+            library = compiled.library
+            self._addresses[arguments] = library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+            if not library.has_dynamic_globals and not compiled.reload_init:  # or it fits only this process
+                cache.write(self.py_func, arguments, serialize.dumps(_machine_code(compiled)))
+
+    def _load(self, arguments: Arguments) -> None:
+        """Take it from the bundle or the cache, if it is there."""
+        code = None
+        if stored := cache.read(self.py_func, arguments):
+            with contextlib.suppress(Exception):  # whatever is wrong with an entry, compiling mends it
+                code = pickle.loads(stored)
+        if code is None:
+            return
+
+        # Define the symbols that it needs. numba's own way first imports its whole compiler, and scipy.
+        rtsys.initialize(self.targetctx)
+        link_again(code.callees)
+
+        # Map the object file into memory.
+        codegen = self.targetctx.codegen()
+        engine = codegen._engine._ee
+        engine.add_object_file(binding.ObjectFileRef.from_data(code.object_file))
+        engine.finalize_object()
+        for environment in code.used_environments:
+            codegen.set_env(environment.env_name, environment)
+
+        # Make the wrapper a Python function, which keeps the environments alive.
+        module = importlib.import_module(self.__module__)
+        wrapper = engine.get_function_address(code.wrapper_symbol)
+        function = _dynfunc.make_function(
+            module, self.__name__, "", wrapper, code.environment, tuple(code.used_environments)
+        )
+        self._addresses[arguments] = engine.get_function_address(code.symbol)
+        self.add_overload(_Loaded(code.signature, function))
+        self._cache_hits[arguments] += 1
+
+    def link(self, arguments: Arguments) -> tuple[str, Any]:
+        """Compile or load it for these types. Returns its symbol and its return type."""
         callee = self.__module__, self.__name__, arguments
         symbol = f"mini2d_{self.__name__}_{hashlib.sha256(str(callee).encode()).hexdigest()[:16]}"
-        if self.is_rare:
-            define_slot(symbol, lambda: self._address(arguments))
-        elif symbol not in _linked:
-            binding.add_symbol(symbol, self._address(arguments))
-        _linked[symbol] = callee
-        return symbol, declared_result(self.py_func) if self.is_rare else self.overloads[
-            arguments
-        ].signature.return_type
-
-    def _address(self, arguments: tuple[Any, ...]) -> int:
-        with global_compiler_lock:
-            self.compile(arguments)
-            compiled = self.overloads[arguments]
-            if self.is_rare and compiled.signature.return_type != declared_result(self.py_func):
-                raise TypeError(
-                    f"{self.__name__} returns {compiled.signature.return_type}, against its annotation"
-                )
-            return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        self.compile(arguments)
+        if symbol not in _linked:
+            binding.add_symbol(symbol, self._addresses[arguments])
+            _linked[symbol] = callee
+        return symbol, self.overloads[arguments].signature.return_type
 
 
-def _function_type(kernel: Any) -> Any:
+def link_again(callees: list[Callee]) -> None:
+    """Define the symbols that stored code needs before it is loaded."""
+    for module, name, arguments in callees:
+        getattr(importlib.import_module(module), name).link(arguments)
+
+
+def _machine_code(compiled: Any) -> _MachineCode:
+    module = compiled.library._final_module
+    # Every part declares an environment, but few read theirs. Those are named more than once.
+    mentions = collections.Counter(_ENVIRONMENT.findall(str(module)))
+    used = [lookup_environment(name) for name, count in mentions.items() if count > 1]
+    return _MachineCode(
+        object_file=compiled.library._get_compiled_object(),
+        signature=compiled.signature.return_type(*compiled.signature.args),
+        symbol=compiled.fndesc.llvm_func_name,
+        wrapper_symbol=compiled.fndesc.llvm_cpython_wrapper_name,
+        environment=compiled.environment,
+        used_environments=[each for each in used if each is not None and each.can_cache()],
+        callees=[_linked[function.name] for function in module.functions if function.name in _linked],
+    )
+
+
+def _function_type(kernel: Kernel) -> Any:
+    """The type under which compiled code calls `kernel`."""
+
     def name() -> None:
         """Stands for the kernel in numba's tables."""
 
@@ -71,18 +169,17 @@ def _function_type(kernel: Any) -> Any:
         key = name
 
         def generic(self, given: Any, keywords: Any) -> Any:
-            arguments = argument_types(kernel.py_func, given)
-            return kernel.link(arguments)[1](*arguments)
+            pairs = zip(kernel.fixed_types, given, strict=True)
+            arguments = tuple(fixed or types.unliteral(kind) for fixed, kind in pairs)
+            _, returned = kernel.link(arguments)
+            return returned(*arguments)
 
     @lower_builtin(name, types.VarArg(types.Any))
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention, returned = context.call_conv, signature.return_type
+        convention = context.call_conv
+        symbol, returned = kernel.link(signature.args)
         shape = convention.get_function_type(returned, signature.args)
-        symbol = kernel.link(signature.args)[0]
-        if kernel.is_rare:
-            function = function_in_slot(context, builder, symbol, shape)
-        else:
-            function = cgutils.get_or_insert_function(builder.module, shape, symbol)
+        function = cgutils.get_or_insert_function(builder.module, shape, symbol)
         status, result = convention.call_function(builder, function, returned, signature.args, values)
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
@@ -96,17 +193,3 @@ def _typeof(kernel: Any, context: Any) -> Any:
     if "_called_as" not in vars(kernel):
         kernel._called_as = _function_type(kernel)
     return kernel._called_as
-
-
-def callees_of(library: Any) -> list[Callee]:
-    """The kernels that freshly compiled code calls."""
-    module = library._final_module
-    return [
-        _linked[each.name] for each in (*module.functions, *module.global_variables) if each.name in _linked
-    ]
-
-
-def link_again(callees: list[Callee]) -> None:
-    """Define the symbols that cached code needs before it is loaded."""
-    for module, name, arguments in callees:
-        getattr(importlib.import_module(module), name).link(arguments)

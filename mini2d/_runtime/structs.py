@@ -13,6 +13,7 @@ import ctypes
 import hashlib
 import math
 import operator
+import platform
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
@@ -47,6 +48,27 @@ _NUMBERS = {
 # Arrays and ctypes objects begin with the address of their data. An array's shape comes two words later.
 _DATA = object.__basicsize__
 _SHAPE = _DATA + 2 * ctypes.sizeof(ctypes.c_void_p)
+
+
+def _check_offsets() -> None:
+    """Kernels would read stray memory if Python, ctypes or numpy laid their objects out otherwise."""
+
+    def word(address: int) -> int:
+        return ctypes.c_size_t.from_address(address).value
+
+    array, number = np.empty((3, 2)), ctypes.c_int64()
+    if not (
+        word(id(number) + _DATA) == ctypes.addressof(number)
+        and word(id(array) + _DATA) == array.ctypes.data
+        and word(word(id(array) + _SHAPE)) == len(array)
+    ):
+        raise ImportError(
+            f"mini2d does not know how Python {platform.python_version()} and numpy {np.__version__} "
+            "lay out arrays in memory; install an older numpy, or a newer mini2d"
+        )
+
+
+_check_offsets()
 
 
 class Struct(ctypes.Union):

@@ -1,21 +1,24 @@
-"""A thread pool for kernels that release the GIL.
+"""A thread pool for kernels that release the GIL, and the guards for threads, forks and Ctrl-C.
 
 numba's own `parallel=True` kills forked children or aborts on concurrent calls, so it is not used.
 Work is cut into pieces by its size and never by the thread count, which keeps results identical.
 """
 
+import collections
+import contextlib
+import functools
 import operator
 import os
 import queue
+import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
-
-from mini2d._runtime.cores import usable_cores
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 _SECONDS_PER_STRIDE = 0.05
 
@@ -23,15 +26,9 @@ _requested: int | None = None
 _inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 _workers: list[threading.Thread] = []
 
-
-def _forget_workers() -> None:
-    global _inbox
-    _inbox = queue.SimpleQueue()
-    _workers.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_workers)
+_loading: list[int] = []  # the threads inside `delaying_forks`, once for each level of nesting
+_loading_changed = threading.Condition()
+_interrupts: list[Callable[[], object]] = []  # Ctrl-Cs that wait to be delivered
 
 
 def set_num_threads(n: int | None) -> None:
@@ -58,7 +55,15 @@ def get_num_threads() -> int:
             raise ValueError(f"MINI2D_NUM_THREADS is {setting!r}; set it to a whole number of at least 1")
         return int(setting)
     setting = os.environ.get("NUMBA_NUM_THREADS", "").strip()  # a bad one is numba's to report
-    return int(setting) if setting.isdecimal() and int(setting) > 0 else usable_cores()
+    return int(setting) if setting.isdecimal() and int(setting) > 0 else _usable_cores()
+
+
+@functools.cache
+def _usable_cores() -> int:
+    with delaying_forks():
+        import loky
+
+    return loky.cpu_count()
 
 
 def _serve(inbox: queue.SimpleQueue[Callable[[], None]]) -> None:
@@ -89,12 +94,18 @@ def run_pieces(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list
 
     results: list[Any] = [None] * len(pieces)
     failures: list[BaseException] = []
-    untaken = iter(range(len(pieces)))
+    untaken = collections.deque(range(len(pieces)))
+
+    def next_index() -> int | None:
+        try:
+            return untaken.popleft()  # which is atomic, with the GIL or without
+        except IndexError:
+            return None
 
     def take_pieces(busy: Any) -> None:
         with busy:
             try:
-                while not failures and (index := next(untaken, None)) is not None:
+                while not failures and (index := next_index()) is not None:
                     results[index] = work(pieces[index])
             except BaseException as failure:
                 failures.append(failure)
@@ -145,3 +156,100 @@ def run_spans(work: Callable[[int, int], object], count: int, size: int) -> None
         run_pieces(pace, spans(count, size))
     finally:
         stopped = True
+
+
+class ProcessLock:
+    """A lock for each process, since a fork may copy a lock while a thread that it leaves behind holds it."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __call__(self) -> threading.Lock:
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+
+class Lazy(Generic[Value]):
+    """A value that the first thread to ask for it makes."""
+
+    def __init__(self) -> None:
+        self._value: Value | None = None
+        self._lock = ProcessLock()
+
+    def get(self, make: Callable[[], Value]) -> Value:
+        if self._value is None:
+            with self._lock():
+                if self._value is None:
+                    self._value = make()
+        return self._value
+
+
+@contextlib.contextmanager
+def delaying_forks() -> Iterator[None]:
+    """Make a fork in another thread wait for this block.
+
+    Imports and numba's compiler hold locks, which a child would inherit with no thread to release them.
+    """
+    thread = threading.get_ident()
+    try:
+        with _loading_changed:
+            _loading.append(thread)
+        yield
+    finally:
+        with _loading_changed, contextlib.suppress(ValueError):  # Ctrl-C may have come before the append
+            _loading.remove(thread)
+            _loading_changed.notify_all()
+
+
+def _before_fork() -> None:
+    _loading_changed.acquire()  # and held across the fork, so that no thread starts to load
+    _loading_changed.wait_for(lambda: set(_loading) <= {threading.get_ident()})
+
+
+def _after_fork_in_child() -> None:
+    global _inbox
+    _loading_changed.release()
+    _inbox = queue.SimpleQueue()
+    _workers.clear()
+    _usable_cores.cache_clear()  # a worker process may be pinned to some cores
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_loading_changed.release, after_in_child=_after_fork_in_child
+    )
+
+
+@contextlib.contextmanager
+def deferring_interrupts() -> Iterator[None]:
+    """Hold Ctrl-C back until `deliver_interrupt` is called or the block ends.
+
+    The compiler spends much of its time in finalisers and in callbacks from LLVM, where Python would
+    print a `KeyboardInterrupt` and carry on.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or not callable(handler) or isinstance(handler, _Deferral):
+        yield
+        return
+    try:
+        signal.signal(signal.SIGINT, _Deferral(handler))
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        deliver_interrupt()
+
+
+class _Deferral:
+    """A signal handler that puts off the call of another."""
+
+    def __init__(self, handler: Callable[..., object]) -> None:
+        self._handler = handler
+
+    def __call__(self, number: int, frame: Any) -> None:
+        _interrupts[:] = [functools.partial(self._handler, number, frame)]
+
+
+def deliver_interrupt() -> None:
+    """Run the handler of a Ctrl-C that was held back. By default it raises `KeyboardInterrupt`."""
+    if _interrupts and threading.current_thread() is threading.main_thread():
+        _interrupts.pop()()

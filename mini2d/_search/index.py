@@ -24,9 +24,8 @@ from mini2d._results.html import summary
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
 from mini2d._results.rays import RayHits, in_shape
 from mini2d._runtime.errors import MAX_PAIRS
-from mini2d._runtime.lazy import ProcessLock
 from mini2d._runtime.names import public
-from mini2d._runtime.threads import run_spans
+from mini2d._runtime.threads import ProcessLock, run_spans
 from mini2d._runtime.types import ARENA_0, NO_BITS, Array, Floats, Ints
 from mini2d._search.details import describe_hits, find_first_hits, find_nearest_boxes, steps_to_boxes
 from mini2d._search.saving import saved_state, state_of

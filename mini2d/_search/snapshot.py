@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mini2d._runtime.lazy import Lazy
 from mini2d._runtime.limits import MAX_BODIES
+from mini2d._runtime.threads import Lazy
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.details import apply_edit, first_absent
 from mini2d._spatial.entries import new_entries

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part, rare
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, value_for
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.structs import local
@@ -244,7 +244,6 @@ def probe(layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, limit
     return int64(found)
 
 
-@rare
 @kernel
 def _probe_table(
     layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, count: int, limit: int

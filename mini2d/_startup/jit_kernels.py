@@ -10,12 +10,11 @@ from mini2d._jit.box_pairs import plan_overlap_pairs
 from mini2d._jit.lease import Lease
 from mini2d._jit.loops import SOURCES
 from mini2d._jit.point_pairs import plan_radius_pairs
-from mini2d._runtime.settings import fixed_types
 
 
 def _link(kernel: Any, first: Any = None) -> Any:
     """Returns the type of its result. All its arguments but the first are numbers."""
-    return kernel.link(tuple(kind or first for kind in fixed_types(kernel.py_func)))[1]
+    return kernel.link(tuple(kind or first for kind in kernel.fixed_types))[1]
 
 
 def link_all() -> None:

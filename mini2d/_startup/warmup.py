@@ -1,12 +1,10 @@
 """Compiles every kernel ahead of its first use, by a tiny job for each stage."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
 
 import mini2d
-from mini2d._runtime.compile import compile_rare_kernels
 from mini2d._runtime.types import Ints
 from mini2d._startup.jit_kernels import link_all
 
@@ -18,14 +16,8 @@ _BOXES = [[0, 0, 2, 2], [1, 1, 3, 3]]
 
 def _stage(job: Callable[[], None]) -> Callable[[], None]:
     """Add a job that stands alone. Its name is shown to the user."""
-
-    @functools.wraps(job)
-    def whole() -> None:
-        job()
-        compile_rare_kernels()
-
-    STAGES[job.__name__.lstrip("_")] = whole
-    return whole
+    STAGES[job.__name__.lstrip("_")] = job
+    return job
 
 
 def _small_game() -> tuple["mini2d.World", Ints]:

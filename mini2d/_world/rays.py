@@ -16,8 +16,7 @@ from mini2d._inputs.arrays import coordinate_array
 from mini2d._inputs.rays import as_vectors, common_shape, flattened
 from mini2d._inputs.values import as_floats
 from mini2d._results.rays import RayHits, cut_words, lazy_hits
-from mini2d._runtime.lazy import Lazy
-from mini2d._runtime.threads import run_spans
+from mini2d._runtime.threads import Lazy, run_spans
 from mini2d._runtime.types import Array, Floats, Ints
 from mini2d._world.arguments import Filters, filtered_queries, per_query, ray_queries
 from mini2d._world.single import SingleQuery
