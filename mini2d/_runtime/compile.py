@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy.ma  # noqa: F401  (numba would import it in the first call, where a fork does not wait)
 from numba.core.registry import CPUDispatcher
 
 from mini2d._runtime.compiler import register_part

@@ -51,6 +51,15 @@ def build_bundle(bundle: Path, processor: str | None, stages: Sequence[str], rep
     return folder
 
 
+def build_in_place() -> None:
+    """Build the bundle inside this copy of the package, as the build of a wheel does."""
+
+    def report(share: float, running: str) -> None:
+        print(f"compiling kernels: {share:4.0%}  {running}", flush=True)
+
+    build_bundle(cache.BUNDLE, None, list(STAGES), report)
+
+
 @contextlib.contextmanager
 def _environment(**settings: str) -> Iterator[None]:
     before = os.environ.copy()

@@ -260,10 +260,10 @@ def test_the_report_and_its_progress(monkeypatch, capsys):
 def test_no_kernel_is_left_to_compile_in_the_middle_of_a_game():
     code = """if True:
         from mini2d._cli import main, demo
-        from mini2d._runtime.cache import KernelCache
+        from mini2d._runtime import cache
         demo._compile()
         demo._compile = lambda: None
-        KernelCache.load_overload = lambda cache, *_: exit(f"{cache._function} was not rehearsed")
+        cache.read = lambda function, _: exit(f"{function} was not rehearsed")
         exit(main(["demo", "--seed", "2", "--frames", "400"]))"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

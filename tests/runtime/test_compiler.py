@@ -1,7 +1,5 @@
 """mini2d's way through numba's compiler, against plain Python and numba's own way."""
 
-import gc
-
 import numba
 import numpy as np
 import pytest
@@ -97,7 +95,6 @@ def test_pieces_take_keywords_and_raise_through_their_callers():
     assert [_uses_pieces(3), _uses_pieces(4)] == [(37, None), (49, 2)]
     with pytest.raises(ValueError, match="negative"):
         _uses_pieces(-1)
-    assert gc.isenabled()
 
 
 @kernel

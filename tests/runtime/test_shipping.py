@@ -8,7 +8,7 @@ import pytest
 from processes import COUNT_COMPILES, TINY_JOB, environment, run_python
 
 from mini2d._cli import main
-from mini2d._runtime.processors import BASELINES, baselines_within
+from mini2d._runtime.cache import BASELINES, baselines_within
 
 GAME = f"""{TINY_JOB}
 for name in [*mini2d.__all__, "io", "scenes"]:  # each is imported by a computed name
