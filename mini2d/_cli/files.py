@@ -1,6 +1,7 @@
-"""The input file of the subcommands."""
+"""The input and output files of the subcommands."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -26,6 +27,17 @@ def add_table_arguments(parser: argparse.ArgumentParser, optional: bool = False)
     parser.add_argument(
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if the text leaves it open"
     )
+
+
+def check_output(args: argparse.Namespace, suffixes: tuple[str, ...]) -> None:
+    """Refuse an output whose name has none of these endings, or that is the input."""
+    output = args.output
+    if not output.lower().endswith(suffixes):
+        raise ValueError(
+            f"{output}: the output's name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        )
+    if os.path.exists(output) and os.path.exists(args.file) and os.path.samefile(output, args.file):
+        raise ValueError(f"{output}: the output would overwrite the input; give it another name")
 
 
 def read_with_labels(args: argparse.Namespace, labels: Sequence[str]) -> "Table":

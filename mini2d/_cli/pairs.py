@@ -15,7 +15,7 @@ import sys
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import mini2d
-from mini2d._cli.files import add_table_arguments, read_with_labels
+from mini2d._cli.files import add_table_arguments, check_output, read_with_labels
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.files import is_stream, replacing
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     max_pairs = as_count(args.max_pairs, "--max-pairs")
     to_stdout = _is_stdout(args.output)
     if not to_stdout and not is_stream(args.output):
-        _check_output(args.output, args.file)
+        check_output(args, (".csv", ".npy"))
     is_npy = args.output.lower().endswith(".npy")
     if is_npy and (args.keep or args.distance):
         raise ValueError(f"{args.output}: a .npy holds row numbers only; --keep and --distance need a .csv")
@@ -105,13 +105,6 @@ def _is_stdout(output: str) -> bool:
         return output == "-" or os.path.samestat(os.stat(output), os.fstat(sys.stdout.fileno()))
     except OSError:
         return False
-
-
-def _check_output(output: str, source: str) -> None:
-    if not output.lower().endswith((".csv", ".npy")):
-        raise ValueError(f"{output}: the output's name must end in .csv or .npy")
-    if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
-        raise ValueError(f"{output}: the output would overwrite the input; give it another name")
 
 
 def _boxes_within(boxes: "Floats", radius: float, arena: "Ints | int", max_pairs: int) -> "Ints":

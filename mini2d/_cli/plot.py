@@ -9,7 +9,7 @@ import zipfile
 from typing import Any
 
 import mini2d
-from mini2d._cli.files import add_table_arguments, read_table
+from mini2d._cli.files import add_table_arguments, check_output, read_table
 from mini2d._runtime.files import replacing
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -48,16 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mini2d._viz.picture import canvas_module
 
-    suffix = os.path.splitext(args.output)[1].lower()
-    if suffix not in _FORMATS:
-        raise ValueError(f"{args.output}: the output's name must end in .png, .svg or .pdf")
-    if os.path.exists(args.output) and os.path.exists(args.file) and os.path.samefile(args.output, args.file):
-        raise ValueError(f"{args.output}: the output would overwrite the input; give it another name")
+    check_output(args, _FORMATS)
     ax = canvas_module().page()
     switches: dict[str, Any] = {name: True for name in _SWITCHES if getattr(args, name)}
     mini2d.plot(_subject(args), ax, layers=args.layer, arena=args.arena, view=args.view, **switches)
     with replacing(args.output) as file:
-        ax.figure.savefig(file, format=suffix[1:], bbox_inches="tight")
+        ax.figure.savefig(file, format=args.output.lower().rpartition(".")[2], bbox_inches="tight")
 
 
 def _is_world(path: str) -> bool:

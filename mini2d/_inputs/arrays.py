@@ -111,13 +111,13 @@ def check_reals(
     index = tuple(int(i) for i in np.unravel_index(bad, array.shape))
     number = array[index]
     if np.isnan(number) or (np.isinf(number) and not allow_inf):
-        mend = "give finite numbers, or drop the row" if index else "give a finite number"
+        fix = "give finite numbers, or drop the row" if index else "give a finite number"
     elif number < minimum and minimum > -MAX_COORDINATE:
-        mend = "it must not be negative" if minimum == 0 else f"it must be at least {minimum:g}"
+        fix = "it must not be negative" if minimum == 0 else f"it must be at least {minimum:g}"
     else:
-        mend = f"numbers must be within ±{MAX_COORDINATE:g}, so use smaller units"
+        fix = f"numbers must be within ±{MAX_COORDINATE:g}, so use smaller units"
     shown = array[index[0]].tolist() if array.ndim == 2 else number
-    raise ValueError(f"{_place(name, index)} is {shown}; {mend}")
+    raise ValueError(f"{_place(name, index)} is {shown}; {fix}")
 
 
 def _rows(array: Floats, name: str, widths: tuple[int, ...], wanted: str) -> Floats:

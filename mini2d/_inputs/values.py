@@ -22,11 +22,11 @@ PLAIN_IDS = frozenset([int, np.int64])
 _INT = np.dtype(np.int64)
 
 
-def refuse(bad: Flags, values: Array, name: str, mend: str) -> None:
+def refuse(bad: Flags, values: Array, name: str, fix: str) -> None:
     """Raise for the first of `values` that is `bad`."""
     if bad.any():
         place = tuple(np.argwhere(bad)[0])
-        raise ValueError(f"{name}{f' row {place[0]}' if place else ''} is {values[place]}; {mend}")
+        raise ValueError(f"{name}{f' row {place[0]}' if place else ''} is {values[place]}; {fix}")
 
 
 def as_whole(value: Any, name: str) -> Ints:

@@ -16,7 +16,7 @@ from mutations import mutated, rounds
 from tiled_maps import boxes_of, loaded, objects, properties, shaped_tile, thing, tiles, tileset, tmx
 
 import mini2d
-from mini2d.io._tiled import limits
+from mini2d.io._tiled import documents
 
 PACKERS = {"": bytes, "zlib": zlib.compress, "gzip": gzip.compress, "zstd": zstandard.compress}
 GIDS = [0, 2**31 + 1, 7, 0]
@@ -290,9 +290,9 @@ def test_decompression_stops_at_the_size_of_the_layer(compression):
     assert peak < 19_000_000
 
 
-@pytest.mark.parametrize("what", limits.TOTALS)
+@pytest.mark.parametrize("what", documents.TOTALS)
 def test_every_total_is_enforced(what, monkeypatch):
-    monkeypatch.setitem(limits.TOTALS, what, 1)
+    monkeypatch.setitem(documents.TOTALS, what, 1)
     with pytest.raises(ValueError, match=rf"map\.tmx: .*limit of 1 {what}"):
         loaded(GAME).add_to(mini2d.World())
 

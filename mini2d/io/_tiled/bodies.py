@@ -10,9 +10,9 @@ import numpy as np
 
 from mini2d._inputs.messages import inside, shown
 from mini2d._runtime.types import Floats, Ints
+from mini2d.io._tiled.documents import Budget
 from mini2d.io._tiled.figures import Piece
 from mini2d.io._tiled.grids import CellGrid
-from mini2d.io._tiled.limits import Budget
 from mini2d.io._tiled.records import LevelItem, LevelLayer, Solid
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._runtime.types import Floats, Ints
-from mini2d.io._tiled.node import Node
+from mini2d.io._tiled.documents import Node
 
 UNIT_SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 

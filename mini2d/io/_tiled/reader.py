@@ -10,16 +10,12 @@ import numpy as np
 from mini2d._inputs.arrays import read_only
 from mini2d._inputs.messages import inside, shown
 from mini2d._runtime.types import Floats, Ints
-from mini2d.io._tiled.cells import TILE_BITS, Gids, read_cells
-from mini2d.io._tiled.documents import load_document
+from mini2d.io._tiled.documents import MAX_DEPTH, Budget, Node, load_document
 from mini2d.io._tiled.figures import Figure, placement, rectangle
 from mini2d.io._tiled.grids import UNIT_SQUARE, Affine, CellGrid, rotation
-from mini2d.io._tiled.library import Library
-from mini2d.io._tiled.limits import MAX_DEPTH, Budget
-from mini2d.io._tiled.node import Node
-from mini2d.io._tiled.objects import overlaid
+from mini2d.io._tiled.layer_data import TILE_BITS, Gids, read_cells
 from mini2d.io._tiled.records import LevelItem, LevelLayer, Solid
-from mini2d.io._tiled.tilesets import ALIGNMENTS, Tile
+from mini2d.io._tiled.tilesets import ALIGNMENTS, References, Tile, merged_properties
 
 _IN_PLACE = Affine(np.eye(2), np.zeros(2))
 
@@ -42,12 +38,12 @@ class MapReader:
         self.parts: set[int] = set()  # the items that stand for one collision shape of another
         self.solids: list[Solid] = []
         self._budget = Budget()
-        self._library = Library(path, self._budget)
+        self._references = References(path, self._budget)
 
         self.map, self.checksum = load_document(path, "map", self._budget)
         self.grid = CellGrid(self.map)
         self._cell = Figure("cell", self.grid.outline)
-        self._palette = self._library.palette(self.map.children("tilesets"), path)
+        self._tilesets = self._references.tilesets(self.map.children("tilesets"), path)
         self._objects: dict[LevelLayer, list[Node]] = {}
         # All layers are counted against the limits before the slower work on any of them.
         self._read_layers(self.map, _Group((), (0.0, 0.0), True, {}))
@@ -72,7 +68,7 @@ class MapReader:
                     (*around.names, name),
                     (around.offset[0] + x, around.offset[1] + y),
                     around.visible and node.flag("visible", True),
-                    overlaid(self._budget, around.properties, node.properties()),
+                    merged_properties(self._budget, around.properties, node.properties()),
                 )
                 first = len(self.layers)
                 if kind in ("tilelayer", "objectgroup"):
@@ -106,14 +102,14 @@ class MapReader:
     def _read_tiles(self, layer: LevelLayer) -> None:
         hexagonal = self.grid.orientation == "hexagonal"
         for plain_gid, rows in _grouped(layer.gids & np.uint32(TILE_BITS)):
-            tile = self._palette[plain_gid]
+            tile = self._tilesets[plain_gid]
             if tile.colliders or self.grid.orientation == "orthogonal":  # or else its cell is its shape
                 tile.require_size(tile.tileset.fits_grid)
             centers = read_only(self.grid.centers(layer.cells[rows]) + layer.offset)
             item = LevelItem(
                 name="",
                 type=tile.type,
-                properties=overlaid(self._budget, tile.properties),
+                properties=merged_properties(self._budget, tile.properties),
                 layer=layer,
                 shape="cells",
                 position=tuple(centers[0].tolist()),
@@ -130,14 +126,16 @@ class MapReader:
             self._add_tile(item, tile, drawings)
 
     def _read_object(self, own: Node, layer: LevelLayer) -> None:
-        saved = self._library.saved_object(own, self.path)
+        saved = self._references.saved_object(own, self.path)
         node, figure = saved.node, saved.figure
         place = placement(node, self.grid.project)
         place = Affine(place.matrix, place.shift + layer.offset)
 
         gid, tile = node.integer("gid", 0), None
         if gid:
-            tile = (self._palette if own.has("gid") else self._library.template_palette(own, self.path))[gid]
+            tile = (self._tilesets if own.has("gid") else self._references.template_tilesets(own, self.path))[
+                gid
+            ]
             frame, drawing = self._frame_tile(node, gid, tile, place.shift)
         else:
             self._budget.spend("vertices", len(figure.points))
@@ -145,7 +143,7 @@ class MapReader:
         item = LevelItem(
             name=saved.name,
             type=saved.type or (tile.type if tile else ""),
-            properties=overlaid(self._budget, tile.properties if tile else {}, saved.properties),
+            properties=merged_properties(self._budget, tile.properties if tile else {}, saved.properties),
             layer=layer,
             shape="tile" if tile else figure.kind,
             position=tuple(place.shift.tolist()),
@@ -195,7 +193,7 @@ class MapReader:
                     item,
                     name=item.name or collider.name,
                     type=collider.type or item.type,
-                    properties=overlaid(self._budget, item.properties, collider.properties),
+                    properties=merged_properties(self._budget, item.properties, collider.properties),
                 )
                 index = self._add_item(part)
                 self.parts.add(index)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Floats, Ints
-from mini2d.io._tiled.cells import Gids
 from mini2d.io._tiled.figures import Figure
 from mini2d.io._tiled.grids import Affine
+from mini2d.io._tiled.layer_data import Gids
 
 
 @public("mini2d.io")

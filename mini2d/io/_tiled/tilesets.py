@@ -1,19 +1,23 @@
-"""Tilesets, and how Tiled lays a tile's image, with its collision shapes, on the screen."""
+"""What a map refers to: templates, tilesets, and how Tiled lays a tile and its shapes on the screen."""
 
 import bisect
+import functools
+import os
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from mini2d._inputs.messages import inside, shown
 from mini2d._runtime.types import Floats
-from mini2d.io._tiled.cells import DIAGONAL, FLIP_X, FLIP_Y, HEX_120, TILE_BITS
-from mini2d.io._tiled.figures import placement
-from mini2d.io._tiled.grids import Affine, CellGrid, rotation
-from mini2d.io._tiled.limits import Budget
-from mini2d.io._tiled.node import Node
-from mini2d.io._tiled.objects import SavedObject
+from mini2d.io._files import open_regular
+from mini2d.io._tiled.documents import Budget, Node, load_document
+from mini2d.io._tiled.figures import Figure, placement, read_figure, shape_of
+from mini2d.io._tiled.grids import UNIT_SQUARE, Affine, CellGrid, rotation
+from mini2d.io._tiled.layer_data import DIAGONAL, FLIP_X, FLIP_Y, HEX_120, TILE_BITS
+
+_INHERITED = ("gid", "x", "y", "width", "height", "rotation", "visible")
 
 # Where a tile object's position lies in its frame.
 ALIGNMENTS = {
@@ -23,6 +27,39 @@ ALIGNMENTS = {
 }
 
 Measure = Callable[[str], tuple[int, int]]  # gives the size of the image that a tileset refers to
+
+Loaded = TypeVar("Loaded")
+
+
+class SavedObject(NamedTuple):
+    node: Node  # only the fields that an object can inherit
+    name: str
+    type: str
+    properties: dict[str, Any]
+    figure: Figure
+
+
+def read_object(own: Node, template: SavedObject | None, budget: Budget) -> SavedObject:
+    fields = {key: own.fields[key] for key in _INHERITED if key in own.fields}
+    if template is None:
+        node = Node(fields, "object")
+        return SavedObject(node, own.text("name"), own.class_name(), own.properties(), read_figure(own))
+    if min(own.pair("width", "height")) <= 0:  # as in Tiled, only a whole size replaces the template's
+        fields = {key: value for key, value in fields.items() if key not in ("width", "height")}
+    node = Node(template.node.fields | fields, "object")
+    figure = read_figure(own) if shape_of(own) else template.figure
+    if figure.kind not in ("polygon", "polyline"):
+        figure = Figure(figure.kind, UNIT_SQUARE * node.pair("width", "height"))
+    properties = merged_properties(budget, template.properties, own.properties())
+    return SavedObject(
+        node, own.text("name") or template.name, own.class_name() or template.type, properties, figure
+    )
+
+
+def merged_properties(budget: Budget, *properties: dict[str, Any]) -> dict[str, Any]:
+    """Each set of properties over the ones before it."""
+    budget.spend("properties", sum(map(len, properties)))
+    return {name: value for some in properties for name, value in some.items()}
 
 
 class Tile(NamedTuple):
@@ -126,7 +163,7 @@ def _tile_nodes(tileset: Node) -> list[Node]:
     ]
 
 
-class Palette:
+class TilesetTable:
     """The tilesets of a map or a template, by their first gids."""
 
     def __init__(self, tilesets: dict[int, Tileset]) -> None:
@@ -138,3 +175,90 @@ class Palette:
             raise ValueError(f"tile {gid} is in no tileset")
         first = self._firsts[index]
         return self._tilesets[first][(gid & TILE_BITS) - first]
+
+
+def _referred(source: str, owner: Path) -> Path:
+    return Path(os.path.normpath(owner.parent / source.replace("\\", "/")))
+
+
+def _image_size(path: Path) -> tuple[int, int]:
+    import imagesize
+
+    with open_regular(path) as file:
+        width, height = imagesize.get(file, exif_rotation=False)
+    if width <= 0 or height <= 0:
+        raise ValueError("it is no image that states its size")
+    return width, height
+
+
+class References:
+    """The tilesets and templates that a map refers to. Each file is read once.
+
+    Each method takes the `owner`: the file that holds the reference, from which paths start.
+    """
+
+    def __init__(self, map_path: Path, budget: Budget) -> None:
+        self._map_path, self._budget = map_path, budget
+        self._by_reference: dict[tuple[str, Path, str], Any] = {}
+        self._image_size = functools.cache(_image_size)
+        self._by_file: dict[tuple[str, str], Any] = {}
+
+    def tilesets(self, entries: list[Node], owner: Path) -> TilesetTable:
+        self._budget.spend("layers, chunks and tilesets", len(entries))
+        tilesets = {}
+        for entry in entries:
+            if entry.has("source"):
+                tileset = self._external("tileset", entry.text("source"), owner, self._tileset)
+            else:
+                with inside(f"tileset {shown(entry.text('name'))}"):
+                    tileset = self._tileset(entry, owner)
+            tilesets[entry.integer("firstgid", minimum=1)] = tileset
+        return TilesetTable(tilesets)
+
+    def saved_object(self, node: Node, owner: Path) -> SavedObject:
+        return read_object(
+            node, self._template_of(node, owner)[0] if node.has("template") else None, self._budget
+        )
+
+    def template_tilesets(self, node: Node, owner: Path) -> TilesetTable:
+        """The tileset in which to look up a gid that an object has from its template."""
+        with inside(f"template {shown(node.text('template'))}"):
+            return self._template_of(node, owner)[1]()
+
+    def _template_of(self, node: Node, owner: Path) -> tuple[SavedObject, Callable[[], TilesetTable]]:
+        return self._external("template", node.text("template"), owner, self._template)
+
+    def _tileset(self, node: Node, owner: Path) -> Tileset:
+        def measure(source: str) -> tuple[int, int]:
+            return self._image_size(_referred(source, owner))
+
+        return Tileset(node, lambda shape: self.saved_object(shape, owner), measure, self._budget)
+
+    def _template(self, document: Node, path: Path) -> tuple[SavedObject, Callable[[], TilesetTable]]:
+        node = Node(document.get("object"), "object")
+        if node.has("template"):
+            raise ValueError("it refers to a template itself, which Tiled does not allow")
+        # Its tileset waits until it is needed, since that tileset's shapes may use this very template.
+        entries = [document.child("tileset")] if document.has("tileset") else []
+        return read_object(node, None, self._budget), functools.cache(lambda: self.tilesets(entries, path))
+
+    def _external(self, kind: str, source: str, owner: Path, read: Callable[[Node, Path], Loaded]) -> Loaded:
+        if (kind, owner, source) not in self._by_reference:
+            path = _referred(source, owner)
+            with inside(f"{kind} {shown(source)}"):
+                file = kind, os.path.realpath(path)
+                if file not in self._by_file:
+                    self._by_file[file] = read(self._load(path, kind), path)
+            self._by_reference[kind, owner, source] = self._by_file[file]
+        return self._by_reference[kind, owner, source]
+
+    def _load(self, path: Path, kind: str) -> Node:
+        try:
+            folder = Path(os.path.relpath(path.parent, self._map_path.parent))
+        except ValueError:  # it lies on another drive
+            folder = path.parent
+        try:
+            return load_document(path, kind, self._budget, folder.as_posix())[0]
+        except OSError as error:
+            cause = f"{self._map_path}: cannot read a {kind}: {error.strerror}"
+            raise OSError(error.errno, cause, str(path)) from None

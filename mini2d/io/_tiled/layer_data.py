@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from mini2d._runtime.errors import import_extra
 from mini2d._runtime.types import Ints
-from mini2d.io._tiled.limits import MAX_NUMBER, Budget
-from mini2d.io._tiled.node import Node
+from mini2d.io._tiled.documents import MAX_NUMBER, Budget, Node
 
 Gids = NDArray[np.uint32]
 
