@@ -40,6 +40,7 @@ nav:
   - Inside:
       - how-it-works.md
       - development.md
+      - CONTRIBUTING.md
 
 validation:
   omitted_files: warn

@@ -1,14 +1,15 @@
-"""Races mini2d against its peers and its own goals, on one thread.
+"""Races mini2d against its peers, its last release and its own goals, on one thread.
 
     pip install ".[bench]"
-    python asv_bench/race.py [GROUP ...] [--files SET.npz ...]
+    python asv_bench/race.py [TOPIC | TOPIC.RACE ...] [--files SET.npz ...]
 
-Prints a Markdown table, and exits with 1 if a ratio is under its floor or a group cannot run.
+Prints a Markdown table, and exits with 1 if a ratio is under its floor or a race fails.
 """
 
 import argparse
 import importlib
 import os
+import pkgutil
 import sys
 import traceback
 from functools import partial
@@ -18,62 +19,72 @@ os.environ["OMP_NUM_THREADS"] = "1"  # before any peer loads
 os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
 
 import numpy as np
-from groups import nearest, pairs
-from harness import HEADER
 
+import benchmarks
 import mini2d
+from benchmarks import pairs, search
+from benchmarks.harness import HEADER
 
 
-def find_groups():
-    """The modules of `groups`, by name. Each has a docstring, and a `rows()` that yields `Row`s."""
-    names = sorted(path.stem for path in Path(__file__).with_name("groups").glob("[a-z]*.py"))
-    return {name: importlib.import_module(f"groups.{name}") for name in names}
+def find_races():
+    """The `race_` functions of every topic, by names such as "pairs.peers"."""
+    races = {}
+    for topic in pkgutil.iter_modules(benchmarks.__path__):
+        for name, function in vars(importlib.import_module(f"benchmarks.{topic.name}")).items():
+            if name.startswith("race_"):
+                races[f"{topic.name}.{name.removeprefix('race_')}"] = function
+    return races
 
 
-def file_rows(paths):
+def race_files(paths):
     for path in paths:
         boxes = mini2d.io.read_boxes(path)
         if np.array_equal(boxes[:, :2], boxes[:, -2:]):
-            yield nearest.row(path.stem, 1.5, [boxes[:, :2].copy()])
+            yield search.nearest_beside_peers(path.stem, 1.5, [boxes[:, :2].copy()])
         else:
-            yield pairs.row(path.stem, [boxes])
+            yield pairs.beside_peers(path.stem, [boxes])
 
 
-def run(jobs):
-    """Print the rows of each named job, and return what fell short."""
-    short = []
+def run(races):
+    """Print the rows of each race, and then what was skipped or fell short. Return whether all held."""
+    skipped, short = [], []
     print(HEADER)
-    for name, rows in jobs.items():
+    for name, race in races.items():
         mini2d.set_num_threads(1)
         try:
-            for row in rows():
+            for row in race():
                 print(row, flush=True)
                 if row.is_short:
                     short.append(f"{row.case}: {row.ratio:.3g} is under {row.floor:.3g}")
+        except NotImplementedError as reason:
+            skipped.append(f"{name} was skipped: {reason}")
         except Exception as error:
             traceback.print_exc()
             short.append(f"{name} stopped: {error!r}")
-    return short
+    print("", *([f"- {line}" for line in skipped + short] or ["Every floor holds."]), sep="\n")
+    return not short
 
 
 def main():
-    groups = find_groups()
+    races = find_races()
     parser = argparse.ArgumentParser(
         description=__doc__.splitlines()[0],
-        epilog="groups:\n" + "\n".join(f"  {n:14}{g.__doc__.splitlines()[0]}" for n, g in groups.items()),
+        epilog="races:\n" + "\n".join(f"  {name:28}{race.__doc__}" for name, race in races.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help="all of them, if nothing is named")
+    parser.add_argument("names", nargs="*", metavar="TOPIC[.RACE]", help="all of them, if nothing is named")
     parser.add_argument("--files", nargs="+", type=Path, help="boxes or points of your own")
     args = parser.parse_args()
-    if unknown := [name for name in args.groups if name not in groups]:
-        parser.error(f"no such group: {', '.join(unknown)}; choose from {', '.join(groups)}")
-    jobs = {name: groups[name].rows for name in (args.groups if args.groups or args.files else groups)}
+
+    chosen = {} if args.names or args.files else races
+    for wanted in args.names:
+        matches = {name: race for name, race in races.items() if wanted in (name, name.partition(".")[0])}
+        if not matches:
+            parser.error(f"no race is called {wanted}; --help lists them")
+        chosen |= matches
     if args.files:
-        jobs["--files"] = partial(file_rows, args.files)
-    short = run(jobs)
-    print("", *([f"- {line}" for line in short] or ["Every floor holds."]), sep="\n")
-    return int(bool(short))
+        chosen["--files"] = partial(race_files, args.files)
+    return 0 if run(chosen) else 1
 
 
 if __name__ == "__main__":

@@ -114,7 +114,7 @@ def differences(scene, seed, released):
 
 
 if __name__ == "__main__":
-    from harness import release
+    from benchmarks.harness import release
 
     seeds, released = range(int(sys.argv[1]) if len(sys.argv) > 1 else 200), release.load()
     found = [

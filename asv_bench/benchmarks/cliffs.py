@@ -1,11 +1,19 @@
 """Worlds that should cost about as much as their easy twins."""
 
+import collections
 import itertools
+from functools import partial
 
 import numpy as np
 
 import mini2d
-from benchmarks.common import require
+from benchmarks.contacts import drifting
+from benchmarks.harness import (
+    beside,
+    ready,
+    require,
+    sizes,
+)
 
 WALL, BALL = 1, 2
 DT = 1 / 60
@@ -14,7 +22,7 @@ DT = 1 / 60
 class Corridors:
     """2,000 balls among 3,000 parallel walls, 2 apart. A diagonal wall's box covers many corridors."""
 
-    params = (["upright", "diagonal"], [300, 3_000])
+    params = (["upright", "diagonal"], sizes(300, 3_000))
     param_names = ("lean", "length")
 
     def setup(self, lean, length):
@@ -71,3 +79,48 @@ class OneOfACrowd:
         else:
             self.world.position.add(self.one, next(self.paces))
         self.world.raycast((9, 9), (1, 1))
+
+
+class SmallChanges:
+    """One change and one question in a world of 100,000 static and 100,000 dynamic circles."""
+
+    def setup(self):
+        require("World")
+        radius, positions = drifting(200_000, 1)
+        self.world, self.turns = mini2d.World(), itertools.count()
+        self.world.add_circles(positions[0], radius, static=np.arange(200_000) < 100_000)
+        self.oldest = collections.deque(range(100_000))
+        self.world.nearest((0, 0))
+        self.time_move_one_and_ask()
+
+    def time_replace_a_static_body_and_ask(self):
+        coin = self.oldest.popleft()
+        self.oldest.extend(self.world.add_circles(self.world.position[coin], 8, static=True))
+        self.world.remove(coin)
+        self.world.nearest((0, 0))
+
+    def time_move_one_and_ask(self):
+        self.world.position[100_000 + next(self.turns) % 100] += 1
+        self.world.nearest((0, 0))
+
+
+def walls(length):
+    twins = [ready(Corridors, lean, length) for lean in ("diagonal", "upright")]
+    assert not any(len(twin.time_collide()) for twin in twins)
+    assert np.allclose(*(twin.time_rays().distances for twin in twins))
+    for job in ("collide", "rays", "step"):
+        diagonal, upright = (getattr(twin, f"time_{job}") for twin in twins)
+        yield beside(f"diagonal walls {length:,} long, {job}", 0.2, diagonal, "upright", upright, repeats=3)
+    assert all(twin.has_kept_its_lanes() for twin in twins), "a ball crossed a wall"
+
+
+def race_walls():
+    """Long diagonal walls, beside upright ones."""
+    for length in (30, 300, 3_000):
+        yield from walls(length)
+
+
+def race_one_slide():
+    """Sliding one body of a large crowd, beside writing its position."""
+    slide, write = (partial(ready(OneOfACrowd, way).time_move_and_ray, way) for way in ("slide", "write"))
+    yield beside("slide 1 of 100,000, then a ray", 0.5, slide, "a write", write, laps=8, repeats=6)

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import mini2d
-from benchmarks.common import require
+from benchmarks.harness import (
+    require,
+)
 
 
 class ReadBoxes:

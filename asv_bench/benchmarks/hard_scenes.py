@@ -1,6 +1,17 @@
-"""Scenes made to find cliffs. Each should cost, per body plus pair, at most 3 times an even scene."""
+"""Boxes laid out to find cliffs in `overlap_pairs`."""
+
+import inspect
+import itertools
 
 import numpy as np
+
+import mini2d
+from benchmarks.harness import (
+    beside,
+    frames,
+    over,
+    require,
+)
 
 
 def even(n, seed=0):
@@ -162,4 +173,32 @@ def nested_frames(n, seed=0):
     return _shuffled(seed, *(half * wall for wall in walls))
 
 
-HARD_SCENES = {name: scene for name, scene in list(globals().items()) if callable(scene) and name[0] != "_"}
+# Every public function above is a scene.
+HARD_SCENES = {
+    name: scene
+    for name, scene in list(globals().items())
+    if inspect.isfunction(scene) and scene.__module__ == __name__ and name[0] != "_"
+}
+
+
+class HardScenes:
+    params = (list(HARD_SCENES),)
+    param_names = ("scene",)
+
+    def setup(self, scene):
+        require("overlap_pairs")
+        self.frames = itertools.cycle(frames(HARD_SCENES[scene], 50_000))
+        self.time_pairs(scene)
+
+    def time_pairs(self, scene):
+        mini2d.overlap_pairs(next(self.frames))
+
+
+def race_even():
+    """At most 3 times the time of an even scene, per body plus pair."""
+    for name, make in HARD_SCENES.items():
+        for n in (2_000, 20_000, 200_000):
+            both = frames(make, n), frames(even, n)
+            items = [sum(len(boxes) + len(mini2d.overlap_pairs(boxes)) for boxes in scene) for scene in both]
+            hard, easy = (over(mini2d.overlap_pairs, scene) for scene in both)
+            yield beside(f"{name.replace('_', ' ')} {n:,}", 1 / 3, hard, "even", easy, per=items, unit="ns")

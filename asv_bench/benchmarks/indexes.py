@@ -1,11 +1,27 @@
 """The indexes: building, pairs, each kind of query, small edits, refits, and the BSP."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 
 import mini2d
-from benchmarks.common import frames, require
+from benchmarks.harness import (
+    TIE,
+    Row,
+    beside,
+    beside_fastest,
+    best_times,
+    frames,
+    over,
+    peers,
+    ready,
+    require,
+)
+
+BODIES = 100_000
+TREES = "QuadTree", "KDTree", "BVH"
+
 
 KINDS = ["Grid", "QuadTree", "KDTree", "BVH", "SweepAndPrune"]
 
@@ -121,3 +137,93 @@ class Walls:
 
     def time_front_to_back(self):
         self.bsp.front_to_back(next(self.batches)[0][0])
+
+
+def edits(kind, moves=3000):
+    """The mean over enough moves to take in the rebuilds that they bring about."""
+    case = ready(Edits, kind)
+    ours = over(case.time_move_one_and_query, [kind] * moves)
+    rebuild = partial(built, kind, case.index.boxes.copy())
+    return beside(f"{kind}, move one and query", 50, ours, "a rebuild", rebuild, per=(moves, 1), laps=3)
+
+
+def build_and_pair(kind, boxes):
+    return getattr(mini2d, kind)(boxes).pairs()
+
+
+def trees(scene):
+    boxes = mini2d.scenes.BOX_SCENES[scene](BODIES)
+    works = [partial(peers.geoindex_pairs, boxes), *(partial(build_and_pair, kind, boxes) for kind in TREES)]
+    assert len({len(work()) for work in works}) == 1
+    theirs, *times = best_times(*works, laps=3)
+    for kind, ours in zip(TREES, times, strict=True):
+        yield Row(f"{kind}, build and pairs, {scene}", ours, "geoindex", theirs, 1)
+
+
+def grid(n):
+    inputs = frames(mini2d.scenes.uniform, n)
+    ours = over(partial(build_and_pair, "Grid"), inputs)
+    plain = over(lambda boxes: mini2d.overlap_pairs(boxes.copy()), inputs)
+    return beside(f"Grid, build and pairs, {n:,}", TIE, ours, "a copy and its pairs", plain, per=len(inputs))
+
+
+def race_edits():
+    """A small edit, beside a rebuild."""
+    yield from map(edits, KINDS)
+
+
+def race_pairs():
+    """The trees beside a packed R-tree, and a grid beside `overlap_pairs`."""
+    for scene in mini2d.scenes.BOX_SCENES:
+        yield from trees(scene)
+    yield from map(grid, (1_000, BODIES, 1_000_000))
+
+
+def race_rays():
+    """Rays through a `Grid`, beside the fastest peer."""
+    boxes = mini2d.scenes.uniform(100_000)
+    grid = mini2d.Grid(boxes)
+
+    def beams(n, seed):
+        rng = np.random.default_rng(seed + 100)
+        origins, turn = rng.random((3 * n, 2)) * boxes.max(), rng.random(n) * 2 * np.pi
+        outside = origins[grid.query(origins).counts == 0][:n]
+        return outside, np.column_stack([np.cos(turn), np.sin(turn)]), 500.0
+
+    def prepare(peer):
+        cast = peer(boxes)
+        return lambda frame: cast(*frame)
+
+    def ours(frame):
+        return grid.raycast(*frame).distances
+
+    case, inputs = "rays: 10,000 in 100,000 boxes", frames(beams, 10_000)
+    yield beside_fastest(case, 5, inputs, ours, [peers.geoindex_rays], np.allclose, prepare)
+
+
+JOBS = "build and pairs", "build", "query", "within", "nearest", "raycast"
+CASES = [(scene, 100_000, 10_000) for scene in ("uniform", "clustered", "mixed", "strip")]
+CASES += [("uniform", 100, 100)]
+
+
+def job_times(kind, boxes, queries):
+    index, (points, windows, directions) = built(kind, boxes), probes(boxes, queries)
+    return best_times(
+        lambda: getattr(mini2d, kind)(boxes).pairs(),
+        lambda: built(kind, boxes),
+        lambda: index.query(windows),
+        lambda: index.within(points, 40.0),
+        lambda: index.nearest(points, 8),
+        lambda: index.raycast(points, directions, 500.0),
+        laps=50 if len(boxes) <= 100 else 1 if kind == "BruteForce" else 4,
+    )
+
+
+def race_choice():
+    """Every job of every index, beside the grid's."""
+    for scene, bodies, queries in CASES:
+        boxes, taken = mini2d.scenes.BOX_SCENES[scene](bodies), {}
+        for kind in KINDS + ["BruteForce"] * (scene == "uniform"):
+            taken[kind] = job_times(kind, boxes, queries)
+            for job, ours, on_grid in zip(JOBS, taken[kind], taken["Grid"], strict=True):
+                yield Row(f"{scene} {bodies:,}, {kind}, {job}", ours, "Grid", on_grid)

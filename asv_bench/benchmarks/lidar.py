@@ -1,9 +1,16 @@
-"""Robots that scan their own square rooms."""
+"""Robots that scan their own arenas."""
+
+from functools import partial
 
 import numpy as np
 
 import mini2d
-from benchmarks.common import require
+from benchmarks.harness import (
+    beside,
+    ready,
+    require,
+)
+from benchmarks.kernels import fast
 
 ROOMS, ROBOTS, PILLARS, BEAMS, SIDE, RANGE = 1024, 8, 20, 64, 20.0, 8.0
 
@@ -48,21 +55,82 @@ class Rooms:
         return self.world.raycast(origins, self.beams, RANGE, arena=self.room, ignore=self.robots).distances
 
 
-class Reset:
-    """Restores one room of 20 touching balls, among so many rooms."""
+class Lidar:
+    """8,192 robots cast 64 beams each. With one arena, its 8 robots ask 1,024 times over."""
 
-    params = (16, 4096)
-    param_names = ("rooms",)
+    params = (1, 1024)
+    param_names = ("arenas",)
 
-    def setup(self, rooms):
-        require("World.snapshot")
-        self.world, places = mini2d.World(), np.tile(np.mgrid[:5, :4].reshape(2, -1).T, (rooms, 1))
-        ids = self.world.add_circles(places, 0.55, arena=np.arange(rooms).repeat(20))
-        self.room = ids.reshape(rooms, 20)[rooms // 2]
-        self.world.step(1 / 60)
-        self.saved = self.world.snapshot(self.room)
-        self.time_restore(rooms)
+    def setup(self, arenas):
+        require("World")
+        rng = np.random.default_rng(0)
+        self.world = world = mini2d.World()
+        arena = np.arange(arenas)
+        for add, size in ((world.add_circles, ()), (world.add_boxes, (2,))):
+            places, sizes = rng.uniform(0, 20, (20 * arenas, 2)), rng.uniform(0.2, 0.8, (20 * arenas, *size))
+            add(places, sizes, arena=arena.repeat(20), static=True)
+        self.robots = world.add_circles(rng.uniform(0, 20, (8 * arenas, 2)), 0.25, arena=arena.repeat(8))
+        self.askers = np.resize(self.robots, (1024, 8))
+        angles = rng.uniform(0, 7, (1024, 8, 1)) + np.arange(64) * np.pi / 32
+        self.beams, self.rng = np.stack([np.cos(angles), np.sin(angles)], axis=-1), rng
+        self.time_scan(arenas)
 
-    def time_restore(self, rooms):
-        self.world.position[self.room] += 1
-        self.world.restore(self.saved)
+    def time_scan(self, arenas):
+        world, askers = self.world, self.askers[..., None]
+        world.position[self.robots] += self.rng.normal(0, 0.01, (len(self.robots), 2))
+        return world.raycast(world.position[askers], self.beams, 30, arena=world.arena[askers], ignore=askers)
+
+
+@fast
+def brute_force(centers, radii, xs, ys):
+    """Each circle in range against all beams of a robot, in loops that the compiler vectorises."""
+    distances = np.empty((ROOMS, ROBOTS, BEAMS))
+    for room in range(ROOMS):
+        for robot in range(ROBOTS):
+            x, y, nearest = centers[room, robot, 0], centers[room, robot, 1], distances[room, robot]
+            fan = (room * ROBOTS + robot) % len(xs)
+            cos, sin = xs[fan], ys[fan]
+            for beam in range(BEAMS):
+                to_side = (SIDE - x if cos[beam] > 0 else x) / (abs(cos[beam]) + 1e-30)
+                to_end = (SIDE - y if sin[beam] > 0 else y) / (abs(sin[beam]) + 1e-30)
+                nearest[beam] = min(to_side, to_end, RANGE)
+            for circle in range(centers.shape[1]):
+                dx, dy = centers[room, circle, 0] - x, centers[room, circle, 1] - y
+                squared, radius = dx * dx + dy * dy, radii[room, circle]
+                if circle == robot or squared > (RANGE + radius) ** 2:
+                    continue
+                power = squared - radius * radius
+                if power <= 0:
+                    nearest[:] = 0
+                    break
+                for beam in range(BEAMS):
+                    ahead = dx * cos[beam] + dy * sin[beam]
+                    square = ahead * ahead - power
+                    entry = ahead - np.sqrt(max(square, 0.0))
+                    is_nearer = (square >= 0) & (ahead > 0) & (entry < nearest[beam])
+                    nearest[beam] = entry if is_nearer else nearest[beam]
+    return distances
+
+
+def scan(beams):
+    rooms = ready(Rooms, beams)
+    xs, ys = np.moveaxis(rooms.beams.reshape(-1, BEAMS, 2), -1, 0).copy()
+
+    def by_hand():
+        rooms.move()
+        return brute_force(rooms.centers, rooms.radii, xs, ys)
+
+    ours = np.minimum(rooms.time_scan(beams), RANGE)
+    assert np.allclose(ours, brute_force(rooms.centers, rooms.radii, xs, ys), atol=1e-5)
+    return beside(f"lidar, {beams} beams", 1.5, lambda: rooms.time_scan(beams), "by hand", by_hand, laps=10)
+
+
+def race_by_hand():
+    """Beside a hand-written kernel that tries every circle."""
+    yield from map(scan, Rooms.params)
+
+
+def race_arenas():
+    """A ray in 1,024 arenas costs at most twice as much as in one."""
+    many, one = (partial(ready(Lidar, arenas).time_scan, arenas) for arenas in (1024, 1))
+    yield beside("a lidar ray in 1,024 arenas", 1 / 2, many, "one arena", one, per=1024 * 8 * 64, unit="ns")

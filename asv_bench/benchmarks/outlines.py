@@ -1,11 +1,17 @@
 """Cutting concave outlines into convex pieces."""
 
 import inspect
+from functools import partial
 
 import numpy as np
 
 import mini2d
-from benchmarks.common import require
+from benchmarks.harness import (
+    TIE,
+    beside,
+    require,
+    sizes,
+)
 
 _SQUARE = np.array([(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0)])
 
@@ -39,7 +45,7 @@ OUTLINES = {make.__name__: make for make in (flower, comb, spiral, sieve)}
 
 
 class Decompose:
-    params = (tuple(OUTLINES), (200, 100_000))
+    params = (tuple(OUTLINES), sizes(200, 100_000))
     param_names = ("outline", "vertices")
 
     def setup(self, outline, vertices):
@@ -54,3 +60,18 @@ class Decompose:
 
     def time_decompose(self, outline, vertices):
         mini2d.decompose(self.outline, **self.options)
+
+
+def race_shapely():
+    """Beside shapely's constrained triangulation, and how the cost of a vertex grows."""
+    import shapely
+
+    for name, make in OUTLINES.items():
+        for count in (200, 2000):
+            rings = make(count)
+            theirs = partial(shapely.constrained_delaunay_triangles, shapely.Polygon(*rings))
+            yield beside(f"{name} of {count:,}", TIE, partial(mini2d.decompose, *rings), "shapely", theirs)
+        large, small = (partial(mini2d.decompose, *make(count)) for count in (100_000, 10_000))
+        yield beside(
+            f"{name} of 100,000, a vertex", 0.4, large, "of 10,000", small, per=(100_000, 10_000), unit="µs"
+        )

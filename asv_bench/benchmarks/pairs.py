@@ -1,16 +1,26 @@
-"""Overlapping pairs: by scene and size, on hard scenes, on threads, and in layers."""
+"""Overlapping boxes, by scene and size."""
 
 import itertools
 
-import numpy as np
-
 import mini2d
-from benchmarks.common import frames, require
-from benchmarks.hard_scenes import HARD_SCENES, even
+from benchmarks.hard_scenes import even
+from benchmarks.harness import (
+    TIE,
+    beside,
+    beside_fastest,
+    frames,
+    geometric_mean,
+    over,
+    peers,
+    release,
+    require,
+    same_pairs,
+    sizes,
+)
 
 
 class OverlapPairs:
-    params = (["strip", "uniform", "clustered", "mixed", "slivers", "tiles"], [1_000, 30_000, 1_000_000])
+    params = (["strip", "uniform", "clustered", "mixed", "slivers", "tiles"], sizes(1_000, 30_000, 1_000_000))
     param_names = ("scene", "bodies")
 
     def setup(self, scene, n):
@@ -24,88 +34,43 @@ class OverlapPairs:
     def peakmem_pairs(self, scene, n):
         mini2d.overlap_pairs(next(self.frames))
 
-    def track_pairs(self, scene, n):
-        return len(mini2d.overlap_pairs(next(self.frames)))
 
-    track_pairs.unit = "pairs"
-
-
-class HardScenes:
-    params = (list(HARD_SCENES),)
-    param_names = ("scene",)
-
-    def setup(self, scene):
-        require("overlap_pairs")
-        self.frames = itertools.cycle(frames(HARD_SCENES[scene], 50_000))
-        self.time_pairs(scene)
-
-    def time_pairs(self, scene):
-        mini2d.overlap_pairs(next(self.frames))
+def beside_peers(case, inputs):
+    rivals = peers.geoindex_pairs, peers.scipy_pairs, peers.shapely_pairs
+    return beside_fastest(f"pairs: {case}", 10, inputs, mini2d.overlap_pairs, rivals, same_pairs)
 
 
-class Threads:
-    params = ([1, 2],)
-    param_names = ("threads",)
-
-    def setup(self, threads):
-        require("overlap_pairs")
-        mini2d.set_num_threads(threads)
-        self.frames = itertools.cycle(frames(even, 1_000_000))
-        self.time_pairs(threads)
-
-    def time_pairs(self, threads):
-        mini2d.overlap_pairs(next(self.frames))
+def race_peers():
+    """Beside the fastest peer."""
+    cases, done = [(name, n) for name in mini2d.scenes.BOX_SCENES for n in (1_000, 10_000, 100_000)], []
+    for name, n in [*cases, ("uniform", 1_000_000)]:
+        done.append(beside_peers(f"{name} {n:,}", frames(mini2d.scenes.BOX_SCENES[name], n)))
+        yield done[-1]
+    yield geometric_mean("geometric mean of those pairs", done)
 
 
-class Level:
-    params = ([(1_000, 20), (100_000, 10_000)],)
-    param_names = ("bricks and movers",)
-
-    def setup(self, sizes):
-        require("Broadphase")
-        self.bricks = mini2d.scenes.level(*sizes)[0]
-        self.broad = mini2d.Broadphase(self.bricks)
-        self.frames = itertools.cycle(
-            frames(lambda n, seed: mini2d.scenes.level(sizes[0], n, seed)[1], sizes[1])
-        )
-        self.time_frame(sizes)
-
-    def time_build(self, sizes):
-        mini2d.Broadphase(self.bricks)
-
-    def time_frame(self, sizes):
-        self.broad.collect(next(self.frames))
+def race_release():
+    """Beside the release."""
+    released, done = release.load(), []
+    cases = [(name, n) for name in mini2d.scenes.BOX_SCENES for n in (1_000, 100_000)]
+    for name, n in [*cases, ("uniform", 1_000_000)]:
+        inputs = frames(mini2d.scenes.BOX_SCENES[name], n)
+        assert same_pairs(mini2d.overlap_pairs(inputs[0]), released.overlap_pairs(inputs[0]))
+        ours, theirs = (over(package.overlap_pairs, inputs) for package in (mini2d, released))
+        done.append(beside(f"{name} {n:,}", TIE, ours, "released", theirs, per=len(inputs), laps=8))
+        yield done[-1]
+    yield geometric_mean("geometric mean of those", done, 0.97)
 
 
-class Bullets:
-    """20,000 bullets that ignore each other, among 300 enemies."""
+def race_sprites():
+    """The pairs of 200 sprites, beside a loop over pygame's `collidelistall`."""
+    from pygame import Rect
 
-    params = (["spread", "one spot"], ["masks", "arenas"])
-    param_names = ("place", "kept apart by")
-
-    def setup(self, place, means):
-        require("Broadphase")
-        is_enemy = np.arange(20_300) < 300
-        self.broad = mini2d.Broadphase(mini2d.scenes.level(1000, 0)[0])
-        self.options = {"arena": np.arange(20_300)}
-        if means == "masks":
-            self.options = {"layer": np.where(is_enemy, 4, 2), "mask": np.where(is_enemy, 3, 5)}
-
-        def frame(n, seed):
-            spread = np.where(is_enemy | (place == "spread"), 4000, 1)[:, None]
-            centers = 2000 + (np.random.default_rng(seed).random((n, 2)) - 0.5) * spread
-            return mini2d.boxes_from_centers(centers, np.where(is_enemy, 16, 2))
-
-        self.frames = itertools.cycle(frames(frame, 20_300))
-        self.time_frame(place, means)
-
-    def time_frame(self, place, means):
-        self.broad.collect(next(self.frames), **self.options)
-
-
-class StartUp:
-    def setup(self):
-        require("overlap_pairs")
-
-    def timeraw_import_and_first_pairs(self):
-        return "import mini2d; mini2d.overlap_pairs([[0, 0], [0, 0]])"
+    arrays = frames(even, 200)
+    rects = [[Rect(x0, y0, x1 - x0, y1 - y0) for x0, y0, x1, y1 in boxes] for boxes in arrays]
+    loop = over(lambda frame: [rect.collidelistall(frame) for rect in frame], rects)
+    for source, ours in {
+        "an array": over(mini2d.overlap_pairs, arrays),
+        "Rects": over(lambda frame: mini2d.overlap_pairs(mini2d.boxes_from_rects(frame)), rects),
+    }.items():
+        yield beside(f"200 sprites from {source}", None, ours, "pygame", loop, per=len(arrays), unit="µs")

@@ -1,11 +1,19 @@
-"""Radius and nearest searches among points, on changing frames and one thread."""
+"""Radius and nearest searches among points."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 
 import mini2d
-from benchmarks.common import frames, require
+from benchmarks.harness import (
+    beside_fastest,
+    frames,
+    peers,
+    require,
+    same_pairs,
+    sizes,
+)
 
 
 def even(n, seed):
@@ -47,7 +55,7 @@ class _Case:
 
 
 class RadiusPairs(_Case):
-    params = (RADIUS_SCENES, [200, 10_000, 100_000, 1_000_000])
+    params = (RADIUS_SCENES, sizes(200, 10_000, 100_000, 1_000_000))
     param_names = ("scene", "points")
     setup = _Case.prepare
 
@@ -59,7 +67,7 @@ class RadiusPairs(_Case):
 
 
 class Neighbors(_Case):
-    params = (RADIUS_SCENES, [200, 100_000])
+    params = (RADIUS_SCENES, sizes(200, 100_000))
     param_names = ("scene", "points")
     setup = _Case.prepare
 
@@ -90,3 +98,32 @@ class NearestNeighbors(_Case):
 
     def time_nearest_neighbors(self, *_):
         mini2d.nearest_neighbors(next(self.frames), self.k)
+
+
+def within_one(search):
+    return partial(search, radius=1.0)
+
+
+def race_radius():
+    """Pairs within a radius, beside the fastest peer."""
+    ours, rivals = within_one(mini2d.radius_pairs), (peers.vesin_radius, peers.scipy_radius)
+    for n in (10_000, 100_000, 1_000_000):
+        inputs = frames(mini2d.scenes.points, n)
+        yield beside_fastest(f"radius: {n:,}", 3, inputs, ours, rivals, same_pairs, within_one)
+
+
+def nearest_beside_peers(case, floor, inputs):
+    return beside_fastest(
+        f"nearest 8: {case}",
+        floor,
+        inputs,
+        lambda points: mini2d.nearest_neighbors(points, 8).distances,
+        (peers.pykdtree_nearest, peers.scipy_nearest),
+        np.allclose,
+        lambda peer: partial(peer, k=8),
+    )
+
+
+def race_nearest():
+    """The 8 nearest of each point, beside the fastest peer."""
+    yield nearest_beside_peers("even 100,000", 3, frames(mini2d.scenes.points, 100_000))

@@ -1,6 +1,19 @@
 """A program's first answers. The scenes are source text, since each needs a fresh process."""
 
-from benchmarks.common import require
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import (
+    TIE,
+    Row,
+    beside,
+    best_times,
+    release,
+    require,
+)
 
 FIRST_PAIRS = "mini2d.overlap_pairs([[0, 0], [0, 0]])"
 
@@ -23,7 +36,52 @@ class WarmStart:
 
     def setup(self):
         require("World.move_and_slide")
-        exec(self.timeraw_first_frame(), {})  # fills the cache
+        # Fill the cache.
+        exec(self.timeraw_first_frame(), {})
+        exec(self.timeraw_first_pairs(), {})
 
     def timeraw_first_frame(self):
         return "import mini2d" + first_frame(20)
+
+    def timeraw_first_pairs(self):
+        return f"import mini2d; {FIRST_PAIRS}"
+
+
+def python(*arguments, **settings):
+    command = [sys.executable, *arguments]
+    return lambda: subprocess.run(command, env=os.environ | settings, check=True, capture_output=True)
+
+
+def cold(*arguments, **settings):
+    def run():
+        with tempfile.TemporaryDirectory() as empty:
+            python(*arguments, NUMBA_CACHE_DIR=empty, XDG_CACHE_HOME=empty, **settings)()
+
+    return run
+
+
+def race_warm():
+    """With the kernels in the cache."""
+    pairs = f"import mini2d; {FIRST_PAIRS}"
+    yield beside(
+        "first pairs, warm cache",
+        1 / 3,
+        python("-c", pairs),
+        "import numba",
+        python("-c", "import numba"),
+        unit="s",
+    )
+
+
+def race_cold():
+    """With an empty cache, beside a budget and the release."""
+    pairs = f"import mini2d; {FIRST_PAIRS}"
+    yield Row(
+        "first pairs, cold cache", best_times(cold("-c", pairs), laps=1)[0] / 1e3, "budget", 10, TIE, "s"
+    )
+    home = str(Path(release.load().__file__).parents[1])
+    ours = cold("-c", "import mini2d" + first_frame(300))
+    theirs = cold("-c", "import released as mini2d" + first_frame(300), PYTHONPATH=home)
+    yield beside("a small game's first frame, cold cache", TIE, ours, "released", theirs, unit="s", laps=1)
+    on_all_cores, alone = cold("-m", "mini2d", "warmup"), cold("-c", "import mini2d; mini2d.warmup()")
+    yield beside("mini2d warmup, cold cache", TIE, on_all_cores, "warmup()", alone, unit="s", laps=1)

@@ -151,8 +151,7 @@ def history():
     (_, first, old), *_, (_, last, new) = sorted(map(_times, files), key=lambda run: run[0])
     groups = {}
     for key in sorted(old.keys() & new.keys()):
-        if not re.search("Box2D|Pymunk|ByHand|Scipy|Shapely", key[0]):
-            groups.setdefault(key[0].split(".")[0].replace("_", " "), []).append(old[key] / new[key])
+        groups.setdefault(key[0].split(".")[0].replace("_", " "), []).append(old[key] / new[key])
     figure = Figure(figsize=(8, 4.2), layout="constrained")
     ax, rng = figure.subplots(), np.random.default_rng(0)
     ax.axvline(1, color="gray", linewidth=1)

@@ -1,7 +1,7 @@
-"""Time brute force against the grid and the layered grid.
+"""Time three ways to find pairs: BruteForce, overlap_pairs and Broadphase.
 
-The layered grid builds its static bodies once and never pairs them with each other. In a file, every 50th
-body counts as moving. Brute force takes quadratic time, so it gets only the start of a large file.
+Broadphase indexes its static bodies once and never pairs them with each other. In a file, every 50th
+body counts as moving. BruteForce takes quadratic time, so it gets only the start of a large file.
 """
 
 import argparse
@@ -49,17 +49,17 @@ def _compare(title: str, static: "Floats", dynamic: "Floats") -> None:
     boxes = np.vstack([static, dynamic])
     broadphase = mini2d.Broadphase(static)
 
-    def layered() -> int:
+    def collect() -> int:
         found = broadphase.collect(dynamic)
         return len(found.dynamic) + len(found.static)
 
     methods = {
-        "brute force": lambda: len(mini2d.BruteForce(boxes).pairs()),
-        "grid": lambda: len(mini2d.overlap_pairs(boxes)),
-        "layered grid": layered,
+        "BruteForce": lambda: len(mini2d.BruteForce(boxes).pairs()),
+        "overlap_pairs": lambda: len(mini2d.overlap_pairs(boxes)),
+        "Broadphase": collect,
     }
     if len(boxes) > _MOST_FOR_BRUTE_FORCE:
-        del methods["brute force"]
+        del methods["BruteForce"]
     print(f"{title}\n  {'method':<14}{'pairs':>12}{'ms a frame':>13}{'speed-up':>11}", flush=True)
     baseline = 0.0
     for name, method in methods.items():
@@ -67,7 +67,7 @@ def _compare(title: str, static: "Floats", dynamic: "Floats") -> None:
         seconds = _best_time(method)
         baseline = baseline or seconds
         print(f"  {name:<14}{count:>12,}{seconds * 1e3:>13.3f}{baseline / seconds:>10.1f}x", flush=True)
-    print("  The layered grid leaves out pairs of two static bodies.\n" if len(static) else "")
+    print("  Broadphase leaves out pairs of two static bodies.\n" if len(static) else "")
 
 
 def _best_time(method: Callable[[], int]) -> float:

@@ -1,13 +1,44 @@
-"""How a race is timed and reported. `peers` calls other libraries, and `release` loads mini2d 0.1.0."""
+"""What the topics share: skipping, sizes, and how a race is timed and reported.
 
+`peers` and `box2d` call other libraries, and `release` loads the last release.
+"""
+
+import inspect
+import os
 import time
 from typing import NamedTuple
 
 import numpy as np
 
+import mini2d
+
+# Set where the benchmarks run only to show that they work, as in CI.
+IS_SMOKE_TEST = bool(os.environ.get("MINI2D_BENCH_SMOKE"))
 TIE = 0.9  # the floor of a goal that asks only for a draw, which noise would otherwise decide
 HEADER = "| Case | mini2d | Against | Theirs | Ratio | Floor | Unit |\n|---|--:|---|--:|--:|--:|---|"
 _PER_MS = {"s": 1e-3, "ms": 1, "µs": 1e3, "ns": 1e6}
+
+
+def require(*features):
+    """Skip commits that lack one of the dotted names in `features`, and use one thread."""
+    for feature in features:
+        owner = mini2d
+        try:
+            for name in feature.split("."):
+                owner = getattr(owner() if inspect.isclass(owner) else owner, name)
+        except (AttributeError, ImportError):
+            raise NotImplementedError(f"this commit has no {feature}") from None
+    mini2d.set_num_threads(1)
+
+
+def sizes(*rising):
+    """The sizes at which asv runs a benchmark. A smoke test takes only the smallest."""
+    return rising[:1] if IS_SMOKE_TEST else rising
+
+
+def frames(make, n):
+    """Several frames of a scene, since the processor learns a small one that is repeated."""
+    return [make(n, seed) for seed in range(max(2, min(32, 100_000 // n)))]
 
 
 class Row(NamedTuple):
@@ -42,7 +73,7 @@ def _figure(value):
     return "" if value is None else np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
-def race(*works, laps=5, repeats=1):
+def best_times(*works, laps=5, repeats=1):
     """The time of each work in ms, as the mean of `repeats` calls in its best lap.
 
     They take turns, in an order that flips each lap, so that a slow spell hits them all.
@@ -58,8 +89,8 @@ def race(*works, laps=5, repeats=1):
 
 
 def beside(case, floor, ours, rival, theirs, *, per=1, unit="ms", **pace):
-    """The row of a `race` of two works. `per` divides the times, and may be a pair."""
-    own, other = race(ours, theirs, **pace) * _PER_MS[unit] / per
+    """The row of two works, timed in turns. `per` divides the times, and may be a pair."""
+    own, other = best_times(ours, theirs, **pace) * _PER_MS[unit] / per
     return Row(case, own, rival, other, floor, unit)
 
 
@@ -76,7 +107,7 @@ def beside_fastest(case, floor, inputs, ours, peers, same, prepare=lambda peer: 
         entrants[peer.__name__.split("_")[0]] = over(work, inputs)
     if not entrants:
         raise ImportError(f'{case}: no peer is installed; run pip install ".[bench]"')
-    fastest = list(entrants)[race(*entrants.values(), laps=2).argmin()]
+    fastest = list(entrants)[best_times(*entrants.values(), laps=2).argmin()]
     return beside(case, floor, over(ours, inputs), fastest, entrants[fastest], per=len(inputs))
 
 
@@ -86,7 +117,7 @@ def geometric_mean(case, rows, floor=None):
 
 
 def over(work, frames):
-    """A work for `race` that goes through all the frames."""
+    """A work for `best_times` that goes through all the frames."""
 
     def run():
         for frame in frames:

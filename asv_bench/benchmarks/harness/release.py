@@ -1,4 +1,4 @@
-"""mini2d 0.1.0 under the name `released`, so that one process can race it against the working copy.
+"""The last release under the name `released`, so that one process can race it against the working copy.
 
 It is taken from the clone's history, and kept with its kernels in `asv_bench/.asv`.
 """
@@ -12,8 +12,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-COMMIT = "b216ace0011a39509f1c676226c31b73f228f36d"
-_ROOT = Path(__file__).resolve().parents[2]
+COMMIT = "06ded006a3ebc69e6e6c196966f63513b2402d71"
+_ROOT = Path(__file__).resolve().parents[3]
 _HOME = _ROOT / "asv_bench" / ".asv" / f"release-{COMMIT[:7]}"
 
 
@@ -35,5 +35,6 @@ def _unpack():
         draft = Path(folder, "released")
         archive.extractall(draft)
         for path in draft.rglob("*.py"):
-            path.write_bytes(re.sub(rb"\bmini2d\b", b"released", path.read_bytes()))
+            # This also renames linker symbols, which a process shares.
+            path.write_bytes(re.sub(rb"\bmini2d", b"released", path.read_bytes()))
         draft.rename(_HOME / "released")
