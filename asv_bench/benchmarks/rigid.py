@@ -19,7 +19,7 @@ DT, GRAVITY = 1 / 60, (0, -10)
 SOLID = {"rotates": True, "friction": 0.6}
 GROUND = {"static": True, "friction": 0.6}
 ROTATION = "World.angular_velocity", "World.awake"
-JOINTS = *ROTATION, "World.joints"
+JOINTS = *ROTATION, "World.joints.add_revolute"
 
 
 class Scene(NamedTuple):

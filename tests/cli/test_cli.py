@@ -291,7 +291,7 @@ def bench_counts(capsys):
 def test_bench_on_its_own_scenes(capsys):
     assert main(["bench"]) == 0
     methods, counts = zip(*bench_counts(capsys), strict=True)
-    assert methods == ("brute", "grid", "layered") * 2
+    assert methods == ("BruteForce", "overlap_pairs", "Broadphase") * 2
     assert counts[0] == counts[1] == counts[2] > 0
     assert counts[3] == counts[4] > counts[5] > 0
 
@@ -300,8 +300,8 @@ def test_bench_spares_brute_force_most_of_a_large_file(table, capsys):
     starts = np.arange(6000)
     np.save("chain.npy", np.column_stack([starts, 0 * starts, starts + 1, 0 * starts]))
     assert main(["bench", "chain.npy"]) == 0
-    expected = [("brute", 4999), ("grid", 4999), ("layered", 199), ("grid", 5999), ("layered", 239)]
-    assert bench_counts(capsys) == expected
+    start = [("BruteForce", 4999), ("overlap_pairs", 4999), ("Broadphase", 199)]
+    assert bench_counts(capsys) == [*start, ("overlap_pairs", 5999), ("Broadphase", 239)]
 
 
 @pytest.mark.parametrize(
