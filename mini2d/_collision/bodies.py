@@ -250,7 +250,7 @@ class Bodies(Struct):
 
     may_have_characters: bool
 
-    contacts: ContactRecords  # working memory
+    contacts: Ints  # working memory: a list in the layout of a report
     touching_count: int
     # The pairs that have begun and not ended, sorted, with the layers that they began with.
     touching: PairTable

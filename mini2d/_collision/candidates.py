@@ -15,7 +15,7 @@ from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import NO_BITS, Bits, Ints
 from mini2d._runtime.vector import lowest_bit
-from mini2d._spatial.collect import collect_pairs, emit, halves_of, in_spans, key_of, unpack
+from mini2d._spatial.collect import collect_pairs, emit, halves_of, in_spans, key_of
 from mini2d._spatial.entries import Entries, Filter, admitted
 from mini2d._spatial.measures import box_at, lanes_before, load_block, touching
 from mini2d._spatial.probe import Probes, probe
@@ -84,31 +84,41 @@ def pair_few(bodies: Bodies, keys: Bits) -> int:
     return count
 
 
-def find_candidates(store: Store, max_pairs: int) -> Bits:
+@bare_kernel
+def _mixes_arenas(swept: Entries) -> bool:
+    differences = int64(0)
+    for place in range(uint64(swept.size)):
+        differences |= swept.arenas[place] ^ swept.arenas[0]
+    return differences != 0
+
+
+def find_candidates(store: Store, max_pairs: int, sort: bool = True) -> Bits:
     """The keys, which the next call on the store may overwrite."""
     bodies = store.bodies
     swept = bodies.swept
     size = swept.size
     if size <= FEW_SHAPES and 0 <= (count := pair_few(bodies, store.few_keys)) <= max_pairs:
         return store.few_keys[:count]
-    store.prepare(size, ALL, True)
-    layers, masks, arenas = swept.layers[:size], swept.masks[:size], swept.arenas[:size]
-    if swept.common_layers & swept.common_masks:
-        layers = masks = NO_BITS
-    if size and arenas.min() == arenas.max():
-        arenas = arenas[:1]
-    dynamic = collect_pairs(
-        *filtered_work(swept.boxes[:size], layers, masks, arenas), max_pairs, False, False
-    )
-    try:
-        work = in_spans(_probe_statics, size, _PROBES_PER_PIECE, bodies)
-        static = collect_pairs(*work, max_pairs - len(dynamic), False, False)
-    except TooManyPairs:
-        raise too_many_pairs(max_pairs) from None
-    keys = np.empty(len(dynamic) + len(static), np.uint64) if len(static) else dynamic
-    count = _name_shapes(bodies, dynamic, True, keys)
-    keys = keys[: count + _name_shapes(bodies, static, False, keys[count:])]
-    sort_keys(keys, bodies.shape_count)
+    layers = masks = NO_BITS
+    if not swept.common_layers & swept.common_masks:
+        layers, masks = swept.layers[:size], swept.masks[:size]
+    arenas = swept.arenas[: size if _mixes_arenas(swept) else min(size, 1)]
+    work = filtered_work(swept.boxes[:size], layers, masks, arenas)
+    keys = dynamic = collect_pairs(*work, max_pairs, False, False)
+    static = NO_BITS
+    if store.space.static.layer_bits:
+        store.prepare(size, ALL, True)
+        try:
+            work = in_spans(_probe_statics, size, _PROBES_PER_PIECE, bodies)
+            static = collect_pairs(*work, max_pairs - len(dynamic), False, False)
+        except TooManyPairs:
+            raise too_many_pairs(max_pairs) from None
+    if len(static) or size != bodies.shape_count or has_compounds(bodies):  # or else places are shapes
+        keys = np.empty(len(dynamic) + len(static), np.uint64) if len(static) else dynamic
+        count = _name_shapes(bodies, dynamic, True, keys)
+        keys = keys[: count + _name_shapes(bodies, static, False, keys[count:])]
+    if sort:
+        sort_keys(keys, bodies.shape_count)
     return keys
 
 
@@ -121,9 +131,16 @@ def overlapping_bodies(store: Store, max_pairs: int) -> Ints:
         store = _as_boxes(store)  # their entries are tighter than their boxes
     sweep_in_place(store.bodies)
     keys = find_candidates(store, max_pairs)
-    rows = np.empty((len(keys), 2), np.int64)
-    unpack(keys, len(keys), rows)
-    return store.bodies.id.take(rows)
+    pairs = np.empty((len(keys), 2), np.int64)
+    _name_bodies(store.bodies, keys, pairs)
+    return pairs
+
+
+@bare_kernel
+def _name_bodies(bodies: Bodies, keys: Bits, pairs: Ints) -> None:
+    for place in range(len(keys)):
+        first, second = halves_of(keys[place])
+        pairs[place, 0], pairs[place, 1] = bodies.id[first], bodies.id[second]
 
 
 def _as_boxes(store: Store) -> Store:

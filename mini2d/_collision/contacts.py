@@ -1,71 +1,102 @@
-"""The narrow phase: from candidate pairs of shapes to the list in `bodies.contacts`, or to a report."""
+"""The narrow phase: measures candidate pairs of shapes, and lists those that touch in a report.
+
+Many games read only the events. So in a large world of circles and upright boxes, `collide` just finds
+which pairs touch and copies the shapes. They are measured when normals, depths or points are first read.
+"""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
-from numba import int64, uint64
+from numba import float64, int64, uint8, uint32, uint64
 
-from mini2d._collision.bodies import CONTACT, Bodies, body_of, faces_seam, has_compounds, shape_of
+from mini2d._collision.bodies import Bodies, faces_seam, has_compounds, shape_of
 from mini2d._collision.candidates import find_candidates, sweep_in_place
-from mini2d._collision.events import Runs, close_report, list_contacts, new_report, put_contact, report_runs
+from mini2d._collision.events import close_report, merge_contacts, new_report
 from mini2d._collision.store import Store
 from mini2d._collision.upright import PAIRS, FourRows, upright_contacts
-from mini2d._collision.variety import HALF_SIZE, LAYER, MOST_IN_CACHE, RADIUS, row_in, variety_of
+from mini2d._collision.variety import HALF_SIZE, KIND, MANY_SLANTED, RADIUS, variety_of
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, corner
+from mini2d._geometry.shape import CIRCLE, Shape, corner
 from mini2d._geometry.surfaces import Line, gap_along
-from mini2d._results.contacts import Contacts, contacts_of
-from mini2d._results.report import report_sections
+from mini2d._results.contacts import Contacts, Measurement, sections_for
+from mini2d._results.report import COUNT, INTERNAL_EDGE, ROOM, TOUCH, Sections, copy_contact, report_sections
 from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.structs import ample, local
-from mini2d._runtime.threads import get_num_threads, run_pieces, spans
-from mini2d._runtime.types import Bits, Floats, Ints
-from mini2d._runtime.vector import bits, lowest_bit, pack, prefetch, store
-from mini2d._spatial.collect import halves_of, key_of
+from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
+from mini2d._runtime.structs import local
+from mini2d._runtime.threads import get_num_threads, run_pieces
+from mini2d._runtime.types import Bits, Floats, Ints, Record, Words
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    convert,
+    count_bits,
+    gather,
+    load,
+    lowest_bit,
+    permute,
+    prefetch,
+    reinterpret,
+    shuffle,
+    splat,
+    store,
+)
+from mini2d._spatial.collect import halves_of
+from mini2d._spatial.sorting import sort_keys
+
+_PAIRS_PER_PIECE = 1 << 16
+_MOST_IN_CACHE = 8192  # bodies
+
+_PAIRS_PER_SHAPE = 16  # that any pile has
+_COST_OF_CONTACT = 16  # its memory, over that of a pair in a search
 
 _BLOCK = 64  # pairs whose flags fill a word
-_PAIRS_PER_PIECE = 1 << 16
+_FOUR_BITS = uint64(15)
+_MEASURES = np.dtype(
+    [
+        *[(name, "f8", _BLOCK) for name in ("separation", "normal_x", "normal_y", "x", "y")],
+        ("shapes", "u8", _BLOCK),  # the keys, with the last repeated up to a whole four
+        ("rows", "u4", 2 * _BLOCK),  # the bodies of their halves
+    ]
+)
 
-_DESCRIBED = np.dtype([("fields", "f8", (5, _BLOCK))])  # separation, normal x and y, point x and y
-
-
-@inline
-def _four_pairs(bodies: Bodies, keys: Bits, start: int) -> tuple[FourRows, FourRows]:
-    """The bodies of the keys from `start` on. Past the end, the last key repeats."""
-    last = uint64(len(keys) - 1)
-    a0, b0 = halves_of(keys[uint64(start)])
-    a1, b1 = halves_of(keys[min(uint64(start + 1), last)])
-    a2, b2 = halves_of(keys[min(uint64(start + 2), last)])
-    a3, b3 = halves_of(keys[min(uint64(start + 3), last)])
-    firsts = body_of(bodies, a0), body_of(bodies, a1), body_of(bodies, a2), body_of(bodies, a3)
-    return firsts, (body_of(bodies, b0), body_of(bodies, b1), body_of(bodies, b2), body_of(bodies, b3))
-
-
-@inline
-def _fetch_seconds(bodies: Bodies, keys: Bits, variety: int) -> None:
-    """The first bodies of sorted keys come in order, but the second ones lie anywhere."""
-    for key in keys:
-        row = int64(body_of(bodies, halves_of(key)[1]))
-        prefetch(bodies.position, 2 * row)
-        prefetch(bodies.radius, int64(row_in(variety, RADIUS, row)))
-        prefetch(bodies.layer, int64(row_in(variety, LAYER, row)))
-        prefetch(bodies.half_size, 2 * int64(row_in(variety, HALF_SIZE, row)))
+# Row `flags` lists the halves of the flagged 64-bit lanes first.
+_FLAGGED_FIRST = np.array(
+    [sorted(range(2 * PAIRS), key=lambda half: not flags >> half // 2 & 1) for flags in range(1 << PAIRS)],
+    np.uint8,
+)
+_interleaved = shuffle(0, 4, 1, 5, 2, 6, 3, 7)
 
 
 @inline
-def _describe_upright(bodies: Bodies, keys: Bits, variety: int, block: Floats) -> tuple[int, int]:
-    """Fill `block` for upright pairs. Returns bits for those that touch, and for all other pairs."""
-    near = others = uint64(0)
-    for start in range(0, len(keys), PAIRS):
-        a, b = _four_pairs(bodies, keys, start)
-        unfit, separation, normal_x, normal_y, x, y = upright_contacts(bodies, a, b, variety)
-        for field, values in enumerate((separation, normal_x, normal_y, x, y)):
-            store(block, field * _BLOCK + start, values)
-        near |= bits(separation <= 0.0) << uint64(start)
-        others |= unfit << uint64(start)
-    real = ~uint64(0) >> uint64(_BLOCK - len(keys))
-    return near & ~others & real, others & real
+def _half(halves: Words, at: int) -> int:
+    return uint64(halves[uint64(at)])
+
+
+@inline
+def _four_pairs(halves: Words, start: int) -> tuple[FourRows, FourRows]:
+    """The first and the second rows of four keys, from `start` on, that are viewed as their halves."""
+    at = 2 * start
+    firsts = _half(halves, at + 1), _half(halves, at + 3), _half(halves, at + 5), _half(halves, at + 7)
+    return firsts, (_half(halves, at), _half(halves, at + 2), _half(halves, at + 4), _half(halves, at + 6))
+
+
+@inline
+def _fetch_bodies(bodies: Bodies, rows: Words, variety: int) -> None:
+    """Start loading the shapes of the next block, if the world is too large for the cache."""
+    for row in rows[: len(rows) * (bodies.count > _MOST_IN_CACHE)]:
+        prefetch(bodies.position, 2 * int64(row))
+        if variety & RADIUS:
+            prefetch(bodies.radius, int64(row))
+        if variety & HALF_SIZE:
+            prefetch(bodies.half_size, 2 * int64(row))
+
+
+@inline
+def _flagged_first(values: Vector, flags: int) -> Vector:
+    order = convert(load(_FLAGGED_FIRST, flags * uint64(2 * PAIRS), 8), uint32)
+    return reinterpret(permute(reinterpret(values, uint32), order), float64)
 
 
 @bare_kernel
@@ -86,131 +117,246 @@ def _through_outer_side(bodies: Bodies, a: Shape, b: Shape, line: Line) -> Line:
     return line
 
 
-@inline
-def _describe_others(bodies: Bodies, keys: Bits, others: int, block: Floats) -> tuple[int, int]:
-    """Returns bits for the pairs that touch, and for those of them whose normal leads out of a seam."""
-    near = seams = uint64(0)
-    while others:
-        at = lowest_bit(others)
-        others &= others - uint64(1)
+@bare_kernel
+def _measure_singly(bodies: Bodies, keys: Bits, flags: int, block: Record) -> tuple[int, int]:
+    """Fill in the flagged places of `block`. Returns bits for those that touch, and for those on a seam."""
+    touching = on_seam = uint64(0)
+    while flags:
+        at = lowest_bit(flags)
+        flags &= flags - uint64(1)
         first, second = halves_of(keys[at])
         a, b = shape_of(bodies, first), shape_of(bodies, second)
         separation, x, y = contact_between(a, b, bodies.vertices)
         if separation <= 0:
-            block[0, at], block[1, at], block[2, at] = separation, x, y
-            block[3, at], block[4, at] = contact_point(a, b, x, y, bodies.vertices)
-            near |= uint64(1) << at
+            touching |= uint64(1) << at
+            block.x[at], block.y[at] = contact_point(a, b, x, y, bodies.vertices)
             if faces_seam(bodies, a, x, y) or faces_seam(bodies, b, -x, -y):
-                seams |= uint64(1) << at
-                block[0, at], block[1, at], block[2, at] = _through_outer_side(
-                    bodies, a, b, (separation, x, y)
-                )
-    return near, seams
+                on_seam |= uint64(1) << at
+                separation, x, y = _through_outer_side(bodies, a, b, (separation, x, y))
+            block.separation[at], block.normal_x[at], block.normal_y[at] = separation, x, y
+    return touching, on_seam
+
+
+@inline
+def _measure_upright(bodies: Bodies, count: int, variety: int, block: Record) -> tuple[int, int]:
+    """Fill `block` for circles and upright boxes. Returns bits for those that touch, and for other pairs."""
+    touching = others = uint64(0)
+    for start in range(0, count, PAIRS):
+        a, b = _four_pairs(block.rows[:], start)
+        unfit, separation, normal_x, normal_y, x, y = upright_contacts(bodies, a, b, variety)
+        store(block.separation, start, separation)
+        store(block.normal_x, start, normal_x)
+        store(block.normal_y, start, normal_y)
+        store(block.x, start, x)
+        store(block.y, start, y)
+        touching |= bits(separation <= 0.0) << uint64(start)
+        others |= unfit << uint64(start)
+    real = ~uint64(0) >> uint64(_BLOCK - count)
+    return touching & ~others & real, others & real
+
+
+@inline
+def _append_four(block: Record, start: int, flags: int, sections: Sections, report: Ints, place: int) -> None:
+    """Write the flagged ones of four contacts, without a branch. Adding zero turns -0.0 into 0.0."""
+    floats = report.view(np.float64)
+    normal_x = _flagged_first(load(block.normal_x, start, PAIRS), flags) + 0.0
+    normal_y = _flagged_first(load(block.normal_y, start, PAIRS), flags) + 0.0
+    x = _flagged_first(load(block.x, start, PAIRS), flags) + 0.0
+    y = _flagged_first(load(block.y, start, PAIRS), flags) + 0.0
+    separation = _flagged_first(load(block.separation, start, PAIRS), flags)
+    store(floats, sections.normals + 2 * place, _interleaved(normal_x, normal_y))
+    store(floats, sections.points + 2 * place, _interleaved(x, y))
+    store(floats, sections.depths + place, 0.0 - separation)
+    store(floats, sections.shapes + place, _flagged_first(load(block.shapes, start, PAIRS), flags))
+    store(report.view(np.uint8), 8 * sections.kinds + place, splat(uint8(TOUCH), PAIRS))
 
 
 @bare_kernel
-def _describe(bodies: Bodies, keys: Bits, variety: int, count: int, block: Floats) -> tuple[int, int]:
-    """Fill `block` for the first `count` keys. Returns the bits of `_describe_others`, for all of them."""
-    if bodies.count > MOST_IN_CACHE:
-        _fetch_seconds(bodies, keys[_BLOCK : 2 * _BLOCK], variety)
-    near, others = _describe_upright(bodies, keys[:count], variety, block)
-    more, seams = _describe_others(bodies, keys[:count], others, block)
-    return near | more, seams
+def measure_contacts(bodies: Bodies, keys: Bits, variety: int, report: Ints, place: int) -> int:
+    """List the keys whose shapes touch, from a `place` in the report on. Returns the place after them.
 
-
-@bare_kernel
-def keep_contacts(bodies: Bodies, keys: Bits, variety: int, place: int) -> int:
-    """Describe the keys whose shapes touch, from a `place` on, and return the place after them.
-
-    Among the contacts of two bodies, the deepest ranks highest, and one that leads out of a seam lowest.
+    It writes all that `copy_contact` copies, but for times and impulses. It may spoil the rows up to
+    `place + len(keys)`, rounded up to a whole four of keys.
     """
-    block, count = local(_DESCRIBED).fields, place
+    block, halves, sections = local(_MEASURES), keys.view(np.uint32), report_sections(report[ROOM])
+    kinds = report[sections.kinds :].view(np.uint8)
     for first in range(0, len(keys), _BLOCK):
-        some = keys[first:]
-        near, seams = _describe(bodies, some, variety, min(_BLOCK, len(some)), block[:])
-        while near:
-            at, contact = lowest_bit(near), bodies.contacts[uint64(count)]
-            near &= near - uint64(1)
-            a, b = halves_of(some[at])
-            contact.key, contact.depth = key_of(body_of(bodies, a), body_of(bodies, b)), 0.0 - block[0, at]
-            contact.nx, contact.ny, contact.x, contact.y = (
-                block[1, at] + 0.0,
-                block[2, at] + 0.0,
-                block[3, at],
-                block[4, at],
-            )
-            contact.rank = -1.0 if seams >> at & uint64(1) else contact.depth
-            contact.shapes, contact.time, contact.impulse = some[at], 0.0, 0.0
-            count += 1
+        # Find the bodies of a block of keys.
+        count = min(len(keys) - first, _BLOCK)
+        for at in range(count & -PAIRS, count + PAIRS - 1 & -PAIRS):
+            block.shapes[at] = keys[first + min(at, count - 1)]
+        for at in range(0, count, PAIRS):
+            some = load(keys, first + at, PAIRS) if at + PAIRS <= count else load(block.shapes, at, PAIRS)
+            store(block.shapes, at, some)
+            rows = reinterpret(some, uint32)
+            if has_compounds(bodies):
+                rows = reinterpret(gather(bodies.owner, rows), uint32)
+            store(block.rows, 2 * at, rows)
+        _fetch_bodies(bodies, halves[2 * (first + _BLOCK) : 2 * (first + 2 * _BLOCK)], variety)
+
+        # Measure four pairs at once where that is possible, and the others one by one.
+        if variety & (KIND | RADIUS):
+            touching, others = _measure_upright(bodies, count, variety, block)
+        else:  # the compiler drops all that equal circles do not need
+            touching, others = _measure_upright(bodies, count, int64(0), block)
+        more, on_seam = _measure_singly(bodies, keys[first:], others, block) if others else (others, others)
+        touching |= more
+
+        # Append those that touch, and mark those on a seam.
+        first_place = place
+        for start in range(0, count, PAIRS):
+            flags = touching >> uint64(start) & _FOUR_BITS
+            _append_four(block, start, flags, sections, report, place)
+            place += int64(count_bits(flags))
+        while on_seam:
+            before = (uint64(1) << lowest_bit(on_seam)) - uint64(1)
+            kinds[first_place + int64(count_bits(touching & before))] = INTERNAL_EDGE
+            on_seam &= on_seam - uint64(1)
+    return place
+
+
+@inline
+def _keep_fours(bodies: Bodies, keys: Bits, variety: int, kept: Floats, count: int) -> int:
+    halves, block = keys.view(np.uint32), local(_MEASURES)
+    for first in range(0, len(keys), _BLOCK):
+        _fetch_bodies(bodies, halves[2 * (first + _BLOCK) : 2 * (first + 2 * _BLOCK)], variety)
+        for start in range(first, min(first + _BLOCK, len(keys) - PAIRS + 1), PAIRS):
+            a, b = _four_pairs(halves, start)
+            others, separation = upright_contacts(bodies, a, b, variety)[:2]
+            touching = bits(separation <= 0.0) & ~others
+            if others:
+                touching |= _measure_singly(bodies, keys[start:], others, block)[0]
+            store(kept, count, _flagged_first(load(keys, start, PAIRS), touching))
+            count += int64(count_bits(touching))
     return count
-
-
-def make_room(bodies: Bodies, contacts: int) -> None:
-    if not contacts <= len(bodies.contacts) <= 8 * contacts + 4096:
-        bodies.resize(ample(contacts), "contacts")
-
-
-def spans_of(bodies: Bodies, keys: Bits) -> list[tuple[int, int]]:
-    return spans(len(keys), max(_PAIRS_PER_PIECE // bodies.most_corners, 1))
-
-
-def _find_runs(bodies: Bodies, keys: Bits, variety: int) -> list[Runs]:
-    def describe(span: tuple[int, int]) -> Runs:
-        end = keep_contacts(bodies, keys[span[0] : span[1]], variety, span[0])
-        return span[0], end, end
-
-    return run_pieces(describe, spans_of(bodies, keys))
-
-
-def find_contacts(bodies: Bodies, keys: Bits, spare: int = 0) -> int:
-    """List the contacts among `keys`, with room for `spare` more after them, and count them."""
-    make_room(bodies, len(keys) + spare)
-    (_, _, total), *others = _find_runs(bodies, keys, variety_of(bodies, len(keys)))
-    for start, _, stop in others:
-        words, width = bodies.contacts.view(np.uint64), CONTACT.itemsize // 8  # flat, to shift in place
-        words[total * width : (total + stop - start) * width] = words[start * width : stop * width]
-        total += stop - start
-    return total
 
 
 @bare_kernel
-def _report_keys(
-    bodies: Bodies, keys: Bits, variety: int, start: int, stop: int, report: Ints, count: int
-) -> int:
-    """`keep_contacts` for bodies of one shape, straight into a report of `count`. Returns its new count."""
-    block, room, floats = local(_DESCRIBED).fields, len(keys), report.view(np.float64)
-    times, impulses = report_sections(room)[4:6]
-    for first in range(start, stop, _BLOCK):
-        some = keys[first:]
-        near, before = _describe(bodies, some, variety, min(_BLOCK, stop - first), block[:])[0], count
-        while near:
-            at, near = lowest_bit(near), near & near - uint64(1)
-            normal, point = pack((block[1, at], block[2, at])) + 0.0, pack((block[3, at], block[4, at]))
-            put_contact(bodies, variety, report, room, count, some[at], (normal, point, 0.0 - block[0, at]))
-            count += 1
-        floats[times + before : times + count] = floats[impulses + before : impulses + count] = 0.0
-    if stop == room:
-        close_report(bodies, room, count, report)
+def _keep_touching(bodies: Bodies, keys: Bits, variety: int, kept: Bits, count: int) -> int:
+    """Append to the first `count` of `kept` the keys whose shapes touch, in a world without compounds."""
+    if variety & (KIND | RADIUS):
+        count = _keep_fours(bodies, keys, variety, kept.view(np.float64), count)
+    else:
+        count = _keep_fours(bodies, keys, int64(0), kept.view(np.float64), count)
+    for at in range(len(keys) & -PAIRS, len(keys)):
+        kept[count] = keys[at]
+        count += int64(_measure_singly(bodies, keys[at:], uint64(1), local(_MEASURES))[0])
     return count
+
+
+@bare_kernel
+def _move_down(report: Ints, start: int, stop: int, place: int) -> None:
+    for at in range(start, stop if place < start else start):
+        copy_contact(report, at, report, place + at - start)
+
+
+def _pairs_per_piece(bodies: Bodies) -> int:
+    return PAIRS * max(_PAIRS_PER_PIECE // PAIRS // bodies.most_corners, 1)
+
+
+def find_contacts(bodies: Bodies, keys: Bits, variety: int, report: Ints) -> int:
+    """`measure_contacts` from the start of a report with room for all keys: on threads, and paced."""
+    size = _pairs_per_piece(bodies)
+    starts, count = range(0, len(keys), size), 0
+    if len(starts) > 1 and get_num_threads() == 1:
+        for start in starts:
+            count = measure_contacts(bodies, keys[start : start + size], variety, report, count)
+        return count
+
+    # Each piece starts at the place of its first key, which leaves gaps to close.
+    stops = run_pieces(
+        lambda start: measure_contacts(bodies, keys[start : start + size], variety, report, start), starts
+    )
+    for start, stop in zip(starts, stops, strict=True):
+        _move_down(report, start, stop, count)
+        count += stop - start
+    return count
+
+
+def affordable_candidates(find: Callable[[int], Bits], shapes: int, max_pairs: int, cost: int) -> Bits:
+    """`find(limit)`, for a call in which a pair takes `cost` times the memory that it takes in a search.
+
+    Past a few pairs for each dynamic shape, that call gets only its share of the default `max_pairs`, or of
+    a larger one.
+    """
+    allowed = max(max_pairs, MAX_PAIRS)
+    most = _PAIRS_PER_SHAPE * shapes + allowed // cost
+    try:
+        return find(min(most, max_pairs))
+    except TooManyPairs:
+        if most >= max_pairs:
+            raise
+    raise TooManyPairs(
+        f"more than {most:,} pairs of shapes may meet, all that max_pairs={allowed:,} allows, "
+        f"since each counts as {cost}; spread the bodies out, or raise max_pairs"
+    )
+
+
+def _shapes_in(report: Ints) -> Bits:
+    sections = sections_for(report.item(ROOM))
+    return report[sections.shapes : sections.kinds].view(np.uint64)
+
+
+def _list_unmeasured(bodies: Bodies, keys: Bits, variety: int, report: Ints) -> int:
+    """`find_contacts` for keys in any order, which writes only the sorted keys."""
+    shapes, size, count = _shapes_in(report), _pairs_per_piece(bodies), 0
+    for start in range(0, len(keys), size):
+        count = _keep_touching(bodies, keys[start : start + size], variety, shapes, count)
+    sort_keys(shapes[:count], bodies.shape_count)
+    return count
+
+
+def _later_measurement(bodies: Bodies, variety: int) -> Measurement:
+    """A function that measures the contacts of a report as the bodies lie now."""
+    count, most_corners = bodies.count, bodies.most_corners
+    columns = {"position": bodies.position[:count].copy(), "radius": bodies.radius[:count].copy()}
+    if variety & KIND:
+        for name in "kind", "half_size", "rotation", "outline":
+            columns[name] = getattr(bodies, name)[:count].copy()
+        columns["vertices"] = bodies.vertices  # which never change
+
+    def measure(report: Ints) -> None:
+        copy = Bodies(count=count, shape_count=count, most_corners=most_corners, **columns)
+        if not variety & KIND:
+            copy.kind = np.full(count, CIRCLE, np.uint8)
+        find_contacts(copy, _shapes_in(report)[: report.item(COUNT)].copy(), variety, report)
+
+    return measure
+
+
+@bare_kernel
+def _report_at_once(bodies: Bodies, keys: Bits, report: Ints) -> None:
+    variety = variety_of(bodies, len(keys))
+    close_report(bodies, variety, report, measure_contacts(bodies, keys, variety, report, 0))
 
 
 def collide(store: Store, max_pairs: int) -> Contacts:
+    """Each `Contacts` is made before its report is closed, since Ctrl-C after that would lose the events."""
     bodies = store.bodies
     sweep_in_place(bodies)
-    keys = find_candidates(store, max_pairs)
-    if has_compounds(bodies):
-        room = find_contacts(bodies, keys)
-        contacts = contacts_of(report := new_report(bodies, room))
-        close_report(bodies, room, list_contacts(bodies, room, False, report), report)
+    is_small, is_plain = bodies.count <= _MOST_IN_CACHE, not has_compounds(bodies)
+    keys = affordable_candidates(
+        lambda limit: find_candidates(store, limit, sort=is_small),
+        bodies.swept.size,
+        max_pairs,
+        _COST_OF_CONTACT,
+    )
+    report = new_report(bodies, len(keys))
+    if is_small and is_plain and len(keys) * bodies.most_corners <= _PAIRS_PER_PIECE:
+        contacts = Contacts(report)
+        _report_at_once(bodies, keys, report)
         return contacts
-    pieces, variety, count = spans_of(bodies, keys), variety_of(bodies, len(keys)), 0
-    if len(pieces) == 1 or get_num_threads() == 1:
-        contacts = contacts_of(report := new_report(bodies, len(keys)))
-        for span in pieces:
-            count = _report_keys(bodies, keys, variety, *span, report, count)
-        return contacts
-    make_room(bodies, len(keys))
-    report, count = report_runs(bodies, variety, _find_runs(bodies, keys, variety))
-    contacts = contacts_of(report)
-    close_report(bodies, count, count, report)
+
+    variety, measure = variety_of(bodies, len(keys)), None
+    if is_plain and not (is_small or variety & MANY_SLANTED):
+        count, measure = _list_unmeasured(bodies, keys, variety, report), _later_measurement(bodies, variety)
+    else:
+        if not is_small:
+            sort_keys(keys, bodies.shape_count)
+        count = find_contacts(bodies, keys, variety, report)
+    if not is_plain:
+        by_shape, report = report, new_report(bodies, count)
+        count = merge_contacts(bodies, by_shape, count, report)
+    contacts = Contacts(report, measure)
+    close_report(bodies, variety, report, count)
     return contacts

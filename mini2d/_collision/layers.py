@@ -5,7 +5,7 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, has_compounds, place_of, shape_of, shapes_of
-from mini2d._geometry.shape import bounds_vector, is_upright, shifted, slab_of
+from mini2d._geometry.shape import CIRCLE, bounds_vector, circle, is_upright, shifted, slab_of
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import BitMask
@@ -81,8 +81,14 @@ def regroup(bodies: Bodies) -> None:
 def _list_plain(bodies: Bodies, entries: Entries) -> int:
     """`list_shapes` for dynamic bodies of one shape, without slabs or padding. It is twice as quick."""
     rows, boxes, vertices = bodies.dynamic_rows[: bodies.dynamic_count], entries.boxes, bodies.vertices
+    position, radius, kind = bodies.position, bodies.radius, bodies.kind
     for at in range(uint64(len(rows))):
-        store(boxes, 4 * at, bounds_vector(shape_of(bodies, rows[at]), 0.0, vertices))
+        row = uint64(rows[at])
+        if kind[row] == CIRCLE:  # which spares it the sums for a core
+            sides = bounds_vector(circle(position[row, 0], position[row, 1], radius[row]), 0.0, vertices)
+        else:
+            sides = bounds_vector(shape_of(bodies, row), 0.0, vertices)
+        store(boxes, 4 * at, sides)
     layer, mask, arena = bodies.layer, bodies.mask, bodies.arena
     tags, layers, masks, arenas = entries.tags, entries.layers, entries.masks, entries.arenas
     layer_bits, common_layers, common_masks = uint64(0), uint64(ALL), uint64(ALL)

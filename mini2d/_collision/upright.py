@@ -3,10 +3,10 @@
 The separations and normals are those of `contact_between`, bit for bit.
 """
 
-from numba import uint64
+from numba import uint8, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._collision.variety import HALF_SIZE, RADIUS, ROTATION, row_in
+from mini2d._collision.variety import HALF_SIZE, KIND, RADIUS, ROTATION
 from mini2d._geometry.minkowski import LEAST_SQUARE
 from mini2d._geometry.shape import CIRCLE, POLYGON
 from mini2d._runtime.compile import inline
@@ -37,7 +37,8 @@ def _gather_both(column: Floats, rows: FourRows) -> tuple[Vector, Vector]:
 
 @inline
 def _rows_in(variety: int, column: int, rows: FourRows) -> FourRows:
-    kept = row_in(variety, column, -1)
+    """The rows to read in a column. If it does not vary, row 0 will do, and stays in the cache."""
+    kept = uint64(-(variety & column != 0))
     return rows[0] & kept, rows[1] & kept, rows[2] & kept, rows[3] & kept
 
 
@@ -45,7 +46,8 @@ def _rows_in(variety: int, column: int, rows: FourRows) -> FourRows:
 def _cores(bodies: Bodies, rows: FourRows, variety: int) -> tuple[Intervals, Intervals, int]:
     """The cores' spans in x and in y, and a bit for each core that is not upright."""
     kind, position, half_size, rotation = bodies.kind, bodies.position, bodies.half_size, bodies.rotation
-    (x, y), kinds = _gather_both(position, rows), _gather(kind, rows)
+    x, y = _gather_both(position, rows)
+    kinds = _gather(kind, rows) if variety & KIND else splat(uint8(CIRCLE), PAIRS)
     if bits(kinds != CIRCLE) == 0:
         return (x, x), (y, y), uint64(0)
     sized, turned = _rows_in(variety, HALF_SIZE, rows), _rows_in(variety, ROTATION, rows)
@@ -75,16 +77,15 @@ def upright_contacts(
     """A bit for each pair that is not for this test; then separation, normal x and y, point x and y."""
     a_x, a_y, slanted_a = _cores(bodies, a, variety)
     b_x, b_y, slanted_b = _cores(bodies, b, variety)
-    radius_a, radius_b = (
-        _gather(bodies.radius, _rows_in(variety, RADIUS, a)),
-        _gather(bodies.radius, _rows_in(variety, RADIUS, b)),
-    )
+    radius_a = radius_b = splat(bodies.radius[0], PAIRS)
+    if variety & RADIUS:
+        radius_a, radius_b = _gather(bodies.radius, a), _gather(bodies.radius, b)
     gap_x, side_x = _gaps(a_x, b_x)
     gap_y, side_y = _gaps(a_y, b_y)
     at_corner, square = (gap_x > 0.0) & (gap_y > 0.0), gap_x * gap_x + gap_y * gap_y
     gap = maximum(gap_x, gap_y)
     normal_x, normal_y = where(gap_x >= gap_y, side_x, 0.0), where(gap_x >= gap_y, 0.0, side_y)
-    if bits(at_corner):
+    if not variety & KIND or bits(at_corner):
         gap = where(at_corner, sqrt(square), gap)
         normal_x = where(at_corner, side_x * gap_x / gap, normal_x)
         normal_y = where(at_corner, side_y * gap_y / gap, normal_y)

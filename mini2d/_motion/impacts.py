@@ -1,24 +1,24 @@
 """Impacts: the pairs that met during a step. They join its contacts, at depth 0, even if they have parted."""
 
 import math
-from bisect import bisect_left
 
-from numba import uint64
+import numpy as np
+from numba import int64
 
-from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of
-from mini2d._collision.contacts import keep_contacts, make_room, spans_of
-from mini2d._collision.events import Runs, report_runs, was_touching
-from mini2d._collision.variety import variety_of
+from mini2d._collision.bodies import CONTACT, Bodies, body_of, place_of, shape_of
+from mini2d._collision.events import was_touching
 from mini2d._geometry.cast import Impact, cast_ray
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.shape import Shape, shifted
 from mini2d._motion.workspace import PUSHED, Workspace
+from mini2d._results.report import IMPACT, IS_TIMED, ROOM, report_sections
 from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.threads import run_pieces
-from mini2d._runtime.types import Bits, Floats, Ints, Record, Records
+from mini2d._runtime.structs import local
+from mini2d._runtime.types import Floats, Ints, Record, Records
+from mini2d._runtime.vector import pack, store
 from mini2d._spatial.collect import halves_of, key_of
 
-_RANK = -2.0  # under that of any contact. The earliest impact ranks highest.
+_ONE_IMPACT = np.dtype([("impacts", CONTACT, 1)])
 
 
 @part
@@ -38,7 +38,7 @@ def note_impact(
         impact.key = key_of(body_of(bodies, shapes[0]), body_of(bodies, shapes[1]))
         impact.shapes, impact.nx, impact.ny = key_of(shapes[0], shapes[1]), sign * x + 0.0, sign * y + 0.0
         impact.x, impact.y = contact_point(a, b, x, y, bodies.vertices)
-        impact.depth, impact.rank, impact.time, impact.impulse = 0.0, _RANK - time, time, impulse
+        impact.time, impact.impulse = time, impulse
     return count + 1
 
 
@@ -72,9 +72,9 @@ def _time_of_push(bodies: Bodies, constraint: Record, starts: Floats, dt: float)
 
 
 @bare_kernel
-def _time_of_touch(bodies: Bodies, contact: Record) -> float:
+def _time_of_touch(bodies: Bodies, shapes: int) -> float:
     """When shapes that touch at the end of the step, and have not pushed each other, came to."""
-    first, second = halves_of(contact.shapes)
+    first, second = halves_of(shapes)
     row_a, row_b = body_of(bodies, first), body_of(bodies, second)
     if was_touching(bodies, row_a, row_b):
         return 0.0
@@ -86,67 +86,52 @@ def _time_of_touch(bodies: Bodies, contact: Record) -> float:
     return min(cast_ray(start, shape_of(bodies, first), dx, dy, bodies.vertices)[0], 1.0)
 
 
-@bare_kernel
-def _time_contacts(
-    bodies: Bodies, work: Workspace, dt: float, first: int, touching: int, count: int, start: int, stop: int
-) -> int:
-    """Give the contacts from `first` to `touching` the times and impulses of a span of constraints.
-
-    Struck pairs that parted are listed from the place `count` on. Returns the place after them.
-    """
-    contacts, starts, movers, at = bodies.contacts, work.states, bodies.movers, uint64(first)
-    for index in range(start, stop + 1):
-        is_last = index == stop
-        if not is_last and work.constraints[index].gap == math.inf:
-            continue
-        while at < uint64(touching) and (is_last or contacts[at].shapes < work.constraints[index].key):
-            contacts[at].time = _time_of_touch(bodies, contacts[at])
-            at += uint64(1)
-        if is_last:
-            break
-        constraint, time = work.constraints[index], work.times[index]
-        is_touching = at < uint64(touching) and contacts[at].shapes == constraint.key
-        if not is_touching and time == math.inf:
-            continue
-        time = time if time < PUSHED else _time_of_push(bodies, constraint, starts, dt)
-        impulse = work.totals[index] / (movers[constraint.a].inverse_mass + movers[constraint.b].inverse_mass)
-        if is_touching:
-            contacts[at].time, contacts[at].impulse = time, impulse
-            at += uint64(1)
-            continue
-        one, other = halves_of(constraint.key)
-        a = _before(bodies, one, constraint.a, starts, time * dt)
-        b = _before(bodies, other, constraint.b, starts, time * dt)
-        hit = time, constraint.nx, constraint.ny
-        count = note_impact(bodies, contacts, count, (one, other), a, b, hit, impulse)
-    return count
+@inline
+def _list_impact(contacts: Ints, place: int, impact: Record) -> None:
+    sections, floats = report_sections(contacts[ROOM]), contacts.view(np.float64)
+    store(floats, sections.normals + 2 * place, pack((impact.nx, impact.ny)))
+    store(floats, sections.points + 2 * place, pack((impact.x, impact.y)))
+    floats[sections.depths + place] = 0.0
+    floats[sections.times + place], floats[sections.impulses + place] = impact.time, impact.impulse
+    contacts[sections.shapes + place] = int64(impact.shapes)
+    contacts.view(np.uint8)[8 * sections.kinds + place] = IMPACT
 
 
 @bare_kernel
 def add_impacts(bodies: Bodies, work: Workspace, touching: int, dt: float) -> int:
     """Time the `touching` contacts. After them, list bullets' impacts and pairs that parted. Count all."""
+    contacts, starts, movers, at = bodies.contacts, work.states, bodies.movers, int64(0)
+    sections, floats, parted = report_sections(contacts[ROOM]), contacts.view(np.float64), local(_ONE_IMPACT)
+    shapes = contacts[sections.shapes :].view(np.uint64)
+    times, impulses = floats[sections.times :], floats[sections.impulses :]
+    contacts[IS_TIMED] = True
     for index in range(work.impact_count):
-        bodies.contacts[touching + index] = work.impacts[index]
+        _list_impact(contacts, touching + index, work.impacts[index])
     count = touching + work.impact_count
-    count = _time_contacts(bodies, work, dt, 0, touching, count, 0, work.constraint_count)
-    work.has_impacts = count > touching
+    for index in range(work.constraint_count + 1):
+        is_last = index == work.constraint_count
+        if not is_last and work.constraints[index].gap == math.inf:
+            continue
+        while at < touching and (is_last or shapes[at] < work.constraints[index].key):
+            times[at], impulses[at] = _time_of_touch(bodies, shapes[at]), 0.0
+            at += 1
+        if is_last:
+            break
+        constraint, time = work.constraints[index], work.times[index]
+        is_touching = at < touching and shapes[at] == constraint.key
+        if not is_touching and time == math.inf:
+            continue
+        time = time if time < PUSHED else _time_of_push(bodies, constraint, starts, dt)
+        impulse = work.totals[index] / (movers[constraint.a].inverse_mass + movers[constraint.b].inverse_mass)
+        if is_touching:
+            times[at], impulses[at] = time, impulse
+            at += 1
+            continue
+        one, other = halves_of(constraint.key)
+        a = _before(bodies, one, constraint.a, starts, time * dt)
+        b = _before(bodies, other, constraint.b, starts, time * dt)
+        hit = time, constraint.nx, constraint.ny
+        note_impact(bodies, parted.impacts[:], int64(0), (one, other), a, b, hit, impulse)
+        _list_impact(contacts, count, parted.impacts[0])
+        count += 1
     return count
-
-
-def report_in_pieces(bodies: Bodies, work: Workspace, keys: Bits, dt: float) -> tuple[Ints, int]:
-    """A report and its count, where a pair of bodies has one contact at most. Threads take ranges of keys."""
-    make_room(bodies, len(keys) + work.constraint_count)
-    pieces, variety = spans_of(bodies, keys), variety_of(bodies, len(keys))
-    pressed = work.constraints["key"][: work.constraint_count]
-    bounds = [0, *(bisect_left(pressed, keys[start]) for start, _ in pieces[1:]), len(pressed)]
-
-    def describe(at: int) -> Runs:
-        (start, stop), first = pieces[at], pieces[at][0] + bounds[at]
-        touching = keep_contacts(bodies, keys[start:stop], variety, first)
-        return (
-            first,
-            touching,
-            _time_contacts(bodies, work, dt, first, touching, touching, *bounds[at : at + 2]),
-        )
-
-    return report_runs(bodies, variety, run_pieces(describe, range(len(pieces))))

@@ -1,6 +1,7 @@
 """A step, stage by stage. Nothing that a user can see changes for good until its last kernel."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,17 @@ from numba import uint64
 
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.candidates import FEW_SHAPES, pair_few
-from mini2d._collision.contacts import find_contacts, keep_contacts
-from mini2d._collision.events import close_report, list_contacts, new_report
+from mini2d._collision.contacts import affordable_candidates, find_contacts, measure_contacts
+from mini2d._collision.events import close_report, merge_contacts, new_contact_list, new_report
 from mini2d._collision.store import Store
-from mini2d._collision.variety import ANY_VARIETY
+from mini2d._collision.variety import ANY_VARIETY, variety_of
 from mini2d._inputs.arrays import as_count
 from mini2d._motion.blocks import COLOURS, PACKED, cut_giants, pack_islands, place_batches, seat_members
 from mini2d._motion.constraints import find_constraints, start_constraints
 from mini2d._motion.crowds import scatter_normals
 from mini2d._motion.discs import DISC_WORDS
 from mini2d._motion.holding import hold_back
-from mini2d._motion.impacts import add_impacts, report_in_pieces
+from mini2d._motion.impacts import add_impacts
 from mini2d._motion.islands import MOST_SUBSTEPS, find_islands
 from mini2d._motion.movers import AS_PREDICTED, ASTRAY, checksum_of, exchange, land, out_of_range, predict
 from mini2d._motion.neighbors import Neighbors
@@ -26,10 +27,11 @@ from mini2d._motion.smoothing import chain_constraints
 from mini2d._motion.solver import colour_blocks, colour_on_threads, solve_groups, solve_on_threads
 from mini2d._motion.tracing import trace
 from mini2d._motion.workspace import Workspace
-from mini2d._results.contacts import Contacts, contacts_of
+from mini2d._results.contacts import Contacts
 from mini2d._results.motion import Advance
+from mini2d._results.report import ROOM
 from mini2d._runtime.compile import bare_kernel
-from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
+from mini2d._runtime.errors import TooManyPairs
 from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Bits, Ints
@@ -37,19 +39,14 @@ from mini2d._runtime.vector import pack, store
 
 _NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
 _KEYS_PER_PIECE = 1 << 14
-_MANY_KEYS = 8192  # repay a report in pieces
-# A pair takes a step about 40 times the 16 bytes that it takes a search. So past these few for each dynamic
-# shape, which any pile has, a step allows only that share of the default `max_pairs`, or of a larger one.
-_PAIRS_PER_SHAPE, _COST_OF_PAIR = 16, 40
+_COST_OF_PAIR = 40  # its memory in a step, over that in a search
 _PAUSE = 32  # steps without listing the paths of bullets, after those had too many candidates
 
 
 @bare_kernel
-def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, is_listed: bool, report: Ints) -> None:
-    is_sorted = bodies.most_shapes == 1 and not work.has_impacts
-    close_report(
-        bodies, count, count if is_listed else list_contacts(bodies, count, is_sorted, report), report
-    )
+def _commit(bodies: Bodies, work: Workspace, dt: float, count: int, report: Ints) -> None:
+    count = merge_contacts(bodies, bodies.contacts, count, report)
+    close_report(bodies, variety_of(bodies, count), report, count)
     pressed = uint64(0)
     for index in range(work.constraint_count):
         constraint = work.constraints[index]
@@ -97,11 +94,13 @@ def _try_few(
         return -2 - count
     verdict = land(bodies, work)
     count = count if verdict == AS_PREDICTED else pair_few(bodies, keys) if verdict == ASTRAY else -1
-    if not 0 <= count <= min(limit, len(bodies.contacts) - work.constraint_count):
+    if not 0 <= count <= min(limit, bodies.contacts[ROOM] - work.constraint_count):
         if bodies.is_trial:
             exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
         return -1
-    return add_impacts(bodies, work, keep_contacts(bodies, keys[:count], ANY_VARIETY, 0), dt)
+    return add_impacts(
+        bodies, work, measure_contacts(bodies, keys[:count], ANY_VARIETY, bodies.contacts, 0), dt
+    )
 
 
 def as_substeps(value: Any) -> int:
@@ -117,6 +116,7 @@ class Stepper:
     def __init__(self, store: Store) -> None:
         self.store, self.work, self._neighbors = store, Workspace(pair_room=-1), Neighbors()
         self._pause = 0
+        store.bodies.contacts = new_contact_list(0)
 
     def _make_room(self, movers: int, pairs: int) -> None:
         work, bodies = self.work, self.store.bodies
@@ -139,15 +139,14 @@ class Stepper:
         work.substeps = substeps
         try:
             count = _try_few(bodies, work, self.store.few_keys, gravity[0], gravity[1], dt, max_pairs)
-            if count >= 0:
-                report, is_listed = new_report(bodies, count), False
-            elif count == -1:
-                report, count, is_listed = self._report(self._try(gravity, dt, max_pairs), dt)
-            else:
-                keys = self._land(self.store.few_keys[: -2 - count], 0, dt, max_pairs)
-                report, count, is_listed = self._report(keys, dt)
-            contacts = contacts_of(report)
-            _commit(bodies, work, dt, count, is_listed, report)
+            if count == -1:
+                count = self._list_contacts(self._try(gravity, dt, max_pairs), dt)
+            elif count < 0:
+                count = self._list_contacts(
+                    self._land(self.store.few_keys[: -2 - count], 0, dt, max_pairs), dt
+                )
+            contacts = Contacts(report := new_report(bodies, count))
+            _commit(bodies, work, dt, count, report)
         except BaseException:
             if bodies.is_trial:
                 exchange(bodies, bodies.mover_rows[: bodies.mover_count], work.states)
@@ -184,17 +183,8 @@ class Stepper:
         return bullets, self._candidates(max_pairs)
 
     def _candidates(self, max_pairs: int) -> Bits:
-        allowed = max(max_pairs, MAX_PAIRS)
-        most = _PAIRS_PER_SHAPE * self.store.bodies.swept.size + allowed // _COST_OF_PAIR
-        try:
-            return self._neighbors.candidates(self.store, min(most, max_pairs))
-        except TooManyPairs:
-            if most >= max_pairs:
-                raise
-        raise TooManyPairs(
-            f"more than {most:,} pairs of shapes may meet in this step, all that max_pairs={allowed:,} "
-            f"allows, since each counts as {_COST_OF_PAIR}; spread the bodies out, or raise max_pairs"
-        )
+        find = partial(self._neighbors.candidates, self.store)
+        return affordable_candidates(find, self.store.bodies.swept.size, max_pairs, _COST_OF_PAIR)
 
     def _solve(self, dt: float) -> None:
         bodies, work = self.store.bodies, self.work
@@ -229,14 +219,14 @@ class Stepper:
             raise out_of_range(bodies, verdict, "dt")
         return keys
 
-    def _report(self, keys: Bits, dt: float) -> tuple[Ints, int, bool]:
-        """A report, the number of contacts and impacts, and whether those are in it yet."""
+    def _list_contacts(self, keys: Bits, dt: float) -> int:
+        """List the contacts and impacts in `bodies.contacts`, and count them."""
         bodies, work = self.store.bodies, self.work
-        if len(keys) >= _MANY_KEYS and bodies.most_shapes == 1 and not work.impact_count:
-            return *report_in_pieces(bodies, work, keys, dt), True
-        count = find_contacts(bodies, keys, work.constraint_count + work.impact_count)
-        count = add_impacts(bodies, work, count, dt)
-        return new_report(bodies, count), count, False
+        room = len(keys) + work.constraint_count + work.impact_count
+        if not room <= bodies.contacts[ROOM] <= 8 * room + 4096:
+            bodies.contacts = new_contact_list(ample(room))
+        count = find_contacts(bodies, keys, variety_of(bodies, len(keys)), bodies.contacts)
+        return add_impacts(bodies, work, count, dt)
 
     def advance(
         self,

@@ -157,7 +157,6 @@ class Workspace(Struct):
     has_triggers: bool
     flights: Flights
     heats: Ints  # a tournament for the earliest hit
-    has_impacts: bool  # among the contacts, which are then out of order
     impact_count: int
     impacts: ContactRecords  # of flights
 

@@ -1,14 +1,22 @@
 """`Contacts`: what touches in a world, and what has changed since the last report."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from mini2d._inputs.values import as_layers
 from mini2d._results.html import summary
-from mini2d._results.report import pick_layers, report_sections
+from mini2d._results.report import BEGINS, COUNT, ENDS, IS_TIMED, ROOM, pick_layers, report_sections
 from mini2d._runtime.names import public
-from mini2d._runtime.types import Array, Flags, Floats, Ints
+from mini2d._runtime.threads import ProcessLock
+from mini2d._runtime.types import Flags, Ints
+
+Measurement = Callable[[Ints], None]  # writes the normals, depths and points of a report
+
+_PAIR_BYTES = 32  # a row of a pair table
+_MEASURES = "normals", "depths", "points", "times", "impulses", "is_trigger"
 
 
 def _signed_bits(value: Any, name: str) -> int:
@@ -20,26 +28,48 @@ def _signed_bits(value: Any, name: str) -> int:
     return int(bits.view("int64").item())
 
 
-def _rows(flat: Array, start: int, count: int, width: int) -> Array:
-    return flat[start : start + count * width].reshape(count, width)
+sections_for = functools.lru_cache(256)(report_sections)
 
 
-class _Events:
-    """`began` or `ended`, cut alone, since a frame often reads nothing else."""
+class _View:
+    """An array that is cut from the report when it is first read, since most frames read few or none.
+
+    It has `length` rows, which is a place in the header. They lie `stride` bytes apart, from `skip` bytes
+    into the `section` on.
+    """
+
+    def __init__(
+        self,
+        section: str,
+        dtype: type,
+        row: tuple[int, ...] = (),
+        *,
+        stride: int | None = None,
+        skip: int = 0,
+        length: int = COUNT,
+        is_timed: bool = False,
+        is_measured: bool = False,
+    ) -> None:
+        self._section, self._dtype, self._row, self._skip = section, np.dtype(dtype), row, skip
+        self._strides = stride and (stride, *(self._dtype.itemsize for _ in row))
+        self._length, self._is_timed, self._is_measured = length, is_timed, is_measured
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name, self._table = name, ("began", "ended").index(name)
+        self._name = name
 
     def __get__(self, contacts: Any, owner: type) -> Any:
         if contacts is None:
             return self
-        report = vars(contacts).get("_report")
-        if report is None:  # another thread has just cut them all
-            return vars(contacts)[self._name]
-        count, start = report.item(2 + self._table), report_sections(report.item(0))[7 + self._table]
-        return vars(contacts).setdefault(
-            self._name, np.ndarray((count, 2), np.int64, report, 8 * start, (32, 8))
-        )
+        report = contacts._report
+        if self._is_measured and contacts._measure is not None:
+            contacts._measure_now()
+        shape = report.item(self._length), *self._row
+        if self._is_timed and not report.item(IS_TIMED):
+            array = np.zeros(shape)
+        else:
+            start = 8 * getattr(sections_for(report.item(ROOM)), self._section) + self._skip
+            array = np.ndarray(shape, self._dtype, report, start, self._strides or None)
+        return contacts.__dict__.setdefault(self._name, array)
 
 
 @public()
@@ -79,61 +109,54 @@ class Contacts:
     [[1, 0]]
     """
 
-    began: Any = _Events()
-    ended: Any = _Events()
+    a: Any = _View("pairs", np.int64, stride=_PAIR_BYTES)
+    b: Any = _View("pairs", np.int64, stride=_PAIR_BYTES, skip=8)
+    normals: Any = _View("normals", np.float64, (2,), is_measured=True)
+    depths: Any = _View("depths", np.float64, is_measured=True)
+    points: Any = _View("points", np.float64, (2,), is_measured=True)
+    times: Any = _View("times", np.float64, is_timed=True)
+    impulses: Any = _View("impulses", np.float64, is_timed=True)
+    is_trigger: Any = _View("triggers", np.bool_)
+    began: Any = _View("began", np.int64, (2,), stride=_PAIR_BYTES, length=BEGINS)
+    ended: Any = _View("ended", np.int64, (2,), stride=_PAIR_BYTES, length=ENDS)
 
-    def __init__(
-        self,
-        tables: tuple[Ints, Ints, Ints],
-        normals: Floats,
-        depths: Floats,
-        points: Floats,
-        is_trigger: Flags,
-        times: Floats | None = None,
-        impulses: Floats | None = None,
-    ) -> None:
-        self._tables = touching, began, ended = tables
-        self.a, self.b, self.began, self.ended = touching[:, 0], touching[:, 1], began[:, :2], ended[:, :2]
-        self.normals, self.depths, self.points, self.is_trigger = normals, depths, points, is_trigger
-        self.times = np.zeros(len(depths)) if times is None else times
-        self.impulses = np.zeros(len(depths)) if impulses is None else impulses
+    _pair_table: Any = _View("pairs", np.int64, (4,))
+    _began_table: Any = _View("began", np.int64, (4,), length=BEGINS)
+    _ended_table: Any = _View("ended", np.int64, (4,), length=ENDS)
 
-    def __getattr__(self, name: str) -> Any:
-        """Cut the arrays from the report on first use, since most frames read few or none."""
-        report = vars(self).get("_report")
-        if report is not None:
-            room, count, begins, ends = report[:4].tolist()
-            pairs, normals, points, depths, times, impulses, triggers, began, ended = report_sections(room)
-            floats = report.view(np.float64)
-            Contacts.__init__(
-                self,
-                (
-                    _rows(report, pairs, count, 4),
-                    _rows(report, began, begins, 4),
-                    _rows(report, ended, ends, 4),
-                ),
-                _rows(floats, normals, count, 2),
-                floats[depths : depths + count],
-                _rows(floats, points, count, 2),
-                report[triggers:began].view(np.bool_)[:count],
-                floats[times : times + count],
-                floats[impulses : impulses + count],
-            )
-            vars(self).pop("_report", None)
-        return object.__getattribute__(self, name)
+    _measure: Measurement | None = None
+    _turned: Flags | None = None  # the pairs that `between` has turned before they were measured
+
+    def __init__(self, report: Ints, measure: Measurement | None = None) -> None:
+        """A kernel may yet have to fill the `report`. If it leaves the geometry out, `measure` adds that."""
+        self._report = report
+        if measure is not None:
+            self._measure, self._lock = measure, ProcessLock()
+
+    def _measure_now(self) -> None:
+        with self._lock():
+            if self._measure is None:  # another thread was first
+                return
+            self._measure(self._report)
+            if self._turned is not None:
+                normals = Contacts(self._report).normals
+                normals[self._turned] = 0.0 - normals[self._turned]
+            self._measure = None
 
     def __getstate__(self) -> dict[str, Any]:
         """The arrays and not the report, whose layout is free to change."""
-        len(self)
-        return vars(self)
+        private = {"_report", "_lock", *vars(Contacts)}
+        own = {name: value for name, value in vars(self).items() if name not in private}
+        tables = self._pair_table, self._began_table, self._ended_table
+        return own | {name: getattr(self, name) for name in _MEASURES} | {"_tables": tables}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """The first release had neither times nor impulses."""
-        count = len(state["depths"])
-        vars(self).update({"times": np.zeros(count), "impulses": np.zeros(count)} | state)
-
-    def __dir__(self) -> list[str]:
-        return [*self.__getstate__(), *dir(type(self))]
+        self._report = _report_of(*state["_tables"])
+        for name, value in state.items():
+            if name in _MEASURES:
+                getattr(self, name)[:] = value
+            elif name != "_tables" and not hasattr(Contacts, name):
+                setattr(self, name, value)
 
     def between(self, layer_a: int, layer_b: int) -> "Contacts":
         """The contacts and events between two sets of layer bits, turned so that `a` is on the first.
@@ -141,13 +164,14 @@ class Contacts:
         A pair ends under the layers that it had when it began. One that fits both ways keeps `a < b`.
         """
         layers = _signed_bits(layer_a, "layer_a"), _signed_bits(layer_b, "layer_b")
-        report = vars(self).get("_report")
-        if report is None:
-            report = _report_of(self)
-        return contacts_of(pick_layers(report, *layers))
+        measure = self._measure  # first, since another thread may be measuring
+        picked = Contacts(pick_layers(self._report, *layers), measure)
+        if measure is not None:
+            picked._turned = picked.a > picked.b
+        return picked
 
     def __len__(self) -> int:
-        return len(self.a)
+        return self._report.item(COUNT)
 
     def __repr__(self) -> str:
         return f"Contacts({len(self):,} touching, {len(self.began):,} began, {len(self.ended):,} ended)"
@@ -156,22 +180,18 @@ class Contacts:
         return summary(self, ["a", "b", "normals", "depths", "points", "is_trigger"])
 
 
-def _report_of(contacts: Contacts) -> Ints:
-    """A report of arrays that have been cut, and that their owner may have written to."""
-    touching, began, ended = contacts._tables
-    room = max(len(touching), len(began))
-    report = np.empty(report_sections(room)[-1] + ended.size, np.int64)
-    report[:4] = room, len(touching), len(began), len(ended)
-    twin = contacts_of(report)
-    for table, values in zip(twin._tables, contacts._tables, strict=True):
-        table[:] = values
-    for name in ("normals", "depths", "points", "times", "impulses", "is_trigger"):
-        getattr(twin, name)[:] = getattr(contacts, name)
+def _report_of(pairs: Ints, began: Ints, ended: Ints) -> Ints:
+    """A report with these pair tables, and zeros for all else."""
+    room = max(len(pairs), len(began))
+    sections = sections_for(room)
+    report = np.zeros(sections.ended + ended.size, np.int64)
+    report[ROOM], report[IS_TIMED] = room, True
+    report[COUNT], report[BEGINS], report[ENDS] = len(pairs), len(began), len(ended)
+    for start, table in (sections.pairs, pairs), (sections.began, began), (sections.ended, ended):
+        report[start : start + table.size] = table.reshape(-1)
     return report
 
 
-def contacts_of(report: Ints) -> Contacts:
-    """`Contacts` for a report, which a kernel may yet have to fill."""
-    contacts = Contacts.__new__(Contacts)
-    vars(contacts)["_report"] = report
-    return contacts
+def events_only(began: Ints, ended: Ints) -> Contacts:
+    """`Contacts` with no contact, from two pair tables."""
+    return Contacts(_report_of(began[:0], began, ended))

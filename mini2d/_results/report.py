@@ -1,60 +1,117 @@
-"""The layout of a report: one int64 array that a kernel fills, and from which `Contacts` cuts its arrays.
+"""A report: one int64 array that kernels fill with contacts and events, and from which `Contacts` cuts views.
 
-It begins with the number of contacts that it has room for, then the numbers of contacts, begins and ends.
-A pair table has four columns: the ids a and b, and the bits of their layers.
+One allocation and one kernel argument keep a small frame cheap. A header is followed by a section for each
+field. A report also serves as a working list of contacts, whose pair tables are then left unwritten.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from numba import uint64
 
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.types import Ints
+from mini2d._runtime.vector import load, store
+
+# The header: how many contacts fit; the numbers of contacts, begins and ends; and whether `times` and
+# `impulses` have been written. If they have not, they count as zero.
+ROOM, COUNT, BEGINS, ENDS, IS_TIMED = range(5)
+_HEADER = 8
+
+# The kinds of contact. Of those between two bodies, one of the lowest kind is reported.
+TOUCH, INTERNAL_EDGE, IMPACT = range(3)
+
+_SPARE = 4  # rows, since a vector store may run past the last contact
+
+
+class Sections(NamedTuple):
+    """The word at which each section starts. A pair table has rows of two ids and their layers' bits."""
+
+    pairs: int  # a pair table
+    normals: int
+    points: int
+    depths: int
+    times: int
+    impulses: int
+    shapes: int  # the key of the two shapes that touch
+    kinds: int  # a byte each
+    triggers: int  # a byte each
+    began: int  # a pair table
+    ended: int  # a pair table, of any length
 
 
 @inline
-def report_sections(room: int) -> tuple[int, int, int, int, int, int, int, int, int]:
-    """Where these start: pairs, normals, points, depths, times, impulses, trigger flags, begins, ends."""
-    depths, began = 4 + 8 * room, 5 + 11 * room + room // 8
-    times, impulses, triggers = depths + room, depths + 2 * room, depths + 3 * room
-    return 4, 4 + 4 * room, 4 + 6 * room, depths, times, impulses, triggers, began, began + 4 * room
+def report_sections(room: int) -> Sections:
+    rows = room + _SPARE
+    normals = _HEADER + 4 * rows
+    points = normals + 2 * rows
+    depths = points + 2 * rows
+    times = depths + rows
+    impulses = times + rows
+    shapes = impulses + rows
+    kinds = shapes + rows
+    triggers = kinds + rows // 8 + 1
+    began = triggers + rows // 8 + 1
+    return Sections(
+        _HEADER, normals, points, depths, times, impulses, shapes, kinds, triggers, began, began + 4 * room
+    )
 
 
 @inline
-def _turn_for(report: Ints, pair: int, layer_a: int, layer_b: int) -> int:
-    """0 if the pair that starts at this word is between the layers as it is, 1 if once turned, or else -1."""
+def copy_contact(source: Ints, at: int, target: Ints, place: int) -> None:
+    """Copy all that was measured of a contact. `close_report` writes its pair and its trigger flag."""
+    old, new = report_sections(source[ROOM]), report_sections(target[ROOM])
+    store(target, new.normals + 2 * place, load(source, old.normals + 2 * at, 2))
+    store(target, new.points + 2 * place, load(source, old.points + 2 * at, 2))
+    target[uint64(new.depths + place)] = source[uint64(old.depths + at)]
+    target[uint64(new.shapes + place)] = source[uint64(old.shapes + at)]
+    target.view(np.uint8)[uint64(8 * new.kinds + place)] = source.view(np.uint8)[uint64(8 * old.kinds + at)]
+    if source[IS_TIMED]:
+        target[uint64(new.times + place)] = source[uint64(old.times + at)]
+        target[uint64(new.impulses + place)] = source[uint64(old.impulses + at)]
+
+
+@inline
+def _fits(report: Ints, pair: int, layer_a: int, layer_b: int) -> tuple[bool, bool]:
+    """Whether the pair that starts at this word is between the layers, and whether it must be turned."""
     one, other = report[pair + 2], report[pair + 3]
-    return 0 if one & layer_a and other & layer_b else 1 if other & layer_a and one & layer_b else -1
+    fits_as_it_is = (one & layer_a != 0) & (other & layer_b != 0)
+    fits_turned = (other & layer_a != 0) & (one & layer_b != 0)
+    return fits_as_it_is | fits_turned, not fits_as_it_is
 
 
 @kernel
 def pick_layers(report: Ints, layer_a: int, layer_b: int) -> Ints:
     """A report of the pairs between two sets of layers, turned to match."""
-    old = report_sections(report[0])
-    tables, counts = (old[0], old[7], old[8]), np.zeros(3, np.int64)
+    # Count the rows that each pair table keeps.
+    old = report_sections(report[ROOM])
+    tables, lengths = (old.pairs, old.began, old.ended), (COUNT, BEGINS, ENDS)
+    counts = np.zeros(3, np.int64)
     for table in range(3):
-        for place in range(report[1 + table]):
-            counts[table] += _turn_for(report, tables[table] + 4 * place, layer_a, layer_b) >= 0
-    room = max(counts[0], counts[1])
-    new = report_sections(room)
-    picked = np.empty(new[8] + 4 * counts[2], np.int64)
-    picked[0], picked[1], picked[2], picked[3] = room, counts[0], counts[1], counts[2]
-    floats, new_floats = report.view(np.float64), picked.view(np.float64)
-    flags, new_flags = report[old[6] :].view(np.uint8), picked[new[6] :].view(np.uint8)
-    for table, start in enumerate((new[0], new[7], new[8])):
-        count = 0
-        for place in range(report[1 + table]):
-            turn = _turn_for(report, tables[table] + 4 * place, layer_a, layer_b)
-            if turn < 0:
+        for at in range(report[lengths[table]]):
+            counts[table] += _fits(report, tables[table] + 4 * at, layer_a, layer_b)[0]
+
+    contacts, begins, ends = counts[0], counts[1], counts[2]
+    new = report_sections(max(contacts, begins))
+    picked = np.empty(new.ended + 4 * ends, np.int64)
+    picked[ROOM], picked[IS_TIMED] = max(contacts, begins), report[IS_TIMED]
+    picked[COUNT], picked[BEGINS], picked[ENDS] = contacts, begins, ends
+
+    # Copy those rows, and the contacts beside the first table's.
+    normals = picked[new.normals :].view(np.float64)
+    triggers, new_triggers = report[old.triggers :].view(np.uint8), picked[new.triggers :].view(np.uint8)
+    for table, start in enumerate((new.pairs, new.began, new.ended)):
+        place = 0
+        for at in range(report[lengths[table]]):
+            fits, is_turned = _fits(report, tables[table] + 4 * at, layer_a, layer_b)
+            if not fits:
                 continue
             for word in range(4):
-                picked[start + 4 * count + word] = report[tables[table] + 4 * place + (word ^ turn)]
-            if table == 0:
-                for axis in range(2):
-                    new_floats[new[1] + 2 * count + axis] = (
-                        floats[old[1] + 2 * place + axis] * (1 - 2 * turn) + 0.0
-                    )
-                    new_floats[new[2] + 2 * count + axis] = floats[old[2] + 2 * place + axis]
-                for section in range(3, 6):
-                    new_floats[new[section] + count] = floats[old[section] + place]
-                new_flags[count] = flags[place]
-            count += 1
+                picked[start + 4 * place + word] = report[tables[table] + 4 * at + (word ^ is_turned)]
+            if start == new.pairs:
+                copy_contact(report, at, picked, place)
+                new_triggers[place] = triggers[at]
+                if is_turned:
+                    store(normals, 2 * place, 0.0 - load(normals, 2 * place, 2))
+            place += 1
     return picked

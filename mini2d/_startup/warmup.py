@@ -165,6 +165,10 @@ def _contacts() -> None:
     world.candidates()
     world.bounds(ids)
     world.remove(ids)
+    crowd = mini2d.World()
+    for count in (2, 8200):  # a large world is measured only when it is read
+        crowd.add_circles(np.argwhere(np.ones((count // 2, 2))), 0.6)
+        _ = crowd.collide().normals
 
 
 @_stage

@@ -11,7 +11,7 @@ from mini2d._collision.edits import BOUNDS, write_words
 from mini2d._collision.memory import digest_shapes, owned_pairs, place_pairs, replace_pairs
 from mini2d._collision.store import Store
 from mini2d._inputs.values import refuse
-from mini2d._results.contacts import Contacts
+from mini2d._results.contacts import Contacts, events_only
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints
@@ -246,16 +246,11 @@ def _write_columns(store: Store, rows: Ints, columns: dict[str, Array]) -> None:
         raise
 
 
-def _events(began: Ints, ended: Ints) -> Contacts:
-    tables = np.empty((0, 4), np.int64), began, ended
-    return Contacts(tables, np.empty((0, 2)), np.empty(0), np.empty((0, 2)), np.empty(0, np.bool_))
-
-
 def restore_snapshot(store: Store, saved: Snapshot, ids: ArrayLike | None) -> Contacts:
     """Everything is checked and worked out before the first write."""
     bodies, rows = store.bodies, _target_rows(store, saved, ids)
     if not rows.size:
-        return _events(np.empty((0, 4), np.int64), np.empty((0, 4), np.int64))
+        return events_only(np.empty((0, 4), np.int64), np.empty((0, 4), np.int64))
     columns, count = dict(saved._columns), rows.size // len(saved)
     if count > 1:
         sources = np.arange(rows.size) % len(saved)
@@ -272,7 +267,7 @@ def restore_snapshot(store: Store, saved: Snapshot, ids: ArrayLike | None) -> Co
             columns[name] = np.where(others >= 0, bodies.id.take(others), -1)
 
     touching, (pressed, impulses) = _touching_edit(copies, saved), _pressed_edit(copies, saved)
-    events = _events(touching[2].view(np.int64).reshape(-1, 4), bodies.touching.take(touching[0], axis=0))
+    events = events_only(touching[2].view(np.int64).reshape(-1, 4), bodies.touching.take(touching[0], axis=0))
     if (room := bodies.touching_count + len(touching[1])) > len(bodies.touching):
         bodies.resize(room + room // 4, "touching", keep=bodies.touching_count)
     if (room := bodies.pressed_count + len(impulses)) > min(len(bodies.pressed), len(bodies.impulses)):

@@ -353,18 +353,16 @@ class World:
 
     __iter__: Any = None  # or Python would try world[0], world[1], ...
 
-    def candidates(self, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Ints:
-        """`(m, 2)` ids, `a < b`, of the bodies that may meet and whose bounding boxes overlap.
-
-        They are always sorted, whatever `sort` is.
-        """
+    def candidates(self, *, max_pairs: int = MAX_PAIRS) -> Ints:
+        """`(m, 2)` sorted ids, `a < b`, of the bodies that may meet and whose bounding boxes overlap."""
         with self._lock:
             return overlapping_bodies(self._store, as_count(max_pairs, "max_pairs"))
 
-    def collide(self, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Contacts:
+    def collide(self, *, max_pairs: int = MAX_PAIRS) -> Contacts:
         """Find every pair of bodies that touch, and which pairs began and ended. Nothing moves.
 
-        Contacts are always sorted, whatever `sort` is. `max_pairs` limits the candidates.
+        `max_pairs` limits the candidates. Past 16 for each dynamic shape, each counts as 16 against the
+        default or a larger limit, since a contact takes that much more memory than a pair.
         """
         with self._lock:
             return collide(self._store, as_count(max_pairs, "max_pairs"))
@@ -376,10 +374,9 @@ class World:
         mask: ArrayLike = ALL,
         arena: ArrayLike = 0,
         ignore: ArrayLike | None = None,
-        sort: bool = False,
         max_pairs: int = MAX_PAIRS,
     ) -> Hits:
-        """The bodies, triggers included, whose shapes touch each box.
+        """The bodies, triggers included, whose shapes touch each box. Each query's ids rise.
 
         Parameters
         ----------
@@ -390,8 +387,6 @@ class World:
         arena : int or (q,) array_like
         ignore : (q,) or (q, k) array_like, optional
             Ids to leave out; -1 for none. They may have been removed.
-        sort : bool
-            Has no effect: each query's ids always rise.
 
         Examples
         --------
@@ -416,7 +411,6 @@ class World:
         mask: ArrayLike = ALL,
         arena: ArrayLike = 0,
         ignore: ArrayLike | None = None,
-        sort: bool = False,
         max_pairs: int = MAX_PAIRS,
         direction: ArrayLike | None = None,
         half_angle: ArrayLike = math.pi,
@@ -690,9 +684,7 @@ class World:
             land_movers(self._store.bodies)
             return Sweep(*first_impacts(self._store, sweep_bodies, queries, shape))
 
-    def step(
-        self, dt: float, substeps: int | None = None, *, sort: bool = False, max_pairs: int = MAX_PAIRS
-    ) -> Contacts:
+    def step(self, dt: float, substeps: int | None = None, *, max_pairs: int = MAX_PAIRS) -> Contacts:
         """Move the dynamic bodies through the time `dt`: gravity, push-out, bounce and friction.
 
         Parameters
@@ -702,7 +694,7 @@ class World:
         substeps : int, optional
             How many parts the solver cuts the step into, from 1 to 256. More make contacts stiffer and
             cost more. By default each group of touching bodies takes 4, or more if it is small and strained.
-        sort, max_pairs
+        max_pairs
             As for `collide`.
 
         Returns

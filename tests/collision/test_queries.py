@@ -29,7 +29,7 @@ def test_distances_are_those_to_the_exact_shapes(rng, lattice):
             assert separation(bodies[body], disc(point + vector)) < CLOSE
         # A reported distance, used as a limit, finds that body.
         reach = distances[3]
-        inside = world.within(point, reach, sort=True)
+        inside = world.within(point, reach)
         assert inside.indices.tolist() == sorted(ids[distances <= reach])
         assert sorted(inside.distances) == distances[distances <= reach].tolist()
         assert world.nearest(point, 4, max_distance=reach).indices.tolist() == [ids[:4].tolist()]

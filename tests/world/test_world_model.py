@@ -124,7 +124,7 @@ class WorldMachine(RuleBasedStateMachine):
         points, radius, mask, arena = (
             DRAWS[name](rng, 4) for name in ("position", "radius", "mask", "arena")
         )
-        hits = self.world.within(points, radius, mask=mask, arena=arena, sort=True)
+        hits = self.world.within(points, radius, mask=mask, arena=arena)
         for query, found in enumerate(hits):
             assert found.tolist() == [
                 name
