@@ -201,6 +201,11 @@ def names_its_parts(value: Any) -> bool:
     return isinstance(value, list | tuple) and bool(value) and all(map(names_its_parts, value))
 
 
+def is_table_column(value: Any) -> bool:
+    """Whether `value` is a pandas, polars or Arrow column. Its numbers are one a row, even if it has two."""
+    return hasattr(type(value), "to_numpy") and not fields_of(value)
+
+
 def read_by_names(value: Any, name: str, reals: Reals, finish: Assemble = assemble) -> Floats:
     """`value` as float64. Whatever names its parts becomes rows of x, y, or of xmin, ymin, xmax, ymax."""
     kind: type = type(value)

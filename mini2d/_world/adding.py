@@ -11,6 +11,7 @@ from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores, covering_boxes, merged_cells
 from mini2d._geometry.shape import BOX
 from mini2d._inputs.arrays import as_points, check_reals, one_each, real_array
+from mini2d._inputs.tables import is_table_column
 from mini2d._inputs.values import as_xy, refuse
 from mini2d._runtime.types import Floats, Ints
 
@@ -79,6 +80,10 @@ def add_bodies(
             raise TypeError(f"{name!r} is not a body option; use add_column first, or one of {known}")
         default, check = options[name]
         values[name] = checked = check(value, name)
+        if checked.shape == default.shape == (2,) and is_table_column(value):
+            raise ValueError(
+                f"{name} is a column with one number a row; give rows of two, or one pair as a tuple"
+            )
         if checked.ndim > default.ndim:
             lengths.append(len(checked))
     if count is None:

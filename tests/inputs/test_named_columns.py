@@ -242,3 +242,10 @@ def test_a_pair_means_x_and_y_for_any_number_of_bodies(count):
     )
     with pytest.raises(ValueError, match="half_size"):
         mini2d.boxes_from_centers(centers, (1, 4, 1))
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("column", [pd.Series, pl.Series, pa.array])
+def test_a_tables_column_is_never_one_pair(column, count):
+    with pytest.raises(ValueError, match="half_size"):
+        World().add_boxes(np.zeros((count, 2)), column([1, 4, 1][:count]))
