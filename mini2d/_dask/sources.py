@@ -80,7 +80,7 @@ def _chunks_of(value: Any, name: str, check: Check) -> list[Any]:
     if not dask.is_dask_collection(value):
         value = dask.array.from_array(check(value, name), name=False)
     if not isinstance(value, dask.array.Array):
-        if getattr(value, "ndim", 2) == 1:
+        if getattr(value, "ndim", 2) == 1 and not str(value.dtype).startswith("struct"):
             raise ValueError(f"{name} is a single column; give a table with one row for each box or point")
         return delayed_chunks(value)
     if value.ndim != (1 if value.dtype.names else 2) or value.shape[1:] in [(1,), (3,)]:

@@ -23,6 +23,7 @@ _BOXES: dict[tuple[str, ...], Form] = {
     ("xmin", "ymin", "xmax", "ymax"): "corners",
     ("left", "top", "right", "bottom"): "sides",
     ("l", "t", "r", "b"): "sides",
+    ("xll", "yll", "xur", "yur"): "sides",
     ("x0", "y0", "x1", "y1"): "corners",
     ("x1", "y1", "x2", "y2"): "corners",
     ("xstart", "ystart", "xend", "yend"): "corners",
@@ -49,10 +50,12 @@ _WITH_AXIS = {
     ("xend", "yend"): "end stop to",
     ("left", "top"): "topleft upperleft",
     ("right", "bottom"): "bottomright lowerright",
+    ("xll", "yll"): "ll bl lowerleft bottomleft",
+    ("xur", "yur"): "ur tr upperright topright",
     ("posx", "posy"): "pos position coord coordinate loc location point",
     ("cx", "cy"): "c center centre centroid mid",
     ("w", "h"): "size",
-    ("extent", "extent"): "d s delta extent len length span dim half halfsize radius",
+    ("extent", "extent"): "d r s delta extent len length span dim half halfsize radius",
 }
 _AXES = ("x", "lon", "longitude"), ("y", "lat", "latitude")
 _OTHER_SPELLINGS = {
@@ -60,16 +63,16 @@ _OTHER_SPELLINGS = {
     "ymin": "south",
     "xmax": "east",
     "ymax": "north",
-    "left": "xleft leftx",
-    "right": "xright rightx",
-    "top": "ytop topy",
-    "bottom": "ybottom bottomy",
+    "left": "xleft leftx leftedge",
+    "right": "xright rightx rightedge",
+    "top": "ytop topy topedge",
+    "bottom": "ybottom bottomy bottomedge",
     "w": "width wd wid breite largeur ancho",
     "h": "height ht hgt höhe hoehe hauteur",
     "lon": "longitude long lng",
     "lat": "latitude",
     "l": "length len",
-    "extent": "diameter bbox hw hh halfw halfh halfwidth halfheight halfsize",
+    "extent": "diameter side dw dh bbox hw hh halfw halfh halfwidth halfheight halfsize",
     "radius": "radii",
     "angle": "rotation rot theta rotationangle rotationz rotz",
     "heading": "yaw orientation",
@@ -92,7 +95,7 @@ _PART_OF = {
 # These mark a column as the box's, as in bbox_x, bb_left and ImageJ's BX.
 _BOX_QUALIFIERS = "boundingbox", "bounds", "bndbox", "bbox", "box", "bb", "b", "rect", "corner"
 # A size with one of these is that of the picture around the boxes.
-_IS_PICTURE = re.compile(r"im|image|img|frame|page|video|screen|canvas|orig|original|source").fullmatch
+_IS_PICTURE = re.compile(r"im|image|img|frame|page|video|screen|camera|canvas|orig|original|source").fullmatch
 # Beside a point, these give it an extent.
 _EXTENTS = (_BOX_PARTS | _NUMBERED | {"extent", "radius", "r", "size"}) - {"x", "y", "cx", "cy"}
 # A column that has other work when two of these stand beside it.
@@ -105,7 +108,7 @@ _MEASUREMENTS = {
 # A table that has one of these holds more than coordinates, so it is never read by position.
 _IS_ATTRIBUTE = re.compile(
     r"id|index|idx|frame|t|time|timestamp|step|date|name|label|class|category|type|image|file|filename"
-    r"|score|conf|confidence|track|particle|run|scene|area|mass|z|geometry"
+    r"|score|conf|confidence|track|particle|run|scene|area|mass|z|row|col|geometry"
 ).fullmatch
 
 UNIT = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
@@ -151,6 +154,7 @@ def _parse(name: str) -> _Name:
     cuts = [("".join(words[:cut]), "".join(words[cut:])) for cut in range(1, len(words))]
     cuts += [(after, before) for before, after in reversed(cuts)]
     cuts += [(prefix, plain.removeprefix(prefix)) for prefix in _BOX_QUALIFIERS if plain.startswith(prefix)]
+    cuts += [(plain.removesuffix(size), size) for size in ("width", "height") if plain.endswith(size)]
     if len(plain) == 2:  # as in vx and xs
         cuts += [(plain.replace(axis, "", 1), axis) for axis in "xy" if axis in plain]
     for qualifier, rest in cuts:
@@ -220,7 +224,7 @@ def _left_out(names: Sequence[str], form: Form, used: list[_Name]) -> list[str]:
         is_size = part in ("w", "h", "l") and has_two_sides and not _IS_PICTURE(qualifier)
         if form == "points":
             return is_size or part == "radius" or (is_own and part in _EXTENTS)
-        if is_own and part == "angle":
+        if (is_own and part in ("xll", "xur")) or (part == "angle" and not _IS_PICTURE(qualifier)):
             return True
         if qualifier == corner.qualifier and corner.part in ("x", "x0", "x1") and part in _NUMBERED:
             return True  # a further corner

@@ -65,6 +65,7 @@ def read(boxes):
         ("x,y,size_y,size_x", [1, 2, 6, 10], BOX),
         ("x,y,x_end,y_end", BOX, BOX),
         ("lo_x,hi_x,lo_y,hi_y", [1, 11, 2, 8], BOX),
+        ("llx,urx,lly,ury", [1, 11, 2, 8], BOX),
         ("l,r,t,b", [1, 11, 2, 8], BOX),
         ("north,south,east,west", [8, 2, 11, 1], BOX),
         ("topLeftX,topLeftY,bottomRightX,bottomRightY", BOX, BOX),
@@ -97,6 +98,11 @@ def test_every_kind_of_table_gives_the_same_boxes(names, values, box):
         ("bx,by,bw,bh,x,y,w,h", "bx"),
         ("x,y,bbox_w,bbox_h", "bbox_w"),
         ("x,y,dx,dy", "dx"),
+        ("x,y,rx,ry", "rx"),
+        ("x,y,objwidth,objheight", "objwidth"),
+        ("x,y,w,h,obb_angle", "obb_angle"),
+        ("x_tl,y_tl,x_tr,y_tr,x_br,y_br,x_bl,y_bl", "x_tr"),
+        ("row,col", "row"),
         ("x,y,half_width,half_height", "half_width"),
         ("x,y,r", "'r'"),
         ("x,y,Diameter (mm)", "Diameter"),
@@ -202,6 +208,8 @@ def test_a_dask_table_is_read_by_the_same_rule():
     lazy = frames.from_pandas(tracks, npartitions=2)
     assert mini2d.dask.overlap_pairs(lazy).compute().tolist() == [[0, 2]]
     assert mini2d.dask.radius_pairs(lazy, 1).compute().tolist() == [[0, 2]]
+    structs = frames.from_pandas(TABLES["pandas structs"](tracks), npartitions=2)
+    assert mini2d.dask.overlap_pairs(structs).compute().tolist() == [[0, 2]]
 
 
 def test_shapely_geometries_are_told_what_to_pass():
