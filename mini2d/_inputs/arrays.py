@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from mini2d._inputs.messages import refuse_geometry
 from mini2d._inputs.tables import PLAIN_NUMBERS, read_by_names
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.limits import ALL, MAX_BODIES, MAX_COORDINATE
+from mini2d._runtime.limits import MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.threads import run_pieces, spans
-from mini2d._runtime.types import Bits, Floats, Ints
+from mini2d._runtime.types import Floats
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, prefetch, shuffle, splat
 
 _CHECKED_AT_ONCE = 200_000
@@ -24,7 +24,7 @@ _low_corner_twice = shuffle(0, 1, 0, 1)
 _lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
 
 
-def _plain(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
+def as_kernel_array(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
     """Contiguous, aligned and writeable, since numba compiles anew for any other kind of array."""
     return array if array.dtype == dtype and array.flags.carray else np.array(array, dtype, order="C")
 
@@ -49,9 +49,9 @@ def real_array(value: ArrayLike, name: str) -> Floats:
     array = _as_array(value, name)
     if array.dtype.kind in "fiub":
         if array.itemsize <= 8:
-            return _plain(array, _FLOAT)
+            return as_kernel_array(array, _FLOAT)
         with np.errstate(over="ignore"):
-            return _plain(array, _FLOAT)
+            return as_kernel_array(array, _FLOAT)
     for index, item in np.ndenumerate(array):
         _refuse_missing(item, name, index)
         if hasattr(item, "geom_type"):
@@ -66,7 +66,7 @@ def real_array(value: ArrayLike, name: str) -> Floats:
             )
         if isinstance(item, int) and abs(item) > MAX_COORDINATE:
             raise ValueError(f"{_place(name, index)} is beyond {MAX_COORDINATE:g}; use smaller units")
-    return _plain(array, _FLOAT)
+    return as_kernel_array(array, _FLOAT)
 
 
 def coordinate_array(value: ArrayLike, name: str) -> Floats:
@@ -278,7 +278,7 @@ def as_count(value: Any, name: str, minimum: int = 0) -> int:
     return min(value, 2**62)
 
 
-def _whole_numbers(value: Any, name: str, low: int, high: int) -> NDArray[Any]:
+def integer_array(value: Any, name: str, low: int, high: int) -> NDArray[Any]:
     """Integers from `low` to `high`, as an integer array or, if need be, an array of Python ints."""
     array = _as_array(value, name)
     if array.dtype.kind == "f" and isinstance(value, list | tuple):
@@ -295,17 +295,6 @@ def _whole_numbers(value: Any, name: str, low: int, high: int) -> NDArray[Any]:
             place = tuple(index)[: array.ndim]
             raise ValueError(f"{_place(name, place)} is {array[place]}; it must fit in 64 bits")
     return array
-
-
-def as_integers(value: ArrayLike, name: str) -> Ints:
-    """int64 of any shape, for ids and arenas."""
-    return _plain(_whole_numbers(value, name, -(2**63), 2**63 - 1), np.int64)
-
-
-def as_bits(value: ArrayLike, name: str) -> Bits:
-    """uint64 of any shape, for layers and masks. Negative numbers are two's complement, so `~4` works."""
-    array = _whole_numbers(value, name, -(2**63), ALL)
-    return _plain(np.asarray(array & ALL, np.uint64) if array.dtype.kind == "O" else array, np.uint64)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from mini2d._inputs.arrays import (
     PLAIN_NUMBERS,
-    as_bits,
-    as_integers,
+    as_kernel_array,
     check_reals,
     coordinate_array,
+    integer_array,
     is_plain_pair,
     real_array,
 )
@@ -30,6 +30,7 @@ def refuse(bad: Flags, values: Array, name: str, fix: str) -> None:
 
 
 def as_whole(value: Any, name: str) -> Ints:
+    """int64 of any shape."""
     if type(value) is np.ndarray and value.dtype is _INT:
         return value if value.flags.carray else value.copy()
     if (type(value) is int or type(value) is np.int64) and -(2**63) < value < 2**63:
@@ -38,7 +39,7 @@ def as_whole(value: Any, name: str) -> Ints:
         whole = value.astype(np.int64, order="C")  # what `np.round` gives, without a loop in Python
         if (whole == value).all():
             return whole
-    return as_integers(value, name)
+    return as_kernel_array(integer_array(value, name, -(2**63), 2**63 - 1), np.int64)
 
 
 def as_ids(value: Any, name: str) -> Ints:
@@ -51,7 +52,13 @@ def as_ids(value: Any, name: str) -> Ints:
 
 
 def as_layers(value: Any, name: str) -> Array:
-    return np.array(value, np.uint64) if type(value) is int and 0 <= value <= ALL else as_bits(value, name)
+    """uint64 of any shape, for layers and masks. Negative numbers are two's complement, so `~4` works."""
+    if type(value) is int and 0 <= value <= ALL:
+        return np.array(value, np.uint64)
+    array = integer_array(value, name, -(2**63), ALL)
+    return as_kernel_array(
+        np.asarray(array & ALL, np.uint64) if array.dtype.kind == "O" else array, np.uint64
+    )
 
 
 def as_floats(value: Any, name: str, minimum: float = -MAX_COORDINATE, allow_inf: bool = False) -> Floats:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_bits, as_boxes, as_cell_size, as_count, box_array, check_boxes, one_each
-from mini2d._inputs.values import as_whole
+from mini2d._inputs.arrays import as_boxes, as_cell_size, as_count, box_array, check_boxes, one_each
+from mini2d._inputs.values import as_layers, as_whole
 from mini2d._results.html import summary
 from mini2d._runtime.compile import kernel
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
@@ -50,7 +50,7 @@ class Candidates(NamedTuple):
 
 
 def _bits_each(value: ArrayLike, name: str, count: int) -> Bits:
-    return one_each(as_bits(value, name), name, (count,))
+    return one_each(as_layers(value, name), name, (count,))
 
 
 def _arenas_of(arena: ArrayLike | None, count: int) -> Ints:

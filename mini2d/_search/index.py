@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.arrays import (
     as_boxes,
     as_count,
-    as_integers,
     as_points,
     as_reals,
     one_each,
@@ -19,6 +18,7 @@ from mini2d._inputs.arrays import (
     real_array,
 )
 from mini2d._inputs.rays import as_rays
+from mini2d._inputs.values import as_whole
 from mini2d._results.hits import Hits
 from mini2d._results.html import summary
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
@@ -335,7 +335,7 @@ class Index(abc.ABC):
 
 
 def _as_ids(ids: ArrayLike) -> Ints:
-    return as_integers(ids, "ids").reshape(-1)
+    return as_whole(ids, "ids").reshape(-1)
 
 
 def _with_reach(points: ArrayLike, reach: ArrayLike, name: str, allow_inf: bool) -> tuple[Floats, Floats]:

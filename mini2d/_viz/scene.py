@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._inputs.arrays import as_boxes, as_integers
+from mini2d._inputs.arrays import as_boxes
+from mini2d._inputs.values import as_whole
 from mini2d._results.contacts import Contacts
 from mini2d._results.rays import RayHits
 from mini2d._runtime.limits import ANY_ARENA
@@ -96,7 +97,7 @@ def _of_world(world: World, arena: int | None) -> Scene:
         shapes = Shapes.of_outlines(world.outlines())
     shown = np.ones(len(ids), bool)
     if arena is not None:
-        if as_integers(arena, "arena").ndim:
+        if as_whole(arena, "arena").ndim:
             raise ValueError(f"arena has shape {np.shape(arena)}; give one number")
         shown = (arenas == arena) | (arenas == ANY_ARENA) | (arena == ANY_ARENA)
     groups = [
