@@ -8,7 +8,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from mini2d._runtime.legacy import serve_old_names
+from mini2d._migration import serve_gone_modules
 from mini2d._runtime.threads import delaying_forks as _delaying_forks
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ _SUBMODULES = ("dask", "io", "jit", "scenes")
 
 __all__ = list(_HOMES)
 
-serve_old_names()
+serve_gone_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,7 @@ from mini2d._runtime.compile import KERNELS
 
 SOURCE = Path(mini2d.__file__).parent
 LAYERS = [
-    "_runtime",
+    "_migration _runtime",
     "_inputs",
     "_results scenes",
     "_geometry",

@@ -5,7 +5,7 @@ Make one with `Hits(offsets, indices, size, distances, vectors)`, which keeps th
 - `size` is one more than the highest id that could have been hit. It is the width of `to_scipy()`, and
   reductions want at least that many values, or exactly that many with `by_row=True`.
 - Box queries leave out `distances` and `vectors`. `distances` defaults to the lengths of `vectors`.
-- `vectors` may be a picklable function of the `Hits`, called on first use. It must own what it reads.
+- `vectors` may be a function of the `Hits`, called on first use. It must own what it reads.
 """
 
 import math
@@ -97,6 +97,10 @@ class Hits:
         if self._distances is None:
             self._measure()
         return self._distances
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The vectors and not the function that measures them, which is free to change."""
+        return vars(self) | {"_vectors": self._vectors(self)} if callable(self._vectors) else vars(self)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -1,7 +1,7 @@
 """`Nearest`: the k nearest bodies of each query.
 
 Make one with `Nearest(indices, distances, vectors, size)`, which keeps the arrays as they are. `vectors` may
-be a picklable function of the `Nearest`, called on first use; it must own what it reads. `size` and `by_row`
+be a function of the `Nearest`, called on first use; it must own what it reads. `size` and `by_row`
 are as for `Hits`.
 `as_k` and `one_per_reach` check the arguments of such queries.
 """
@@ -72,6 +72,10 @@ class Nearest:
         if callable(vectors):
             vectors = self._vectors = vectors(self)
         return vectors
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The vectors and not the function that measures them, which is free to change."""
+        return vars(self) | {"_vectors": self.vectors}
 
     def __len__(self) -> int:
         return len(self.indices)

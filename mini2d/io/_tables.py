@@ -18,6 +18,8 @@ from mini2d.io._files import decode, read_at_most
 from mini2d.io._request import NAME_THEM, Request, Table
 from mini2d.io._text_table import read_text
 
+__path__: list[str] = []  # old pickles name this module as a package; see `mini2d._migration`
+
 MAX_BYTES = 2 << 30
 
 _NPY_MAGIC, _ZIP_MAGICS = b"\x93NUMPY", (b"PK\x03\x04", b"PK\x05\x06")

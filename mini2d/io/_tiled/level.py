@@ -13,6 +13,8 @@ from mini2d._inputs.messages import inside
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Ints
 from mini2d.io._tiled.bodies import Bodies
+from mini2d.io._tiled.figures import Figure
+from mini2d.io._tiled.grids import Affine, CellGrid
 from mini2d.io._tiled.reader import MapReader
 from mini2d.io._tiled.records import LevelItem, LevelLayer, Solid
 
@@ -97,6 +99,29 @@ class Level:
         self._whole_items = [item for index, item in enumerate(reader.items) if index not in reader.parts]
         self._first_key = reader.checksum << _ITEM_BITS
         self.objects = tuple(item for item in self._whole_items if item.shape != "cells")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Private classes become dictionaries and tuples, so that they are free to move."""
+        drawings = {id(solid.drawing): tuple(solid.drawing) for solid in self._solids}
+        solids = [
+            (item, vars(figure), tuple(place), drawings[id(drawing)], cells, is_bare_tile)
+            for item, figure, place, drawing, cells, is_bare_tile in self._solids
+        ]
+        grid = vars(self._grid) | {"project": tuple(self._grid.project)}
+        return vars(self) | {"_grid": grid, "_solids": solids}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._grid = _with_fields(CellGrid, state["_grid"])
+        self._grid.project = Affine(*self._grid.project)
+        # Solids that shared a figure or a drawing share it again.
+        figures: dict[int, Figure] = {}
+        drawings: dict[int, Affine] = {}
+        self._solids = []
+        for item, figure, place, drawing, cells, is_bare_tile in state["_solids"]:
+            figure = figures.setdefault(id(figure), _with_fields(Figure, figure))
+            drawing = drawings.setdefault(id(drawing), Affine(*drawing))
+            self._solids.append(Solid(item, figure, Affine(*place), drawing, cells, is_bare_tile))
 
     def __repr__(self) -> str:
         tiles = sum(len(layer.gids) for layer in self.layers)
@@ -242,6 +267,13 @@ class Level:
                 raise ValueError(f"{self.path}: no layer is named {layer!r}; its layers are {known}")
             chosen.update(self._layers_by_name[layer] if isinstance(layer, str) else [layer])
         return chosen
+
+
+def _with_fields(kind: type, stored: Any) -> Any:
+    """An instance of `kind` with the fields of a dictionary or, from a pickle before 0.3.0, of an object."""
+    made: Any = object.__new__(kind)
+    vars(made).update(stored if isinstance(stored, dict) else vars(stored))
+    return made
 
 
 def _column(world: "World") -> Any:
