@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from mini2d._viz import animate as animate
     from mini2d._viz import plot as plot
     from mini2d._world.column import Column as Column
+    from mini2d._world.joints import Joints as Joints
     from mini2d._world.rewind import Snapshot as Snapshot
     from mini2d._world.world import World as World
 
@@ -96,6 +97,7 @@ _HOMES = {
     "warmup": "_startup.warmup",
     "Advance": "_results.motion",
     "Column": "_world.column",
+    "Joints": "_world.joints",
     "Contacts": "_results.contacts",
     "Outlines": "_results.outlines",
     "Snapshot": "_world.rewind",

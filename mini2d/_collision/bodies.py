@@ -139,6 +139,16 @@ JOINT = np.dtype(
 )
 JointRecords = Annotated[Records, Layout(JOINT)]
 
+# One end of a joint, in the linked list of that end's body.
+JOINT_EDGE = np.dtype(
+    [
+        ("next", "i4"),  # the body's next edge, or NO_EDGE
+        ("ignored", "i4"),  # the row at the other end if the two do not collide, or else NO_BODY
+    ]
+)
+JointEdges = Annotated[Records, Layout(JOINT_EDGE)]
+NO_EDGE = -1
+
 
 @struct
 class Queries(Struct):
@@ -216,11 +226,10 @@ class Bodies(Struct):
     force: Vectors  # on its centre of mass, for the next step
     torque: Floats
     asleep: Flags
-    is_written: (
-        Flags  # it is new or was changed since the last step, so the next wakes it and what it touches
-    )
+    is_written: Flags  # it is new or has changed, so the next step wakes it and what it touches
     rest: Floats  # how long it has been at rest, as a share of the wait before it may sleep
     compliance: Floats  # of its island's constraints, as 1 / (2 pi hertz) ** 2; 0 if it had none
+    first_edge: Rows  # of the list of its joints, or NO_EDGE
     is_measured: Flags  # `size` is up to date. Neither is saved.
     size: Sizes
 
@@ -259,6 +268,7 @@ class Bodies(Struct):
     joint_count: int
     next_joint_id: int
     joints: JointRecords  # by rising id. Their bodies are alive.
+    joint_edges: JointEdges  # two for each joint
 
     # What motion carries from step to step.
     cached_count: int
@@ -268,6 +278,8 @@ class Bodies(Struct):
     pressed: Bits  # the sorted keys of the shapes that pressed on each other
     impulses: Impulses
     last_dt: float
+    last_gravity_x: float
+    last_gravity_y: float
     spare_time: float  # that `advance` has not yet stepped
     is_trial: bool  # the movers' new states are in the columns, and the step may yet be undone
 
@@ -445,13 +457,20 @@ def start_movers(bodies: Bodies, count: int) -> None:
 
 
 @inline
-def row_of_id(bodies: Bodies, wanted: int, near: int) -> int:
-    """The row of a living body, or -1. The search starts at the row `near`."""
-    ids, last = bodies.id, bodies.count - 1
+def place_of_id(ids: Ints, count: int, wanted: int, near: int) -> int:
+    """Where an id is among the first `count` of rising `ids`, or -1. The search starts at `near`."""
+    last = count - 1
     if last < 0 or not ids[0] <= wanted <= ids[last]:
         return -1
-    # Ids rise by at least 1 a row, so a body lies no more rows away than its id differs.
-    row = min(max(near + (wanted - ids[uint64(near)]), 0), last)
-    if ids[uint64(row)] != wanted:
-        row = first_at_least(ids, wanted, min(near, row), max(near, row))
-    return row if ids[uint64(row)] == wanted and bodies.alive[uint64(row)] else -1
+    # Ids rise by at least 1 a place, so one lies no more places away than it differs.
+    place = min(max(near + (wanted - ids[uint64(near)]), 0), last)
+    if ids[uint64(place)] != wanted:
+        place = first_at_least(ids, wanted, min(near, place), max(near, place))
+    return place if ids[uint64(place)] == wanted else -1
+
+
+@inline
+def row_of_id(bodies: Bodies, wanted: int, near: int) -> int:
+    """The row of a living body, or -1. The search starts at the row `near`."""
+    row = place_of_id(bodies.id, bodies.count, wanted, near)
+    return row if row >= 0 and bodies.alive[uint64(row)] else -1

@@ -5,6 +5,7 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, has_compounds
 from mini2d._collision.edits import measure_bounds
+from mini2d._collision.joint_table import are_jointed
 from mini2d._collision.layers import list_shapes, refresh, regroup
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import covering_boxes
@@ -60,6 +61,19 @@ def _name_shapes(bodies: Bodies, found: Bits, among_swept: bool, keys: Bits) -> 
 
 
 @bare_kernel
+def _drop_jointed(bodies: Bodies, keys: Bits) -> int:
+    """Keep the keys of the bodies that no joint keeps from colliding, and count them."""
+    if not bodies.joint_count:
+        return len(keys)
+    count = uint64(0)
+    for key in keys:
+        first, second = halves_of(key)
+        keys[count] = key
+        count += uint64(not are_jointed(bodies, body_of(bodies, first), body_of(bodies, second)))
+    return int64(count)
+
+
+@bare_kernel
 def pair_few(bodies: Bodies, keys: Bits) -> int:
     """Fill `keys` and count them, or return -1 if they might not fit or the static layer is due a table."""
     if refresh(bodies, bodies.swept.size, ALL, 0):
@@ -80,6 +94,7 @@ def pair_few(bodies: Bodies, keys: Bits) -> int:
                 count = emit(keys, count, shape, other, body_of(bodies, shape) != body_of(bodies, other))
     if count > room:
         return -1
+    count = _drop_jointed(bodies, keys[:count])
     sort_few(keys[:count])
     return count
 
@@ -117,6 +132,7 @@ def find_candidates(store: Store, max_pairs: int, sort: bool = True) -> Bits:
         keys = np.empty(len(dynamic) + len(static), np.uint64) if len(static) else dynamic
         count = _name_shapes(bodies, dynamic, True, keys)
         keys = keys[: count + _name_shapes(bodies, static, False, keys[count:])]
+    keys = keys[: _drop_jointed(bodies, keys)]
     if sort:
         sort_keys(keys, bodies.shape_count)
     return keys
@@ -152,4 +168,5 @@ def _as_boxes(store: Store) -> Store:
     values["position"], values["half_size"] = covering_boxes(boxes[:, :2], boxes[:, 2:])
     twin.add(BOX, len(rows), values)
     twin.bodies.id[: len(rows)] = store.bodies.id.take(rows)
+    twin.joints.adopt(store.joints.records, 0, np.cumsum(store.hidden("alive")) - 1)
     return twin

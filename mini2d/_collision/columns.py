@@ -1,24 +1,82 @@
-"""The columns that every body has: their defaults, and the checks on what is written to them."""
+"""Columns: those that every body has, their defaults and checks, and what a table of them must offer."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mini2d._collision.bodies import NO_EDGE
 from mini2d._inputs.arrays import check_reals, real_array
-from mini2d._inputs.values import as_flags, as_floats, as_layers, as_whole, as_xy, refuse
+from mini2d._inputs.values import as_flags, as_floats, as_ids, as_layers, as_whole, as_xy, refuse
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 
 Check = Callable[[Any, str], Array]
 
 
+def _refuse_writing(value: Any, name: str) -> Array:
+    raise TypeError(f"{name} is worked out by the world, and can only be read")
+
+
 class Option(NamedTuple):
-    """A column that users may write. `default` has the dtype and the shape of one row."""
+    """A column that users see. `default` has the dtype and the shape of one row."""
 
     default: Array
     check: Check
+
+    @staticmethod
+    def read_only(default: Any) -> "Option":
+        return Option(np.array(default), _refuse_writing)
+
+
+class ColumnTable(ABC):
+    """Bodies or joints: rows that are named by ids, with columns that are named by keys."""
+
+    options: dict[str, Option]  # by key
+    noun: str  # what an id is called, and
+    owner: str  # how users reach the table, for messages
+
+    @property
+    @abstractmethod
+    def next_id(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def living_rows(self) -> Ints: ...
+
+    @abstractmethod
+    def fill_rows(self, ids: Ints, rows: Ints) -> int:
+        """Fill in the row of each of flat `ids`, or -1. Returns the first index that has -1, or else -1."""
+
+    @abstractmethod
+    def read(self, key: str, rows: Ints) -> Array:
+        """A copy of the values of flat `rows`."""
+
+    @abstractmethod
+    def write(self, key: str, rows: Ints, values: Array) -> None:
+        """Store checked values, one for each of flat `rows`."""
+
+    def find(self, ids: Ints) -> Ints:
+        """The flat rows of `ids`, and -1 for those not alive."""
+        rows = np.empty(ids.size, np.int64)
+        self.fill_rows(ids.reshape(-1), rows)
+        return rows
+
+    def rows_of(self, ids: Any, name: str = "ids") -> Ints:
+        """The rows of living ids, in the shape of `ids`."""
+        wanted = as_ids(ids, name)
+        rows, is_flat = np.empty(wanted.size, np.int64), wanted.ndim == 1
+        missing = self.fill_rows(wanted if is_flat else wanted.reshape(-1), rows)
+        if missing >= 0:
+            unknown = wanted.flat[missing]
+            fate = "was removed" if 0 <= unknown < self.next_id else f"is not {self.noun} of this world"
+            place = f" row {np.unravel_index(missing, wanted.shape)[0]}" if wanted.ndim else ""
+            raise KeyError(
+                f"{name}{place} is {unknown}, which {fate}; keep those where {self.owner}.has({name})"
+            )
+        return rows if is_flat else rows.reshape(wanted.shape)
 
 
 def _as_mass(value: Any, name: str) -> Floats:
@@ -29,6 +87,12 @@ def _as_mass(value: Any, name: str) -> Floats:
     return mass
 
 
+def _as_inertia(value: Any, name: str) -> Floats:
+    inertia = check_reals(real_array(value, name), name, 0, allow_inf=True)
+    refuse(inertia < 1e-300, inertia, name, "give a positive inertia, or inf for a body that nothing turns")
+    return inertia
+
+
 def _as_side(value: Any, name: str) -> Floats:
     """As a number, True would be the side (1, 1)."""
     side = as_xy(value, name)
@@ -37,11 +101,11 @@ def _as_side(value: Any, name: str) -> Floats:
     return side
 
 
-_as_sizes = partial(as_floats, minimum=0.0)
+as_sizes = partial(as_floats, minimum=0.0)
 
 OPTIONS = {
     "position": Option(np.zeros(2), as_xy),
-    "radius": Option(np.array(0.0), _as_sizes),
+    "radius": Option(np.array(0.0), as_sizes),
     "half_size": Option(np.zeros(2), partial(as_xy, minimum=0.0)),
     "angle": Option(np.array(0.0), as_floats),
     "static": Option(np.array(False), as_flags),
@@ -52,18 +116,24 @@ OPTIONS = {
     "velocity": Option(np.zeros(2), as_xy),
     "mass": Option(np.array(1.0), _as_mass),
     "gravity_scale": Option(np.array(1.0), as_floats),
-    "restitution": Option(np.array(0.0), _as_sizes),
-    "friction": Option(np.array(0.0), _as_sizes),
+    "restitution": Option(np.array(0.0), as_sizes),
+    "friction": Option(np.array(0.0), as_sizes),
     "bullet": Option(np.array(False), as_flags),
     "one_way": Option(np.zeros(2), _as_side),
     "rotates": Option(np.array(False), as_flags),
     "angular_velocity": Option(np.array(0.0), as_floats),
-    "inertia": Option(np.array(0.0), _as_sizes),
-    "damping": Option(np.array(0.0), _as_sizes),
-    "angular_damping": Option(np.array(0.0), _as_sizes),
-    "rolling_resistance": Option(np.array(0.0), _as_sizes),
+    "inertia": Option(np.array(0.0), _as_inertia),
+    "damping": Option(np.array(0.0), as_sizes),
+    "angular_damping": Option(np.array(0.0), as_sizes),
+    "rolling_resistance": Option(np.array(0.0), as_sizes),
     "surface_speed": Option(np.array(0.0), as_floats),
 }
+
+# The columns that users see and the world works out. Of `inertia`, only what was written is stored.
+DERIVED = {"center_of_mass": Option.read_only((0.0, 0.0)), "awake": Option.read_only(False)}
+
+# The key of a user's column is its name after this, so that it meets no built-in one, today's or later.
+OWN = "own/"
 
 # What a character remembers of its last slide, beside `floor`, `stance` and `clear_of`, and the defaults.
 SLIDE_MEMORY = {
@@ -94,8 +164,17 @@ HIDDEN = {
     "is_written": True,
     "rest": 0.0,
     "compliance": 0.0,
+    "first_edge": NO_EDGE,
     "is_measured": False,
 }
+
+
+# The built-in columns of the releases before 0.3, which kept users' columns under their bare names.
+RELEASED = tuple(OPTIONS)[: tuple(OPTIONS).index("one_way") + 1]
+
+
+def key_of_released(name: str) -> str:
+    return name if name in RELEASED else OWN + name
 
 
 def _as_users_whole(value: Any, name: str) -> Ints:

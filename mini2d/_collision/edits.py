@@ -4,15 +4,28 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, row_of_id, shape_of, shapes_of
+from mini2d._collision.bodies import (
+    NO_EDGE,
+    Bodies,
+    center_offset,
+    inertia_of,
+    row_of_id,
+    shape_of,
+    shapes_of,
+    size_of,
+    vector_of,
+)
+from mini2d._collision.joint_table import remove_joints
 from mini2d._collision.layers import forget_body, note_change
 from mini2d._geometry.shape import POLYGON, core_bounds
 from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.lanes import value_for
+from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Bits, Flags, Floats, Ints
 from mini2d._runtime.vector import bits, load, pack, store
 
-# What a column's change outdates.
-NOTHING, BOUNDS, FILTERS = range(3)
+# What a write to a column outdates. Each implies those before it.
+NOTHING, SLEEP, BOUNDS, FILTERS = range(4)
 
 
 @bare_kernel
@@ -32,41 +45,64 @@ def find_row(bodies: Bodies, wanted: int) -> int:
     return row_of_id(bodies, wanted, int64(0))
 
 
-@bare_kernel
-def append(bodies: Bodies, kind: int, shapes_each: int, new_vertices: int, ids: Ints) -> None:
-    """Bring to life the bodies whose values wait past `count`, and fill in their ids."""
-    start = bodies.count
-    for place in range(len(ids)):
-        row, first = start + place, bodies.shape_count
-        bodies.id[row] = ids[place] = bodies.next_id + place
-        bodies.alive[row], bodies.kind[row] = True, kind
+@inline
+def _append_shapes(bodies: Bodies, kind: int, shapes_each: int, count: int) -> None:
+    for row in range(bodies.count, bodies.count + count):
+        first = bodies.shape_count
+        bodies.kind[row] = kind
         bodies.shapes[row, 0], bodies.shapes[row, 1] = first, shapes_each
         for shape in range(first, first + shapes_each):
             bodies.owner[shape] = row
             if kind != POLYGON:
                 bodies.outline[shape, 0] = bodies.outline[shape, 1] = 0
-            bodies.most_corners = max(bodies.most_corners, bodies.outline[shape, 1])
         bodies.shape_count += shapes_each
+    bodies.count += count
+
+
+@bare_kernel
+def measure_new_areas(bodies: Bodies, kind: int, shapes_each: int, areas: Floats) -> None:
+    """The areas of the bodies whose values wait past `count`. They go on waiting."""
+    count, shape_count = bodies.count, bodies.shape_count
+    _append_shapes(bodies, kind, shapes_each, len(areas))
+    for place in range(len(areas)):
+        areas[place] = size_of(bodies, count + place).area
+    bodies.count, bodies.shape_count = count, shape_count
+
+
+@bare_kernel
+def append(bodies: Bodies, kind: int, shapes_each: int, new_vertices: int, ids: Ints) -> None:
+    """Bring to life the bodies whose values wait past `count`, and fill in their ids."""
+    start, first_shape = bodies.count, bodies.shape_count
+    _append_shapes(bodies, kind, shapes_each, len(ids))
+    for shape in range(first_shape, bodies.shape_count):
+        bodies.most_corners = max(bodies.most_corners, bodies.outline[shape, 1])
+    for place in range(len(ids)):
+        row = start + place
+        bodies.id[row] = ids[place] = bodies.next_id + place
+        bodies.alive[row] = True
         bodies.dynamic_rows[bodies.dynamic_count] = row
         bodies.dynamic_count += not bodies.static[row]
-    bodies.count, bodies.next_id = start + len(ids), bodies.next_id + len(ids)
-    bodies.population, bodies.vertex_count = bodies.population + len(ids), bodies.vertex_count + new_vertices
-    bodies.most_shapes, bodies.revision, bodies.is_tidy = (
-        max(bodies.most_shapes, shapes_each),
-        bodies.revision + 1,
-        True,
-    )
+    bodies.next_id += len(ids)
+    bodies.population += len(ids)
+    bodies.vertex_count += new_vertices
+    bodies.most_shapes = max(bodies.most_shapes, shapes_each)
+    bodies.revision += 1
+    bodies.is_tidy = True
     for row in range(start, bodies.count):
         note_change(bodies, row, len(ids))
 
 
 @bare_kernel
 def remove_rows(bodies: Bodies, rows: Ints) -> None:
+    has_joints = False
     for row in rows:
         if bodies.alive[row]:
+            has_joints |= bodies.first_edge[row] != NO_EDGE
             bodies.alive[row], bodies.population = False, bodies.population - 1
             bodies.has_gaps |= not bodies.static[row]
             forget_body(bodies, row)
+    if has_joints:
+        remove_joints(bodies, bodies.alive[:0])
     bodies.revision += 1
 
 
@@ -93,7 +129,8 @@ def write_words(bodies: Bodies, column: Bits, rows: Ints, values: Bits, effect: 
         row = rows[place]
         has_changed = _write_row(column, row, values, place, width)
         is_lasting = (effect == FILTERS) | bodies.static[uint64(row)]
-        if effect != NOTHING and (is_lasting or not dynamic.is_outdated) and has_changed:
+        bodies.is_written[uint64(row)] |= effect >= SLEEP
+        if effect >= BOUNDS and (is_lasting or not dynamic.is_outdated) and has_changed:
             bodies.revision += is_lasting
             note_change(bodies, row, len(rows))
 
@@ -111,6 +148,7 @@ def write_angles(
 def write_static(bodies: Bodies, rows: Ints, values: Flags) -> None:
     for place in range(len(rows)):
         row = rows[place]
+        bodies.is_written[row] = True
         if bodies.static[row] != values[place]:
             forget_body(bodies, row)
             bodies.static[row], bodies.is_regrouped, bodies.revision = (
@@ -119,6 +157,62 @@ def write_static(bodies: Bodies, rows: Ints, values: Flags) -> None:
                 bodies.revision + 1,
             )
             note_change(bodies, row, len(rows))
+
+
+@bare_kernel
+def push_bodies(
+    bodies: Bodies,
+    rows: Ints,
+    pushes: Floats,
+    points: Floats,
+    torques: Floats,
+    is_impulse: bool,
+    undo: Floats,
+) -> int:
+    """Add impulses to the velocities, or else forces and torques to those of the next step.
+
+    The arrays have one row for all, or one each. Without `points`, pushes act on the centres of mass. Returns
+    -1, or else, with nothing changed, the first place whose sum would pass the limit.
+    """
+    linear = bodies.velocity if is_impulse else bodies.force
+    angular = bodies.angular_velocity if is_impulse else bodies.torque
+    for place in range(len(rows)):
+        row = rows[place]
+        undo[place, 0], undo[place, 1], undo[place, 2] = linear[row, 0], linear[row, 1], angular[row]
+        if bodies.static[row] or bodies.mass[row] == math.inf:
+            continue
+
+        # A push that misses the centre of mass also turns the body, by the cross product of arm and push.
+        (x, y), turn = vector_of(pushes, place), value_for(torques, place)
+        if len(points):
+            (point_x, point_y), (center_x, center_y) = vector_of(points, place), center_offset(bodies, row)
+            arm_x = point_x - bodies.position[row, 0] - center_x
+            arm_y = point_y - bodies.position[row, 1] - center_y
+            turn += arm_x * y - arm_y * x
+        inertia = inertia_of(bodies, row) if turn != 0 and bodies.rotates[row] else 0.0
+        if inertia > 0:
+            angular[row] += turn / inertia if is_impulse else turn
+        linear[row, 0] += x / bodies.mass[row] if is_impulse else x
+        linear[row, 1] += y / bodies.mass[row] if is_impulse else y
+
+        if max(abs(linear[row, 0]), abs(linear[row, 1]), abs(angular[row])) > MAX_COORDINATE:
+            for done in range(place, -1, -1):
+                row = rows[done]
+                linear[row, 0], linear[row, 1], angular[row] = undo[done, 0], undo[done, 1], undo[done, 2]
+            return place
+    for row in rows:
+        bodies.is_written[row] |= not bodies.static[row]
+    return -1
+
+
+@bare_kernel
+def measure_mass(bodies: Bodies, rows: Ints, centers: Floats, inertias: Floats) -> None:
+    """Each body's centre of mass in the world, and its inertia about that."""
+    for place in range(len(rows)):
+        row = rows[place]
+        x, y = center_offset(bodies, row)
+        centers[place, 0], centers[place, 1] = bodies.position[row, 0] + x, bodies.position[row, 1] + y
+        inertias[place] = inertia_of(bodies, row)
 
 
 @bare_kernel

@@ -15,6 +15,7 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, Queries, body_of, fetch_body, place_of, shape_of, shapes_of
+from mini2d._collision.joint_table import are_jointed
 from mini2d._collision.queries import UNDER, admits
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between
@@ -173,10 +174,11 @@ def _start_walk(caster: Record, search: Record, box: Box, dx: float, dy: float) 
 
 @bare_kernel
 def _walk_on(bodies: Bodies, caster: Record, search: Record, limit: float) -> bool:
-    """Go to the next shape of another body."""
+    """Go to the next shape of another body. If filters are mutual, joints count among them."""
     walk = search.walk
     while next_row(bodies.space, walk, limit, NO_ROW):
-        if int64(body_of(bodies, walk.row)) != caster.row:
+        other = int64(body_of(bodies, walk.row))
+        if other != caster.row and not (caster.is_mutual and are_jointed(bodies, caster.row, other)):
             search.shape, search.score = walk.row, walk.score
             return True
     return False

@@ -7,24 +7,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._collision.bodies import Bodies, Queries
-from mini2d._collision.columns import HIDDEN, OPTIONS, Option, rotations
+from mini2d._collision.bodies import Bodies, CachedContacts, Queries
+from mini2d._collision.columns import DERIVED, HIDDEN, OPTIONS, OWN, ColumnTable, Option, rotations
 from mini2d._collision.edits import (
     BOUNDS,
     FILTERS,
     NOTHING,
+    SLEEP,
     append,
     find_row,
     find_rows,
+    measure_mass,
+    measure_new_areas,
     remove_rows,
     write_angles,
     write_static,
     write_words,
 )
+from mini2d._collision.joint_table import JointTable
 from mini2d._collision.layers import BUILD_DYNAMIC, BUILD_STATIC, list_shapes, refresh, regroup, relist
 from mini2d._geometry.outlines import spanned
 from mini2d._geometry.shape import BOX
-from mini2d._inputs.values import PLAIN_IDS, as_ids, refuse
+from mini2d._inputs.values import PLAIN_IDS, refuse
 from mini2d._runtime.limits import ALL, MAX_BODIES
 from mini2d._runtime.threads import ProcessLock
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints, Rows
@@ -36,9 +40,14 @@ _BY_BODY = "dynamic_rows", "mover_rows", "places", "movers"
 _ALL_LAYERS: Any = np.uint64(ALL)
 _NO_LAYERS: Any = np.uint64(0)
 _LISTED = "boxes", "tags", "layers", "masks", "arenas"
-_EFFECTS = dict.fromkeys(["position", "radius", "half_size"], BOUNDS) | dict.fromkeys(
-    ["layer", "mask", "arena"], FILTERS
-)
+_EFFECTS = {
+    **dict.fromkeys(OPTIONS, SLEEP),
+    **dict.fromkeys(["position", "radius", "half_size"], BOUNDS),
+    **dict.fromkeys(["layer", "mask", "arena"], FILTERS),
+}
+
+# What a world carries from one step to the next, beside its bodies, contacts and joints.
+CLOCK = "last_dt", "spare_time", "last_gravity_x", "last_gravity_y"
 
 
 class Cores(NamedTuple):
@@ -64,13 +73,16 @@ def _new_layer(is_static: bool) -> Layer:
     return layer
 
 
-class Store:
+class Store(ColumnTable):
     """`store["velocity"]` is a column, removed bodies included. `compacted` makes a store without them."""
+
+    noun, owner = "an id", "world"
 
     def __init__(self, cell_size: float | None) -> None:
         self.cell_size = cell_size
-        self.options: dict[str, Option] = dict(OPTIONS)
-        self.own_columns: dict[str, Array] = {}
+        self.options = OPTIONS | DERIVED
+        self.keys = {name: name for name in self.options}  # by the name that users give
+        self.own_columns: dict[str, Array] = {}  # by key
         self.space = Space(static=_new_layer(True), dynamic=_new_layer(False))
         self.bodies = Bodies(
             space=self.space,
@@ -82,6 +94,7 @@ class Store:
             may_sleep=True,
         )
         self.bodies.resize(1, *_BY_BODY)
+        self.joints = JointTable(self.bodies)
         self.few_keys = np.empty(2048, np.uint64)  # for jobs too small to be worth the collector
         self.known_rows: dict[int, int] = {}  # of some living ids
         self._capacity = self._shape_capacity = 0
@@ -109,11 +122,12 @@ class Store:
         regroup(self.bodies)
         return self.bodies.dynamic_rows[: self.bodies.dynamic_count]
 
-    def find(self, ids: Ints) -> Ints:
-        """The flat rows of `ids`, and -1 for those not alive."""
-        rows = np.empty(ids.size, np.int64)
-        find_rows(self.bodies, ids.reshape(-1), rows)
-        return rows
+    @property
+    def next_id(self) -> int:
+        return self.bodies.next_id
+
+    def fill_rows(self, ids: Ints, rows: Ints) -> int:
+        return find_rows(self.bodies, ids, rows)
 
     def row_of(self, body: int) -> int:
         """The row of one living body, or -1. It goes into `known_rows`."""
@@ -128,24 +142,23 @@ class Store:
         """The rows of living bodies, in the shape of `ids`."""
         if type(ids) in PLAIN_IDS and (ids in self.known_rows or self.row_of(ids) >= 0):
             return np.array(self.known_rows[ids], np.int64)
-        wanted = as_ids(ids, name)
-        rows, is_flat = np.empty(wanted.size, np.int64), wanted.ndim == 1
-        missing = find_rows(self.bodies, wanted if is_flat else wanted.reshape(-1), rows)
-        if missing >= 0:
-            body = wanted.flat[missing]
-            fate = "was removed" if 0 <= body < self.bodies.next_id else "is not an id of this world"
-            place = f" row {np.unravel_index(missing, wanted.shape)[0]}" if wanted.ndim else ""
-            raise KeyError(f"{name}{place} is {body}, which {fate}; keep those where world.has({name})")
-        return rows if is_flat else rows.reshape(wanted.shape)
+        return ColumnTable.rows_of(self, ids, name)
 
     def add_column(self, name: str, option: Option) -> None:
-        self.own_columns[name] = np.full((self._capacity, *option.default.shape), option.default)
-        self.options[name] = option
+        """A stored world may have a column by a name that has since been built in. The name stays its own."""
+        key = OWN + name
+        self.options[key] = option
+        self.own_columns[key] = np.full((self._capacity, *option.default.shape), option.default)
+        self.keys[name] = key
+
+    @property
+    def own_names(self) -> list[str]:
+        return [key.removeprefix(OWN) for key in self.own_columns]
 
     def _clear_spare_rows(self) -> None:
         count = self.bodies.count
-        for name, option in self.options.items():
-            self.column(name)[count:] = option.default
+        for key in (*OPTIONS, *self.own_columns):
+            self.column(key)[count:] = self.options[key].default
         for name, default in HIDDEN.items():
             getattr(self.bodies, name)[count:] = default
         self.bodies.is_tidy = True
@@ -181,8 +194,15 @@ class Store:
         if not bodies.is_tidy:
             self._clear_spare_rows()
 
-    def add(self, kind: int, count: int, values: dict[str, Array], cores: Cores | None = None) -> Ints:
-        """Append bodies, from checked values for all or for each."""
+    def add(
+        self,
+        kind: int,
+        count: int,
+        values: dict[str, Array],
+        cores: Cores | None = None,
+        density: Floats | None = None,
+    ) -> Ints:
+        """Append bodies, from checked values for all or for each. A `density` gives them their masses."""
         bodies, ids = self.bodies, np.empty(count, np.int64)
         shapes_each, vertices = (cores.shapes_each, len(cores.vertices)) if cores and count else (1, 0)
         start, first_shape, first_vertex = bodies.count, bodies.shape_count, bodies.vertex_count
@@ -204,6 +224,14 @@ class Store:
             )
             outlines = bodies.outline[first_shape:shape_stop].reshape(count, shapes_each, 2)
             outlines[:] = cores.outlines.reshape(-1, shapes_each, 2) + np.array([first_vertex, 0])
+        if density is not None:
+            areas = np.empty(count)
+            measure_new_areas(bodies, kind, shapes_each, areas)
+            is_flat = areas == 0
+            refuse(is_flat & ~bodies.static[start:stop], areas, "the area", "give a mass in place of density")
+            with np.errstate(over="ignore"):
+                masses = np.where(is_flat, 1.0, density) * np.where(is_flat, 1.0, areas)
+            bodies.mass[start:stop] = OPTIONS["mass"].check(masses, "density times area")
         append(bodies, kind, shapes_each, vertices, ids)
         return ids
 
@@ -211,16 +239,28 @@ class Store:
         self.known_rows.clear()
         remove_rows(self.bodies, rows)
 
-    def write(self, name: str, rows: Ints, values: Array) -> None:
-        """Store checked values, one for each of the flat `rows`."""
+    def read(self, key: str, rows: Ints) -> Array:
+        bodies = self.bodies
+        if key == "awake":
+            return ~bodies.static.take(rows) & (bodies.is_written.take(rows) | ~bodies.asleep.take(rows))
+        if key in ("inertia", "center_of_mass"):
+            centers, inertias = np.empty((len(rows), 2)), np.empty(len(rows))
+            measure_mass(bodies, rows, centers, inertias)
+            return inertias if key == "inertia" else centers
+        return self.column(key).take(rows, axis=0)
+
+    def write(self, key: str, rows: Ints, values: Array) -> None:
+        if key == "half_size":
+            shapeless = (self.bodies.kind.take(rows) != BOX) & values.any(axis=1)
+            refuse(shapeless, values, key, "only boxes have a half size, so write radius instead")
+        elif key == "arena":
+            self.joints.check_arenas(rows, values)
+        if len(rows):
+            self.put(key, rows, values)
+
+    def put(self, name: str, rows: Ints, values: Array) -> None:
+        """`write` for values that are known to suit their bodies, to any stored column."""
         bodies, column = self.bodies, self.column(name)
-        if not len(rows):
-            return
-        if name == "half_size":
-            shapeless = (bodies.kind.take(rows) != BOX) & values.any(axis=1)
-            refuse(shapeless, values, name, "only boxes have a half size, so write radius instead")
-        if name in OPTIONS:
-            bodies.is_written[rows] = True
         if name in ("radius", "half_size"):
             bodies.is_measured[rows] = False
         if name == "static":
@@ -236,6 +276,8 @@ class Store:
         elif column.itemsize == 8:
             write_words(bodies, _words(column), rows, _words(values), _EFFECTS.get(name, NOTHING))
         else:
+            if name in OPTIONS:
+                bodies.is_written[rows] = True
             column[rows] = values
 
     def prepare(self, queries: int, mask: int = ALL, is_static_only: bool = False) -> None:
@@ -302,16 +344,13 @@ class Store:
         outlines[polygons, 0], vertices = (np.cumsum(corners) - corners)[users], spanned(firsts, corners)
 
         packed = Store(self.cell_size)
-        for name in self.own_columns.keys() & self.options.keys():
-            packed.add_column(name, self.options[name])
-        packed.options = dict(self.options)
+        for name in self.own_names:
+            packed.add_column(name, self.options[OWN + name])
         spare = self.is_sparse * (len(living) // 2 + 400)  # a world that churns will need it again
         packed.reserve(len(living) + spare, min(len(shapes) + spare, MAX_BODIES), len(vertices))
         new = packed.bodies
-        for name in self.options:
-            packed.column(name)[: len(living)] = self.column(name).take(living, axis=0)
-        for name in HIDDEN:
-            getattr(new, name)[: len(living)] = getattr(old, name).take(living, axis=0)
+        for key in (*OPTIONS, *HIDDEN, *self.own_columns):
+            self.column(key).take(living, axis=0, out=packed.column(key)[: len(living)], mode="clip")
         new.outline[: len(shapes)] = outlines
         new.vertices[: len(vertices)], new.is_seam[: len(vertices)] = (
             old.vertices[vertices],
@@ -319,13 +358,21 @@ class Store:
         )
         packed.adopt(len(living), len(shapes), len(vertices))
 
-        new.next_id, new.last_dt, new.spare_time = old.next_id, old.last_dt, old.spare_time
+        for name in ("next_id", "may_sleep", *CLOCK):
+            setattr(new, name, getattr(old, name))
         packed.set_touching(old.touching[: old.touching_count])
+        new_rows = np.cumsum(self.hidden("alive"), dtype=np.int64) - 1
+        packed.joints.adopt(self.joints.records, old.next_joint_id, new_rows)
+
+        # Renumber the cached contacts. Those of removed bodies go, and so must wake the partners now.
         numbers = np.full(old.shape_count, -1)
         numbers[shapes] = np.arange(len(shapes))
-        pairs = numbers[self.pressed_shapes]
+        pairs = numbers[shapes_in(self.cached)]
         is_kept = (pairs[:, 0] >= 0) & (pairs[:, 1] >= 0)
-        packed.set_impulses(pairs[is_kept], old.impulses[: old.pressed_count][is_kept])
+        packed.set_cached(self.cached[is_kept], pairs[is_kept])
+        lost = pairs[~is_kept]
+        partners = new.owner[lost[lost >= 0]]
+        new.is_written[partners] |= ~new.static[partners]
         return packed
 
     def successor(self) -> "Store":
@@ -349,10 +396,20 @@ class Store:
         self.bodies.touching, self.bodies.touching_count = touching.copy(), len(touching)
 
     @property
-    def pressed_shapes(self) -> Ints:
-        keys = self.bodies.pressed[: self.bodies.pressed_count].view(np.int64)
-        return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+    def cached(self) -> CachedContacts:
+        return self.bodies.cached[: self.bodies.cached_count]
 
-    def set_impulses(self, shapes: Ints, impulses: Floats) -> None:
-        bodies, keys = self.bodies, (shapes[:, 0] << 32 | shapes[:, 1]).astype(np.uint64)
-        bodies.pressed, bodies.impulses, bodies.pressed_count = keys, impulses.copy(), len(keys)
+    def set_cached(self, contacts: CachedContacts, shapes: Ints) -> None:
+        """Take over an array of contacts, which are between these sorted pairs of shapes."""
+        contacts["key"] = keys_of(shapes)
+        self.bodies.cached, self.bodies.cached_count = contacts, len(contacts)
+
+
+def shapes_in(contacts: CachedContacts) -> Ints:
+    """The `(m, 2)` shapes that the keys of cached contacts name."""
+    keys = contacts["key"].astype(np.int64)
+    return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
+
+
+def keys_of(shapes: Ints) -> Bits:
+    return (shapes[:, 0] << 32 | shapes[:, 1]).astype(np.uint64)

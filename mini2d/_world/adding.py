@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._collision.columns import Option
+from mini2d._collision.columns import DERIVED, OPTIONS, OWN, Option
 from mini2d._collision.seams import find_seams
 from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores, covering_boxes, merged_cells
 from mini2d._geometry.shape import BOX
 from mini2d._inputs.arrays import as_points, check_reals, one_each, real_array
 from mini2d._inputs.tables import is_table_column
-from mini2d._inputs.values import as_xy, refuse
+from mini2d._inputs.values import as_floats, as_xy, refuse
 from mini2d._runtime.types import Floats, Ints
 
 
@@ -59,6 +59,12 @@ def refuse_option(body: dict[str, Any], name: str) -> None:
         raise TypeError(f"{name!r} is not an option for this kind of body; leave it out")
 
 
+def _as_density(value: Any, name: str) -> Floats:
+    density = as_floats(value, name, 0.0, allow_inf=True)
+    refuse(density == 0, density, name, "give a positive mass for each unit of area")
+    return density
+
+
 def add_bodies(
     store: Store, kind: int, position: Floats, body: dict[str, Any], cores: Cores | None, count: int | None
 ) -> Ints:
@@ -75,11 +81,15 @@ def add_bodies(
                 "give one for all, or one each"
             )
     for name, value in body.items():
-        if name not in options:
-            known = ", ".join(list(options)[3:])
+        key = store.keys.get(name, name)
+        if key == "density":
+            default, check = OPTIONS["mass"].default, _as_density
+        elif name in store.keys and key not in DERIVED:
+            default, check = options[key]
+        else:
+            known = ", ".join([*list(OPTIONS)[3:], "density", *store.own_names])
             raise TypeError(f"{name!r} is not a body option; use add_column first, or one of {known}")
-        default, check = options[name]
-        values[name] = checked = check(value, name)
+        values[key] = checked = check(value, name)
         if checked.shape == default.shape == (2,) and is_table_column(value):
             raise ValueError(
                 f"{name} is a column with one number a row; give rows of two, or one pair as a tuple"
@@ -88,13 +98,18 @@ def add_bodies(
             lengths.append(len(checked))
     if count is None:
         count = next((each for each in lengths if each != 1), 1)
-    for name, value in values.items():
-        if value.ndim and value.shape != (row := options[name].default.shape):
-            values[name] = one_each(value, name, (count, *row))
-    return store.add(kind, count, values, cores)
+    density = values.pop("density", None)
+    if density is not None:
+        if "mass" in values:
+            raise ValueError("mass and density are both given; leave one out")
+        density = one_each(density, "density", (count,))
+    for key, value in values.items():
+        if value.ndim and value.shape != (row := options[key].default.shape):
+            values[key] = one_each(value, key.removeprefix(OWN), (count, *row))
+    return store.add(kind, count, values, cores, density)
 
 
 def add_own_column(store: Store, name: str, option: Option) -> None:
-    if name in store.options:
-        raise ValueError(f"name is {name!r}, which is a column already; choose another")
+    if name in store.keys or name == "density":
+        raise ValueError(f"name is {name!r}, which is a column or an option already; choose another")
     store.add_column(name, option)

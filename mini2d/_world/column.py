@@ -1,25 +1,38 @@
-"""`Column`: checked access, by id, to one value of every body."""
+"""`Column`: checked access, by id, to one value of every body or of every joint."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
+from mini2d._collision.columns import OPTIONS, OWN, key_of_released
+from mini2d._collision.store import Store
 from mini2d._inputs.arrays import is_plain_pair, one_each
 from mini2d._inputs.values import PLAIN_IDS, as_floats, as_ids, as_xy, refuse
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Ints
 
-if TYPE_CHECKING:
-    from mini2d._world.world import World
-
 _EVERY = slice(None)
+_STORED = frozenset(OPTIONS) - {"inertia"}  # the bodies' columns that read as they are stored
+
+
+class Owner(Protocol):
+    """A world, or its joints."""
+
+    @property
+    def _lock(self) -> Any: ...
+
+    @property
+    def _store(self) -> Any:
+        """A `ColumnTable`, which may be replaced whenever the lock is free."""
+
+    def __len__(self) -> int: ...
 
 
 @public()
 class Column(NDArrayOperatorsMixin):
-    """One value of every body. Index it by ids, or with `[:]` for all in the order of `world.ids`.
+    """One value of every body or joint. Index it by ids, or with `[:]` for all, by rising id.
 
     Reading gives a copy and writing is checked. A second index picks a component, as in
     `world.velocity[ids, 1] = 0`. In arithmetic, a column stands for `column[:]`.
@@ -35,68 +48,94 @@ class Column(NDArrayOperatorsMixin):
     [90, 80, 0]
     """
 
-    __slots__ = ("_name", "_world")
+    __slots__ = ("_key", "_owner")
 
-    def __init__(self, world: "World", name: str) -> None:
-        self._world, self._name = world, name
+    def __init__(self, owner: Owner, key: str) -> None:
+        self._owner, self._key = owner, key
 
-    def _locate(self, key: Any) -> tuple[Ints, tuple[Any, ...]]:
-        """The rows that `key` names, and the index of the component, if it has one."""
-        store = self._world._store
+    def __getstate__(self) -> dict[str, Any]:
+        return {"owner": self._owner, "key": self._key}
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, tuple):  # the slots of a release before 0.3
+            slots = state[1]
+            state = {"owner": slots["_world"], "key": key_of_released(slots["_name"])}
+        self._owner, self._key = state["owner"], state["key"]
+
+    @property
+    def _name(self) -> str:
+        return self._key.removeprefix(OWN)
+
+    def _locate(self, index: Any) -> tuple[Ints, tuple[Any, ...]]:
+        """The rows that `index` names, and the index of the component, if it has one."""
+        table = self._owner._store
         component: tuple[Any, ...] = ()
-        if type(key) is tuple:
-            if len(key) != 2 or store.options[self._name].default.ndim == 0:
-                raise IndexError(f"{self._name} has too few axes for the index {key}; give ids in a list")
-            if not isinstance(key[1], int | np.integer | slice):
-                raise IndexError(f"{self._name} takes one component or a range of them, not {key[1]!r}")
-            key, component = key[0], (..., key[1])
-        if not isinstance(key, slice):
-            return store.rows_of(key), component
-        if key != _EVERY:
-            raise IndexError(f"{self._name} takes ids or [:], not a range; slice world.ids to get ids")
-        return store.living_rows, component
+        if type(index) is tuple:
+            if len(index) != 2 or table.options[self._key].default.ndim == 0:
+                raise IndexError(f"{self._name} has too few axes for the index {index}; give ids in a list")
+            if not isinstance(index[1], int | np.integer | slice):
+                raise IndexError(f"{self._name} takes one component or a range of them, not {index[1]!r}")
+            index, component = index[0], (..., index[1])
+        if not isinstance(index, slice):
+            return table.rows_of(index), component
+        if index != _EVERY:
+            raise IndexError(
+                f"{self._name} takes ids or [:], not a range; slice {table.owner}.ids to get ids"
+            )
+        return table.living_rows, component
+
+    def _read(self, rows: Ints) -> Array:
+        """The values of rows of any shape."""
+        if rows.ndim == 1:
+            return self._owner._store.read(self._key, rows)
+        values = self._owner._store.read(self._key, rows.reshape(-1))
+        return values.reshape(rows.shape + values.shape[1:])
 
     def __getitem__(self, key: Any) -> Any:
-        with self._world._lock:
-            store, name = self._world._store, self._name
-            if type(key) in PLAIN_IDS and (key in store.known_rows or store.row_of(key) >= 0):
-                column = store.own_columns[name] if name in store.own_columns else getattr(store.bodies, name)
-                return column[store.known_rows[key]].copy()
+        with self._owner._lock:
+            store, name = self._owner._store, self._key
+            is_one_body = type(key) in PLAIN_IDS and type(store) is Store
+            if is_one_body and (key in store.known_rows or store.row_of(key) >= 0):
+                if name in _STORED:
+                    return getattr(store.bodies, name)[store.known_rows[key]].copy()
+                if name in store.own_columns:
+                    return store.own_columns[name][store.known_rows[key]].copy()
             rows, component = self._locate(key)
-            values = store.column(self._name).take(rows, axis=0)
-        return values[component][()] if component else values
+            values = self._read(rows)
+        return values[component][()] if component or not values.ndim else values
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
-        name = self._name
-        with self._world._lock:
-            store = self._world._store
-            is_plain = name == "velocity" and type(key) in PLAIN_IDS and is_plain_pair(value)
+        with self._owner._lock:
+            table = self._owner._store
+            is_plain = self._key == "velocity" and type(key) in PLAIN_IDS and is_plain_pair(value)
             pair: Any = value
-            if is_plain and (key in store.known_rows or store.row_of(key) >= 0):
-                velocity, row = store.bodies.velocity, store.known_rows[key]
+            if is_plain and (key in table.known_rows or table.row_of(key) >= 0):
+                bodies, row = table.bodies, table.known_rows[key]
+                velocity = bodies.velocity
+                bodies.is_written[row] = True
                 velocity[row, 0], velocity[row, 1] = pair
                 return
-            default, check = store.options[name]
+            name, (default, check) = self._name, table.options[self._key]
             values = check(value, name)
             rows, component = self._locate(key)
             if component:
-                whole = store[name].take(rows, axis=0)
+                whole = self._read(rows)
                 whole[component] = one_each(values, name, whole[component].shape)
                 values = whole
             values = one_each(values, name, rows.shape + default.shape)
             if rows.ndim != 1:
                 rows, values = rows.reshape(-1), values.reshape(rows.size, *default.shape)
-            store.write(name, rows, values)
+            table.write(self._key, rows, values)
 
     def get(self, ids: ArrayLike, default: ArrayLike | None = None) -> Array:
-        """The values of `ids`, with `default`, or else the column's own, for -1 and for removed bodies."""
+        """The values of `ids`, with `default`, or else the column's own, for -1 and for removed ids."""
         wanted = as_ids(ids, "ids")
-        with self._world._lock:
-            store = self._world._store
-            rows = store.find(wanted)
+        with self._owner._lock:
+            table = self._owner._store
+            rows = table.find(wanted)
             known = rows >= 0
-            found = store[self._name].take(rows[known], axis=0)
-        filler = store.options[self._name].default if default is None else self._filler(default)
+            found = table.read(self._key, rows[known])
+        filler = table.options[self._key].default if default is None else self._filler(default)
         values = np.empty((len(rows), *found.shape[1:]), np.result_type(found, filler))
         shaped = values.reshape(wanted.shape + found.shape[1:])
         shaped[...] = one_each(filler, "default", shaped.shape)
@@ -109,35 +148,35 @@ class Column(NDArrayOperatorsMixin):
         if filler.dtype.kind not in "biuf":
             raise TypeError(f"default is {default!r}; give real numbers")
         try:
-            return self._world._store.options[self._name].check(default, "default")
+            return self._owner._store.options[self._key].check(default, "default")
         except (TypeError, ValueError):
             return filler
 
     def add(self, ids: ArrayLike, amount: ArrayLike) -> None:
         """Add `amount`, one for all or one each, to the values of `ids`, once for each repeat."""
         name = self._name
-        with self._world._lock:
-            store = self._world._store
-            default, check = store.options[name]
+        with self._owner._lock:
+            table = self._owner._store
+            default, check = table.options[self._key]
             if default.dtype.kind not in "if":
                 raise TypeError(f"{name} holds flags or bits, which do not add up; assign to it instead")
-            rows = store.rows_of(ids)
+            rows = table.rows_of(ids)
             if default.dtype.kind == "f":
-                amounts = (as_floats if name in store.own_columns else as_xy)(amount, "amount")
+                amounts = (as_floats if self._key.startswith(OWN) else as_xy)(amount, "amount")
             else:
                 amounts = check(amount, "amount")
             amounts = one_each(amounts, "amount", rows.shape + default.shape).reshape(-1, *default.shape)
             rows, repeats = np.unique(rows.reshape(-1), return_inverse=True)
-            totals = store[name].take(rows, axis=0)
+            totals = table.read(self._key, rows)
             rough = totals.astype(np.float64)
             np.add.at(totals, repeats, amounts)
             if default.dtype.kind == "i":
                 np.add.at(rough, repeats, amounts.astype(np.float64))
                 refuse(np.abs(rough - totals) > 2.0**62, rough, f"the new {name}", "it must fit in 64 bits")
-            store.write(name, rows, check(totals, f"the new {name}"))
+            table.write(self._key, rows, check(totals, f"the new {name}"))
 
     def __len__(self) -> int:
-        return len(self._world)
+        return len(self._owner)
 
     def __bool__(self) -> bool:
         return bool(self[:])
@@ -154,7 +193,7 @@ class Column(NDArrayOperatorsMixin):
         if method == "at":
             raise TypeError(f"{ufunc.__name__}.at would change a copy of {self._name}; use its add method")
         target = options.pop("out")[0] if isinstance(options.get("out", [None])[0], Column) else None
-        with self._world._lock:
+        with self._owner._lock:
             arrays = (value[:] if isinstance(value, Column) else value for value in inputs)
             result = getattr(ufunc, method)(*arrays, **options)
             if target is None:
@@ -163,17 +202,24 @@ class Column(NDArrayOperatorsMixin):
             return target
 
     def __repr__(self) -> str:
-        return f"Column({self._name!r}, {len(self):,} bodies)"
+        rows = "bodies" if type(self._owner._store) is Store else "joints"
+        return f"Column({self._name!r}, {len(self):,} {rows})"
+
+
+def write_whole(column: Column, value: ArrayLike) -> None:
+    """Assign to a column itself. After `+=` the value is that column, which has been written already."""
+    if not (isinstance(value, Column) and value._owner is column._owner and value._key == column._key):
+        column[:] = value
 
 
 class BuiltIn:
-    """Makes a built-in column an attribute of the world. Assigning to it writes every body."""
+    """Makes a built-in column an attribute of its owner. Assigning to it writes every row."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
+    def __set_name__(self, kind: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, world: "World", owner: type) -> Column:
-        return self if world is None else Column(world, self._name)  # type: ignore[return-value]
+    def __get__(self, owner: Owner, kind: type) -> Column:
+        return self if owner is None else Column(owner, self._name)  # type: ignore[return-value]
 
-    def __set__(self, world: "World", value: ArrayLike) -> None:
-        world[self._name] = value
+    def __set__(self, owner: Owner, value: ArrayLike) -> None:
+        write_whole(Column(owner, self._name), value)

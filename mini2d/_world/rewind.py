@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._collision.bodies import Bodies
-from mini2d._collision.columns import HIDDEN, SLIDE_MEMORY
+from mini2d._collision.columns import HIDDEN, OPTIONS, SLIDE_MEMORY, key_of_released
 from mini2d._collision.edits import BOUNDS, write_words
 from mini2d._collision.memory import digest_shapes, owned_pairs, place_pairs, replace_pairs
 from mini2d._collision.store import Store
@@ -17,7 +17,9 @@ from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints
 from mini2d._search.saving import migrated_arenas
 
-_HIDDEN_STATE = [name for name in HIDDEN if name not in ("id", "alive", "kind", "shapes", "is_measured")]
+_HIDDEN_STATE = [
+    name for name in HIDDEN if name not in ("id", "alive", "kind", "shapes", "first_edge", "is_measured")
+]
 _LINKED = "floor", "hit_ids"  # the columns that hold ids
 
 Edit = tuple[Ints, Ints, Bits]  # the places of the rows to drop, those to insert before, and the new words
@@ -48,7 +50,8 @@ class Snapshot:
         chosen = _Chosen.of(store, rows, bodies.static.take(flat))
         self._ids, self._digests = bodies.id.take(rows), _digests(store, flat)
         self._columns = {
-            name: store.column(name).take(flat, axis=0) for name in (*store.options, *_HIDDEN_STATE)
+            name: store.column(name).take(flat, axis=0)
+            for name in (*OPTIONS, *store.own_columns, *_HIDDEN_STATE)
         }
         touching = bodies.touching.take(chosen.touching(store), axis=0)
         self._touching, self._layers = chosen.links(touching[:, :2]), touching[:, 2:]
@@ -77,6 +80,7 @@ class Snapshot:
             )
         vars(self).update({f"_{name}": state[name] for name in _PICKLED})
         if state["format"] < 2:
+            self._columns = {k if k in HIDDEN else key_of_released(k): v for k, v in self._columns.items()}
             self._columns = self._columns | {"arena": migrated_arenas(self._columns["arena"])}
         if "is_character" not in self._columns:
             self._columns = self._columns | _first_slide_memory(self._columns)
@@ -229,7 +233,7 @@ def _write(store: Store, name: str, rows: Ints, values: Array) -> None:
         words: Any = store.bodies.rotation.reshape(-1).view(np.uint64)
         write_words(store.bodies, words, rows, values.reshape(-1).view(np.uint64), BOUNDS)
     else:
-        store.write(name, rows, values)
+        store.put(name, rows, values)
 
 
 def _write_columns(store: Store, rows: Ints, columns: dict[str, Array]) -> None:

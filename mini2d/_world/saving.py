@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mini2d._collision.columns import OPTIONS, SLIDE_MEMORY, Option, user_option
+from mini2d._collision.columns import OPTIONS, OWN, SLIDE_MEMORY, Option, user_option
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import MAX_VERTICES, next_corners, spanned
 from mini2d._geometry.shape import BOX, POLYGON
@@ -35,7 +35,7 @@ _MOTION: dict[str, tuple[Any, tuple[int | None, ...]]] = {
 
 def to_arrays(store: Store, gravity: Floats) -> Arrays:
     store = store.compacted()
-    bodies, names = store.bodies, [name for name in store.options if name not in OPTIONS]
+    bodies, names = store.bodies, store.own_names
     riders = np.flatnonzero(store.hidden("is_character"))
     return {
         "format": np.array(FORMAT),
@@ -50,9 +50,9 @@ def to_arrays(store: Store, gravity: Floats) -> Arrays:
         "columns": np.array(names, np.str_),
         "body/shapes": store.hidden("shapes")[:, 1].copy(),
         **{f"body/{name}": store.hidden(name) for name in (*_HIDDEN_SAVED, *OPTIONS)},
-        **{f"default/{index}": store.options[name].default for index, name in enumerate(names)},
-        **{f"column/{index}": store[name] for index, name in enumerate(names)},
-        "motion/pressed": store.pressed_shapes,
+        **{f"default/{index}": store.options[OWN + name].default for index, name in enumerate(names)},
+        **{f"column/{index}": store[OWN + name] for index, name in enumerate(names)},
+        "motion/pressed": np.empty((0, 2), np.int64),
         "motion/impulses": bodies.impulses,
         "motion/checksums": store.hidden("checksum"),
         "motion/dt": np.array(bodies.last_dt),
@@ -153,7 +153,9 @@ def _fill(store: Store, arrays: Arrays) -> None:
     keys = {name: f"body/{name}" for name in (*_HIDDEN_SAVED, *OPTIONS)}
     for name, key in keys.items():
         if key in arrays or name not in OPTIONS:
-            _fill_column(getattr(bodies, name)[:count], arrays, key, OPTIONS.get(name))
+            _fill_column(
+                getattr(bodies, name)[:count], arrays, key, None if name == "inertia" else OPTIONS.get(name)
+            )
     for index, (name, column) in enumerate(store.own_columns.items()):
         _fill_column(column[:count], arrays, f"column/{index}", store.options[name])
     bodies.shapes[:count, 1], bodies.outline[: len(outlines)], bodies.vertices[: len(vertices)] = (
@@ -204,7 +206,6 @@ def _fill_motion(store: Store, arrays: Arrays) -> None:
         "motion/pressed",
         "it must name rows of body/outline",
     )
-    store.set_impulses(motion["pressed"], motion["impulses"])
     bodies.last_dt, bodies.spare_time = motion["dt"].item(), motion["spare"].item()
     if len(motion["checksums"]) not in (0, bodies.count):
         raise ValueError("motion/checksums and body/id differ in length")

@@ -59,7 +59,9 @@ from mini2d._world.arguments import (
     sight_queries,
     sweep_queries,
 )
-from mini2d._world.column import BuiltIn, Column
+from mini2d._world.column import BuiltIn, Column, write_whole
+from mini2d._world.forces import apply_push
+from mini2d._world.joints import Joints
 from mini2d._world.rays import first_hits
 from mini2d._world.rewind import Snapshot, restore_snapshot, take_snapshot
 from mini2d._world.saving import from_arrays, to_arrays
@@ -93,6 +95,8 @@ class World:
         The acceleration of dynamic bodies in `step`.
     cell_size : float, optional
         A hint for the broadphase. It changes speed only.
+    sleep : bool
+        Whether bodies that have come to rest may sleep, and so cost a step almost nothing.
 
     Examples
     --------
@@ -131,15 +135,19 @@ class World:
     angular_damping = BuiltIn()
     rolling_resistance = BuiltIn()
     surface_speed = BuiltIn()
+    center_of_mass = BuiltIn()
+    awake = BuiltIn()
 
-    def __init__(self, gravity: ArrayLike = (0, 0), cell_size: float | None = None) -> None:
-        self._lock = (
-            threading.RLock()
-        )  # every method holds it while it uses `_store`, which `remove` may replace
+    def __init__(
+        self, gravity: ArrayLike = (0, 0), cell_size: float | None = None, *, sleep: bool = True
+    ) -> None:
+        # Every method holds the lock while it uses `_store`, which `remove` and `restore` may replace.
+        self._lock = threading.RLock()
         self.gravity = gravity
         self._store, self._single = Store(as_cell_size(cell_size) or None), SingleQuery()
         self._last_stepper: Stepper | None = None
         self._slider = Slider()
+        self.sleep = sleep
         _worlds.add(self)
 
     @property
@@ -160,6 +168,28 @@ class World:
             raise ValueError(f"gravity has shape {gravity.shape}; give one x, y pair")
         gravity.flags.writeable = False
         self._gravity, self._pull = gravity, (float(gravity[0]), float(gravity[1]))
+
+    @property
+    def sleep(self) -> bool:
+        """Whether bodies at rest may sleep. Setting it to False wakes them all."""
+        with self._lock:
+            return self._store.bodies.may_sleep
+
+    @sleep.setter
+    def sleep(self, value: bool) -> None:
+        may_sleep = as_flags(value, "sleep")
+        if may_sleep.ndim:
+            raise ValueError(f"sleep has shape {may_sleep.shape}; give one True or False for the whole world")
+        with self._lock:
+            store = self._store
+            if not may_sleep:
+                store.hidden("is_written")[store.hidden("asleep")] = True
+            store.bodies.may_sleep = bool(may_sleep)
+
+    @property
+    def joints(self) -> Joints:
+        """The world's joints: add, remove, write and read them there."""
+        return Joints(self)
 
     @property
     def ids(self) -> Ints:
@@ -221,7 +251,9 @@ class World:
         **body
             One value for all or one each, for any of `static=False`, `trigger=False`, `layer=1`,
             `mask=ALL`, `arena=0`, `angle=0`, `velocity=(0, 0)`, `mass=1`, `gravity_scale=1`,
-            `restitution=0`, `friction=0`, `bullet=False`, `one_way=(0, 0)` and your own columns.
+            `restitution=0`, `friction=0`, `bullet=False`, `one_way=(0, 0)`, `rotates=False`,
+            `angular_velocity=0`, `inertia`, `damping=0`, `angular_damping=0`, `rolling_resistance=0`,
+            `surface_speed=0` and your own columns. `density` may take the place of `mass`.
 
         Returns
         -------
@@ -321,7 +353,10 @@ class World:
             return add_bodies(self._store, kind, position, body, cores, count)
 
     def remove(self, ids: ArrayLike) -> None:
-        """Remove living bodies. An id may be named more than once. Their contacts end in the next report."""
+        """Remove living bodies, and their joints. Their contacts end in the next report.
+
+        An id may be named more than once.
+        """
         with self._lock:
             store = self._store
             rows = store.rows_of(ids)
@@ -341,17 +376,50 @@ class World:
     def __getitem__(self, name: str) -> Column:
         if not isinstance(name, str):
             raise TypeError(f"name is {name!r}; give a column's name, as in world['position'][ids]")
-        if name not in self._store.options:
-            names = ", ".join(self._store.options)
+        keys = self._store.keys
+        if name not in keys:
+            names = ", ".join(keys)
             raise KeyError(f"there is no column {name!r}; call add_column first, or use one of {names}")
-        return Column(self, name)
+        return Column(self, keys[name])
 
     def __setitem__(self, name: str, value: ArrayLike) -> None:
-        # `world[name] += 1` has written already, and hands back the column itself.
-        if not (isinstance(value, Column) and value._world is self and value._name == name):
-            self[name][:] = value
+        write_whole(self[name], value)
 
     __iter__: Any = None  # or Python would try world[0], world[1], ...
+
+    def apply_impulse(self, ids: ArrayLike, impulse: ArrayLike, point: ArrayLike | None = None) -> None:
+        """Change the momentum of bodies at once. An id that is named several times gets the sum.
+
+        Static bodies and those of infinite mass are not moved, and only bodies that rotate gain spin.
+
+        Parameters
+        ----------
+        ids : (n,) array_like
+        impulse : (2,) or (n, 2) array_like
+        point : (2,) or (n, 2) array_like, optional
+            Where in the world it acts; by default, on the centre of mass.
+
+        Examples
+        --------
+        >>> from mini2d import World
+        >>> world = World()
+        >>> disc = world.add_circles((0, 0), 1, mass=2, rotates=True)
+        >>> world.apply_impulse(disc, (4, 0), point=(0, -1))
+        >>> world.velocity[disc].tolist(), world.angular_velocity[disc].tolist()
+        ([[2.0, 0.0]], [4.0])
+        """
+        with self._lock:
+            apply_push(self._store, ids, "impulse", impulse, point)
+
+    def apply_force(self, ids: ArrayLike, force: ArrayLike, point: ArrayLike | None = None) -> None:
+        """Push bodies throughout the next step, and that step only. See `apply_impulse`."""
+        with self._lock:
+            apply_push(self._store, ids, "force", force, point)
+
+    def apply_torque(self, ids: ArrayLike, torque: ArrayLike) -> None:
+        """Turn bodies that rotate, from +x toward +y, throughout the next step. See `apply_impulse`."""
+        with self._lock:
+            apply_push(self._store, ids, "torque", torque, None)
 
     def candidates(self, *, max_pairs: int = MAX_PAIRS) -> Ints:
         """`(m, 2)` sorted ids, `a < b`, of the bodies that may meet and whose bounding boxes overlap."""
@@ -908,7 +976,7 @@ class World:
 
     def _repr_html_(self) -> str:
         with self._lock:
-            ids, own_names = self.ids[:ROWS], list(self._store.own_columns)[:ROWS]
+            ids, own_names = self.ids[:ROWS], self._store.own_names[:ROWS]
             names = ["position", "velocity", "static", "trigger", "layer", *own_names]
             touching = self._store.bodies.touching_count
             facts = {"triggers": int(self.trigger[:].sum()), "touching": touching, "gravity": self.gravity}
