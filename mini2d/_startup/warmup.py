@@ -123,6 +123,16 @@ def _outlines() -> None:
 
 
 @_stage
+def _joints() -> None:
+    world, balls = _small_game()
+    world.apply_impulse(world.add_circles((9, 9), 1, density=1), (1, 0))
+    hinge = world.joints.add_revolute(*balls, world.center_of_mass[balls[0]])
+    world.joints.target[hinge] = world.joints.position[hinge]
+    world.joints.anchors()
+    world.joints.remove(world.joints.of(balls))
+
+
+@_stage
 def _snapshots() -> None:
     world, balls = _small_game()
     world.restore(world.snapshot(balls))
