@@ -12,7 +12,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from mini2d._cli.progress import Progress
-from mini2d._runtime.cache import withhold_notice
 from mini2d._runtime.errors import import_extra
 
 if TYPE_CHECKING:
@@ -50,6 +49,8 @@ def run(args: argparse.Namespace) -> None:
 def _compile() -> None:
     """Make the game's calls once on a spare level. That is less to compile than `mini2d.warmup` has."""
     print("Loading kernels. The first run compiles them, which takes half a minute or so.", file=sys.stderr)
+    from mini2d._runtime.cache import withhold_notice
+
     withhold_notice()
     from mini2d import BVH
     from mini2d.demo.game import FPS, Game
