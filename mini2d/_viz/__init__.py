@@ -1,5 +1,6 @@
 """Pictures. `picture.plot` reads its subject into a `scene`, and draws that on a `canvas`.
 
+`bodies`, `indexes` and `queries` each draw a part.
 Only `canvas` imports matplotlib, and it is itself imported on first use, by `picture.canvas_module`.
 """
 

@@ -1,4 +1,4 @@
-"""`animate`."""
+"""`animate`: films a copy of a world as a GIF."""
 
 import base64
 import copy

@@ -1,19 +1,23 @@
-"""Draws the bodies themselves. Sizes on the page are in points, of 1/72 inch."""
+"""Draws bodies, their candidate pairs and their contacts. Sizes on the page are in points, of 1/72 inch."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mini2d._results.contacts import Contacts
+from mini2d._results.html import counted
 from mini2d._runtime.types import Floats, Ints
 from mini2d._viz import style
-from mini2d._viz.outlines import Shapes, box_corners, centers_of, rounded, sides_of
-from mini2d._viz.scene import Scene
+from mini2d._viz.scene import Scene, Shapes, box_corners, centers_of, rounded, sides_of
+from mini2d._viz.style import thinned, weight_of
 
 if TYPE_CHECKING:
     from mini2d._viz.canvas import Canvas
 
+
 _SPECK = 1.0  # a smaller body would fade away, so it gets a dot
 _MOST_SPECKS = 50_000  # up to here they keep their shapes too, for whoever zooms in
+_MOST_ARROWS = 5_000
 
 
 def _line_width(sides: Floats, canvas: "Canvas") -> float:
@@ -59,3 +63,35 @@ def draw_boxes(canvas: "Canvas", scene: Scene) -> None:
     canvas.key("bounding box", style.BOUNDS)
     if len(boxes):
         canvas.polygons(box_corners(boxes), style.BOUNDS, _line_width(sides_of(boxes), canvas))
+
+
+def _anchors(boxes: Floats, others: Floats) -> Floats:
+    """Where a line to the other box starts: the centre, but on a long floor just under what lies on it."""
+    is_long = boxes[:, 2:] - boxes[:, :2] > 3 * sides_of(others)[:, None]
+    return np.where(is_long, centers_of(others).clip(boxes[:, :2], boxes[:, 2:]), centers_of(boxes))
+
+
+def draw_pairs(canvas: "Canvas", scene: Scene, pairs: Ints) -> None:
+    pairs = pairs[scene.shows(pairs)]
+    canvas.notes.append(counted(len(pairs), "pair"))
+    canvas.line_key("candidate pair", style.PAIR)
+    rows, seen = scene.ids.searchsorted(pairs), canvas.sees(scene.boxes)
+    a, b = scene.boxes[rows[thinned(seen[rows[:, 0]] & seen[rows[:, 1]])].T]
+    ends = np.stack([_anchors(a, b), _anchors(b, a)], axis=1)
+    weight = weight_of(len(ends))
+    canvas.lines(ends, style.PAIR, 1.2 * weight, style.MARKS)
+    canvas.dots(ends.reshape(-1, 2), style.PAIR, 2.2 * weight, style.MARKS)
+
+
+def draw_contacts(canvas: "Canvas", scene: Scene, contacts: Contacts) -> None:
+    shown = scene.shows(np.column_stack([contacts.a, contacts.b]))
+    canvas.notes.append(counted(int(shown.sum()), "contact"))
+    canvas.line_key("contact", style.CONTACT, "o")
+    rows = thinned(shown & canvas.sees(np.tile(contacts.points, 2)))
+    if len(rows):
+        points, weight = contacts.points[rows], weight_of(len(rows))
+        typical = np.median(sides_of(scene.boxes)) if len(scene.boxes) else 0.0
+        length = np.clip(0.6 * typical, 8 * weight * canvas.point, 18 * canvas.point)
+        if len(rows) <= _MOST_ARROWS:
+            canvas.arrows(points, contacts.normals[rows] * length, style.CONTACT, 0.9 * weight)
+        canvas.dots(points, style.CONTACT, 3 * weight, style.MARKS)

@@ -1,4 +1,4 @@
-"""`plot`."""
+"""`plot`: checks its switches, chooses the view, and calls what draws each part."""
 
 import importlib
 import math
@@ -9,24 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_boxes, as_count
-from mini2d._inputs.rays import Rays, as_rays
+from mini2d._inputs.rays import as_rays
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
 from mini2d._results.html import counted
 from mini2d._results.rays import RayHits
-from mini2d._runtime.errors import import_extra
+from mini2d._runtime.errors import TooManyPairs, import_extra
 from mini2d._runtime.types import Floats
 from mini2d._search.bsp import BSP
 from mini2d._search.grid import Grid
 from mini2d._search.linear import SweepAndPrune
 from mini2d._search.trees import BVH, KDTree, QuadTree
-from mini2d._viz import bodies, marks, queries, structures
+from mini2d._viz import bodies, indexes, queries
 from mini2d._viz.scene import Scene, scene_of
 from mini2d._world.world import World
 from mini2d.io._tiled.level import Layers, Level
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from mini2d._viz.canvas import Canvas
 
 _MARGIN = 0.02
 _NARROWEST = 1 / 8  # of a view's sides, the shorter to the longer
@@ -118,6 +120,7 @@ def plot(
     >>> plot(grid, Figure().add_subplot(), pairs=True).get_title()
     'Grid: 3 bodies, cell size 4, 2 in the fullest cell, 1 pair'
     """
+    # Check the switches and run the queries first, so that an error leaves the axes untouched.
     drawing = canvas_module()
     scene = scene_of(thing, arena, layers)
     is_tree, is_bsp = isinstance(thing, QuadTree | KDTree | BVH), isinstance(thing, BSP)
@@ -133,10 +136,13 @@ def plot(
     wanted = {"overlap": overlap, "shape_cast": shape_cast, "within": within, "line_of_sight": line_of_sight}
     for name, given in wanted.items():
         _require(given is not None, isinstance(thing, World), name, "a World")
-    asked = [queries.ask(thing, name, given, arena) for name, given in wanted.items() if given is not None]
-    places = [query.places for query in asked] + ([cast[0].origins] if cast else [])
+    asked = [
+        queries.run_query(thing, name, given, arena) for name, given in wanted.items() if given is not None
+    ]
+    places = [query.places for query in asked] + ([cast.rays.origins] if cast else [])
     region = view_of(scene, view, np.concatenate(places) if places else None)
 
+    # Draw the bodies, then the index around them, then what they touch, then the queries.
     axes = drawing.new_axes(region) if ax is None else ax
     canvas = drawing.Canvas(axes, region, isinstance(thing, Level) if y_down is None else y_down)
     count = int(scene.shown.sum())
@@ -146,29 +152,39 @@ def plot(
     if boxes:
         bodies.draw_boxes(canvas, scene)
     if isinstance(thing, Grid) and _is_on(cells):
-        structures.draw_cells(canvas, thing)
+        indexes.draw_cells(canvas, thing)
     elif isinstance(thing, SweepAndPrune) and _is_on(cells):
-        structures.draw_sweep(canvas, thing)
+        indexes.draw_sweep(canvas, thing)
     elif cells:
-        structures.draw_cells(canvas, Grid(scene.boxes[scene.shown], scene.cell_size))
+        indexes.draw_cells(canvas, Grid(scene.boxes[scene.shown], scene.cell_size))
     if is_tree and _is_on(nodes):
-        structures.draw_nodes(canvas, thing, depth)
+        indexes.draw_nodes(canvas, thing, depth)
     if is_bsp and _is_on(lines):
-        structures.draw_split_lines(canvas, thing, depth)
-    if pairs and (found := marks.within_limit(canvas, scene.pairs, max_pairs)) is not None:
-        marks.draw_pairs(canvas, scene, found)
+        indexes.draw_split_lines(canvas, thing, depth)
+    if pairs and (found := _within_limit(canvas, scene.pairs, max_pairs)) is not None:
+        bodies.draw_pairs(canvas, scene, found)
     if isinstance(contacts, Contacts):
-        marks.draw_contacts(canvas, scene, contacts)
-    elif contacts and (found := marks.within_limit(canvas, scene.contacts, max_pairs)) is not None:
-        marks.draw_contacts(canvas, scene, found)
+        bodies.draw_contacts(canvas, scene, contacts)
+    elif contacts and (found := _within_limit(canvas, scene.contacts, max_pairs)) is not None:
+        bodies.draw_contacts(canvas, scene, found)
     if marked is not None:
         queries.draw_found(canvas, scene, marked)
     for query in asked:
         queries.draw_query(canvas, scene, query)
     if cast:
-        (marks.draw_piercing if isinstance(cast[1], Hits) else marks.draw_rays)(canvas, *cast)
+        queries.draw_cast(canvas, cast)
     canvas.finish(scene.name, legend)
     return axes
+
+
+def _within_limit(canvas: "Canvas", find: Any, max_pairs: int) -> Any:
+    """What `find` gives, or None and a note. A scene with too many pairs is the one most worth a look."""
+    try:
+        return find(max_pairs=max_pairs)
+    except TooManyPairs:
+        if (note := f"over {max_pairs:,} pairs (not drawn)") not in canvas.notes:
+            canvas.notes.append(note)
+        return None
 
 
 def _is_on(switch: bool | None) -> bool:
@@ -180,7 +196,7 @@ def _require(wanted: bool | None, possible: bool, name: str, subject: str) -> No
         raise TypeError(f"{name} is for {subject}; leave it out")
 
 
-def _cast(scene: Scene, rays: Any, hits: RayHits | Hits | None) -> tuple[Rays, Any] | None:
+def _cast(scene: Scene, rays: Any, hits: RayHits | Hits | None) -> queries.Cast | None:
     if rays is None and hits is None:
         return None
     if not isinstance(rays, tuple | list) or len(rays) not in (2, 3):
@@ -193,7 +209,7 @@ def _cast(scene: Scene, rays: Any, hits: RayHits | Hits | None) -> tuple[Rays, A
     shape = hits.indices.shape if isinstance(hits, RayHits) else (len(hits),)
     if math.prod(shape) != len(checked.limits):
         raise ValueError(f"hits has shape {shape}; give those of rays, in shape {checked.shape}")
-    return checked, hits
+    return queries.Cast(checked, hits)
 
 
 def view_of(scene: Scene, view: ArrayLike | None, points: Floats | None = None) -> Floats:

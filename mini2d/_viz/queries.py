@@ -1,4 +1,4 @@
-"""Asks a world's queries, and draws the questions and their answers."""
+"""Draws rays and a world's other queries, with their answers."""
 
 import inspect
 import math
@@ -8,22 +8,59 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mini2d._inputs.arrays import as_points
+from mini2d._inputs.rays import Rays
+from mini2d._results.hits import Hits
 from mini2d._results.html import counted
+from mini2d._results.rays import RayHits
 from mini2d._runtime.types import Floats, Ints
 from mini2d._viz import style
 from mini2d._viz.bodies import draw_group
-from mini2d._viz.marks import thinned, weight_of
-from mini2d._viz.outlines import Shapes
-from mini2d._viz.scene import Scene
+from mini2d._viz.scene import Scene, Shapes
+from mini2d._viz.style import thinned, weight_of
 from mini2d._world.world import World
 
 if TYPE_CHECKING:
     from mini2d._viz.canvas import Canvas
 
+
 _ARC = np.linspace(-1, 1, 65)
 
 
-class Asked(NamedTuple):
+class Cast(NamedTuple):
+    rays: Rays
+    hits: RayHits | Hits
+
+
+def draw_cast(canvas: "Canvas", cast: Cast) -> None:
+    """Each ray is drawn up to its last hit, with a dot at every hit."""
+    rays, hits = cast
+    if isinstance(hits, RayHits):
+        found, distances = hits.found.reshape(-1), hits.distances.reshape(-1)
+        points = hits.points.reshape(-1, 2)[found]
+    else:
+        if hits.vectors is None or hits.distances is None:
+            raise TypeError("hits has no distances; give what raycast or raycast_all returned")
+        found, distances = hits.counts > 0, np.full(len(hits), np.inf)
+        distances[found] = hits.distances[hits.offsets[1:][found] - 1]
+        points = rays.origins.repeat(hits.counts, axis=0) + hits.vectors
+    canvas.notes.append(f"{found.sum():,} of {counted(len(found), 'ray')} hit")
+    canvas.line_key("ray", style.RAY)
+
+    # A ray that misses ends at its limit, or just outside the view.
+    rows = thinned(np.ones(len(found), bool))
+    origins, found, weight = rays.origins[rows], found[rows], weight_of(len(rows))
+    view = canvas.view
+    out_of_sight = np.hypot(*np.maximum(abs(origins - view[:2]), abs(origins - view[2:])).T)
+    lengths = np.minimum(np.minimum(distances, rays.limits)[rows], out_of_sight)
+    ends: Floats = np.stack([origins, origins + rays.directions[rows] * lengths[:, None]], axis=1)
+    canvas.lines(ends[~found], style.RAY, 0.7 * weight, style.MARKS, 0.35)
+    canvas.lines(ends[found], style.RAY, 0.7 * weight, style.MARKS, 0.85)
+
+    points = points[thinned(np.ones(len(points), bool))]
+    canvas.dots(points, style.RAY, 3 * weight_of(max(len(points), len(rows))), style.MARKS)
+
+
+class Query(NamedTuple):
     name: str
     given: dict[str, Any]  # every argument of the method
     answer: Any
@@ -36,7 +73,7 @@ class Asked(NamedTuple):
         return np.concatenate(found)
 
 
-def ask(world: World, name: str, arguments: Any, arena: int | None) -> Asked:
+def run_query(world: World, name: str, arguments: Any, arena: int | None) -> Query:
     """`arguments` are those of the method `name`, perhaps with a dictionary of keywords last."""
     if not isinstance(arguments, tuple | list):
         raise TypeError(f"{name} must be a tuple of the arguments of World.{name}")
@@ -44,11 +81,11 @@ def ask(world: World, name: str, arguments: Any, arena: int | None) -> Asked:
     keywords = {"arena": arena or 0} | (arguments[-1] if has_keywords else {})
     call = inspect.signature(method).bind(*arguments[: len(arguments) - has_keywords], **keywords)
     call.apply_defaults()
-    return Asked(name, call.arguments, method(*call.args, **call.kwargs))
+    return Query(name, call.arguments, method(*call.args, **call.kwargs))
 
 
-def draw_query(canvas: "Canvas", scene: Scene, asked: Asked) -> None:
-    _DRAWERS[asked.name](canvas, scene, asked.given, asked.answer)
+def draw_query(canvas: "Canvas", scene: Scene, query: Query) -> None:
+    _DRAWERS[query.name](canvas, scene, query.given, query.answer)
 
 
 def draw_found(canvas: "Canvas", scene: Scene, ids: Ints) -> None:

@@ -1,6 +1,10 @@
-"""The colours. Bodies are cool, and whatever costs time or marks a hit is warm."""
+"""Colours, and how marks thin out in a crowd. Bodies are cool, and hits and hot spots are warm."""
 
 from typing import Any, NamedTuple
+
+import numpy as np
+
+from mini2d._runtime.types import Flags, Ints
 
 
 class Style(NamedTuple):
@@ -34,3 +38,16 @@ DEPTH = ["#3b0f70", "#8c2981", "#de4968", "#f9924f"]
 
 # What is drawn over what.
 UNDER, BODIES, STRUCTURE, MARKS = 1, 2, 3, 4
+
+_MOST_MARKS = 30_000  # more add time and no information
+
+
+def thinned(wanted: Flags) -> Ints:
+    """The places of the wanted marks, evenly sampled if there are too many."""
+    places = np.flatnonzero(wanted)
+    return places[:: len(places) // (_MOST_MARKS + 1) + 1]
+
+
+def weight_of(count: int) -> float:
+    """1 for a few marks, and less as they crowd the page."""
+    return float(np.clip(20 / np.sqrt(count + 1), 0.25, 1))

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 import mini2d
 from mini2d import scenes
 from mini2d._viz import style
-from mini2d._viz.outlines import rounded
-from mini2d._viz.scene import scene_of
+from mini2d._viz.scene import rounded, scene_of
 
 matplotlib = pytest.importorskip("matplotlib")
 

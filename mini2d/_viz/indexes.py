@@ -10,7 +10,7 @@ from mini2d._search.bsp import BSP
 from mini2d._search.grid import Grid
 from mini2d._search.linear import SweepAndPrune, _sweep_axis
 from mini2d._viz import style
-from mini2d._viz.outlines import box_corners, sides_of
+from mini2d._viz.scene import box_corners, sides_of
 
 if TYPE_CHECKING:
     from mini2d._viz.canvas import Canvas
