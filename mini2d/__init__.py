@@ -36,10 +36,13 @@ if TYPE_CHECKING:
     from mini2d._search.broadphase import Candidates as Candidates
     from mini2d._search.bsp import BSP as BSP
     from mini2d._search.circles import circle_pairs as circle_pairs
-    from mini2d._search.grid import Grid as Grid
     from mini2d._search.index import Index as Index
-    from mini2d._search.linear import BruteForce as BruteForce
-    from mini2d._search.linear import SweepAndPrune as SweepAndPrune
+    from mini2d._search.indexes import BVH as BVH
+    from mini2d._search.indexes import BruteForce as BruteForce
+    from mini2d._search.indexes import Grid as Grid
+    from mini2d._search.indexes import KDTree as KDTree
+    from mini2d._search.indexes import QuadTree as QuadTree
+    from mini2d._search.indexes import SweepAndPrune as SweepAndPrune
     from mini2d._search.neighbors import clusters as clusters
     from mini2d._search.neighbors import count_neighbors as count_neighbors
     from mini2d._search.neighbors import nearest_neighbors as nearest_neighbors
@@ -47,9 +50,6 @@ if TYPE_CHECKING:
     from mini2d._search.neighbors import pair_vectors as pair_vectors
     from mini2d._search.neighbors import radius_pairs as radius_pairs
     from mini2d._search.overlap import overlap_pairs as overlap_pairs
-    from mini2d._search.trees import BVH as BVH
-    from mini2d._search.trees import KDTree as KDTree
-    from mini2d._search.trees import QuadTree as QuadTree
     from mini2d._startup.warmup import warmup as warmup
     from mini2d._viz import Animation as Animation
     from mini2d._viz import animate as animate
@@ -71,13 +71,13 @@ _HOMES = {
     "Candidates": "_search.broadphase",
     "TooManyPairs": "_runtime.errors",
     "BSP": "_search.bsp",
-    "BVH": "_search.trees",
-    "BruteForce": "_search.linear",
-    "Grid": "_search.grid",
+    "BVH": "_search.indexes",
+    "BruteForce": "_search.indexes",
+    "Grid": "_search.indexes",
     "Index": "_search.index",
-    "KDTree": "_search.trees",
-    "QuadTree": "_search.trees",
-    "SweepAndPrune": "_search.linear",
+    "KDTree": "_search.indexes",
+    "QuadTree": "_search.indexes",
+    "SweepAndPrune": "_search.indexes",
     "overlap_pairs": "_search.overlap",
     "Hits": "_results.hits",
     "Nearest": "_results.nearest",

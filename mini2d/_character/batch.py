@@ -16,8 +16,8 @@ from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Box
 from mini2d._runtime.vector import pack, prefetch, store
+from mini2d._spatial.collect import sort_few
 from mini2d._spatial.measures import box_at
-from mini2d._spatial.sorting import sort_few
 from mini2d._spatial.walk import fetch_around
 
 _DONE, _PAUSED, _FULL, _REFUSED, _OUT_OF_RANGE = range(5)

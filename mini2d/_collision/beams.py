@@ -32,7 +32,7 @@ from mini2d._runtime.vector import (
     store,
     where,
 )
-from mini2d._spatial.blocks import counting_from, hits_first
+from mini2d._spatial.collect import counting_from, hits_first
 from mini2d._spatial.heap import NO_ROW
 from mini2d._spatial.measures import lanes_before
 

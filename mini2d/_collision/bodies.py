@@ -31,7 +31,7 @@ from mini2d._runtime.types import (
 )
 from mini2d._runtime.vector import prefetch
 from mini2d._spatial.entries import Entries
-from mini2d._spatial.layer import Space
+from mini2d._spatial.proxies import Space
 
 Spans = Annotated[Array, Layout(np.int64, (2,))]  # a first row and a count
 # The last impulses along a normal and across it, and the contact's softness, or 0 if that is not known.

@@ -16,11 +16,10 @@ from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import NO_BITS, Bits, Ints
 from mini2d._runtime.vector import lowest_bit
-from mini2d._spatial.collect import collect_pairs, emit, halves_of, in_spans, key_of
+from mini2d._spatial.collect import collect_pairs, emit, halves_of, in_spans, key_of, sort_few, sort_keys
 from mini2d._spatial.entries import Entries, Filter, admitted
 from mini2d._spatial.measures import box_at, lanes_before, load_block, touching
 from mini2d._spatial.probe import Probes, probe
-from mini2d._spatial.sorting import sort_few, sort_keys
 from mini2d._spatial.sweep.driver import filtered_work
 
 FEW_SHAPES = 200  # up to here, a scan of all pairs beats the sweep

@@ -42,8 +42,7 @@ from mini2d._runtime.vector import (
     splat,
     store,
 )
-from mini2d._spatial.collect import halves_of
-from mini2d._spatial.sorting import sort_keys
+from mini2d._spatial.collect import halves_of, sort_keys
 
 _PAIRS_PER_PIECE = 1 << 16
 _MOST_IN_CACHE = 8192  # bodies

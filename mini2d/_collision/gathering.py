@@ -12,12 +12,12 @@ from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Box, Record
 from mini2d._runtime.vector import count_bits, load, store
-from mini2d._spatial.blocks import hits_first
+from mini2d._spatial.collect import hits_first
 from mini2d._spatial.entries import ROW, Entries, Filter, admitted
-from mini2d._spatial.grid.cells import CellRange, cell_range, fresh_lanes, without_repeats
+from mini2d._spatial.grid import CellRange, cell_range, fresh_lanes, without_repeats
 from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.layer import Layer, note_roaming, without_buried
 from mini2d._spatial.measures import lanes_before, load_block, touching
+from mini2d._spatial.proxies import ProxySet, charge_arena_visits, without_tombstones
 from mini2d._spatial.table import Table, grids_for, leaves_below
 from mini2d._spatial.walk import WALK, next_row, walk_around
 
@@ -39,7 +39,7 @@ def _run_of(table: Table, grid: Record, cells: CellRange, line: int) -> tuple[in
 
 
 @inline
-def _list_table(layer: Layer, wanted: Filter, area: Box, near: Record, count: int, budget: int) -> int:
+def _list_table(layer: ProxySet, wanted: Filter, area: Box, near: Record, count: int, budget: int) -> int:
     """Add a table's shapes in `area` to the first `count`. Returns the new count, or more than `budget`.
 
     The probe cannot be cut short, and is slower on an arena that lies wholly in `area`. Here such an arena
@@ -47,7 +47,7 @@ def _list_table(layer: Layer, wanted: Filter, area: Box, near: Record, count: in
     """
     table, entries, allowance = layer.table, layer.table.entries, _ENTRIES_PER_WEIGHT * budget
     first, last, shared = grids_for(table, wanted.arena)
-    note_roaming(layer, last - first)
+    charge_arena_visits(layer, last - first)
     for turn in range(first, last + (shared >= 0)):
         grid = table.grids[uint64(turn if turn < last else shared)]
         left, bottom, right, top = cell_range(grid, area)
@@ -72,7 +72,7 @@ def _list_table(layer: Layer, wanted: Filter, area: Box, near: Record, count: in
                     hits &= touching(load_block(entries.boxes, at), area)
                 if entries.has_slanted and line > bottom and hits:
                     hits = without_repeats(entries, at, hits, grid, cells, line)
-                count = _list_block(entries, at, without_buried(layer, tags, hits), near, count)
+                count = _list_block(entries, at, without_tombstones(layer, tags, hits), near, count)
                 if count > budget:
                     return count
     return count

@@ -11,13 +11,13 @@ from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import BitMask
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.entries import NO_SLAB, SLANTED, Entries
-from mini2d._spatial.layer import Layer, drop, make_pending, price_of_table, rent_of, wants_tree
+from mini2d._spatial.proxies import ProxySet, cost_of_scans, drop, make_pending, rebuild_cost, wants_tree
 
 BUILD_STATIC, BUILD_DYNAMIC, SETTLE_DEBTS = 1, 2, 4
 
 
 @inline
-def layer_of(bodies: Bodies, is_static: bool) -> Layer:
+def layer_of(bodies: Bodies, is_static: bool) -> ProxySet:
     return bodies.space.static if is_static else bodies.space.dynamic
 
 
@@ -129,7 +129,7 @@ def relist(bodies: Bodies, is_static: bool) -> None:
     regroup(bodies)
     layer.layer_bits = list_shapes(bodies, is_static, False, layer.pending)
     layer.is_outdated = layer.has_table = layer.has_tombstones = False
-    layer.rent = 0
+    layer.scan_cost = 0
 
 
 @bare_kernel
@@ -145,7 +145,7 @@ def update_body(bodies: Bodies, row: int) -> None:
 @inline
 def _price(bodies: Bodies, is_static: bool) -> int:
     static_shapes = bodies.shape_count - bodies.dynamic_count
-    return price_of_table(
+    return rebuild_cost(
         static_shapes if is_static else bodies.dynamic_count + bodies.shape_count - bodies.count
     )
 
@@ -158,7 +158,7 @@ def note_change(bodies: Bodies, row: int, changes: int) -> None:
     layer.layer_bits |= bodies.layer[row]
     if not layer.is_outdated:
         is_many = not is_static and changes > 16 + bodies.dynamic_count // 8
-        layer.is_outdated = is_many or layer.rent > _price(bodies, is_static)
+        layer.is_outdated = is_many or layer.scan_cost > _price(bodies, is_static)
         update_body(bodies, row)
 
 
@@ -180,8 +180,8 @@ def refresh(bodies: Bodies, queries: int, static_mask: BitMask, dynamic_mask: Bi
         if layer.layer_bits & (static_mask if is_static else dynamic_mask):
             if layer.is_outdated:
                 relist(bodies, is_static)
-            layer.rent += rent_of(layer, queries)
-            if layer.rent > _price(bodies, is_static):
+            layer.scan_cost += cost_of_scans(layer, queries)
+            if layer.scan_cost > _price(bodies, is_static):
                 due |= BUILD_STATIC if is_static else BUILD_DYNAMIC
             elif layer.has_table and wants_tree(layer):
                 due |= SETTLE_DEBTS

@@ -24,11 +24,10 @@ from mini2d._runtime.limits import ALL, ROUNDING
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Floats, Ints
 from mini2d._runtime.vector import pack, store
-from mini2d._spatial.collect import emit, halves_of
+from mini2d._spatial.collect import emit, halves_of, sort_few
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, replace, sort_heap
 from mini2d._spatial.measures import box_at
-from mini2d._spatial.sorting import sort_few
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_around
 
 UNDER = 1 - 4 * ROUNDING  # keeps a box's score under its shape's, however each is rounded

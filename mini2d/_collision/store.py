@@ -33,8 +33,8 @@ from mini2d._runtime.limits import ALL, MAX_BODIES
 from mini2d._runtime.threads import ProcessLock
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints, Rows
 from mini2d._spatial.entries import PADDING, ROW, Entries, new_entries
-from mini2d._spatial.layer import Layer, Space, new_layer, wants_tree
-from mini2d._spatial.table import EMPTY_TABLE, build_table, with_words
+from mini2d._spatial.proxies import ProxySet, Space, new_proxy_set, wants_tree
+from mini2d._spatial.table import EMPTY_TABLE, build_table, with_packed_boxes
 
 _BY_BODY = "dynamic_rows", "mover_rows", "places", "movers"
 _ALL_LAYERS: Any = np.uint64(ALL)
@@ -67,8 +67,8 @@ def _new_list(capacity: int, is_static: bool) -> Entries:
     return new_entries(capacity, *_LISTED[2:], *("slabs",) * is_static)
 
 
-def _new_layer(is_static: bool) -> Layer:
-    layer = new_layer(pending=_new_list(0, is_static))
+def _new_layer(is_static: bool) -> ProxySet:
+    layer = new_proxy_set(pending=_new_list(0, is_static))
     layer.layer_bits = 0
     return layer
 
@@ -292,25 +292,25 @@ class Store(ColumnTable):
         layer = self.space.static if is_static else self.space.dynamic
         if layer.has_table or layer.has_tombstones:
             relist(self.bodies, is_static)
-        table = build_table(layer.pending, self.cell_size or 0.0, merges=is_static or layer.is_roamed)
+        table = build_table(layer.pending, self.cell_size or 0.0, merges=is_static or layer.wants_merged_grid)
         layer.is_outdated = True  # until the layer is whole again
-        layer.table, layer.tree = with_words(table) if is_static else table, EMPTY_TABLE
+        layer.table, layer.tree = with_packed_boxes(table) if is_static else table, EMPTY_TABLE
         layer.tombstones, layer.has_tombstones = np.zeros(self.bodies.shape_count, np.bool_), False
         if is_static:  # a fresh list touches no memory
             layer.pending = _new_list(self._shape_capacity, is_static)
-        layer.pending.size = layer.rent = layer.debt = 0
+        layer.pending.size = layer.scan_cost = layer.wasted_work = 0
         layer.has_table, layer.is_outdated = True, False
 
     def settle_debts(self) -> None:
         """Give a tree to each layer whose cells have served walks badly. Other threads may be walking."""
         for layer in (self.space.static, self.space.dynamic):
-            if layer.debt and layer.has_table and not layer.is_outdated:
+            if layer.wasted_work and layer.has_table and not layer.is_outdated:
                 with self._tree_lock():
                     if wants_tree(layer):
                         is_static = layer is self.space.static
                         listed = _new_list(self.bodies.shape_count, is_static)
                         list_shapes(self.bodies, is_static, True, listed)
-                        layer.tree, layer.debt = build_table(listed, has_cells=False, merges=True), 0
+                        layer.tree, layer.wasted_work = build_table(listed, has_cells=False, merges=True), 0
 
     @property
     def is_sparse(self) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from mini2d._inputs.arrays import is_sound
-from mini2d._jit.callbacks import in_python
 from mini2d._jit.lease import lease_of
+from mini2d._jit.links import in_python
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.limits import MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.types import Box, Floats

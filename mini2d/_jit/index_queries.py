@@ -8,12 +8,12 @@ from numba import int64
 from mini2d._inputs.aim import aim
 from mini2d._jit.checks import BOX, DIRECTION, POINT, RADIUS, REACH, check_box, check_length, check_pair
 from mini2d._jit.lease import FIRST_ROOM, Lease, before_query
-from mini2d._jit.records import NEAR
+from mini2d._jit.pairs import NEAR
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import item
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Box, Ints, Record, Records
-from mini2d._search.details import EVERYTHING, best_of_walk, current_box, step_to_box
+from mini2d._search.index_kernels import EVERYTHING, best_of_walk, current_box, step_to_box
 from mini2d._spatial.heap import NO_ROW
 from mini2d._spatial.measures import FARTHEST
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, skip_dynamic, walk_along, walk_around

@@ -11,9 +11,9 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from mini2d._jit import box_pairs, point_pairs
+from mini2d._jit import pairs
 from mini2d._jit.links import call_kernel, signature_of, stamp_code
-from mini2d._jit.records import NEAR, PAIR, STEPS
+from mini2d._jit.pairs import NEAR, PAIR, STEPS
 
 
 class Source(NamedTuple):
@@ -26,8 +26,8 @@ class Source(NamedTuple):
 
 SOURCES = {
     "within": Source(NEAR),
-    "radius_pairs": Source(STEPS, point_pairs.begin_radius_pairs, point_pairs.more_radius_pairs),
-    "overlap_pairs": Source(PAIR, box_pairs.begin_overlap_pairs, box_pairs.more_overlap_pairs),
+    "radius_pairs": Source(STEPS, pairs.begin_radius_pairs, pairs.more_radius_pairs),
+    "overlap_pairs": Source(PAIR, pairs.begin_overlap_pairs, pairs.more_overlap_pairs),
 }
 
 

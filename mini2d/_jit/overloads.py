@@ -8,7 +8,7 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import intrinsic, overload
 
-from mini2d._jit import box_pairs, index_queries, point_pairs, world_queries
+from mini2d._jit import index_queries, pairs, world_queries
 from mini2d._jit.checks import check_period_count, room_for_rows
 from mini2d._jit.links import call_kernel, cast_all, signature_of
 from mini2d._jit.loops import loop_over
@@ -39,8 +39,8 @@ def _caller(kernel: Any) -> Any:
 
 
 _room_for_rows, _check_period_count = _caller(room_for_rows), _caller(check_period_count)
-_plan_radius_pairs = _caller(point_pairs.plan_radius_pairs)
-_plan_overlap_pairs = _caller(box_pairs.plan_overlap_pairs)
+_plan_radius_pairs = _caller(pairs.plan_radius_pairs)
+_plan_overlap_pairs = _caller(pairs.plan_overlap_pairs)
 _radius_loop, _overlap_loop, _within_loop = map(loop_over, ("radius_pairs", "overlap_pairs", "within"))
 
 

@@ -15,10 +15,8 @@ from numba.core.errors import TypingError
 from numba.core.imputils import lower_constant
 from numba.extending import NativeValue, box, intrinsic, models, register_model, typeof_impl, unbox
 
-from mini2d._jit.callbacks import call_python
-from mini2d._jit.lease import Lease
-from mini2d._jit.lending import ask_again, lend, raise_lost_error
-from mini2d._jit.links import call_kernel, cast_all, signature_of, stamp_code
+from mini2d._jit.lease import Lease, ask_again, lend, raise_lost_error
+from mini2d._jit.links import call_kernel, call_python, cast_all, signature_of, stamp_code
 from mini2d._search.index import Index
 from mini2d._world.world import World
 

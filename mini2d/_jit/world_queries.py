@@ -25,13 +25,13 @@ from mini2d._jit.checks import (
     refuse,
 )
 from mini2d._jit.lease import FIRST_ROOM, Lease, before_query
-from mini2d._jit.records import NEAR
+from mini2d._jit.pairs import NEAR
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import BitMask, Bits, Box, Ints, Records
+from mini2d._spatial.collect import sort_few
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.heap import NO_ROW, ranks_before
-from mini2d._spatial.sorting import sort_few
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_along, walk_around
 
 

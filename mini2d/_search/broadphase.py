@@ -18,11 +18,10 @@ from mini2d._search.arenas import per_row
 from mini2d._search.saving import migrated_arenas, saved_state, state_of
 from mini2d._spatial.collect import collect_pairs, in_spans, unpack
 from mini2d._spatial.entries import entries_of
-from mini2d._spatial.layer import Layer, new_layer
 from mini2d._spatial.probe import probe_boxes
-from mini2d._spatial.sweep.driver import filtered_work
-from mini2d._spatial.sweep.frame import check_and_sweep
-from mini2d._spatial.table import build_table, with_words
+from mini2d._spatial.proxies import ProxySet, new_proxy_set
+from mini2d._spatial.sweep.driver import check_and_sweep, filtered_work
+from mini2d._spatial.table import build_table, with_packed_boxes
 
 _PIECE, _FEW = 16_000, 200
 
@@ -67,19 +66,19 @@ def _is_bits(value: Any) -> bool:
 
 
 @kernel
-def _collect_few(layer: Layer, boxes: Floats) -> tuple[Ints, int]:
-    """A small frame in one call: all its pairs, and how many are dynamic. With -1, go the long way."""
+def _collect_few(proxies: ProxySet, boxes: Floats) -> tuple[bool, Ints, int]:
+    """A small frame in one call: whether that sufficed, all its pairs, and how many are dynamic."""
     keys, room = np.empty(8 * len(boxes) + 256 + 2 * LANES, np.uint64), 8 * len(boxes) + 256
     split, hopeless = check_and_sweep(boxes, keys, room)
     count = split if hopeless is None else room + 1
     if count <= room:
         arenas, no_bits = np.zeros(1, np.int64), keys[:0]
         count += probe_boxes(
-            layer, boxes, no_bits, no_bits, arenas, 0, len(boxes), keys[count:], room - count
+            proxies, boxes, no_bits, no_bits, arenas, 0, len(boxes), keys[count:], room - count
         )
     pairs = np.empty((count if count <= room else 0, 2), np.int64)
     unpack(keys, len(pairs), pairs)
-    return pairs, split if count <= room else -1
+    return count <= room, pairs, split
 
 
 @public()
@@ -130,7 +129,7 @@ class Broadphase:
         }
         self._needs_arenas = _leaves_arena_0(arenas)
         listed = entries_of(boxes, layers=layers, masks=masks, arenas=arenas)
-        self._layer = new_layer(with_words(build_table(listed, side, merges=True)))
+        self._static = new_proxy_set(with_packed_boxes(build_table(listed, side, merges=True)))
         self._shared_layers, self._shared_masks = listed.common_layers, listed.common_masks
 
     def __len__(self) -> int:
@@ -168,8 +167,8 @@ class Broadphase:
                 "the static boxes have arenas, but arena is not given; give the dynamic boxes' too"
             )
         if n <= _FEW and is_plain and arena is None and not sort:
-            pairs, split = _collect_few(self._layer, boxes)
-            if split >= 0 and len(pairs) <= max_pairs:
+            is_done, pairs, split = _collect_few(self._static, boxes)
+            if is_done and len(pairs) <= max_pairs:
                 return Candidates(pairs[:split], pairs[split:])
         check_boxes(boxes, "dynamic_boxes")
         if not is_plain:
@@ -182,7 +181,7 @@ class Broadphase:
             )
         dynamic = collect_pairs(*filtered_work(boxes, layers, masks, arenas), max_pairs, sort)
         work = in_spans(
-            probe_boxes, n if self._count else 0, _PIECE, self._layer, boxes, layers, masks, arenas
+            probe_boxes, n if self._count else 0, _PIECE, self._static, boxes, layers, masks, arenas
         )
         try:
             return Candidates(dynamic, collect_pairs(*work, max_pairs - len(dynamic), sort))

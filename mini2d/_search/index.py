@@ -27,14 +27,14 @@ from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.names import public
 from mini2d._runtime.threads import ProcessLock, run_spans
 from mini2d._runtime.types import ARENA_0, NO_BITS, Array, Floats, Ints
-from mini2d._search.details import describe_hits, find_first_hits, find_nearest_boxes, steps_to_boxes
+from mini2d._search.index_kernels import describe_hits, find_first_hits, find_nearest_boxes, steps_to_boxes
+from mini2d._search.index_state import Base, Built, IndexState
 from mini2d._search.saving import saved_state, state_of
-from mini2d._search.snapshot import Base, Built, Snapshot
 from mini2d._spatial.collect import collect_pairs, group_keys, in_spans
-from mini2d._spatial.layer import price_of_table, rent_of
 from mini2d._spatial.probe import probe_boxes, probe_circles
+from mini2d._spatial.proxies import cost_of_scans, rebuild_cost
 from mini2d._spatial.table import Table, table_of_tree
-from mini2d._spatial.tree.build import BoxTree
+from mini2d._spatial.tree import BoxTree
 
 
 @public()
@@ -61,7 +61,7 @@ class Index(abc.ABC):
     """
 
     _builds_at_once = True
-    _snapshot: Snapshot
+    _state: IndexState
 
     def __init__(self, boxes: ArrayLike) -> None:
         self._editing = ProcessLock()
@@ -75,39 +75,39 @@ class Index(abc.ABC):
         """The constructor's keywords."""
         return {}
 
-    def _built(self, snapshot: Snapshot) -> Built:
+    def _built(self, state: IndexState) -> Built:
         def build() -> Built:
-            made = self._build(snapshot.base.boxes)
+            made = self._build(state.base.boxes)
             return Built(table_of_tree(made), made) if isinstance(made, BoxTree) else Built(made)
 
-        built = snapshot.base.built.get(build)
-        snapshot.layer.table = built.table
+        built = state.base.built.get(build)
+        state.proxies.table = built.table
         return built
 
-    def _tree(self, snapshot: Snapshot) -> BoxTree:
-        return self._built(snapshot).tree
+    def _tree(self, state: IndexState) -> BoxTree:
+        return self._built(state).tree
 
-    def _for_queries(self, count: int) -> tuple[Snapshot, int]:
-        """A snapshot that is ready for so many queries, and how many of them make a piece of work."""
-        snapshot = self._snapshot
-        layer = snapshot.layer
-        if snapshot.is_edited and layer.rent + rent_of(layer, count) > price_of_table(len(snapshot)):
-            snapshot = self._folded()
-        return snapshot, self._tree(snapshot).piece_size
+    def _for_queries(self, count: int) -> tuple[IndexState, int]:
+        """A state that is ready for so many queries, and how many of them make a piece of work."""
+        state = self._state
+        proxies = state.proxies
+        if state.is_edited and proxies.scan_cost + cost_of_scans(proxies, count) > rebuild_cost(len(state)):
+            state = self._folded()
+        return state, self._tree(state).piece_size
 
-    def _stats(self, snapshot: Snapshot) -> dict[str, Any]:
-        return self._tree(snapshot).stats()
+    def _stats(self, state: IndexState) -> dict[str, Any]:
+        return self._tree(state).stats()
 
-    def _folded(self) -> Snapshot:
+    def _folded(self) -> IndexState:
         """The bodies with no edits pending, for calls that read all of them anyway."""
-        snapshot = self._snapshot
-        if snapshot.is_edited:
+        state = self._state
+        if state.is_edited:
             with self._editing():
-                snapshot = self._snapshot = self._snapshot.folded()
-        return snapshot
+                state = self._state = self._state.folded()
+        return state
 
     def __len__(self) -> int:
-        return len(self._snapshot)
+        return len(self._state)
 
     def __repr__(self) -> str:
         options = "".join(f", {name}={value}" for name, value in self._options().items() if value is not None)
@@ -120,47 +120,47 @@ class Index(abc.ABC):
     @property
     def ids(self) -> Ints:
         """`(n,)` ids of the bodies, rising. Read-only, and not changed by later edits."""
-        return read_only(self._snapshot.folded().base.ids)
+        return read_only(self._state.folded().base.ids)
 
     @property
     def boxes(self) -> Floats:
         """`(n, 4)` boxes in the order of `ids`. Read-only, and not changed by later edits."""
-        return read_only(self._snapshot.folded().base.boxes)
+        return read_only(self._state.folded().base.boxes)
 
     def stats(self) -> dict[str, Any]:
         """Figures on the structure: `bodies`, the `bytes` of its arrays, and others that suit its kind."""
-        snapshot = self._folded()
-        stats = {"bodies": len(snapshot), **self._stats(snapshot)}
-        stats["bytes"] += snapshot.base.boxes.nbytes + snapshot.base.ids.nbytes
+        state = self._folded()
+        stats = {"bodies": len(state), **self._stats(state)}
+        stats["bytes"] += state.base.boxes.nbytes + state.base.ids.nbytes
         return stats
 
     def update(self, boxes: ArrayLike) -> None:
         """Replace all bodies with `(n, 4)` boxes or `(n, 2)` points, whose ids are 0 to n - 1."""
-        snapshot = Snapshot(Base(as_boxes(boxes, "boxes").copy()))
+        state = IndexState(Base(as_boxes(boxes, "boxes").copy()))
         if self._builds_at_once:
-            self._built(snapshot)
+            self._built(state)
         with self._editing():
-            self._snapshot = snapshot
+            self._state = state
 
     def insert(self, boxes: ArrayLike) -> Ints:
         """Add `(m, 4)` boxes or `(m, 2)` points, and return their `(m,)` ids. Removed ids are not reused."""
         added = as_boxes(boxes, "boxes")
         with self._editing():
-            snapshot = self._snapshot = self._snapshot.for_edit(len(added)).with_inserted(added)
-        return np.arange(snapshot.next_id - len(added), snapshot.next_id, dtype=np.int64)
+            state = self._state = self._state.for_edit(len(added)).with_inserted(added)
+        return np.arange(state.next_id - len(added), state.next_id, dtype=np.int64)
 
     def move(self, ids: ArrayLike, boxes: ArrayLike) -> None:
         """Give the bodies `ids` new boxes, one each or one for all. A repeated id takes its last box."""
         moved = _as_ids(ids)
         places = one_each(as_boxes(boxes, "boxes"), "boxes", (len(moved), 4))
         with self._editing():
-            self._snapshot = self._snapshot.for_edit(len(moved)).with_moved(moved, places)
+            self._state = self._state.for_edit(len(moved)).with_moved(moved, places)
 
     def remove(self, ids: ArrayLike) -> None:
         """Take out the bodies `ids`, which may repeat. An unknown id raises `KeyError` and removes none."""
         removed = _as_ids(ids)
         with self._editing():
-            self._snapshot = self._snapshot.for_edit(len(removed)).with_removed(removed)
+            self._state = self._state.for_edit(len(removed)).with_removed(removed)
 
     def pairs(self, sort: bool = False, *, max_pairs: int = MAX_PAIRS) -> Ints:
         """Every two bodies that overlap or touch.
@@ -177,13 +177,13 @@ class Index(abc.ABC):
         (m, 2) int64 array of ids, the lower one first.
         """
         max_pairs = as_count(max_pairs, "max_pairs")
-        snapshot = self._folded()
-        pairs = self._pairs(snapshot, max_pairs, bool(sort))
-        return pairs if len(snapshot) == snapshot.next_id else snapshot.base.ids[pairs]
+        state = self._folded()
+        pairs = self._pairs(state, max_pairs, bool(sort))
+        return pairs if len(state) == state.next_id else state.base.ids[pairs]
 
-    def _pairs(self, snapshot: Snapshot, max_pairs: int, sort: bool) -> Ints:
+    def _pairs(self, state: IndexState, max_pairs: int, sort: bool) -> Ints:
         """The pairs as rows."""
-        return self._tree(snapshot).pairs(max_pairs, sort)
+        return self._tree(state).pairs(max_pairs, sort)
 
     def query(self, boxes: ArrayLike, *, sort: bool = False, max_pairs: int = MAX_PAIRS) -> Hits:
         """The bodies that each of `(q, 4)` boxes or `(q, 2)` points overlaps or touches.
@@ -197,8 +197,8 @@ class Index(abc.ABC):
         [[0, 0], [0, 1], [1, 1]]
         """
         areas = as_boxes(boxes, "boxes")
-        snapshot, offsets, rows = self._gather(probe_boxes, (areas, NO_BITS, NO_BITS), sort, max_pairs)
-        return Hits(offsets, snapshot.ids_of(rows), snapshot.next_id)
+        state, offsets, rows = self._gather(probe_boxes, (areas, NO_BITS, NO_BITS), sort, max_pairs)
+        return Hits(offsets, state.ids_of(rows), state.next_id)
 
     def within(
         self, points: ArrayLike, radius: ArrayLike, *, sort: bool = False, max_pairs: int = MAX_PAIRS
@@ -216,22 +216,22 @@ class Index(abc.ABC):
         """
         centers, radii = _with_reach(points, radius, "radius", allow_inf=False)
         circles = np.concatenate([centers, centers], axis=1), radii
-        snapshot, offsets, rows = self._gather(probe_circles, circles, sort, max_pairs)
+        state, offsets, rows = self._gather(probe_circles, circles, sort, max_pairs)
         vectors = np.empty((len(rows), 2))
-        steps_to_boxes(snapshot.layer, snapshot.base.boxes, centers, offsets, rows, vectors)
-        return Hits(offsets, snapshot.ids_of(rows), snapshot.next_id, vectors=vectors)
+        steps_to_boxes(state.proxies, state.base.boxes, centers, offsets, rows, vectors)
+        return Hits(offsets, state.ids_of(rows), state.next_id, vectors=vectors)
 
     def _gather(
         self, kernel: Callable[..., int], queries: tuple[Array, ...], sort: bool, max_pairs: int
-    ) -> tuple[Snapshot, Ints, Ints]:
+    ) -> tuple[IndexState, Ints, Ints]:
         count, max_pairs = len(queries[0]), as_count(max_pairs, "max_pairs")
-        snapshot, piece = self._for_queries(count)
+        state, piece = self._for_queries(count)
         keys = collect_pairs(
-            *in_spans(kernel, count, piece, snapshot.layer, *queries, ARENA_0), max_pairs, sort, False
+            *in_spans(kernel, count, piece, state.proxies, *queries, ARENA_0), max_pairs, sort, False
         )
         offsets, rows = np.zeros(count + 2, np.int64), np.empty(len(keys), np.int64)
         group_keys(keys, offsets, rows)
-        return snapshot, offsets[:-1], rows
+        return state, offsets[:-1], rows
 
     def nearest(
         self, points: ArrayLike, k: int = 1, max_distance: ArrayLike = math.inf, *, max_pairs: int = MAX_PAIRS
@@ -248,7 +248,7 @@ class Index(abc.ABC):
         """
         centers, limits = _with_reach(points, max_distance, "max_distance", allow_inf=True)
         k = as_k(k, len(centers), max_pairs)
-        snapshot, distances, rows = self._closest(find_nearest_boxes, centers, limits, k)
+        state, distances, rows = self._closest(find_nearest_boxes, centers, limits, k)
         if k > rows.shape[1]:
             padding = (0, 0), (0, k - rows.shape[1])
             distances = np.pad(distances, padding, constant_values=np.inf)
@@ -256,9 +256,9 @@ class Index(abc.ABC):
         vectors = np.empty((len(centers), k, 2))
         offsets = np.arange(len(centers) + 1, dtype=np.int64) * k
         steps_to_boxes(
-            snapshot.layer, snapshot.base.boxes, centers, offsets, rows.reshape(-1), vectors.reshape(-1, 2)
+            state.proxies, state.base.boxes, centers, offsets, rows.reshape(-1), vectors.reshape(-1, 2)
         )
-        return Nearest(snapshot.ids_of(rows), distances, vectors, snapshot.next_id)
+        return Nearest(state.ids_of(rows), distances, vectors, state.next_id)
 
     def raycast(
         self, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike = math.inf
@@ -283,23 +283,23 @@ class Index(abc.ABC):
         ([4.0, inf], [[-1.0, 0.0], [0.0, 0.0]])
         """
         rays = as_rays(origins, directions, max_distance)
-        snapshot, distances, rows = self._closest(find_first_hits, rays.rows, rays.limits, 1)
+        state, distances, rows = self._closest(find_first_hits, rays.rows, rays.limits, 1)
         points, normals = np.empty((len(rows), 2)), np.empty((len(rows), 2))
-        describe_hits(snapshot.layer, snapshot.base.boxes, rays.rows, rows.reshape(-1), points, normals)
-        return RayHits(*in_shape(rays.shape, snapshot.ids_of(rows), distances, points, normals))
+        describe_hits(state.proxies, state.base.boxes, rays.rows, rows.reshape(-1), points, normals)
+        return RayHits(*in_shape(rays.shape, state.ids_of(rows), distances, points, normals))
 
     def _closest(
         self, find: Callable[..., None], queries: Floats, limits: Floats, k: int
-    ) -> tuple[Snapshot, Floats, Ints]:
+    ) -> tuple[IndexState, Floats, Ints]:
         """The result has fewer than `k` columns if there are fewer bodies."""
-        snapshot, piece = self._for_queries(len(queries))
-        k = min(k, max(len(snapshot), 1))
+        state, piece = self._for_queries(len(queries))
+        k = min(k, max(len(state), 1))
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
 
         def answer(start: int, stop: int) -> None:
-            snapshot.settle_debt()
+            state.add_tree_if_due()
             find(
-                snapshot.space,
+                state.space,
                 queries[start:stop],
                 limits[start:stop],
                 distances[start:stop],
@@ -308,30 +308,30 @@ class Index(abc.ABC):
 
         if k:
             run_spans(answer, len(queries), max(piece // (1 + k // 64), 1))
-        return snapshot, distances, rows
+        return state, distances, rows
 
     def __getstate__(self) -> dict[str, Any]:
-        base = self._snapshot.folded().base
+        base = self._state.folded().base
         return state_of(boxes=base.boxes, ids=base.ids, next_id=base.next_id, options=self._options())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = saved_state(state)
         type(self).__init__(self, [], **state["options"])
         boxes, ids = as_boxes(state["boxes"], "boxes").copy(), _as_ids(state["ids"]).copy()
-        self._snapshot = Snapshot(Base(boxes, one_each(ids, "ids", (len(boxes),)), state["next_id"]))
+        self._state = IndexState(Base(boxes, one_each(ids, "ids", (len(boxes),)), state["next_id"]))
 
     def _validate(self) -> None:
         """Assert that the structure is sound. It is slow, and meant for tests."""
-        snapshot = self._snapshot
-        self._validate_table(snapshot)
-        pending = snapshot.layer.pending
-        assert (np.diff(snapshot.base.ids) > 0).all() and (
+        state = self._state
+        self._validate_table(state)
+        pending = state.proxies.pending
+        assert (np.diff(state.base.ids) > 0).all() and (
             np.diff(pending.tags[: pending.size].astype(int)) > 0
         ).all()
-        assert len(snapshot.folded().base.ids) == len(snapshot)
+        assert len(state.folded().base.ids) == len(state)
 
-    def _validate_table(self, snapshot: Snapshot) -> None:
-        self._tree(snapshot).validate(snapshot.base.boxes)
+    def _validate_table(self, state: IndexState) -> None:
+        self._tree(state).validate(state.base.boxes)
 
 
 def _as_ids(ids: ArrayLike) -> Ints:

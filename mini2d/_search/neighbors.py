@@ -12,8 +12,16 @@ from mini2d._results.nearest import Nearest, as_k, one_per_reach
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.arenas import as_arenas, check_one_set, labels_of_sets, per_row
-from mini2d._search.point_sets import PointSets, count_hits, label_groups, list_hits, list_nearest, list_pairs
-from mini2d._search.rounds import Round, rounds_of
+from mini2d._search.point_sets import (
+    PointSets,
+    Round,
+    count_hits,
+    label_groups,
+    list_hits,
+    list_nearest,
+    list_pairs,
+    rounds_of,
+)
 from mini2d._spatial.points.metric import Period, measure_pairs, squared_limits, wrap_into
 from mini2d._spatial.points.searches import Job
 

@@ -17,8 +17,7 @@ from mini2d._search.arenas import (
     per_row,
 )
 from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.sweep.driver import filtered_work, sweep_work
-from mini2d._spatial.sweep.frame import frame_pairs
+from mini2d._spatial.sweep.driver import filtered_work, frame_pairs, sweep_work
 from mini2d._spatial.sweep.jobs import single_job
 
 

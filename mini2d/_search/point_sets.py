@@ -1,26 +1,127 @@
-"""Runs the searches among points, and joins the answers of their rounds."""
+"""Plans the searches among points, runs them on threads, and joins the answers of their rounds."""
 
 import functools
+import itertools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mini2d._inputs.arrays import one_each
 from mini2d._inputs.values import as_whole
 from mini2d._results.hits import Hits
 from mini2d._results.nearest import Nearest
 from mini2d._runtime.errors import too_many_pairs
 from mini2d._runtime.lanes import LANES
+from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Floats, Ints
-from mini2d._search.rounds import PLACES_PER_PIECE, Plan, Round, tree_plan
+from mini2d._search.arenas import all_meet
 from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.points import grid, grid_radius, tree_radius
-from mini2d._spatial.points.links import number_groups
+from mini2d._spatial.points import radius_grid, radius_tree
+from mini2d._spatial.points import searches as arena_kernels
 from mini2d._spatial.points.metric import Period, measure
-from mini2d._spatial.points.searches import Job, rename, tree_search
-from mini2d._spatial.points.tree import sorted_tree, without_stacks
-from mini2d._spatial.points.tree_nearest import find_nearest
+from mini2d._spatial.points.nearest import find_nearest
+from mini2d._spatial.points.searches import ArenaSearch, Job, grid_search, rename, tree_search
+from mini2d._spatial.points.tree import TreeSearch, sorted_tree, without_stacks
+from mini2d._spatial.sweep.jobs import order_by_arena
+from mini2d._spatial.union_find import number_groups
+
+PLACES_PER_PIECE = 16384
+_LARGEST_SMALL_ARENA = 16384  # points and queries; a larger arena is shared among threads
+
+
+class Plan(NamedTuple):
+    kernels: ModuleType
+    search: Any  # the first argument of every kernel
+    pieces: list[tuple[int, int]]
+
+    def run(self, kernel: Callable[..., Any], *rest: Any) -> None:
+        run_pieces(lambda piece: kernel(self.search, *piece, *rest), self.pieces)
+
+
+class Round(NamedTuple):
+    """Searches in which no query takes part twice."""
+
+    jobs: list[Job]
+    small_arenas: Plan | None = None
+
+    def radius_plans(self, lists_hits: bool) -> list[Plan]:
+        plans = [_radius_plan(job, lists_hits) for job in self.jobs]
+        return [*plans, self.small_arenas] if self.small_arenas else plans
+
+
+def tree_plan(search: TreeSearch, piece_size: int) -> Plan:
+    return Plan(radius_tree, search, spans(search.queries.leaves, max(1, piece_size // LANES)))
+
+
+def _radius_plan(job: Job, lists_hits: bool) -> Plan:
+    search = grid_search(
+        np.empty(radius_grid.room_for_grid(len(job.points))), job, lists_hits, radius_grid.CROWDING
+    )
+    if search.grid.is_built:
+        return Plan(radius_grid, search, spans(len(job.queries), PLACES_PER_PIECE))
+    return tree_plan(tree_search(job), PLACES_PER_PIECE // 2)
+
+
+def _picked(job: Job, rows: Ints, query_rows: Ints) -> Job:
+    """The job of some of the points and queries. If these are one array, the points ask."""
+    own = asking = job.points.take(rows, axis=0), rows.astype(np.int32)
+    if query_rows is not rows or not job.skip_self:
+        asking = job.queries.take(query_rows, axis=0), query_rows.astype(np.int32)
+    limits = job.limits.take(query_rows) if len(job.limits) > 1 else job.limits
+    return Job(*own, *asking, job.period, limits, own is asking)
+
+
+def _within_arenas(job: Job, arenas: Ints, query_arenas: Ints) -> Round:
+    order = query_order = order_by_arena(arenas)
+    arenas = arenas.take(order)
+    bounds = np.concatenate([[0], np.flatnonzero(arenas[1:] != arenas[:-1]) + 1, [len(arenas)]])
+    asking = [bounds[:-1], bounds[1:]]
+    if not job.skip_self:
+        query_order = order_by_arena(query_arenas)
+        query_arenas, present = query_arenas.take(query_order), arenas[bounds[:-1]]
+        asking = [query_arenas.searchsorted(present, "left"), query_arenas.searchsorted(present, "right")]
+    job = _picked(job, order, query_order)
+    ranges = np.column_stack([bounds[:-1], bounds[1:], *asking]).astype(np.int64, copy=False)
+    points, queries = np.diff(bounds), asking[1] - asking[0]
+    has_answers, is_small = (points > job.skip_self) & (queries > 0), points + queries <= _LARGEST_SMALL_ARENA
+    large = np.flatnonzero(has_answers & ~is_small).tolist()
+    jobs = [arena_kernels.one_arena(job, ranges, arena) for arena in large]
+    if not (small := has_answers & is_small).any():
+        return Round(jobs)
+    piece_of = np.cumsum((points + queries)[small]) // (2 * PLACES_PER_PIECE)
+    cuts = [0, *(np.flatnonzero(np.diff(piece_of)) + 1).tolist(), len(piece_of)]
+    return Round(
+        jobs,
+        Plan(
+            arena_kernels,
+            ArenaSearch(job, ranges[small], radius_grid.CROWDING),
+            list(itertools.pairwise(cuts)),
+        ),
+    )
+
+
+def rounds_of(job: Job, arenas: Ints, query_arenas: Ints, both_ways: bool) -> list[Round]:
+    """The searches within each arena, and then any between `ANY_ARENA` and the rest.
+
+    Without `both_ways`, the queries in `ANY_ARENA` do not ask for the other arenas' points.
+    """
+    if len(job.queries) == 0 or len(job.points) <= job.skip_self:
+        return [Round([])]
+    if all_meet(arenas, query_arenas):
+        return [Round([job])]
+    arenas = one_each(arenas, "arena", (len(job.points),))
+    query_arenas = one_each(query_arenas, "query_arena", (len(job.queries),))
+    in_any, query_in_any = arenas == ANY_ARENA, query_arenas == ANY_ARENA
+    across = [
+        _picked(job, np.flatnonzero(points), np.flatnonzero(queries))
+        for points, queries in [(in_any, ~query_in_any), (~in_any, query_in_any)][: 1 + both_ways]
+        if points.any() and queries.any()
+    ]
+    return [_within_arenas(job, arenas, query_arenas)] + [Round(across)] * bool(across)
+
 
 _NO_LIMIT = 2**62
 _STASHED_PER_QUERY = 15  # so that a position in the stash fits 32 bits
@@ -46,11 +147,11 @@ class PointSets(NamedTuple):
 
 
 def _pair_pieces(job: Job) -> list[_PairPiece]:
-    limit, room = job.limits.item(), np.empty(grid.room_for_grid(len(job.points)))
-    structure: Any = grid.grid_in(room, job.points, limit, True, grid.CROWDING)
-    kernels, unit = (grid_radius, 1) if structure.columns else (tree_radius, LANES)
-    if not structure.columns:
-        structure = sorted_tree(job.points)
+    limit, room = job.limits.item(), np.empty(radius_grid.room_for_grid(len(job.points)))
+    structure: Any = radius_grid.grid_in(room, job.points, limit, True, radius_grid.CROWDING)
+    kernels, unit = radius_grid, 1
+    if not structure.is_built:
+        structure, kernels, unit = sorted_tree(job.points), radius_tree, LANES
     rename(structure.rows, job.rows)
     return [
         (
@@ -62,7 +163,7 @@ def _pair_pieces(job: Job) -> list[_PairPiece]:
 
 
 def _pair_pieces_of_arenas(plan: Plan) -> list[_PairPiece]:
-    ranges = plan.search[1]
+    ranges = plan.search.spans
     return [
         (
             functools.partial(plan.kernels.find_pairs, plan.search, start, stop),
@@ -108,19 +209,19 @@ def _list_round(searches: Round, queries: int, listed: int, max_pairs: int) -> t
             raise too_many_pairs(max_pairs)
         return total
 
-    stashes = len(plans) == 1 and plans[0].kernels is grid_radius
+    stashes = len(plans) == 1 and plans[0].kernels is radius_grid
     if stashes:
         _, search, pieces = plans[0]
         stash, starts = np.empty(_STASHED_PER_QUERY * queries + LANES, np.int32), np.zeros(queries, np.uint32)
         fitted = run_pieces(
             lambda piece: (
-                count(grid_radius.stash_within, search, *piece, _STASHED_PER_QUERY, stash, starts)
+                count(radius_grid.stash_within, search, *piece, _STASHED_PER_QUERY, stash, starts)
                 <= _STASHED_PER_QUERY * (piece[1] - piece[0]) - LANES
             ),
             pieces,
         )
         plans = [
-            Plan(grid_radius, search, [piece for piece, fits in zip(pieces, fitted, strict=True) if not fits])
+            Plan(radius_grid, search, [piece for piece, fits in zip(pieces, fitted, strict=True) if not fits])
         ]
         stashes = any(fitted)
     else:
@@ -130,7 +231,7 @@ def _list_round(searches: Round, queries: int, listed: int, max_pairs: int) -> t
     indices = np.empty(offsets[-1], np.int64)
     if stashes:
         rows = spans(queries, 4 * PLACES_PER_PIECE)
-        run_pieces(lambda span: grid_radius.unstash(stash, starts, *span, offsets, indices), rows)
+        run_pieces(lambda span: radius_grid.unstash(stash, starts, *span, offsets, indices), rows)
     for plan in plans:
         plan.run(plan.kernels.list_within, offsets, indices)
     return offsets, indices
@@ -158,7 +259,9 @@ def _nearest_in_round(searches: Round, queries: int, k: int) -> tuple[Ints, Floa
                 tree,
                 np.append(limits[np.isin(whole.rows, tree.rows[: tree.stops[tree.root]])], padding),
             )
-        plan = tree_plan((tree, asking, period, limits, skip_self), 2 * PLACES_PER_PIECE // max(k, 8))
+        plan = tree_plan(
+            TreeSearch(tree, asking, period, limits, skip_self), 2 * PLACES_PER_PIECE // max(k, 8)
+        )
         plan.run(find_nearest, distances, indices)
         if skip_self and len(dropped):
             indices[dropped], distances[dropped] = indices.take(twins, axis=0), 0.0

@@ -1,4 +1,4 @@
-"""The batched probe: every entry of a layer that each of many boxes touches.
+"""The batched probe: every entry of a proxy set that each of many boxes touches.
 
 Queries first list the nodes and the runs that they must look at, and those are then tested a batch at a time,
 in loops of their own. So the processor waits for many at once, and no branch depends on what they hold.
@@ -15,11 +15,9 @@ from mini2d._runtime.limits import ALL
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Box, Boxes, Floats, Ints, Record, Records
 from mini2d._runtime.vector import Vector, bits, load, lowest_bit, prefetch, splat
-from mini2d._spatial.blocks import counting_from, emit_block, hits_first
-from mini2d._spatial.collect import emit, halves_of
+from mini2d._spatial.collect import counting_from, emit, emit_block, halves_of, hits_first
 from mini2d._spatial.entries import ROW, Entries, Filter, admitted, fetch_block
-from mini2d._spatial.grid.cells import cell_range, fresh_lanes, without_repeats
-from mini2d._spatial.layer import Layer, note_roaming, without_buried
+from mini2d._spatial.grid import cell_range, fresh_lanes, without_repeats
 from mini2d._spatial.measures import (
     box_at,
     box_distances,
@@ -29,8 +27,8 @@ from mini2d._spatial.measures import (
     slab_gaps,
     touching,
 )
-from mini2d._spatial.rough import rough_hits
-from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leaves_below
+from mini2d._spatial.proxies import ProxySet, charge_arena_visits, without_tombstones
+from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leaves_below, packed_hits
 
 _BATCH = 64
 _MOST_NODES = 32 * _BATCH
@@ -39,7 +37,7 @@ _LONG_RUN = 4 * LANES  # in a longer run most blocks have no hit, so a branch on
 _VISIT = np.dtype(
     [(name, "u4") for name in ("query", "start", "stop", "home_stop", "grid", "line")], align=True
 )
-_BATCH_OF = np.dtype([("words", "u8", 4 * _BATCH)])
+_BATCH_OF = np.dtype([("keys", "u8", 4 * _BATCH)])
 _FIRST_LINE = 0  # stands for any line that follows no other of its query
 
 
@@ -102,7 +100,7 @@ def _visit_nodes(
 ) -> tuple[int, int]:
     """Replace the latest [query, node] keys with the children that they hit, or leaves with visits."""
     entries, first = table.entries, max(waiting - _BATCH, 0)
-    batch = local(_BATCH_OF).words
+    batch = local(_BATCH_OF).keys
     for turn in range(waiting - first):
         batch[turn] = nodes[uint64(first + turn)]
         start = children_of(table, int64(halves_of(batch[turn])[1]))[0]
@@ -128,29 +126,29 @@ def _visit_nodes(
 
 
 @inline
-def _fresh_hits(layer: Layer, visit: Record, hits: int) -> int:
+def _fresh_hits(proxies: ProxySet, visit: Record, hits: int) -> int:
     at = int64(visit.start)
-    tags = load(layer.table.entries.tags, at, LANES)
-    return without_buried(
-        layer, tags, hits & fresh_lanes(tags, at, visit.home_stop, visit.line != _FIRST_LINE)
+    tags = load(proxies.table.entries.tags, at, LANES)
+    return without_tombstones(
+        proxies, tags, hits & fresh_lanes(tags, at, visit.home_stop, visit.line != _FIRST_LINE)
     )
 
 
 @inline
-def _test_words(layer: Layer, probes: Probes, visits: Records, runs: int, hits: Bits) -> None:
-    """`_test_boxes` for a table that has words. Only ties read a box."""
-    table, entries, ties = layer.table, layer.table.entries, hits[_BATCH * 2 :]
+def _test_packed(proxies: ProxySet, probes: Probes, visits: Records, runs: int, hits: Bits) -> None:
+    """`_test_boxes` for a table that has packed boxes. Only ties read a box."""
+    table, entries, ties = proxies.table, proxies.table.entries, hits[_BATCH * 2 :]
     for turn in range(runs):
         start = int64(visits[turn].start)
         prefetch(entries.tags, start)
-        prefetch(table.words, start)
-        prefetch(table.words, start + LANES)
+        prefetch(table.packed, start)
+        prefetch(table.packed, start + LANES)
     for turn in range(runs):
         visit = visits[turn]
         query, at = int64(visit.query), int64(visit.start)
-        near, tied = rough_hits(table.words, table.frame, at, box_at(probes.boxes, query))
+        near, tied = packed_hits(table.packed, table.frame, at, box_at(probes.boxes, query))
         near &= lanes_before(at, int64(visit.stop)) & admitted(entries, at, _filter_of(probes, query))
-        hits[turn] = near = _fresh_hits(layer, visit, near)
+        hits[turn] = near = _fresh_hits(proxies, visit, near)
         ties[turn] = tied = tied & near
         prefetch(entries.boxes, 4 * (at + int64(lowest_bit(tied))) * (tied != 0))
     for turn in range(runs):
@@ -164,9 +162,9 @@ def _test_words(layer: Layer, probes: Probes, visits: Records, runs: int, hits: 
 
 
 @inline
-def _test_boxes(layer: Layer, probes: Probes, visits: Records, runs: int, hits: Bits) -> None:
+def _test_boxes(proxies: ProxySet, probes: Probes, visits: Records, runs: int, hits: Bits) -> None:
     """Find the hits in the next block of each visit. A long run may go on to its first block that has any."""
-    entries = layer.table.entries
+    entries = proxies.table.entries
     for turn in range(runs):
         fetch_block(entries, int64(visits[turn].start))
     for turn in range(runs):
@@ -178,23 +176,23 @@ def _test_boxes(layer: Layer, probes: Probes, visits: Records, runs: int, hits: 
             if (touched != 0) | (stop - at <= _LONG_RUN):
                 break
             visit.start = at = at + LANES
-        touched = _fresh_hits(layer, visit, touched)
+        touched = _fresh_hits(proxies, visit, touched)
         if entries.has_slanted and visit.line != _FIRST_LINE and touched:
-            grid = layer.table.grids[visit.grid]
+            grid = proxies.table.grids[visit.grid]
             window = cell_range(grid, _area_of(probes, query))
             touched = without_repeats(entries, at, touched, grid, window, int64(visit.line))
         hits[turn] = touched
 
 
 @part
-def _visit_runs(layer: Layer, probes: Probes, visits: Records, runs: int, keys: Bits, found: int) -> int:
+def _visit_runs(proxies: ProxySet, probes: Probes, visits: Records, runs: int, keys: Bits, found: int) -> int:
     """Emit the hits of all visits. Each round takes one block of every run."""
-    entries, hits = layer.table.entries, local(_BATCH_OF).words[:]
+    entries, hits = proxies.table.entries, local(_BATCH_OF).keys[:]
     while runs:
-        if len(layer.table.words) and not len(probes.radii):
-            _test_words(layer, probes, visits, runs, hits)
+        if len(proxies.table.packed) and not len(probes.radii):
+            _test_packed(proxies, probes, visits, runs, hits)
         else:
-            _test_boxes(layer, probes, visits, runs, hits)
+            _test_boxes(proxies, probes, visits, runs, hits)
         kept = uint64(0)
         for turn in range(runs):
             visit = visits[turn]
@@ -209,7 +207,7 @@ def _visit_runs(layer: Layer, probes: Probes, visits: Records, runs: int, keys: 
 
 @inline
 def _catch_up(
-    layer: Layer,
+    proxies: ProxySet,
     probes: Probes,
     nodes: Bits,
     waiting: int,
@@ -222,16 +220,16 @@ def _catch_up(
     """Work until fewer than `most` nodes and runs are left. Returns the new `waiting`, `runs` and `found`."""
     while (waiting >= most) | (runs >= most):
         if runs >= _BATCH or waiting < most:
-            found, runs = _visit_runs(layer, probes, visits, runs, keys, found), int64(0)
+            found, runs = _visit_runs(proxies, probes, visits, runs, keys, found), int64(0)
         else:
-            waiting, runs = _visit_nodes(layer.table, probes, nodes, waiting, visits, runs)
+            waiting, runs = _visit_nodes(proxies.table, probes, nodes, waiting, visits, runs)
     return waiting, runs, found
 
 
 @bare_kernel
-def probe(layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, limit: int) -> int:
+def probe(proxies: ProxySet, probes: Probes, start: int, stop: int, keys: Bits, limit: int) -> int:
     """Emit [query, row] for the queries from `start` to `stop`, and count them."""
-    pending, found = layer.pending, uint64(0)
+    pending, found = proxies.pending, uint64(0)
     for query in range(start, stop if pending.size else start):
         if found > uint64(limit):
             break
@@ -239,23 +237,24 @@ def probe(layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, limit
         for at in range(0, pending.size, LANES):
             hits = _hits(pending, at, pending.size, probes, query, wanted)
             found = _emit(keys, found, query, load(pending.tags, at, LANES), hits)
-    if layer.has_table and len(layer.table.grids):
-        return _probe_table(layer, probes, start, stop, keys, int64(found), limit)
+    if proxies.has_table and len(proxies.table.grids):
+        return _probe_table(proxies, probes, start, stop, keys, int64(found), limit)
     return int64(found)
 
 
 @kernel
 def _probe_table(
-    layer: Layer, probes: Probes, start: int, stop: int, keys: Bits, count: int, limit: int
+    proxies: ProxySet, probes: Probes, start: int, stop: int, keys: Bits, count: int, limit: int
 ) -> int:
     nodes, visits = np.empty(_MOST_NODES, np.uint64), np.empty(2 * _BATCH + 1, _VISIT)
-    table, waiting, runs, found = layer.table, int64(0), int64(0), uint64(count)
+    table, waiting, runs, found = proxies.table, int64(0), int64(0), uint64(count)
     for query in range(start, stop):
         if found > uint64(limit):
             break
+        # In each grid that the query may see, list a run for each line of cells, and the root of its tree.
         wanted = _filter_of(probes, query)
         first, end, shared = grids_for(table, wanted.arena)
-        note_roaming(layer, end - first)
+        charge_arena_visits(proxies, end - first)
         for turn in range(first, end + (shared >= 0)):
             number = turn if turn < end else shared
             grid = table.grids[uint64(number)]
@@ -267,17 +266,17 @@ def _probe_table(
                 visit.home_stop, visit.grid = table.offsets[cell + uint64(1)], number
                 visit.line, runs = line if line > bottom else _FIRST_LINE, runs + (run[1] > run[0])
                 if runs >= _BATCH:
-                    found, runs = _visit_runs(layer, probes, visits, runs, keys, found), 0
+                    found, runs = _visit_runs(proxies, probes, visits, runs, keys, found), 0
             waiting = emit(nodes, waiting, query, grid.root, grid.root > 0)
             waiting, runs, found = _catch_up(
-                layer, probes, nodes, waiting, visits, runs, keys, found, int64(_BATCH)
+                proxies, probes, nodes, waiting, visits, runs, keys, found, int64(_BATCH)
             )
-    return int64(_catch_up(layer, probes, nodes, waiting, visits, runs, keys, found, int64(1))[2])
+    return int64(_catch_up(proxies, probes, nodes, waiting, visits, runs, keys, found, int64(1))[2])
 
 
 @kernel
 def probe_boxes(
-    layer: Layer,
+    proxies: ProxySet,
     boxes: Floats,
     layers: Bits,
     masks: Bits,
@@ -288,12 +287,21 @@ def probe_boxes(
     limit: int,
 ) -> int:
     """`probe` for Python, from which numba takes a named tuple slowly."""
-    return probe(layer, Probes(boxes, boxes.reshape(-1)[:0], layers, masks, arenas), start, stop, keys, limit)
+    return probe(
+        proxies, Probes(boxes, boxes.reshape(-1)[:0], layers, masks, arenas), start, stop, keys, limit
+    )
 
 
 @bare_kernel
 def probe_circles(
-    layer: Layer, centers: Floats, radii: Floats, arenas: Ints, start: int, stop: int, keys: Bits, limit: int
+    proxies: ProxySet,
+    centers: Floats,
+    radii: Floats,
+    arenas: Ints,
+    start: int,
+    stop: int,
+    keys: Bits,
+    limit: int,
 ) -> int:
     """`probe` with no masks, around centres that are given as boxes."""
-    return probe(layer, Probes(centers, radii, keys[:0], keys[:0], arenas), start, stop, keys, limit)
+    return probe(proxies, Probes(centers, radii, keys[:0], keys[:0], arenas), start, stop, keys, limit)

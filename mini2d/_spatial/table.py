@@ -6,25 +6,31 @@ stop of its children's entries: up to four nodes, or for a leaf any number of bo
 """
 
 import numpy as np
-from numba import int64, uint64
+from numba import int16, int32, int64, uint64
 
 from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.lanes import first_at_least
+from mini2d._runtime.lanes import LANES, first_at_least
 from mini2d._runtime.limits import ALL, ANY_ARENA
 from mini2d._runtime.structs import Struct, struct
-from mini2d._runtime.types import Bits, Floats, Ints, Rows, Words
-from mini2d._runtime.vector import load, pack, store
-from mini2d._spatial.entries import NO_SLAB, PADDING, ROW, Entries, copy_entry, new_entries
-from mini2d._spatial.grid.cells import GRID, Grids
-from mini2d._spatial.grid.fill import COVERED, count_entries, scatter_entries
-from mini2d._spatial.grid.sizing import lay_out
-from mini2d._spatial.rough import FEWEST_FOR_WORDS, MOST_CELLS_ACROSS, pack_entries
-from mini2d._spatial.sweep.groups import order_by_arena
-from mini2d._spatial.tree.build import BoxTree, Runs, split_tree
-from mini2d._spatial.tree.split import SURFACE_AREA
+from mini2d._runtime.types import Bits, Box, Floats, Ints, Record, Rows, Words
+from mini2d._runtime.vector import Vector, bits, convert, lane, load, pack, reinterpret, splat, store
+from mini2d._spatial.entries import GUEST_X, GUEST_Y, NO_SLAB, PADDING, ROW, Entries, copy_entry, new_entries
+from mini2d._spatial.grid import (
+    COVERED,
+    GRID,
+    Grids,
+    cell_ranges,
+    count_entries,
+    grid_bounds,
+    lay_out,
+    scatter_entries,
+)
+from mini2d._spatial.sweep.jobs import order_by_arena
+from mini2d._spatial.sweep.quantize import EDGE, depths, halves, scaled_sides
+from mini2d._spatial.tree import SURFACE_AREA, BoxTree, Runs, split_tree
 
 _LEAF_SIZE = 16
-MOST_ARENAS_ROAMED = 8  # a query from ANY_ARENA visits up to this many one by one at little cost
+MOST_ARENAS_VISITED = 8  # a query from ANY_ARENA visits up to this many one by one at little cost
 
 
 @struct
@@ -36,7 +42,7 @@ class Table(Struct):
     arenas: Ints  # rising
     grids: Grids  # one for each arena, and perhaps one more that holds them all
     shared: int  # the grid of ANY_ARENA, or -1
-    words: Bits  # beside the entries, if the table has been given them,
+    packed: Bits  # beside the entries, if the table has been given them,
     frame: Floats  # and their origin and scale
 
 
@@ -99,7 +105,7 @@ def _by_arena(listed: Entries, merges: bool) -> tuple[Ints, Ints, Ints]:
     ordered = given.take(order)
     starts = np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [size]])
     arenas = ordered[starts[:-1]]
-    if merges and len(arenas) > MOST_ARENAS_ROAMED:
+    if merges and len(arenas) > MOST_ARENAS_VISITED:
         return arenas, np.append(order, np.arange(size)), np.append(starts, 2 * size)
     return arenas, order, starts
 
@@ -155,14 +161,14 @@ def build_table(
     return table
 
 
-def with_words(table: Table) -> Table:
-    """Give a table that will last its words, if they would spare the probe cache misses."""
+def with_packed_boxes(table: Table) -> Table:
+    """Give a table that will last its packed boxes, if they would spare the probe cache misses."""
     entries, grids = table.entries, table.grids
     is_even = len(grids) == 1 and grids[0]["columns"] and grids[0]["last"].max() < MOST_CELLS_ACROSS
-    if entries.size >= FEWEST_FOR_WORDS and is_even and not entries.has_slanted:
+    if entries.size >= FEWEST_TO_PACK and is_even and not entries.has_slanted:
         table.resize(8, "frame")
-        table.resize(entries.size + PADDING, "words")
-        pack_entries(entries.boxes, grids, table.frame, table.words)
+        table.resize(entries.size + PADDING, "packed")
+        pack_entries(entries.boxes, grids, table.frame, table.packed)
     return table
 
 
@@ -179,3 +185,94 @@ def table_of_tree(tree: BoxTree) -> Table:
 
 
 EMPTY_TABLE = Table(entries=new_entries(0), shared=-1)
+
+
+# Packed boxes for the entries of a large table: a quarter of the bytes of boxes, and they settle all but
+# ties.
+
+FEWEST_TO_PACK = 16_000  # entries. Fewer stay in the cache as they are.
+MOST_CELLS_ACROSS = 8192  # or a cell would span too few steps of the scale
+
+
+@inline
+def _packed_box(box: Vector, frame: Floats) -> Vector:
+    return reinterpret(convert(scaled_sides(box, load(frame, 0, 4), load(frame, 4, 4)), int16), uint64)
+
+
+@inline
+def _set_frame(grid: Record, frame: Floats) -> None:
+    left, bottom, right, top = grid_bounds(grid)
+    x, y, across, up = (
+        (left + right) / 2,
+        (bottom + top) / 2,
+        2 * EDGE / (right - left),
+        2 * EDGE / (top - bottom),
+    )
+    store(frame, 0, pack((x, y, x, y, -across, -up, across, up)))
+
+
+@bare_kernel
+def pack_entries(boxes: Floats, grids: Grids, frame: Floats, packed: Bits) -> None:
+    """Fill in `frame`, which is the origin and the scale of the first grid, and a packed box for each box."""
+    _set_frame(grids[0], frame)
+    for at in range(len(packed)):
+        store(packed, at, _packed_box(load(boxes, 4 * at, 4), frame))
+
+
+@inline
+def packed_hits(packed: Bits, frame: Floats, at: int, box: Box) -> tuple[int, int]:
+    """Bits for the packed boxes of a block that may touch a box, and for those that tie with it."""
+    packed_box = _packed_box(pack(box), frame)
+    own_low, own_high = halves(splat(lane(packed_box, 0), LANES))
+    lows, highs = halves(load(packed, at, LANES))
+    deep = reinterpret(depths(lows, highs, own_low, own_high), int32)
+    return bits(deep >= 0), bits(deep == 0)
+
+
+def validate_table(table: Table, listed: Entries) -> None:
+    """Each box of `listed` must be in its arena's tree, under nodes that hold it, or in all its cells."""
+    entries, boxes = table.entries, listed.boxes[: listed.size]
+    arenas = listed.arenas[: listed.size] if len(listed.arenas) else np.zeros(listed.size, np.int64)
+    assert np.array_equal(table.arenas, np.unique(arenas))
+
+    def rows_below(start: int, stop: int) -> list[int]:
+        rows: list[int] = []
+        for entry in range(start, stop):
+            is_node = entry >= table.first_node
+            below = (
+                rows_below(*table.runs[entry - table.first_node]) if is_node else [entries.tags[entry] & ROW]
+            )
+            assert entries.boxes[entry].tolist() == [*boxes[below, :2].min(0), *boxes[below, 2:].max(0)]
+            assert entries.tags[entry] & ROW == min(below)
+            for name in ("layers", "masks") if len(listed.layers) else ():
+                assert getattr(entries, name)[entry] == np.bitwise_or.reduce(getattr(listed, name)[below])
+            rows += below
+        return rows
+
+    for number, grid in enumerate(table.grids):
+        members = np.flatnonzero(
+            arenas == table.arenas[number] if number < len(table.arenas) else arenas == arenas
+        )
+        in_tree = rows_below(grid["root"], grid["root"] + 1) if grid["root"] else []
+        in_cells = np.setdiff1d(members, in_tree)
+        assert len(in_tree) + len(in_cells) == len(members) and (grid["columns"] or not len(in_cells))
+        if grid["columns"]:
+            expected = sorted(
+                (
+                    line * grid["columns"] + column,
+                    row,
+                    row | GUEST_X * (column > left) | GUEST_Y * (line > bottom),
+                )
+                for row, (left, bottom, right, top) in zip(
+                    in_cells, cell_ranges(grid, boxes[in_cells]), strict=True
+                )
+                for line in range(bottom, top + 1)
+                for column in range(left, right + 1)
+            )
+            offsets = table.offsets[grid["first_cell"] :][: grid["columns"] * int(grid["last"][1] + 1) + 1]
+            cells, tags = (
+                np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)),
+                entries.tags[offsets[0] : offsets[-1]],
+            )
+            assert list(zip(cells, tags & ROW, tags, strict=True)) == expected
+            assert np.array_equal(entries.boxes[offsets[0] : offsets[-1]], boxes[tags & ROW])

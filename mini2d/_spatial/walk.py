@@ -34,7 +34,7 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._spatial.entries import ROW, SLANTED, Entries, Filter, admitted
-from mini2d._spatial.grid.cells import (
+from mini2d._spatial.grid import (
     CellRange,
     cell_range,
     cells_filled,
@@ -42,7 +42,6 @@ from mini2d._spatial.grid.cells import (
     grid_bounds,
     without_repeats,
 )
-from mini2d._spatial.layer import Layer, Space, note_roaming, without_buried
 from mini2d._spatial.measures import (
     FARTHEST,
     as_columns,
@@ -54,13 +53,14 @@ from mini2d._spatial.measures import (
     slab_gaps,
     within_slabs,
 )
+from mini2d._spatial.proxies import ProxySet, Space, charge_arena_visits, without_tombstones
 from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leaves_below
 
 EVERY_ROW = 0  # in place of the number of rows wanted: the limit will not fall, so one window does
 
 _DEPTH = 192
 _NODE = -1  # on the stack, in place of the stop of a run
-_CREDIT, _CREDIT_PER_ROW = 48, 2  # blocks and lines of cells that cost no more than a tree
+_FREE_WORK, _FREE_WORK_PER_ROW = 48, 2  # blocks and lines of cells that cost no more than a tree
 
 WALK = np.dtype(
     [
@@ -72,7 +72,7 @@ WALK = np.dtype(
         ("score", "f8"),
         *[(name, "u8") for name in ("mask", "layer")],
         *[(name, "i8") for name in ("arena", "wanted_rows", "work")],
-        # Sources: the static layer's pending list and table, then those of the dynamic layer.
+        # Sources: the pending list and the table of the static proxies, then those of the dynamic ones.
         *[(name, "i8") for name in ("source", "last_source", "grid", "grid_stop", "shared")],
         *[(name, "f8") for name in ("high", "stride", "end")],  # the scores that the windows cover
         ("window", "i8", 4),
@@ -162,7 +162,7 @@ def _unseen(entries: Entries, at: int, hits: int, grid: Record, window: Ints) ->
 
 @inline
 def _scan_run(
-    layer: Layer, table: Table, entries: Entries, walk: Record, at: int, stop: int, limit: float
+    proxies: ProxySet, table: Table, entries: Entries, walk: Record, at: int, stop: int, limit: float
 ) -> bool:
     """Find the first block with hits. Nodes are pushed, the best on top. Rows go to `walk.block`."""
     wanted, is_table = Filter(walk.arena, walk.mask, walk.layer, walk.is_mutual), walk.source & 1
@@ -182,7 +182,7 @@ def _scan_run(
             if entries.has_slanted and line > walk.window[1] and hits:
                 hits = without_repeats(entries, at, hits, table.grids[walk.grid], _window(walk), line)
         if is_table and not has_nodes:
-            hits = without_buried(layer, tags, hits)
+            hits = without_tombstones(proxies, tags, hits)
         if hits:
             _push(walk, walk.top, 0.0, at + LANES, stop)
             walk.top, left = walk.top + (at + LANES < stop), hits if has_nodes else uint64(0)
@@ -245,7 +245,7 @@ def _next_window(grid: Record, walk: Record, limit: float) -> None:
 
 
 @inline
-def _push_cells(layer: Layer, table: Table, walk: Record, limit: float) -> bool:
+def _push_cells(proxies: ProxySet, table: Table, walk: Record, limit: float) -> bool:
     """Push the next line of cells that holds anything, or else say that this grid is done."""
     grid = table.grids[uint64(walk.grid)]
     if not grid.columns or walk.skips_cells:
@@ -265,16 +265,16 @@ def _push_cells(layer: Layer, table: Table, walk: Record, limit: float) -> bool:
                 walk.top, walk.home_stop = 1, table.offsets[cell + uint64(1)]
                 return True
         if not walk.high < min(walk.end, limit):
-            excess = walk.work - _CREDIT - _CREDIT_PER_ROW * walk.wanted_rows
-            if excess > 0 and _may_use_tree(layer, walk):
-                layer.debt += excess
+            excess = walk.work - _FREE_WORK - _FREE_WORK_PER_ROW * walk.wanted_rows
+            if excess > 0 and _may_use_tree(proxies, walk):
+                proxies.wasted_work += excess
             return False
         _next_window(grid, walk, limit)
 
 
 @inline
-def _may_use_tree(layer: Layer, walk: Record) -> bool:
-    return walk.wanted_rows != EVERY_ROW and not (walk.speed and layer.table.entries.has_slanted)
+def _may_use_tree(proxies: ProxySet, walk: Record) -> bool:
+    return walk.wanted_rows != EVERY_ROW and not (walk.speed and proxies.table.entries.has_slanted)
 
 
 @inline
@@ -294,21 +294,21 @@ def _push_root(table: Table, walk: Record) -> bool:
 @inline
 def _next_source(space: Space, walk: Record) -> None:
     walk.source += 1
-    layer = space.static if walk.source < 2 else space.dynamic
-    if not layer.layer_bits & walk.mask or (walk.source & 1 and not layer.has_table):
+    proxies = space.static if walk.source < 2 else space.dynamic
+    if not proxies.layer_bits & walk.mask or (walk.source & 1 and not proxies.has_table):
         walk.source |= 1
         walk.grid = walk.grid_stop = walk.shared = -1
         walk.is_in_cells = False
     elif walk.source & 1:
-        walk.uses_tree = layer.tree.entries.size > 0 and _may_use_tree(layer, walk)
-        table = layer.tree if walk.uses_tree else layer.table
+        walk.uses_tree = proxies.tree.entries.size > 0 and _may_use_tree(proxies, walk)
+        table = proxies.tree if walk.uses_tree else proxies.table
         first, walk.grid_stop, walk.shared = grids_for(table, walk.arena)
-        note_roaming(layer, walk.grid_stop - first)
+        charge_arena_visits(proxies, walk.grid_stop - first)
         walk.grid = first - 1
         _push_root(table, walk)
     else:
-        _push(walk, int64(0), 0.0, int64(0), layer.pending.size)
-        walk.top = layer.pending.size > 0
+        _push(walk, int64(0), 0.0, int64(0), proxies.pending.size)
+        walk.top = proxies.pending.size > 0
 
 
 @inline
@@ -328,10 +328,12 @@ def next_row(space: Space, walk: Record, limit: float, tie: int) -> bool:
 @bare_kernel
 def _next_block(space: Space, walk: Record, limit: float, tie: int) -> bool:
     while True:
-        layer = space.static if walk.source < 2 else space.dynamic
-        table = layer.tree if walk.uses_tree else layer.table
+        proxies = space.static if walk.source < 2 else space.dynamic
+        table = proxies.tree if walk.uses_tree else proxies.table
         is_table = walk.source >= 0 and walk.source & 1 == 1
-        entries = table.entries if is_table else layer.pending
+        entries = table.entries if is_table else proxies.pending
+
+        # Scan the stacked nodes and runs until a block has rows.
         while walk.top:
             walk.top -= 1
             top = uint64(walk.top)
@@ -344,12 +346,14 @@ def _next_block(space: Space, walk: Record, limit: float, tie: int) -> bool:
                 start, stop = children_of(table, start)
                 if walk.top > _DEPTH - 4 * LANES:
                     start, stop = leaves_below(table, start, stop)
-            if _scan_run(layer, table, entries, walk, start, stop, limit):
+            if _scan_run(proxies, table, entries, walk, start, stop, limit):
                 return True
+
+        # Stack the next line of cells, or the next grid's tree, or else go on to the next source.
         if (
             is_table
             and walk.grid >= 0
-            and (_push_cells(layer, table, walk, limit) or _push_root(table, walk))
+            and (_push_cells(proxies, table, walk, limit) or _push_root(table, walk))
         ):
             continue
         if walk.source >= walk.last_source:
@@ -358,9 +362,9 @@ def _next_block(space: Space, walk: Record, limit: float, tie: int) -> bool:
 
 
 @inline
-def fetch_around(layer: Layer, x: float, y: float) -> None:
+def fetch_around(proxies: ProxySet, x: float, y: float) -> None:
     """Start loading the cells next to a point, for a walk that will soon start there."""
-    table = layer.table
+    table = proxies.table
     if len(table.grids) == 1 and table.grids[0].columns:
         grid, reach = table.grids[0], 0.5 * table.grids[0].size
         left, bottom, _, top = cell_range(grid, (x - reach, y - reach, x + reach, y + reach))

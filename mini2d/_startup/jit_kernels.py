@@ -6,10 +6,9 @@ import numba
 from numba import types
 
 from mini2d._jit import checks, index_queries, world_queries
-from mini2d._jit.box_pairs import plan_overlap_pairs
 from mini2d._jit.lease import Lease
 from mini2d._jit.loops import SOURCES
-from mini2d._jit.point_pairs import plan_radius_pairs
+from mini2d._jit.pairs import plan_overlap_pairs, plan_radius_pairs
 
 
 def _link(kernel: Any, first: Any = None) -> Any:

@@ -7,8 +7,7 @@ import numpy as np
 from mini2d._results.html import counted
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.bsp import BSP
-from mini2d._search.grid import Grid
-from mini2d._search.linear import SweepAndPrune, _sweep_axis
+from mini2d._search.indexes import Grid, SweepAndPrune, _sweep_axis
 from mini2d._viz import style
 from mini2d._viz.scene import box_corners, sides_of
 

@@ -17,9 +17,7 @@ from mini2d._results.rays import RayHits
 from mini2d._runtime.errors import TooManyPairs, import_extra
 from mini2d._runtime.types import Floats
 from mini2d._search.bsp import BSP
-from mini2d._search.grid import Grid
-from mini2d._search.linear import SweepAndPrune
-from mini2d._search.trees import BVH, KDTree, QuadTree
+from mini2d._search.indexes import BVH, Grid, KDTree, QuadTree, SweepAndPrune
 from mini2d._viz import bodies, indexes, queries
 from mini2d._viz.scene import Scene, scene_of
 from mini2d._world.world import World

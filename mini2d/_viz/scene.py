@@ -19,8 +19,8 @@ from mini2d._results.rays import RayHits
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.types import Flags, Floats, Ints
 from mini2d._search.bsp import BSP
-from mini2d._search.grid import Grid
 from mini2d._search.index import Index
+from mini2d._search.indexes import Grid
 from mini2d._search.overlap import overlap_pairs
 from mini2d._viz import style
 from mini2d._world.world import World

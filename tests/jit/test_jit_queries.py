@@ -124,7 +124,7 @@ def test_queries_in_prange_even_as_the_space_gets_a_tree(make):
     ring = np.column_stack([np.cos(turns), np.sin(turns)]) * rng.uniform(90, 100, (len(turns), 1))
     space, points = make(ring), rng.uniform(-100, 100, (3000, 2))
     ids, counts = nearest_of_all(space, points)
-    layer = space._store.space.dynamic if make is world_of else space._snapshot.layer
+    layer = space._store.space.dynamic if make is world_of else space._state.proxies
     assert layer.tree.entries.size
     assert ids.tolist() == space.nearest(points).indices[:, 0].tolist()
     assert counts.tolist() == space.within(points, 2).counts.tolist()

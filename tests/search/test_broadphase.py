@@ -10,9 +10,8 @@ from pair_oracles import generators, hard_scene, meeting, naive_pairs, random_fi
 import mini2d
 from mini2d import ALL, ANY_ARENA, Broadphase, scenes
 from mini2d._spatial.entries import entries_of
-from mini2d._spatial.sweep.groups import jobs_by_mask
-from mini2d._spatial.sweep.jobs import CROSS, SECOND, single_job
-from mini2d._spatial.validate import validate_table
+from mini2d._spatial.sweep.jobs import CROSS, SECOND, jobs_by_mask, single_job
+from mini2d._spatial.table import validate_table
 
 
 @given(generators, sizes, sizes)
@@ -38,11 +37,11 @@ def test_the_table_holds_every_body_in_its_cells_or_inside_its_ancestors(rng, n)
     boxes, filters = hard_scene(rng, n), random_filters(rng, n)
     broad = Broadphase(boxes, **filters)
     layers, masks, arenas = (broad._given[name] for name in ("layer", "mask", "arena"))
-    validate_table(broad._layer.table, entries_of(boxes, layers=layers, masks=masks, arenas=arenas))
+    validate_table(broad._static.table, entries_of(boxes, layers=layers, masks=masks, arenas=arenas))
 
 
 def test_the_static_layer_of_a_level_is_a_csr_table():
-    table = Broadphase(scenes.level(5000, 0)[0])._layer.table
+    table = Broadphase(scenes.level(5000, 0)[0])._static.table
     assert len(table.runs) == 0 and table.offsets[-1] == table.entries.size >= 5000
 
 
@@ -146,7 +145,7 @@ def test_a_plain_frame_is_the_same_by_the_short_way_and_the_long(rng, n_static, 
 
 
 @pytest.mark.parametrize("scale, shift", [(1.0, 0), (1e-150, 0), (0.1, 1e9), (1e90, -1e95)])
-def test_a_table_with_words_tells_a_touch_from_the_nearest_miss(scale, shift):
+def test_a_packed_table_tells_a_touch_from_the_nearest_miss(scale, shift):
     rng = np.random.default_rng(0)
     corners = rng.permutation(np.argwhere(rng.random((200, 200)) < 0.45))
     bricks = np.hstack([corners, corners + 1]) * scale + shift
@@ -155,7 +154,7 @@ def test_a_table_with_words_tells_a_touch_from_the_nearest_miss(scale, shift):
     movers = np.vstack([np.hstack([near, near + rng.integers(1, 4, (300, 2))]) * scale + shift, bricks[:3]])
     movers[:300] = np.nextafter(movers, movers + rng.integers(-1, 2, movers.shape) * scale)[:300]
     level = mini2d.Broadphase(bricks)
-    assert len(level._layer.table.words)
+    assert len(level._static.table.packed)
     touches = (movers[:, None, :2] <= bricks[:, 2:]) & (movers[:, None, 2:] >= bricks[:, :2])
     assert level.collect(movers, sort=True).static.tolist() == np.argwhere(touches.all(axis=2)).tolist()
     assert (

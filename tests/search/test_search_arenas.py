@@ -24,7 +24,7 @@ from mini2d import (
     pair_vectors,
     radius_pairs,
 )
-from mini2d._search import circles, rounds
+from mini2d._search import circles, point_sets
 
 seeds = st.integers(0, 2**32)
 
@@ -90,7 +90,7 @@ def scene_in_arenas(seed, may_have_queries):
 
 def in_small_pieces():
     """Makes some arenas count as large, and cuts the others into several pieces."""
-    return mock.patch.multiple(rounds, _LARGEST_SMALL_ARENA=60, PLACES_PER_PIECE=32)
+    return mock.patch.multiple(point_sets, _LARGEST_SMALL_ARENA=60, PLACES_PER_PIECE=32)
 
 
 @pytest.mark.parametrize("structure", ["grid", "tree"])

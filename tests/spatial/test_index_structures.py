@@ -35,7 +35,7 @@ def test_grid_calls_on_a_tree_only_where_cells_do_not_suit():
     def share_in_trees(boxes, away=5):
         grid, points = mini2d.Grid(boxes), boxes[2:2000, :2] - away
         grid.within(points, 30), grid.nearest(points, 4), grid.raycast(points, [1, 2])
-        layer = grid._snapshot.layer
+        layer = grid._state.proxies
         return max(layer.table.first_node, layer.tree.first_node) / len(boxes)
 
     even = scenes.uniform(20_000)
@@ -48,13 +48,13 @@ def test_grid_calls_on_a_tree_only_where_cells_do_not_suit():
 @pytest.mark.parametrize("make", PLAIN.values(), ids=PLAIN)
 def test_a_small_edit_keeps_the_table_and_memory_follows_the_living(make):
     index = make(scenes.uniform(1000))
-    size, table = index.stats()["bytes"], index._built(index._snapshot)
+    size, table = index.stats()["bytes"], index._built(index._state)
     index.move(5, [-9, -9])
     assert index.query([-9, -9])[0].tolist()[-1:] == [5]
-    assert index._built(index._snapshot) is table
+    assert index._built(index._state) is table
     for seed in range(20):
         index.remove(index.insert(scenes.uniform(500, seed)))
-    assert len(index._snapshot.base.boxes) == 1000 and index.stats()["bytes"] < 1.2 * size
+    assert len(index._state.base.boxes) == 1000 and index.stats()["bytes"] < 1.2 * size
 
 
 def test_quadtree_splits_past_max_items_stops_at_max_depth_and_merges():

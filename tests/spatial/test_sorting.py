@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from mini2d._spatial.sorting import sort_few, sort_keys
+from mini2d._spatial.collect import sort_few, sort_keys
 
 
 @given(st.integers(0, 2**32), st.integers(1, 900), st.integers(0, 3000), st.sampled_from([1, 1.5, 20]))

@@ -12,13 +12,12 @@ from mini2d import overlap_pairs, scenes
 from mini2d._runtime.types import NO_BITS
 from mini2d._spatial import collect
 from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.sweep import driver, pieces
-from mini2d._spatial.sweep.frame import frame_pairs
+from mini2d._spatial.sweep import driver
+from mini2d._spatial.sweep import rows as sweep_rows
+from mini2d._spatial.sweep.driver import frame_pairs
+from mini2d._spatial.sweep.fallbacks import plane_sweep, plane_sweep_tree, sweep_by_skipping
 from mini2d._spatial.sweep.jobs import GUEST_X, GUESTS, single_job
-from mini2d._spatial.sweep.plane import arrive, plant
-from mini2d._spatial.sweep.sample import usual_bounds
-from mini2d._spatial.sweep.skipping import sweep_by_skipping
-from mini2d._spatial.sweep.words import pack_boxes
+from mini2d._spatial.sweep.quantize import pack_boxes, usual_bounds
 
 
 def in_order(pairs):
@@ -90,16 +89,16 @@ def test_skipping_and_the_plane_sweep_match_the_oracle(rng, n, is_cross, is_filt
         allowed, layer, mask = allowed & meeting(filters, filters), filters["layer"], filters["mask"]
 
     def fill(_, keys, limit):
-        tree = plant(boxes, job)
-        count = arrive(boxes, layer, mask, tree, 0, n // 2, keys, 0, limit)
-        return arrive(boxes, layer, mask, tree, n // 2, n, keys, count, limit)
+        tree = plane_sweep_tree(boxes, job)
+        count = plane_sweep(boxes, layer, mask, tree, 0, n // 2, keys, 0, limit)
+        return plane_sweep(boxes, layer, mask, tree, n // 2, n, keys, count, limit)
 
     def skip(_, keys, limit):
-        return sweep_by_skipping(boxes, layer, mask, job, keys, 0, limit)
+        return sweep_by_skipping(boxes, layer, mask, job, keys, 0, limit)[1]
 
     expected = naive_pairs(boxes, allowed)
     assert_array_equal(collect_pairs(fill, [n], 10**7, True), expected)
-    if n > 1 and skip(0, np.empty(8, np.uint64), 10**7) >= 0:
+    if n > 1 and sweep_by_skipping(boxes, layer, mask, job, np.empty(8, np.uint64), 0, 10**7)[0]:
         assert_array_equal(collect_pairs(skip, [n], 10**7, True), expected)
 
 
@@ -119,8 +118,8 @@ def test_jobs_split_by_threads_match_the_oracle(rng, n, is_cross):
     boxes, results = hard_scene(rng, n), []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(driver, "MOST_FOR_ONE_THREAD", 0)
-        patch.setattr(pieces, "PIECE", 100)
-        patch.setattr(pieces, "_SHARE", 150)
+        patch.setattr(sweep_rows, "PIECE", 100)
+        patch.setattr(sweep_rows, "_SHARE", 150)
         for threads in (1, 3):
             mini2d.set_num_threads(threads)
             work = driver.sweep_work(boxes, single_job(n, n // 2 if is_cross else None))
@@ -147,9 +146,11 @@ def test_keys_that_are_moved_together_give_the_same_pairs(sort, monkeypatch):
     assert_array_equal(overlap_pairs(boxes, sort=sort), expected)
 
 
-def test_frames_too_close_for_words_go_to_the_plane_sweep():
+def test_frames_too_close_to_pack_go_to_the_plane_sweep():
     boxes = nested_frames(2000)
     boxes += np.sign(boxes) * 1e12
-    assert sweep_by_skipping(boxes, NO_BITS, NO_BITS, single_job(8000), np.empty(99, np.uint64), 0, 10**7) < 0
+    assert not sweep_by_skipping(
+        boxes, NO_BITS, NO_BITS, single_job(8000), np.empty(99, np.uint64), 0, 10**7
+    )[0]
     assert_array_equal(overlap_pairs(boxes, sort=True), corners_of_frames(2000))
     assert_array_equal(in_one_kernel(boxes), corners_of_frames(2000))

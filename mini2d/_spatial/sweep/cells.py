@@ -19,13 +19,22 @@ from mini2d._runtime.vector import (
     store,
     where,
 )
-from mini2d._spatial.blocks import counting_from
-from mini2d._spatial.sweep.counting import count_keys, distribute
+from mini2d._spatial.collect import counting_from
 from mini2d._spatial.sweep.jobs import SIDE_SHIFT
-from mini2d._spatial.sweep.words import EDGE, NOTHING, ends_along, even_parts, halves, part_of, starts_along
+from mini2d._spatial.sweep.quantize import (
+    EDGE,
+    NOTHING,
+    ends_along,
+    even_parts,
+    halves,
+    part_of,
+    starts_along,
+)
+from mini2d._spatial.sweep.rows import count_keys, distribute
 
-# The lines of `lists`. By sorted place: the tag and the halves of the word. By run: the places of its body
-# and its next candidate, in the high and the low 16 bits, and where its candidates end. Two hold the offsets.
+# The lines of `lists`. By sorted place: the tag and the halves of the packed box. By run: the places of its
+# body and its next candidate, in the high and the low 16 bits, and where its candidates end. Two hold the
+# offsets.
 LISTS = 7
 TAGS, LOWS, HIGHS, RUNS, STOPS, _OFFSETS = range(6)
 
@@ -46,18 +55,18 @@ def room_for_cells(size: int) -> int:
 
 
 @bare_kernel
-def measure(words: Bits, size: int) -> tuple[int, int, int, float, float]:
-    """The axis along which the words overlap less, and their first and last start on it.
+def measure(packed: Bits, size: int) -> tuple[int, int, int, float, float]:
+    """The axis along which the packed boxes overlap less, and their first and last start on it.
 
     Also the length of a body's run and the number of its ties, if the bodies were evenly spread.
     """
-    least = most = reinterpret(splat(words[0], 4), int16)
+    least = most = reinterpret(splat(packed[0], 4), int16)
     sums = splat(int32(0), LANES)  # in a job too large for cells they may wrap, to no harm
     for at in range(0, size, 4):
         block = (
-            load(words, min(at, size - 4), 4)
+            load(packed, min(at, size - 4), 4)
             if size >= 4
-            else pack((words[0], words[1], words[size - 1], words[0]))
+            else pack((packed[0], packed[1], packed[size - 1], packed[0]))
         )
         sides = reinterpret(block, int16)
         least, most = minimum(least, sides), maximum(most, sides)
@@ -77,22 +86,31 @@ def measure(words: Bits, size: int) -> tuple[int, int, int, float, float]:
 
 @bare_kernel
 def sort_into_cells(
-    tags: Words, words: Bits, cross: bool, axis: int, first: int, last: int, sorted_words: Bits, lists: Words
+    tags: Words,
+    packed: Bits,
+    cross: bool,
+    axis: int,
+    first: int,
+    last: int,
+    sorted_packed: Bits,
+    lists: Words,
 ) -> int:
-    """Lay out a row in `lists`, with a run for each body, and count its candidates. `words` are padded.
+    """Lay out a row in `lists`, with a run for each body, and count its candidates. `packed` is padded.
 
     The second side's cells follow the first's, after one that holds a block of padding. On one side, a run
     begins after the body. Across sides, the body in the earlier cell looks for the other, and the first
     side wins a tie.
     """
+    # Find each body's cell.
     size = len(tags)
     count = min(size, last - first + 1)
     parts, cells, offsets = even_parts(first, last, count), lists[RUNS], lists[_OFFSETS:].reshape(-1)
     for at in range(0, size, LANES):
-        store(cells, at, part_of(starts_along(halves(load(words, at, LANES))[0], axis), parts))
+        store(cells, at, part_of(starts_along(halves(load(packed, at, LANES))[0], axis), parts))
     for at in range(uint64(size * cross)):
         cells[at] += (tags[at] >> SIDE_SHIFT & 1) * (count + 1)
 
+    # Count, take running sums and distribute.
     zeros, used = splat(uint32(0), LANES), count + 3 + count * cross
     for cell in range(0, used, LANES):
         store(offsets, cell, zeros)
@@ -106,19 +124,22 @@ def sort_into_cells(
         sums += _shifted_by_4(zeros, sums)
         store(offsets, cell, sums + total)
         total += lane(sums, LANES - 1)
-    distribute(cells[:size], offsets[1:], tags, words, lists[TAGS], sorted_words, False)
+    distribute(cells[:size], offsets[1:], tags, packed, lists[TAGS], sorted_packed, False)
     firsts = int64(offsets[count])
     if cross and (firsts == 0 or firsts == size):
         return 0
+
+    # Pad each side with boxes that touch nothing.
     offsets[count + 1] += LANES
-    store(sorted_words, firsts, splat(NOTHING, LANES))
+    store(sorted_packed, firsts, splat(NOTHING, LANES))
     places = size + LANES + (LANES if cross else WIDEST_WINDOW)
     for at in range(size + LANES, places, LANES):
-        store(sorted_words, at, splat(NOTHING, LANES))
+        store(sorted_packed, at, splat(NOTHING, LANES))
 
+    # Split the packed boxes into halves, and find where each body's run begins and ends.
     lows, highs, runs, stops = lists[LOWS], lists[HIGHS], lists[RUNS], lists[STOPS]
     for at in range(0, places, LANES):
-        low, high = halves(load(sorted_words, at, LANES))
+        low, high = halves(load(sorted_packed, at, LANES))
         store(lows, at, low)
         store(highs, at, high)
     work = splat(uint64(0), LANES)

@@ -1,13 +1,14 @@
-"""Kernels that search a grid. They answer as those of `tree_radius` do, for places instead of packets.
+"""A plain grid, for radius searches among points that are spread evenly enough.
 
-A batch of queries takes three loops: one lists blocks of eight candidates, one tests them, and one takes the
-hits. The processor overlaps the turns of such short loops far better than those of a single long one.
+Points are counting-sorted by line and then by column. A line is one radius tall, so a query's candidates are
+three contiguous runs. Columns are as narrow as one cell for each point allows.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from numba import int64, uint64
+from numba import int64, uint32, uint64
 
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, item
@@ -16,21 +17,176 @@ from mini2d._runtime.vector import (
     bits,
     convert,
     count_bits,
+    lane,
     load,
     maximum,
     minimum,
+    pack,
     prefetch,
     reinterpret,
     store,
 )
-from mini2d._spatial.blocks import emit_block, hits_first
-from mini2d._spatial.collect import halves_of
-from mini2d._spatial.points.grid import Frame, RadiusGrid, cells_at
-from mini2d._spatial.points.links import link
-from mini2d._spatial.points.metric import SLACK, Period, squared_length
+from mini2d._spatial.collect import emit_block, halves_of, hits_first
+from mini2d._spatial.points.metric import SLACK, Period, reach_of, squared_length
+from mini2d._spatial.union_find import link
 
-Columns = tuple[Floats, Floats, Rows]  # xs, ys, rows
-Search = tuple[RadiusGrid, Columns, Period, Floats, bool]  # as in `packets`, but one limit may serve all
+
+class Crowding(NamedTuple):
+    """The tree is faster than a grid beyond any of these."""
+
+    cell_mates: float  # of the average point
+    fullest_cell: float
+    candidates: float  # of the average query
+    area_ratio: float  # of the widest query to the average, since a grid scans as far for every one
+    cell_side: float  # in radii, of cells that may be as crowded as they like if every pair is listed
+
+
+CROWDING = Crowding(16.0, 256.0, 1500.0, 8.0, 1.01)
+
+
+class Frame(NamedTuple):
+    """Where the cells lie."""
+
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+    x_scale: float  # columns to a unit of length
+    y_scale: float
+    last_column: float
+    last_line: float
+    reach: float  # of any query, along an axis
+
+
+class RadiusGrid(NamedTuple):
+    xs: Floats  # for each place, then a block of padding
+    ys: Floats
+    rows: Rows
+    offsets: Rows  # the first place of cell `line * columns + column`
+    columns: int
+    frame: Frame
+    is_built: bool  # or else the points are none or too crowded, and only `frame` holds
+
+
+@inline
+def cells_at(frame: Frame, x0: float, y0: float, x1: float, y1: float) -> tuple[int, int, int, int]:
+    """The column and the line of two positions, or the nearest that the grid has."""
+    cells = pack((x0, y0, x1, y1)) - pack((frame.xmin, frame.ymin, frame.xmin, frame.ymin))
+    cells *= pack((frame.x_scale, frame.y_scale, frame.x_scale, frame.y_scale))
+    last = pack((frame.last_column, frame.last_line, frame.last_column, frame.last_line))
+    whole = convert(convert(minimum(maximum(cells, 0.0), last), np.int32), np.int64)
+    return lane(whole, 0), lane(whole, 1), lane(whole, 2), lane(whole, 3)
+
+
+@bare_kernel
+def _bounds(points: Floats) -> tuple[float, float, float, float]:
+    low = high = load(points, 0, 2) if len(points) else pack((0.0, 0.0))
+    for row in range(len(points)):
+        point = load(points, 2 * row, 2)
+        low, high = minimum(point, low), maximum(point, high)
+    return lane(low, 0), lane(low, 1), lane(high, 0), lane(high, 1)
+
+
+@bare_kernel
+def _count_cells(points: Floats, grid: RadiusGrid, cell_of: Rows) -> tuple[int, int]:
+    """Leave each cell's first place one entry late. Return the sum of the counts' squares, and the most."""
+    offsets = grid.offsets[1:]
+    for row in range(len(points)):
+        x, y = points[row, 0], points[row, 1]
+        column, line, _, _ = cells_at(grid.frame, x, y, x, y)
+        cell_of[row] = line * grid.columns + column
+    for row in range(len(points)):
+        offsets[uint32(cell_of[row])] += 1
+    total = squares = fullest = 0
+    for cell in range(len(offsets)):
+        count = int64(offsets[cell])
+        offsets[cell] = total
+        total, squares, fullest = total + count, squares + count * count, max(fullest, count)
+    return squares, fullest
+
+
+@bare_kernel
+def _scatter(points: Floats, grid: RadiusGrid, cell_of: Rows) -> None:
+    offsets = grid.offsets[1:]
+    for row in range(len(points)):
+        place = offsets[uint32(cell_of[row])]
+        offsets[uint32(cell_of[row])] = place + 1
+        grid.rows[uint32(place)] = row
+    for place in range(len(points)):
+        point = load(points, 2 * grid.rows[place], 2)
+        grid.xs[place], grid.ys[place] = lane(point, 0), lane(point, 1)
+    for place in range(len(points), len(grid.rows)):
+        grid.xs[place], grid.ys[place], grid.rows[place] = 0.0, 0.0, 0
+
+
+@inline
+def room_for_grid(count: int) -> int:
+    """The floats that hold a grid: two columns, then rows, cells and up to twice as many offsets."""
+    return 4 * (count + LANES)
+
+
+@kernel
+def grid_in(
+    room: Floats, points: Floats, limit: float, lists_all_pairs: bool, crowding: Crowding
+) -> RadiusGrid:
+    """A grid for squared radii up to `limit`.
+
+    Where every pair is listed anyway, cells no wider than the radius may be as crowded as they like, since
+    most points that share one are a pair. A large `room` is best taken from numpy, which asks for huge pages.
+    """
+    count, reach = len(points), reach_of(limit)
+    xmin, ymin, xmax, ymax = _bounds(points)
+    width, height = max(xmax - xmin, reach / 4), max(ymax - ymin, reach / 4)
+    y_scale = min(1 / reach, count / height)
+    lines = int(height * y_scale) + 1
+    columns = math.ceil(min(count / lines, 8 * width / reach))
+    x_scale = columns / width
+    frame = Frame(xmin, ymin, xmax, ymax, x_scale, y_scale, columns - 1.0, lines - 1.0, reach)
+    places = count + LANES
+    xs, ys, words = room[:places], room[places : 2 * places], room[2 * places :].view(np.int32)
+    rows, cell_of = words[:places], words[places : places + count]
+    offsets = words[2 * places : 2 * places + lines * columns + 1]
+    for cell in range(len(offsets)):
+        offsets[cell] = 0
+    grid = RadiusGrid(xs, ys, rows, offsets, columns, frame, count > 0)
+
+    squares, fullest = _count_cells(points, grid, cell_of)
+    mates, cells_across = squares / count, min(2 * reach * x_scale + 1, columns)
+    if not (lists_all_pairs and reach * min(x_scale, y_scale) * crowding.cell_side > 1):
+        spills = mates > crowding.cell_mates or fullest > crowding.fullest_cell
+        if spills or 3 * cells_across * mates > crowding.candidates:
+            return RadiusGrid(xs, ys, rows, offsets, columns, frame, False)
+    _scatter(points, grid, cell_of)
+    return grid
+
+
+@kernel
+def sorted_grid(points: Floats, limit: float, lists_all_pairs: bool, crowding: Crowding) -> RadiusGrid:
+    return grid_in(np.empty(room_for_grid(len(points))), points, limit, lists_all_pairs, crowding)
+
+
+# Kernels that search a grid. They answer as those of `radius_tree` do, for places instead of packets.
+#
+# A batch of queries takes three loops: one lists blocks of eight candidates, one tests them, and one takes
+# the hits. The processor overlaps the turns of such short loops far better than those of a single long one.
+
+
+class Columns(NamedTuple):
+    """Points in the order of a search."""
+
+    xs: Floats
+    ys: Floats
+    rows: Rows
+
+
+class GridSearch(NamedTuple):
+    grid: RadiusGrid
+    queries: Columns
+    period: Period
+    limits: Floats  # squared radii: one for all queries, or one for each place
+    skip_self: bool  # the queries are the points
+
+
 Cells = tuple[int, int, int, int]  # first column, first line, last column, last line
 
 _BATCH = 512  # blocks
@@ -125,7 +281,7 @@ def _search_batch(
 
     Return the query after the batch, and the number of blocks.
     """
-    xs, ys, _ = queries
+    xs, ys = queries.xs, queries.ys
     reach, wraps = grid.frame.reach, min(period) < math.inf
     below = 0.0 if later else reach  # lower lines hold earlier places
     query, count = start, int64(0)
@@ -156,12 +312,12 @@ def _emit_pairs(grid: RadiusGrid, rows: Rows, blocks: Rows, count: int, keys: Bi
 
 
 @inline
-def _pack_hits(search: Search, blocks: Rows, count: int, found: Rows, at: int) -> None:
+def _pack_hits(search: GridSearch, blocks: Rows, count: int, found: Rows, at: int) -> None:
     """List the hits of tested blocks in `found` from `at` on, as far as there is room."""
     grid, queries, _, _, skip_self = search
     for block in range(count):
         others = load(grid.rows, blocks[block, _PLACE], LANES)
-        left_out = item(queries[2], blocks[block, _QUERY]) if skip_self else -1
+        left_out = item(queries.rows, blocks[block, _QUERY]) if skip_self else -1
         hits = uint64(blocks[block, _HITS]) & bits(others != left_out)
         store(found, min(at, len(found) - LANES), hits_first(others, hits))
         at += int64(count_bits(hits))
@@ -179,7 +335,7 @@ def find_pairs(
 ) -> int:
     blocks, limits = np.empty((_room(grid), 3), np.int32), np.empty(1)
     limits[0] = limit
-    own, total = (grid.xs, grid.ys, grid.rows), uint64(0)
+    own, total = Columns(grid.xs, grid.ys, grid.rows), uint64(0)
     while start < stop and total <= uint64(most):
         start, count = _search_batch(grid, own, period, limits, True, start, stop, blocks)
         total = _emit_pairs(grid, grid.rows, blocks, count, keys, total)
@@ -187,13 +343,13 @@ def find_pairs(
 
 
 @kernel
-def link_within(search: Search, start: int, stop: int, parents: Rows) -> None:
+def link_within(search: GridSearch, start: int, stop: int, parents: Rows) -> None:
     grid, queries, period, limits, skip_self = search
     blocks, keys = np.empty((_room(grid), 3), np.int32), np.empty(LANES * (_room(grid) + 1), np.uint64)
     while start < stop:
         first = start
         start, count = _search_batch(grid, queries, period, limits, skip_self, first, stop, blocks)
-        pairs = _emit_pairs(grid, queries[2], blocks, count, keys, uint64(0))
+        pairs = _emit_pairs(grid, queries.rows, blocks, count, keys, uint64(0))
         for pair in range(pairs):
             prefetch(parents, int64(halves_of(keys[pair])[0]))
             prefetch(parents, int64(halves_of(keys[pair])[1]))
@@ -203,9 +359,9 @@ def link_within(search: Search, start: int, stop: int, parents: Rows) -> None:
 
 
 @kernel
-def count_within(search: Search, start: int, stop: int, out: Ints, most: int) -> int:
+def count_within(search: GridSearch, start: int, stop: int, out: Ints, most: int) -> int:
     grid, queries, period, limits, skip_self = search
-    blocks, rows = np.empty((_room(grid), 3), np.int32), queries[2]
+    blocks, rows = np.empty((_room(grid), 3), np.int32), queries.rows
     counts = np.zeros(stop - start, np.int32)
     query, total = start, 0
     while query < stop and total <= most:
@@ -220,14 +376,14 @@ def count_within(search: Search, start: int, stop: int, out: Ints, most: int) ->
 
 @kernel
 def stash_within(
-    search: Search, start: int, stop: int, room: int, stash: Rows, starts: Words, out: Ints, most: int
+    search: GridSearch, start: int, stop: int, room: int, stash: Rows, starts: Words, out: Ints, most: int
 ) -> int:
     """`count_within`, which also keeps the hits in its share of `stash`: `room` for each query.
 
     They are all there if that leaves a block to spare. `starts` gets the place of each row's first hit.
     """
     grid, queries, period, limits, skip_self = search
-    blocks, rows = np.empty((_room(grid), 3), np.int32), queries[2]
+    blocks, rows = np.empty((_room(grid), 3), np.int32), queries.rows
     counts, share = np.zeros(stop - start, np.int32), stash[room * start : room * stop]
     query, total = start, 0
     while query < stop and total <= most:
@@ -265,9 +421,9 @@ def unstash(stash: Rows, starts: Words, start: int, stop: int, offsets: Ints, in
 
 
 @kernel
-def list_within(search: Search, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
+def list_within(search: GridSearch, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
     grid, queries, period, limits, _ = search
-    blocks, rows = np.empty((_room(grid), 3), np.int32), queries[2]
+    blocks, rows = np.empty((_room(grid), 3), np.int32), queries.rows
     found = np.empty(LANES * _room(grid), np.int32)
     while start < stop:
         first = start

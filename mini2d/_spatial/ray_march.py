@@ -15,14 +15,14 @@ from mini2d._runtime.lanes import LANES, item, lane_numbers, least
 from mini2d._runtime.types import Floats, Ints, Record
 from mini2d._runtime.vector import bits, lane, lowest_bit, where
 from mini2d._spatial.entries import ROW, fetch_block
-from mini2d._spatial.grid.cells import cell_range, grid_bounds
+from mini2d._spatial.grid import cell_range, grid_bounds
 from mini2d._spatial.heap import ranks_before
-from mini2d._spatial.layer import Layer
 from mini2d._spatial.measures import as_columns, cast_span, load_block
+from mini2d._spatial.proxies import ProxySet
 from mini2d._spatial.table import Table
 
 _BATCH = 64
-_ROUNDS_ON_CREDIT = 24
+_FREE_ROUNDS = 24
 
 # A ray's cell, the entries left in it, and the time at which it leaves the grid.
 _RAY = np.dtype(
@@ -47,16 +47,16 @@ def _set_out(table: Table, grid: Record, rays: Floats, query: int, ray: Record) 
 
 
 @inline
-def _test_block(layer: Layer, rays: Floats, ray: Record) -> tuple[float, int]:
+def _test_block(proxies: ProxySet, rays: Floats, ray: Record) -> tuple[float, int]:
     """The distance and row of the first hit in a ray's next block. Rows rise within a cell."""
-    (x, y, dx, dy, length), entries, lanes = ray_at(rays, ray.query), layer.table.entries, lane_numbers()
+    (x, y, dx, dy, length), entries, lanes = ray_at(rays, ray.query), proxies.table.entries, lane_numbers()
     enter, leave = cast_span(load_block(entries.boxes, ray.start), (x, y, x, y), dx, dy)
     distances = where((enter <= leave) & (lanes < ray.stop - ray.start), enter * length, math.inf)
     while True:
         distance = least(distances)
         which = int64(lowest_bit(bits(distances == distance)))
         row = int64(item(entries.tags, ray.start + which) & ROW)
-        if not layer.has_tombstones or distance == math.inf or not layer.tombstones[row]:
+        if not proxies.has_tombstones or distance == math.inf or not proxies.tombstones[row]:
             return distance, row
         distances = where(lanes == which, math.inf, distances)
 
@@ -90,9 +90,9 @@ def may_march(grid: Record, x: float, y: float) -> bool:
 
 
 @kernel
-def march(layer: Layer, rays: Floats, distances: Floats, rows: Ints) -> None:
+def march(proxies: ProxySet, rays: Floats, distances: Floats, rows: Ints) -> None:
     """Improve the distance and row of each ray that `may_march`."""
-    table, batch, living = layer.table, np.empty(_BATCH, _RAY), np.empty(_BATCH, np.uint64)
+    table, batch, living = proxies.table, np.empty(_BATCH, _RAY), np.empty(_BATCH, np.uint64)
     grid, rounds = table.grids[0], 0
     for first in range(0, len(rays), _BATCH):
         count = min(_BATCH, len(rays) - first)
@@ -108,12 +108,12 @@ def march(layer: Layer, rays: Floats, distances: Floats, rows: Ints) -> None:
             count, rounds = kept, rounds + kept
             for at in range(count):
                 ray = batch[living[at]]
-                query, (distance, row) = uint64(ray.query), _test_block(layer, rays, ray)
+                query, (distance, row) = uint64(ray.query), _test_block(proxies, rays, ray)
                 wins = ranks_before(distance, row, distances[query], rows[query])
                 distances[query] = min(distance, distances[query])
                 rows[query] += wins * (row - rows[query])
             for at in range(count):
                 ray = batch[living[at]]
                 _move_on(table, grid, rays, item(distances, ray.query), ray)
-    if rounds > _ROUNDS_ON_CREDIT * len(rays):
-        layer.debt += rounds - _ROUNDS_ON_CREDIT * len(rays)
+    if rounds > _FREE_ROUNDS * len(rays):
+        proxies.wasted_work += rounds - _FREE_ROUNDS * len(rays)

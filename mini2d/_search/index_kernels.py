@@ -11,10 +11,10 @@ from mini2d._runtime.structs import local
 from mini2d._runtime.types import Box, Floats, Ints, Record
 from mini2d._runtime.vector import load, prefetch, store
 from mini2d._spatial.entries import Filter
-from mini2d._spatial.grid.march import march, may_march
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, sort_heap
-from mini2d._spatial.layer import Layer, Space, drop, make_pending, pending_place
 from mini2d._spatial.measures import FARTHEST, box_at
+from mini2d._spatial.proxies import ProxySet, Space, drop, make_pending, pending_place
+from mini2d._spatial.ray_march import march, may_march
 from mini2d._spatial.walk import WALK, fetch_around, next_row, skip_dynamic, walk_along, walk_around
 
 _AHEAD = 24  # how many hits ahead their boxes are fetched
@@ -22,10 +22,10 @@ EVERYTHING = Filter(0, np.uint64(ALL), np.uint64(0), False)
 
 
 @inline
-def current_box(layer: Layer, boxes: Floats, row: int) -> Box:
+def current_box(proxies: ProxySet, boxes: Floats, row: int) -> Box:
     """`boxes` are those that the table was built from."""
-    if row >= len(boxes) or (layer.has_tombstones and layer.tombstones[row]):
-        return box_at(layer.pending.boxes, pending_place(layer, row)[0])
+    if row >= len(boxes) or (proxies.has_tombstones and proxies.tombstones[row]):
+        return box_at(proxies.pending.boxes, pending_place(proxies, row)[0])
     return box_at(boxes, row)
 
 
@@ -44,25 +44,25 @@ def best_of_walk(space: Space, walk: Record, best: float, first: int) -> tuple[f
 
 
 @bare_kernel
-def first_absent(layer: Layer, size: int, rows: Ints) -> int:
+def first_absent(proxies: ProxySet, size: int, rows: Ints) -> int:
     """The first place in `rows` that names no living body, or -1. The table has `size` rows."""
     for place in range(len(rows)):
         row = rows[place]
-        if not 0 <= row < size or (layer.has_tombstones and layer.tombstones[row]):
-            at, is_there = pending_place(layer, row)
-            if not is_there or layer.pending.boxes[at, 0] == math.inf:
+        if not 0 <= row < size or (proxies.has_tombstones and proxies.tombstones[row]):
+            at, is_there = pending_place(proxies, row)
+            if not is_there or proxies.pending.boxes[at, 0] == math.inf:
                 return place
     return -1
 
 
 @bare_kernel
-def apply_edit(layer: Layer, rows: Ints, boxes: Floats) -> None:
+def apply_edit(proxies: ProxySet, rows: Ints, boxes: Floats) -> None:
     """Give the rising `rows` new boxes, or with no `boxes` drop them."""
     for edit in range(len(rows)):
         if len(boxes):
-            store(layer.pending.boxes, 4 * make_pending(layer, rows[edit]), load(boxes, 4 * edit, 4))
+            store(proxies.pending.boxes, 4 * make_pending(proxies, rows[edit]), load(boxes, 4 * edit, 4))
         else:
-            drop(layer, rows[edit])
+            drop(proxies, rows[edit])
 
 
 @bare_kernel
@@ -88,16 +88,18 @@ def find_nearest_boxes(space: Space, points: Floats, limits: Floats, distances: 
 @bare_kernel
 def find_first_hits(space: Space, rays: Floats, limits: Floats, distances: Floats, rows: Ints) -> None:
     """Like `find_nearest_boxes` with a `k` of 1, along rays."""
-    walk, layer, nearest, found = local(WALK), space.static, distances.reshape(-1), rows.reshape(-1)
+    walk, proxies, nearest, found = local(WALK), space.static, distances.reshape(-1), rows.reshape(-1)
     for query in range(len(rays)):
         nearest[query], found[query] = min(limits[query], FARTHEST), NO_ROW
-    marches = len(layer.table.grids) > 0 and layer.table.grids[0].columns > 0 and not layer.tree.entries.size
+    marches = (
+        len(proxies.table.grids) > 0 and proxies.table.grids[0].columns > 0 and not proxies.tree.entries.size
+    )
     if marches:
-        march(layer, rays, nearest, found)
+        march(proxies, rays, nearest, found)
     for query in range(len(rays)):
         (x, y, dx, dy, length), best, first = ray_at(rays, query), nearest[query], found[query]
-        has_marched = marches and may_march(layer.table.grids[0], x, y)
-        if not has_marched or layer.table.first_node or layer.pending.size:
+        has_marched = marches and may_march(proxies.table.grids[0], x, y)
+        if not has_marched or proxies.table.first_node or proxies.pending.size:
             walk_along(walk, (x, y, x, y), (dx, dy, length), EVERYTHING, 1.0)
             skip_dynamic(walk)
             walk.skips_cells = has_marched
@@ -107,20 +109,20 @@ def find_first_hits(space: Space, rays: Floats, limits: Floats, distances: Float
 
 @bare_kernel
 def steps_to_boxes(
-    layer: Layer, boxes: Floats, points: Floats, offsets: Ints, rows: Ints, vectors: Floats
+    proxies: ProxySet, boxes: Floats, points: Floats, offsets: Ints, rows: Ints, vectors: Floats
 ) -> None:
     """The vector from each point to the nearest place in each of its bodies."""
     for query in range(len(points)):
         x, y = points[query, 0], points[query, 1]
         for hit in range(offsets[query], offsets[query + 1]):
             prefetch(boxes, 4 * rows[min(hit + _AHEAD, len(rows) - 1)])
-            box = current_box(layer, boxes, rows[hit]) if rows[hit] >= 0 else (x, y, x, y)
+            box = current_box(proxies, boxes, rows[hit]) if rows[hit] >= 0 else (x, y, x, y)
             vectors[hit, 0], vectors[hit, 1] = step_to_box(x, y, box)
 
 
 @bare_kernel
 def describe_hits(
-    layer: Layer, boxes: Floats, rays: Floats, rows: Ints, points: Floats, normals: Floats
+    proxies: ProxySet, boxes: Floats, rays: Floats, rows: Ints, points: Floats, normals: Floats
 ) -> None:
     """Where each ray meets its body, and the normal there. At a corner, that is the normal along x."""
     for query in range(len(rays)):
@@ -130,7 +132,7 @@ def describe_hits(
             points[query, 0] = points[query, 1] = np.nan
             continue
         x, y, dx, dy, _ = ray_at(rays, query)
-        xmin, ymin, xmax, ymax = current_box(layer, boxes, rows[query])
+        xmin, ymin, xmax, ymax = current_box(proxies, boxes, rows[query])
         face_x, face_y = min(max(x, xmin), xmax), min(max(y, ymin), ymax)
         enter_x = (face_x - x) / dx if face_x != x else 0.0
         enter_y = (face_y - y) / dy if face_y != y else 0.0

@@ -7,12 +7,19 @@ from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES, greatest, item, lane_numbers
 from mini2d._runtime.types import Bits, Ints, Rows
 from mini2d._runtime.vector import Vector, bits, count_bits, lane, load, lowest_bit, splat, store, where
-from mini2d._spatial.blocks import hits_first
-from mini2d._spatial.collect import emit
-from mini2d._spatial.points.links import link, root_of
+from mini2d._spatial.collect import emit, hits_first
 from mini2d._spatial.points.metric import Period, squared_span
-from mini2d._spatial.points.packets import Packet, Search, load_packet, to_node, to_point, to_siblings
-from mini2d._spatial.points.tree import PointTree, node_box
+from mini2d._spatial.points.tree import (
+    Packet,
+    PointTree,
+    TreeSearch,
+    load_packet,
+    node_box,
+    to_node,
+    to_point,
+    to_siblings,
+)
+from mini2d._spatial.union_find import link, root_of
 
 # An 8 by 8 table of hits is one word: a byte for each point of a leaf, a bit for each query of a packet.
 _SAME_PLACE = uint64(0x8040201008040201)
@@ -89,7 +96,7 @@ def find_pairs(
 
 
 @kernel
-def list_within(search: Search, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
+def list_within(search: TreeSearch, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
     """Write each query's hits to `indices`, from its offset on."""
     tree, queries, period, limits, skip_self = search
     queue, cursors = np.empty(len(tree.children) + LANES, np.int32), np.empty(LANES, np.int64)
@@ -136,7 +143,7 @@ def _count_packet(packet: Packet, limits: Vector, tree: PointTree, queue: Rows, 
 
 
 @kernel
-def count_within(search: Search, start: int, stop: int, out: Ints, most: int) -> int:
+def count_within(search: TreeSearch, start: int, stop: int, out: Ints, most: int) -> int:
     """Write each query's count to its row of `out`, and add them up until there are more than `most`."""
     tree, queries, period, limits, skip_self = search
     room = len(tree.children) + LANES
@@ -172,7 +179,7 @@ def _link_cliques(tree: PointTree, period: Period, limit: float, parents: Rows) 
 
 
 @kernel
-def link_within(search: Search, start: int, stop: int, parents: Rows) -> None:
+def link_within(search: TreeSearch, start: int, stop: int, parents: Rows) -> None:
     """Link each query to its hits, and the points to each other. Pieces must run in order, with one radius.
 
     A query passes over a clique that is in its group already, so a crowd costs far less than its pairs.

@@ -1,15 +1,7 @@
-"""The kernel that finds the nearest points, for a packet at a time.
-
-Each lane keeps a sorted shortlist of 32-bit keys: a squared distance as a float32, in a unit that suits
-the packet, whose last bits are given over to a tag that says which point it is. Keys are sorted by minima
-and maxima alone, without a branch.
-
-Keys only choose the points, which are then measured and ranked in float64. The shortlist has one key to
-spare, and if that is too close to call, all the leaves that the packet visited are measured. A packet that
-runs out of tags, and a very long shortlist, go to the heap instead.
-"""
+"""The nearest points in a tree: by shortlists for a packet of queries, or else by a heap for each one."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
@@ -35,11 +27,104 @@ from mini2d._runtime.vector import (
     store,
     where,
 )
-from mini2d._spatial.heap import ranks_before
-from mini2d._spatial.points.metric import Period, shortest
-from mini2d._spatial.points.packets import Packet, Search, load_packet, to_node, to_point, to_siblings
-from mini2d._spatial.points.tree import PointTree, node_box
-from mini2d._spatial.points.tree_heap import STACK_SIZE, Seeker, search_one, to_leaf
+from mini2d._spatial.heap import clear_heap, offer, ranks_before, sort_heap
+from mini2d._spatial.points.metric import Period, shortest, squared_gap, squared_length
+from mini2d._spatial.points.tree import (
+    Packet,
+    PointTree,
+    TreeSearch,
+    load_packet,
+    node_box,
+    sibling_boxes,
+    to_node,
+    to_point,
+    to_siblings,
+)
+
+# The nearest points of one query, by a heap. It is exact for any `k` and any number of ties.
+#
+# Points, and nodes by their gap and lowest row, rank by distance first and row second.
+
+STACK_SIZE = 12 * LANES  # no tree has more than ten levels
+
+
+class Query(NamedTuple):
+    x: float
+    y: float
+    limit: float  # squared
+    skipped_row: int
+
+
+@inline
+def to_leaf(tree: PointTree, period: Period, query_point: Query, leaf: int) -> Vector:
+    """The squared distance to each point of `leaf`; NaN for padding."""
+    dx, dy = (
+        load(tree.xs, LANES * leaf, LANES) - query_point.x,
+        load(tree.ys, LANES * leaf, LANES) - query_point.y,
+    )
+    return squared_length(dx, dy, period)
+
+
+@inline
+def _push(lowest: Rows, nodes: Rows, gaps: Floats, bottom: int, top: int, node: int, gap: float) -> None:
+    """Add a node among its siblings from `bottom` to `top`, keeping the most promising on top."""
+    while top > bottom and ranks_before(gaps[top - 1], lowest[nodes[top - 1]], gap, lowest[node]):
+        nodes[top], gaps[top] = nodes[top - 1], gaps[top - 1]
+        top -= 1
+    nodes[top], gaps[top] = node, gap
+
+
+@part
+def search_one(
+    tree: PointTree,
+    period: Period,
+    query_point: Query,
+    nodes: Rows,
+    gaps: Floats,
+    distances: Floats,
+    rows: Ints,
+) -> int:
+    """Fill `distances` and `rows` from the nearest points within the limit, and say how many there are."""
+    x, y, reach = query_point.x, query_point.y, math.sqrt(query_point.limit)
+    clear_heap(distances, rows, reach)
+    nodes[0], gaps[0] = tree.root, 0.0
+    top, found = 1, 0
+    while top:
+        top -= 1
+        node, bottom = nodes[top], top
+        if not ranks_before(gaps[top], tree.lowest[node], distances[0], rows[0]):
+            continue
+        if node < tree.leaves:
+            first = LANES * node
+            squares = to_leaf(tree, period, query_point, node)
+        else:
+            first = tree.children[node]
+            squares = squared_gap((x, y, x, y), sibling_boxes(tree.boxes, first), period)
+        lengths = sqrt(squares)
+        near = bits((lengths <= distances[0]) & (lengths < math.inf))
+        while near:
+            which = lowest_bit(near)
+            near &= near - uint64(1)
+            entry, length = first + int64(which), lane(lengths, which)
+            if node >= tree.leaves:
+                _push(tree.lowest, nodes, gaps, bottom, top, entry, length)
+                top += 1
+                continue
+            row = int64(tree.rows[entry])
+            found += row != query_point.skipped_row and offer(distances, rows, length, row)
+    sort_heap(distances, rows)
+    return min(found, len(rows))
+
+
+# The kernel that finds the nearest points, for a packet at a time.
+#
+# Each lane keeps a sorted shortlist of 32-bit keys: a squared distance as a float32, in a unit that suits
+# the packet, whose last bits are given over to a tag that says which point it is. Keys are sorted by minima
+# and maxima alone, without a branch.
+#
+# Keys only choose the points, which are then measured and ranked in float64. The shortlist has one key to
+# spare, and if that is too close to call, all the leaves that the packet visited are measured. A packet that
+# runs out of tags, and a very long shortlist, go to the heap instead.
 
 Keys = NDArray[np.uint32]
 
@@ -167,7 +252,13 @@ def _tagged_place(key: int, visited: Rows) -> int:
 
 @inline
 def _read_shortlist(
-    tree: PointTree, period: Period, seeker: Seeker, keys: Keys, visited: Rows, distances: Floats, rows: Ints
+    tree: PointTree,
+    period: Period,
+    query_point: Query,
+    keys: Keys,
+    visited: Rows,
+    distances: Floats,
+    rows: Ints,
 ) -> int:
     """Measure and rank the points of every eighth key but the last, and say how many there are."""
     found, furthest = 0, -1.0
@@ -177,11 +268,11 @@ def _read_shortlist(
             break
         place = _tagged_place(key, visited)
         row = int64(item(tree.rows, place))
-        dx, dy = item(tree.xs, place) - seeker.x, item(tree.ys, place) - seeker.y
+        dx, dy = item(tree.xs, place) - query_point.x, item(tree.ys, place) - query_point.y
         if min(period) < math.inf:
             dx, dy = shortest(dx, period[0]), shortest(dy, period[1])
         square = dx * dx + dy * dy
-        if (row == seeker.skipped_row) | (square > seeker.limit):
+        if (row == query_point.skipped_row) | (square > query_point.limit):
             continue
         distance = math.sqrt(square)
         if distance > furthest:
@@ -194,14 +285,14 @@ def _read_shortlist(
 
 @part
 def _read_leaves(
-    tree: PointTree, period: Period, seeker: Seeker, leaves: Rows, distances: Floats, rows: Ints
+    tree: PointTree, period: Period, query_point: Query, leaves: Rows, distances: Floats, rows: Ints
 ) -> int:
     """Like `_read_shortlist`, for all the points of `leaves`."""
     found = 0
     for at in range(len(leaves)):
         leaf = int64(leaves[at])
-        squares, own_rows = to_leaf(tree, period, seeker, leaf), load(tree.rows, LANES * leaf, LANES)
-        near = bits((squares <= seeker.limit) & (own_rows != seeker.skipped_row))
+        squares, own_rows = to_leaf(tree, period, query_point, leaf), load(tree.rows, LANES * leaf, LANES)
+        near = bits((squares <= query_point.limit) & (own_rows != query_point.skipped_row))
         if near == 0:
             continue
         lengths = sqrt(squares)
@@ -221,7 +312,7 @@ def _nearest_leaf(shortlist: Keys, visited: Rows, otherwise: int) -> int:
 
 
 @kernel
-def find_nearest(search: Search, start: int, stop: int, distances: Floats, indices: Ints) -> None:
+def find_nearest(search: TreeSearch, start: int, stop: int, distances: Floats, indices: Ints) -> None:
     """Fill the rows of `distances` and `indices` for the packets from `start` to `stop`."""
     tree, queries, period, limits, skip_self = search
     k = indices.shape[1]
@@ -249,13 +340,13 @@ def find_nearest(search: Search, start: int, stop: int, distances: Floats, indic
         for query in range(size):
             row = item(queries.rows, LANES * own + query)
             x, y, skipped_row = lane(packet.x, query), lane(packet.y, query), row if skip_self else -1
-            seeker = Seeker(x, y, lane(reaches, query), skipped_row)
+            query_point = Query(x, y, lane(reaches, query), skipped_row)
             lengths, rows = distances[uint64(row), :listed], indices[uint64(row), :listed]
             if sure >> uint64(query) & uint64(1):
-                found = _read_shortlist(tree, period, seeker, shortlist[query:], visited, lengths, rows)
+                found = _read_shortlist(tree, period, query_point, shortlist[query:], visited, lengths, rows)
             elif visits >= 0:
-                found = _read_leaves(tree, period, seeker, visited[:visits], lengths, rows)
+                found = _read_leaves(tree, period, query_point, visited[:visits], lengths, rows)
             else:
-                found = search_one(tree, period, seeker, stack, gaps, lengths, rows)
+                found = search_one(tree, period, query_point, stack, gaps, lengths, rows)
             for rank in range(found, k):
                 distances[row, rank], indices[row, rank] = math.inf, -1

@@ -1,0 +1,308 @@
+"""The two searches for jobs that neither rows nor cells thin out: skipping, and then a plane sweep."""
+
+import numpy as np
+from numba import int16, int32, int64, uint32, uint64
+
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.lanes import LANES, greatest, lane_numbers, least
+from mini2d._runtime.structs import local
+from mini2d._runtime.types import Bits, Box, Floats, Ints, Words
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    count_bits,
+    lane,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    reinterpret,
+    shuffle,
+    splat,
+    store,
+    where,
+)
+from mini2d._spatial.collect import emit, set_lanes
+from mini2d._spatial.sweep.cells import (
+    HIGHS,
+    LISTS,
+    LOWS,
+    STOPS,
+    TAGS,
+    measure,
+    room_for_cells,
+    sort_into_cells,
+)
+from mini2d._spatial.sweep.jobs import CROSS, GUESTS, SECOND, SIDE_SHIFT, TRAILER, fetch_box, row_of
+from mini2d._spatial.sweep.quantize import EDGE, MOST_SAMPLES, NOTHING, depths, pack_boxes, usual_bounds
+from mini2d._spatial.sweep.runs import emit_pairs, settle_ties
+
+# Skips through the long runs of a job that cannot be cut, such as bundles of walls that block each other.
+#
+# Each eight sorted boxes get a packed box that encloses them, and so on upward. A body tests its run at the
+# level where that is one block, and goes down only where it touches. Searches wait in a queue for each level
+# and are taken in batches, so no branch depends on the boxes.
+
+_MOST_BODIES = 1_000_000  # packed boxes tell no more apart, and Ctrl-C must be heard
+_LEVELS = 7
+_BATCH = 128
+_PATIENCE = 40  # blocks and false ties for each body, which cost about as much as the plane sweep
+
+_swap_1, _swap_2, _swap_4 = (shuffle(*(i ^ flip for i in range(2 * LANES))) for flip in (2, 4, 8))
+
+
+@part
+def _enclose(line: Words, starts: Words) -> None:
+    """Fill the levels of a line of halves, which begin at `starts`, and pad each."""
+    for level in range(_LEVELS - 1):
+        place = starts[level + 1]
+        for at in range(starts[level], starts[level + 1] - LANES, LANES):
+            most = reinterpret(load(line, at, LANES), int16)
+            most = maximum(most, _swap_1(most, most))
+            most = maximum(most, _swap_2(most, most))
+            line[place], place = lane(reinterpret(maximum(most, _swap_4(most, most)), uint32), 0), place + 1
+        line[place : starts[level + 2]] = uint32(NOTHING)
+
+
+@part
+def _descend(
+    lists: Words, start: int, level: int, floor: int, bodies: Words, nodes: Words, below: Words, count: int
+) -> int:
+    """Test each body against a block of a level, and queue its hits `below`."""
+    lows, highs, lanes = lists[LOWS], lists[HIGHS], below[2]
+    for search in range(uint64(len(bodies))):
+        body, at = uint64(bodies[search]), int64(nodes[search])
+        low, high = splat(lows[body], LANES), splat(highs[body], LANES)
+        deep = depths(load(lows, start + at, LANES), load(highs, start + at, LANES), low, high)
+        behind = max((max(int64(body) + 1, floor) >> 3 * level) - at, 0)
+        lanes[search] = bits(reinterpret(deep, int32) >= 0) & uint64(255) << uint64(behind)
+    for search in range(uint64(len(bodies))):
+        near = uint64(lanes[search])
+        store(below[0], count, splat(bodies[search], LANES))
+        store(below[1], count, set_lanes(near) + nodes[search] << (3 if level else 0))
+        count += int64(count_bits(near))
+    return count
+
+
+@part
+def _bounds_of(boxes: Floats, tags: Words) -> Box:
+    """The usual bounds, widened to all bodies that are no outliers. Those past an edge would all tie."""
+    x0, y0, x1, y1 = usual_bounds(boxes, tags, MOST_SAMPLES)[1]
+    least = most = load(boxes, row_of(tags[0]) * uint64(4), 4)
+    for tag in tags:
+        box = load(boxes, row_of(tag) * uint64(4), 4)
+        least, most = minimum(least, box), maximum(most, box)
+    left, bottom = max(lane(least, 0), x0 - (x1 - x0)), max(lane(least, 1), y0 - (y1 - y0))
+    return left, bottom, min(lane(most, 2), x1 + (x1 - x0)), min(lane(most, 3), y1 + (y1 - y0))
+
+
+@kernel
+def sweep_by_skipping(
+    boxes: Floats, layer: Bits, mask: Bits, job: Words, keys: Bits, count: int, limit: int
+) -> tuple[bool, int]:
+    """Emit one job's pairs, unless a plane sweep is quicker. Returns whether it did, and the count."""
+    size, cross = len(job) - TRAILER, job[-1] & CROSS != 0
+    if size > _MOST_BODIES:
+        return False, count
+
+    # Sort the packed boxes into cells.
+    starts, length = np.zeros(_LEVELS + 1, np.uint32), size + LANES * cross
+    for level in range(_LEVELS):
+        length = (length + LANES - 1) // LANES
+        starts[level + 1] = starts[level] + (length + 1) * LANES
+    room = room_for_cells(int64(starts[-1]))
+    packed, lists = np.empty((2, room), np.uint64), np.empty((LISTS, room), np.uint32)
+    is_lossless = pack_boxes(boxes, job[:size], _bounds_of(boxes, job[:size]), packed[0])
+    axis, first, last, _, _ = measure(packed[0], size)
+    # Sort across first, so that the bodies of one cell lie beside their neighbours too.
+    sort_into_cells(job[:size], packed[0], False, 1 - axis, int64(0), int64(2 * EDGE), packed[1], lists)
+    if not sort_into_cells(lists[TAGS, :size].copy(), packed[1], cross, axis, first, last, packed[0], lists):
+        return True, count
+
+    # Enclose them, level by level.
+    searchers = size
+    for tag in job[: size * cross]:
+        searchers -= tag & SECOND != 0
+    floor, tags = (searchers + LANES) * cross, lists[TAGS]
+    for line in (LOWS, HIGHS):
+        lists[line, size + LANES * cross : starts[1]] = uint32(NOTHING)
+        _enclose(lists[line], starts)
+
+    # Queue 0 holds hits, and queue 1 the searches at level 0. Its lines are bodies, places and scratch.
+    queues, waiting = (
+        np.empty((_LEVELS + 1, 3, (LANES + 2) * _BATCH), np.uint32),
+        np.zeros(_LEVELS + 2, np.int64),
+    )
+    pairs, started, patience, total = np.empty(_BATCH + LANES, np.uint64), 0, 100 * _BATCH, uint64(count)
+    while total <= uint64(limit):
+        # Take the lowest queue that holds a full batch. If there is none, start more bodies.
+        queue = 0
+        while queue <= _LEVELS and waiting[queue] < _BATCH:
+            queue += 1
+        if queue > _LEVELS and started < searchers:
+            for body in range(started, min(started + _BATCH, searchers)):
+                at, end, queue = max(body + 1, floor), size + LANES if cross else int64(lists[STOPS, body]), 1
+                while end - at > LANES:
+                    at, end, queue = at >> 3, end + LANES - 1 >> 3, queue + 1
+                queues[queue, 0, waiting[queue]], queues[queue, 1, waiting[queue]] = body, at
+                waiting[queue] += end > at
+            started, patience = started + _BATCH, patience + _PATIENCE * _BATCH
+            continue
+
+        # With no bodies left to start, drain the queues from the top.
+        while queue >= 0 and not waiting[queue]:
+            queue -= 1
+        if queue < 0:
+            break
+
+        # Send a batch one level down or, at the bottom, emit it.
+        stop = waiting[queue]
+        waiting[queue] = rest = max(stop - _BATCH, 0)
+        bodies, nodes = queues[queue, 0, rest:stop], queues[queue, 1, rest:stop]
+        if queue:
+            level, below = queue - 1, queues[queue - 1]
+            waiting[level] = _descend(
+                lists, int64(starts[level]), level, floor, bodies, nodes, below, waiting[level]
+            )
+            patience -= stop - rest
+        else:
+            for hit in range(uint64(stop - rest)):
+                pairs[hit] = uint64(tags[bodies[hit]]) << uint64(32) | uint64(tags[nodes[hit]])
+            misses = 0 if is_lossless else settle_ties(boxes, pairs[: stop - rest], nodes)
+            total = emit_pairs(layer, mask, pairs, stop - rest, keys, total)
+            patience += _LEVELS * (stop - rest - misses) - misses
+        if patience < 0:
+            return False, count
+    return True, int64(total)
+
+
+# A plane sweep, for jobs that neither cuts nor cells thin out. It takes O((n + pairs) log n) on any scene.
+#
+# Bodies arrive by their left edge. They are the leaves of an 8-way tree, in order of their bottom edge, and
+# each node knows the highest top among the bodies under it that have arrived. A body that the sweep has
+# passed is removed when a search next finds it. Node `i` has the children from `8 * i` on.
+
+# The tags by leaf, the leaves in order of arrival, each node's lowest bottom, and its top on each side.
+Tree = tuple[Words, Words, Floats, Floats]
+
+_STACK = np.dtype([("nodes", np.int64, (256,))])  # under eight for each level on the way up, and again down
+_DIGIT = 11  # bits
+_AHEAD = 8
+
+
+@inline
+def _push(tops: Vector, bottoms: Vector, y0: float, y1: float, block: int, stack: Ints, top: int) -> int:
+    """Stack the nodes of a block whose range meets `y0` to `y1`."""
+    meeting = bits((tops >= y0) & (bottoms <= y1))
+    while meeting:
+        stack[uint64(top)] = block + int64(lowest_bit(meeting))
+        meeting, top = meeting & meeting - uint64(1), top + 1
+    return top
+
+
+@inline
+def _remove(tops: Floats, node: int) -> None:
+    highest = -np.inf
+    while node and tops[uint64(node)] != highest:
+        block = node & -LANES
+        around = where(lane_numbers() == node - block, highest, load(tops, block, LANES))
+        store(tops, block, around)
+        node, highest = node >> 3, greatest(around)
+
+
+@kernel
+def _order_by(boxes: Floats, tags: Words, side: int) -> Words:
+    """The places of `tags` in rising order of one side of their boxes, by a radix sort of its bits."""
+    size, raw = len(tags), boxes.reshape(-1).view(np.uint64)
+    keys, order = np.empty((2, size), np.uint64), np.empty((2, size), np.uint32)
+    counts, varying, now = np.empty(1 << _DIGIT, np.uint32), uint64(0), 0
+    for at in range(size):
+        key = raw[row_of(tags[at]) * uint64(4) + uint64(side)]
+        keys[0, at], order[0, at] = key ^ uint64(int64(key) >> 63 | -1 << 63), at
+        varying |= keys[0, at] ^ keys[0, 0]
+    while varying:
+        shift, last = lowest_bit(varying), uint64(len(counts) - 1)
+        own_keys, own_order, next_keys, next_order = keys[now], order[now], keys[1 - now], order[1 - now]
+        for digit in range(len(counts)):
+            counts[digit] = 0
+        for key in own_keys:
+            counts[key >> shift & last] += 1
+        total = 0
+        for digit in range(len(counts)):
+            counts[digit], total = total, total + counts[digit]
+        for at in range(uint64(size)):
+            place = counts[own_keys[at] >> shift & last]
+            counts[own_keys[at] >> shift & last] = place + 1
+            next_keys[place], next_order[place] = own_keys[at], own_order[at]
+        now, varying = 1 - now, varying & ~(last << shift)
+    return order[now]
+
+
+@kernel
+def plane_sweep_tree(boxes: Floats, job: Words) -> Tree:
+    """The tree for one job, with no body in it yet."""
+    size = len(job) - TRAILER
+    tags = _order_by(boxes, job[:size], 1)
+    for at in range(size):
+        tags[at] = job[tags[at]]
+    arrivals, first_leaf = _order_by(boxes, tags, 0), LANES * (size // (LANES * (LANES - 1)) + 1)
+    bottoms, tops = np.empty(LANES * first_leaf), np.empty((1 + (job[-1] & CROSS), LANES * first_leaf))
+    for node in range(len(bottoms) - 1, -1, -1):
+        bottoms[node], tops[0, node], tops[-1, node] = np.inf, -np.inf, -np.inf
+        if 0 < node < first_leaf:
+            bottoms[node] = least(load(bottoms, LANES * node, LANES))
+        elif first_leaf <= node < first_leaf + size:
+            bottoms[node] = boxes[row_of(tags[node - first_leaf]), 1]
+    return tags, arrivals, bottoms, tops
+
+
+@bare_kernel
+def plane_sweep(
+    boxes: Floats,
+    layer: Bits,
+    mask: Bits,
+    tree: Tree,
+    start: int,
+    stop: int,
+    keys: Bits,
+    count: int,
+    limit: int,
+) -> int:
+    """Pair each of these arrivals with those before it, and return the new count of `keys`."""
+    tags, arrivals, bottoms, tops = tree
+    stack, first_leaf, last_side = local(_STACK).nodes[:], len(bottoms) // LANES, len(tops) - 1
+    for at in range(start, min(stop, len(arrivals))):
+        fetch_box(boxes, tags[arrivals[min(at + _AHEAD, len(arrivals) - 1)]])
+        tag, node, top = tags[arrivals[at]], first_leaf + arrivals[at], 0
+        row, side = row_of(tag), tag >> SIDE_SHIFT & last_side
+        x0, y0, y1 = boxes[row, 0], boxes[row, 1], boxes[row, 3]
+        own, across = side * len(bottoms), (last_side - side) * len(bottoms)
+
+        # Climb to the root, entering the body and stacking what hangs off the way. That is the whole tree.
+        while node:
+            block = node & -LANES
+            on_the_way = lane_numbers() == node - block
+            beside = where(on_the_way, -np.inf, load(tops, across + block, LANES))
+            top = _push(beside, load(bottoms, block, LANES), y0, y1, block, stack, top)
+            highest = load(tops, own + block, LANES)
+            store(tops, own + block, where(on_the_way, maximum(highest, y1), highest))
+            node >>= 3
+
+        # Descend to the bodies in range, and remove those that the sweep has passed.
+        while top:
+            top, node = top - 1, stack[uint64(top - 1)]
+            if node < first_leaf:
+                block = LANES * node
+                top = _push(
+                    load(tops, across + block, LANES), load(bottoms, block, LANES), y0, y1, block, stack, top
+                )
+                continue
+            found = tags[uint64(min(node - first_leaf, len(tags) - 1))]
+            other = row_of(found)
+            if boxes[other, 2] < x0:
+                _remove(tops[last_side - side], node)
+            elif not len(layer) or (layer[row] & mask[other] and layer[other] & mask[row]):
+                count = emit(keys, count, min(row, other), max(row, other), tag & found & GUESTS == 0)
+        if count > limit:
+            break
+    return count

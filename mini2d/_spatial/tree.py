@@ -1,0 +1,439 @@
+"""`BoxTree`, a bounding volume hierarchy: building one, and joining it with itself.
+
+The trees differ only in the rule by which a node is split. Their layout is that of the trees in a `Table`.
+"""
+
+import itertools
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._runtime.compile import inline, kernel, part
+from mini2d._runtime.lanes import LANES
+from mini2d._runtime.threads import spans
+from mini2d._runtime.types import Array, Bits, Box, Floats, Ints, Layout, Rows
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    count_bits,
+    lane,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    shuffle,
+    splat,
+    store,
+)
+from mini2d._spatial.collect import collect_pairs, emit
+from mini2d._spatial.entries import PADDING
+from mini2d._spatial.heap import NO_ROW
+from mini2d._spatial.measures import FANOUT, box_at, lanes_before, load_block, load_children, touching
+
+QUADRANTS, MEDIAN, SURFACE_AREA = range(3)  # the rules
+LEAF_SIZE = 8  # for every rule but QUADRANTS
+
+_MEDIAN_SAMPLE = 16
+_COST_SAMPLE = 32
+_BINS = 8
+_X, _Y = int64(0), int64(1)  # plain constants would each compile a part anew
+
+_low_and_high = shuffle(0, 1, 6, 7)
+
+
+@inline
+def _union(first: Vector, second: Vector) -> Vector:
+    return _low_and_high(minimum(first, second), maximum(first, second))
+
+
+@inline
+def _nothing() -> Vector:
+    """The box that leaves any other as it is in a union."""
+    return _low_and_high(splat(math.inf, 4), splat(-math.inf, 4))
+
+
+@inline
+def _half_perimeter(box: Vector) -> float:
+    return (lane(box, 2) - lane(box, 0)) + (lane(box, 3) - lane(box, 1))
+
+
+@part
+def _partition(centers: Floats, rows: Rows, start: int, stop: int, axis: int, pivot: float) -> int:
+    """Move the bodies whose centres are below `pivot` to the front, and return where the others begin."""
+    middle = uint64(start)
+    for at in range(uint64(start), uint64(stop)):
+        center, row, below = load(centers, at + at, 2), rows[at], centers[at, uint64(axis)] < pivot
+        store(centers, at + at, load(centers, middle + middle, 2))
+        store(centers, middle + middle, center)
+        rows[at], rows[middle] = rows[middle], row
+        middle += uint64(below)
+    return int64(middle)
+
+
+@inline
+def _median(centers: Floats, start: int, stride: int, count: int, axis: int, scratch: Floats) -> float:
+    store(scratch, 0, splat(math.inf, _MEDIAN_SAMPLE))
+    for taken in range(count):
+        scratch[taken] = centers[uint64(start + taken * stride), uint64(axis)]
+    sample, median = load(scratch, 0, _MEDIAN_SAMPLE), -math.inf
+    for taken in range(count):
+        rank = int64(count_bits(bits(sample < scratch[taken])))
+        median = max(median, scratch[taken] if 2 * rank <= count else -math.inf)
+    return median
+
+
+@inline
+def _cheapest_cut(scratch: Floats) -> int:
+    """How many bins to put on the low side, so that perimeter times bodies, over both sides, is least."""
+    box, bodies = _nothing(), 0.0
+    for cut in range(_BINS - 1, 0, -1):
+        box, bodies = _union(box, load(scratch, 6 * cut, 4)), bodies + scratch[6 * cut + 4]
+        scratch[6 * cut + 5] = bodies * _half_perimeter(box)
+    box, bodies, least, cheapest = _nothing(), 0.0, math.inf, _BINS // 2
+    for cut in range(1, _BINS):
+        box, bodies = _union(box, load(scratch, 6 * cut - 6, 4)), bodies + scratch[6 * cut - 2]
+        cost = bodies * _half_perimeter(box) + scratch[6 * cut + 5]
+        least, cheapest = (cost, cut) if cost < least else (least, cheapest)
+    return cheapest
+
+
+@part
+def _halve(
+    boxes: Floats, centers: Floats, rows: Rows, start: int, stop: int, rule: int, scratch: Floats
+) -> int:
+    """Split a run across its longer side, at a place judged from a sample. A leaf's run stays whole."""
+    if stop - start <= LEAF_SIZE:
+        return stop
+    count = min(stop - start, _MEDIAN_SAMPLE if rule == MEDIAN else _COST_SAMPLE)
+    stride = (stop - start) // count
+    low = high = load(centers, 2 * start, 2)
+    for taken in range(count):
+        center = load(centers, 2 * (start + taken * stride), 2)
+        low, high = minimum(low, center), maximum(high, center)
+    axis = int64(lane(high - low, 1) > lane(high - low, 0))
+    if rule == MEDIAN:
+        pivot = _median(centers, start, stride, count, axis, scratch)
+    else:
+        origin, width = lane(low, axis), max(lane(high - low, axis) / _BINS, 1e-300)
+        for bin_ in range(_BINS):  # a bin is a box, a number of bodies, and the cost of it and those above
+            store(scratch, 6 * bin_, _nothing())
+            scratch[6 * bin_ + 4] = 0.0
+        for taken in range(count):
+            at = uint64(start + taken * stride)
+            place = 6 * min(int64((centers[at, uint64(axis)] - origin) * (1 / width)), _BINS - 1)
+            store(scratch, place, _union(load(scratch, place, 4), load(boxes, 4 * rows[at], 4)))
+            scratch[uint64(place + 4)] += 1
+        pivot = origin + width * _cheapest_cut(scratch)
+    # Equal centres can leave one side empty. Then cut just below or just above one of them, on either axis.
+    for attempt in range(5):
+        middle = _partition(centers, rows, start, stop, axis, pivot)
+        if start < middle < stop:
+            return middle
+        axis = attempt >> 1 & 1
+        pivot = centers[start, axis]
+        pivot += (attempt & 1) * (abs(pivot) * 2.0**-52 + 5e-324)
+    return start + stop >> 1
+
+
+@kernel
+def split(
+    boxes: Floats,
+    centers: Floats,
+    rows: Rows,
+    runs: Rows,
+    depths: Rows,
+    rules: Rows,
+    regions: Floats,
+    nodes: int,
+    max_items: int,
+    max_depth: int,
+) -> int:
+    """Split the first `nodes` nodes, and in turn their children, reordering `centers` and `rows`.
+
+    Each node has a depth, a rule and, under QUADRANTS, a region. Returns the number of nodes.
+    """
+    scratch = np.empty(6 * _BINS)
+    node = 0
+    while node < nodes:
+        # Pass over leaves, and a root that has its children already.
+        start, stop, rule = int64(runs[node, 0]), int64(runs[node, 1]), int64(rules[node])
+        xmin, ymin, xmax, ymax = regions[node, 0], regions[node, 1], regions[node, 2], regions[node, 3]
+        x, y = (xmin + xmax) / 2, (ymin + ymax) / 2
+        is_leaf = stop - start <= (max_items if rule == SURFACE_AREA else LEAF_SIZE)
+        if rule == QUADRANTS:
+            is_leaf = stop - start <= max_items or depths[node] >= max_depth
+        if is_leaf or start >= len(rows):
+            node += 1
+            continue
+
+        # Halve the node's bodies, and then each half.
+        if rule == QUADRANTS:
+            middle = _partition(centers, rows, start, stop, _Y, y)
+            early = _partition(centers, rows, start, middle, _X, x)
+            late = _partition(centers, rows, middle, stop, _X, x)
+        else:
+            middle = _halve(boxes, centers, rows, start, stop, rule, scratch)
+            early = _halve(boxes, centers, rows, start, middle, rule, scratch)
+            late = _halve(boxes, centers, rows, middle, stop, rule, scratch)
+
+        # Each quarter that holds any becomes a child.
+        cuts, first_child, depth = (start, early, middle, late, stop), nodes, depths[node] + 1
+        for quarter in range(4):
+            size = cuts[quarter + 1] - cuts[quarter]
+            if size:
+                # An only child takes its parent's place, so that there are under two nodes for each body.
+                child, nodes = (node, nodes) if size == stop - start else (nodes, nodes + 1)
+                runs[child, 0], runs[child, 1] = cuts[quarter], cuts[quarter + 1]
+                depths[child], rules[child] = depth, rule
+                regions[child, 0], regions[child, 2] = (x, xmax) if quarter & 1 else (xmin, x)
+                regions[child, 1], regions[child, 3] = (y, ymax) if quarter & 2 else (ymin, y)
+        if nodes > first_child:
+            runs[node, 0], runs[node, 1] = len(rows) + first_child, len(rows) + nodes
+            node += 1
+    return nodes
+
+
+@kernel
+def fit(bodies: Floats, size: int, runs: Rows, boxes: Floats, rows: Rows) -> None:
+    """Fill in a tree's entries, given the rows of its `size` bodies. Children come after their parents."""
+    for entry in range(size):
+        store(boxes, 4 * entry, load(bodies, 4 * rows[entry], 4))
+    for node in range(len(runs) - 1, -1, -1):
+        box, lowest = _nothing(), NO_ROW
+        for entry in range(runs[node, 0], runs[node, 1]):
+            box, lowest = _union(box, load(boxes, 4 * entry, 4)), min(lowest, rows[uint64(entry)])
+        store(boxes, 4 * (size + node), box)
+        rows[size + node] = lowest
+
+
+# Kernels that find the touching pairs among a tree's own bodies. Each entry pairs with later ones.
+
+GROUP = 64 // LANES  # the hits of a group with a block fill one word
+
+
+@inline
+def _pair_up(
+    boxes: Floats, rows: Rows, first: int, last: int, start: int, stop: int, keys: Bits, count: int
+) -> int:
+    """Emit the pairs of a group, the entries from `first` to `last`, with later ones of a run."""
+    while start < stop:
+        sides, hits = load_block(boxes, start), uint64(0)
+        for member in range(first, last):
+            later = lanes_before(start, stop) & ~lanes_before(start, max(member + 1, start))
+            hits |= (touching(sides, box_at(boxes, member)) & later) << uint64(LANES * (member - first))
+        while hits:
+            bit = int64(lowest_bit(hits))
+            row, other = rows[uint64(first + bit // LANES)], rows[uint64(start + bit % LANES)]
+            count = emit(keys, count, min(row, other), max(row, other), True)
+            hits &= hits - uint64(1)
+        start += LANES
+    return count
+
+
+@inline
+def _around(boxes: Floats, first: int, last: int) -> Box:
+    xmin, ymin, xmax, ymax = box_at(boxes, first)
+    for member in range(first + 1, last):
+        box = box_at(boxes, member)
+        xmin, ymin, xmax, ymax = min(xmin, box[0]), min(ymin, box[1]), max(xmax, box[2]), max(ymax, box[3])
+    return xmin, ymin, xmax, ymax
+
+
+@kernel
+def join(boxes: Floats, rows: Rows, runs: Rows, stack: Ints, cuts: Rows, keys: Bits, limit: int) -> int:
+    """Emit the pairs of the groups between `cuts`. A group lies in one leaf, and descends the tree as one."""
+    bodies, count = len(rows) - PADDING - len(runs), 0
+    for group in range(len(cuts) - 1):
+        first, last = int64(cuts[group]), int64(cuts[group + 1])
+        box = _around(boxes, first, last)
+        stack[0], top = 0, 1
+        while top:
+            top -= 1
+            node = uint64(stack[uint64(top)])
+            start, stop = int64(runs[node, 0]), int64(runs[node, 1])
+            if start < bodies:
+                count = _pair_up(boxes, rows, first, last, max(start, first), stop, keys, count)
+            else:
+                hits = touching(load_children(boxes, start), box) & lanes_before(start, stop)
+                for child in range(FANOUT):
+                    stack[uint64(top)] = start - bodies + child
+                    top += int64(hits) >> child & 1
+        if count > limit:
+            break
+    return count
+
+
+@kernel
+def prune(boxes: Floats, rows: Rows, ends: Ints, start: int, stop: int, keys: Bits, limit: int) -> int:
+    """Emit the pairs of each entry from `start` to `stop` with the later ones before its place in `ends`."""
+    count = 0
+    for entry in range(start, stop):
+        count = _pair_up(boxes, rows, entry, entry + 1, entry + 1, ends[entry], keys, count)
+        if count > limit:
+            break
+    return count
+
+
+QUERIES_PER_PIECE = 1024
+TESTS_PER_PIECE = 1 << 25
+
+_SAMPLE = 256
+
+Runs = Annotated[Array, Layout(np.int32, (2,))]
+
+
+class BoxTree:
+    """A tree of boxes with up to four children a node. It never changes."""
+
+    def __init__(
+        self, boxes: Floats, rows: Rows, runs: Rows, depths: Rows, depth: int, largest_leaf: int
+    ) -> None:
+        self.boxes, self.rows, self.runs, self.depths = boxes, rows, runs, depths
+        self.size = len(rows) - PADDING - len(runs)
+        self.depth, self.largest_leaf = depth, largest_leaf
+
+    @classmethod
+    def fitted(cls, bodies: Floats, order: Rows | Ints, runs: Rows, depths: Rows) -> "BoxTree":
+        """The tree of the given shape around the rows `order` of `bodies`."""
+        if not len(order):
+            return EMPTY_TREE
+        rows = np.zeros(len(order) + len(runs) + PADDING, np.int32)
+        rows[: len(order)] = order
+        boxes = np.empty((len(rows), 4))
+        boxes[-PADDING:] = 0
+        fit(bodies, len(order), runs, boxes, rows)
+        return cls(boxes, rows, runs, depths, int(depths.max()), int((runs[:, 1] - runs[:, 0]).max()))
+
+    def refitted(self, bodies: Floats) -> "BoxTree":
+        """The same shape around other boxes."""
+        return BoxTree.fitted(bodies, self.rows[: self.size], self.runs, self.depths)
+
+    @property
+    def node_boxes(self) -> Floats:
+        return self.boxes[self.size : -PADDING]
+
+    @property
+    def is_leaf(self) -> Any:
+        return self.runs[:, 0] < self.size
+
+    @property
+    def piece_size(self) -> int:
+        """How many queries make a piece of work that Ctrl-C can wait for."""
+        return max(min(QUERIES_PER_PIECE, TESTS_PER_PIECE // (self.largest_leaf + 1)), 1)
+
+    def pairs(self, max_pairs: int, sort: bool) -> Ints:
+        """The rows of the bodies that overlap."""
+        cuts = np.append(self.runs[:, 0].compress(self.is_leaf), np.int32(self.size))
+        cuts.sort()
+        if self.largest_leaf > GROUP:
+            cuts = np.union1d(cuts, np.arange(0, self.size, GROUP, dtype=np.int32))
+        pieces = [cuts[start : stop + 1] for start, stop in spans(len(cuts) - 1, self.piece_size)]
+
+        def fill(piece: int, keys: Bits, limit: int) -> int:
+            stack = np.empty(FANOUT * (self.depth + 3), np.int64)
+            return join(self.boxes, self.rows, self.runs, stack, pieces[piece], keys, limit)
+
+        return collect_pairs(fill, [int(piece[-1] - piece[0]) for piece in pieces], max_pairs, sort)
+
+    def stats(self) -> dict[str, Any]:
+        sizes = np.diff(self.runs[self.is_leaf])
+        return {
+            "nodes": len(self.runs),
+            "leaves": len(sizes),
+            "depth": self.depth,
+            "largest_leaf": int(sizes.max(initial=0)),
+            "bytes": sum(array.nbytes for array in (self.boxes, self.rows, self.runs, self.depths)),
+        }
+
+    def validate(self, bodies: Floats, members: Ints | None = None) -> None:
+        """Assert that this is a sound tree of all `bodies`, or of the rising rows `members`."""
+        order = self.rows[: self.size]
+        assert np.array_equal(np.sort(order), np.arange(len(bodies)) if members is None else members)
+        assert np.array_equal(self.boxes[: self.size], bodies[order])
+        parents = np.zeros(self.size + len(self.runs), int)
+        for node, (start, stop) in enumerate(self.runs):
+            entry = self.size + node
+            assert start < stop <= self.size or entry < start < stop <= start + FANOUT
+            below = self.boxes[start:stop]
+            assert tuple(self.boxes[entry]) == (*below[:, :2].min(axis=0), *below[:, 2:].max(axis=0))
+            assert self.rows[entry] == self.rows[start:stop].min()
+            if start >= self.size:
+                assert (self.depths[start - self.size : stop - self.size] > self.depths[node]).all()
+            parents[start:stop] += 1
+        assert np.array_equal(parents, np.arange(len(parents)) != self.size)
+
+
+_NO_RUNS, _ROOT_DEPTH = np.empty((0, 2), np.int32), np.zeros(1, np.int32)
+EMPTY_TREE = BoxTree(np.zeros((PADDING, 4)), np.zeros(PADDING, np.int32), _NO_RUNS, _ROOT_DEPTH[:0], 0, 0)
+
+
+def packed_tree(bodies: Floats, order: Ints, leaf_size: int) -> BoxTree:
+    """A tree whose leaves take the bodies in the given order."""
+    counts = [len(order), -(-len(order) // leaf_size)]  # entries on each level, from the bodies up
+    while counts[-1] > 1:
+        counts.append(-(-counts[-1] // FANOUT))
+    levels: list[Ints] = []
+    first = len(order)
+    for count, below in itertools.pairwise(reversed(counts)):
+        first, width = (first + count, FANOUT) if len(levels) < len(counts) - 2 else (0, leaf_size)
+        cuts = first + np.minimum(np.arange(count + 1) * width, below)
+        levels.append(np.column_stack([cuts[:-1], cuts[1:]]))
+    depths = np.repeat(np.arange(len(levels), dtype=np.int32), counts[:0:-1])
+    return BoxTree.fitted(bodies, order, np.concatenate(levels).astype(np.int32), depths)
+
+
+def centers_of(bodies: Floats) -> Floats:
+    corners = bodies.view(np.complex128)  # adds x and y at once, in one long loop
+    centers = (corners[:, 0] + corners[:, 1]).view(np.float64)
+    centers *= 0.5
+    return centers.reshape(-1, 2)
+
+
+def split_tree(
+    bodies: Floats,
+    rule: int,
+    members: Rows | Ints | None = None,
+    region: Box = (0.0, 0.0, 0.0, 0.0),
+    max_items: int = LEAF_SIZE,
+    max_depth: int = 0,
+    roots: Ints | None = None,
+) -> BoxTree:
+    """A tree of all `bodies`, or of the rows `members`, split from the top by `rule`.
+
+    `region` and `max_depth` are for QUADRANTS. Bodies centred outside `region` get a k-d tree beside it.
+    With `roots`, each span of `members` gets a tree of its own, and the first nodes are their roots.
+    """
+    rows = np.arange(len(bodies), dtype=np.int32) if members is None else members.astype(np.int32)
+    size = len(rows)
+    if not size:
+        return EMPTY_TREE
+    centers = centers_of(bodies if members is None else bodies.take(members, axis=0))
+    runs, regions = np.empty((2 * size + 1, 2), np.int32), np.empty((2 * size + 1, 4))
+    depths, rules = np.empty((2, 2 * size + 1), np.int32)
+    nodes, runs[0], depths[:3], rules[:3], regions[:3] = 1, (0, size), 0, rule, region
+    if roots is not None:
+        nodes = len(roots)
+        runs[:nodes], depths[:nodes], rules[:nodes] = roots, 0, rule
+    elif rule == QUADRANTS:
+        outside = is_outside(centers, region)
+        if outside.all():
+            rules[0] = MEDIAN
+        elif outside.any():
+            order = outside.argsort(kind="stable")
+            rows, centers, middle = rows[order], centers.take(order, axis=0), size - outside.sum()
+            nodes, runs[:3] = 3, [(size + 1, size + 3), (0, middle), (middle, size)]
+            depths[0], rules[2] = -1, MEDIAN
+    nodes = split(bodies, centers, rows, runs, depths, rules, regions, nodes, max_items, max_depth)
+    return BoxTree.fitted(bodies, rows, runs[:nodes].copy(), depths[:nodes].copy())
+
+
+def is_outside(points: Floats, region: Box) -> Any:
+    x, y = points.T
+    return (x < region[0]) | (y < region[1]) | (x > region[2]) | (y > region[3])
+
+
+def sample_of(bodies: Floats) -> Floats:
+    """A few hundred rows, taken at an odd stride, which sorted lattices seldom share."""
+    return bodies[:: len(bodies) // _SAMPLE | 1]
