@@ -133,6 +133,8 @@ def things_of_every_class():
     yield world.advance(0.02)
     yield world.snapshot(world.ids)
     yield world
+    yield world.joints
+    yield world.joints.motor_speed
 
 
 def test_new_pickles_name_public_classes_only():

@@ -1,4 +1,4 @@
-"""Draws bodies, their candidate pairs and their contacts. Sizes on the page are in points, of 1/72 inch."""
+"""Draws bodies with their joints, pairs and contacts. Sizes on the page are in points, of 1/72 inch."""
 
 from typing import TYPE_CHECKING
 
@@ -41,7 +41,23 @@ def draw_shapes(canvas: "Canvas", scene: Scene, colors: Floats | None) -> None:
                 canvas.dots(centers_of(scene.boxes[dots]), color, size, style.BODIES)
         rows = rows[~is_speck if is_speck.sum() > _MOST_SPECKS else sides[rows] > 0]
         if len(rows):
-            draw_group(canvas, scene.shapes, rows, look, colors, _line_width(sides[rows], canvas))
+            width = _line_width(sides[rows], canvas)
+            draw_group(canvas, scene.shapes, rows, look, colors, width)
+            _draw_spokes(canvas, scene, rows, look, colors, width)
+
+
+def _draw_spokes(
+    canvas: "Canvas", scene: Scene, rows: Ints, look: style.Style, colors: Floats | None, width: float
+) -> None:
+    """A radius on each circle that can turn, to show its angle."""
+    if scene.headings is None:
+        return
+    for circles, cores in scene.shapes.cores(rows[~np.isnan(scene.headings[rows])]):
+        if cores.shape[1] == 1:
+            centers, angles = cores[:, 0], scene.headings[circles]
+            spokes = scene.shapes.radius[circles, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+            color = look.color if colors is None else colors[circles]
+            canvas.lines(np.stack([centers, centers + spokes], axis=1), color, width, style.BODIES)
 
 
 def draw_group(
@@ -65,7 +81,18 @@ def draw_boxes(canvas: "Canvas", scene: Scene) -> None:
         canvas.polygons(box_corners(boxes), style.BOUNDS, _line_width(sides_of(boxes), canvas))
 
 
-def _anchors(boxes: Floats, others: Floats) -> Floats:
+def draw_joints(canvas: "Canvas", joints: Floats) -> None:
+    """A line between each joint's anchors, a dot on each, and a paler line from each to its body."""
+    canvas.notes.append(counted(len(joints), "joint"))
+    canvas.line_key("joint", style.JOINT, "o")
+    joints = joints[thinned(canvas.sees(np.hstack([joints.min(axis=1), joints.max(axis=1)])))]
+    anchors, weight = joints[:, 1:3], weight_of(len(joints))
+    canvas.lines(joints.reshape(-1, 2, 2), style.JOINT, 0.6 * weight, style.MARKS, 0.4)
+    canvas.lines(anchors, style.JOINT, 1.2 * weight, style.MARKS)
+    canvas.dots(anchors.reshape(-1, 2), style.JOINT, 3 * weight, style.MARKS)
+
+
+def _line_starts(boxes: Floats, others: Floats) -> Floats:
     """Where a line to the other box starts: the centre, but on a long floor just under what lies on it."""
     is_long = boxes[:, 2:] - boxes[:, :2] > 3 * sides_of(others)[:, None]
     return np.where(is_long, centers_of(others).clip(boxes[:, :2], boxes[:, 2:]), centers_of(boxes))
@@ -77,7 +104,7 @@ def draw_pairs(canvas: "Canvas", scene: Scene, pairs: Ints) -> None:
     canvas.line_key("candidate pair", style.PAIR)
     rows, seen = scene.ids.searchsorted(pairs), canvas.sees(scene.boxes)
     a, b = scene.boxes[rows[thinned(seen[rows[:, 0]] & seen[rows[:, 1]])].T]
-    ends = np.stack([_anchors(a, b), _anchors(b, a)], axis=1)
+    ends = np.stack([_line_starts(a, b), _line_starts(b, a)], axis=1)
     weight = weight_of(len(ends))
     canvas.lines(ends, style.PAIR, 1.2 * weight, style.MARKS)
     canvas.dots(ends.reshape(-1, 2), style.PAIR, 2.2 * weight, style.MARKS)

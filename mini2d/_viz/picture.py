@@ -43,6 +43,7 @@ def plot(
     *,
     shapes: bool = True,
     boxes: bool = False,
+    joints: bool = True,
     cells: bool | None = None,
     nodes: bool | None = None,
     lines: bool | None = None,
@@ -74,6 +75,8 @@ def plot(
         By default, those of a new pyplot figure.
     shapes, boxes : bool
         Draw the bodies, and their bounding boxes.
+    joints : bool
+        Draw the joints of a world.
     cells : bool, optional
         A heat map of the bodies in each cell of a grid, or in each band of a `SweepAndPrune`. It is on by
         default for those two. Anything else is shown with the `Grid` of its boxes.
@@ -149,6 +152,8 @@ def plot(
         bodies.draw_shapes(canvas, scene, colors)
     if boxes:
         bodies.draw_boxes(canvas, scene)
+    if joints and scene.joints is not None and len(scene.joints):
+        bodies.draw_joints(canvas, scene.joints)
     if isinstance(thing, Grid) and _is_on(cells):
         indexes.draw_cells(canvas, thing)
     elif isinstance(thing, SweepAndPrune) and _is_on(cells):

@@ -116,6 +116,8 @@ class Scene:
     pairs: Callable[..., Ints] | None = None  # takes max_pairs, and gives ids
     contacts: Callable[..., Contacts] | None = None  # takes max_pairs
     cell_size: float | None = None
+    headings: Floats | None = None  # the angle of each body that can turn, and NaN for the others
+    joints: Floats | None = None  # (m, 4, 2) for each joint shown: body a, its anchor, b's anchor, body b
 
     def shows(self, pairs: Ints) -> Flags:
         """Which of `(m, 2)` ids have no hidden body."""
@@ -165,6 +167,10 @@ def _of_world(world: World, arena: int | None) -> Scene:
     with world._lock:
         ids, static, trigger, arenas = world.ids, world.static[:], world.trigger[:], world.arena[:]
         shapes = Shapes.of_outlines(world.outlines())
+        positions, awake = world.position[:], world.awake[:]
+        turns = world.rotates[:] | (world.angular_velocity[:] != 0)
+        headings = np.where(turns & ~static, world.angle[:], np.nan)
+        joined, anchors = world.joints.bodies[:], world.joints.anchors()
     shown = np.ones(len(ids), bool)
     if arena is not None:
         if as_whole(arena, "arena").ndim:
@@ -173,8 +179,13 @@ def _of_world(world: World, arena: int | None) -> Scene:
     groups = [
         Group("static", style.STATIC, np.flatnonzero(shown & static & ~trigger)),
         Group("trigger", style.TRIGGER, np.flatnonzero(shown & trigger)),
-        Group("dynamic", style.DYNAMIC, np.flatnonzero(shown & ~static & ~trigger)),
+        Group("asleep", style.ASLEEP, np.flatnonzero(shown & ~static & ~trigger & ~awake)),
+        Group("dynamic", style.DYNAMIC, np.flatnonzero(shown & ~static & ~trigger & awake)),
     ]
+    # A mouse joint has no body a, so its line starts at the anchor.
+    rows, has_body = ids.searchsorted(joined), joined >= 0
+    ends = np.where(has_body[..., None], positions[rows], anchors)
+    joints = np.concatenate([ends[:, :1], anchors, ends[:, 1:]], axis=1)
     return Scene(
         "World" if arena is None else f"Arena {arena}",
         ids,
@@ -187,6 +198,8 @@ def _of_world(world: World, arena: int | None) -> Scene:
         # Colliding the world itself would use up its began and ended events.
         lambda max_pairs: copy.copy(world).collide(max_pairs=max_pairs),
         world._store.cell_size,
+        headings,
+        joints[(shown[rows] | ~has_body).all(axis=1)],
     )
 
 

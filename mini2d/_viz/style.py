@@ -16,6 +16,7 @@ class Style(NamedTuple):
 
 
 DYNAMIC = Style("#1f6fc4", 0.4)
+ASLEEP = Style("#8fa9c9", 0.25)
 STATIC = Style("#4b5563", 0.5)
 TRIGGER = Style("#0f9d58", 0.15, "dashed")
 WALL = Style("#1f2937")
@@ -24,6 +25,7 @@ OVERFLOW = Style("#b91c1c", 0.0, "dashed")
 MAP_LAYERS = ["#4b5563", "#1f6fc4", "#0f9d58", "#b45309", "#0e9aa7", "#be5a9b", "#8a8f1a", "#5b5fc7"]
 
 PAIR = "#7e22ce"
+JOINT = "#92400e"
 CONTACT = "#e11d48"
 RAY = "#f08c00"
 CLEAR = "#0f9d58"

@@ -312,3 +312,25 @@ def test_casts_piercing_rays_and_lines_of_sight_are_drawn(yard):
     assert (segments(ax, style.CONTACT), segments(ax, style.CLEAR)) == ([[0, 0, 6, 0]], [[0, 0, 6, 6]])
     with pytest.raises(TypeError, match="overlap is for a World"):
         plot([[0, 0, 1, 1]], overlap=((0, 0), [(0, 0)]))
+
+
+def test_a_circle_that_can_turn_shows_its_angle():
+    world = mini2d.World()
+    world.add_circles([(0, 0), (5, 0)], 2, angle=np.pi / 2, rotates=[True, False])
+    world.add_circles((10, 0), 1, angle=np.pi, mass=np.inf, angular_velocity=1)
+    world.add_boxes((15, 0), 1, rotates=True)
+    assert np.allclose(segments(plot(world), style.DYNAMIC.color), [[0, 0, 0, 2], [10, 0, 9, 0]])
+
+
+def test_joints_are_drawn_from_their_bodies_through_their_anchors():
+    world = mini2d.World()
+    world.remove(world.add_circles((9, 9), 1))
+    a, b, far = world.add_circles([(0, 0), (6, 0), (0, 6)], 1, arena=[0, 0, 1])
+    world.joints.add_distance(a, b, (1, 0), (5, 0))
+    mouse = world.joints.add_mouse(far, (1, 6), max_force=1)
+    world.joints.point[mouse] = (4, 7)
+    rod, drag = [[0, 0, 1, 0], [5, 0, 6, 0], [1, 0, 5, 0]], [[4, 7, 4, 7], [1, 6, 0, 6], [4, 7, 1, 6]]
+    assert np.allclose(segments(plot(world, arena=0), style.JOINT), rod)
+    assert np.allclose(segments(plot(world, arena=1), style.JOINT), drag)
+    assert title(plot(world)) == "World: 3 bodies, 2 joints"
+    assert segments(plot(world, joints=False), style.JOINT) == []
