@@ -1,27 +1,46 @@
-"""A slide: characters become movers, move one after another, and are then written to the world at once."""
+"""One call: characters become movers, move one after another, and are then written to the world at once."""
 
 import numpy as np
 from numba import int64, uint64
 
 from mini2d._character.controller import move_character
-from mini2d._character.walker import Batch, add_mover, reach_of, start_walker
-from mini2d._collision.bodies import Bodies, fetch_body, place_of, row_of_id, start_movers, vector_of
+from mini2d._character.platforms import remaining_ride, ride_of, take_ride
+from mini2d._character.pushing import LONGEST_CHAIN, MOST_PUSHES, apply_spins
+from mini2d._character.walker import (
+    Batch,
+    add_mover,
+    get_pair,
+    hit_at,
+    offset_of,
+    position_now,
+    reach_of,
+    set_pair,
+    start_walker,
+)
+from mini2d._collision.bodies import (
+    KEPT_HITS,
+    Bodies,
+    body_of,
+    fetch_body,
+    place_of,
+    row_of_id,
+    shapes_of,
+    start_movers,
+    vector_of,
+)
 from mini2d._collision.layers import note_change, refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.surfaces import SUNK
-from mini2d._results.motion import Slide, slide_of, slide_sections
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._results.motion import Slide, SlideSections, new_slide, slide_sections
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
-from mini2d._runtime.types import Box
-from mini2d._runtime.vector import pack, prefetch, store
+from mini2d._runtime.types import Record
+from mini2d._runtime.vector import prefetch
 from mini2d._spatial.collect import sort_few
-from mini2d._spatial.measures import box_at
 from mini2d._spatial.walk import fetch_around
 
 _DONE, _PAUSED, _FULL, _REFUSED, _OUT_OF_RANGE = range(5)
-_NOT_BEGUN = -1
 _CHECKED_EVERY = 64  # characters, for whether a layer is due a new table
 _FEW, _AHEAD = 256, 2  # in a larger batch, a character's surroundings are fetched before its turn
 _WIDEST_PADDING = 16  # min extents. One that goes further is listed anew once it has moved.
@@ -29,32 +48,15 @@ _MOST_WORK = 1 << 21  # in tests of two corners, between two chances for Ctrl-C
 
 
 @inline
-def _position_now(bodies: Bodies, row: int) -> tuple[float, float]:
-    mover = bodies.movers[place_of(bodies, row)]
-    return bodies.position[row, 0] + mover.offset_x, bodies.position[row, 1] + mover.offset_y
-
-
-@inline
 def _is_in_range(x: float, y: float) -> bool:
     return abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE
 
 
-@part
-def _mount(bodies: Bodies, row: int, extent: float) -> tuple[int, float, float]:
-    """The row of the floor that a character still stands on or -1, and how far that has left it behind."""
-    floor = row_of_id(bodies, bodies.floor[row], row)
-    if floor < 0:
-        return floor, 0.0, 0.0
-    stance, (x, y), (floor_x, floor_y) = (
-        box_at(bodies.stance, row),
-        _position_now(bodies, row),
-        _position_now(bodies, floor),
-    )
-    own_x, own_y, ride_x, ride_y = x - stance[0], y - stance[1], floor_x - stance[2], floor_y - stance[3]
-    # `step` may have taken a character part of the way. One that has gone further was put elsewhere.
-    if length(own_x, own_y) > length(ride_x, ride_y) + SUNK * extent:
-        return int64(-1), 0.0, 0.0
-    return (floor, ride_x - own_x, ride_y - own_y) if ride_x != 0 or ride_y != 0 else (floor, 0.0, 0.0)
+@inline
+def _unit_up(batch: Batch, place: int) -> tuple[float, float]:
+    x, y = vector_of(batch.ups, place)
+    scale = max(length(x, y), 5e-324)
+    return x / scale, y / scale
 
 
 @inline
@@ -62,31 +64,34 @@ def _begin(bodies: Bodies, batch: Batch) -> bool:
     """Make a mover of each character, unless the one at `batch.next` is missing, static, repeated or lost."""
     start_movers(bodies, int64(0))
     row, count = int64(0), len(batch.ids)
-    batch.masks = uint64(ALL) if batch.push else uint64(0)
+    batch.masks = uint64(0)
     for place in range(count):
-        row, (dx, dy) = row_of_id(bodies, batch.ids[place], row), vector_of(batch.displacements, place)
-        is_wrong = row < 0 or bodies.static[row] or place_of(bodies, row) < uint64(place)
-        if is_wrong or not _is_in_range(dx, dy):
+        row = row_of_id(bodies, batch.ids[place], row)
+        dx, dy = vector_of(batch.displacements, place)
+        if row < 0 or bodies.static[row] or place_of(bodies, row) < uint64(place) or not _is_in_range(dx, dy):
             batch.next = place
             start_movers(bodies, int64(0))
             return False
+
+        # Its layer lists it with a padding for the whole move, so that others find it wherever it ends.
         mover = add_mover(bodies, row)
-        _, carry_x, carry_y = _mount(bodies, row, mover.min_extent)
-        mover.reach = reach_of(batch, length(dx, dy) + length(carry_x, carry_y), mover.min_extent)
+        ride = ride_of(bodies, row, mover.min_extent)
+        mover.reach = reach_of(batch, length(dx, dy) + length(ride.x, ride.y), mover.min_extent)
         mover.padding = 0.0 if mover.reach > _WIDEST_PADDING * mover.min_extent > 0 else mover.reach
         batch.masks |= bodies.mask[row]
     bodies.is_padded = True
     for place in range(count):
         note_change(bodies, bodies.mover_rows[place], count)
-    batch.next = batch.trigger_count = 0
+    batch.next = batch.trigger_count = batch.hit_count = batch.spin_count = 0
+    batch.has_stacks = False
     return True
 
 
 @inline
 def _tidy_triggers(batch: Batch, first: int) -> None:
     """Sort the triggers of one character, and keep each once."""
-    ids = batch.report[batch.trigger_start + first : batch.trigger_start + batch.trigger_count]
-    if len(ids) > 1 and batch.trigger_start + batch.trigger_count < len(batch.report):
+    if first + 1 < batch.trigger_count < batch.room:
+        ids = batch.report[batch.trigger_start + first : batch.trigger_start + batch.trigger_count]
         sort_few(ids.view(np.uint64))
         kept = 1
         for index in range(1, len(ids)):
@@ -95,36 +100,75 @@ def _tidy_triggers(batch: Batch, first: int) -> None:
         batch.trigger_count = first + kept
 
 
+@inline
+def _note_stance(bodies: Bodies, outcome: Record, row: int) -> None:
+    floor = int64(body_of(bodies, outcome.floor_shape)) if outcome.floor_shape >= 0 else row
+    set_pair(outcome.position, *position_now(bodies, row))
+    set_pair(outcome.floor_position, *position_now(bodies, floor))
+
+
 @bare_kernel
 def _take_turn(bodies: Bodies, batch: Batch, place: int) -> None:
-    """Move one character, and report all but where it ends: a later one may yet push it."""
-    row, mover, walker = int64(bodies.mover_rows[place]), bodies.movers[place], batch.walkers[0]
-    (up_x, up_y), first_trigger = vector_of(batch.ups, place), batch.trigger_count
-    floor, carry_x, carry_y = _mount(bodies, row, mover.min_extent)
-    is_unmoved = _position_now(bodies, row) == (bodies.stance[row, 0], bodies.stance[row, 1])
-    scale = max(length(up_x, up_y), 5e-324)
-    start_walker(bodies, walker, place, up_x / scale, up_y / scale, mover.reach)
-    clear_of = bodies.clear_of[row] if is_unmoved else uint64(0)
-    batch.clearances[place] = move_character(
-        bodies, batch, vector_of(batch.displacements, place), floor, (carry_x, carry_y), clear_of
-    )
-    _tidy_triggers(batch, first_trigger)
-    stance: Box = _position_now(bodies, row) + _position_now(
-        bodies, walker.floor if walker.floor >= 0 else row
-    )
-    store(batch.stances, 4 * place, pack(stance))
+    """Move one character, and report all but where it ends: a later one may yet move it."""
+    walker, outcome = batch.walkers[0], batch.outcomes[place]
+    up_x, up_y = _unit_up(batch, place)
+    start_walker(bodies, walker, place, up_x, up_y, bodies.movers[place].reach)
+    walker.is_reported = True
+    first_trigger = batch.trigger_count
+    batch.first_hit = batch.hit_count
 
-    report, count = batch.report, len(batch.ids)
+    dx, dy = vector_of(batch.displacements, place)
+    outcome.clear_of = move_character(bodies, batch, dx, dy)
+    outcome.floor_shape = walker.floor_shape
+    _note_stance(bodies, outcome, walker.caster.row)
+    _tidy_triggers(batch, first_trigger)
+    floor = -1
+    if walker.floor_shape >= 0:
+        floor = bodies.id[body_of(bodies, walker.floor_shape)]
+        batch.has_stacks |= not bodies.static[body_of(bodies, walker.floor_shape)]
+
+    report, sections = batch.report, slide_sections(len(batch.ids), batch.room)
     floats, flags = report.view(np.float64), report.view(np.uint8)
-    indices, floors, _, normals, floor_normals, kinds, offsets, _ = slide_sections(count)
-    report[indices + place] = bodies.id[walker.hit] if walker.hit >= 0 else -1
-    report[floors + place] = bodies.id[walker.floor] if walker.floor >= 0 else -1
-    report[offsets + place + 1] = batch.trigger_count
+    report[sections.indices + place] = bodies.id[walker.hit] if walker.hit >= 0 else -1
+    report[sections.floor + place] = floor
+    report[sections.trigger_offsets + place + 1] = batch.trigger_count
+    report[sections.hit_offsets + place + 1] = batch.hit_count
     for axis in range(2):
-        floats[normals + 2 * place + axis] = walker.normal[axis]
-        floats[floor_normals + 2 * place + axis] = walker.floor_normal[axis]
-    at = 8 * kinds + place
-    flags[at], flags[at + count], flags[at + 2 * count] = walker.on_floor, walker.on_wall, walker.on_ceiling
+        floats[sections.normals + 2 * place + axis] = walker.normal[axis]
+        floats[sections.floor_normals + 2 * place + axis] = walker.floor_normal[axis]
+    flags[8 * sections.on_floor + place] = walker.on_floor
+    flags[8 * sections.on_wall + place] = walker.on_wall
+    flags[8 * sections.on_ceiling + place] = walker.on_ceiling
+    flags[8 * sections.crushed + place] = walker.is_crushed
+
+
+@bare_kernel
+def _catch_up(bodies: Bodies, batch: Batch) -> None:
+    """Carry the characters whose floors were moved after their turns, so that a stack rides in any order."""
+    for _level in range(LONGEST_CHAIN):
+        has_moved = False
+        for place in range(len(batch.ids)):
+            outcome, mover, row = batch.outcomes[place], bodies.movers[place], int64(bodies.mover_rows[place])
+            if outcome.floor_shape < 0:
+                continue
+            floor = int64(body_of(bodies, outcome.floor_shape))
+            (x, y), (floor_x, floor_y) = position_now(bodies, row), position_now(bodies, floor)
+            dx, dy = floor_x - outcome.floor_position[0], floor_y - outcome.floor_position[1]
+            if dx == 0 and dy == 0:
+                continue
+            own_x, own_y = x - outcome.position[0], y - outcome.position[1]
+            ride = remaining_ride(floor, dx, dy, own_x, own_y, mover.min_extent)
+            if ride.floor < 0:
+                continue
+            if ride.x != 0 or ride.y != 0:
+                up_x, up_y = _unit_up(batch, place)
+                reach = length(*offset_of(bodies, row)) + reach_of(batch, length(dx, dy), mover.min_extent)
+                start_walker(bodies, batch.walkers[0], place, up_x, up_y, reach)
+                take_ride(bodies, batch, ride.x, ride.y)
+                has_moved = True
+            _note_stance(bodies, outcome, row)
+        if not has_moved:
+            return
 
 
 @bare_kernel
@@ -138,40 +182,83 @@ def _fetch_ahead(bodies: Bodies, place: int) -> None:
 
 
 @inline
+def _keep_hit(bodies: Bodies, row: int, slot: int, shape: int) -> None:
+    other = body_of(bodies, shape)
+    bodies.hit_ids[row, slot] = bodies.id[other]
+    bodies.hit_shapes[row, slot] = shape - shapes_of(bodies, other)[0]
+
+
+@inline
+def _remember(bodies: Bodies, batch: Batch, sections: SlideSections, place: int) -> None:
+    """Write what a character's next slide needs, and the steps before that."""
+    row, outcome, report = int64(bodies.mover_rows[place]), batch.outcomes[place], batch.report
+    floor = report[sections.floor + place]
+    is_unchanged = floor == bodies.floor[row] and get_pair(outcome.position) == get_pair(bodies.stance[row])
+    bodies.is_character[row] = True
+    bodies.floor[row] = floor
+    bodies.clear_of[row] = outcome.clear_of
+    bodies.time_since_slide[row] = 0.0
+    for axis in range(2):
+        bodies.stance[row, axis] = outcome.position[axis]
+        bodies.stance[row, 2 + axis] = outcome.floor_position[axis]
+        bodies.floor_normal[row, axis] = report.view(np.float64)[sections.floor_normals + 2 * place + axis]
+        bodies.platform_push[row, axis] = 0.0
+
+    # Keep the floor and the last other hits. One that has not moved still touches those of its last slide.
+    kept = 0
+    if floor >= 0:
+        set_pair(bodies.floor_rotation[row], *get_pair(bodies.rotation[body_of(bodies, outcome.floor_shape)]))
+        _keep_hit(bodies, row, 0, outcome.floor_shape)
+        kept = 1
+    first, stop = report[sections.hit_offsets + place], report[sections.hit_offsets + place + 1]
+    if is_unchanged and stop - first <= kept:
+        return
+    for index in range(stop - 1, first - 1, -1):
+        if kept < KEPT_HITS and hit_at(batch, index).id != floor:
+            _keep_hit(bodies, row, kept, hit_at(batch, index).shape)
+            kept += 1
+    for slot in range(kept, KEPT_HITS):
+        bodies.hit_ids[row, slot] = -1
+
+
+@inline
 def _finish(bodies: Bodies, batch: Batch) -> bool:
     """Write the world, unless the mover at `batch.next` would be out of range."""
     position, report, count = bodies.position, batch.report, len(batch.ids)
     for place in range(bodies.mover_count):
-        if not _is_in_range(*_position_now(bodies, bodies.mover_rows[place])):
+        if not _is_in_range(*position_now(bodies, bodies.mover_rows[place])):
             batch.next = place
             return False
-    _, floors, moved, _, _, _, offsets, _ = slide_sections(count)
-    floats, bodies.is_padded = report.view(np.float64), False
-    report[0], report[offsets] = bodies.next_id, 0
+    if batch.spin_count:
+        apply_spins(bodies, batch)
+
+    sections, floats = slide_sections(count, batch.room), report.view(np.float64)
+    report[sections.next_id] = bodies.next_id
+    report[sections.trigger_offsets] = report[sections.hit_offsets] = 0
+    bodies.is_padded = False
+    bodies.may_have_characters = True
     for place in range(bodies.mover_count):
         row = int64(bodies.mover_rows[place])
-        x, y = _position_now(bodies, row)
+        x, y = position_now(bodies, row)
         if place < count:
-            floats[moved + 2 * place], floats[moved + 2 * place + 1] = (
-                x - position[row, 0],
-                y - position[row, 1],
-            )
-            bodies.floor[row], bodies.clear_of[row] = report[floors + place], batch.clearances[place]
-            bodies.is_character[row] = True
-            store(bodies.stance, 4 * row, pack(box_at(batch.stances, place)))
+            floats[sections.moved + 2 * place] = x - position[row, 0]
+            floats[sections.moved + 2 * place + 1] = y - position[row, 1]
+            _remember(bodies, batch, sections, place)
         position[row, 0], position[row, 1] = x, y
         note_change(bodies, row, bodies.mover_count)
     return True
 
 
 @bare_kernel
-def _slide_on(bodies: Bodies, batch: Batch) -> int:
-    """Go on with a slide until it is done, or needs Python: for a table, for room, or to hear Ctrl-C."""
+def _run(bodies: Bodies, batch: Batch) -> int:
+    """Go on with a call until it is done, or needs Python: for a table, for room, or to hear Ctrl-C."""
     count, work = len(batch.ids), int64(0)
-    if batch.next == _NOT_BEGUN:
+    if not batch.has_begun:
         if not _begin(bodies, batch):
             return _REFUSED
-        if refresh(bodies, 2 * count, batch.masks, batch.masks):
+        batch.has_begun = True
+        batch.trigger_start = slide_sections(count, batch.room).triggers
+        if refresh(bodies, 2 * count, uint64(ALL), batch.masks):
             return _PAUSED
     while batch.next < count:
         if count > _FEW:
@@ -182,34 +269,53 @@ def _slide_on(bodies: Bodies, batch: Batch) -> int:
         if batch.trigger_count > MAX_PAIRS:
             return _FULL
         is_check_due = batch.next % _CHECKED_EVERY == 0
-        if work > _MOST_WORK or (is_check_due and refresh(bodies, _CHECKED_EVERY, batch.masks, batch.masks)):
+        if work > _MOST_WORK or (is_check_due and refresh(bodies, _CHECKED_EVERY, uint64(ALL), batch.masks)):
             return _PAUSED
-    if batch.trigger_start + batch.trigger_count >= len(batch.report):
+    if max(batch.trigger_count, batch.hit_count) >= batch.room:
         return _FULL
+    if batch.has_stacks and count > 1:
+        _catch_up(bodies, batch)
     return _DONE if _finish(bodies, batch) else _OUT_OF_RANGE
 
 
-def slide(store: Store, batch: Batch, trigger_room: int) -> Slide | None:
-    """Slide a batch whose arguments are filled in. It returns None if the character at `next` is refused."""
+def new_batch() -> Batch:
+    batch = Batch()
+    batch.resize(1 + LONGEST_CHAIN, "walkers")
+    return batch
+
+
+def slide(store: Store, batch: Batch) -> Slide | None:
+    """Slide a batch that has its arguments. Returns None if the character at `batch.next` is refused."""
     bodies, count = store.bodies, len(batch.ids)
-    if count > len(batch.clearances):
-        batch.resize(count, "stances", "clearances")
-    sections = slide_sections(count)
-    start = batch.trigger_start = sections[-1]
+    if count > len(batch.outcomes):
+        batch.resize(count, "outcomes")
+        batch.resize(count + MOST_PUSHES, "spins")
+
+    # A game's next call is much like its last, so a report that had to grow keeps its room while it uses it.
+    room = 16 + 2 * count
+    if (
+        count == batch.next
+        and batch.room > room
+        and 4 * max(batch.trigger_count, batch.hit_count) > batch.room
+    ):
+        room = batch.room
     while True:
-        batch.report = report = np.empty(start + trigger_room, np.int64)
-        batch.next, result = _NOT_BEGUN, slide_of(report, count, sections)
-        while (status := _slide_on(bodies, batch)) == _PAUSED:
+        result = new_slide(count, room)
+        batch.report = result._report
+        batch.room = room
+        batch.has_begun = False
+        while (status := _run(bodies, batch)) == _PAUSED:
             store.prepare(0, batch.masks)
         if status == _DONE:
             return result
         if status == _REFUSED:
             return None
         if status == _OUT_OF_RANGE:
+            body = bodies.id[bodies.mover_rows[batch.next]]
             raise ValueError(
-                f"displacement would take the position of body {bodies.id[bodies.mover_rows[batch.next]]} "
-                f"beyond ±{MAX_COORDINATE:g}; give a smaller one"
+                f"displacement would take the position of body {body} beyond ±{MAX_COORDINATE:g}; "
+                "give a smaller one"
             )
         if batch.trigger_count > MAX_PAIRS:
             raise TooManyPairs(f"the characters meet more than {MAX_PAIRS:,} triggers; slide fewer at a time")
-        trigger_room = batch.trigger_count + 1
+        room = 2 * max(batch.trigger_count, batch.hit_count)

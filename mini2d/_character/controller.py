@@ -1,77 +1,99 @@
-"""Moves one character: its ride, its way out of overlaps, its slide and its snap to the ground."""
+"""One character's turn: its ride, its way out of overlaps, its own move and its snap to the ground."""
 
-from numba import uint64
+from numba import int64, uint64
 
 from mini2d._character.depenetration import leave_overlaps
-from mini2d._character.ground import floor_below, lift_of
-from mini2d._character.slide import slide_and_push, slide_walker, stride_along_floor
+from mini2d._character.ground import along_up, floor_below, ground_slack
+from mini2d._character.platforms import ride_of, take_ride, yield_to_platforms
+from mini2d._character.slide import slide_character, stride_along_floor
 from mini2d._character.walker import (
+    WALKING,
     Batch,
     advance,
     feet_of,
-    forget_surfaces,
+    get_pair,
     meet,
+    offset_of,
+    position_now,
     set_out,
     set_pair,
     stand,
 )
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.depenetration import layers_entered
-from mini2d._collision.nearby import NOBODY
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.surfaces import FLUSH
-from mini2d._runtime.compile import bare_kernel
-from mini2d._runtime.types import BitMask
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.types import BitMask, Record
 
 
-@bare_kernel
-def move_character(
-    bodies: Bodies,
-    batch: Batch,
-    wish: tuple[float, float],
-    floor: int,
-    carry: tuple[float, float],
-    clear_of: BitMask,
-) -> int:
-    """Move the first walker, which stood on the row `floor`. Returns the layers that it is now `clear_of`."""
-    walker, (dx, dy) = batch.walkers[0], wish
-    caster, walker.step_height = walker.caster, batch.step_height
-    if carry[0] != 0 or carry[1] != 0:
-        caster.skipped = floor
-        set_out(walker, carry[0], carry[1])
-        slide_walker(bodies, batch, 0)
-        forget_surfaces(walker)
-        caster.skipped = NOBODY
-    leave_overlaps(bodies, batch, dx, dy, clear_of)
+@inline
+def _walk(bodies: Bodies, batch: Batch, walker: Record, dx: float, dy: float, slack: float) -> None:
+    """Make the character's own move."""
+    feet = feet_of(batch, walker)
+    rise = along_up(feet, dx, dy)
+    set_out(bodies, walker, dx, dy)
+    set_pair(walker.stride, dx - rise * feet.up_x, dy - rise * feet.up_y)
+    walker.has_feet = rise <= 0 and (feet.up_x != 0 or feet.up_y != 0)
+    walker.is_falling = rise < 0
+    walker.may_push = batch.push
 
-    feet, slack = feet_of(batch, walker), max(FLUSH * caster.extent, 1e-9 * length(dx, dy))
-    lift = lift_of(feet, dx, dy)
-    set_out(walker, dx, dy)
-    set_pair(walker.stride, dx - lift * feet.up_x, dy - lift * feet.up_y)
-    walker.has_feet = lift <= 0 and (feet.up_x != 0 or feet.up_y != 0)
-    walker.is_falling, walker.is_grounded, walker.may_push = (
-        lift < 0,
-        walker.on_floor or floor >= 0,
-        batch.push,
-    )
+    # Steps start from a floor, and at constant speed the move follows the floor from its start.
     if walker.has_feet and (batch.constant_speed or (batch.step_height > 0 and not walker.is_grounded)):
-        ground = floor_below(bodies, caster, feet, 0.0, slack)
+        ground = floor_below(bodies, walker.caster, feet, 0.0, slack)
         walker.is_grounded |= ground.shape >= 0
-        if ground.shape >= 0 and batch.constant_speed:  # or it would stride out level over a slope going down
+        if ground.shape >= 0 and batch.constant_speed:
             set_pair(walker.move, *stride_along_floor(batch, walker, ground.x, ground.y))
             if walker.is_falling:
                 meet(bodies, batch, walker, ground, True)
+
     if walker.move[0] == 0 and walker.move[1] == 0:
         advance(bodies, batch, walker, 0.0, 0.0)  # for the triggers that it stands in
-    slide_and_push(bodies, batch)
+    slide_character(bodies, batch, int64(WALKING))
 
-    snap = batch.snap if walker.is_grounded else 0.0
+
+@inline
+def _find_ground(bodies: Bodies, batch: Batch, walker: Record, slack: float) -> None:
+    """Find a floor that the move did not press on, and snap down to it."""
+    feet, snap = feet_of(batch, walker), batch.snap if walker.is_grounded else 0.0
     if walker.has_feet and (snap > 0 or not walker.on_floor):
-        ground = floor_below(bodies, caster, feet, snap, slack)
+        ground = floor_below(bodies, walker.caster, feet, snap, slack)
         if ground.shape >= 0:
-            stand(bodies, walker, ground)
+            stand(bodies, batch, walker, ground)
             if snap > 0:
                 advance(bodies, batch, walker, -ground.amount * feet.up_x, -ground.amount * feet.up_y)
-    mover, mask = bodies.movers[walker.place], bodies.mask[caster.row]
+
+
+@inline
+def _layers_clear(bodies: Bodies, walker: Record) -> BitMask:
+    """The layers whose one-way bodies the character is outside."""
+    caster, mover = walker.caster, bodies.movers[walker.place]
     is_listed = max(abs(mover.offset_x), abs(mover.offset_y)) < walker.listed_reach
-    return mask if is_listed and caster.one_ways == 0 else mask & ~uint64(layers_entered(bodies, caster))
+    if is_listed and caster.one_ways == 0:
+        return bodies.mask[caster.row]
+    return bodies.mask[caster.row] & ~uint64(layers_entered(bodies, caster))
+
+
+@bare_kernel
+def move_character(bodies: Bodies, batch: Batch, dx: float, dy: float) -> BitMask:
+    """Move the first walker. Returns the layers that it is now `clear_of`."""
+    walker = batch.walkers[0]
+    row, extent = walker.caster.row, walker.caster.extent
+    walker.step_height = batch.step_height
+    is_where_left = position_now(bodies, row) == (bodies.stance[row, 0], bodies.stance[row, 1])
+
+    # First the world moves the character.
+    ride = ride_of(bodies, row, extent)
+    if ride.x != 0 or ride.y != 0:
+        if offset_of(bodies, ride.floor) == (0.0, 0.0):  # a step or a write may have put the floor in its way
+            walker.caster.skipped = ride.floor
+        take_ride(bodies, batch, ride.x, ride.y)
+    push_x, push_y = get_pair(bodies.platform_push[row])
+    if is_where_left and (push_x != 0 or push_y != 0):
+        yield_to_platforms(bodies, batch, push_x, push_y)
+    leave_overlaps(bodies, batch, dx, dy, bodies.clear_of[row] if is_where_left else uint64(0))
+
+    # Then it moves itself.
+    walker.is_grounded = walker.on_floor or ride.floor >= 0
+    slack = ground_slack(bodies, extent, ride.floor, dx, dy)
+    _walk(bodies, batch, walker, dx, dy, slack)
+    _find_ground(bodies, batch, walker, slack)
+    return _layers_clear(bodies, walker)

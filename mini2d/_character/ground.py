@@ -6,7 +6,7 @@ Nothing here moves it. An `x, y` is a place relative to where it is now.
 import math
 from typing import NamedTuple
 
-from mini2d._collision.bodies import Bodies
+from mini2d._collision.bodies import Bodies, shapes_of
 from mini2d._collision.casts import cast_from
 from mini2d._collision.nearby import (
     CASTER,
@@ -18,16 +18,17 @@ from mini2d._collision.nearby import (
     shape_at,
     start_free_shape,
 )
+from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import circle, is_upright
+from mini2d._geometry.shape import bounds, circle, is_upright
 from mini2d._geometry.surfaces import FLUSH, is_side, support
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 
-SHEER = 1e-6  # a normal that leans less than this toward up is that of an upright wall
+UPRIGHT = 1e-6  # a normal that leans less than this toward up is that of an upright wall
 NEAR_SNAP = 2.0  # in min extents: a floor is first sought this near
 
 
@@ -39,15 +40,26 @@ class Feet(NamedTuple):
 
 
 @inline
-def lift_of(feet: Feet, x: float, y: float) -> float:
+def along_up(feet: Feet, x: float, y: float) -> float:
     return feet.up_x * x + feet.up_y * y
 
 
 @inline
-def along(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
+def along_surface(dx: float, dy: float, x: float, y: float) -> tuple[float, float]:
     """The part of a move that runs along a surface with the normal `x, y`."""
     run = dy * x - dx * y
     return -run * y, run * x
+
+
+@inline
+def ground_slack(bodies: Bodies, extent: float, floor: int, dx: float, dy: float) -> float:
+    """The gap within which a character is on a floor. It last stood on `floor`, and moves by `dx, dy`."""
+    slack = max(FLUSH * extent, 1e-9 * length(dx, dy))
+    if extent == 0 and floor >= 0:  # casts keep a point or a line a little off the surface
+        shape = shape_at(bodies, shapes_of(bodies, floor)[0], 0.0)
+        left, low, right, high = bounds(shape, 0.0, bodies.vertices)
+        slack += 1e-9 * (right - left + high - low) + 512 * rounding_slop(shape, shape)
+    return slack
 
 
 @inline
@@ -59,15 +71,15 @@ def _highest_step(caster: Record, feet: Feet) -> float:
 def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: float) -> bool:
     """Whether a wall ends within a step of its foot: a ray at that height finds nothing where it would be."""
     pose, vertices, (up_x, up_y, _, _) = Pose(0.0, x, y, 0.0, 0.0), bodies.vertices, feet
-    lift, across = lift_of(feet, hit.x, hit.y), up_y * hit.x - up_x * hit.y
-    if lift < -SHEER or across == 0:
+    upward, across = along_up(feet, hit.x, hit.y), up_y * hit.x - up_x * hit.y
+    if upward < -UPRIGHT or across == 0:
         return False
     target, body = shape_at(bodies, hit.shape, 0.0), posed(bodies, caster, hit.own, pose)
     point_x, point_y = contact_point(target, body, hit.x, hit.y, vertices)
     lowest = math.inf
     for own in range(caster.first_own, caster.own_stop):
         shape = posed(bodies, caster, own, pose)
-        height = lift_of(feet, shape.x - point_x, shape.y - point_y)
+        height = along_up(feet, shape.x - point_x, shape.y - point_y)
         lowest = min(lowest, height - support(shape, -up_x, -up_y, vertices))
     way_x, way_y = -math.copysign(1.0, across) * up_y, math.copysign(1.0, across) * up_x
     margin, ray = 0.01 * max(caster.extent, feet.step_height), local(CASTER)
@@ -76,15 +88,15 @@ def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y:
     # A round or pointed body stands well back from the wall, where a ramp or a stair is lower.
     if lowest < 0 and (body.radius > 0 or not is_upright(body)):
         ground = cast_from(bodies, ray, before_x, before_y, lowest * up_x, lowest * up_y)
-        level = lift_of(feet, ground.x, ground.y)
-        if ground.shape >= 0 and level >= max(feet.floor_cosine, SHEER):
+        level = along_up(feet, ground.x, ground.y)
+        if ground.shape >= 0 and level >= max(feet.floor_cosine, UPRIGHT):
             lowest = lowest * ground.amount + max(before_x * ground.x + before_y * ground.y, 0.0) / level
     rise = lowest + _highest_step(caster, feet)
-    if rise < 0 and lift > SHEER:
+    if rise < 0 and upward > UPRIGHT:
         return False
     cone = normal_cone(target, body, hit.x, hit.y, FLUSH * caster.extent, vertices)
     slopes_on = target.radius > 0 or is_corner(cone) or is_side(target, hit.x, hit.y, vertices)
-    distance = 2 * margin + slopes_on * max(rise * lift / abs(across), 0.0)
+    distance = 2 * margin + slopes_on * max(rise * upward / abs(across), 0.0)
     start_x, start_y = before_x + rise * up_x, before_y + rise * up_y
     return cast_from(bodies, ray, start_x, start_y, distance * way_x, distance * way_y).shape < 0
 
@@ -92,9 +104,9 @@ def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y:
 @inline
 def _bears(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: float) -> bool:
     """Whether a surface can be stood on. The edge of a step can, however steeply a round foot meets it."""
-    lift = lift_of(feet, hit.x, hit.y)
-    return lift >= feet.floor_cosine or (
-        feet.step_height > 0 and lift > SHEER and is_step(bodies, caster, feet, hit, x, y)
+    upward = along_up(feet, hit.x, hit.y)
+    return upward >= feet.floor_cosine or (
+        feet.step_height > 0 and upward > UPRIGHT and is_step(bodies, caster, feet, hit, x, y)
     )
 
 
@@ -113,10 +125,10 @@ def floor_below(bodies: Bodies, caster: Record, feet: Feet, snap: float, slack: 
     x, y = -drop * up_x, -drop * up_y
     if _bears(bodies, caster, feet, hit, x, y):
         return Touch(hit.shape, hit.own, drop, hit.x, hit.y)
-    down_x, down_y = along(-up_x, -up_y, hit.x, hit.y)
+    down_x, down_y = along_surface(-up_x, -up_y, hit.x, hit.y)
     scale = slack / length(down_x, down_y)
     other = cast_from(bodies, caster, x, y, scale * down_x, scale * down_y)
-    if other.shape >= 0 and lift_of(feet, other.x, other.y) >= feet.floor_cosine:
+    if other.shape >= 0 and along_up(feet, other.x, other.y) >= feet.floor_cosine:
         return Touch(other.shape, other.own, drop, other.x, other.y)
     if other.shape >= 0 and (up_y * hit.x - up_x * hit.y) * (up_y * other.x - up_x * other.y) < 0:
         return Touch(hit.shape, hit.own, drop, up_x, up_y)

@@ -1,51 +1,254 @@
-"""Which bodies a character may push, and how each of them sets out."""
+"""The bodies that a character moves: those that it pushes, and the loads that lie on it or on them."""
 
 import math
 
+import numpy as np
 from numba import int64, uint64
 
-from mini2d._character.ground import lift_of
+from mini2d._character.ground import along_up, floor_below
 from mini2d._character.walker import (
+    MOST_LOADS,
+    RIDING,
+    SQUEEZED,
     Batch,
     add_mover,
     feet_of,
     get_pair,
+    offset_of,
+    position_now,
+    progress_of,
     set_out,
+    set_pair,
     start_walker,
 )
-from mini2d._collision.bodies import Bodies, place_of
+from mini2d._collision.bodies import Bodies, body_of, center_offset, inertia_of, is_compound, place_of
+from mini2d._collision.depenetration import deepest
+from mini2d._collision.layers import update_body
+from mini2d._collision.nearby import (
+    CASTER,
+    SEARCH,
+    Pose,
+    next_contact,
+    own_filter,
+    shape_at,
+    start_body,
+    start_contacts,
+)
+from mini2d._geometry.contact import contact_point, has_side
 from mini2d._geometry.minkowski import length
+from mini2d._geometry.shape import CIRCLE, shifted
+from mini2d._geometry.surfaces import SUNK, support
 from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.structs import local
+from mini2d._runtime.types import Record
+from mini2d._spatial.collect import sort_few
 
-MOST_IN_A_ROW = 64  # of pushed bodies
-_MOST_PUSHES = 512  # by one character in one call
+LONGEST_CHAIN = 64  # of bodies that push each other
+MOST_PUSHES = 256  # in one move of one character
+
+_TURN_OVERLAP = 1e-3  # of a min extent: how far a pushed body may turn into its surroundings
+_TURN_TRIES = 3  # each with half the angle of the last
 
 
 @inline
-def may_push(bodies: Bodies, batch: Batch, depth: int, row: int) -> bool:
-    walkers, mass = batch.walkers, bodies.mass[row]
-    if bodies.static[row] or mass == math.inf or mass > bodies.mass[walkers[0].caster.row]:
+def _is_character(bodies: Bodies, batch: Batch, row: int) -> bool:
+    return bodies.is_character[row] or place_of(bodies, row) < uint64(len(batch.ids))
+
+
+@inline
+def is_platform(bodies: Bodies, batch: Batch, row: int) -> bool:
+    """Whether nothing that a character does can move a body."""
+    return bodies.static[row] or (bodies.mass[row] == math.inf and not _is_character(bodies, batch, row))
+
+
+@inline
+def may_push(bodies: Bodies, batch: Batch, walker: Record, row: int, is_load: bool) -> bool:
+    """Whether a body in a walker's way must give way. What a platform drives has the platform's strength."""
+    if is_platform(bodies, batch, row):
         return False
-    for earlier in range(depth):
-        if walkers[earlier].caster.row == row:
-            return False
-    return row != walkers[depth].pushed and depth < MOST_IN_A_ROW and batch.pushes < _MOST_PUSHES
+    if batch.cause == SQUEEZED or (is_load and batch.cause == RIDING):
+        return True
+    mass = bodies.mass[row]
+    is_light = mass < math.inf and mass <= bodies.mass[batch.walkers[0].caster.row]
+    return walker.may_push and (is_light or (is_load and _is_character(bodies, batch, row)))
+
+
+@inline
+def is_in_chain(batch: Batch, depth: int, row: int) -> bool:
+    """Whether a body is one of those that are moving the walker at `depth`."""
+    earlier = 0
+    while earlier < depth and batch.walkers[earlier].caster.row != row:
+        earlier += 1
+    return earlier < depth
+
+
+@inline
+def has_pushes_left(batch: Batch, depth: int) -> bool:
+    return depth == 0 or (depth < LONGEST_CHAIN and batch.pushes < MOST_PUSHES)
+
+
+@bare_kernel
+def list_loads(bodies: Bodies, batch: Batch, walker: Record) -> None:
+    """Find the loose bodies that lie on a walker. Characters are not among them: they ride by themselves."""
+    caster, feet, search = walker.caster, feet_of(batch, walker), local(SEARCH)
+    pose = Pose(0.0, 0.0, 0.0, 0.0, SUNK * caster.extent)
+    start_contacts(caster, search)
+    while walker.load_count < MOST_LOADS and next_contact(bodies, bodies.solids, caster, pose, search):
+        row = int64(body_of(bodies, search.shape))
+        is_loose = not (is_platform(bodies, batch, row) or _is_character(bodies, batch, row))
+        if is_loose and along_up(feet, search.x, search.y) <= -feet.floor_cosine:
+            walker.loads[walker.load_count] = row
+            walker.load_count += 1
+    sort_few(walker.loads[: walker.load_count].view(np.uint64))  # or the table's layout would decide
+
+
+@bare_kernel
+def _start_next(bodies: Bodies, batch: Batch, depth: int, row: int, dx: float, dy: float) -> None:
+    """Set a body out as the walker after the one at `depth`."""
+    walker, (up_x, up_y) = batch.walkers[depth + 1], get_pair(batch.walkers[depth].up)
+    if place_of(bodies, row) == uint64(bodies.mover_count):
+        add_mover(bodies, row)
+    reach = length(*offset_of(bodies, row)) + 1.1 * length(dx, dy)
+    place = int64(place_of(bodies, row))
+    start_walker(bodies, walker, place, up_x, up_y, reach + SUNK * bodies.movers[place].min_extent)
+    set_out(bodies, walker, dx, dy)
+    walker.may_push = batch.walkers[depth].may_push
+    if up_x != 0 or up_y != 0:
+        list_loads(bodies, batch, walker)
+    batch.pushes += 1
 
 
 @bare_kernel
 def start_push(bodies: Bodies, batch: Batch, depth: int) -> None:
     """Start the body that a walker pushes: along the ground, or straight away if it is on top or seen so."""
-    pusher, walker = batch.walkers[depth], batch.walkers[depth + 1]
-    (dx, dy), (up_x, up_y), row = get_pair(pusher.stride), get_pair(pusher.up), pusher.pushed
-    is_load = lift_of(feet_of(batch, pusher), pusher.normal[0], pusher.normal[1]) <= -batch.floor_cosine
-    if is_load or (up_x == 0 and up_y == 0):
-        closing = pusher.move[0] * pusher.normal[0] + pusher.move[1] * pusher.normal[1]
-        dx, dy = closing * pusher.normal[0], closing * pusher.normal[1]
-    if place_of(bodies, row) == uint64(bodies.mover_count):
-        add_mover(bodies, row)
-    place = int64(place_of(bodies, row))
-    strayed = length(bodies.movers[place].offset_x, bodies.movers[place].offset_y)
-    start_walker(bodies, walker, place, up_x, up_y, strayed + 1.1 * length(dx, dy))
-    set_out(walker, dx, dy)
-    walker.has_feet, walker.is_falling, walker.may_push = not is_load, not is_load, True
-    batch.pushes += 1
+    pusher = batch.walkers[depth]
+    feet, (x, y), (dx, dy) = feet_of(batch, pusher), get_pair(pusher.normal), get_pair(pusher.stride)
+    is_load = along_up(feet, x, y) <= -feet.floor_cosine
+    if is_load or (feet.up_x == 0 and feet.up_y == 0):
+        closing = pusher.move[0] * x + pusher.move[1] * y
+        dx, dy = closing * x, closing * y
+    _start_next(bodies, batch, depth, pusher.pushed, dx, dy)
+    walker = batch.walkers[depth + 1]
+    walker.has_feet = walker.is_falling = not is_load
+
+
+@inline
+def _remainder(wanted: float, moved: float) -> float:
+    """`wanted`, held between 0 and `moved`."""
+    return min(max(wanted, min(moved, 0.0)), max(moved, 0.0))
+
+
+@bare_kernel
+def start_carry(bodies: Bodies, batch: Batch, depth: int) -> bool:
+    """Start the next load after the walker that it lay on. Returns False if none has to move."""
+    carrier = batch.walkers[depth]
+    (up_x, up_y), (dx, dy) = get_pair(carrier.up), progress_of(bodies, carrier)
+    x, y = offset_of(bodies, carrier.caster.row)
+    while carrier.load_count > 0 and has_pushes_left(batch, depth):
+        carrier.load_count -= 1
+        row = carrier.loads[carrier.load_count]
+
+        # It may have been lifted or pushed already, or carried by another body that it also lies on.
+        load_x, load_y = offset_of(bodies, row)
+        lag_x, lag_y = x - load_x, y - load_y
+        rise = _remainder(lag_x * up_x + lag_y * up_y, dx * up_x + dy * up_y)
+        run = _remainder(lag_x * up_y - lag_y * up_x, dx * up_y - dy * up_x)
+        if length(rise, run) > 1e-9 * length(dx, dy) and not is_in_chain(batch, depth, row):
+            _start_next(bodies, batch, depth, row, rise * up_x + run * up_y, rise * up_y - run * up_x)
+            batch.walkers[depth + 1].is_carried = True
+            return True
+    return False
+
+
+@inline
+def _lever_of(bodies: Bodies, pusher: Record, dx: float, dy: float) -> float:
+    """The torque of a unit push, on a body that has since gone by `dx, dy`, about its centre of mass."""
+    (x, y), vertices = get_pair(pusher.normal), bodies.vertices
+    own, target = shape_at(bodies, pusher.pushing_shape, 0.0), shape_at(bodies, pusher.pushed_shape, 0.0)
+    body_x, body_y = position_now(bodies, pusher.pushed)
+    center_x, center_y = center_offset(bodies, pusher.pushed)
+    center_x, center_y = center_x + body_x - dx, center_y + body_y - dy
+
+    # Side against side, the push acts at the point of the pusher that is nearest to that centre.
+    if has_side(own, -x, -y, vertices) and has_side(target, x, y, vertices):
+        middle = (own.y - center_y) * x - (own.x - center_x) * y
+        low = middle - support(own, y, -x, vertices) + own.radius
+        high = middle + support(own, -y, x, vertices) - own.radius
+        return min(max(0.0, low), high)
+    point_x, point_y = contact_point(shifted(target, -dx, -dy), own, x, y, vertices)
+    return (point_y - center_y) * x - (point_x - center_x) * y
+
+
+@inline
+def _note_spin(bodies: Bodies, batch: Batch, pusher: Record, walker: Record) -> None:
+    """Work out how a push turns a body that rotates. Casts cannot turn, so `apply_spins` does that later."""
+    row, (dx, dy), (x, y) = walker.caster.row, progress_of(bodies, walker), get_pair(pusher.normal)
+    gyration = inertia_of(bodies, row) / bodies.mass[row]
+    if not 0 < gyration < math.inf or batch.spin_count == len(batch.spins):
+        return
+    angle = lag = 0.0
+    if bodies.kind[row] != CIRCLE:
+        # An impulse j at the lever r moves the centre by j, and turns it by j r / gyration. The point that is
+        # pushed then moves by j (1 + r² / gyration), which must be as far as the whole body has just slid.
+        lever, travel = _lever_of(bodies, pusher, dx, dy), -(dx * x + dy * y)
+        angle = travel * lever / (gyration + lever * lever)
+        lag = angle * lever
+    elif walker.up[0] != 0 or walker.up[1] != 0:
+        # A ball rolls on a floor that it grips.
+        floor = floor_below(bodies, walker.caster, feet_of(batch, walker), 0.0, SUNK * bodies.radius[row])
+        if floor.shape >= 0 and bodies.friction[row] * bodies.friction[body_of(bodies, floor.shape)] > 0:
+            angle = (floor.x * dy - floor.y * dx) / max(bodies.radius[row], 1e-300)
+    if abs(angle) > 1e-12:
+        spin = batch.spins[batch.spin_count]
+        spin.row, spin.pusher = row, pusher.caster.row
+        spin.angle = angle
+        set_pair(spin.shift, lag * x, lag * y)
+        batch.spin_count += 1
+
+
+@bare_kernel
+def end_push(bodies: Bodies, batch: Batch, pusher: Record, walker: Record) -> None:
+    """Tell a pusher how far the body in its way has gone."""
+    row, (dx, dy), (x, y) = walker.caster.row, progress_of(bodies, walker), get_pair(pusher.normal)
+    pusher.has_given_way = not walker.on_wall
+    if bodies.rotates[row] and walker.has_feet:
+        _note_spin(bodies, batch, pusher, walker)
+
+    # If it has kept its distance, it cannot block the pusher, though the two may overlap as they did before.
+    has_kept_distance = dx * x + dy * y <= (1 - 1e-9) * (pusher.move[0] * x + pusher.move[1] * y)
+    if has_kept_distance and not (is_compound(bodies, row) or is_compound(bodies, pusher.caster.row)):
+        pusher.caster.skipped = row
+
+
+@inline
+def _apply_spin(bodies: Bodies, spin: Record) -> None:
+    """Turn a body as far as there is room for. One that lies flat on the floor just slides."""
+    row, caster = spin.row, local(CASTER)
+    mover = bodies.movers[place_of(bodies, row)]
+    start_body(bodies, caster, row, mover.min_extent, own_filter(bodies, row))
+    caster.skipped = spin.pusher
+    allowed = max(deepest(bodies, caster, 0.0, 0.0, uint64(0)).amount, _TURN_OVERLAP * caster.extent)
+    angle, (cos, sin) = bodies.angle[row], get_pair(bodies.rotation[row])
+    center_x, center_y = center_offset(bodies, row)
+    for attempt in range(_TURN_TRIES):
+        share = 0.5**attempt
+        turned = angle + share * spin.angle
+        set_pair(bodies.rotation[row], math.cos(turned), math.sin(turned))
+        turned_x, turned_y = center_offset(bodies, row)
+        dx = share * spin.shift[0] + center_x - turned_x
+        dy = share * spin.shift[1] + center_y - turned_y
+        if bodies.kind[row] == CIRCLE or deepest(bodies, caster, dx, dy, uint64(0)).amount <= allowed:
+            bodies.angle[row] = turned
+            bodies.is_written[row] = True
+            mover.offset_x, mover.offset_y = mover.offset_x + dx, mover.offset_y + dy
+            mover.anchor_x, mover.anchor_y = mover.offset_x, mover.offset_y
+            update_body(bodies, row)
+            return
+    set_pair(bodies.rotation[row], cos, sin)
+
+
+@bare_kernel
+def apply_spins(bodies: Bodies, batch: Batch) -> None:
+    """Turn the pushed bodies that rotate. This writes the world, so nothing may fail after it."""
+    for index in range(batch.spin_count):
+        _apply_spin(bodies, batch.spins[index])

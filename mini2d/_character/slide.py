@@ -2,9 +2,17 @@
 
 from numba import int64
 
-from mini2d._character.ground import SHEER, along, is_step, lift_of, step_over
-from mini2d._character.pushing import may_push, start_push
+from mini2d._character.ground import UPRIGHT, along_surface, along_up, is_step, step_over
+from mini2d._character.pushing import (
+    end_push,
+    has_pushes_left,
+    is_in_chain,
+    may_push,
+    start_carry,
+    start_push,
+)
 from mini2d._character.walker import (
+    WALKING,
     Batch,
     advance,
     feet_of,
@@ -15,20 +23,24 @@ from mini2d._character.walker import (
 )
 from mini2d._collision.bodies import Bodies, body_of
 from mini2d._collision.casts import cast_from
-from mini2d._collision.nearby import NOBODY
+from mini2d._collision.nearby import NOBODY, Touch
 from mini2d._geometry.cast import PARALLEL
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import FLUSH
 from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Record
 
-_MOST_TURNS = 64
+_MOST_ITERATIONS = 64
+
+# What becomes of a body in a walker's way.
+_BLOCKS, _IS_PUSHED, _IS_IGNORED = range(3)
 
 
 @inline
 def stride_along_floor(batch: Batch, walker: Record, x: float, y: float) -> tuple[float, float]:
-    """The stride along a floor. That bears the weight, so nothing slips."""
-    dx, dy = along(walker.stride[0], walker.stride[1], x, y)
+    """The stride along a floor with the normal `x, y`. The floor bears the weight, so nothing slips."""
+    dx, dy = along_surface(walker.stride[0], walker.stride[1], x, y)
     if batch.constant_speed and (dx != 0 or dy != 0):
         scale = length(walker.stride[0], walker.stride[1]) / length(dx, dy)
         return scale * dx, scale * dy
@@ -45,7 +57,7 @@ def _spend(walker: Record, share: float) -> None:
 
 @bare_kernel
 def _climb(bodies: Bodies, batch: Batch, walker: Record) -> bool:
-    """Take the stride onto a step, as far as it goes."""
+    """Take the stride onto a step, as far as it goes. Returns False if it cannot."""
     dx, dy = get_pair(walker.stride)
     landing, x, y = step_over(bodies, walker.caster, feet_of(batch, walker), dx, dy)
     if landing.amount == 0:
@@ -55,80 +67,131 @@ def _climb(bodies: Bodies, batch: Batch, walker: Record) -> bool:
         meet(bodies, batch, walker, landing, True)
     set_pair(walker.move, dx, dy)
     set_pair(walker.arrival, dx, dy)
-    set_pair(walker.last, 0.0, 0.0)
+    set_pair(walker.last_plane, 0.0, 0.0)
     _spend(walker, landing.amount)
     return True
 
 
+@inline
+def _response_to(bodies: Bodies, batch: Batch, depth: int, hit: Touch) -> int:
+    """Whether a dynamic body blocks the walker at `depth`, or is pushed, or is left for the next step."""
+    walker, row = batch.walkers[depth], int64(body_of(bodies, hit.shape))
+    upward = along_up(feet_of(batch, walker), hit.x, hit.y)
+    is_ahead = abs(upward) < batch.floor_cosine and walker.stride[0] * hit.x + walker.stride[1] * hit.y < 0
+    is_load = upward <= -batch.floor_cosine and (depth > 0 or walker.has_feet or batch.cause != WALKING)
+    if not ((is_ahead or is_load) and may_push(bodies, batch, walker, row, is_load)):
+        return _BLOCKS
+    if has_pushes_left(batch, depth):
+        return _BLOCKS if row == walker.pushed or is_in_chain(batch, depth, row) else _IS_PUSHED
+
+    # In a crowd, pushes branch without end. Its outer bodies are pressed together, and the step parts them.
+    walker.caster.ignored_mass = min(bodies.mass[batch.walkers[0].caster.row], MAX_COORDINATE)
+    return _IS_IGNORED if bodies.mass[row] <= walker.caster.ignored_mass else _BLOCKS
+
+
+@inline
+def _bent_move(batch: Batch, walker: Record, x: float, y: float, is_floor: bool) -> tuple[float, float]:
+    """The rest of a move, along a surface with the normal `x, y`.
+
+    It bends the move that the walker arrived with, so either side of a corner may be met first.
+    """
+    if is_floor and (walker.is_falling or (walker.has_feet and batch.constant_speed)):
+        return stride_along_floor(batch, walker, x, y)
+    feet, (arrival_x, arrival_y) = feet_of(batch, walker), get_pair(walker.arrival)
+    dx, dy = along_surface(arrival_x, arrival_y, x, y)
+    if walker.is_falling and along_up(feet, dx, dy) > 0:  # too steep to walk up
+        drop = min(along_up(feet, arrival_x, arrival_y), 0.0)
+        return along_surface(drop * feet.up_x, drop * feet.up_y, x, y)
+    return dx, dy
+
+
 @bare_kernel
-def slide_walker(bodies: Bodies, batch: Batch, depth: int) -> bool:
-    """Move a walker as far as surfaces allow. It returns True if a body in its way must be pushed first."""
+def _slide(bodies: Bodies, batch: Batch, depth: int) -> bool:
+    """Move the walker at `depth`. Returns True if a body in its way must be pushed before it goes on."""
     walker = batch.walkers[depth]
     caster, feet = walker.caster, feet_of(batch, walker)
-    while walker.turns < _MOST_TURNS and (walker.move[0] != 0 or walker.move[1] != 0):
-        (dx, dy), walker.turns = get_pair(walker.move), walker.turns + 1
+    while walker.iterations < _MOST_ITERATIONS and (walker.move[0] != 0 or walker.move[1] != 0):
+        walker.iterations += 1
+
+        # Go up to the first solid.
+        dx, dy = get_pair(walker.move)
         hit = cast_from(bodies, caster, 0.0, 0.0, dx, dy)
-        advance(bodies, batch, walker, hit.amount * dx, hit.amount * dy)
+        time, x, y = hit.amount, hit.x, hit.y
+        advance(bodies, batch, walker, time * dx, time * dy)
         if hit.shape < 0:
             break
-        (_, _, time, x, y), caster.skipped = hit, NOBODY  # a ride that is bent may lead into its floor
-        has_moved, lift = time * length(dx, dy) > FLUSH * caster.extent, lift_of(feet, x, y)
+        caster.skipped = NOBODY  # a move that is bent may lead into that body after all
+        has_moved = time * length(dx, dy) > FLUSH * caster.extent
         _spend(walker, time)
         dx, dy = get_pair(walker.move)
         if has_moved:
             set_pair(walker.arrival, dx, dy)
-        if time < 1 and dx * x + dy * y >= -PARALLEL * length(dx, dy):  # a point has drifted
-            set_pair(walker.move, *along(dx, dy, x, y))
+        if time < 1 and dx * x + dy * y >= -PARALLEL * length(dx, dy):  # a point has drifted into it
+            set_pair(walker.move, *along_surface(dx, dy, x, y))
             continue
 
-        is_felt = True
-        is_floor, is_ahead = lift >= feet.floor_cosine, walker.stride[0] * x + walker.stride[1] * y < 0
-        is_wall, row = abs(lift) < feet.floor_cosine, int64(body_of(bodies, hit.shape))
-        is_load = lift <= -feet.floor_cosine and (depth > 0 or walker.has_feet)  # which a slope makes it lift
-        if walker.may_push and (is_load or (is_wall and is_ahead)) and may_push(bodies, batch, depth, row):
-            walker.pushed, walker.has_given_way = row, True
+        # Push it, if it may be pushed.
+        row = int64(body_of(bodies, hit.shape))
+        response = _BLOCKS if bodies.static[row] else _response_to(bodies, batch, depth, hit)
+        if response == _IS_IGNORED:
+            continue
+        if response == _IS_PUSHED:
+            walker.pushed, walker.pushed_shape, walker.pushing_shape = row, hit.shape, hit.own
+            walker.has_given_way = True
             meet(bodies, batch, walker, hit, False)
             return True
-        if is_wall:
-            may_step = feet.step_height > 0 and walker.has_feet and (walker.is_grounded or lift > SHEER)
-            if may_step and is_step(bodies, caster, feet, hit, 0.0, 0.0):
-                if is_ahead and _climb(bodies, batch, walker):
-                    continue
-                is_floor = lift > SHEER
-                is_felt = is_floor or length(walker.stride[0], walker.stride[1]) > 2 * FLUSH * caster.extent
+
+        # Climb it, if it is a step. One that the stride only just reaches is no wall.
+        upward = along_up(feet, x, y)
+        is_floor, is_felt = upward >= feet.floor_cosine, True
+        may_step = feet.step_height > 0 and walker.has_feet and (walker.is_grounded or upward > UPRIGHT)
+        if may_step and abs(upward) < feet.floor_cosine and is_step(bodies, caster, feet, hit, 0.0, 0.0):
+            if walker.stride[0] * x + walker.stride[1] * y < 0 and _climb(bodies, batch, walker):
+                continue
+            is_floor = upward > UPRIGHT
+            is_felt = is_floor or length(walker.stride[0], walker.stride[1]) > 2 * FLUSH * caster.extent
         earlier, (earlier_x, earlier_y) = walker.hit, get_pair(walker.normal)
-        if is_felt:  # a step that its stride only just reaches is no wall
+        if is_felt:
             meet(bodies, batch, walker, hit, is_floor)
 
-        # It bends the move that it arrived with, so the order in which it meets a corner's sides is all one.
-        dx, dy = along(walker.arrival[0], walker.arrival[1], x, y)
-        if is_floor and (walker.is_falling or (walker.has_feet and batch.constant_speed)):
-            dx, dy = stride_along_floor(batch, walker, x, y)
-        elif walker.is_falling and lift_of(feet, dx, dy) > 0:  # too steep to walk up
-            drop = min(lift_of(feet, walker.arrival[0], walker.arrival[1]), 0.0)
-            dx, dy = along(drop * feet.up_x, drop * feet.up_y, x, y)
-        if not has_moved and dx * walker.last[0] + dy * walker.last[1] < -PARALLEL * length(dx, dy):
-            if is_floor and earlier >= 0:  # it is in a corner, and the floor is not what stopped it
+        # Slide along it, unless that leads back into the last surface: the walker is then in a corner.
+        dx, dy = _bent_move(batch, walker, x, y, is_floor)
+        closing = dx * walker.last_plane[0] + dy * walker.last_plane[1]
+        if not has_moved and closing < -PARALLEL * length(dx, dy):
+            if is_floor and earlier >= 0:  # the floor is not what stopped it
                 walker.hit = earlier
                 set_pair(walker.normal, earlier_x, earlier_y)
             break
         set_pair(walker.move, dx, dy)
-        set_pair(walker.last, x, y)
+        set_pair(walker.last_plane, x, y)
+    set_pair(walker.move, 0.0, 0.0)
+    caster.skipped = NOBODY
     return False
 
 
-@inline
-def slide_and_push(bodies: Bodies, batch: Batch) -> None:
-    """Slide the character. A walker that meets a body to push waits until that has had its own slide."""
-    depth, batch.pushes = int64(0), 0
-    while depth >= 0:
-        if slide_walker(bodies, batch, depth):
+@bare_kernel
+def slide_character(bodies: Bodies, batch: Batch, cause: int) -> None:
+    """Move the first walker, which has set out.
+
+    The walkers are a stack. One that meets a body to push waits until that has had its own slide, and one
+    that has finished sends its loads after it.
+    """
+    batch.cause = cause
+    batch.pushes = 0
+    depth = int64(0)
+    while True:
+        walker = batch.walkers[depth]
+        if _slide(bodies, batch, depth):
             start_push(bodies, batch, depth)
             depth += 1
-            continue
-        depth -= 1
-        if depth >= 0:
-            pusher, pushed = batch.walkers[depth], batch.walkers[depth + 1]
-            pusher.has_given_way = not pushed.on_wall
-            pusher.caster.work += pushed.caster.work
+        elif walker.load_count > 0 and start_carry(bodies, batch, depth):
+            depth += 1
+        elif depth > 0:
+            depth -= 1
+            pusher = batch.walkers[depth]
+            if not walker.is_carried:
+                end_push(bodies, batch, pusher, walker)
+            pusher.caster.work += walker.caster.work
             list_nearby(bodies, pusher, pusher.listed_reach)
+        else:
+            return

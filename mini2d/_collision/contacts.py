@@ -12,6 +12,7 @@ from numba import float64, int64, uint8, uint32, uint64
 
 from mini2d._collision.bodies import Bodies, faces_seam, has_compounds, shape_of
 from mini2d._collision.candidates import find_candidates, sweep_in_place
+from mini2d._collision.character_contacts import count_character_contacts, list_character_contacts
 from mini2d._collision.events import close_report, merge_contacts, new_report
 from mini2d._collision.store import Store
 from mini2d._collision.upright import PAIRS, FourRows, upright_contacts
@@ -333,14 +334,15 @@ def collide(store: Store, max_pairs: int) -> Contacts:
     """Each `Contacts` is made before its report is closed, since Ctrl-C after that would lose the events."""
     bodies = store.bodies
     sweep_in_place(bodies)
-    is_small, is_plain = bodies.count <= _MOST_IN_CACHE, not has_compounds(bodies)
+    pressed = count_character_contacts(bodies, bodies.last_dt)
+    is_small, is_plain = bodies.count <= _MOST_IN_CACHE, not (has_compounds(bodies) or pressed)
     keys = affordable_candidates(
         lambda limit: find_candidates(store, limit, sort=is_small),
         bodies.swept.size,
         max_pairs,
         _COST_OF_CONTACT,
     )
-    report = new_report(bodies, len(keys))
+    report = new_report(bodies, len(keys) + pressed)
     if is_small and is_plain and len(keys) * bodies.most_corners <= _PAIRS_PER_PIECE:
         contacts = Contacts(report)
         _report_at_once(bodies, keys, report)
@@ -353,6 +355,8 @@ def collide(store: Store, max_pairs: int) -> Contacts:
         if not is_small:
             sort_keys(keys, bodies.shape_count)
         count = find_contacts(bodies, keys, variety, report)
+    if pressed:
+        count = list_character_contacts(bodies, report, count, bodies.last_dt)
     if not is_plain:
         by_shape, report = report, new_report(bodies, count)
         count = merge_contacts(bodies, by_shape, count, report)

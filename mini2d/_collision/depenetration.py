@@ -10,6 +10,7 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies, body_of
 from mini2d._collision.buried import goes_through, has_one_way, is_passed_seam, way_out
 from mini2d._collision.casts import cast_from
+from mini2d._collision.character_contacts import is_borne
 from mini2d._collision.nearby import (
     NOBODY,
     SEARCH,
@@ -58,7 +59,8 @@ def deepest(bodies: Bodies, caster: Record, x: float, y: float, clear_of: BitMas
         if touch.amount <= hair:
             continue
         caster.is_outside = False
-        if not bodies.static[row] and bodies.mass[row] < math.inf and bodies.mass[caster.row] == math.inf:
+        is_lighter = not bodies.static[row] and bodies.mass[row] < bodies.mass[caster.row] == math.inf
+        if is_lighter and not is_borne(bodies, caster.row, touch.x, touch.y):
             continue
         if has_one_way(bodies, caster, touch.shape):
             speed = bodies.velocity[row, 0] * touch.x + bodies.velocity[row, 1] * touch.y

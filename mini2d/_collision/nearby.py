@@ -49,6 +49,7 @@ CASTER = np.dtype(
         *[(name, "i8") for name in ("first_own", "own_stop", "query", "arena")],
         *[(name, "u8") for name in ("mask", "layer")],
         ("skipped", "i8"),  # a body that it does not meet, or NOBODY
+        ("ignored_mass", "f8"),  # nor does it meet dynamic solids that are no heavier than this
         ("work", "i8"),  # counts the shapes that searches have yielded
         ("extent", "f8"),
         ("sunk", "f8"),  # it passes corners that it cuts by this much more than it would
@@ -122,6 +123,7 @@ def _start_caster(caster: Record, row: int, extent: float, wanted: Filter) -> No
     _forget_list(caster)
     caster.arena, caster.mask, caster.layer, caster.is_mutual = wanted
     caster.row, caster.extent, caster.sunk = row, extent, 0.0
+    caster.ignored_mass = 0.0
     caster.skipped, caster.query, caster.work = NOBODY, 0, 0
     caster.is_exact, caster.is_outside, caster.meets_dynamic = False, False, True
 
@@ -240,6 +242,8 @@ def next_shape(bodies: Bodies, queries: Queries, caster: Record, search: Record,
         row = body_of(bodies, search.shape)
         caster.work += 1
         if int64(row) == caster.skipped:
+            continue
+        if caster.ignored_mass > 0 and bodies.mass[row] <= caster.ignored_mass and not bodies.static[row]:
             continue
         if not search.is_walking or (
             bodies.trigger[row]

@@ -6,6 +6,7 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
+from mini2d._collision.character_contacts import is_borne
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between
 from mini2d._geometry.shape import CIRCLE
@@ -102,6 +103,8 @@ def _draw(bodies: Bodies, a: Record, b: Record, dt: float, constraint: Record) -
         if gap == math.inf:
             return False
     elif gap + min(x * dx + y * dy, 0.0) > a.reach + b.reach:
+        return False
+    if is_borne(bodies, row_b, x, y) or is_borne(bodies, row_a, -x, -y):
         return False
 
     fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * dt * dt

@@ -9,6 +9,7 @@ from numba import uint64
 
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.candidates import FEW_SHAPES, pair_few
+from mini2d._collision.character_contacts import add_character_contacts
 from mini2d._collision.contacts import affordable_candidates, find_contacts, measure_contacts
 from mini2d._collision.events import close_report, merge_contacts, new_contact_list, new_report
 from mini2d._collision.store import Store
@@ -145,6 +146,7 @@ class Stepper:
                 count = self._list_contacts(
                     self._land(self.store.few_keys[: -2 - count], 0, dt, max_pairs), dt
                 )
+            count = add_character_contacts(bodies, count, dt)
             contacts = Contacts(report := new_report(bodies, count))
             _commit(bodies, work, dt, count, report)
         except BaseException:

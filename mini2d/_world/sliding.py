@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._character.batch import slide
-from mini2d._character.pushing import MOST_IN_A_ROW
-from mini2d._character.walker import Batch
+from mini2d._character.batch import new_batch, slide
 from mini2d._collision.store import Store
 from mini2d._inputs.arrays import PLAIN_NUMBERS, as_points, as_real, is_plain_pair
 from mini2d._inputs.values import as_flags, as_ids
@@ -32,10 +30,9 @@ class Slider:
     """Slides the characters of one world, and keeps its working memory for the next call."""
 
     def __init__(self) -> None:
-        self._batch, self._options = Batch(), _NO_OPTIONS
+        self._batch, self._options = new_batch(), _NO_OPTIONS
         self._wish = np.empty((1, 2))
         self._wish_numbers = self._wish.reshape(-1).data
-        self._trigger_room = 0, 0  # a number of characters, and the room that their last call needed
 
     def _set_options(self, options: tuple[Any, ...], count: int) -> None:
         up, max_slope, snap, step_height, push, constant_speed = options
@@ -49,8 +46,6 @@ class Slider:
         batch.constant_speed = (
             constant_speed if type(constant_speed) is bool else _as_switch(constant_speed, "constant_speed")
         )
-        if len(batch.walkers) < (walkers := 1 + batch.push * MOST_IN_A_ROW):
-            batch.resize(walkers, "walkers")
         batch.ups = vectors_for(up, "up", count)
         if is_plain_pair(up) and _UNCHANGING.issuperset(map(type, options[1:])):
             self._options = options
@@ -75,16 +70,13 @@ class Slider:
         else:
             batch.displacements = vectors_for(displacement, "displacement", count)
 
-        known, room = self._trigger_room
-        result = slide(store, batch, 32 + count + (room if known == count else 0))
+        result = slide(store, batch)
         if result is None:
             as_points(displacement, "displacement")
-            row = store.rows_of(ids).floor_cosine[batch.next]
+            row = store.rows_of(ids).flat[batch.next]
             is_static = store.bodies.static[row]
             mend = (
                 "that body is static, so write its position instead" if is_static else "name each body once"
             )
             raise ValueError(f"ids row {batch.next} is {store.bodies.id[row]}; {mend}")
-        if known == count or batch.trigger_count > count:
-            self._trigger_room = count, 2 * batch.trigger_count
         return result

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mini2d._character.platforms import pass_time
 from mini2d._collision.asking import (
     clear_lines,
     first_impacts,
@@ -783,11 +784,11 @@ class World:
         dt, max_pairs = as_dt(dt, True), as_count(max_pairs, "max_pairs")
         parts = 0 if substeps is None else as_substeps(substeps)
         with self._lock:
-            return (
-                self._stepper.step(self._pull, dt, max_pairs, parts)
-                if dt
-                else collide(self._store, max_pairs)
-            )
+            if not dt:
+                return collide(self._store, max_pairs)
+            contacts = self._stepper.step(self._pull, dt, max_pairs, parts)
+            pass_time(self._store, dt)
+            return contacts
 
     def advance(
         self,
@@ -814,7 +815,9 @@ class World:
         max_steps, max_pairs = as_count(max_steps, "max_steps", 1), as_count(max_pairs, "max_pairs")
         parts = 0 if substeps is None else as_substeps(substeps)
         with self._lock:
-            return self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
+            result = self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
+            pass_time(self._store, dt * len(result.steps))
+            return result
 
     def move_and_slide(
         self,
@@ -828,9 +831,10 @@ class World:
         push: bool = False,
         constant_speed: bool = False,
     ) -> Slide:
-        """Move characters as far as solids let them, sliding along what they meet. It writes `position` only.
+        """Move characters as far as solids let them, sliding along what they meet. It changes no velocity.
 
-        Each first rides the floor that it stood on, if that has moved, and leaves any solid that it is in.
+        Each first rides the floor that it stood on, if that has moved, has turned or is a conveyor belt, and
+        leaves any solid that it is in.
         They move in the order of `ids`. Give them `mass=inf` if `step` is to leave them alone.
 
         Parameters
@@ -849,14 +853,16 @@ class World:
             A character on a floor walks up any step whose top is no higher than this above its feet.
         push : bool
             Whether characters push the dynamic bodies that they walk into, if those have a finite mass that
-            is no greater than their own. Pushed bodies slide, and push each other.
+            is no greater than their own. Pushed bodies slide, push each other and take along what lies on
+            them. Those that rotate also turn.
         constant_speed : bool
             Whether a character covers the same distance along a sloping floor as it would on a level one.
 
         Returns
         -------
         Slide
-            What each character met, the floor that it stands on, and the triggers on its way.
+            What each character met, the floor that it stands on, the triggers on its way, and whether it
+            is crushed.
 
         Examples
         --------

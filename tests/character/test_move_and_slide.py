@@ -348,7 +348,9 @@ def test_bodies_that_it_cannot_meet_change_nothing(seed, count):
     ends = []
     for crowd in (0, 200):
         rng, world = np.random.default_rng(seed), World()
-        world.add_boxes(rng.uniform(-9, 9, (60, 2)), rng.uniform(0.1, 2, (60, 2)), static=np.arange(60) < 20)
+        world.add_boxes(
+            rng.uniform(-9, 9, (60, 2)), rng.uniform(0.1, 2, (60, 2)), static=np.arange(60) < 20, mask=1
+        )
         heroes = world.add_circles(rng.uniform(-9, 9, (count, 2)), 0.3, mask=1)
         wishes = rng.normal(0, 3, (3, count, 2))
         for useless in ({"trigger": True}, {"layer": 2}, {"mask": 2}):
