@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import kernel_guard
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,6 +22,23 @@ def data():
     if not folder.is_dir():
         pytest.skip("set MINI2D_DATA to the folder of real data sets")
     return folder
+
+
+@pytest.fixture(scope="session")
+def _is_guarding_kernels(request):
+    """The guard needs every kernel compiled, so a run of a few test files goes without it."""
+    return any(item.path.name == "test_warmup.py" for item in request.session.items)
+
+
+@pytest.fixture(autouse=True)
+def _needs_only_the_wheels_kernels(request, _is_guarding_kernels):
+    if not _is_guarding_kernels or request.node.path.name == "test_warmup.py":
+        yield
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        left_out = kernel_guard.watch(patch)
+        yield
+    assert not left_out, "a wheel would compile these (the warm-up's types come first):\n" + "\n".join(left_out)
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,6 @@
 """Promises about the package as a whole."""
 
 import ast
-import importlib
-import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +9,6 @@ import public_api
 import pytest
 
 import mini2d
-from mini2d._runtime.compile import KERNELS
 
 SOURCE = Path(mini2d.__file__).parent
 LAYERS = [
@@ -59,24 +56,6 @@ def test_imports_point_one_way():
                 if used != own and height[used] >= height[own]:
                     upward.append(f"{file.relative_to(SOURCE)} imports {node.module}")
     assert upward == []
-
-
-@pytest.mark.slow
-def test_warmup_reaches_every_kernel_and_no_layout_of_input_needs_more():
-    for module in pkgutil.walk_packages(mini2d.__path__, "mini2d."):
-        if not module.name.startswith(("mini2d.demo", "mini2d.__main__")):
-            importlib.import_module(module.name)
-    stages = []
-    mini2d.warmup(lambda done, total, name: stages.append((done, total)))
-    assert stages == [(done, len(stages)) for done in range(len(stages))]
-    ours = [kernel for kernel in KERNELS if kernel.__module__.startswith("mini2d.")]
-    assert [kernel.__qualname__ for kernel in ours if len(kernel.signatures) > 1] == []
-    # Code for a baseline processor may call code for this one, and they pass vectors differently.
-    assert [kernel.__qualname__ for kernel in ours if "Vector(" in str(kernel.signatures)] == []
-
-    code = "import mini2d; mini2d.warmup(); from mini2d._runtime.compile import KERNELS; "
-    loaded = in_a_fresh_process(code + "print(*(k.__qualname__ for k in KERNELS if k.signatures))")
-    assert {kernel.__qualname__ for kernel in ours} - set(loaded) == set()
 
 
 def test_the_first_pairs_import_only_what_they_need():

@@ -135,6 +135,18 @@ def test_fields_that_change_places_are_seen(toy):
     assert run(toy, code) == "13"
 
 
+def test_an_optimised_python_and_another_numpy_compile_nothing(toy):
+    assert run(toy) == "10 0"
+    other = "import numba, numpy, sys; numpy.__version__ += '1'; sys.version_info = (*sys.version_info[:2], 99); "
+    assert run(toy, other + REPORT, PYTHONOPTIMIZE="1") == "10 1"
+
+
+def test_other_users_can_read_it(toy):
+    run(toy, "import os; os.umask(0o022); " + REPORT, NUMBA_CACHE_DIR=str(toy.parent / "shared"))
+    (file,) = (toy.parent / "shared" / "mini2d").iterdir()
+    assert [path.stat().st_mode & 0o777 for path in (file, *file.parents[:2])] == [0o644, 0o755, 0o755]
+
+
 def test_settings_that_change_code_have_entries_of_their_own(toy):
     assert [run(toy, NUMBA_OPT="0"), run(toy), run(toy, NUMBA_OPT="0")] == ["10 0", "10 0", "10 1"]
 

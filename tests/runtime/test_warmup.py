@@ -1,0 +1,68 @@
+"""A wheel holds what the warm-up reaches, so the warm-up must reach everything.
+
+While these tests are part of a run, a fixture in conftest.py also fails any other test in which the package
+calls a kernel with types that the warm-up does not use.
+"""
+
+import importlib
+import pkgutil
+
+import kernel_guard
+import numpy as np
+import pytest
+from kernel_guard import difference, name_of, warmed_up
+
+import mini2d
+from mini2d._runtime.compile import KERNELS, kernel
+from mini2d._startup.warmup import STAGES
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def kernels():
+    for module in pkgutil.walk_packages(mini2d.__path__, "mini2d."):
+        if not module.name.startswith(("mini2d.demo", "mini2d.__main__", "mini2d._startup.hook")):
+            importlib.import_module(module.name)
+    return {name_of(each): each for each in KERNELS if each.__module__.startswith("mini2d.")}
+
+
+def test_the_warm_up_reaches_every_kernel(kernels):
+    left_out = [name for name in kernels if not warmed_up().get(name)]
+    assert not left_out, "add calls to mini2d/_startup/warmup.py that reach:\n" + "\n".join(left_out)
+
+
+def test_each_kernel_has_one_signature(kernels):
+    doubled = [
+        f"{name} gets {difference(kernels[name], signatures)}"
+        for name, signatures in warmed_up().items()
+        if len(signatures) > 1
+    ]
+    assert not doubled, "cast the arguments of:\n" + "\n".join(doubled)
+
+
+def test_no_kernel_takes_a_vector():
+    """Code for a baseline processor may call code for this one, and they pass vectors differently."""
+    assert [name for name, signatures in warmed_up().items() if "Vector(" in str(signatures)] == []
+
+
+def test_progress_is_reported_before_each_stage():
+    calls = []
+    mini2d.warmup(lambda *call: calls.append(call))
+    assert calls == [(done, len(STAGES), name) for done, name in enumerate(STAGES)]
+
+
+@pytest.mark.parametrize(
+    ("known", "fault"),
+    [([], "is never reached"), ([["int64", "int64"]], "gets factor as int64 and as float32")],
+)
+def test_the_guard_names_what_is_left_out(known, fault, monkeypatch, tmp_path):
+    toy = {"__name__": "mini2d.scenes"}
+    exec("def scaled(x, factor): return x * factor\ndef call(kernel, factor): return kernel(3, factor)", toy)
+    scaled = kernel(toy["scaled"])
+    KERNELS.remove(scaled)
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(kernel_guard, "warmed_up", lambda: {"mini2d.scenes.scaled": known})
+    left_out = kernel_guard.watch(monkeypatch)
+    assert toy["call"](scaled, np.float32(2)) == 6
+    assert left_out == [f"mini2d.scenes.scaled, called from mini2d.scenes:2, {fault}"]
