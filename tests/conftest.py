@@ -13,6 +13,7 @@ settings.register_profile("long", max_examples=int(os.environ.get("MINI2D_EXAMPL
 settings.load_profile("quick")
 
 os.environ["MINI2D_QUIET"] = "1"  # what a test prints must not depend on the kernel cache
+os.environ["MINI2D_LAZY"] = "1"  # a test compiles only what it needs
 
 
 @pytest.fixture(scope="session")
@@ -38,7 +39,9 @@ def _needs_only_the_wheels_kernels(request, _is_guarding_kernels):
     with pytest.MonkeyPatch.context() as patch:
         left_out = kernel_guard.watch(patch)
         yield
-    assert not left_out, "a wheel would compile these (the warm-up's types come first):\n" + "\n".join(left_out)
+    assert not left_out, "a wheel would compile these (the warm-up's types come first):\n" + "\n".join(
+        left_out
+    )
 
 
 @pytest.fixture(autouse=True)

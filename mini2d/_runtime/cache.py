@@ -227,6 +227,22 @@ def bundle_misfit() -> str | None:
     return reasons[0] if all(reasons) else None
 
 
+def _completion_mark() -> Path:
+    return cache_folder() / f"complete.{digest(source_stamp(), usable_processors(), _toolchain())}.nbc"
+
+
+def has_every_kernel() -> bool:
+    """Whether the bundle fits, or a whole warm-up of this code has filled the cache."""
+    return bundle_misfit() is None or os.path.exists(_completion_mark())
+
+
+def mark_complete() -> None:
+    """Record that a whole warm-up has run. The mark is trimmed with the kernels that were used with it."""
+    if not has_every_kernel():
+        with contextlib.suppress(OSError):
+            _completion_mark().touch()
+
+
 def withhold_notice() -> None:
     """For a caller that shows progress in its own way."""
     global _is_notice_due

@@ -9,9 +9,9 @@ import dis
 import functools
 import hashlib
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -35,11 +35,13 @@ def digest(*parts: object) -> str:
 @functools.cache
 def source_stamp() -> str:
     """A digest of all the package's source files. Unlike bytecode, they are the same for every Python."""
-    package, checksum = Path(mini2d.__file__).parent, hashlib.sha256()
-    for name in sorted(file.relative_to(package).as_posix() for file in package.rglob("*.py")):
-        checksum.update(name.encode())
-        with contextlib.suppress(OSError):  # an editor's lock file may be a link to nowhere
-            checksum.update((package / name).read_bytes())
+    checksum = hashlib.sha256()
+    for folder, subfolders, names in os.walk(os.path.dirname(mini2d.__file__)):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith(".py") and not name.startswith("."):  # editors hide their drafts
+                with open(os.path.join(folder, name), "rb") as file:
+                    checksum.update(name.encode() + file.read())
     return digest(mini2d.__version__, checksum.digest())
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from pathlib import Path
 
-from mini2d._runtime import cache
+from mini2d._runtime import cache, first_frame
 from mini2d._runtime.threads import get_num_threads
 from mini2d._startup.warmup import STAGES
 
@@ -33,6 +33,8 @@ def fill_cache(stages: Sequence[str], report: Report) -> Path:
                 f"{cache.cache_folder()}: {error.strerror}; set NUMBA_CACHE_DIR to a writable folder"
             ) from None
     _run_stages(stages, report)
+    if len(stages) == len(STAGES):
+        cache.mark_complete()
     return folder
 
 
@@ -76,6 +78,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     gc.set_threshold(200_000)  # or it walks the compiler's millions of objects over and over
     cache.withhold_notice()
+    first_frame.is_due = False
 
 
 def _run_stage(name: str) -> list[cache.Entry]:

@@ -1,14 +1,15 @@
-"""Compiles every kernel ahead of its first use, by a tiny job for each stage."""
+"""Reaches every kernel, by a tiny job for each stage. A wheel holds the kernels that these jobs use."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 import mini2d
+from mini2d._runtime import cache, first_frame
 from mini2d._runtime.types import Ints
 from mini2d._startup.jit_kernels import link_all
 
-# `mini2d warmup` hands these to its processes in order, so neighbours should have few kernels in common.
+# A build hands these to its processes in order. So long stages come first, and neighbours share few kernels.
 STAGES: dict[str, Callable[[], None]] = {}
 
 _BOXES = [[0, 0, 2, 2], [1, 1, 3, 3]]
@@ -194,7 +195,7 @@ def _results() -> None:
 
 
 def warmup(progress: Callable[[int, int, str], object] | None = None) -> None:
-    """Compile every kernel now, or load it from the disk cache, so that no later call pauses.
+    """Load every kernel now, and compile those that are missing, so that no later call pauses.
 
     It starts no process, so any script may call it. The command `mini2d warmup` does the same on all cores.
 
@@ -203,7 +204,13 @@ def warmup(progress: Callable[[int, int, str], object] | None = None) -> None:
     progress : callable, optional
         Called as `progress(done, total, name)` before each stage.
     """
-    for done, (name, job) in enumerate(STAGES.items()):
-        if progress is not None:
-            progress(done, len(STAGES), name)
-        job()
+    first_frame.is_due = False
+    try:
+        for done, (name, job) in enumerate(STAGES.items()):
+            if progress is not None:
+                progress(done, len(STAGES), name)
+            job()
+    except BaseException:
+        first_frame.is_due = True
+        raise
+    cache.mark_complete()

@@ -70,7 +70,9 @@ def tiny_job(site, *options, **settings):
     """Whether it compiled anything, and its standard error."""
     script = site.parent / "job.py"
     script.write_text(TINY_JOB + COUNT_COMPILES)
-    (answer, compiles), err = run_python(site.parent / "cache", *options, script, PYTHONPATH=str(site), **settings)
+    (answer, compiles), err = run_python(
+        site.parent / "cache", *options, script, PYTHONPATH=str(site), **settings
+    )
     assert answer == "[3.0]"
     return compiles != "0", err
 

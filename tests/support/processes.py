@@ -23,7 +23,11 @@ def environment(cache, **settings):
     usual = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA_", "MINI2D_"))}
     return (
         usual
-        | {"NUMBA_CACHE_DIR": str(cache), "PYTHONPATH": str(Path(mini2d.__file__).parents[1])}
+        | {
+            "NUMBA_CACHE_DIR": str(cache),
+            "MINI2D_LAZY": "1",
+            "PYTHONPATH": str(Path(mini2d.__file__).parents[1]),
+        }
         | settings
     )
 
