@@ -59,6 +59,8 @@ def _instructions(constant: Any, docstring: str | None = None) -> Any:
 def _module_code(name: str) -> Any:
     with contextlib.suppress(AttributeError, ImportError, OSError):
         spec: Any = importlib.util.find_spec(name)
+        if sys.flags.optimize and (source := spec.loader.get_source(name)):  # keep what `-O` strips
+            return _instructions(compile(source, name, "exec", dont_inherit=True, optimize=0))
         return _instructions(spec.loader.get_code(name)) or mini2d.__version__
     return mini2d.__version__
 

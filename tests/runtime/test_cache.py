@@ -137,9 +137,8 @@ def test_fields_that_change_places_are_seen(toy):
 
 def test_an_optimised_python_and_another_numpy_compile_nothing(toy):
     assert run(toy) == "10 0"
-    other = (
-        "import numba, numpy, sys; numpy.__version__ += '1'; sys.version_info = (*sys.version_info[:2], 99); "
-    )
+    other = "import numba, numpy, sys; numpy.__version__ += '1'; "
+    other += "sys.version_info = (*sys.version_info[:2], 99); "
     assert run(toy, other + REPORT, PYTHONOPTIMIZE="1") == "10 1"
 
 
