@@ -69,6 +69,7 @@ plugins:
             inherited_members: false
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_if_no_docstring: true
             show_labels: false
             show_root_full_path: false
