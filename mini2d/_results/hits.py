@@ -4,6 +4,8 @@ Make one with `Hits(offsets, indices, size, distances, vectors)`, which keeps th
 
 - `size` is one more than the highest id that could have been hit. It is the width of `to_scipy()`, and
   reductions want at least that many values, or exactly that many with `by_row=True`.
+- `of_world` says that the indices are ids in a world, whose columns the reductions then read by id.
+- `shape` is that of the queries' leading axes, if they have several.
 - Box queries leave out `distances` and `vectors`. `distances` defaults to the lengths of `vectors`.
 - `vectors` may be a function of the `Hits`, called on first use. It must own what it reads.
 """
@@ -19,8 +21,7 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.arrays import real_array
 from mini2d._inputs.values import as_flags, as_whole
 from mini2d._results.html import counted, summary
-from mini2d._results.kernels import add_up, lengths_of, pick_best
-from mini2d._results.values import as_values, check_values
+from mini2d._results.reductions import add_up, as_values, check_values, lengths_of, pick_best
 from mini2d._runtime.errors import import_extra
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Floats, Ints
@@ -32,7 +33,9 @@ _UNWEIGHTED = np.ones(1)
 class Hits:
     """The bodies that each of `q` queries found, `m` in all, in compressed rows.
 
-    `hits[i]` has the bodies of query `i`, and `len(hits)` is `q`.
+    `hits[i]` has the bodies of query `i`, and `len(hits)` is `q`. Queries with several leading axes are
+    numbered in the order of `ravel`. `hits[i, j]` then picks one too, and `counts` and the reductions have
+    those axes in place of `q`.
 
     Attributes
     ----------
@@ -57,6 +60,9 @@ class Hits:
 
     normals: Floats | None = None
 
+    _shape: tuple[int, ...] | None = None
+    _of_world = False
+
     def __init__(
         self,
         offsets: Ints,
@@ -66,15 +72,23 @@ class Hits:
         vectors: "Floats | Callable[[Hits], Floats] | None" = None,
         *,
         by_row: bool = False,
+        of_world: bool = False,
+        shape: tuple[int, ...] | None = None,
     ) -> None:
         self.offsets, self.indices = offsets, indices
-        self._size, self._by_row = size, by_row
+        self._size, self._by_row, self._of_world, self._shape = size, by_row, of_world, shape
         self._distances, self._vectors = distances, vectors
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The leading axes of the queries: `(q,)`, unless they were given with more."""
+        return self._shape or (len(self),)
 
     @property
     def counts(self) -> Ints:
         """`(q,)` number of hits of each query."""
-        return self.offsets[1:] - self.offsets[:-1]
+        counts = self.offsets[1:] - self.offsets[:-1]
+        return counts if self._shape is None else counts.reshape(self._shape)
 
     def _measure(self) -> None:
         """Take both at once, since the caller may write to whichever it gets first."""
@@ -105,14 +119,14 @@ class Hits:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, query: int) -> Ints:
-        if not hasattr(query, "__index__"):
-            raise TypeError(f"query is {query!r}; give the number of one query, or use pairs()")
-        query = operator.index(query)
-        if not -len(self) <= query < len(self):
-            raise IndexError(f"query {query} is out of range; there are {len(self)} queries")
-        query %= len(self)
-        return self.indices[self.offsets[query] : self.offsets[query + 1]]
+    def __getitem__(self, query: int | tuple[int, ...]) -> Ints:
+        if isinstance(query, tuple) and len(query) == len(self.shape) > 1:
+            number = 0
+            for place, length in zip(query, self.shape, strict=True):
+                number = number * length + _checked_place(place, length)
+        else:
+            number = _checked_place(query, len(self))
+        return self.indices[self.offsets[number] : self.offsets[number + 1]]
 
     def __iter__(self) -> Iterator[Ints]:
         return (self[query] for query in range(len(self)))
@@ -121,11 +135,20 @@ class Hits:
         return f"Hits({counted(len(self), 'query', 'queries')}, {counted(len(self.indices), 'hit')})"
 
     def _repr_html_(self) -> str:
-        return summary(self, {"query": range(len(self)), "count": self.counts, "indices": self})
+        return summary(self, {"query": range(len(self)), "count": self.counts.ravel(), "indices": self})
 
     def _queries(self) -> Ints:
         """The query of each hit."""
-        return np.repeat(np.arange(len(self), dtype=np.int64), self.counts)
+        return np.repeat(np.arange(len(self), dtype=np.int64), self.counts.ravel())
+
+    def _looked_up(self, values: Any) -> Any:
+        """One value for each hit, if these are a world's column. Anything else stays as it is."""
+        return values._read_hits(self.indices) if self._of_world and is_column(values) else values
+
+    def _resolved(self, values: Any, per_hit: bool) -> tuple[Any, bool]:
+        """The values, and whether they are now one for each hit."""
+        looked_up = self._looked_up(values)
+        return looked_up, per_hit or looked_up is not values
 
     def pairs(self) -> Ints:
         """`(m, 2)` rows of query, body, in the order of `indices`."""
@@ -137,7 +160,8 @@ class Hits:
         Parameters
         ----------
         flags : (m,) array_like of bool
-            One for each hit, in the order of `indices`. For a flag of each body, give `flags[hits.indices]`.
+            One for each hit, in the order of `indices`, or a column of the world that was asked. For an
+            array with a flag of each body, give `flags[hits.indices]`.
 
         Examples
         --------
@@ -146,7 +170,7 @@ class Hits:
         >>> hits.where(hits.vectors[:, 0] > 0)[0].tolist()
         [0, 2]
         """
-        kept = as_flags(flags, "flags")
+        kept = as_flags(self._looked_up(flags), "flags")
         if kept.shape not in [(), self.indices.shape]:
             raise ValueError(
                 f"flags has shape {kept.shape}; give one for each of the {len(self.indices)} hits, "
@@ -163,11 +187,12 @@ class Hits:
         Parameters
         ----------
         values : (n,) or (n, ...) array_like
-            Finite numbers or vectors, real or complex, looked up as `values[indices]`.
+            Finite numbers or vectors, real or complex, looked up as `values[indices]`. The hits of a world
+            also take its columns, such as `world.mass`, if none of the bodies has been removed since.
         per_hit : bool
             Take one value for each hit, in the order of `indices`, instead of one for each body.
         weights : (m,) array_like, optional
-            A real factor for each hit.
+            A real factor for each hit, or a world's column.
 
         Returns
         -------
@@ -210,6 +235,7 @@ class Hits:
         return sparse.csr_array(parts, shape=(len(self), self._size))
 
     def _add_up(self, values: ArrayLike, per_hit: bool, weights: ArrayLike | None, average: bool) -> Array:
+        (values, per_hit), weights = self._resolved(values, per_hit), self._looked_up(weights)
         array = as_values(values, "values", True)
         array = self._one_each(array if per_hit else check_values(array, "values", False), per_hit)
         factors = _UNWEIGHTED
@@ -226,6 +252,7 @@ class Hits:
         return sums
 
     def _pick_best(self, values: ArrayLike, per_hit: bool, sign: float) -> Ints:
+        values, per_hit = self._resolved(values, per_hit)
         array = self._one_each(check_values(as_values(values, "values", False), "values", True), per_hit)
         return self._reduce(pick_best, array, per_hit, (sign,), np.dtype(np.int64))
 
@@ -241,7 +268,7 @@ class Hits:
             else:
                 mend = (
                     f"they are looked up by id, so give one for each id below {wanted}, "
-                    "or one for each hit with per_hit=True"
+                    f"{'the column itself, ' * self._of_world}or one for each hit with per_hit=True"
                 )
             raise ValueError(f"values has {len(array)} rows; {mend}")
         return array
@@ -256,7 +283,21 @@ class Hits:
         offsets, indices = as_whole(self.offsets, "offsets"), as_whole(self.indices, "indices")
         if not reduction(offsets, indices, table, bool(per_hit), *options, sums):
             raise ValueError("offsets or indices of these hits were changed and no longer fit; query again")
-        return out.reshape(len(self), *array.shape[1:])
+        return out.reshape(self.shape + array.shape[1:])
+
+
+def _checked_place(query: Any, length: int) -> int:
+    if not hasattr(query, "__index__"):
+        raise TypeError(f"query is {query!r}; give the number of one query, or use pairs()")
+    query = operator.index(query)
+    if not -length <= query < length:
+        raise IndexError(f"query {query} is out of range; there are {length} queries")
+    return query % length
+
+
+def is_column(values: Any) -> bool:
+    """Whether these are a world's `Column`, which this package may not import."""
+    return hasattr(type(values), "_read_hits")
 
 
 def _taken(array: Floats | None, places: Ints) -> Floats | None:
@@ -267,6 +308,7 @@ def _rearranged(hits: Hits, places: Ints, offsets: Ints) -> Hits:
     vectors = hits._vectors if callable(hits._vectors) else _taken(hits._vectors, places)
     distances = _taken(hits._distances, places)
     result = Hits(offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
+    result._of_world, result._shape = hits._of_world, hits._shape
     result.normals = _taken(hits.normals, places)
     return result
 

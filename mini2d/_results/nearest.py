@@ -1,11 +1,12 @@
 """`Nearest`: the k nearest bodies of each query.
 
 Make one with `Nearest(indices, distances, vectors, size)`, which keeps the arrays as they are. `vectors` may
-be a function of the `Nearest`, called on first use; it must own what it reads. `size` and `by_row`
-are as for `Hits`.
+be a function of the `Nearest`, called on first use; it must own what it reads. `size`, `by_row` and
+`of_world` are as for `Hits`.
 `as_k` and `one_per_reach` check the arguments of such queries.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, real_array
-from mini2d._results.hits import Hits
+from mini2d._results.hits import Hits, is_column
 from mini2d._results.html import counted, summary
-from mini2d._results.values import as_values, check_values
+from mini2d._results.reductions import as_values, check_values
 from mini2d._runtime.errors import TooManyPairs
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Flags, Floats, Ints
@@ -24,6 +25,8 @@ from mini2d._runtime.types import Array, Flags, Floats, Ints
 @public()
 class Nearest:
     """The `k` nearest bodies of each of `q` queries, nearest first. Ties go to the lower index.
+
+    If the queries have several leading axes, so do the arrays, in place of `q`.
 
     Attributes
     ----------
@@ -44,9 +47,9 @@ class Nearest:
     [15.0]
     """
 
-    # For pickles that hold neither.
+    # For pickles that do not hold them.
     _size: int | None = None
-    _by_row = False
+    _by_row = _of_world = False
 
     def __init__(
         self,
@@ -56,9 +59,10 @@ class Nearest:
         size: int | None = None,
         *,
         by_row: bool = False,
+        of_world: bool = False,
     ) -> None:
         self.indices, self.distances, self._vectors = indices, distances, vectors
-        self._size, self._by_row = size, by_row
+        self._size, self._by_row, self._of_world = size, by_row, of_world
 
     @property
     def found(self) -> Flags:
@@ -81,11 +85,11 @@ class Nearest:
         return len(self.indices)
 
     def __repr__(self) -> str:
-        queries = counted(len(self), "query", "queries")
+        queries = counted(math.prod(self.indices.shape[:-1]), "query", "queries")
         return f"Nearest({queries}, k={self.indices.shape[-1]:,}, {self.found.sum():,} found)"
 
     def _repr_html_(self) -> str:
-        return summary(self, ["indices", "distances"])
+        return summary(self, ["indices", "distances"], self.indices.shape[:-1])
 
     def sum(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
         """Add up the values of each query's bodies, as `Hits.sum` does.
@@ -119,32 +123,39 @@ class Nearest:
         return self._hits().to_scipy()
 
     def _hits(self) -> Hits:
-        found, offsets = self.found, np.zeros(len(self) + 1, np.int64)
-        np.cumsum(np.count_nonzero(found, axis=1), out=offsets[1:])
+        found, shape = self.found, self.indices.shape[:-1]
+        offsets = np.zeros(math.prod(shape) + 1, np.int64)
+        np.cumsum(np.count_nonzero(found, axis=-1), out=offsets[1:])
         size = int(self.indices.max(initial=-1)) + 1 if self._size is None else self._size
-        return Hits(offsets, self.indices[found], size, by_row=self._by_row)
+        return Hits(
+            offsets, self.indices[found], size, by_row=self._by_row, of_world=self._of_world, shape=shape
+        )
 
     def _values(self, values: ArrayLike, per_hit: bool, adds: bool) -> ArrayLike:
-        return self._where_found(as_values(values, "values", adds), "values", not adds) if per_hit else values
+        if not per_hit or (self._of_world and is_column(values)):
+            return values
+        return self._where_found(as_values(values, "values", adds), "values", not adds)
 
-    def _weights(self, weights: ArrayLike | None) -> Array | None:
-        return (
-            None if weights is None else self._where_found(real_array(weights, "weights"), "weights", False)
-        )
+    def _weights(self, weights: ArrayLike | None) -> ArrayLike | None:
+        if weights is None or (self._of_world and is_column(weights)):
+            return weights
+        return self._where_found(real_array(weights, "weights"), "weights", False)
 
     def _where_found(self, array: Array, name: str, allow_inf: bool) -> Array:
         """One entry for each body found, from one for each place."""
         if array.ndim == 0:
             return array
-        if array.shape[:2] != self.indices.shape:
+        if array.shape[: self.indices.ndim] != self.indices.shape:
             raise ValueError(
                 f"{name} has shape {array.shape}; give one for each place of {self.indices.shape}"
             )
         found = self.found
-        picked = array.reshape(found.size, *array.shape[2:]).compress(found.ravel(), axis=0)
+        picked = array.reshape(found.size, *array.shape[found.ndim :]).compress(found.ravel(), axis=0)
         if not np.isfinite(picked).all():  # so that an error names the query's row
             check_values(
-                np.where(found.reshape(found.shape + (1,) * (array.ndim - 2)), array, 0), name, allow_inf
+                np.where(found.reshape(found.shape + (1,) * (array.ndim - found.ndim)), array, 0),
+                name,
+                allow_inf,
             )
         return picked
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from world_oracles import rngs
 
 from mini2d import World, decompose
-from mini2d._geometry.turns import exactly_scaled, turn
+from mini2d._geometry.decompose import exactly_scaled, orientation
 
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float)
 ROOM = 10 * SQUARE
@@ -52,7 +52,7 @@ def test_turns_are_exact_where_floats_are_not():
     for scale in (1e-300, 1e-9, 1, 1e99):
         for _ in range(200):
             points = np.outer(rng.normal(size=3), rng.normal(size=2)) * scale
-            assert turn(exactly_scaled(points), 0, 1, 2) == np.sign(area(points))
+            assert orientation(exactly_scaled(points), 0, 1, 2) == np.sign(area(points))
 
 
 @given(rngs)

@@ -1,19 +1,44 @@
-"""The compiled parts of the result types.
+"""Sums and maxima over the hits of each query: the checks on their values, and their kernels.
 
-Users own a result's arrays and may have written to them, so the reductions check what they read.
+Users own a result's arrays and may have written to them, so the kernels check what they read.
 """
 
 import math
 
 import numpy as np
 from numba import uint64
+from numpy.typing import ArrayLike
 
+from mini2d._inputs.arrays import check_reals, real_array
 from mini2d._runtime.compile import kernel, part
 from mini2d._runtime.lanes import item, value_for
-from mini2d._runtime.types import Floats, Ints
+from mini2d._runtime.types import Array, Floats, Ints
 from mini2d._runtime.vector import lane, load, pack, reinterpret, splat, store
 
 _HITS_AT_ONCE = 1024
+
+
+def as_values(value: ArrayLike, name: str, allow_complex: bool) -> Array:
+    """float64 or complex128 of any shape. The numbers themselves are not checked."""
+    if getattr(getattr(value, "dtype", None), "kind", "") != "c":
+        try:
+            return real_array(value, name)
+        except TypeError:
+            if not np.iscomplexobj(value):
+                raise
+    if not allow_complex:
+        raise TypeError(f"{name} is complex, which has no order; give real numbers, such as abs({name})")
+    if np.ma.is_masked(value):
+        real_array(value, name)  # names the masked row
+    return np.require(value, np.complex128, ["C", "A", "W", "E"])
+
+
+def check_values(array: Array, name: str, allow_inf: bool) -> Array:
+    """Return `array`, or raise for its first NaN or unwanted infinity. Finite numbers have no limit."""
+    parts = array[..., None].view(np.float64) if array.dtype.kind == "c" else array
+    if not (good := ~np.isnan(parts) if allow_inf else np.isfinite(parts)).all():
+        check_reals(np.where(good, 0.0, parts), name)
+    return array
 
 
 @part
@@ -53,6 +78,7 @@ def add_up(
     opened = closed = 0
     start, end = offsets[0], offsets[len(out)]
     while closed < len(out):
+        # Mark where queries start in this batch of hits, and find those that end in it.
         stop, first = min(start + _HITS_AT_ONCE, end), closed
         for at in range(stop - start):
             keeps[at] = -1
@@ -62,6 +88,8 @@ def add_up(
         closed = max(opened - 1, closed)
         while closed < len(out) and item(offsets, closed + 1) <= stop:
             closed += 1
+
+        # Run the sum over the batch, and read it off at the last hit of each query that ends.
         for column in range(0, width, 2):
             left, right = uint64(column), uint64(min(column + 1, width - 1))
             sums = load(carried, 4 * column, 4)
