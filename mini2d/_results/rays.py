@@ -7,6 +7,7 @@ import numpy as np
 
 from mini2d._results.html import summary
 from mini2d._runtime.names import public
+from mini2d._runtime.threads import Lazy
 from mini2d._runtime.types import Array, Flags, Floats, Ints
 
 Reader = Callable[[Any, str], Array]  # makes the array of this name from a source that nothing else changes
@@ -82,6 +83,16 @@ class RayHits(FirstHits):
 def lazy_hits(read: Reader, source: Any) -> RayHits:
     hits: Any = RayHits.__new__(RayHits)
     hits._source = read, source
+    return hits
+
+
+def hits_with_late_surfaces(
+    shape: tuple[int, ...], indices: Ints, distances: Floats, find: Callable[[], tuple[Floats, Floats]]
+) -> RayHits:
+    """`find` gives the flat points and normals when either is first read. It must own what it reads."""
+    surfaces: Lazy[tuple[Floats, Floats]] = Lazy()
+    hits = lazy_hits(lambda _, name: surfaces.get(find)[name == "normals"].reshape(*shape, 2), None)
+    hits.indices, hits.distances = indices.reshape(shape), distances.reshape(shape)
     return hits
 
 

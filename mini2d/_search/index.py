@@ -22,7 +22,7 @@ from mini2d._inputs.values import as_whole
 from mini2d._results.hits import Hits
 from mini2d._results.html import summary
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
-from mini2d._results.rays import RayHits, in_shape
+from mini2d._results.rays import RayHits, hits_with_late_surfaces
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.names import public
 from mini2d._runtime.threads import ProcessLock, run_spans
@@ -283,15 +283,20 @@ class Index(abc.ABC):
         ([4.0, inf], [[-1.0, 0.0], [0.0, 0.0]])
         """
         rays = as_rays(origins, directions, max_distance)
-        state, distances, rows = self._closest(find_first_hits, rays.rows, rays.limits, 1)
-        points, normals = np.empty((len(rows), 2)), np.empty((len(rows), 2))
-        describe_hits(state.proxies, state.base.boxes, rays.rows, rows.reshape(-1), points, normals)
-        return RayHits(*in_shape(rays.shape, state.ids_of(rows), distances, points, normals))
+        state, distances, rows = self._closest(find_first_hits, rays.rows, rays.limits, 1, ease=4)
+        hit_rows = rows.reshape(-1).astype(np.int32)  # `rows` becomes the caller's
+
+        def find_surfaces() -> tuple[Floats, Floats]:
+            points, normals = np.empty((len(hit_rows), 2)), np.empty((len(hit_rows), 2))
+            describe_hits(state.proxies, state.base.boxes, rays.rows, hit_rows, points, normals)
+            return points, normals
+
+        return hits_with_late_surfaces(rays.shape, state.ids_of(rows), distances, find_surfaces)
 
     def _closest(
-        self, find: Callable[..., None], queries: Floats, limits: Floats, k: int
+        self, find: Callable[..., None], queries: Floats, limits: Floats, k: int, ease: int = 1
     ) -> tuple[IndexState, Floats, Ints]:
-        """The result has fewer than `k` columns if there are fewer bodies."""
+        """The result has fewer than `k` columns if there are fewer bodies. `ease` lengthens the pieces."""
         state, piece = self._for_queries(len(queries))
         k = min(k, max(len(state), 1))
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
@@ -307,7 +312,7 @@ class Index(abc.ABC):
             )
 
         if k:
-            run_spans(answer, len(queries), max(piece // (1 + k // 64), 1))
+            run_spans(answer, len(queries), max(piece * ease // (1 + k // 64), 1))
         return state, distances, rows
 
     def __getstate__(self) -> dict[str, Any]:

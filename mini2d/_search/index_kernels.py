@@ -8,7 +8,7 @@ from mini2d._inputs.aim import ray_at
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Box, Floats, Ints, Record
+from mini2d._runtime.types import Box, Floats, Ints, Record, Rows
 from mini2d._runtime.vector import load, prefetch, store
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, sort_heap
@@ -122,7 +122,7 @@ def steps_to_boxes(
 
 @bare_kernel
 def describe_hits(
-    proxies: ProxySet, boxes: Floats, rays: Floats, rows: Ints, points: Floats, normals: Floats
+    proxies: ProxySet, boxes: Floats, rays: Floats, rows: Rows, points: Floats, normals: Floats
 ) -> None:
     """Where each ray meets its body, and the normal there. At a corner, that is the normal along x."""
     for query in range(len(rays)):

@@ -7,51 +7,96 @@ each tests a block of entries, each moves on, and those that are done drop out. 
 import math
 
 import numpy as np
-from numba import int64, uint64
+from numba import float64, int32, int64, uint64
 
 from mini2d._inputs.aim import ray_at
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.lanes import LANES, item, lane_numbers, least
-from mini2d._runtime.types import Floats, Ints, Record
-from mini2d._runtime.vector import bits, lane, lowest_bit, where
-from mini2d._spatial.entries import ROW, fetch_block
-from mini2d._spatial.grid import cell_range, grid_bounds
+from mini2d._runtime.types import Box, Floats, Ints, Record
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    convert,
+    lane,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    pack,
+    prefetch,
+    splat,
+    store,
+    where,
+)
+from mini2d._spatial.entries import ROW, Entries, fetch_block
+from mini2d._spatial.grid import grid_bounds
 from mini2d._spatial.heap import ranks_before
-from mini2d._spatial.measures import as_columns, cast_span, load_block
+from mini2d._spatial.measures import cast_span, load_block
 from mini2d._spatial.proxies import ProxySet
 from mini2d._spatial.table import Table
 
-_BATCH = 64
+_BATCH = 128
+_AHEAD = 8  # rays between the fetch of a block and its test
+_LAG = 3  # rays between the later stages
 _FREE_ROUNDS = 24
 
-# A ray's cell, the entries left in it, and the time at which it leaves the grid.
+_SLOWEST = 1e-200  # stands for any lesser speed along an axis, so that its inverse is finite
+
+# Fields of two numbers are for x and y.
 _RAY = np.dtype(
-    [*[(name, "i8") for name in ("query", "column", "line", "start", "stop", "is_alive")], ("end", "f8")]
+    [
+        ("cell", "f8", 2),
+        ("last_cell", "f8", 2),  # in the ray's direction. A border cell goes on for ever.
+        ("step", "f8", 2),  # 1 or -1
+        ("to_border", "f8", 2),  # from the ray's origin to the side by which it would leave cell 0
+        ("inverse_speed", "f8", 2),
+        ("end", "f8"),  # the time at which it leaves the grid
+        *[(name, "i8") for name in ("start", "stop")],  # the entries that are left in its cell
+        ("padding", "i8", 3),  # to whole cache lines
+        ("entry_times", "f8", LANES),  # at the boxes of its present block, or inf
+    ]
 )
 
 
 @inline
-def _run_of(table: Table, grid: Record, column: int, line: int) -> tuple[int, int]:
-    cell = uint64(line * grid.columns + column)
-    return int64(table.offsets[cell]), int64(table.offsets[cell + uint64(1)])
+def _run_of(table: Table, grid: Record, cell: Vector) -> tuple[int, int]:
+    number = uint64(int64(lane(cell, 1) * grid.columns + lane(cell, 0)))
+    return int64(table.offsets[number]), int64(table.offsets[number + uint64(1)])
 
 
 @inline
-def _set_out(table: Table, grid: Record, rays: Floats, query: int, ray: Record) -> None:
+def _set_out(table: Table, grid: Record, bounds: Box, rays: Floats, query: int, ray: Record) -> bool:
+    """Find a ray's first cell, and whether it meets the grid. `bounds` allow for the rounding here."""
+    origin, speed = load(rays, 5 * query, 2), load(rays, 5 * query + 2, 2)
+    first, last, is_ahead = load(grid.first, 0, 2), load(grid.last, 0, 2), speed >= 0.0
+    inverse = 1.0 / where(is_ahead, maximum(speed, _SLOWEST), minimum(speed, -_SLOWEST))
+    cell = minimum(maximum(origin / grid.size - first, 0.0), last)
+    cell = convert(convert(cell, int32), float64)
+    store(ray.cell, 0, cell)
+    store(ray.last_cell, 0, where(is_ahead, last, 0.0))
+    store(ray.step, 0, where(is_ahead, splat(1.0, 2), -1.0))
+    store(ray.to_border, 0, where(is_ahead, first + 1.0, first) * grid.size - origin)
+    store(ray.inverse_speed, 0, inverse)
+    prefetch(table.offsets, int64(lane(cell, 1) * grid.columns + lane(cell, 0)))
+
+    low, high = (pack(bounds[:2]) - origin) * inverse, (pack(bounds[2:]) - origin) * inverse
+    enter, leave = minimum(low, high), maximum(low, high)
+    ray.end = min(lane(leave, 0), lane(leave, 1))
+    return max(lane(enter, 0), lane(enter, 1), 0.0) <= ray.end
+
+
+@inline
+def _test_block(entries: Entries, rays: Floats, query: int, ray: Record) -> None:
     x, y, dx, dy, _ = ray_at(rays, query)
-    enter, leave = cast_span(as_columns(grid_bounds(grid)), (x, y, x, y), dx, dy)
-    ray.query, ray.end, ray.is_alive = query, lane(leave, 0), lane(enter, 0) <= lane(leave, 0)
-    ray.column, ray.line, _, _ = cell_range(grid, (x, y, x, y))
-    ray.start, ray.stop = _run_of(table, grid, ray.column, ray.line)
-    fetch_block(table.entries, ray.start)
+    enter, leave = cast_span(load_block(entries.boxes, ray.start), (x, y, x, y), dx, dy)
+    store(ray.entry_times, 0, where(enter <= leave, enter, math.inf))
 
 
 @inline
-def _test_block(proxies: ProxySet, rays: Floats, ray: Record) -> tuple[float, int]:
-    """The distance and row of the first hit in a ray's next block. Rows rise within a cell."""
-    (x, y, dx, dy, length), entries, lanes = ray_at(rays, ray.query), proxies.table.entries, lane_numbers()
-    enter, leave = cast_span(load_block(entries.boxes, ray.start), (x, y, x, y), dx, dy)
-    distances = where((enter <= leave) & (lanes < ray.stop - ray.start), enter * length, math.inf)
+def _first_in_block(proxies: ProxySet, length: float, ray: Record) -> tuple[float, int]:
+    """The distance and row of the first hit in the block that was tested. Rows rise within a cell."""
+    entries, lanes = proxies.table.entries, lane_numbers()
+    distances = where(lanes < ray.stop - ray.start, load(ray.entry_times, 0, LANES) * length, math.inf)
     while True:
         distance = least(distances)
         which = int64(lowest_bit(bits(distances == distance)))
@@ -62,31 +107,29 @@ def _test_block(proxies: ProxySet, rays: Floats, ray: Record) -> tuple[float, in
 
 
 @inline
-def _leaves_at(grid: Record, axis: int, cell: int, start: float, speed: float) -> float:
-    """When a ray leaves a cell along one axis. The border cells go on for ever."""
-    is_ahead = speed >= 0
-    time = ((grid.first[axis] + cell + is_ahead) * grid.size - start) / speed
-    return math.inf if (speed == 0) | (cell == grid.last[axis] * is_ahead) else time
+def _move_on(table: Table, grid: Record, length: float, best: float, ray: Record) -> bool:
+    """Go to the next block, or else to the next cell, and say whether that may hold a better hit.
 
+    `cells_filled` allows for the rounding here.
+    """
+    cell = load(ray.cell, 0, 2)
+    leaves = (cell * grid.size + load(ray.to_border, 0, 2)) * load(ray.inverse_speed, 0, 2)
+    leaves = where(cell == load(ray.last_cell, 0, 2), math.inf, leaves)
+    cell_ends, stays = min(lane(leaves, 0), lane(leaves, 1)), ray.start + LANES < ray.stop
+    moves = (not stays) & (cell_ends < math.inf) & (cell_ends <= ray.end) & (cell_ends * length <= best)
 
-@inline
-def _move_on(table: Table, grid: Record, rays: Floats, best: float, ray: Record) -> None:
-    """Go to the next block, or else to the next cell. `cells_filled` allows for the rounding here."""
-    x, y, dx, dy, length = ray_at(rays, ray.query)
-    column_ends, line_ends = _leaves_at(grid, 0, ray.column, x, dx), _leaves_at(grid, 1, ray.line, y, dy)
-    cell_ends, stays = min(column_ends, line_ends), ray.start + LANES < ray.stop
-    moves = (not stays) & (cell_ends <= ray.end) & (cell_ends * length <= best)
-    ray.column += (moves & (column_ends <= line_ends)) * (2 * (dx >= 0) - 1)
-    ray.line += (moves & (column_ends > line_ends)) * (2 * (dy >= 0) - 1)
-    start, ray.stop = _run_of(table, grid, ray.column, ray.line)
-    ray.start, ray.is_alive = start + stays * (ray.start + LANES - start), stays | moves
-    fetch_block(table.entries, ray.start * ray.is_alive)
+    # Through a corner it steps along both axes. What it passes by there is in the next cell too.
+    cell += where(leaves == cell_ends, load(ray.step, 0, 2), 0.0) * float64(moves)
+    store(ray.cell, 0, cell)
+    start, ray.stop = _run_of(table, grid, cell)
+    ray.start = start + stays * (ray.start + LANES - start)
+    return stays | moves
 
 
 @inline
 def may_march(grid: Record, x: float, y: float) -> bool:
     """From further away, rounding could send a ray past a cell."""
-    return grid.columns > 0 and abs(x) + abs(y) < 1e8 * grid.size
+    return (grid.columns > 0) & (abs(x) + abs(y) < 1e8 * grid.size)
 
 
 @kernel
@@ -94,26 +137,43 @@ def march(proxies: ProxySet, rays: Floats, distances: Floats, rows: Ints) -> Non
     """Improve the distance and row of each ray that `may_march`."""
     table, batch, living = proxies.table, np.empty(_BATCH, _RAY), np.empty(_BATCH, np.uint64)
     grid, rounds = table.grids[0], 0
+    bounds = grid_bounds(grid)
     for first in range(0, len(rays), _BATCH):
-        count = min(_BATCH, len(rays) - first)
-        for slot in range(count):
-            _set_out(table, grid, rays, first + slot, batch[slot])
-            batch[slot].is_alive &= may_march(grid, rays[first + slot, 0], rays[first + slot, 1])
-            living[slot] = slot
+        # Find each ray's first cell, and list those that meet the grid.
+        count = int64(0)
+        for slot in range(uint64(min(_BATCH, len(rays) - first))):
+            query = first + int64(slot)
+            meets_grid = _set_out(table, grid, bounds, rays, query, batch[slot])
+            living[uint64(count)] = slot
+            count += meets_grid & may_march(grid, rays[query, 0], rays[query, 1])
+        for slot in living[:count]:
+            ray = batch[slot]
+            ray.start, ray.stop = _run_of(table, grid, load(ray.cell, 0, 2))
+
+        # A round has four stages: fetch a block, test it, keep the best hit, and move on or drop out.
+        # Each works on a different ray, so that none waits for the stage before it.
         while count:
+            rounds += count
             kept = 0
-            for at in range(count):
-                living[uint64(kept)] = living[at]
-                kept += batch[living[at]].is_alive
-            count, rounds = kept, rounds + kept
-            for at in range(count):
-                ray = batch[living[at]]
-                query, (distance, row) = uint64(ray.query), _test_block(proxies, rays, ray)
-                wins = ranks_before(distance, row, distances[query], rows[query])
-                distances[query] = min(distance, distances[query])
-                rows[query] += wins * (row - rows[query])
-            for at in range(count):
-                ray = batch[living[at]]
-                _move_on(table, grid, rays, item(distances, ray.query), ray)
+            for at in range(-_AHEAD, count + 2 * _LAG):
+                if at + _AHEAD < count:
+                    start = batch[item(living, at + _AHEAD)].start
+                    fetch_block(table.entries, start)
+                    prefetch(table.entries.tags, start + LANES - 1)
+                if 0 <= at < count:
+                    slot = item(living, at)
+                    _test_block(table.entries, rays, first + int64(slot), batch[slot])
+                if 0 <= at - _LAG < count:
+                    slot = item(living, at - _LAG)
+                    query = uint64(first) + slot
+                    distance, row = _first_in_block(proxies, rays[query, 4], batch[slot])
+                    wins = ranks_before(distance, row, distances[query], rows[query])
+                    distances[query] = min(distance, distances[query])
+                    rows[query] += wins * (row - rows[query])
+                if at >= 2 * _LAG:
+                    slot = living[uint64(kept)] = item(living, at - 2 * _LAG)
+                    query = uint64(first) + slot
+                    kept += _move_on(table, grid, rays[query, 4], distances[query], batch[slot])
+            count = kept
     if rounds > _FREE_ROUNDS * len(rays):
         proxies.wasted_work += rounds - _FREE_ROUNDS * len(rays)

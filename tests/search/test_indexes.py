@@ -283,3 +283,21 @@ def test_no_array_is_shared_with_the_caller(make):
     assert index.query([0, 0]).counts.tolist() == [2]
     assert before.tolist() == [[0, 0, 1, 1], [5, 5, 6, 6]] and ids.tolist() == [1]
     assert not index.boxes.flags.writeable and not index.ids.flags.writeable
+
+
+@pytest.mark.parametrize("scale", [1, 0.1, 1e-150, 1e90])
+def test_rays_through_the_corners_of_cells_hit_what_they_hit_in_a_tree(scale):
+    rng = np.random.default_rng(0)
+    corners = rng.integers(0, 80, (400, 2))
+    boxes = np.hstack([corners, corners + rng.integers(0, 3, (400, 2))]) * float(scale)
+    origins = rng.integers(-10, 90, (6000, 2)) * float(scale)
+    directions = rng.choice([-2, -1, -1e-250, -0.0, 0, 5e-324, 1, 3], (6000, 2))
+    grid = mini2d.Grid(boxes, 4.0 * scale)
+    ours, theirs = grid.raycast(origins, directions), mini2d.BVH(boxes).raycast(origins, directions)
+    assert ours.indices.tolist() == theirs.indices.tolist() and ours.found.mean() > 0.3
+
+    # Points and normals are worked out when they are first read.
+    expected = theirs.points.tobytes(), theirs.normals.tobytes()
+    grid.move(np.arange(10), boxes[10:20])
+    ours.indices[:] = origins[:] = directions[:] = 0
+    assert (ours.points.tobytes(), ours.normals.tobytes()) == expected
