@@ -19,7 +19,7 @@ LAYERS = [
     "_spatial",
     "_search",
     "_collision",
-    "_motion",
+    "_dynamics",
     "_character",
     "_world",
     "_jit _dask",

@@ -54,6 +54,13 @@ MOVER = np.dtype(
         ("vy", "f8"),
         ("gx", "f8"),
         ("gy", "f8"),
+        ("turn", "f8"),  # its change of angle
+        ("spin", "f8"),  # its angular velocity at the end of the step
+        ("angular_acceleration", "f8"),
+        ("inverse_inertia", "f8"),
+        ("center_x", "f8"),  # from its position to the point that it turns about
+        ("center_y", "f8"),
+        ("core_radius", "f8"),  # from that point
         ("offset_x", "f8"),
         ("offset_y", "f8"),
         ("anchor_x", "f8"),  # the offset at which its layer has it,
@@ -65,17 +72,6 @@ MOVER = np.dtype(
     align=True,
 )
 Movers = Annotated[Records, Layout(MOVER)]
-
-# Two bodies that touch, or met during a step. The normal leads from the lower row to the higher.
-CONTACT = np.dtype(
-    [
-        ("key", "u8"),
-        ("shapes", "u8"),  # their key
-        *[(name, "f8") for name in ("nx", "ny", "x", "y", "depth", "rank", "time", "impulse")],
-    ],
-    align=True,
-)
-ContactRecords = Annotated[Records, Layout(CONTACT)]
 
 # What the solver remembers of two shapes that were near in the last step, or when they fell asleep.
 # Forces act on the higher shape. They start the next step's search, whatever its length.
@@ -89,7 +85,7 @@ CACHED_CONTACT = np.dtype(
         ("rolling_torque", "f8"),
         ("features", "u4"),  # the sides that gave the points, or NO_FEATURES
         ("is_touching", "?"),  # the step reported it
-        ("is_solid", "?"),  # neither is a trigger
+        ("is_solid", "?"),  # they had a contact plane
     ],
     align=True,
 )
@@ -259,7 +255,6 @@ class Bodies(Struct):
 
     may_have_characters: bool
 
-    contacts: Ints  # working memory: a list in the layout of a report
     touching_count: int
     # The pairs that have begun and not ended, sorted, with the layers that they began with.
     touching: PairTable
@@ -445,6 +440,8 @@ def place_of(bodies: Bodies, row: int) -> int:
 def rest_mover(mover: Record) -> None:
     mover.dx = mover.dy = mover.offset_x = mover.offset_y = mover.vx = mover.vy = mover.gx = mover.gy = 0.0
     mover.min_extent = mover.reach = mover.inverse_mass = mover.padding = 0.0
+    mover.turn = mover.spin = mover.angular_acceleration = mover.inverse_inertia = 0.0
+    mover.center_x = mover.center_y = mover.core_radius = 0.0
     mover.anchor_x, mover.anchor_y, mover.is_flying, mover.is_solved = 0.0, 0.0, False, True
 
 

@@ -16,10 +16,9 @@ from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SUNK
-from mini2d._results.report import IMPACT, IS_TIMED, ROOM, copy_contact, report_sections
+from mini2d._results.report import IMPACT, ROOM, report_sections
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.limits import ANY_ARENA
-from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Ints
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.collect import key_of
@@ -146,21 +145,3 @@ def list_character_contacts(bodies: Bodies, contacts: Ints, count: int, dt: floa
 
 def count_character_contacts(bodies: Bodies, dt: float) -> int:
     return list_character_contacts(bodies, _NO_ROOM, 0, dt) if bodies.may_have_characters else 0
-
-
-@bare_kernel
-def _copy_contacts(source: Ints, target: Ints, count: int) -> None:
-    target[IS_TIMED] = source[IS_TIMED]
-    for at in range(count):
-        copy_contact(source, at, target, at)
-
-
-def add_character_contacts(bodies: Bodies, count: int, dt: float) -> int:
-    """`list_character_contacts` for a step's list, `bodies.contacts`, which grows if it must."""
-    if not bodies.may_have_characters:
-        return count
-    while (total := list_character_contacts(bodies, bodies.contacts, count, dt)) > bodies.contacts.item(ROOM):
-        larger = new_contact_list(ample(total))
-        _copy_contacts(bodies.contacts, larger, count)
-        bodies.contacts = larger
-    return total

@@ -22,7 +22,17 @@ from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import CIRCLE, Shape, corner
 from mini2d._geometry.surfaces import Line, gap_along
 from mini2d._results.contacts import Contacts, Measurement, sections_for
-from mini2d._results.report import COUNT, INTERNAL_EDGE, ROOM, TOUCH, Sections, copy_contact, report_sections
+from mini2d._results.report import (
+    COUNT,
+    INTERNAL_EDGE,
+    IS_TIMED,
+    ROOM,
+    TOUCH,
+    UNMEASURED,
+    Sections,
+    copy_contact,
+    report_sections,
+)
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.structs import local
@@ -36,6 +46,7 @@ from mini2d._runtime.vector import (
     gather,
     load,
     lowest_bit,
+    pack,
     permute,
     prefetch,
     reinterpret,
@@ -306,20 +317,49 @@ def _list_unmeasured(bodies: Bodies, keys: Bits, variety: int, report: Ints) -> 
     return count
 
 
-def _later_measurement(bodies: Bodies, variety: int) -> Measurement:
+@bare_kernel
+def measure_row(bodies: Bodies, report: Ints, place: int) -> None:
+    """Measure one listed pair where it is. One that rests on a thin body's skin is apart, and gets depth 0."""
+    sections, floats = report_sections(report[ROOM]), report.view(np.float64)
+    first, second = halves_of(uint64(report[sections.shapes + place]))
+    a, b, kind = shape_of(bodies, first), shape_of(bodies, second), TOUCH
+    separation, x, y = contact_between(a, b, bodies.vertices)
+    store(floats, sections.points + 2 * place, pack(contact_point(a, b, x, y, bodies.vertices)) + 0.0)
+    if faces_seam(bodies, a, x, y) or faces_seam(bodies, b, -x, -y):
+        (separation, x, y), kind = _through_outer_side(bodies, a, b, (separation, x, y)), INTERNAL_EDGE
+    store(floats, sections.normals + 2 * place, pack((x, y)) + 0.0)
+    floats[sections.depths + place] = 0.0 - min(separation, 0.0)
+    report.view(np.uint8)[8 * sections.kinds + place] = kind
+
+
+@bare_kernel
+def measure_unmeasured(bodies: Bodies, report: Ints, count: int) -> None:
+    kinds = report[report_sections(report[ROOM]).kinds :].view(np.uint8)
+    for place in range(count):
+        if kinds[place] == UNMEASURED:
+            measure_row(bodies, report, place)
+
+
+def later_measurement(bodies: Bodies, variety: int) -> Measurement:
     """A function that measures the contacts of a report as the bodies lie now."""
-    count, most_corners = bodies.count, bodies.most_corners
+    count, shapes, most_corners = bodies.count, bodies.shape_count, bodies.most_corners
     columns = {"position": bodies.position[:count].copy(), "radius": bodies.radius[:count].copy()}
     if variety & KIND:
-        for name in "kind", "half_size", "rotation", "outline":
-            columns[name] = getattr(bodies, name)[:count].copy()
-        columns["vertices"] = bodies.vertices  # which never change
+        columns["half_size"], columns["rotation"] = (
+            bodies.half_size[:count].copy(),
+            bodies.rotation[:count].copy(),
+        )
+        for name in "kind", "owner", "outline", "vertices", "is_seam":  # which never change
+            columns[name] = getattr(bodies, name)
 
     def measure(report: Ints) -> None:
-        copy = Bodies(count=count, shape_count=count, most_corners=most_corners, **columns)
+        copy = Bodies(count=count, shape_count=shapes, most_corners=most_corners, **columns)
         if not variety & KIND:
             copy.kind = np.full(count, CIRCLE, np.uint8)
-        find_contacts(copy, _shapes_in(report)[: report.item(COUNT)].copy(), variety, report)
+        if report.item(IS_TIMED):  # a step's report, which has impacts among its contacts
+            measure_unmeasured(copy, report, report.item(COUNT))
+        else:
+            find_contacts(copy, _shapes_in(report)[: report.item(COUNT)].copy(), variety, report)
 
     return measure
 
@@ -350,7 +390,7 @@ def collide(store: Store, max_pairs: int) -> Contacts:
 
     variety, measure = variety_of(bodies, len(keys)), None
     if is_plain and not (is_small or variety & MANY_SLANTED):
-        count, measure = _list_unmeasured(bodies, keys, variety, report), _later_measurement(bodies, variety)
+        count, measure = _list_unmeasured(bodies, keys, variety, report), later_measurement(bodies, variety)
     else:
         if not is_small:
             sort_keys(keys, bodies.shape_count)

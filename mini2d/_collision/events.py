@@ -11,7 +11,7 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, has_compounds
-from mini2d._collision.variety import ID, LAYER, TRIGGER
+from mini2d._collision.variety import ARENA, ID, LAYER, TRIGGER
 from mini2d._results.contacts import sections_for
 from mini2d._results.report import (
     BEGINS,
@@ -25,6 +25,7 @@ from mini2d._results.report import (
     report_sections,
 )
 from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Bits, Ints
 from mini2d._runtime.vector import bits, convert, lane, load, lowest_bit, pack, shuffle, splat, store
@@ -157,18 +158,20 @@ def merge_contacts(bodies: Bodies, contacts: Ints, count: int, report: Ints) -> 
             copy_contact(contacts, at, report, place)
             continue
         time, impulse = merged[new.times + place], merged[new.impulses + place]
+        tangent_impulse = merged[new.tangent_impulses + place]
         if _rank(contacts, at) < _rank(contacts, best):
             best = at
             copy_contact(contacts, at, report, place)
         if is_timed:
             merged[new.times + place] = min(time, floats[old.times + at])
             merged[new.impulses + place] = impulse + floats[old.impulses + at]
+            merged[new.tangent_impulses + place] = tangent_impulse + floats[old.tangent_impulses + at]
     return place + 1
 
 
 @inline
 def _name_bodies(bodies: Bodies, variety: int, report: Ints, count: int) -> None:
-    """Write the pair table and the trigger flags, from the keys of the shapes."""
+    """Write the pair table, the arenas and the trigger flags, from the keys of the shapes."""
     sections = report_sections(report[ROOM])
     shapes, triggers = report[sections.shapes :].view(np.uint64), report[sections.triggers :].view(np.bool_)
     if variety & (ID | LAYER) or has_compounds(bodies):
@@ -184,6 +187,15 @@ def _name_bodies(bodies: Bodies, variety: int, report: Ints, count: int) -> None
         for place in range(count):
             ids = convert(load(halves, 2 * place, 2), int64)
             store(report, sections.pairs + 4 * place, _high_half_first(ids, layers))
+    arenas = report[sections.arenas :]
+    if variety & ARENA:
+        for place in range(uint64(count)):
+            a, b = _bodies_of(bodies, shapes[place])
+            arenas[place] = bodies.arena[b] if bodies.arena[a] == ANY_ARENA else bodies.arena[a]
+    else:
+        arena = bodies.arena[0]
+        for place in range(uint64(count)):
+            arenas[place] = arena
     if variety & TRIGGER:
         for place in range(uint64(count)):
             a, b = _bodies_of(bodies, shapes[place])

@@ -12,8 +12,8 @@ from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import Array
 
 # The bits of the columns that vary. Kinds vary unless all are circles, and ids unless they are the rows.
-KIND, RADIUS, HALF_SIZE, ROTATION, LAYER, TRIGGER, ID = (1 << bit for bit in range(7))
-MANY_SLANTED = 1 << 7  # more than one body in 16 is a polygon or a turned box
+KIND, RADIUS, HALF_SIZE, ROTATION, LAYER, TRIGGER, ID, ARENA = (1 << bit for bit in range(8))
+MANY_SLANTED = 1 << 8  # more than one body in 16 is a polygon or a turned box
 ANY_VARIETY = int64(-1)
 
 _FEWEST_PAIRS = 256  # that repay a look
@@ -38,6 +38,7 @@ def _survey(bodies: Bodies) -> int:
     variety = ID * (bodies.next_id != count)
     variety |= RADIUS * _varies(bodies.radius[:count], 1)
     variety |= LAYER * _varies(bodies.layer[:count], 1)
+    variety |= ARENA * _varies(bodies.arena[:count], 1)
     variety |= TRIGGER * _varies(bodies.trigger[:count].view(np.uint8), 1)
     if kinds[0] != CIRCLE or _varies(kinds[:count], 1):
         variety |= KIND

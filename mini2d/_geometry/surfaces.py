@@ -3,10 +3,9 @@
 import math
 
 from mini2d._geometry.cast import rounding_slop
-from mini2d._geometry.contact import contact_between
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, corner, is_upright, unturned_corner
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.compile import inline, part
 from mini2d._runtime.types import Floats
 
 Line = tuple[float, float, float]  # a gap, and the normal across it
@@ -87,48 +86,6 @@ def hides(surface: Shape, x: float, y: float, other: Shape, extent: float, verti
     return rise <= FLUSH * extent + rounding_slop(surface, other)
 
 
-@part
-def way_across(a: Shape, b: Shape, x: float, y: float, vertices: Floats) -> Line:
-    """The better of the two lines from a to b whose normals are at right angles to `x, y`."""
-    left, right = gap_along(a, b, -y, x, vertices), gap_along(a, b, y, -x, vertices)
-    return (left, -y, x) if left > right else (right, y, -x)
-
-
-@part
-def _is_square(
-    tile: Shape, x: float, y: float, up_x: float, up_y: float, slack: float, vertices: Floats
-) -> bool:
-    """Whether the tile fills the corner between two directions that are at right angles."""
-    half, top = math.sqrt(0.5), support(tile, up_x, up_y, vertices)
-    is_flat = top + support(tile, -up_x, -up_y, vertices) <= slack
-    if not (is_side(tile, up_x, up_y, vertices) and (is_flat or is_side(tile, x, y, vertices))):
-        return False
-    full = half * (support(tile, x, y, vertices) + top)
-    return support(tile, half * (x + up_x), half * (y + up_y), vertices) >= full - slack
-
-
-@bare_kernel
-def out_of_seam(
-    tile: Shape, other: Shape, body: Shape, x: float, y: float, extent: float, vertices: Floats
-) -> Line:
-    """The line along the tiles' common surface, if each would push the body into the other.
-
-    The seam must reach that surface, or else the body lies in a valley or a wedge.
-    """
-    slack = FLUSH * extent + rounding_slop(tile, other)
-    between, seam_x, seam_y = contact_between(tile, other, vertices)
-    if abs(between) > slack or x * seam_x + y * seam_y < FLUSH:
-        return math.inf, x, y
-    _, back_x, back_y = contact_between(other, body, vertices)
-    if back_x * seam_x + back_y * seam_y > -FLUSH:
-        return math.inf, x, y
-    gap, x, y = way_across(tile, body, seam_x, seam_y, vertices)
-    is_level = hides(tile, x, y, other, extent, vertices) and hides(other, x, y, tile, extent, vertices)
-    is_level = is_level and _is_square(tile, seam_x, seam_y, x, y, slack, vertices)
-    is_level = is_level and _is_square(other, -seam_x, -seam_y, x, y, slack, vertices)
-    return gap if is_level else math.inf, x, y
-
-
 @inline
 def is_one_way(one_way: Floats, row: int) -> bool:
     return (one_way[row, 0] != 0) | (one_way[row, 1] != 0)
@@ -153,12 +110,3 @@ def passes(one_way: Floats, row: int, other: int, line: Line, extent: float, sla
         return False
     is_solid = faces(one_way, row, x, y) and (other < 0 or faces(one_way, other, -x, -y))
     return not is_solid or gap < -SUNK * extent - slack
-
-
-@part
-def rebound(
-    x: float, y: float, normal_x: float, normal_y: float, push: float, friction: float
-) -> tuple[float, float]:
-    """The change in the relative velocity `x, y` from a push along the normal, with its friction."""
-    tangent = min(max(x * normal_y - y * normal_x, -friction * push), friction * push)
-    return push * normal_x - tangent * normal_y, push * normal_y + tangent * normal_x

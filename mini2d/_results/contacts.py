@@ -16,7 +16,7 @@ from mini2d._runtime.types import Flags, Ints
 Measurement = Callable[[Ints], None]  # writes the normals, depths and points of a report
 
 _PAIR_BYTES = 32  # a row of a pair table
-_MEASURES = "normals", "depths", "points", "times", "impulses", "is_trigger"
+_MEASURES = "normals", "depths", "points", "times", "impulses", "tangent_impulses", "arenas", "is_trigger"
 
 
 def _signed_bits(value: Any, name: str) -> int:
@@ -93,6 +93,12 @@ class Contacts:
     impulses : (m,) float64
         The momentum that a gave b along the normal in the step. Over `dt`, it is the mean force. It is 0
         for triggers, between two infinite masses, and after `collide`.
+    tangent_impulses : (m,) float64
+        The same for friction, along the normal turned a quarter from +x toward +y.
+    arenas : (m,) int64
+        The arena in which the pair meets. It is `ANY_ARENA` only if both bodies are in that.
+    broken : (j,) int64
+        The ids of the joints that broke in the step. They have been removed.
     is_trigger : (m,) bool
         Whether either body is a trigger.
     began, ended : (k, 2) int64
@@ -116,6 +122,8 @@ class Contacts:
     points: Any = _View("points", np.float64, (2,), is_measured=True)
     times: Any = _View("times", np.float64, is_timed=True)
     impulses: Any = _View("impulses", np.float64, is_timed=True)
+    tangent_impulses: Any = _View("tangent_impulses", np.float64, is_timed=True)
+    arenas: Any = _View("arenas", np.int64)
     is_trigger: Any = _View("triggers", np.bool_)
     began: Any = _View("began", np.int64, (2,), stride=_PAIR_BYTES, length=BEGINS)
     ended: Any = _View("ended", np.int64, (2,), stride=_PAIR_BYTES, length=ENDS)
@@ -137,25 +145,41 @@ class Contacts:
         with self._lock():
             if self._measure is None:  # another thread was first
                 return
-            self._measure(self._report)
-            if self._turned is not None:
-                normals = Contacts(self._report).normals
-                normals[self._turned] = 0.0 - normals[self._turned]
+            # A measurement gives normals from the lower id, and leaves those of impacts as they are.
+            self._turn_normals()
+            try:
+                self._measure(self._report)
+            finally:
+                self._turn_normals()
             self._measure = None
+
+    def _turn_normals(self) -> None:
+        if self._turned is not None:
+            normals = Contacts(self._report).normals
+            with np.errstate(invalid="ignore"):  # those that are not measured yet hold anything
+                normals[self._turned] = 0.0 - normals[self._turned]
+
+    @functools.cached_property
+    def broken(self) -> Ints:
+        return np.empty(0, np.int64)
 
     def __getstate__(self) -> dict[str, Any]:
         """The arrays and not the report, whose layout is free to change."""
         private = {"_report", "_lock", *vars(Contacts)}
         own = {name: value for name, value in vars(self).items() if name not in private}
         tables = self._pair_table, self._began_table, self._ended_table
-        return own | {name: getattr(self, name) for name in _MEASURES} | {"_tables": tables}
+        return (
+            own
+            | {name: getattr(self, name) for name in _MEASURES}
+            | {"_tables": tables, "broken": self.broken}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._report = _report_of(*state["_tables"])
         for name, value in state.items():
             if name in _MEASURES:
                 getattr(self, name)[:] = value
-            elif name != "_tables" and not hasattr(Contacts, name):
+            elif name == "broken" or (name != "_tables" and not hasattr(Contacts, name)):
                 setattr(self, name, value)
 
     def between(self, layer_a: int, layer_b: int) -> "Contacts":
@@ -168,6 +192,8 @@ class Contacts:
         picked = Contacts(pick_layers(self._report, *layers), measure)
         if measure is not None:
             picked._turned = picked.a > picked.b
+        if "broken" in self.__dict__:
+            picked.broken = self.broken.copy()
         return picked
 
     def __len__(self) -> int:

@@ -13,13 +13,13 @@ from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.types import Ints
 from mini2d._runtime.vector import load, store
 
-# The header: how many contacts fit; the numbers of contacts, begins and ends; and whether `times` and
-# `impulses` have been written. If they have not, they count as zero.
+# The header: how many contacts fit; the numbers of contacts, begins and ends; and whether the times and
+# impulses have been written. If they have not, they count as zero.
 ROOM, COUNT, BEGINS, ENDS, IS_TIMED = range(5)
 _HEADER = 8
 
 # The kinds of contact. Of those between two bodies, one of the lowest kind is reported.
-TOUCH, INTERNAL_EDGE, IMPACT = range(3)
+TOUCH, UNMEASURED, INTERNAL_EDGE, IMPACT = range(4)
 
 _SPARE = 4  # rows, since a vector store may run past the last contact
 
@@ -33,6 +33,8 @@ class Sections(NamedTuple):
     depths: int
     times: int
     impulses: int
+    tangent_impulses: int
+    arenas: int
     shapes: int  # the key of the two shapes that touch
     kinds: int  # a byte each
     triggers: int  # a byte each
@@ -48,18 +50,32 @@ def report_sections(room: int) -> Sections:
     depths = points + 2 * rows
     times = depths + rows
     impulses = times + rows
-    shapes = impulses + rows
+    tangent_impulses = impulses + rows
+    arenas = tangent_impulses + rows
+    shapes = arenas + rows
     kinds = shapes + rows
     triggers = kinds + rows // 8 + 1
     began = triggers + rows // 8 + 1
     return Sections(
-        _HEADER, normals, points, depths, times, impulses, shapes, kinds, triggers, began, began + 4 * room
+        _HEADER,
+        normals,
+        points,
+        depths,
+        times,
+        impulses,
+        tangent_impulses,
+        arenas,
+        shapes,
+        kinds,
+        triggers,
+        began,
+        began + 4 * room,
     )
 
 
 @inline
 def copy_contact(source: Ints, at: int, target: Ints, place: int) -> None:
-    """Copy all that was measured of a contact. `close_report` writes its pair and its trigger flag."""
+    """Copy all that was measured of a contact. `close_report` writes its pair, arena and trigger flag."""
     old, new = report_sections(source[ROOM]), report_sections(target[ROOM])
     store(target, new.normals + 2 * place, load(source, old.normals + 2 * at, 2))
     store(target, new.points + 2 * place, load(source, old.points + 2 * at, 2))
@@ -69,6 +85,7 @@ def copy_contact(source: Ints, at: int, target: Ints, place: int) -> None:
     if source[IS_TIMED]:
         target[uint64(new.times + place)] = source[uint64(old.times + at)]
         target[uint64(new.impulses + place)] = source[uint64(old.impulses + at)]
+        target[uint64(new.tangent_impulses + place)] = source[uint64(old.tangent_impulses + at)]
 
 
 @inline
@@ -111,6 +128,7 @@ def pick_layers(report: Ints, layer_a: int, layer_b: int) -> Ints:
             if start == new.pairs:
                 copy_contact(report, at, picked, place)
                 new_triggers[place] = triggers[at]
+                picked[new.arenas + place] = report[old.arenas + at]
                 if is_turned:
                     store(normals, 2 * place, 0.0 - load(normals, 2 * place, 2))
             place += 1

@@ -129,6 +129,7 @@ def _joints() -> None:
     world.apply_impulse(world.add_circles((9, 9), 1, density=1), (1, 0))
     hinge = world.joints.add_revolute(*balls, world.center_of_mass[balls[0]])
     world.joints.target[hinge] = world.joints.position[hinge]
+    world.step(1)
     world.joints.anchors()
     world.joints.remove(world.joints.of(balls))
 
@@ -157,6 +158,17 @@ def _crowds() -> None:
     world, lattice = _small_game()[0], np.argwhere(np.ones((70, 70))) * 1.9
     world.add_circles(np.vstack([lattice, np.zeros((3, 2))]), 1, velocity=(0, -9), mass=1e6)
     world.step(1)
+
+
+@_stage
+def _sleep() -> None:
+    world, _ = _small_game()
+    sleepers = world.add_circles([(20 + 3 * x, 9) for x in range(40)], 1, gravity_scale=0)
+    world.add_boxes((0, -9), (1, 1), mass=np.inf, angular_velocity=1, trigger=True)
+    for _ in range(32):
+        world.step(1)
+    world.add_boxes(world.position[sleepers[0]], 1, static=True)
+    _ = world.step(1).normals
 
 
 @_stage

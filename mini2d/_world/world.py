@@ -24,11 +24,11 @@ from mini2d._collision.contacts import collide
 from mini2d._collision.edits import measure_bounds
 from mini2d._collision.outlines import outlines_of
 from mini2d._collision.store import Cores, Store
+from mini2d._dynamics.step import Stepper, as_substeps
 from mini2d._geometry.outlines import as_cores
 from mini2d._geometry.shape import BOX, CIRCLE, POLYGON
 from mini2d._inputs.arrays import as_cell_size, as_count, as_points, as_real
 from mini2d._inputs.values import as_flags, as_ids, as_layers, as_xy
-from mini2d._motion.step import Stepper, as_substeps
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
 from mini2d._results.html import ROWS, summary

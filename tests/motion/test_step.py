@@ -11,8 +11,8 @@ from motion_scenes import DT, Stage, add_room, every_shape, everywhere, kinetic_
 
 from mini2d import ANY_ARENA, TooManyPairs, World
 from mini2d._collision.candidates import find_candidates
-from mini2d._motion import neighbors
-from mini2d._motion.movers import predict
+from mini2d._dynamics import candidates
+from mini2d._dynamics.integrate import predict
 
 seeds = st.integers(0, 2**32)
 
@@ -453,7 +453,7 @@ def test_kept_pairs_never_change_a_step(seed):
     for _ in range(4):
         for _ in range(5):
             contacts = world.step(DT)
-            with mock.patch.object(neighbors, "_FEWEST_TO_KEEP", np.inf):
+            with mock.patch.object(candidates, "_FEWEST_TO_KEEP", np.inf):
                 expected = twin.step(DT)
             for name in ("a", "b", "depths"):
                 assert np.array_equal(getattr(contacts, name), getattr(expected, name))
@@ -466,30 +466,13 @@ def test_kept_pairs_never_change_a_step(seed):
 def test_a_calm_crowd_seldom_searches_and_max_pairs_counts_true_pairs_only():
     world, _, balls = drifting_crowd(np.random.default_rng(0))
     world.velocity[balls] = 0
-    with mock.patch.object(neighbors, "find_candidates", wraps=find_candidates) as search:
+    with mock.patch.object(candidates, "find_candidates", wraps=find_candidates) as search:
         for _ in range(20):
             world.step(DT)
     assert search.call_count < 5
-    predict(world._store.bodies, *world.gravity, DT, True)
+    predict(world._store.bodies, world._stepper.work)
     needed = len(find_candidates(world._store, 10**6))
     for each in (copy.deepcopy(world), world):
         with pytest.raises(TooManyPairs):
             each.step(DT, max_pairs=needed - 1)
         each.step(DT, max_pairs=needed)
-
-
-@given(seeds)
-def test_constraints_between_slow_circles_are_their_nearest_lines(seed):
-    world, _, balls = drifting_crowd(np.random.default_rng(seed))
-    world.velocity[balls] *= 0.1
-    centres, radii, friction = world.position[:], world.radius[:], world.friction[:]
-    touching = copy.deepcopy(world).collide()
-    world.step(DT)
-    constraints = world._stepper.work.constraints[: world._stepper.work.constraint_count]
-    a, b = (constraints["key"] >> np.uint64(32)).astype(int), constraints["key"].astype(np.uint32)
-    offsets = centres[b] - centres[a]
-    distances = np.hypot(*offsets.T)
-    assert set(zip(touching.a, touching.b, strict=True)) <= set(zip(a, b, strict=True))
-    assert constraints["gap"] == near(distances - radii[a] - radii[b])
-    assert np.column_stack([constraints["nx"], constraints["ny"]]) == near(offsets / distances[:, None])
-    assert constraints["friction"] == near(np.sqrt(friction[a] * friction[b]))

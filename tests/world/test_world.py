@@ -337,7 +337,7 @@ def test_an_interrupt_at_any_line_leaves_the_world_before_or_after(world, change
         def trace(frame, event, _, fuse=fuse, lines=lines):
             if (
                 event == "line"
-                and re.search("_world|_collision|_motion", frame.f_code.co_filename)
+                and re.search("_world|_collision|_dynamics", frame.f_code.co_filename)
                 and next(lines) == fuse
             ):
                 raise KeyboardInterrupt

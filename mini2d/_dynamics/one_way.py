@@ -8,21 +8,15 @@ from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
 from mini2d._collision.buried import has_piece_through
 from mini2d._collision.events import was_touching
 from mini2d._collision.nearby import CASTER, Pose, Touch, mover_of, own_filter, start_body
+from mini2d._dynamics.integrate import is_where_left
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import shifted
 from mini2d._geometry.surfaces import SUNK, Line, faces, gap_along, is_one_way
-from mini2d._motion.movers import checksum_of
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.compile import bare_kernel, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 from mini2d._spatial.collect import halves_of
-
-
-@inline
-def _is_where_left(bodies: Bodies, row: int) -> bool:
-    """Whether nothing has moved a body, or changed its mask, since the last step."""
-    return bodies.checksum[row] == checksum_of(bodies, row)
 
 
 @bare_kernel
@@ -47,14 +41,14 @@ def _passes(bodies: Bodies, shape: int, other: int, line: Line, closing: float, 
     if is_leaving or not faces(bodies.one_way, row, x, y):
         return True
     if gap < -depth:
-        return not _is_where_left(bodies, other_row) or was_touching(bodies, row, other_row)
+        return not is_where_left(bodies, other_row) or was_touching(bodies, row, other_row)
     may_straddle = depth < math.inf and is_compound(bodies, other_row)
     return may_straddle and _is_straddled(bodies, shape, other, x, y, depth)
 
 
 @part
 def _onto_solid_side(bodies: Bodies, first: int, second: int, line: Line, move: Line, was_held: bool) -> Line:
-    """In place of a one-way body's flank, the line that the other would meet if it had not sagged.
+    """In place of a one-way body's flank, the plane that the other would meet if it had not sagged.
 
     `move` is that sag, and the second shape's way. What a lift held is on top, however far that has jumped.
     """
@@ -70,7 +64,7 @@ def _onto_solid_side(bodies: Bodies, first: int, second: int, line: Line, move: 
         bodies.one_way[row, 1],
     )
     up_x, up_y = sign * side_x / length(side_x, side_y), sign * side_y / length(side_x, side_y)
-    if was_held and line[0] < 0 and _is_where_left(bodies, body_of(bodies, other)):
+    if was_held and line[0] < 0 and is_where_left(bodies, body_of(bodies, other)):
         lift -= gap_along(a, b, up_x, up_y, vertices)
         dx, dy = -lift * up_x, -lift * up_y
     time, x, y = cast_shape(shifted(b, lift * up_x, lift * up_y), a, dx, dy, rounding_slop(a, b), vertices)
@@ -78,12 +72,12 @@ def _onto_solid_side(bodies: Bodies, first: int, second: int, line: Line, move: 
 
 
 @bare_kernel
-def one_way_line(
-    bodies: Bodies, constraint: Record, line: Line, dx: float, dy: float, extent: float, fall: float
+def one_way_plane(
+    bodies: Bodies, contact: Record, line: Line, dx: float, dy: float, extent: float, fall: float
 ) -> Line:
-    """The line of a pair with a one-way body, whose second moves by `dx, dy`. Its gap is inf if they pass."""
-    first, second = int64(halves_of(constraint.key)[0]), int64(halves_of(constraint.key)[1])
-    was_held = constraint.normal_impulse > 0
+    """The plane of a pair with a one-way body, whose second moves by `dx, dy`. Its gap is inf if they pass."""
+    first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
+    was_held = contact.is_solid
     gap, x, y = _onto_solid_side(bodies, first, second, line, (SUNK * extent, dx, dy), was_held)
     closing, depth = -(x * dx + y * dy), math.inf if was_held else SUNK * extent + fall
     passes = _passes(bodies, first, second, (gap, x, y), closing, depth)

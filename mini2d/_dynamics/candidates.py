@@ -1,0 +1,195 @@
+"""The pairs of shapes that may meet in a step: those whose boxes in `bodies.swept` overlap, or touch a sleeper.
+
+While bodies move slowly, the pairs of fattened boxes are kept, and sifted by each step's true boxes. So the
+answer is always the broadphase's own.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of
+from mini2d._collision.candidates import find_candidates
+from mini2d._collision.joint_table import are_jointed
+from mini2d._collision.nearby import mover_of
+from mini2d._collision.store import Store
+from mini2d._dynamics.integrate import holds
+from mini2d._dynamics.sleep import is_dormant
+from mini2d._dynamics.workspace import Workspace
+from mini2d._geometry.shape import bounds_vector, clamped, is_upright, slab_of
+from mini2d._runtime.compile import bare_kernel, part
+from mini2d._runtime.errors import TooManyPairs, too_many_pairs
+from mini2d._runtime.types import Bits, Floats
+from mini2d._runtime.vector import bits, lane, load, lowest_bit, shuffle, store
+from mini2d._spatial.collect import collect_pairs, halves_of, in_spans, key_of
+from mini2d._spatial.measures import as_columns, box_at, slab_gaps
+from mini2d._spatial.probe import probe_boxes
+
+_FEWEST_TO_KEEP = 256  # dynamic shapes
+_USES_TO_PAY = 3  # pairs that served fewer times cost more than they saved,
+_PAUSE = 32  # so this many plain searches follow
+_REACHES, _THICKEST = 5, 0.5  # a box is fattened by this many reaches, up to this share of a min extent
+_BLOCK = 64  # pairs whose flags fill a word
+_PROBES_PER_PIECE = 16_000
+
+_lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
+
+
+@bare_kernel
+def _name_sleepers(bodies: Bodies, found: Bits) -> int:
+    """Turn the pairs of a place in `swept` and a sleeping shape into keys, in place, and count those."""
+    count = int64(0)
+    for pair in found:
+        place, shape = halves_of(pair)
+        own, row = uint64(bodies.swept.tags[place]), body_of(bodies, shape)
+        found[count] = key_of(own, shape)
+        count += bodies.asleep[row] and not are_jointed(bodies, body_of(bodies, own), row)
+    return count
+
+
+@bare_kernel
+def _drop_dormant(bodies: Bodies, keys: Bits) -> int:
+    count = uint64(0)
+    for key in keys:
+        keys[count] = key
+        count += uint64(not is_dormant(bodies, key))
+    return int64(count)
+
+
+def _search(store: Store, work: Workspace, max_pairs: int) -> Bits:
+    keys, swept = find_candidates(store, max_pairs), store.bodies.swept
+    if not work.probes_sleepers:
+        return keys
+    store.prepare(swept.size)
+    probes = store.space.dynamic, swept.boxes, swept.layers, swept.masks, swept.arenas
+    limit = 2 * max_pairs + swept.size  # each mover also finds itself, and the other movers
+    found = collect_pairs(*in_spans(probe_boxes, swept.size, _PROBES_PER_PIECE, *probes), limit, False, False)
+    if count := _name_sleepers(store.bodies, found):
+        keys = np.concatenate([keys, found[:count]])
+        keys.sort()
+    if len(keys) > max_pairs:
+        raise too_many_pairs(max_pairs)
+    return keys
+
+
+@bare_kernel
+def _fatten(bodies: Bodies, fat: Floats) -> None:
+    """Fill `fat` with boxes that the swept shapes should take several steps to leave."""
+    swept = bodies.swept
+    for place in range(swept.size):
+        mover = mover_of(bodies, swept.tags[place])
+        skin = min(_REACHES * mover.reach, _THICKEST * mover.min_extent)
+        for axis in range(2):
+            fat[place, axis] = clamped(swept.boxes[place, axis] - skin)
+            fat[place, 2 + axis] = clamped(swept.boxes[place, 2 + axis] + skin)
+
+
+@bare_kernel
+def _bound_others(bodies: Bodies, near: Bits, boxes: Floats) -> bool:
+    """Fill in the boxes of the shapes in `near` that are not movers'. Says whether any has a slab."""
+    has_slanted = False
+    for key in near:
+        for number in halves_of(key):
+            row = body_of(bodies, number)
+            if place_of(bodies, row) == uint64(bodies.mover_count):
+                shape = shape_of(bodies, number)
+                store(boxes, 4 * number, bounds_vector(shape, 0.0, bodies.vertices))
+                if bodies.static[row] and not is_upright(shape):
+                    has_slanted |= slab_of(shape, bodies.vertices)[3] < math.inf
+    return has_slanted
+
+
+@part
+def _meets_slab(bodies: Bodies, key: int, boxes: Floats) -> bool:
+    first, second = halves_of(key)
+    fixed, moving = (first, second) if bodies.static[body_of(bodies, first)] else (second, first)
+    shape = shape_of(bodies, fixed)
+    if is_upright(shape) or not bodies.static[body_of(bodies, fixed)]:
+        return True
+    return lane(slab_gaps(as_columns(slab_of(shape, bodies.vertices)), box_at(boxes, moving)), 0) <= 0
+
+
+@bare_kernel
+def _sift(
+    bodies: Bodies, fat: Floats, near: Bits, boxes: Floats, has_slanted: bool, keys: Bits
+) -> tuple[bool, int]:
+    """Fill `keys` with those of `near` whose boxes overlap. Says whether all are still in `fat`, and counts them."""
+    swept = bodies.swept
+    for place in range(swept.size):
+        sides = load(swept.boxes, 4 * place, 4)
+        if not holds(load(fat, 4 * place, 4), sides):
+            return False, int64(0)
+        store(boxes, 4 * swept.tags[place], sides)
+    count = uint64(0)
+    for start in range(0, len(near), _BLOCK):
+        some, overlaps = near[start : start + _BLOCK], uint64(0)
+        for at in range(len(some)):
+            first, second = halves_of(some[at])
+            a, b = load(boxes, 4 * first, 4), load(boxes, 4 * second, 4)
+            overlaps |= uint64(bits(_lows(a, b) <= _highs(b, a)) == uint64(15)) << uint64(at)
+        while overlaps:
+            key = keys[count] = some[lowest_bit(overlaps)]
+            overlaps &= overlaps - uint64(1)
+            count += uint64(not has_slanted or _meets_slab(bodies, key, boxes))
+    return True, int64(count)
+
+
+class _KeptPairs(NamedTuple):
+    revision: int
+    fat: Floats  # by place in `swept`
+    near: Bits
+    boxes: Floats  # by shape
+    has_slanted: bool
+
+
+class Candidates:
+    """Finds the candidates of one store's steps."""
+
+    def __init__(self, store: Store, work: Workspace) -> None:
+        self._store, self._work = store, work
+        self._kept: _KeptPairs | None = None
+        self._uses = self._pause = 0
+
+    def find(self, max_pairs: int) -> Bits:
+        """The sorted keys of the pairs that are not dormant. The next call may overwrite them."""
+        if self._store.bodies.swept.size < _FEWEST_TO_KEEP:
+            keys = _search(self._store, self._work, max_pairs)
+        else:
+            keys = self._from_kept(max_pairs)
+        return keys[: _drop_dormant(self._store.bodies, keys)] if self._work.sleeper_count else keys
+
+    def _from_kept(self, max_pairs: int) -> Bits:
+        if self._kept is not None:
+            if (keys := self._sifted(self._kept, max_pairs)) is not None:
+                return keys
+            self._kept, self._pause = None, _PAUSE if self._uses < _USES_TO_PAY else 0
+        if self._pause:
+            self._pause -= 1
+            return _search(self._store, self._work, max_pairs)
+        try:
+            self._kept, self._uses = self._search_fat(max_pairs), 0
+        except TooManyPairs:
+            self._pause = _PAUSE
+        return self._from_kept(max_pairs)
+
+    def _sifted(self, kept: _KeptPairs, max_pairs: int) -> Bits | None:
+        if kept.revision != self._store.bodies.revision or len(kept.near) > max_pairs:
+            return None
+        keys = np.empty_like(kept.near)
+        is_valid, count = _sift(self._store.bodies, kept.fat, kept.near, kept.boxes, kept.has_slanted, keys)
+        self._uses += is_valid
+        return keys[:count] if is_valid else None
+
+    def _search_fat(self, max_pairs: int) -> _KeptPairs:
+        bodies = self._store.bodies
+        true_boxes, fat = bodies.swept.boxes, np.empty_like(bodies.swept.boxes)
+        _fatten(bodies, fat)
+        try:
+            bodies.swept.boxes = fat
+            near = _search(self._store, self._work, max_pairs)
+        finally:
+            bodies.swept.boxes = true_boxes
+        boxes = np.empty((bodies.shape_count, 4))
+        return _KeptPairs(bodies.revision, fat, near, boxes, _bound_others(bodies, near, boxes))

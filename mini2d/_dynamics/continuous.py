@@ -1,0 +1,275 @@
+"""Continuous collision after the solver: no body passes through an immovable one, and no trigger is missed.
+
+Contact planes guard only the path that was predicted, and take a turn for a straight move. So a body that was
+deflected, or turns fast, is swept against the immovable shapes near its path, and stopped at the first that
+it would sink into. A trigger and what it meets are swept against each other on every path.
+"""
+
+import math
+
+from numba import int64
+
+from mini2d._collision.bodies import Bodies, body_of, faces_seam, place_of, shape_of
+from mini2d._collision.events import was_touching
+from mini2d._dynamics.contact_solver import rows_of
+from mini2d._dynamics.contacts import skin_of
+from mini2d._dynamics.integrate import swing_of, turns_fast
+from mini2d._dynamics.islands import is_moving
+from mini2d._dynamics.restitution import Arms, impact_impulses, is_too_slow_to_bounce
+from mini2d._dynamics.workspace import Workspace
+from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
+from mini2d._geometry.contact import contact_between, contact_point
+from mini2d._geometry.shape import rotated, shifted
+from mini2d._geometry.surfaces import SUNK, faces, is_one_way
+from mini2d._geometry.time_of_impact import Sweep, shape_at_time, time_of_impact
+from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.types import Record
+from mini2d._spatial.collect import halves_of, key_of
+
+Point = tuple[float, float]
+
+_ALLOWED = 0.8 * SUNK  # of a min extent. A one-way body still holds what is stopped at this depth.
+_ALLOWED_IN_TURNS = 0.25  # what the solver's straight arms may leave over
+_TINY = 5e-324  # as a negative slop, it makes a graze count
+
+
+@part
+def note_impact(
+    work: Workspace, count: int, shapes: tuple[int, int], point: Point, hit: Impact, impulses: Point
+) -> int:
+    """Count an impact whose normal leads from the first shape to the second, and store it if there is room."""
+    if count < len(work.impacts):
+        impact, (time, x, y), sign = work.impacts[count], hit, 1.0 if shapes[0] < shapes[1] else -1.0
+        impact.key, impact.nx, impact.ny = key_of(shapes[0], shapes[1]), sign * x + 0.0, sign * y + 0.0
+        impact.x, impact.y = point
+        impact.impulse, impact.tangent_impulse = impulses
+        impact.time = time
+    return count + 1
+
+
+@inline
+def center_at(bodies: Bodies, row: int, mover: Record, time: float) -> Point:
+    x = bodies.position[row, 0] + mover.center_x + mover.offset_x + time * mover.dx
+    return x, bodies.position[row, 1] + mover.center_y + mover.offset_y + time * mover.dy
+
+
+@inline
+def arms_at(point: Point, center_a: Point, center_b: Point, x: float, y: float) -> Arms:
+    along_a, across_a = rotated(point[0] - center_a[0], point[1] - center_a[1], x, -y)
+    along_b, across_b = rotated(point[0] - center_b[0], point[1] - center_b[1], x, -y)
+    return Arms(-across_a, -across_b, along_a, along_b)
+
+
+@part
+def sweep_of(bodies: Bodies, shape: int) -> Sweep:
+    row = body_of(bodies, shape)
+    mover = bodies.movers[place_of(bodies, row)]
+    x, y = bodies.position[row, 0] + mover.center_x, bodies.position[row, 1] + mover.center_y
+    return Sweep(shape_of(bodies, shape), x, y, mover.dx, mover.dy, mover.turn, mover.core_radius)
+
+
+@part
+def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover: Record) -> Impact:
+    """When a shape sinks too deep into an immovable one, and the normal out of that."""
+    a, b, vertices = sweep_of(bodies, ground), sweep_of(bodies, own), bodies.vertices
+    start, x, y = contact_between(a.shape, b.shape, vertices)
+    row, own_row, extent = body_of(bodies, ground), body_of(bodies, own), mover.min_extent
+    is_sided = is_one_way(bodies.one_way, row) or is_one_way(bodies.one_way, own_row)
+    if is_sided and not contact.is_solid and start < -SUNK * extent:
+        return math.inf, x, y
+
+    # It may go a little deeper than it already is. A thin body cannot sink, so it must keep some distance.
+    allowed = _ALLOWED_IN_TURNS if turns_fast(mover) and (contact.is_solid or not is_sided) else _ALLOWED
+    least, tolerance = min(-allowed * extent, start - 0.5 * allowed * extent), 0.2 * allowed * extent
+    if extent == 0 or skin_of(mover) > 0:
+        skin = skin_of(mover) + 64 * rounding_slop(a.shape, b.shape)
+        if start > 0:
+            least = max(least, min(0.25 * start, 0.25 * skin) - 0.5 * extent)
+        tolerance = 0.25 * min(skin, start - least)
+    if tolerance <= 0:
+        return math.inf, x, y
+    time, _, x, y = time_of_impact(a, b, least, tolerance, vertices)
+    is_solid = faces(bodies.one_way, row, x, y) and faces(bodies.one_way, own_row, -x, -y)
+    return time if is_solid else math.inf, x, y
+
+
+@inline
+def _guarded_end(bodies: Bodies, work: Workspace, contact: Record, for_still: bool) -> int:
+    """The place of the end that must be swept against the other, or `mover_count` for neither."""
+    a, b = bodies.movers[contact.a], bodies.movers[contact.b]
+    is_b = b.inverse_mass > 0
+    place, mover, ground = (int64(contact.b), b, a) if is_b else (int64(contact.a), a, b)
+    if ground.inverse_mass > 0 or mover.inverse_mass == 0 or ground.is_flying:
+        return bodies.mover_count
+    is_still = not is_moving(ground)
+    is_swung = swing_of(ground) > SUNK * mover.min_extent
+    path = work.paths[place]
+    is_unsure = is_swung or (not mover.is_flying and (path.is_deflected or turns_fast(mover)))
+    if is_still != for_still or not is_unsure or path.is_digging or contact.is_lifting:
+        return bodies.mover_count
+    row_a, row_b = rows_of(bodies, contact)
+    is_solid = not (
+        bodies.trigger[row_a] | bodies.trigger[row_b] | bodies.asleep[row_a] | bodies.asleep[row_b]
+    )
+    return place if is_solid else bodies.mover_count
+
+
+@part
+def _stop(bodies: Bodies, work: Workspace, place: int, flight: Record) -> None:
+    """End a mover's path at its hit, from where it goes with the ground. The hit may make it bounce."""
+    mover, own_row, row = (
+        bodies.movers[place],
+        int64(bodies.mover_rows[place]),
+        int64(body_of(bodies, flight.target)),
+    )
+    ground, time, x, y = bodies.movers[place_of(bodies, row)], flight.time, flight.nx, flight.ny
+    a, b = (
+        shape_at_time(sweep_of(bodies, flight.target), time),
+        shape_at_time(sweep_of(bodies, flight.own), time),
+    )
+    point = contact_point(a, b, x, y, bodies.vertices)
+    pivot, center = center_at(bodies, row, ground, time), center_at(bodies, own_row, mover, time)
+
+    # The impulse.
+    arms = arms_at(point, pivot, center, x, y)
+    parting, sliding = rotated(mover.vx - ground.vx, mover.vy - ground.vy, x, -y)
+    closing = max(ground.spin * arms.normal_a - mover.spin * arms.normal_b - parting, 0.0)
+    sliding += mover.spin * arms.tangent_b - ground.spin * arms.tangent_a
+    sliding += bodies.surface_speed[row] + bodies.surface_speed[own_row]
+    restitution = max(bodies.restitution[row], bodies.restitution[own_row])
+    push = closing * (1.0 if is_too_slow_to_bounce(ground, mover, closing, work.dt) else 1 + restitution)
+    friction = math.sqrt(bodies.friction[row] * bodies.friction[own_row])
+    impulse, tangent = impact_impulses(
+        mover.inverse_mass, (0.0, mover.inverse_inertia), arms, push, sliding, friction
+    )
+    mover.vx += mover.inverse_mass * (impulse * x - tangent * y)
+    mover.vy += mover.inverse_mass * (impulse * y + tangent * x)
+    mover.spin += mover.inverse_inertia * (impulse * arms.normal_b + tangent * arms.tangent_b)
+    shapes = flight.target, flight.own
+    work.impact_count = note_impact(work, work.impact_count, shapes, point, (time, x, y), (impulse, tangent))
+
+    # The shorter path.
+    left, (arm_x, arm_y) = 1 - time, (center[0] - pivot[0], center[1] - pivot[1])
+    swung_x, swung_y = rotated(arm_x, arm_y, math.cos(left * ground.turn), math.sin(left * ground.turn))
+    mover.dx = time * mover.dx + left * ground.dx + (swung_x - arm_x)
+    mover.dy = time * mover.dy + left * ground.dy + (swung_y - arm_y)
+    mover.turn *= time
+    mover.is_flying, work.paths[place].is_deflected = False, True
+
+
+@bare_kernel
+def guard_paths(bodies: Bodies, work: Workspace, for_still: bool) -> bool:
+    """Stop the unsure movers at the immovable shapes that are still, or at the others. Says whether any was.
+
+    `work.impacts` must have room for one more for each mover.
+    """
+    for place in range(bodies.mover_count):
+        work.flights[place].time = math.inf
+    for contact in work.contacts[: work.contact_count]:
+        place = _guarded_end(bodies, work, contact, for_still)
+        if place < bodies.mover_count:
+            first, second = halves_of(contact.key)
+            ground, own = (
+                (int64(first), int64(second)) if contact.b == place else (int64(second), int64(first))
+            )
+            (time, x, y), flight = (
+                _first_sinking(bodies, contact, ground, own, bodies.movers[place]),
+                work.flights[place],
+            )
+            if time < flight.time:
+                flight.time, flight.nx, flight.ny, flight.target, flight.own = time, x, y, ground, own
+    has_stopped = False
+    for place in range(bodies.mover_count):
+        if work.flights[place].time < math.inf:
+            _stop(bodies, work, place, work.flights[place])
+            has_stopped = True
+    return has_stopped
+
+
+@bare_kernel
+def note_crossing(
+    bodies: Bodies, work: Workspace, shapes: tuple[int, int], a: Sweep, b: Sweep, times: Point, count: int
+) -> int:
+    """Note an impact if b goes into a on sweeps that last from one time of the step to another."""
+    vertices, (start, stop), time = bodies.vertices, times, 0.0
+    gap, x, y = contact_between(a.shape, b.shape, vertices)
+    dx, dy, swing = b.dx - a.dx, b.dy - a.dy, abs(a.turn) * a.core_radius + abs(b.turn) * b.core_radius
+    if gap <= 0:
+        if start > 0 or was_touching(bodies, body_of(bodies, shapes[0]), body_of(bodies, shapes[1])):
+            return count
+    elif gap + 1.000001 * (x * dx + y * dy - swing) > 0:
+        return count
+    elif swing > 0:
+        time, gap, x, y = time_of_impact(a, b, 0.0, 1e-6 * swing, vertices)
+        time = time if gap <= 1e-6 * swing else math.inf
+    else:
+        time, x, y = cast_shape(b.shape, a.shape, dx, dy, -_TINY, vertices)
+    if time > 1:
+        return count
+    one, two = shape_at_time(a, time), shape_at_time(b, time)
+    if time > 0 and (faces_seam(bodies, one, x, y) or faces_seam(bodies, two, -x, -y)):
+        return count
+    hit = start + time * (stop - start), x, y
+    return note_impact(work, count, shapes, contact_point(one, two, x, y, vertices), hit, (0.0, 0.0))
+
+
+@inline
+def _travel_by(mover: Record, path: Record, time: float) -> Point:
+    """A mover flies as predicted until it is pushed, and then goes straight to its end."""
+    bend = path.bend_time
+    if bend >= 1:
+        return time * mover.dx, time * mover.dy
+    x, y = min(time, bend) * path.predicted_x, min(time, bend) * path.predicted_y
+    share = max(time - bend, 0.0) / (1 - bend)
+    return x + share * (mover.dx - x), y + share * (mover.dy - y)
+
+
+@part
+def _leg_of(bodies: Bodies, work: Workspace, shape: int, start: float, stop: float) -> Sweep:
+    place, whole = place_of(bodies, body_of(bodies, shape)), sweep_of(bodies, shape)
+    mover, path = bodies.movers[place], work.paths[place]
+    (x, y), (end_x, end_y) = _travel_by(mover, path, start), _travel_by(mover, path, stop)
+    turned = shape_at_time(
+        Sweep(whole.shape, whole.center_x, whole.center_y, 0.0, 0.0, whole.turn, 0.0), start
+    )
+    turn = (stop - start) * whole.turn
+    return Sweep(
+        shifted(turned, x, y),
+        whole.center_x + x,
+        whole.center_y + y,
+        end_x - x,
+        end_y - y,
+        turn,
+        whole.core_radius,
+    )
+
+
+@inline
+def is_walked(bodies: Bodies, work: Workspace, place: int) -> bool:
+    """Whether a mover is a bullet whose path the contacts do not cover, so that it looks for its own triggers."""
+    return work.paths[place].is_bent or (bodies.movers[place].is_flying and not work.lists_flights)
+
+
+@bare_kernel
+def cross_triggers(bodies: Bodies, work: Workspace) -> int:
+    """Note where triggers and other bodies went into each other. Returns the new number of impacts."""
+    count = work.impact_count
+    for contact in work.contacts[: work.contact_count]:
+        for place in (contact.a, contact.b):
+            if work.paths[place].is_deflected and 0 < contact.time < work.paths[place].bend_time:
+                work.paths[place].bend_time = contact.time
+    for contact in work.contacts[: work.contact_count]:
+        row_a, row_b = rows_of(bodies, contact)
+        if not bodies.trigger[row_a] | bodies.trigger[row_b]:
+            continue
+        if is_walked(bodies, work, contact.a) or is_walked(bodies, work, contact.b):
+            continue
+        first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
+        bend_a, bend_b = work.paths[contact.a].bend_time, work.paths[contact.b].bend_time
+        start = 0.0
+        for stop in (min(bend_a, bend_b), max(bend_a, bend_b), 1.0):
+            if stop > start:
+                a, b = _leg_of(bodies, work, first, start, stop), _leg_of(bodies, work, second, start, stop)
+                count = note_crossing(bodies, work, (first, second), a, b, (start, stop), count)
+            start = stop
+    return count

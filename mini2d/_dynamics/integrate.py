@@ -1,0 +1,287 @@
+"""The movers: their free flight through a step, the boxes round their paths, and their landing.
+
+A body turns about its centre of mass, whose velocity is the body's. One of infinite mass turns about its position.
+"""
+
+import math
+
+from numba import int64, uint64
+
+from mini2d._collision.bodies import (
+    Bodies,
+    body_of,
+    center_offset,
+    inertia_of,
+    place_of,
+    shape_of,
+    shapes_of,
+    size_of,
+    start_movers,
+)
+from mini2d._collision.layers import clear_list, note_change, set_filters
+from mini2d._dynamics.islands import joint_places
+from mini2d._dynamics.restitution import pull_of
+from mini2d._dynamics.workspace import ANGLE, COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
+from mini2d._geometry.minkowski import length
+from mini2d._geometry.shape import bounds_vector, rotated
+from mini2d._geometry.surfaces import SUNK
+from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
+from mini2d._runtime.types import Record
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    lane,
+    load,
+    maximum,
+    minimum,
+    pack,
+    reinterpret,
+    shuffle,
+    store,
+)
+
+SAFE_TRAVEL = 0.45  # of a min extent: a body that moves less cannot get through a solid
+_MARGIN = 0.02  # of a min extent. Bodies at rest are constrained only if they are this near.
+_BOUNCY_MARGIN = 0.3  # a hit may send a body that bounces any way, however slow it is
+
+_MIXER = uint64(0x9E3779B97F4A7C15)
+_lows_and_highs = shuffle(0, 1, 6, 7)
+
+
+@inline
+def checksum_of(bodies: Bodies, row: int) -> int:
+    words = reinterpret(load(bodies.position, 2 * row, 2), uint64)
+    return (lane(words, 0) * _MIXER + lane(words, 1)) * _MIXER + bodies.mask[row] + uint64(1)
+
+
+@inline
+def is_where_left(bodies: Bodies, row: int) -> bool:
+    """Whether nothing has moved a dynamic body, or changed its mask, since the last step."""
+    return bodies.checksum[uint64(row)] == checksum_of(bodies, uint64(row))
+
+
+@inline
+def swing_of(mover: Record) -> float:
+    """How far its turn may take a point of its surface from where it would be without."""
+    return min(abs(mover.turn), 2.0) * mover.core_radius
+
+
+@inline
+def turns_fast(mover: Record) -> bool:
+    return swing_of(mover) > SUNK * mover.min_extent
+
+
+@inline
+def holds(outer: Vector, inner: Vector) -> bool:
+    outward = pack((-1.0, -1.0, 1.0, 1.0))
+    return bits(outer * outward >= inner * outward) == 15
+
+
+@inline
+def _box_of_moves(dx: float, dy: float, margin: float) -> Vector:
+    return pack((min(dx, 0.0) - margin, min(dy, 0.0) - margin, max(dx, 0.0) + margin, max(dy, 0.0) + margin))
+
+
+@inline
+def _path_box(bodies: Bodies, shape: int, moves: Vector) -> Vector:
+    """The box round a shape that may make any of these moves, however its new place is rounded."""
+    sides = bounds_vector(shape_of(bodies, shape), 0.0, bodies.vertices) + moves
+    blur = (maximum(sides, 0.0 - sides) + maximum(moves, 0.0 - moves)) * (8 * ROUNDING)
+    return minimum(maximum(sides + blur * pack((-1.0, -1.0, 1.0, 1.0)), -MAX_COORDINATE), MAX_COORDINATE)
+
+
+@part
+def _damped_flight(rate: float, dt: float) -> tuple[float, float, float]:
+    """What is left of a velocity after dt, and how far a unit of velocity and one of acceleration go."""
+    lost = rate * dt
+    if lost < 1e-4:
+        return (
+            math.exp(-lost),
+            dt * (1 - lost / 2 + lost * lost / 6),
+            dt * dt * (0.5 - lost / 6 + lost * lost / 24),
+        )
+    coasting = -math.expm1(-lost) / rate
+    return math.exp(-lost), coasting, (dt - coasting) / rate
+
+
+@inline
+def _flight(rate: float, dt: float) -> tuple[float, float, float]:
+    return _damped_flight(rate, dt) if rate > 0 else (1.0, dt, 0.5 * dt * dt)
+
+
+@inline
+def _start_mover(bodies: Bodies, work: Workspace, row: int, mover: Record) -> None:
+    size, inverse_mass, dt = size_of(bodies, row), 1 / bodies.mass[row], work.dt
+    is_movable = inverse_mass > 0
+    scale = bodies.gravity_scale[row] if is_movable else 0.0
+    gx = scale * work.gravity_x + inverse_mass * bodies.force[row, 0]
+    gy = scale * work.gravity_y + inverse_mass * bodies.force[row, 1]
+    vx, vy, spin = bodies.velocity[row, 0], bodies.velocity[row, 1], bodies.angular_velocity[row]
+    kept, coasting, falling = _flight(bodies.damping[row] * is_movable, dt)
+    mover.dx, mover.dy = vx * coasting + gx * falling, vy * coasting + gy * falling
+    mover.vx, mover.vy = vx * kept + gx * coasting, vy * kept + gy * coasting
+    mover.gx, mover.gy, mover.offset_x, mover.offset_y = gx, gy, 0.0, 0.0
+    mover.min_extent, mover.inverse_mass, mover.core_radius = size.min_extent, inverse_mass, size.core_radius
+
+    # The same for its turn.
+    mover.inverse_inertia = mover.angular_acceleration = mover.spin = mover.turn = 0.0
+    mover.center_x = mover.center_y = 0.0
+    if (bodies.rotates[row] & is_movable) | (spin != 0):
+        if not is_movable:
+            mover.core_radius += length(size.center_x, size.center_y)
+        else:
+            mover.center_x, mover.center_y = center_offset(bodies, row)
+            inertia = inertia_of(bodies, row) if bodies.rotates[row] else 0.0
+            mover.inverse_inertia = 1 / inertia if inertia > 0 else 0.0
+        torque = mover.angular_acceleration = mover.inverse_inertia * bodies.torque[row]
+        kept, coasting, falling = _flight(bodies.angular_damping[row] * is_movable, dt)
+        mover.turn, mover.spin = spin * coasting + torque * falling, spin * kept + torque * coasting
+
+    # Casts cannot follow a turn, so a bullet that turns fast is left to the solver.
+    is_fast = abs(mover.dx) + abs(mover.dy) >= SAFE_TRAVEL * size.min_extent or not is_movable
+    mover.is_flying = bodies.bullet[row] and is_fast and not turns_fast(mover)
+
+
+@inline
+def _list_shapes(bodies: Bodies, row: int, moves: Vector) -> None:
+    swept = bodies.swept
+    for shape in range(*shapes_of(bodies, row)):
+        at = uint64(swept.size)
+        store(swept.boxes, 4 * at, _path_box(bodies, shape, moves))
+        swept.tags[at] = shape
+        set_filters(bodies, row, swept, at)
+        swept.size += 1
+
+
+@inline
+def _start_path(path: Record, mover: Record, moves: Vector) -> None:
+    store(path.box, 0, moves)
+    path.predicted_x, path.predicted_y, path.lift_x, path.lift_y = mover.dx, mover.dy, 0.0, 0.0
+    path.is_deflected = path.is_digging = path.is_unsure = path.is_bent = path.has_new_box = False
+    path.is_carried = path.is_sunken = False
+    path.bend_time = 1.0
+
+
+@bare_kernel
+def predict(bodies: Bodies, work: Workspace) -> None:
+    """Set the awake bodies in free flight, and list the boxes round their paths in `bodies.swept`."""
+    count = int64(0)
+    for signed_row in bodies.dynamic_rows[: bodies.dynamic_count]:
+        row = uint64(signed_row)
+        if not bodies.asleep[row]:
+            bodies.mover_rows[uint64(count)], bodies.places[row] = row, count
+            _start_mover(bodies, work, row, bodies.movers[uint64(count)])
+            count += 1
+    start_movers(bodies, count)
+    _start_path(work.paths[count], bodies.movers[count], _box_of_moves(0.0, 0.0, 0.0))
+    for joint in bodies.joints[: bodies.joint_count]:
+        for place in joint_places(bodies, joint):
+            bodies.movers[place].is_flying = False
+
+    # A few sleepers are listed where they lie. For many, it is cheaper to look them up.
+    work.sleeper_count = bodies.dynamic_count - count
+    work.probes_sleepers = work.sleeper_count > count + 32
+    rows = bodies.mover_rows[:count] if work.probes_sleepers else bodies.dynamic_rows[: bodies.dynamic_count]
+    clear_list(bodies.swept)
+    work.has_triggers = work.is_crowded = work.has_lifts = False
+    work.bullet_count, work.impact_count, place = 0, 0, uint64(0)
+    for signed_row in rows[: len(rows) if count else 0]:
+        row, moves = uint64(signed_row), _box_of_moves(0.0, 0.0, 0.0)
+        if not bodies.asleep[row]:
+            mover = bodies.movers[place]
+            extent, dx, dy = mover.min_extent, mover.dx, mover.dy
+            travel = abs(dx) + abs(dy)
+            margin = _MARGIN * extent + pull_of(mover) * work.dt**2 + swing_of(mover)
+            if bodies.restitution[row] > 0:
+                margin += min(_BOUNCY_MARGIN * extent + travel, extent)
+            mover.reach = margin + min(travel, extent)
+            mover.is_solved = not (mover.is_flying or bodies.trigger[row])
+            if mover.is_flying:  # casts give a bullet a skin
+                margin += 1e-9 * travel + 1e-12 * (
+                    abs(bodies.position[row, 0]) + abs(bodies.position[row, 1])
+                )
+                dx, dy = dx * work.lists_flights, dy * work.lists_flights
+                work.bullet_count += 1
+            moves = _box_of_moves(dx, dy, margin)
+            _start_path(work.paths[place], mover, moves)
+            place += uint64(1)
+        _list_shapes(bodies, row, moves)
+
+
+@bare_kernel
+def cover_paths(bodies: Bodies, work: Workspace, have_flown: bool) -> bool:
+    """Give new boxes to the movers that have left theirs, and say whether any has.
+
+    A bullet's own casts follow its path, so once it has flown, it needs a box round its end alone.
+    """
+    has_strays = work.needs_guard = False
+    for place in range(bodies.mover_count):
+        mover, path = bodies.movers[place], work.paths[place]
+        work.needs_guard |= path.is_deflected | turns_fast(mover)
+        swing, box = swing_of(mover), load(path.box, 0, 4)
+        moves = _box_of_moves(mover.dx, mover.dy, swing)
+        if mover.is_flying:
+            moves = pack((mover.dx - swing, mover.dy - swing, mover.dx + swing, mover.dy + swing))
+        if not holds(box, moves) and (have_flown or not mover.is_flying):
+            if not mover.is_flying:
+                moves = _lows_and_highs(minimum(box, moves), maximum(box, moves))
+            store(path.box, 0, moves)
+            path.has_new_box = has_strays = True
+    if has_strays:
+        swept = bodies.swept
+        for at in range(swept.size):
+            shape = int64(swept.tags[at])
+            path = work.paths[place_of(bodies, body_of(bodies, shape))]
+            if path.has_new_box:
+                store(swept.boxes, 4 * at, _path_box(bodies, shape, load(path.box, 0, 4)))
+    return has_strays
+
+
+@inline
+def _exact(value: float) -> float:
+    """As `rotations` has it, so that quarter turns leave boxes flush."""
+    return value if abs(value) >= 1e-15 else 0.0
+
+
+@bare_kernel
+def exchange_states(bodies: Bodies, work: Workspace) -> None:
+    """Swap the movers' states in the world with `work.states`, so that a second call undoes the first."""
+    for place in range(bodies.mover_count):
+        row, state = uint64(bodies.mover_rows[place]), work.states[place]
+        for column, at in ((bodies.position, X), (bodies.velocity, VX), (bodies.rotation, COS)):
+            pair = load(column, 2 * row, 2)
+            store(column, 2 * row, load(state, at, 2))
+            store(state, at, pair)
+        bodies.angle[row], state[ANGLE] = state[ANGLE], bodies.angle[row]
+        bodies.angular_velocity[row], state[SPIN] = state[SPIN], bodies.angular_velocity[row]
+    bodies.is_trial = not bodies.is_trial
+
+    # Among many sleepers, the dynamic layer is worth keeping.
+    layer = bodies.space.dynamic
+    layer.is_outdated |= bodies.is_padded | ((bodies.mover_count > 0) & (not work.probes_sleepers))
+    bodies.is_padded = False
+    for place in range(0 if layer.is_outdated else bodies.mover_count):
+        note_change(bodies, int64(bodies.mover_rows[place]), bodies.mover_count)
+
+
+@bare_kernel
+def land(bodies: Bodies, work: Workspace) -> int:
+    """Put the movers' ends in the world, on trial. Returns NOTHING, or a row that would be out of range."""
+    for place in range(bodies.mover_count):
+        row, mover, state = uint64(bodies.mover_rows[place]), bodies.movers[place], work.states[place]
+        dx, dy, cos, sin = mover.dx, mover.dy, bodies.rotation[row, 0], bodies.rotation[row, 1]
+        angle = bodies.angle[row] + mover.turn
+        if angle != bodies.angle[row]:
+            cos, sin = _exact(math.cos(angle)), _exact(math.sin(angle))
+            if mover.inverse_mass > 0:  # its position swings round its centre of mass
+                center_x, center_y = rotated(bodies.size[row].center_x, bodies.size[row].center_y, cos, sin)
+                dx, dy = dx + (mover.center_x - center_x), dy + (mover.center_y - center_y)
+        state[X], state[Y] = bodies.position[row, 0] + dx, bodies.position[row, 1] + dy
+        state[VX], state[VY], state[COS], state[SIN] = mover.vx, mover.vy, cos, sin
+        state[ANGLE], state[SPIN] = angle, mover.spin
+        values = load(state, 0, 8)
+        if bits((values <= MAX_COORDINATE) & (values >= -MAX_COORDINATE)) != 255:
+            return int64(row)
+    exchange_states(bodies, work)
+    return NOTHING

@@ -1,0 +1,189 @@
+"""Islands: the movers that contacts and joints link, directly or through others. Immovable bodies link nothing.
+
+Nothing about an island depends on another, which is why an arena runs the same whatever the others hold.
+"""
+
+import math
+
+from numba import int64, uint64
+
+from mini2d._collision.bodies import DISTANCE, NO_BODY, Bodies, body_of, place_of
+from mini2d._dynamics.softness import JOINT_HERTZ_RATIO, choose_softness
+from mini2d._dynamics.workspace import Workspace
+from mini2d._geometry.minkowski import length
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.types import Record, Rows
+from mini2d._spatial.collect import halves_of
+
+
+@inline
+def find_root(roots: Rows, member: int) -> int:
+    """The lowest member of a set. A parent is always lower than its children."""
+    at = uint64(member)
+    while uint64(roots[at]) != at:
+        roots[at] = roots[uint64(roots[at])]
+        at = uint64(roots[at])
+    return int64(at)
+
+
+@inline
+def unite(roots: Rows, one: int, other: int) -> None:
+    if roots[uint64(one)] != roots[uint64(other)]:
+        a, b = find_root(roots, one), find_root(roots, other)
+        roots[uint64(max(a, b))] = min(a, b)
+
+
+@inline
+def joint_places(bodies: Bodies, joint: Record) -> tuple[int, int]:
+    a = bodies.mover_count if joint.a == NO_BODY else int64(place_of(bodies, joint.a))
+    return a, int64(place_of(bodies, joint.b))
+
+
+@inline
+def is_constrained(bodies: Bodies, work: Workspace, place: int) -> bool:
+    return (work.nodes[uint64(place)].degree > 0) & (bodies.movers[uint64(place)].inverse_mass > 0)
+
+
+@inline
+def _add_constraint(
+    bodies: Bodies,
+    work: Workspace,
+    ends: tuple[int, int],
+    force: tuple[float, float],
+    load: float,
+    size: float,
+) -> Record:
+    """Link two places by a constraint with a `force` on the second. Returns the node that counts its load.
+
+    Its strain, times a compliance, is the share of `size` by which it gives.
+    """
+    a, b = uint64(ends[0]), uint64(ends[1])
+    one, two = work.nodes[a], work.nodes[b]
+    inverse_a, inverse_b = bodies.movers[a].inverse_mass, bodies.movers[b].inverse_mass
+    one.degree, one.force_x, one.force_y = one.degree + 1, one.force_x - force[0], one.force_y - force[1]
+    two.degree, two.force_x, two.force_y = two.degree + 1, two.force_x + force[0], two.force_y + force[1]
+    if min(inverse_a, inverse_b) > 0:
+        unite(work.roots, int64(a), int64(b))
+    node = one if inverse_a > 0 else two
+    load = load if size > 0 else 0.0
+    node.load += load
+    node.loaded_strain += load * (load * (inverse_a + inverse_b) / max(size, 1e-300))
+    return node
+
+
+@inline
+def pair_extent(a: Record, b: Record) -> float:
+    """The min extent of the thinner of two movers, leaving out one that is immovable."""
+    return min(
+        a.min_extent if a.inverse_mass > 0 else math.inf, b.min_extent if b.inverse_mass > 0 else math.inf
+    )
+
+
+@inline
+def is_moving(mover: Record) -> bool:
+    return (mover.dx != 0) | (mover.dy != 0) | (mover.turn != 0)
+
+
+@inline
+def _needs_rotation(mover: Record) -> bool:
+    return (mover.inverse_inertia > 0) | (mover.turn != 0)
+
+
+@inline
+def _link_contacts(bodies: Bodies, work: Workspace) -> None:
+    for index in range(work.contact_count):
+        contact = work.contacts[uint64(index)]
+        if not contact.is_solid:
+            continue
+        a, b, x, y = bodies.movers[contact.a], bodies.movers[contact.b], contact.nx, contact.ny
+        load, tangent = contact.normal_forces[0] + contact.normal_forces[1], contact.tangent_force
+        force, ends = (load * x - tangent * y, load * y + tangent * x), (int64(contact.a), int64(contact.b))
+        node = _add_constraint(bodies, work, ends, force, load, 2 * pair_extent(a, b))
+        node.greatest_load = max(node.greatest_load, load)
+        if min(a.inverse_mass, b.inverse_mass) > 0:
+            closing = (a.dx - b.dx) * x + (a.dy - b.dy) * y
+            node.shove = max(node.shove, closing - max(contact.separation, 0.0))
+        else:  # what an island stands on may turn, or be a conveyor belt
+            first, second = halves_of(contact.key)
+            speed = bodies.surface_speed[body_of(bodies, second if a.inverse_mass > 0 else first)]
+            place, ground = (contact.a, b) if a.inverse_mass > 0 else (contact.b, a)
+            if (speed != 0) | (ground.turn != 0):
+                work.islands[place].rotates = True
+            work.paths[place].is_carried |= (speed != 0) | is_moving(ground)
+
+
+@inline
+def _link_joints(bodies: Bodies, work: Workspace) -> None:
+    for joint in bodies.joints[: bodies.joint_count]:
+        ends = joint_places(bodies, joint)
+        a, b = bodies.movers[ends[0]], bodies.movers[ends[1]]
+        if a.inverse_mass + b.inverse_mass == 0:
+            continue
+        size = max(2 * pair_extent(a, b), a.core_radius + b.core_radius)
+        for mover, anchor in ((a, joint.anchor_a), (b, joint.anchor_b)):
+            size = max(size, 2 * length(anchor[0], anchor[1]) if mover.inverse_mass > 0 else 0.0)
+        if joint.kind == DISTANCE and joint.limits[1] < math.inf:
+            size = max(size, joint.limits[1])
+        force = joint.force[0], joint.force[1]
+        _add_constraint(bodies, work, ends, force, length(force[0], force[1]), size * JOINT_HERTZ_RATIO**2)
+        place, other = (ends[0], b) if a.inverse_mass > 0 else (ends[1], a)
+        work.islands[place].rotates = True
+        work.paths[place].is_carried |= other.inverse_mass == 0 and is_moving(other)
+
+
+@inline
+def _start_island(island: Record) -> None:
+    island.bodies = island.constraints = island.mass = island.weight = island.heaviest = 0.0
+    island.load = island.loaded_strain = island.greatest_load = island.shove = 0.0
+    island.known_mass = island.compliance = island.imbalance = island.allowance = 0.0
+    island.lightest = island.min_extent = math.inf
+
+
+@inline
+def _add_body(bodies: Bodies, work: Workspace, place: int, island: Record) -> None:
+    node, mover, row = work.nodes[place], bodies.movers[place], uint64(bodies.mover_rows[place])
+    mass, pull = bodies.mass[row], mover.gx**2 + mover.gy**2
+    island.bodies += 1
+    island.constraints += 0.5 * node.degree
+    island.mass += mass
+    island.weight += mass * math.sqrt(pull)
+    island.lightest, island.heaviest = min(island.lightest, mass), max(island.heaviest, mass)
+    island.min_extent = min(island.min_extent, mover.min_extent)
+    island.load += node.load
+    island.loaded_strain += node.loaded_strain
+    island.greatest_load = max(island.greatest_load, node.greatest_load)
+    island.shove = max(island.shove, node.shove if bodies.restitution[row] == 0 else 0.0)
+    island.compliance += mass * bodies.compliance[row]
+    island.known_mass += mass if bodies.compliance[row] > 0 else 0.0
+    island.imbalance += mover.inverse_mass * (node.force_x**2 + node.force_y**2)
+    island.allowance += mass * (4 * pull + (mover.vx**2 + mover.vy**2) / work.dt**2)
+    is_belt = bodies.surface_speed[row] != 0
+    island.rotates |= work.islands[place].rotates | _needs_rotation(mover) | is_belt
+
+
+@bare_kernel
+def find_islands(bodies: Bodies, work: Workspace) -> None:
+    """Give each mover its root, and fill in the islands at the roots that have constraints."""
+    for place in range(bodies.mover_count + 1):
+        node, work.roots[place], work.islands[place].rotates = work.nodes[place], place, False
+        node.degree, node.force_x, node.force_y = 0, 0.0, 0.0
+        node.load = node.loaded_strain = node.greatest_load = node.shove = 0.0
+    _link_contacts(bodies, work)
+    _link_joints(bodies, work)
+
+    # A parent comes before its children, so one pass in order finds every root.
+    for place in range(bodies.mover_count):
+        if is_constrained(bodies, work, place):
+            root = work.roots[place] = work.roots[uint64(work.roots[place])]
+            if root == place:
+                _start_island(work.islands[place])
+            _add_body(bodies, work, place, work.islands[uint64(root)])
+
+    for place in range(bodies.mover_count):
+        if work.roots[place] == place and is_constrained(bodies, work, place):
+            island = work.islands[place]
+            island.compliance = island.compliance / island.known_mass if island.known_mass else 0.0
+            choose_softness(island, work.substeps, work.dt)
+            # Old forces that no longer balance, say after a weight was taken away, would fling it apart.
+            is_balanced = island.imbalance <= island.allowance
+            island.warm_start_scale = 1.0 if is_balanced else math.sqrt(island.allowance / island.imbalance)

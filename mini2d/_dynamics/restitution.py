@@ -1,0 +1,165 @@
+"""Bounces. They are resolved pair by pair at their time of impact, which can never add energy."""
+
+import math
+from typing import NamedTuple
+
+from numba import int64, uint64
+
+from mini2d._collision.bodies import Bodies
+from mini2d._dynamics import contact_solver as fields
+from mini2d._dynamics.batches import end_place, get, lane_start, put
+from mini2d._dynamics.contact_solver import fields_of, rows_of
+from mini2d._dynamics.workspace import Scratch, Workspace
+from mini2d._geometry.surfaces import SLOWEST_BOUNCE
+from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.types import Floats, Record
+
+_MOST_SWEEPS = 16
+_AT_ONCE = 0.01  # two points meet at once if their times differ by less than this share of a substep
+
+
+class Arms(NamedTuple):
+    """The arms of an impulse along the normal, and of one across it, about each centre of mass."""
+
+    normal_a: float
+    normal_b: float
+    tangent_a: float
+    tangent_b: float
+
+
+@inline
+def pull_of(mover: Record) -> float:
+    """At least the strength of its gravity."""
+    return abs(mover.gx) + abs(mover.gy)
+
+
+@inline
+def is_too_slow_to_bounce(a: Record, b: Record, speed: float, dt: float) -> bool:
+    return speed <= SLOWEST_BOUNCE * max(pull_of(a), pull_of(b)) * dt
+
+
+@part
+def impact_impulses(
+    linear: float, turns: tuple[float, float], arms: Arms, push: float, sliding: float, friction: float
+) -> tuple[float, float]:
+    """The impulses along the normal and across it that add `push` to the speed at which a point parts.
+
+    `linear` is the sum of the inverse masses, and `turns` has the inverse inertias. Friction follows the
+    normal impulse, and at most stops the `sliding` that is left, so it adds no energy either.
+    """
+    along = linear + turns[0] * arms.normal_a**2 + turns[1] * arms.normal_b**2
+    across = linear + turns[0] * arms.tangent_a**2 + turns[1] * arms.tangent_b**2
+    impulse = push / along
+    sliding += impulse * (
+        turns[0] * arms.normal_a * arms.tangent_a + turns[1] * arms.normal_b * arms.tangent_b
+    )
+    return impulse, min(max(-sliding / across, -friction * impulse), friction * impulse)
+
+
+@inline
+def _relative(
+    rows: Floats, a: int, b: int, x: float, y: float, arm_a: float, arm_b: float, rotates: bool
+) -> float:
+    """The velocity or the displacement of b's point against a's, along `x, y`."""
+    linear = (rows[b] - rows[a]) * x + (rows[b + 1] - rows[a + 1]) * y
+    return linear + (rows[b + 2] * arm_b - rows[a + 2] * arm_a) if rotates else linear
+
+
+@inline
+def _jolt(scratch: Scratch, at: int, change: float, time: float) -> None:
+    """Change one component of a velocity as from `time` into the substep."""
+    scratch.velocity[uint64(at)] += change
+    scratch.previous[uint64(at)] += change
+    scratch.displacement[uint64(at)] -= change * time
+
+
+@inline
+def _meeting(gap: float, closing: float, opening: float, h: float) -> tuple[float, float]:
+    """When and how fast a gap closes, if it is `opening` at this acceleration. The time may be inf."""
+    gap = max(gap, 0.0)
+    square = closing * closing - 2 * gap * opening
+    if closing <= 0 or square <= 0:
+        return math.inf, 0.0
+    speed = math.sqrt(square)
+    time = 2 * gap / (closing + speed)
+    return time if gap <= (closing + 2 * abs(opening) * h) * h else math.inf, speed
+
+
+@inline
+def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, contact: Record, now: float, h: float) -> bool:
+    """Bounce a pair if it meets in the substep of length `h` that starts `now`."""
+    batches, velocity, rotates = scratch.batches, scratch.velocity, scratch.width > 2
+    at, x, y = lane_start(contact.slot, fields_of(rotates)), contact.nx, contact.ny
+    a, b = int64(scratch.ends[end_place(contact.slot, 0)]), int64(scratch.ends[end_place(contact.slot, 1)])
+    one, two = bodies.movers[contact.a], bodies.movers[contact.b]
+    opening = (two.gx - one.gx) * x + (two.gy - one.gy) * y
+
+    # Find the point that meets first.
+    arm_a, arm_b = (
+        (get(batches, at, fields.ARM_A1), get(batches, at, fields.ARM_B1)) if rotates else (0.0, 0.0)
+    )
+    gap = get(batches, at, fields.SEPARATION_1) + _relative(
+        scratch.displacement, a, b, x, y, arm_a, arm_b, rotates
+    )
+    closing = -_relative(velocity, a, b, x, y, arm_a, arm_b, rotates)
+    time, speed = _meeting(gap, closing, opening, h)
+    if rotates and get(batches, at, fields.MASS_2) > 0:
+        arm_a2, arm_b2 = get(batches, at, fields.ARM_A2), get(batches, at, fields.ARM_B2)
+        gap = get(batches, at, fields.SEPARATION_2) + _relative(
+            scratch.displacement, a, b, x, y, arm_a2, arm_b2, True
+        )
+        closing_2 = -_relative(velocity, a, b, x, y, arm_a2, arm_b2, True)
+        time_2, speed_2 = _meeting(gap, closing_2, opening, h)
+        share = 1.0 * (time_2 < time)
+        turning = one.inverse_inertia + two.inverse_inertia
+        if abs(time_2 - time) < _AT_ONCE * h and turning > 0 and arm_a2 != arm_a:
+            # Sides that meet flat are hit at the point between the two that turns the bodies least.
+            lever = (one.inverse_inertia * arm_a + two.inverse_inertia * arm_b) / turning
+            share = min(max(lever / (arm_a - arm_a2), 0.0), 1.0)
+        arm_a, arm_b = arm_a + share * (arm_a2 - arm_a), arm_b + share * (arm_b2 - arm_b)
+        closing, speed = closing + share * (closing_2 - closing), speed + share * (speed_2 - speed)
+        time = min(time, time_2)
+    if time == math.inf or is_too_slow_to_bounce(one, two, closing, work.dt):
+        return False
+
+    # Work out the impulses.
+    arms, surface_speed = Arms(0.0, 0.0, 0.0, 0.0), 0.0
+    if rotates:
+        arms = Arms(
+            arm_a, arm_b, get(batches, at, fields.TANGENT_ARM_A), get(batches, at, fields.TANGENT_ARM_B)
+        )
+        surface_speed = get(batches, at, fields.SURFACE_SPEED)
+    row_a, row_b = rows_of(bodies, contact)
+    impulse, tangent = impact_impulses(
+        one.inverse_mass + two.inverse_mass,
+        (one.inverse_inertia, two.inverse_inertia),
+        arms,
+        (1 + max(bodies.restitution[row_a], bodies.restitution[row_b])) * speed,
+        _relative(velocity, a, b, -y, x, arms.tangent_a, arms.tangent_b, rotates) + surface_speed,
+        get(batches, at, fields.FRICTION),
+    )
+
+    # Apply them.
+    for axis, change in enumerate((impulse * x - tangent * y, impulse * y + tangent * x)):
+        _jolt(scratch, a + axis, -one.inverse_mass * change, time)
+        _jolt(scratch, b + axis, two.inverse_mass * change, time)
+    if rotates:
+        _jolt(scratch, a + 2, -one.inverse_inertia * (impulse * arm_a + tangent * arms.tangent_a), time)
+        _jolt(scratch, b + 2, two.inverse_inertia * (impulse * arm_b + tangent * arms.tangent_b), time)
+    put(batches, at, fields.TOTAL_IMPULSE, get(batches, at, fields.TOTAL_IMPULSE) + impulse)
+    put(batches, at, fields.TOTAL_TANGENT_IMPULSE, get(batches, at, fields.TOTAL_TANGENT_IMPULSE) + tangent)
+    contact.time = min(contact.time, (now + time) / work.dt, 1.0)
+    return True
+
+
+@bare_kernel
+def bounce_contacts(bodies: Bodies, work: Workspace, scratch: Scratch, now: float, h: float) -> None:
+    """Sweep to and fro over a block's bouncy contacts, until none is to meet in this substep."""
+    count = scratch.bouncy_count
+    for sweep in range(_MOST_SWEEPS):
+        is_quiet = True
+        for turn in range(count):
+            index = uint64(scratch.bouncy[uint64(count - 1 - turn if sweep & 1 else turn)])
+            is_quiet &= not _bounce(bodies, work, scratch, work.contacts[index], now, h)
+        if is_quiet:
+            return

@@ -1,0 +1,234 @@
+"""The step's working memory. It is kept for the next step, and holds nothing that a saved world needs.
+
+A mover is a dynamic body that is awake, and its place is its index in `bodies.movers`. The place
+`bodies.mover_count` stands for every other body. A body is immovable if it is static or has infinite mass.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from mini2d._collision.bodies import CACHED_CONTACT, CachedContacts
+from mini2d._runtime.structs import Struct, struct
+from mini2d._runtime.types import Array, BitMask, Bits, Flags, Floats, Ints, Layout, Records, Rows, Words
+
+NOTHING = -1  # in place of an index
+
+# A pair of shapes whose boxes overlap somewhere on their paths. If it `is_solid`, it has a contact plane that
+# the two must not cross. The fields that it shares with the cache hold the last step's values until it is solved.
+CONTACT = np.dtype(
+    [
+        *[(name, CACHED_CONTACT[name]) for name in CACHED_CONTACT.names or ()],
+        ("is_passing", "?"),  # through a one-way body
+        ("is_lifting", "?"),  # a platform whose position was written has come up into its rider
+        ("a", "u4"),  # places
+        ("b", "u4"),
+        ("next", "i4"),  # in the list of a mover's contacts with surfaces
+        ("slot", "i4"),  # its batch times LANES, plus its lane
+        ("separation", "f8"),  # at the start of the step
+        ("time", "f8"),  # the share of the step at which the two first pushed each other, or inf
+        ("impulse", "f8"),  # summed over the step
+        ("tangent_impulse", "f8"),
+    ],
+    align=True,
+)
+
+# What the solver knows of a mover.
+NODE = np.dtype(
+    [
+        ("first", "i4"),  # of its contacts with surfaces: immovable bodies, and compounds
+        ("block", "i4"),  # NOTHING if it has no constraint, or is immovable
+        ("solver_index", "i4"),
+        ("degree", "i4"),  # its number of constraints
+        ("force_x", "f8"),  # the sum of their forces in the last step
+        ("force_y", "f8"),
+        ("load", "f8"),  # the sum of the sizes of some of those forces: each constraint counts for one end
+        ("loaded_strain", "f8"),  # the same, weighted by strain
+        ("greatest_load", "f8"),
+        ("shove", "f8"),  # the furthest that a touching body would push into it in this step
+    ],
+    align=True,
+)
+
+# A mover's way through the step, beyond what casts need to know.
+PATH = np.dtype(
+    [
+        ("predicted_x", "f8"),  # its move in free flight
+        ("predicted_y", "f8"),
+        ("box", "f8", 4),  # the moves that its shapes' boxes have room for
+        ("lift_x", "f8"),  # by a platform whose position was written
+        ("lift_y", "f8"),
+        ("bend_time", "f8"),  # when it was first pushed
+        ("is_deflected", "?"),  # off the predicted path
+        ("has_new_box", "?"),
+        ("is_carried", "?"),  # by a platform that moves, or a conveyor belt
+        ("is_sunken", "?"),  # deep in a static shape,
+        ("is_digging", "?"),  # and on its way out through others
+        ("is_unsure", "?"),  # a bullet that may hit something
+        ("is_bent", "?"),  # a bullet that has
+    ],
+    align=True,
+)
+
+ISLAND = np.dtype(
+    [
+        *[(name, "f8") for name in ("bodies", "constraints", "mass", "weight", "lightest", "heaviest")],
+        *[(name, "f8") for name in ("min_extent", "load", "loaded_strain", "greatest_load", "shove")],
+        ("known_mass", "f8"),  # of the bodies that remember a compliance
+        ("imbalance", "f8"),  # the sum of mass times the square of the acceleration from the old forces,
+        ("allowance", "f8"),  # and how much of that gravity and speed could explain
+        ("warm_start_scale", "f8"),
+        ("compliance", "f8"),  # 1 / (2 pi hertz) ** 2
+        ("rest", "f8"),  # the least of its bodies'
+        ("substeps", "i8"),
+        ("rotates", "?"),  # it needs the solver with rotation
+    ],
+    align=True,
+)
+
+# Whole islands that are solved together. The firsts are places in the `by_block` lists.
+BLOCK = np.dtype(
+    [
+        *[(name, "i8") for name in ("first_body", "bodies", "first_contact", "contacts")],
+        *[(name, "i8") for name in ("first_joint", "joints", "substeps")],
+        ("size", "f8"),  # about its number of constraints, before they are counted
+        ("rotates", "?"),
+    ],
+    align=True,
+)
+
+JOINT_RESULT = np.dtype([("row_forces", "f8", 5), ("force", "f8", 2), ("torque", "f8")])
+
+# A bullet's next hit, which stands only while its target has been hit `target_hits` times.
+FLIGHT = np.dtype(
+    [
+        ("since", "f8"),  # when it set out on its present path
+        ("time", "f8"),
+        ("nx", "f8"),
+        ("ny", "f8"),
+        ("sunk", "f8"),  # how far it may have sagged into a floor
+        ("target", "i8"),  # a shape, and the bullet's own that meets it
+        ("own", "i8"),
+        ("target_hits", "i8"),
+        ("hits", "i8"),
+        ("is_spent", "?"),
+    ],
+    align=True,
+)
+
+# A meeting that continuous collision has found. The normal leads from the lower shape to the higher.
+IMPACT = np.dtype(
+    [("key", "u8"), *[(name, "f8") for name in ("nx", "ny", "x", "y", "time", "impulse", "tangent_impulse")]]
+)
+
+# The columns of a state.
+X, Y, VX, VY, COS, SIN, ANGLE, SPIN = range(8)
+
+Contacts = Annotated[Records, Layout(CONTACT)]
+Nodes = Annotated[Records, Layout(NODE)]
+Paths = Annotated[Records, Layout(PATH)]
+Islands = Annotated[Records, Layout(ISLAND)]
+Blocks = Annotated[Records, Layout(BLOCK)]
+JointResults = Annotated[Records, Layout(JOINT_RESULT)]
+Flights = Annotated[Records, Layout(FLIGHT)]
+Impacts = Annotated[Records, Layout(IMPACT)]
+States = Annotated[Array, Layout(np.float64, (8,))]
+
+
+@struct
+class Workspace(Struct):
+    # The arguments of the step.
+    dt: float
+    gravity_x: float
+    gravity_y: float
+    substeps: int  # that every island takes, or 0 to choose
+
+    # Sleep, by row.
+    sleeper_count: int
+    probes_sleepers: bool  # they are too many to list among the movers' boxes
+    has_written_statics: bool
+    has_waking: bool
+    is_waking: Flags
+    woken_count: int
+    woken: Rows  # the rows that this step has woken
+    seen_revision: int
+
+    # By place. `roots` is by row while islands are woken.
+    roots: Rows
+    nodes: Nodes
+    paths: Paths
+    islands: Islands  # at the place of each one's root
+    states: States  # first at the end of the step, and once that is on trial, at its start
+    bullet_count: int
+    has_triggers: bool  # among the contacts
+    is_crowded: bool
+    has_lifts: bool
+    needs_guard: bool  # a body is deflected, or turns fast
+
+    # By rising key.
+    contact_count: int
+    contacts: Contacts
+    links: Bits  # the places of both ends as a key
+    owners: Rows  # the place in whose list it belongs, or NOTHING; later its block
+    next_cache: CachedContacts
+    next_cached_count: int
+    fewest_deferred: int  # the cost from which contacts are measured only when they are read
+
+    # By the joint's place.
+    joint_blocks: Rows
+    joint_results: JointResults
+    is_broken: Flags
+
+    block_count: int
+    blocks: Blocks
+    largest_block: int  # its bodies and constraints
+    bodies_by_block: Rows
+    contacts_by_block: Rows
+    joints_by_block: Rows
+
+    # Continuous collision.
+    lists_flights: bool  # the contacts are those of whole paths, also for bullets
+    masks: BitMask  # every mask bit of the bullets
+    world_has_triggers: bool
+    flights: Flights
+    heats: Ints  # a tournament for the earliest hit
+    impact_count: int
+    impacts: Impacts
+
+
+@struct
+class Scratch(Struct):
+    """The memory in which one thread solves one block after another, so that it stays in the cache.
+
+    A solver body has a row in each of the first five arrays: x, y, and with rotation an angle and a spare.
+    Solver body 0 stands for all that is at rest and immovable.
+    """
+
+    velocity: Floats
+    displacement: Floats  # since the start of the step
+    previous: Floats  # the velocity at the start of the last substep
+    fall: Floats  # what gravity and forces add to the velocity in a substep
+    drag: Floats  # the share of the velocity that damping leaves after a substep
+    width: int  # of those rows
+    body_count: int
+    has_drag: bool
+
+    # Colouring.
+    pairs: Bits  # the solver bodies of each constraint, as a key
+    slots: Rows
+    taken: Bits  # by solver body: its colours
+    levels: Rows  # and the first free one past those
+    colour_count: int
+    starts: Rows  # by colour: its first slot, and once all are given out, its first idle one
+
+    batch_count: int
+    batches: Floats
+    ends: Words  # for each batch, where the rows of its lanes' solver bodies start: first a's, then b's
+    joint_batch_count: int
+    joint_batches: Floats
+    joint_ends: Words
+    joint_slots: Rows
+    has_joint_rows: bool  # `update_joints` has run
+    bouncy_count: int
+    bouncy: Rows  # contacts
+    planes: States  # that hold one body
