@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from mini2d._viz import plot as plot
     from mini2d._world.column import Column as Column
     from mini2d._world.joints import Joints as Joints
-    from mini2d._world.rewind import Snapshot as Snapshot
+    from mini2d._world.snapshots import Snapshot as Snapshot
     from mini2d._world.world import World as World
 
 __version__ = "0.3.0"
@@ -100,7 +100,7 @@ _HOMES = {
     "Joints": "_world.joints",
     "Contacts": "_results.contacts",
     "Outlines": "_results.outlines",
-    "Snapshot": "_world.rewind",
+    "Snapshot": "_world.snapshots",
     "Slide": "_results.motion",
     "Sweep": "_results.rays",
     "World": "_world.world",

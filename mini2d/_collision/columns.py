@@ -135,8 +135,11 @@ DERIVED = {"center_of_mass": Option.read_only((0.0, 0.0)), "awake": Option.read_
 # The key of a user's column is its name after this, so that it meets no built-in one, today's or later.
 OWN = "own/"
 
-# What a character remembers of its last slide, beside `floor`, `stance` and `clear_of`, and the defaults.
-SLIDE_MEMORY = {
+# What a character remembers of its last slide, and the defaults. Other bodies keep those.
+CHARACTER_STATE = {
+    "floor": -1,
+    "stance": 0.0,
+    "clear_of": 0,
     "floor_rotation": 0.0,
     "floor_normal": 0.0,
     "time_since_slide": 0.0,
@@ -145,18 +148,10 @@ SLIDE_MEMORY = {
     "hit_shapes": 0,
 }
 
-# The columns that only the world writes, and their defaults.
-HIDDEN = {
-    "id": -1,
-    "alive": False,
-    "kind": 0,
+# The rest of a body's state that users do not see.
+BODY_STATE = {
     "rotation": (1.0, 0.0),
-    "shapes": 0,
-    "floor": -1,
-    "stance": 0.0,
-    "clear_of": 0,
     "is_character": False,
-    **SLIDE_MEMORY,
     "checksum": 0,
     "force": 0.0,
     "torque": 0.0,
@@ -164,17 +159,19 @@ HIDDEN = {
     "is_written": True,
     "rest": 0.0,
     "compliance": 0.0,
-    "first_edge": NO_EDGE,
-    "is_measured": False,
 }
 
-
-# The built-in columns of the releases before 0.3, which kept users' columns under their bare names.
-RELEASED = tuple(OPTIONS)[: tuple(OPTIONS).index("one_way") + 1]
-
-
-def key_of_released(name: str) -> str:
-    return name if name in RELEASED else OWN + name
+# All the columns that only the world writes. Those named here tie a body into the store.
+HIDDEN = {
+    "id": -1,
+    "alive": False,
+    "kind": 0,
+    "shapes": 0,
+    "first_edge": NO_EDGE,
+    "is_measured": False,
+    **BODY_STATE,
+    **CHARACTER_STATE,
+}
 
 
 def _as_users_whole(value: Any, name: str) -> Ints:

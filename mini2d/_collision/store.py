@@ -42,7 +42,7 @@ _NO_LAYERS: Any = np.uint64(0)
 _LISTED = "boxes", "tags", "layers", "masks", "arenas"
 _EFFECTS = {
     **dict.fromkeys(OPTIONS, SLEEP),
-    **dict.fromkeys(["position", "radius", "half_size"], BOUNDS),
+    **dict.fromkeys(["position", "radius", "half_size", "rotation"], BOUNDS),
     **dict.fromkeys(["layer", "mask", "arena"], FILTERS),
 }
 

@@ -137,6 +137,8 @@ def _joints() -> None:
 @_stage
 def _snapshots() -> None:
     world, balls = _small_game()
+    world.step(1)
+    world._store.hidden("asleep")[balls] = True  # which has snapshots digest the surroundings
     world.restore(world.snapshot(balls))
 
 

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
-from mini2d._collision.columns import OPTIONS, OWN, key_of_released
+from mini2d._collision.columns import OPTIONS, OWN
 from mini2d._collision.store import Store
 from mini2d._inputs.arrays import is_plain_pair, one_each
 from mini2d._inputs.values import PLAIN_IDS, as_floats, as_ids, as_xy, refuse
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Ints
+from mini2d._world.old_formats import key_of_released
 
 _EVERY = slice(None)
 _STORED = frozenset(OPTIONS) - {"inertia"}  # the bodies' columns that read as they are stored

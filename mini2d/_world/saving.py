@@ -1,136 +1,78 @@
 """A world as a dictionary of arrays, for files and pickles. docs/saved-worlds.md describes the format."""
 
-from typing import Any
-
 import numpy as np
 
-from mini2d._collision.columns import OPTIONS, OWN, SLIDE_MEMORY, Option, user_option
-from mini2d._collision.store import Store
+from mini2d._collision.bodies import CACHED_CONTACT, JOINT, MOUSE, NO_BODY
+from mini2d._collision.columns import BODY_STATE, CHARACTER_STATE, OPTIONS, user_option
+from mini2d._collision.joint_table import JOINT_OPTIONS, check_for_kinds
+from mini2d._collision.store import CLOCK, Store, shapes_in
 from mini2d._geometry.outlines import MAX_VERTICES, next_corners, spanned
 from mini2d._geometry.shape import BOX, POLYGON
 from mini2d._inputs.arrays import as_cell_size, check_reals
 from mini2d._inputs.values import refuse
 from mini2d._runtime.types import Array, Floats, Ints
-from mini2d._search.saving import migrated_arenas
-from mini2d._world.adding import add_own_column
+from mini2d._world.archive import Arrays, fields_of, take_array, take_records
+from mini2d._world.old_formats import key_of_released, world_from_version_1, world_from_version_2
 
 FORMAT, VERSION = "mini2d.World", 3
 
-Arrays = dict[str, Array]
-
-_HIDDEN_SAVED = "id", "kind", "rotation"
-# What motion carries: each array's dtype and shape. Any may be missing.
-_MOTION: dict[str, tuple[Any, tuple[int | None, ...]]] = {
-    "pressed": (np.int64, (None, 2)),
-    "impulses": (np.float64, (None, 3)),
-    "loads": (np.float64, (None, 2)),  # the impulses of version 1
-    "dt": (np.float64, ()),
-    "spare": (np.float64, ()),
-    "riders": (np.int64, (None, 2)),
-    "stances": (np.float64, (None, 4)),
-    "clearances": (np.uint64, (None,)),
-    "checksums": (np.uint64, (None,)),
-}
+_BODY_COLUMNS = "id", "kind", *OPTIONS, *BODY_STATE
+_NOT_NEGATIVE = frozenset(
+    [
+        *("body/inertia", "body/compliance", "character/time_since_slide", "character/hit_shapes"),
+        *("clock/last_dt", "clock/spare_time", "contact/normal_forces"),
+    ]
+)
 
 
 def to_arrays(store: Store, gravity: Floats) -> Arrays:
     store = store.compacted()
-    bodies, names = store.bodies, store.own_names
-    riders = np.flatnonzero(store.hidden("is_character"))
+    bodies, characters = store.bodies, store.hidden("is_character")
     return {
         "format": np.array(FORMAT),
         "version": np.array(VERSION, np.int64),
         "gravity": gravity,
+        "sleep": np.array(bodies.may_sleep),
         "cell_size": np.array(store.cell_size or 0.0),
         "next_id": np.array(bodies.next_id, np.int64),
+        "next_joint_id": np.array(bodies.next_joint_id, np.int64),
         "vertices": bodies.vertices[: bodies.vertex_count],
         "seams": bodies.is_seam[: bodies.vertex_count],
-        "body/outline": bodies.outline[: bodies.shape_count],
         "touching": bodies.touching,
-        "columns": np.array(names, np.str_),
+        "body/outline": bodies.outline[: bodies.shape_count],
         "body/shapes": store.hidden("shapes")[:, 1].copy(),
-        **{f"body/{name}": store.hidden(name) for name in (*_HIDDEN_SAVED, *OPTIONS)},
-        **{f"default/{index}": store.options[OWN + name].default for index, name in enumerate(names)},
-        **{f"column/{index}": store[OWN + name] for index, name in enumerate(names)},
-        "motion/pressed": np.empty((0, 2), np.int64),
-        "motion/impulses": bodies.impulses,
-        "motion/checksums": store.hidden("checksum"),
-        "motion/dt": np.array(bodies.last_dt),
-        "motion/spare": np.array(bodies.spare_time),
-        "motion/riders": np.column_stack([bodies.id[riders], bodies.floor[riders]]),
-        "motion/stances": bodies.stance[riders],
-        "motion/clearances": bodies.clear_of[riders],
-        **{f"character/{name}": store.hidden(name)[riders] for name in SLIDE_MEMORY},
+        **{f"body/{name}": store.hidden(name) for name in _BODY_COLUMNS},
+        "columns": np.array(store.own_names, np.str_),
+        **{f"default/{index}": store.options[key].default for index, key in enumerate(store.own_columns)},
+        **{f"column/{index}": store[key] for index, key in enumerate(store.own_columns)},
+        **{f"character/{name}": store.hidden(name)[characters] for name in CHARACTER_STATE},
+        **{f"clock/{name}": np.array(getattr(bodies, name)) for name in CLOCK},
+        **fields_of(store.cached, "contact/"),
+        **fields_of(store.joints.records, "joint/"),
     }
 
 
 def from_arrays(arrays: Arrays) -> tuple[Store, Floats]:
-    """A store and its gravity, with all that kernels rely on checked."""
+    """A store and its gravity, with all that kernels rely on checked. No array may be missing."""
     version = _version_of(arrays)
     if version < 2:
-        arrays = _from_version_1(arrays)
+        arrays = world_from_version_1(arrays)
     if version < 3:
-        arrays = _from_version_2(arrays)
-    store = Store(as_cell_size(_take(arrays, "cell_size", np.float64, ()).item() or None) or None)
-    for index, name in enumerate(_take(arrays, "columns", np.str_, (None,)).tolist()):
-        key = f"default/{index}"
-        if key not in arrays or arrays[key].dtype.kind not in "bif":
-            raise ValueError(f"{key} is missing or holds no numbers")
-        add_own_column(store, name, user_option(name, arrays[key]))
-    _fill(store, arrays)
+        arrays = world_from_version_2(arrays)
+    store = Store(as_cell_size(take_array(arrays, "cell_size", np.float64, ()).item() or None) or None)
+    _add_own_columns(store, arrays)
+    _fill_bodies(store, arrays)
     _check_shapes(store)
-    touching = _take(arrays, "touching", np.int64, (None, 4))
-    if not (
-        _are_sorted_pairs(touching)
-        and (touching[:, 0] < touching[:, 1]).all()
-        and (touching[:, 1] < store.bodies.next_id).all()
-    ):
-        raise ValueError("touching must hold sorted pairs of ids, each once")
-    store.set_touching(touching)
     _fill_motion(store, arrays)
-    return store, _take(arrays, "gravity", np.float64, (2,))
-
-
-def _from_version_1(arrays: Arrays) -> Arrays:
-    """Every body had one shape, and the shapes that pressed on each other were named by id."""
-    ids = _take(arrays, "body/id", np.int64, (None,))
-    loaded, loads = _motion(arrays, "loaded", "pressed"), _motion(arrays, "loads")
-    if len(loaded) != len(loads) or not _are_sorted_pairs(loaded):
-        raise ValueError(
-            "motion/loaded must hold sorted pairs of ids, each once, and motion/loads as many rows"
-        )
-    is_alive = np.isin(loaded, ids).all(axis=1)
-    return arrays | {
-        "body/shapes": np.ones(len(ids), np.int64),
-        "seams": np.zeros(len(_take(arrays, "vertices", np.float64, (None, 2))), np.bool_),
-        "motion/pressed": ids.searchsorted(loaded[is_alive]).astype(np.int64),
-        "motion/impulses": np.insert(loads[is_alive], 2, 0.0, axis=1),
-    }
-
-
-def _from_version_2(arrays: Arrays) -> Arrays:
-    """`ANY_ARENA` was -1."""
-    if "body/arena" not in arrays:
-        return arrays
-    return arrays | {"body/arena": migrated_arenas(_take(arrays, "body/arena", np.int64, (None,)))}
-
-
-def _take(arrays: Arrays, key: str, dtype: Any, shape: tuple[int | None, ...]) -> Array:
-    """A native copy of an array that must have this dtype and shape. None stands for any length."""
-    if key not in arrays:
-        raise ValueError(f"{key} is missing")
-    array, wanted = arrays[key], np.dtype(dtype)
-    is_dtype = array.dtype.kind == wanted.kind and wanted.itemsize in (0, array.itemsize) and array.itemsize
-    lengths = zip(shape, array.shape, strict=False)
-    if not is_dtype or array.ndim != len(shape) or any(want not in (None, got) for want, got in lengths):
-        raise ValueError(f"{key} is {array.dtype} in shape {array.shape}, not {wanted.name} in shape {shape}")
-    return np.array(array != 0 if wanted.kind == "b" else array, dtype, order="C")
+    _fill_contacts(store, arrays)
+    _fill_joints(store, arrays)
+    return store, take_array(arrays, "gravity", np.float64, (2,))
 
 
 def _version_of(arrays: Arrays) -> int:
     if "format" not in arrays or arrays["format"].shape != () or arrays["format"].item() != FORMAT:
         raise ValueError("it is an archive of other arrays, which World.save did not write")
-    version = _take(arrays, "version", np.int64, ()).item()
+    version = take_array(arrays, "version", np.int64, ()).item()
     if not 1 <= version <= VERSION:
         mend = "a newer mini2d wrote it, so upgrade" if version > VERSION else "it is damaged"
         raise ValueError(
@@ -139,104 +81,117 @@ def _version_of(arrays: Arrays) -> int:
     return version
 
 
-def _fill(store: Store, arrays: Arrays) -> None:
-    """Give an empty store the saved bodies. A built-in column that was not saved keeps its default."""
-    bodies, count = store.bodies, len(_take(arrays, "body/id", np.int64, (None,)))
-    outlines, vertices = (
-        _take(arrays, "body/outline", np.int64, (None, 2)),
-        _take(arrays, "vertices", np.float64, (None, 2)),
-    )
-    sizes = _take(arrays, "body/shapes", np.int64, (count,))
+def _add_own_columns(store: Store, arrays: Arrays) -> None:
+    """A name may have been built in since the column was added, but cannot be one that always was."""
+    for index, name in enumerate(take_array(arrays, "columns", np.str_, (None,)).tolist()):
+        key = f"default/{index}"
+        if key not in arrays or arrays[key].dtype.kind not in "bif":
+            raise ValueError(f"{key} is missing or holds no numbers")
+        if key_of_released(name) in store.options:
+            raise ValueError(f"columns holds {name!r}, which is a column already")
+        store.add_column(name, user_option(name, arrays[key]))
+
+
+def _checked_state(values: Array, key: str) -> Array:
+    """Refuse numbers that the world itself would never have written."""
+    if values.dtype.kind == "f":
+        refuse(
+            np.isnan(values) if key == "body/inertia" else ~np.isfinite(values),
+            values,
+            key,
+            "it must be finite",
+        )
+    if key in _NOT_NEGATIVE:
+        refuse(values < 0, values, key, "it must not be negative")
+    return values
+
+
+def _check_ids(ids: Ints, next_id: int, key: str, next_key: str) -> None:
+    ids = np.concatenate([[-1], ids, [next_id]])
+    if (ids[1:] <= ids[:-1]).any() or next_id > 2**62:
+        raise ValueError(f"{key} must rise, from 0 or more to less than {next_key}")
+
+
+def _fill_bodies(store: Store, arrays: Arrays) -> None:
+    bodies, count = store.bodies, len(take_array(arrays, "body/id", np.int64, (None,)))
+    outlines = take_array(arrays, "body/outline", np.int64, (None, 2))
+    vertices = take_array(arrays, "vertices", np.float64, (None, 2))
+    sizes = take_array(arrays, "body/shapes", np.int64, (count,))
     if ((sizes < 1) | (sizes > len(outlines))).any() or sizes.sum() != len(outlines):
         raise ValueError("body/shapes must give each body at least one row of body/outline, and use them all")
     store.reserve(count, len(outlines), len(vertices))
-    keys = {name: f"body/{name}" for name in (*_HIDDEN_SAVED, *OPTIONS)}
+
+    keys = {name: f"body/{name}" for name in _BODY_COLUMNS}
+    keys |= {name: f"column/{index}" for index, name in enumerate(store.own_columns)}
     for name, key in keys.items():
-        if key in arrays or name not in OPTIONS:
-            _fill_column(
-                getattr(bodies, name)[:count], arrays, key, None if name == "inertia" else OPTIONS.get(name)
-            )
-    for index, (name, column) in enumerate(store.own_columns.items()):
-        _fill_column(column[:count], arrays, f"column/{index}", store.options[name])
-    bodies.shapes[:count, 1], bodies.outline[: len(outlines)], bodies.vertices[: len(vertices)] = (
-        sizes,
-        outlines,
-        vertices,
-    )
-    bodies.is_seam[: len(vertices)] = _take(arrays, "seams", np.bool_, (len(vertices),))
+        column = store.column(name)[:count]
+        column[...] = take_array(arrays, key, column.dtype, column.shape)
+        if name in store.options and name != "inertia":  # which is stored as 0 until it is written
+            store.options[name].check(column, key)
+        else:
+            _checked_state(column, key)
+
+    bodies.shapes[:count, 1] = sizes
+    bodies.outline[: len(outlines)] = outlines
+    bodies.vertices[: len(vertices)] = vertices
+    bodies.is_seam[: len(vertices)] = take_array(arrays, "seams", np.bool_, (len(vertices),))
     store.adopt(count, len(outlines), len(vertices))
-    bodies.next_id = _take(arrays, "next_id", np.int64, ()).item()
-    ids = np.concatenate([[-1], store.hidden("id"), [bodies.next_id]])
-    if (ids[1:] <= ids[:-1]).any() or bodies.next_id > 2**62:
-        raise ValueError("body/id must rise, from 0 or more to less than next_id")
-
-
-def _fill_column(column: Array, arrays: Arrays, key: str, option: Option | None) -> None:
-    column[...] = _take(arrays, key, column.dtype, column.shape)
-    if option is not None:
-        option.check(column, key)
-
-
-def _motion(arrays: Arrays, name: str, like: str = "") -> Array:
-    key, (dtype, shape) = f"motion/{name}", _MOTION[like or name]
-    array = (
-        _take(arrays, key, dtype, shape) if key in arrays else np.zeros([size or 0 for size in shape], dtype)
-    )
-    unsigned: Any = {
-        "impulses": np.s_[:, ::2],
-        "loads": np.s_[:, 0],
-        "riders": np.s_[:, 0],
-        "stances": np.s_[:0],
-    }.get(like or name, ...)
-    if not np.isfinite(array).all() or (array[unsigned] < 0).any():
-        raise ValueError(f"{key} holds a number that is negative or not finite")
-    return array
+    bodies.next_id = take_array(arrays, "next_id", np.int64, ()).item()
+    _check_ids(store.hidden("id"), bodies.next_id, "body/id", "next_id")
 
 
 def _fill_motion(store: Store, arrays: Arrays) -> None:
-    bodies, motion = store.bodies, {name: _motion(arrays, name) for name in _MOTION if name != "loads"}
-    for pairs, values in (("pressed", "impulses"), ("riders", "stances")):
-        if len(motion[pairs]) != len(motion[values]):
-            raise ValueError(f"motion/{pairs} and motion/{values} differ in length")
-        if not _are_sorted_pairs(motion[pairs]):
-            raise ValueError(f"motion/{pairs} must hold sorted pairs, each once")
-    refuse(
-        motion["pressed"] >= bodies.shape_count,
-        motion["pressed"],
-        "motion/pressed",
-        "it must name rows of body/outline",
-    )
-    bodies.last_dt, bodies.spare_time = motion["dt"].item(), motion["spare"].item()
-    if len(motion["checksums"]) not in (0, bodies.count):
-        raise ValueError("motion/checksums and body/id differ in length")
-    bodies.checksum[: len(motion["checksums"])] = motion["checksums"]
-    rows = store.find(motion["riders"][:, 0].copy())
-    bodies.floor[rows[rows >= 0]], bodies.stance[rows[rows >= 0]] = (
-        motion["riders"][rows >= 0, 1],
-        motion["stances"][rows >= 0],
-    )
-    if len(motion["clearances"]):
-        if len(motion["clearances"]) != len(rows):
-            raise ValueError("motion/riders and motion/clearances differ in length")
-        bodies.clear_of[rows[rows >= 0]] = motion["clearances"][rows >= 0]
-    _fill_slide_memory(store, arrays, rows)
-
-
-def _fill_slide_memory(store: Store, arrays: Arrays, rows: Ints) -> None:
-    """`rows` are those of `motion/riders`, or -1. Versions 1 and 2 have none of these arrays."""
-    is_alive = rows >= 0
-    store.bodies.is_character[rows[is_alive]] = True
-    for name in SLIDE_MEMORY:
+    store.bodies.may_sleep = take_array(arrays, "sleep", np.bool_, ()).item()
+    for name in CLOCK:
+        key = f"clock/{name}"
+        setattr(store.bodies, name, _checked_state(take_array(arrays, key, np.float64, ()), key).item())
+    characters = store.hidden("is_character").nonzero()[0]
+    for name in CHARACTER_STATE:
         key, column = f"character/{name}", store.hidden(name)
-        if key in arrays:
-            values = _take(arrays, key, column.dtype, (len(rows), *column.shape[1:]))
-            refuse(~np.isfinite(values), values, key, "it must be finite")
-            column[rows[is_alive]] = values[is_alive]
+        values = take_array(arrays, key, column.dtype, (len(characters), *column.shape[1:]))
+        column[characters] = _checked_state(values, key)
 
 
-def _are_sorted_pairs(pairs: Ints) -> bool:
+def _fill_contacts(store: Store, arrays: Arrays) -> None:
+    touching = take_array(arrays, "touching", np.int64, (None, 4))
+    if not _are_sorted_pairs(touching, store.bodies.next_id):
+        raise ValueError("touching must hold sorted pairs of ids, each once")
+    store.set_touching(touching)
+
+    count = len(take_array(arrays, "contact/key", np.uint64, (None,)))
+    contacts = take_records(arrays, CACHED_CONTACT, count, "contact/")
+    for key, values in fields_of(contacts, "contact/").items():
+        _checked_state(values, key)
+    shapes = shapes_in(contacts)
+    if not _are_sorted_pairs(shapes, store.bodies.shape_count):
+        raise ValueError("contact/key must name sorted pairs of rows of body/outline, each once")
+    store.set_cached(contacts, shapes)
+
+
+def _fill_joints(store: Store, arrays: Arrays) -> None:
+    joints = take_records(arrays, JOINT, len(take_array(arrays, "joint/id", np.int64, (None,))), "joint/")
+    next_id = take_array(arrays, "next_joint_id", np.int64, ()).item()
+    _check_ids(joints["id"], next_id, "joint/id", "next_joint_id")
+    kinds, a, b, count = joints["kind"], joints["a"], joints["b"], store.bodies.count
+    refuse(kinds > MOUSE, kinds, "joint/kind", f"it must be from 0 to {MOUSE}")
+    refuse((b < 0) | (b >= count), b, "joint/b", "it must be the row of a body")
+    is_stray = np.where(kinds == MOUSE, a != NO_BODY, (a < 0) | (a >= count) | (a == b))
+    refuse(is_stray, a, "joint/a", "it must be the row of another body, or -1 for a mouse joint")
+    for name, values in fields_of(joints).items():
+        if name in JOINT_OPTIONS:
+            check_for_kinds(name, JOINT_OPTIONS[name].check(values, f"joint/{name}"), kinds)
+        else:
+            _checked_state(values, f"joint/{name}")
+    refuse(
+        np.abs(np.hypot(*joints["axis"].T) - 1) > 1e-9, joints["axis"], "joint/axis", "it must have length 1"
+    )
+    store.joints.adopt(joints, next_id)
+
+
+def _are_sorted_pairs(pairs: Ints, stop: int) -> bool:
     a, b = pairs[:, 0], pairs[:, 1]
-    return bool(((a[1:] > a[:-1]) | ((a[1:] == a[:-1]) & (b[1:] > b[:-1]))).all() and (a >= 0).all())
+    is_rising = (a[1:] > a[:-1]) | ((a[1:] == a[:-1]) & (b[1:] > b[:-1]))
+    return bool(is_rising.all() and ((a >= 0) & (a < b) & (b < stop)).all())
 
 
 def _check_shapes(store: Store) -> None:

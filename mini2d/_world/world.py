@@ -64,10 +64,10 @@ from mini2d._world.column import BuiltIn, Column, write_whole
 from mini2d._world.forces import apply_push
 from mini2d._world.joints import Joints
 from mini2d._world.rays import first_hits
-from mini2d._world.rewind import Snapshot, restore_snapshot, take_snapshot
 from mini2d._world.saving import from_arrays, to_arrays
 from mini2d._world.single import SingleQuery
 from mini2d._world.sliding import Slider
+from mini2d._world.snapshots import Snapshot, restore_snapshot, take_snapshot
 
 Loaded = TypeVar("Loaded", bound="World")
 
@@ -877,14 +877,14 @@ class World:
         with self._lock:
             return self._slider.slide(self._store, ids, displacement, options)
 
-    def snapshot(self, ids: ArrayLike) -> Snapshot:
-        """Copy all that some bodies' future depends on, for `restore`.
+    def snapshot(self, ids: ArrayLike | None = None) -> Snapshot:
+        """Copy the whole world, or all that some bodies' future depends on, for `restore`.
 
-        That is their columns, your own included, their contacts, the solver's memory and characters' floors.
+        That is their columns, your own included, their joints and contacts, and the solver's memory.
 
         Parameters
         ----------
-        ids : (n,) array_like
+        ids : (n,) array_like, optional
             Living bodies, each once: usually all those of one arena. Shared walls need not be among them.
 
         Returns
@@ -904,18 +904,21 @@ class World:
         [[0.0, 0.0]]
         """
         with self._lock:
-            return take_snapshot(self._store, ids)
+            return take_snapshot(self._store, self._gravity, ids)
 
     def restore(self, saved: Snapshot, ids: ArrayLike | None = None) -> Contacts:
         """Put bodies back as `snapshot` found them, so that the same calls repeat their run bit for bit.
 
+        A snapshot of the whole world also brings back removed bodies, and drops later ones. The ids of those
+        are not used again. Joints come back, and later ones go, with either kind.
+
         Parameters
         ----------
         saved : Snapshot
-            Its bodies must not have been removed, unless `ids` is given.
+            If it was taken of some bodies, those must not have been removed, unless `ids` is given.
         ids : (n,) or (k, n) array_like, optional
             Other bodies to make into one clone, or `k`. They must have the same kinds of shape and the same
-            vertices, and they keep their `arena`.
+            vertices, and they keep their `arena` and the ids of their joints.
 
         Returns
         -------
@@ -936,7 +939,10 @@ class World:
         ([0.0, 1.0, 0.0, 1.0], [0, 0, 1, 1])
         """
         with self._lock:
-            return restore_snapshot(self._store, saved, ids)
+            events, rolled_back = restore_snapshot(self._store, saved, ids)
+            if rolled_back is not None:
+                self._store, self.gravity = rolled_back
+            return events
 
     def save(self, path: AnyPath) -> None:
         """Write the world to an `.npz` file at exactly `path`. If that fails, an old file stays whole."""

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import os
 import pickle
+import re
 import zipfile
 from pathlib import Path
 
@@ -13,8 +14,10 @@ from hypothesis import given
 from world_oracles import rngs, same_worlds
 
 from mini2d import ANY_ARENA, World
+from mini2d._world.saving import from_arrays, to_arrays
 
-VERSION_1 = Path(__file__).parents[1] / "fixtures" / "world-v1.npz"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+VERSION_1 = FIXTURES / "world-v1.npz"
 
 
 def sample_world():
@@ -76,16 +79,122 @@ def test_version_1_still_loads():
     assert (contacts.began.tolist(), contacts.ended.tolist()) == ([], [[0, 2], [1, 2], [2, 4]])
 
 
+def jointed_world():
+    """With every array of today's format in use."""
+    world = World((0, -10))
+    world.add_column("score", 0)
+    world.add_boxes((0, -1), (9, 1), static=True, friction=0.5)
+    crates = world.add_boxes([(0, 0.5), (0.2, 1.5), (2, 0.5)], 0.5, rotates=True, friction=0.5, damping=0.1)
+    hero = world.add_circles((5, 0.5), 0.5, mass=np.inf, gravity_scale=0)
+    world.joints.remove(world.joints.add_weld(0, 1, (0, 0)))
+    world.joints.add_revolute(crates[0], crates[2], (1, 0.5), limits=(-1, 1), max_motor=2, motor_speed=1)
+    world.joints.add_mouse(crates[1], (0, 2), max_force=1)
+    world.inertia[crates[1]] = 3
+    world.advance(0.11)
+    world.move_and_slide(hero, (0, -0.1))
+    world.apply_force(crates[0], (1, 2), (0, 0))
+    return world
+
+
+def test_joints_forces_and_sleep_are_saved(tmp_path):
+    world = jointed_world()
+    world.sleep = False
+    twin = reloaded(world, tmp_path)
+    assert not twin.sleep and twin.joints.bodies[[1, 2]].tolist() == [[1, 3], [-1, 2]]
+    for each in (world, twin):
+        assert each.joints.add_distance(2, 3, (0, 2), (2, 1)).tolist() == [3]
+        each.advance(0.2)
+    assert same_worlds(world, twin)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_no_array_may_be_missing(version):
+    arrays = (
+        jointed_world()._to_arrays() if version == 3 else dict(np.load(FIXTURES / f"world-v{version}.npz"))
+    )
+    for missing in arrays:
+        with pytest.raises(ValueError, match=r"missing|other arrays"):
+            from_arrays({key: array for key, array in arrays.items() if key != missing})
+
+
+@pytest.mark.parametrize("name", ["stepped-v1", "world-v2", "today"])
+def test_a_flipped_bit_never_gives_another_world(tmp_path, name):
+    """The zip's directory has no checksum, so most flips go there: to the lengths in its entries."""
+    path, rng = tmp_path / "world.npz", np.random.default_rng(0)
+    if name == "today":
+        jointed_world().save(path)
+    whole = (path if name == "today" else FIXTURES / f"{name}.npz").read_bytes()
+    path.write_bytes(whole)
+    world, entries = World.load(path), [found.start() for found in re.finditer(b"PK\x01\x02", whole)]
+    places = [8 * (entry + 32) + bit for entry in entries[-6:] for bit in range(6, 16, 3)]
+    places += [*rng.integers(8 * entries[0], 8 * len(whole), 25), *rng.integers(8 * len(whole), size=10)]
+    for place in places:
+        damaged = bytearray(whole)
+        damaged[place // 8] ^= 1 << place % 8
+        path.write_bytes(damaged)
+        with contextlib.suppress(ValueError):
+            assert same_worlds(World.load(path), world)
+
+
 @pytest.mark.parametrize(
-    ("name", "default"), [("friction", 0), ("mass", 1), ("one_way", (0, 0)), ("mask", 2**64 - 1)]
+    ("key", "damage"),
+    [
+        ("contact/normal_forces", lambda array: array * np.nan),
+        ("contact/normal_forces", lambda array: array - 1e9),
+        ("contact/tangent_force", lambda array: array[1:]),
+        ("contact/key", lambda array: array[::-1]),
+        ("contact/key", lambda array: array + np.uint64(99)),
+        ("clock/spare_time", lambda array: array - 1),
+        ("clock/last_dt", lambda array: np.array("soon")),
+        ("character/stance", lambda array: array + np.inf),
+        ("character/floor", lambda array: array[:0]),
+        ("body/force", lambda array: array * np.nan),
+        ("body/inertia", lambda array: array - 1),
+        ("joint/id", lambda array: array[::-1]),
+        ("joint/a", lambda array: array + 9),
+        ("joint/b", lambda array: -array),
+        ("joint/kind", lambda array: array + 9),
+        ("joint/axis", lambda array: 2 * array),
+        ("joint/hertz", lambda array: array - 1),
+        ("joint/row_forces", lambda array: array + np.inf),
+    ],
 )
-def test_a_built_in_column_that_a_file_lacks_takes_its_default(tmp_path, name, default):
-    with np.load(VERSION_1) as file:
-        np.savez(
-            tmp_path / "older.npz", **{key: array for key, array in file.items() if key != f"body/{name}"}
-        )
-    world = World.load(tmp_path / "older.npz")
-    assert (world[name][:] == default).all() and len(world) == 4
+def test_damaged_state_is_refused_by_name(key, damage):
+    arrays = jointed_world()._to_arrays()
+    with pytest.raises(ValueError, match=key):
+        from_arrays(arrays | {key: damage(arrays[key])})
+
+
+def test_the_impulses_of_version_2_become_forces():
+    with np.load(FIXTURES / "world-v2.npz") as file:
+        old = dict(file)
+    old["body/mass"] = 3 * old["body/mass"]
+    new = to_arrays(*from_arrays(old))
+    floor, crate = (int(key) for key in divmod(new["contact/key"][1], 2**32))
+    assert old["motion/pressed"][1].tolist() == [floor, crate] and old["body/static"][floor]
+    row = old["body/shapes"].cumsum().searchsorted(crate, "right")
+    assert new["contact/normal_forces"][1] == pytest.approx(
+        [old["motion/impulses"][1, 0] * old["body/mass"][row], 0]
+    )
+    assert new["body/compliance"][row] >= old["motion/impulses"][1, 2] > 0
+
+
+def test_a_stored_column_keeps_a_name_that_has_since_been_built_in(tmp_path):
+    world = World.load(FIXTURES / "world-v2.npz")
+    (added,) = world.add_circles((0, 9), 1, inertia=7)
+    for each in (world, reloaded(world, tmp_path)):
+        assert each["inertia"][[6, added]].tolist() == [2.5, 7]
+        assert each.inertia[added] == pytest.approx(0.5)
+
+
+def test_a_column_may_have_the_name_of_a_hidden_one():
+    world = World()
+    for name in ("floor", "force", "rotation", "id"):
+        world.add_column(name, 5)
+    saved = world.snapshot(world.add_boxes((0, 0), 1, floor=7))
+    world["floor"][0], world.angle[0] = 8, 1
+    world.restore(saved)
+    assert copy.copy(world)["floor"][0] == 7 and world.bounds(0).tolist() == [-1, -1, 1, 1]
 
 
 def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):

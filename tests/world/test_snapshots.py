@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from motion_scenes import DT, snapshot
 
 from mini2d import ANY_ARENA, World, decompose
-from mini2d._collision.memory import _splice
+from mini2d._collision.restoring import _splice
 from mini2d._collision.store import Store
 
 CORNER = decompose([(0, 0), (1, 0), (1, 0.4), (0.4, 0.4), (0.4, 1), (0, 1)])
@@ -34,8 +34,11 @@ def arenas(seed, count=3, walls_first=True):
         add_walls()
     world.remove(world.add_circles(places(), 1))  # so that rows are not ids
     body = {"arena": arena, "friction": 0.4}
-    ids = [world.add_circles(places(), 0.4, restitution=0.3, **body) for _ in range(3)]
-    ids += [world.add_boxes(places(), (0.4, 0.3), **body) for _ in range(3)]
+    ids = [world.add_circles(places(), 0.4, restitution=0.3, rotates=True, **body) for _ in range(3)]
+    ids += [world.add_boxes(places(), (0.4, 0.3), rotates=True, **body) for _ in range(3)]
+    world.joints.add_revolute(ids[0], ids[3], places(), limits=(-1, 1), motor_speed=2, max_motor=5)
+    world.joints.add_distance(ids[4], ids[1], world.position[ids[4]], world.position[ids[1]], hertz=2)
+    world.joints.add_mouse(ids[5], places(), max_force=3)
     ids += [world.add_compounds(places(), CORNER, **body)]
     ids += [world.add_circles(places(), 0.1, bullet=True, velocity=30 * places(), restitution=1, **body)]
     ids += [world.add_circles(places(), 0.5, static=True, trigger=True, layer=2, **body)]
@@ -63,6 +66,7 @@ def play(world, ids, steps):
                 mine = table[np.isin(table, own).any(axis=1)].tolist()
                 seen[arena].append([[names.get(body, body) for body in pair] for pair in mine])
             arrays = world.position[own], world.velocity[own], world["hp"][own], slide.on_floor[arena]
+            arrays += world.angle[own], world.awake[own], world.joints.force[world.joints.of(own)]
             seen[arena] += [array.tobytes() for array in arrays]
             seen[arena].append(contacts.depths[np.isin(pairs, own).any(axis=1)].tobytes())
     return seen
@@ -128,6 +132,8 @@ def test_every_begin_gets_one_end_whatever_is_restored(seed):
     rng, world = np.random.default_rng(seed), World((0, -10))
     arena, static = rng.choice([ANY_ARENA, 0, 1, 2], 40), rng.random(40) < 0.3
     world.add_circles(rng.random((40, 2)) * 4, 0.5, arena=arena, static=static, layer=rng.integers(1, 4, 40))
+    a, b = np.flatnonzero(arena == 0)[:4], np.flatnonzero(arena == ANY_ARENA)[:4]
+    world.joints.add_distance(a[: len(b)], b[: len(a)], (0, 0), (1, 0), hertz=1)
     snapshots, touching, on_layers = [], set(), set()
 
     def note(report):
@@ -136,6 +142,7 @@ def test_every_begin_gets_one_end_whatever_is_restored(seed):
             assert ledger.issuperset(ended) and ledger.isdisjoint(began) and len(set(began)) == len(began)
             ledger.symmetric_difference_update(began + ended)
 
+    whole = world.snapshot()
     for _ in range(25):
         note(contacts := world.step(DT))
         assert touching == set(map(frozenset, zip(contacts.a.tolist(), contacts.b.tolist(), strict=True)))
@@ -145,6 +152,9 @@ def test_every_begin_gets_one_end_whatever_is_restored(seed):
             rng.integers(4),
         )
         snapshots.append(world.snapshot(rng.choice(world.ids, rng.integers(8), replace=False)))
+        if rng.random() < 0.2:
+            note(world.restore(whole))
+            whole = world.snapshot() if rng.random() < 0.5 else whole
         for saved in (snapshots[index] for index in rng.integers(len(snapshots), size=2)):
             is_own = world.has(saved.ids).all() and rng.random() < 0.5
             others = rng.choice(world.ids, (rng.integers(3), len(saved)), replace=False)
@@ -195,7 +205,7 @@ def test_a_failed_restore_changes_nothing(monkeypatch):
     with pytest.raises(ValueError, match="each body once"):
         world.snapshot([ids[0, 0]] * 2)
 
-    write = Store.write
+    write = Store.put
 
     def interrupted(store, name, *rest):
         if name == "velocity":
@@ -203,7 +213,7 @@ def test_a_failed_restore_changes_nothing(monkeypatch):
             raise KeyboardInterrupt
         write(store, name, *rest)
 
-    monkeypatch.setattr(Store, "write", interrupted)
+    monkeypatch.setattr(Store, "put", interrupted)
     with pytest.raises(KeyboardInterrupt):
         world.restore(saved)
     assert snapshot(world) == before
@@ -219,3 +229,73 @@ def test_queries_see_what_was_restored():
     assert world.query((4, 0)).counts.tolist() == [1]
     assert repr(saved) == "Snapshot(1 bodies, 0 contacts)"
     assert len(World().restore(World().snapshot([])).began) == 0
+
+
+def test_a_restore_brings_back_lost_joints_and_drops_later_ones():
+    world, ids = arenas(4)
+    play(world, ids, 10)
+    saved, joints, others = world.snapshot(ids[1]), world.joints.of(ids[1]), world.joints.of(ids[::2])
+    first = play(world, ids, 10)[1]
+    world.joints.remove(joints[:2])
+    world.joints.max_motor[joints[2]] = 0
+    later = world.joints.add_revolute(ids[1, 0], ids[1, 3], (0, 0))
+    world.restore(saved)
+    assert world.joints.ids.tolist() == sorted([*joints, *others])
+    assert play(world, ids, 10)[1] == first
+    assert world.joints.add_weld(ids[1, 0], ids[1, 3], (0, 0)) > later
+
+
+def test_a_clone_keeps_the_ids_of_its_joints_and_gains_those_that_it_lacks():
+    world = World()
+    post = world.add_circles((0, 0), 0.1, static=True, arena=ANY_ARENA)
+    arms = world.add_boxes([(1, 0)] * 3, (1, 0.1), rotates=True, arena=[0, 1, 2])
+    world.joints.add_revolute(post, arms[[0, 0, 1, 1, 1]], (0, 0), motor_speed=[1, 2, 3, 4, 5])
+    world.restore(world.snapshot(arms[:1]), arms[1:, None])
+    assert [world.joints.of(arm).tolist() for arm in arms] == [[0, 1], [2, 3], [5, 6]]
+    assert world.joints.motor_speed[:].tolist() == [1, 2] * 3
+    assert len(world.collide()) == 0
+
+
+@pytest.mark.parametrize("passed", [lambda saved: saved, lambda saved: pickle.loads(pickle.dumps(saved))])
+def test_a_rollback_repeats_the_run_of_the_whole_world(passed):
+    world, ids = arenas(5)
+    play(world, ids, 20)
+    world.remove(ids[0, 2])
+    ids = np.delete(ids, 2, axis=1)
+    saved = passed(world.snapshot())
+    first = play(world, ids, 15)
+    for _ in range(2):
+        world.remove(ids[1, :4])
+        later = world.add_circles([(0, 1), (1, 1)], 1)
+        later_joint = world.joints.add_weld(*later, (0, 0))
+        world.gravity, world.sleep = (3, 3), False
+        world.advance(0.1, 0.03)
+        world.restore(saved)
+        assert np.array_equal(world.ids, saved.ids) and world.sleep
+        assert play(world, ids, 15) == first
+    assert world.add_circles((0, 0), 1) > later.max()
+    assert world.joints.add_mouse(ids[0, 0], (0, 0), max_force=1) > later_joint
+
+
+def test_a_coin_that_was_taken_comes_back():
+    world = World()
+    hero, coin = world.add_circles([(0, 0), (1, 0)], 1, trigger=[False, True])
+    world.collide()
+    saved = world.snapshot()
+    world.add_column("score", 0)
+    world["score"][:] = 5
+    world.remove(coin)
+    (foe,) = world.add_circles((0, 1), 1)
+    world.collide()
+    events = world.restore(saved)
+    assert (events.began.tolist(), events.ended.tolist()) == ([[hero, coin]], [[hero, foe]])
+    assert world["score"][:].tolist() == [5, 0] and world.query((1.5, 0)).indices.tolist() == [coin]
+    assert len(world.collide().began) == 0
+
+
+def test_a_snapshot_of_a_whole_world_can_be_cloned_into_an_arena():
+    model, world = World(), World()
+    model.joints.add_weld(*model.add_circles([(0, 0), (3, 0)], 1), (1, 0))
+    ids = world.add_circles(np.zeros((2, 2)), 5, arena=7)
+    world.restore(model.snapshot(), ids)
+    assert world.position[:, 0].tolist() == [0, 3] and world.joints.bodies[:].tolist() == [[0, 1]]

@@ -1,17 +1,18 @@
-"""Kernels that read and replace some bodies' part of the two sorted tables of pairs that a world remembers.
+"""The kernels behind snapshots: digests of bodies, and edits to some bodies' part of the sorted tables.
 
-`touching` has rows of two ids and their layers. `pressed` has keys of two shapes, beside `impulses`.
+Those tables are `touching`, by pairs of ids, `cached`, by keys of two shapes, and `joints`, by id.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, row_of_id, shapes_of
+from mini2d._collision.bodies import NO_BODY, NO_EDGE, Bodies, body_of, row_of_id, shapes_of
+from mini2d._collision.joint_table import link_joints
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import first_at_least
-from mini2d._runtime.types import Bits, Flags, Floats, Ints
+from mini2d._runtime.types import Bits, Flags, Ints
 from mini2d._runtime.vector import load, store
 from mini2d._spatial.collect import halves_of
 
@@ -24,6 +25,11 @@ def _mixed(digest: int, word: Any) -> int:
     return digest ^ digest >> uint64(29)
 
 
+@inline
+def _mixed_float(digest: int, number: float) -> int:
+    return _mixed(digest, np.float64(number + 0.0).view(np.uint64))
+
+
 @bare_kernel
 def digest_shapes(bodies: Bodies, rows: Ints, digests: Bits) -> None:
     """Hash what no column tells of each body: its kind and its outlines. Pickles hold these numbers."""
@@ -34,8 +40,23 @@ def digest_shapes(bodies: Bodies, rows: Ints, digests: Bits) -> None:
             digest = _mixed(digest, corners)
             for vertex in range(first, first + corners):
                 for axis in range(2):
-                    digest = _mixed(digest, np.float64(bodies.vertices[vertex, axis] + 0.0).view(np.uint64))
+                    digest = _mixed_float(digest, bodies.vertices[vertex, axis])
         digests[place] = digest
+
+
+@bare_kernel
+def digest_supports(bodies: Bodies, rows: Ints, digests: Bits) -> None:
+    """Hash all of each body that decides whether another can go on sleeping beside it."""
+    digest_shapes(bodies, rows, digests)
+    for place in range(len(rows)):
+        row, digest = rows[place], digests[place]
+        for column in (bodies.position, bodies.rotation, bodies.half_size, bodies.one_way):
+            digest = _mixed_float(_mixed_float(digest, column[row, 0]), column[row, 1])
+        for number in (bodies.radius[row], bodies.friction[row], bodies.surface_speed[row], bodies.mass[row]):
+            digest = _mixed_float(digest, number)
+        for flag in (bodies.static[row], bodies.trigger[row], bodies.is_written[row]):
+            digest = _mixed(digest, flag)
+        digests[place] = _mixed(_mixed(digest, bodies.layer[row]), bodies.mask[row])
 
 
 @inline
@@ -55,7 +76,7 @@ def _owns(bodies: Bodies, names: Ints, is_static: Flags, a: int, b: int, are_ids
 
 @kernel
 def owned_pairs(bodies: Bodies, names: Ints, is_static: Flags, are_ids: bool) -> Ints:
-    """The places of some bodies' pairs: in `touching` for rising ids, or in `pressed` for rising rows.
+    """The places of some bodies' pairs: in `touching` for rising ids, or in `cached` for rising rows.
 
     A pair with an outsider counts if the insider is dynamic, so a shared wall owns no pair of another arena.
     One with a removed body does not, and so still ends in the next report.
@@ -66,13 +87,13 @@ def owned_pairs(bodies: Bodies, names: Ints, is_static: Flags, are_ids: bool) ->
     may_be_named, last = np.zeros(size, np.bool_), uint64(size - 1)
     for name in names:
         may_be_named[uint64(name) & last] = True
-    count = bodies.touching_count if are_ids else bodies.pressed_count
+    count = bodies.touching_count if are_ids else bodies.cached_count
     places, found, highest = np.empty(count, np.int64), 0, names[-1] if len(names) else -1
     for place in range(uint64(count)):
         if are_ids:
             a, b = uint64(bodies.touching[place, 0]), uint64(bodies.touching[place, 1])
         else:
-            first, second = halves_of(bodies.pressed[place])
+            first, second = halves_of(bodies.cached[place].key)
             a, b = body_of(bodies, first), body_of(bodies, second)
         if int64(a) > highest:
             break
@@ -82,10 +103,29 @@ def owned_pairs(bodies: Bodies, names: Ints, is_static: Flags, are_ids: bool) ->
     return places[:found].copy()
 
 
-@bare_kernel
-def place_pairs(bodies: Bodies, pairs: Ints, places: Ints, is_there: Flags) -> None:
+@kernel
+def owned_joints(bodies: Bodies, rows: Ints, is_static: Flags) -> Ints:
+    """The rising places of the joints of rising rows. They count as in `owned_pairs`."""
+    is_owned = np.zeros(bodies.joint_count, np.bool_)
+    for row in rows:
+        edge = bodies.first_edge[row]
+        while edge != NO_EDGE:
+            joint = bodies.joints[edge >> 1]
+            is_owned[edge >> 1] = joint.a == NO_BODY or _owns(
+                bodies, rows, is_static, joint.a, joint.b, False
+            )
+            edge = bodies.joint_edges[edge].next
+    return np.nonzero(is_owned)[0]
+
+
+@kernel
+def find_touching(bodies: Bodies, pairs: Ints) -> tuple[Ints, Flags]:
     """Where each row of `pairs` belongs in `touching`, and whether it is there."""
-    touching = bodies.touching
+    touching, places, is_there = (
+        bodies.touching,
+        np.empty(len(pairs), np.int64),
+        np.empty(len(pairs), np.bool_),
+    )
     for index in range(len(pairs)):
         pair, low, high = (pairs[index, 0], pairs[index, 1]), 0, bodies.touching_count
         while low < high:
@@ -94,6 +134,7 @@ def place_pairs(bodies: Bodies, pairs: Ints, places: Ints, is_there: Flags) -> N
             low, high = (middle + 1, high) if is_before else (low, middle)
         places[index] = low
         is_there[index] = low < bodies.touching_count and (touching[low, 0], touching[low, 1]) == pair
+    return places, is_there
 
 
 @inline
@@ -140,21 +181,29 @@ def _splice(words: Bits, width: int, count: int, gone: Ints, places: Ints, new: 
             words[row * width + word] = new[added * width + word]
 
 
+class Edit(NamedTuple):
+    """A change to a sorted table that has the room for it. The fields are the arguments of `_splice`."""
+
+    words: Bits
+    width: int
+    gone: Ints
+    places: Ints
+    new: Bits
+
+
+@inline
+def _apply(edit: Edit, count: int) -> int:
+    _splice(edit.words, edit.width, count, edit.gone, edit.places, edit.new)
+    return count + len(edit.places) - len(edit.gone)
+
+
 @bare_kernel
-def replace_pairs(
-    bodies: Bodies,
-    touching: tuple[Ints, Ints, Bits],
-    pressed: tuple[Ints, Ints, Bits],
-    impulses: Floats,
-) -> None:
-    """Edit both tables, which have the room. Each edit is the `gone`, `places` and `new` of `_splice`."""
-    gone, places, new = touching
-    _splice(bodies.touching.reshape(-1).view(np.uint64), 4, bodies.touching_count, gone, places, new)
-    bodies.touching_count += len(places) - len(gone)
-    gone, places, new = pressed
-    _splice(bodies.pressed, 1, bodies.pressed_count, gone, places, new)
-    words = bodies.impulses.reshape(-1).view(np.uint64)
-    _splice(
-        words, impulses.shape[1], bodies.pressed_count, gone, places, impulses.reshape(-1).view(np.uint64)
-    )
-    bodies.pressed_count += len(places) - len(gone)
+def edit_tables(bodies: Bodies, touching: Edit, cached: Edit, joints: Edit, must_relink: bool) -> None:
+    """All three at once, so that Ctrl-C cannot come between them."""
+    bodies.touching_count = _apply(touching, bodies.touching_count)
+    bodies.cached_count = _apply(cached, bodies.cached_count)
+    bodies.joint_count = _apply(joints, bodies.joint_count)
+    if bodies.joint_count:
+        bodies.next_joint_id = max(bodies.next_joint_id, bodies.joints[bodies.joint_count - 1].id + 1)
+    if must_relink:
+        link_joints(bodies, int64(0))
