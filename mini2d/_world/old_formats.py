@@ -78,13 +78,14 @@ def world_from_version_1(arrays: Arrays) -> Arrays:
 def world_from_version_2(arrays: Arrays) -> Arrays:
     """Nothing rotated, slept or was jointed, and `ANY_ARENA` was -1."""
     ids = take_array(arrays, "body/id", np.int64, (None,))
-    count, gravity = len(ids), take_array(arrays, "gravity", np.float64, (2,))
+    count, last_dt = len(ids), take_array(arrays, "motion/dt", np.float64, ())
+    gravity = take_array(arrays, "gravity", np.float64, (2,)) if last_dt else np.zeros(2)
     added = [name for name in (*OPTIONS, *BODY_STATE) if name not in (*_BUILT_IN, "rotation")]
     new = {f"body/{name}": _defaults(name, count) for name in added} | {
         "body/arena": migrated_arenas(take_array(arrays, "body/arena", np.int64, (count,))),
         "body/checksum": take_array(arrays, "motion/checksums", np.uint64, (count,)),
         "sleep": np.array(True),
-        "clock/last_dt": take_array(arrays, "motion/dt", np.float64, ()),
+        "clock/last_dt": last_dt,
         "clock/spare_time": take_array(arrays, "motion/spare", np.float64, ()),
         "clock/last_gravity_x": np.array(gravity[0]),
         "clock/last_gravity_y": np.array(gravity[1]),
