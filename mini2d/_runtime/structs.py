@@ -117,9 +117,16 @@ def _holder(field: str) -> property:
     )
 
 
+def _describe(kind: Any) -> Any:
+    """A field's type, in words that are the same under every numpy, as its `repr` is not."""
+    if isinstance(kind, Layout):
+        return np.dtype(kind.dtype).descr, kind.row
+    return kind.__name__, getattr(kind, "_stamp", "")
+
+
 def _stamp(kinds: dict[str, Any]) -> str:
     """A digest of the fields, so that no cached kernel reads a struct whose layout has changed."""
-    fields = [(name, kind, getattr(kind, "_stamp", "")) for name, kind in kinds.items()]
+    fields = [(name, _describe(kind)) for name, kind in kinds.items()]
     return hashlib.sha256(repr(fields).encode()).hexdigest()[:12]
 
 

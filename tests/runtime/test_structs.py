@@ -4,8 +4,8 @@ import numba
 import numpy as np
 import pytest
 
-from mini2d._runtime.structs import Struct, local, struct
-from mini2d._runtime.types import Vectors
+from mini2d._runtime.structs import Struct, _stamp, local, struct
+from mini2d._runtime.types import Layout, Vectors
 
 PAIR = np.dtype([("values", "f8", 2)])
 
@@ -50,3 +50,10 @@ def test_both_sides_see_each_others_changes():
 def test_an_array_of_another_layout_is_refused(points):
     with pytest.raises(TypeError, match="points"):
         Inner(points=points)
+
+
+def test_a_structs_stamp_does_not_depend_on_how_numpy_names_a_type():
+    """numpy 1 calls `np.bool_` by that name, and numpy 2 calls it `np.bool`."""
+    spellings = np.bool_, bool, "?", np.dtype(bool)
+    assert len({_stamp({"flags": Layout(spelling)}) for spelling in spellings}) == 1
+    assert _stamp({"flags": Layout(bool)}) != _stamp({"flags": Layout(np.uint8)})
