@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from mini2d._search.broadphase import Candidates as Candidates
     from mini2d._search.bsp import BSP as BSP
     from mini2d._search.circles import circle_pairs as circle_pairs
+    from mini2d._search.detections import non_max_suppression as non_max_suppression
+    from mini2d._search.detections import pair_iou as pair_iou
     from mini2d._search.index import Index as Index
     from mini2d._search.indexes import BVH as BVH
     from mini2d._search.indexes import BruteForce as BruteForce
@@ -79,6 +81,8 @@ _HOMES = {
     "QuadTree": "_search.indexes",
     "SweepAndPrune": "_search.indexes",
     "overlap_pairs": "_search.overlap",
+    "non_max_suppression": "_search.detections",
+    "pair_iou": "_search.detections",
     "Hits": "_results.hits",
     "Nearest": "_results.nearest",
     "RayHits": "_results.rays",

@@ -20,24 +20,19 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from numba.extending import overload
 from numpy.typing import ArrayLike
 
 import mini2d
-from mini2d._inputs.arrays import as_real
-from mini2d._jit import overloads
+from mini2d._inputs.arrays import as_count, as_real
+from mini2d._jit import index_queries
+from mini2d._jit.lease import ask_once
+from mini2d._jit.overloads import NO_FILTERS, compiled
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import Array, Ints
 from mini2d._search.index import Index
 from mini2d._world.world import World
 
 __all__ = ["nearest", "overlap_pairs", "query", "radius_pairs", "raycast", "within"]
-
-
-def _compiled(function: Any) -> Any:
-    """In compiled code, its namesake in `overloads` stands for a function."""
-    overload(function, strict=False, jit_options={"forceinline": True})(getattr(overloads, function.__name__))
-    return function
 
 
 class _Rows:
@@ -56,12 +51,18 @@ def _filters(space: Any, mask: int, arena: int, ignore: int | None) -> dict[str,
         return {"mask": mask, "arena": arena, "ignore": ignore}
     if not isinstance(space, Index):
         raise TypeError(f"space is of type {type(space).__name__}; give a World or an Index")
-    if (mask, arena, ignore) != (ALL, 0, None):
-        raise TypeError(overloads.NO_FILTERS)
+    if (mask, arena) != (ALL, 0):
+        raise TypeError(NO_FILTERS)
     return {}
 
 
-@_compiled
+def _ask_ignoring(index: Any, query: str, ignore: int, **numbers: float) -> Any:
+    """An index's batch calls ignore no body, so its kernel answers."""
+    reals = [as_real(number, name, allow_inf=name == "max_distance") for name, number in numbers.items()]
+    return ask_once(index, index_queries.KERNELS[query], *reals, as_count(ignore, "ignore", -1))
+
+
+@compiled
 def radius_pairs(
     points: ArrayLike, radius: float, period: ArrayLike | None = None
 ) -> Iterable[tuple[int, int, float, float]]:
@@ -89,7 +90,7 @@ def radius_pairs(
     return _Rows(*pairs.T, *mini2d.pair_vectors(points, pairs, period=period).T)
 
 
-@_compiled
+@compiled
 def overlap_pairs(boxes: ArrayLike) -> Iterable[tuple[int, int]]:
     """Loop over the rows `i < j` of every two `(n, 4)` boxes that overlap or touch. See `radius_pairs`.
 
@@ -101,7 +102,7 @@ def overlap_pairs(boxes: ArrayLike) -> Iterable[tuple[int, int]]:
     return _Rows(*mini2d.overlap_pairs(boxes).T)
 
 
-@_compiled
+@compiled
 def query(
     space: World | Index,
     xmin: float,
@@ -118,8 +119,10 @@ def query(
     ----------
     space : World or Index
     xmin, ymin, xmax, ymax : float
-    mask, arena, ignore : int
-        For a world only, as in `World.query`. `ignore` is one id, or -1 for none.
+    mask, arena : int
+        For a world only, as in `World.query`.
+    ignore : int, optional
+        The id of a body to leave out, such as the one that asks, or -1 for none.
 
     Examples
     --------
@@ -127,10 +130,12 @@ def query(
     [1]
     """
     filters = _filters(space, mask, arena, ignore)
+    if isinstance(space, Index) and ignore is not None:
+        return _ask_ignoring(space, "query", ignore, xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax)
     return space.query((xmin, ymin, xmax, ymax), **filters).indices
 
 
-@_compiled
+@compiled
 def within(
     space: World | Index,
     x: float,
@@ -153,11 +158,14 @@ def within(
     [(0, 3.0, 4.0)]
     """
     filters = _filters(space, mask, arena, ignore)
+    if isinstance(space, Index) and ignore is not None:
+        near = _ask_ignoring(space, "within", ignore, x=x, y=y, radius=radius)
+        return _Rows(near["body"], near["dx"], near["dy"])
     hits: Any = space.within((x, y), as_real(radius, "radius", 0), **filters)
     return _Rows(hits.indices, *hits.vectors.T)
 
 
-@_compiled
+@compiled
 def nearest(
     space: World | Index,
     x: float,
@@ -173,13 +181,17 @@ def nearest(
     --------
     >>> nearest(mini2d.KDTree([[3, 4], [9, 9]]), 0, 0)
     (0, 5.0)
+    >>> nearest(mini2d.Grid([[1, 1], [9, 1]], period=10), 1, 1, ignore=0)
+    (1, 2.0)
     """
     filters = _filters(space, mask, arena, ignore)
+    if isinstance(space, Index) and ignore is not None:
+        return _ask_ignoring(space, "nearest", ignore, x=x, y=y, max_distance=max_distance)
     found = space.nearest((x, y), 1, max_distance, **filters)
     return found.indices.item(), found.distances.item()
 
 
-@_compiled
+@compiled
 def raycast(
     space: World | Index,
     x: float,
@@ -201,5 +213,7 @@ def raycast(
     (0, 4.0)
     """
     filters = _filters(space, mask, arena, ignore)
+    if isinstance(space, Index) and ignore is not None:
+        return _ask_ignoring(space, "raycast", ignore, x=x, y=y, dx=dx, dy=dy, max_distance=max_distance)
     hit = space.raycast((x, y), (dx, dy), max_distance, **filters)
     return hit.indices.item(), hit.distances.item()

@@ -1,4 +1,4 @@
-"""Kernels for single queries on an index."""
+"""Kernels for single queries on an index. Each ends with one id to ignore."""
 
 import math
 
@@ -6,95 +6,124 @@ import numpy as np
 from numba import int64
 
 from mini2d._inputs.aim import aim
-from mini2d._jit.checks import BOX, DIRECTION, POINT, RADIUS, REACH, check_box, check_length, check_pair
-from mini2d._jit.lease import FIRST_ROOM, Lease, before_query
-from mini2d._jit.pairs import NEAR
+from mini2d._jit.checks import (
+    BOX,
+    DIRECTION,
+    IGNORE,
+    POINT,
+    RADIUS,
+    REACH,
+    WRAPS,
+    check_box,
+    check_length,
+    check_pair,
+    refuse,
+)
+from mini2d._jit.lease import Lease, before_query
 from mini2d._runtime.compile import bare_kernel, inline, kernel
-from mini2d._runtime.lanes import item
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Box, Ints, Record, Records
-from mini2d._search.index_kernels import EVERYTHING, best_of_walk, current_box, step_to_box
-from mini2d._spatial.heap import NO_ROW
+from mini2d._runtime.types import Box, Ints, Records
+from mini2d._search.index_kernels import (
+    EVERYTHING,
+    FIRST_ROOM,
+    NEAR,
+    IndexView,
+    current_box,
+    id_of,
+    list_within,
+    offer_nearest,
+)
+from mini2d._spatial.heap import NO_ROW, clear_heap, ranks_before
 from mini2d._spatial.measures import FARTHEST
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, skip_dynamic, walk_along, walk_around
 
+_HEAP_OF_ONE = np.dtype([("distances", "f8", 1), ("rows", "i8", 1)])
+
 
 @inline
-def _id_of(lease: Lease, row: int) -> int:
-    return item(lease.ids, row) if row < len(lease.ids) else row + lease.skipped
+def _ready(lease: Lease, ignore: int) -> IndexView:
+    if not -1 <= ignore < lease.index.next_id:
+        refuse(lease.key, IGNORE, ignore, 0, 0, 0, 0)
+    before_query(lease)
+    return lease.index
 
 
 @bare_kernel
-def _list_rows(lease: Lease, area: Box, reach: float, rows: Ints) -> int:
-    """Count the rows within `reach` of `area`, and list them if they fit."""
+def _list_touching(index: IndexView, area: Box, ignore: int, ids: Ints) -> int:
+    """Count the bodies that touch `area`, and list them if that leaves a place to spare."""
     walk, count = local(WALK), int64(0)
     walk_around(walk, area, EVERYTHING, EVERY_ROW, 1.0)
     skip_dynamic(walk)
-    while next_row(lease.space, walk, reach, NO_ROW):
-        rows[min(count, len(rows) - 1)] = walk.row
-        count += 1
+    while next_row(index.space, walk, 0.0, NO_ROW):
+        box = current_box(index, walk.row)  # a tiny gap has a distance of 0
+        touches = (box[0] <= area[2]) & (box[1] <= area[3]) & (box[2] >= area[0]) & (box[3] >= area[1])
+        ids[min(count, len(ids) - 1)] = body = id_of(index, walk.row)
+        count += touches & (body != ignore)
     return count
 
 
 @kernel
-def _rows_near(lease: Lease, area: Box, reach: float) -> Ints:
-    before_query(lease)
-    room = FIRST_ROOM
+def query_index(lease: Lease, xmin: float, ymin: float, xmax: float, ymax: float, ignore: int) -> Ints:
+    area = xmin, ymin, xmax, ymax
+    check_box(lease.key, BOX, 0, area)
+    index, count = _ready(lease, ignore), FIRST_ROOM
+    if index.wraps:
+        refuse(lease.key, WRAPS, 0, 0, 0, 0, 0)
     while True:
-        rows = np.empty(room, np.int64)
-        room = _list_rows(lease, area, reach, rows)
-        if room <= len(rows):
-            return rows[:room]
+        ids = np.empty(count + 1, np.int64)
+        count = _list_touching(index, area, ignore, ids)
+        if count < len(ids):
+            return ids[:count]
 
 
 @kernel
-def query_index(lease: Lease, xmin: float, ymin: float, xmax: float, ymax: float) -> Ints:
-    check_box(lease.key, BOX, 0, (xmin, ymin, xmax, ymax))
-    rows, count = _rows_near(lease, (xmin, ymin, xmax, ymax), 0.0), 0
-    for place in range(len(rows)):
-        box = current_box(lease.space.static, lease.boxes, rows[place])  # a tiny gap has a distance of 0
-        rows[count] = _id_of(lease, rows[place])
-        count += (box[0] <= xmax) & (box[1] <= ymax) & (box[2] >= xmin) & (box[3] >= ymin)
-    return rows[:count]
-
-
-@kernel
-def within_index(lease: Lease, x: float, y: float, radius: float) -> Records:
+def within_index(lease: Lease, x: float, y: float, radius: float, ignore: int) -> Records:
     check_pair(lease.key, POINT, 0, x, y)
     check_length(lease.key, RADIUS, radius)
-    rows = _rows_near(lease, (x, y, x, y), radius)
-    hits = np.empty(len(rows), NEAR)
-    for place in range(len(rows)):
-        hit, box = hits[place], current_box(lease.space.static, lease.boxes, rows[place])
-        hit.body, (hit.dx, hit.dy) = _id_of(lease, rows[place]), step_to_box(x, y, box)
-    return hits
+    index, count = _ready(lease, ignore), FIRST_ROOM
+    while True:
+        hits = np.empty(count + 1, NEAR)
+        count = list_within(index, x, y, radius, ignore, hits)
+        if count < len(hits):
+            break
+    for place in range(count if index.skipped else 0):
+        hits[place].body = id_of(index, hits[place].body)
+    return hits[:count]
 
 
 @inline
-def _first(lease: Lease, walk: Record, reach: float) -> tuple[int, float]:
-    before_query(lease)
-    skip_dynamic(walk)
-    distance, row = best_of_walk(lease.space, walk, min(reach, FARTHEST), int64(NO_ROW))
-    return (_id_of(lease, row), distance) if row != NO_ROW else (-1, math.inf)
+def _answer(index: IndexView, row: int, distance: float) -> tuple[int, float]:
+    return (id_of(index, row), distance) if row != NO_ROW else (-1, math.inf)
 
 
 @bare_kernel
-def nearest_in_index(lease: Lease, x: float, y: float, reach: float) -> tuple[int, float]:
+def nearest_in_index(lease: Lease, x: float, y: float, reach: float, ignore: int) -> tuple[int, float]:
     check_pair(lease.key, POINT, 0, x, y)
     check_length(lease.key, REACH, reach)
-    walk = local(WALK)
-    walk_around(walk, (x, y, x, y), EVERYTHING, int64(1), 1.0)
-    return _first(lease, walk, reach)
+    index, heap = _ready(lease, ignore), local(_HEAP_OF_ONE)
+    distances, rows = heap.distances[:], heap.rows[:]
+    clear_heap(distances, rows, min(reach, FARTHEST))
+    offer_nearest(index, local(WALK), x, y, ignore, distances, rows)
+    return _answer(index, rows[0], distances[0])
 
 
 @bare_kernel
-def raycast_index(lease: Lease, x: float, y: float, dx: float, dy: float, reach: float) -> tuple[int, float]:
+def raycast_index(
+    lease: Lease, x: float, y: float, dx: float, dy: float, reach: float, ignore: int
+) -> tuple[int, float]:
     check_pair(lease.key, POINT, 0, x, y)
     check_pair(lease.key, DIRECTION, 0, dx, dy)
     check_length(lease.key, REACH, reach)
-    walk = local(WALK)
+    index, walk = _ready(lease, ignore), local(WALK)
+    if index.wraps:
+        refuse(lease.key, WRAPS, 0, 0, 0, 0, 0)
     walk_along(walk, (x, y, x, y), aim(dx, dy), EVERYTHING, 1.0)
-    return _first(lease, walk, reach)
+    skip_dynamic(walk)
+    best, first = min(reach, FARTHEST), int64(NO_ROW)
+    while next_row(index.space, walk, best, first):
+        if ranks_before(walk.score, walk.row, best, first) and id_of(index, walk.row) != ignore:
+            best, first = walk.score, walk.row
+    return _answer(index, first, best)
 
 
 KERNELS = {

@@ -2,9 +2,14 @@
 
 import ctypes
 import importlib
+import inspect
+import math
 import threading
+import warnings
 import weakref
 from typing import Any
+
+import numpy as np
 
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.layers import relist
@@ -12,12 +17,10 @@ from mini2d._jit.links import in_python
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.threads import ProcessLock
-from mini2d._runtime.types import Boxes, Ints
 from mini2d._search.index import Index
+from mini2d._search.index_kernels import NEAR, IndexView
 from mini2d._spatial.proxies import ProxySet, Space, cost_of_scans, wants_tree
 from mini2d._world.world import World
-
-FIRST_ROOM = 96  # for the hits of a query, which runs again if it has more
 
 _FREE_SCAN_COST = 32  # threads that all wrote to a proxy set would lose more than so many blocks cost
 
@@ -33,11 +36,7 @@ class Lease(Struct):
     space: Space
 
     bodies: Bodies  # of a world
-
-    # Of an index. Rows and ids are the same unless some ids were skipped.
-    boxes: Boxes
-    ids: Ints
-    skipped: int
+    index: IndexView  # of an index
 
 
 def lease_of(key: int) -> Any:
@@ -94,10 +93,7 @@ def _maintain_index(lease: Any) -> None:
 def _open_index(lease: Any, index: Index) -> None:
     """An edit makes a new state, so this one needs no lock."""
     state = lease.state = index._for_queries(_QUERIES + index._state.proxies.pending.size)[0]
-    base = state.base
-    lease.space, lease.boxes, lease.skipped = state.space, base.boxes, base.next_id - base.size
-    if lease.skipped:
-        lease.ids = base.ids
+    lease.space, lease.index = state.space, state.view
     lease.maintain, lease.unlock, lease.is_open = _maintain_index, int, True
 
 
@@ -174,11 +170,31 @@ def raise_lost_error(lease: Any) -> None:
     raise lease.error
 
 
-def ask_again(module: str, name: str, key: int, *arguments: Any) -> Any:
-    """One query on a space that has outlived its call, as it does in a generator or a typed list."""
-    kernel = getattr(importlib.import_module(module), name)
-    lease = lend(lease_of(key).lender, True)
+def warn_from_prange(error: Exception) -> None:
+    """Report bad input where raising would make numba skip the rest of the thread's turns in silence."""
+    message = f"in prange, bad input finds nothing: {error}"
     try:
-        return kernel.get_overload(kernel.signatures[0])(lease, *arguments)
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+    except RuntimeWarning:  # a filter has made it an error
+        warnings.showwarning(message, RuntimeWarning, __file__, 0)
+
+
+def ask_once(space: World | Index, kernel: Any, *arguments: Any) -> Any:
+    """One query, with a lease of its own."""
+    lease = lend(space, True)
+    try:
+        return kernel(lease, *arguments)
     finally:
         close(lease)
+
+
+def ask_again(module: str, query: str, key: int, *arguments: Any) -> Any:
+    """One query on a space that has outlived its call, as it does in a generator or a typed list."""
+    kernel = importlib.import_module(module).KERNELS[query]
+    try:
+        return ask_once(lease_of(key).lender, kernel.get_overload(kernel.signatures[0]), *arguments)
+    except (KeyError, ValueError) as error:
+        if inspect.currentframe().f_back:  # type: ignore[union-attr]
+            raise
+        warn_from_prange(error)  # with no caller in Python, this is one of numba's threads
+        return {"query": np.empty(0, np.int64), "within": np.empty(0, NEAR)}.get(query, (-1, math.inf))

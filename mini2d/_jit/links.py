@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.environment import Environment, lookup_environment
@@ -97,15 +98,27 @@ def call_python(
     return builder.load(result)
 
 
-def in_python(function: Callable[..., None]) -> Any:
+def in_python(function: Callable[..., Any], returned: Any = types.none) -> Any:
     """Make what a kernel calls with a tuple of numbers, to have `function` called with them."""
 
     @intrinsic
     def call(typing: Any, numbers: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             values = cgutils.unpack_tuple(builder, args[0])
-            return call_python(context, builder, function, list(numbers), values, types.none)
+            return call_python(context, builder, function, list(numbers), values, returned)
 
-        return types.none(numbers), emit
+        return returned(numbers), emit
 
     return call
+
+
+@intrinsic
+def holds_gil(typing: Any) -> Any:
+    """False in a `prange`, and in a function with `nogil=True`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(cgutils.int32_t, [])
+        check = cgutils.get_or_insert_function(builder.module, shape, "PyGILState_Check")
+        return cgutils.is_not_null(builder, builder.call(check, []))
+
+    return types.boolean(), emit

@@ -13,7 +13,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from mini2d._jit import pairs
 from mini2d._jit.links import call_kernel, signature_of, stamp_code
-from mini2d._jit.pairs import NEAR, PAIR, STEPS
+from mini2d._jit.pairs import PAIR, STEPS
+from mini2d._search.index_kernels import NEAR
 
 
 class Source(NamedTuple):

@@ -1,12 +1,14 @@
 """What numba compiles for each function of `mini2d.jit`. These get the types of the arguments."""
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
 
 from numba import types
 from numba.core.errors import TypingError
-from numba.extending import intrinsic, overload
+from numba.core.typing.templates import infer, infer_global, make_overload_template
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 from mini2d._jit import index_queries, pairs, world_queries
 from mini2d._jit.checks import check_period_count, room_for_rows
@@ -17,9 +19,33 @@ from mini2d._runtime.limits import ALL, MAX_BODIES
 
 Compiled = Callable[..., Any]
 
-NO_FILTERS = "an Index has no mask, arena or ignore; leave them out, or use a World"
+NO_FILTERS = "an Index has no mask or arena; leave them out, or use a World"
 
 _REALS = types.Integer | types.Float | types.Boolean
+
+
+class _Function(types.Function):
+    """A function of `mini2d.jit`. numba would bury a wrong argument's message in a page about overloads."""
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        compile_call = globals()[self.typing_key.__name__]
+        try:
+            inspect.signature(compile_call).bind(*args, **dict(kws))
+            compile_call(*args, **dict(kws))
+        except (TypeError, TypingError) as error:
+            raise TypingError(f"jit.{compile_call.__name__}: {error}") from None
+        return super().get_call_type(context, args, kws)
+
+
+register_model(_Function)(models.OpaqueModel)
+
+
+def compiled(function: Compiled) -> Any:
+    """In compiled code, have its namesake in this module stand for `function`."""
+    options = {"jit_options": {"forceinline": True}, "strict": False, "inline": "never"}
+    template = infer(make_overload_template(function, globals()[function.__name__], **options))
+    infer_global(function, _Function(template))
+    return function
 
 
 def _caller(kernel: Any) -> Any:
@@ -48,12 +74,20 @@ def _is_given(kind: Any) -> bool:
     return isinstance(kind, types.Type) and not isinstance(kind, types.Omitted | types.NoneType)
 
 
+def _described(kind: Any) -> str:
+    if isinstance(kind, types.Array):
+        return f"a {kind.ndim}-dimensional array of {kind.dtype}"
+    return "None" if kind == types.none else f"of type {types.unliteral(kind)}"
+
+
 def _require(family: Any, wanted: str, **kinds: Any) -> None:
+    """An argument that was left out is no type, but its default."""
     for name, kind in kinds.items():
-        if _is_given(kind) and not isinstance(
+        is_left_out = not isinstance(kind, types.Type) or isinstance(kind, types.Omitted)
+        if not is_left_out and not isinstance(
             kind.type if isinstance(kind, types.Optional) else kind, family
         ):
-            raise TypingError(f"{name} is of type {kind}; give {wanted}")
+            raise TypingError(f"{name} is {_described(kind)}; give {wanted}")
 
 
 def _own_rows(array: Any, width: int) -> Any:
@@ -65,7 +99,7 @@ def _compile_own_rows(array: Any, width: Any) -> Compiled:
     def copy(array: Any, width: Any) -> Any:
         count, columns = array.shape
         rows = _room_for_rows((count, columns, width))
-        for row in range(count):
+        for row in range(len(rows)):
             rows[row, 0], rows[row, 1] = array[row, 0], array[row, 1]
             rows[row, width - 2], rows[row, width - 1] = array[row, columns - 2], array[row, columns - 1]
         return rows
@@ -88,7 +122,7 @@ def _compile_as_points(array: Any) -> Compiled:
 
 def _require_rows(name: str, kind: Any) -> None:
     if not (isinstance(kind, types.Array) and kind.ndim == 2 and isinstance(kind.dtype, _REALS)):
-        raise TypingError(f"{name} is of type {kind}; give a two-dimensional array of real numbers")
+        raise TypingError(f"{name} is {_described(kind)}; give a two-dimensional array of real numbers")
 
 
 def _lengths(period: Any) -> Any:
@@ -108,16 +142,18 @@ def _compile_lengths(period: Any) -> Compiled:
         _require(_REALS, "real numbers", period=period.dtype)
 
         def ends(period: Any) -> Any:
-            _check_period_count((len(period),))
-            return period[0], period[-1]
+            return (
+                (float(period[0]), float(period[-1])) if _check_period_count((len(period),)) else (0.0, 0.0)
+            )
 
         return ends
-    raise TypingError(f"period is of type {period}; give a width and a height, or one number for both")
+    raise TypingError(f"period is {_described(period)}; give a width and a height, or one number for both")
 
 
 def radius_pairs(points: Any, radius: Any, period: Any = None) -> Compiled:
     _require_rows("points", points)
     _require(_REALS, "one real number", radius=radius)
+    _compile_lengths(period)
 
     def run(points: Any, radius: Any, period: Any = None) -> Any:
         width, height = _lengths(period)
@@ -135,14 +171,27 @@ def overlap_pairs(boxes: Any) -> Compiled:
     return run
 
 
-def _asker(name: str, space: Any, filters: tuple[Any, ...], **numbers: Any) -> Any:
-    _require(_REALS, "one real number", **numbers)
-    _require(types.Integer, "one integer", mask=filters[0], arena=filters[1], ignore=filters[2])
+def _for_world(mask: Any, arena: Any, ignore: Any) -> Any:
+    return mask, arena, -1 if ignore is None else ignore
+
+
+def _for_index(mask: Any, arena: Any, ignore: Any) -> Any:
+    return (-1 if ignore is None else ignore,)
+
+
+_FILTERS = {WORLD: register_jitable(_for_world), INDEX: register_jitable(_for_index)}
+
+
+def _asker(name: str, space: Any, mask: Any, arena: Any, ignore: Any, **numbers: Any) -> tuple[Any, Any]:
+    """What asks the query, and what turns its filters into the last of its numbers."""
     if space not in (WORLD, INDEX):
-        raise TypingError(f"space is of type {space}; give a World or an Index")
-    if space == INDEX and any(map(_is_given, filters)):
+        raise TypingError(f"space is {_described(space)}; give a World or an Index, such as Grid(points)")
+    _require(_REALS, "one real number", **numbers)
+    _require(types.Integer, "one integer", mask=mask, arena=arena)
+    _require(types.Integer | types.NoneType, "one integer", ignore=ignore)
+    if space == INDEX and (_is_given(mask) or _is_given(arena)):
         raise TypingError(NO_FILTERS)
-    return asker((world_queries if space == WORLD else index_queries).KERNELS[name])
+    return asker((world_queries if space == WORLD else index_queries).KERNELS[name], name), _FILTERS[space]
 
 
 def query(
@@ -155,18 +204,18 @@ def query(
     arena: Any = 0,
     ignore: Any = None,
 ) -> Compiled:
-    ask = _asker("query", space, (mask, arena, ignore), xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax)
+    ask, filters = _asker("query", space, mask, arena, ignore, xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax)
     return lambda space, xmin, ymin, xmax, ymax, mask=ALL, arena=0, ignore=None: ask(
-        space, (xmin, ymin, xmax, ymax), (mask, arena, -1 if ignore is None else ignore)
+        space, (xmin, ymin, xmax, ymax, *filters(mask, arena, ignore))
     )
 
 
 def within(
     space: Any, x: Any, y: Any, radius: Any, mask: Any = ALL, arena: Any = 0, ignore: Any = None
 ) -> Compiled:
-    ask = _asker("within", space, (mask, arena, ignore), x=x, y=y, radius=radius)
+    ask, filters = _asker("within", space, mask, arena, ignore, x=x, y=y, radius=radius)
     return lambda space, x, y, radius, mask=ALL, arena=0, ignore=None: _within_loop(
-        ask(space, (x, y, radius), (mask, arena, -1 if ignore is None else ignore))
+        ask(space, (x, y, radius, *filters(mask, arena, ignore)))
     )
 
 
@@ -179,9 +228,9 @@ def nearest(
     arena: Any = 0,
     ignore: Any = None,
 ) -> Compiled:
-    ask = _asker("nearest", space, (mask, arena, ignore), x=x, y=y, max_distance=max_distance)
+    ask, filters = _asker("nearest", space, mask, arena, ignore, x=x, y=y, max_distance=max_distance)
     return lambda space, x, y, max_distance=math.inf, mask=ALL, arena=0, ignore=None: ask(
-        space, (x, y, max_distance), (mask, arena, -1 if ignore is None else ignore)
+        space, (x, y, max_distance, *filters(mask, arena, ignore))
     )
 
 
@@ -196,7 +245,9 @@ def raycast(
     arena: Any = 0,
     ignore: Any = None,
 ) -> Compiled:
-    ask = _asker("raycast", space, (mask, arena, ignore), x=x, y=y, dx=dx, dy=dy, max_distance=max_distance)
+    ask, filters = _asker(
+        "raycast", space, mask, arena, ignore, x=x, y=y, dx=dx, dy=dy, max_distance=max_distance
+    )
     return lambda space, x, y, dx, dy, max_distance=math.inf, mask=ALL, arena=0, ignore=None: ask(
-        space, (x, y, dx, dy, max_distance), (mask, arena, -1 if ignore is None else ignore)
+        space, (x, y, dx, dy, max_distance, *filters(mask, arena, ignore))
     )

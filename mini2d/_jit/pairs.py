@@ -8,6 +8,7 @@ from numba import int32, int64, types, uint64
 from numba.experimental import structref
 from numba.extending import overload
 
+from mini2d._inputs.arrays import is_sound
 from mini2d._jit.checks import (
     BOX_ROW,
     NO_LEASE,
@@ -17,13 +18,14 @@ from mini2d._jit.checks import (
     check_box,
     check_length,
     check_pair,
+    is_finite,
     refuse,
 )
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES, greatest, item, lane_numbers, least
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Bits, Floats, Ints, Record, Records, Rows
+from mini2d._runtime.types import Bits, Floats, Ints, Record, Records, Rows, Words
 from mini2d._runtime.vector import (
     Vector,
     bits,
@@ -38,16 +40,16 @@ from mini2d._runtime.vector import (
 )
 from mini2d._spatial.collect import counting_from, halves_of, hits_first
 from mini2d._spatial.measures import box_at
-from mini2d._spatial.points.metric import SLACK, Period, shortest, squared_limits, wrapped
+from mini2d._spatial.points.metric import OPEN, SLACK, Period, shortest, squared_limits, wrap
 from mini2d._spatial.points.radius_grid import CROWDING, RadiusGrid, cells_at, sorted_grid
 from mini2d._spatial.points.radius_tree import find_pairs
+from mini2d._spatial.points.searches import rename
 from mini2d._spatial.points.tree import PointTree, sorted_tree
 from mini2d._spatial.sweep.driver import sweep
 from mini2d._spatial.sweep.jobs import CROSS, SECOND, TRAILER, close_job
 
 # The records that loops yield, field by field, and the box that keeps a loop's arrays alive.
 
-NEAR = np.dtype([("body", "i8"), ("dx", "f8"), ("dy", "f8")])
 PAIR = np.dtype({"names": ["i", "j"], "formats": ["u4", "u4"], "offsets": [4, 0]})  # the halves of a key
 
 # One record of columns, which stays in the first cache. A loop takes the entries that `order` names.
@@ -89,7 +91,8 @@ _MOST_PARTS = 128  # that wait at once: a cut halves one side of a part, and add
 @kernel
 def plan_overlap_pairs(boxes: Floats) -> Any:
     for row in range(len(boxes)):
-        check_box(NO_LEASE, BOX_ROW, row, box_at(boxes, row))
+        if not check_box(NO_LEASE, BOX_ROW, row, box_at(boxes, row)):
+            break
     return hold(boxes)
 
 
@@ -111,6 +114,15 @@ def begin_overlap_pairs(plan: Any) -> tuple[Any, int]:
     return hold((plan.value, keys, np.empty(count + TRAILER, np.uint32), parts)), int64(keys.ctypes.data)
 
 
+@inline
+def _list_sound(boxes: Floats, start: int, stop: int, flags: int, job: Words, count: int) -> int:
+    """Append the tags of some rows to a job. Only in a `prange` can a row be unsound."""
+    for row in range(start, stop):
+        job[uint64(count)] = row | flags
+        count += is_sound(load(boxes, 4 * row, 4))
+    return count
+
+
 @kernel
 def more_overlap_pairs(cursor: Any) -> int:
     """Sweep the next part, or halve it if its pairs do not fit. That costs no more than so many pairs do."""
@@ -121,11 +133,9 @@ def more_overlap_pairs(cursor: Any) -> int:
         start, stop, other_start, other_stop = part[0], part[1], part[2], part[3]
         parts[0, 0] -= 1
         size, others = stop - start, other_stop - other_start
-        for place in range(size):
-            job[uint64(place)] = start + place
-        for place in range(others):
-            job[uint64(size + place)] = (other_start + place) | SECOND
-        top = close_job(job, none, size + others, CROSS if others else 0)
+        listed = _list_sound(boxes, start, stop, none, job, none)
+        listed = _list_sound(boxes, other_start, other_stop, int64(SECOND), job, listed)
+        top = close_job(job, none, listed, CROSS if others else 0)
         found, middle = sweep(boxes, keys[:0], keys[:0], job[:top], keys, most), start + size // 2
         if found <= most:
             if found:
@@ -275,18 +285,24 @@ class Rest(NamedTuple):
 
 
 @kernel
-def _checked(points: Floats, period: Period) -> Floats:
-    """The points, wrapped. They are copied only if that moves some."""
+def _checked(points: Floats, period: Period) -> tuple[Floats, Rows]:
+    """The good points, wrapped, and their rows if some were left out. They are copied only if need be."""
     low, high = maximum(pack(period) * -0.5, -MAX_COORDINATE), minimum(pack(period), MAX_COORDINATE)
     are_inside = True
     for row in range(len(points)):
         point = load(points, 2 * row, 2)
         are_inside &= bits((point >= low) & (point < high)) == 3
     if are_inside:
-        return points
+        return points, np.empty(0, np.int32)
+    good, rows, count = np.empty((len(points), 2)), np.empty(len(points), np.int32), 0
     for row in range(len(points)):
-        check_pair(NO_LEASE, POINT_ROW, row, points[row, 0], points[row, 1])
-    return wrapped(points, period)
+        x, y = points[row, 0], points[row, 1]
+        if count == row:  # only the first bad row is reported
+            check_pair(NO_LEASE, POINT_ROW, row, x, y)
+        if is_finite(x, y):
+            good[count, 0], good[count, 1], rows[count] = wrap(x, period[0]), wrap(y, period[1]), row
+            count += 1
+    return good[:count], rows[: count if count < len(points) else 0]
 
 
 @kernel
@@ -307,21 +323,29 @@ def _at_seams(grid: RadiusGrid, period: Period) -> tuple[Floats, Rows]:
 
 @kernel
 def plan_radius_pairs(points: Floats, radius: float, width: float, height: float) -> Any:
-    check_length(NO_LEASE, RADIUS, radius)
+    period, is_good = (width, height), check_length(NO_LEASE, RADIUS, radius)
     if not (width > 0 and height > 0):
         refuse(NO_LEASE, PERIOD, 0, width, height, 0, 0)
-    period, limit = (width, height), squared_limits(np.full(1, radius))[0]
-    points = _checked(points, period) if len(points) else np.zeros((1, 2))
+        is_good = False
+    if not is_good:
+        points, radius, period = points[:0], 0.0, OPEN
+    limit = squared_limits(np.full(1, radius))[0]
+    points, good_rows = _checked(points, period)
+    if not len(points):
+        points = np.zeros((1, 2))
     grid = sorted_grid(points, limit, True, CROWDING)
+
     # In a narrow world, a straight step within the radius need not be the shortest.
-    has_strips, names = grid.is_built and 3 * grid.frame.reach < min(period), grid.rows
+    has_strips, names = grid.is_built and 3 * grid.frame.reach < min(period), good_rows
     if has_strips:
+        rename(grid.rows, good_rows)
         pad(grid)
         points, names = _at_seams(grid, period)
     tree = sorted_tree(points if len(points) else np.zeros((1, 2)))
     rows = np.empty(len(points), np.int32)
     for place in range(len(points)):
-        rows[place], tree.rows[place] = names[tree.rows[place]] if has_strips else tree.rows[place], place
+        rows[place], tree.rows[place] = tree.rows[place], place
+    rename(rows, names)
     return hold((grid, Rest(tree, rows, period, limit, has_strips)))
 
 

@@ -111,17 +111,16 @@ def _box(kind: SpaceType, space: Any, c: Any) -> Any:
     return lender
 
 
-def asker(kernel: Any) -> Any:
-    """Make what a user's code calls to have `kernel` answer. Only a world's kernels get the filters."""
+def asker(kernel: Any, query: str) -> Any:
+    """Make what a user's code calls to have the `kernel` of a `query` answer it, given a tuple of numbers."""
 
     @intrinsic
-    def ask(typing: Any, space: Any, numbers: Any, filters: Any) -> Any:
-        sources = (*numbers, *filters) if space == WORLD else tuple(numbers)
-        called = signature_of(kernel, LEASE, *sources)
+    def ask(typing: Any, space: Any, numbers: Any) -> Any:
+        called = signature_of(kernel, LEASE, *numbers)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             lease, kinds = context.make_helper(builder, space, args[0]).lease, called.args[1:]
-            values = cast_all(context, builder, args[1:], sources, kinds)
+            values = cast_all(context, builder, args[1:], numbers, kinds)
             answer = cgutils.alloca_once(builder, context.get_value_type(called.return_type))
             with builder.if_else(_field(context, builder, lease, "is_open"), likely=True) as (
                 is_open,
@@ -130,11 +129,11 @@ def asker(kernel: Any) -> Any:
                 with is_open:
                     builder.store(call_kernel(context, builder, kernel, called, [lease, *values]), answer)
                 with is_closed:
-                    again = functools.partial(ask_again, kernel.__module__, kernel.__name__)
+                    again = functools.partial(ask_again, kernel.__module__, query)
                     given = (types.int64, *kinds), (_field(context, builder, lease, "key"), *values)
                     builder.store(call_python(context, builder, again, *given, called.return_type), answer)
             return builder.load(answer)
 
-        return called.return_type(space, numbers, filters), emit
+        return called.return_type(space, numbers), emit
 
     return ask

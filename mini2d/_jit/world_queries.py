@@ -24,11 +24,11 @@ from mini2d._jit.checks import (
     check_pair,
     refuse,
 )
-from mini2d._jit.lease import FIRST_ROOM, Lease, before_query
-from mini2d._jit.pairs import NEAR
+from mini2d._jit.lease import Lease, before_query
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import BitMask, Bits, Box, Ints, Records
+from mini2d._search.index_kernels import FIRST_ROOM, NEAR
 from mini2d._spatial.collect import sort_few
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.heap import NO_ROW, ranks_before

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, as_points, as_reals, real_array
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
-from mini2d._runtime.lanes import item
+from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
+from mini2d._runtime.lanes import LANES, item
 from mini2d._runtime.types import NO_BITS, Bits, Bytes, Floats, Ints, Rows
 from mini2d._runtime.vector import Vector, bits, load, maximum, pack, store, where
 from mini2d._search.arenas import FIRST_SET, SECOND_SET, as_arenas, marked_work
@@ -108,11 +108,27 @@ def _candidates(boxes: Floats, marks: Bytes, arenas: Ints, most: int) -> Bits | 
         return None
 
 
+def _refuse_sure_flood(centers: Floats, radii: Floats, arenas: Ints, max_pairs: int) -> None:
+    """Circles touch wherever squares inside them do, and the sweep counts those without storing them."""
+    half_sides = np.maximum(0.7 * radii[:, None] - SLACK * np.abs(centers), 0)
+    fill, sizes = filtered_work(
+        np.hstack([centers - half_sides, centers + half_sides]), NO_BITS, NO_BITS, arenas
+    )
+    scratch, count = np.empty(2 * LANES, np.uint64), 0
+    for piece in range(len(sizes)):
+        count += fill(piece, scratch, max_pairs - count)
+        if count > max_pairs:
+            raise too_many_pairs(max_pairs)
+
+
 def _halves(first: range, second: range) -> list[tuple[range, range]]:
-    """Smaller jobs for the pairs between two spans of boxes, or within `first` if `second` is empty."""
+    """Smaller jobs for the pairs between two ranges of boxes, or within `first` if `second` is empty.
+
+    A half is every other box, so that each job has its share of real pairs, and a flood shows early.
+    """
     if len(first) < len(second):
         first, second = second, first
-    low, high = first[: len(first) // 2], first[len(first) // 2 :]
+    low, high = first[::2], first[1::2]
     return [(low, second), (high, second)] + ([] if second else [(low, high)])
 
 
@@ -121,7 +137,7 @@ def _in_batches(boxes: Floats, moves: Bytes, arenas: Ints, most: int) -> Iterato
     jobs = _halves(range(len(boxes)), range(0))
     while jobs:
         first, second = jobs.pop()
-        picked = np.r_[first.start : first.stop, second.start : second.stop]
+        picked = np.concatenate([np.arange(own.start, own.stop, own.step) for own in (first, second)])
         marks = moves[picked]
         if second:
             marks[: len(first)] |= FIRST_SET
@@ -166,20 +182,22 @@ def circle_pairs(
     points, lengths, sizes = as_points(centers, "centers"), as_period(period), real_array(radii, "radii")
     sizes = as_reals(sizes[:, 0].copy() if sizes.shape[1:] == (1,) else sizes, "radii", (len(points),), 0)
     arenas, max_pairs = as_arenas(arena, len(points)), as_count(max_pairs, "max_pairs")
-    circles = wrapped(points, lengths), sizes, lengths
+    points = wrapped(points, lengths)
+    circles = points, sizes, lengths
     boxes, rows, moves = boxes_of_circles(*circles)
-    arenas = arenas.take(rows) if len(arenas) > 1 else arenas
+    box_arenas = arenas.take(rows) if len(arenas) > 1 else arenas
     most = _CANDIDATES_PER_BOX * len(boxes) + _SPARE_CANDIDATES
-    if (candidates := _candidates(boxes, moves, arenas, most)) is not None:
+    if (candidates := _candidates(boxes, moves, box_arenas, most)) is not None:
         fill, counts = in_spans(keep_touching, len(candidates), _PIECE, *circles, rows, moves, candidates)
-        return collect_pairs(
-            fill, [count // 4 for count in counts], max_pairs, sort
-        )  # a body is several keys
+        bodies = [count // 4 for count in counts]  # the collector allows a body several keys
+        return collect_pairs(fill, bodies, max_pairs, sort)
 
     # Far more boxes may overlap than circles do, so too many of those is no error.
+    _refuse_sure_flood(points, sizes, arenas, max_pairs)
+
     def fill_in_batches(_: int, keys: Bits, limit: int) -> int:
         count = 0
-        for picked, batch in _in_batches(boxes, moves, arenas, most):
+        for picked, batch in _in_batches(boxes, moves, box_arenas, most):
             rest = keys[min(count, len(keys) - 1) :]
             count += keep_touching(*circles, rows[picked], moves[picked], batch, 0, len(batch), rest, limit)
             if count > limit:

@@ -26,11 +26,19 @@ from mini2d._results.rays import RayHits, hits_with_late_surfaces
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.names import public
 from mini2d._runtime.threads import ProcessLock, run_spans
-from mini2d._runtime.types import ARENA_0, NO_BITS, Array, Floats, Ints
-from mini2d._search.index_kernels import describe_hits, find_first_hits, find_nearest_boxes, steps_to_boxes
+from mini2d._runtime.types import ARENA_0, NO_BITS, Floats, Ints
+from mini2d._search.index_kernels import (
+    NO_WRAPPING,
+    describe_hits,
+    emit_within,
+    find_first_hits,
+    find_nearest_boxes,
+    steps_to_boxes,
+)
 from mini2d._search.index_state import Base, Built, IndexState
 from mini2d._search.saving import saved_state, state_of
-from mini2d._spatial.collect import collect_pairs, group_keys, in_spans
+from mini2d._spatial.collect import Work, collect_pairs, group_keys, in_spans
+from mini2d._spatial.points.metric import OPEN
 from mini2d._spatial.probe import probe_boxes, probe_circles
 from mini2d._spatial.proxies import cost_of_scans, rebuild_cost
 from mini2d._spatial.table import Table, table_of_tree
@@ -61,6 +69,7 @@ class Index(abc.ABC):
     """
 
     _builds_at_once = True
+    _period = OPEN
     _state: IndexState
 
     def __init__(self, boxes: ArrayLike) -> None:
@@ -74,6 +83,14 @@ class Index(abc.ABC):
     def _options(self) -> dict[str, Any]:
         """The constructor's keywords."""
         return {}
+
+    def _as_bodies(self, boxes: ArrayLike) -> Floats:
+        """Checked boxes, as the index keeps them."""
+        return as_boxes(boxes, "boxes")
+
+    def _require_open(self) -> None:
+        if self._period != OPEN:
+            raise ValueError(NO_WRAPPING)
 
     def _built(self, state: IndexState) -> Built:
         def build() -> Built:
@@ -136,7 +153,7 @@ class Index(abc.ABC):
 
     def update(self, boxes: ArrayLike) -> None:
         """Replace all bodies with `(n, 4)` boxes or `(n, 2)` points, whose ids are 0 to n - 1."""
-        state = IndexState(Base(as_boxes(boxes, "boxes").copy()))
+        state = IndexState(Base(self._as_bodies(boxes).copy(), self._period))
         if self._builds_at_once:
             self._built(state)
         with self._editing():
@@ -144,7 +161,7 @@ class Index(abc.ABC):
 
     def insert(self, boxes: ArrayLike) -> Ints:
         """Add `(m, 4)` boxes or `(m, 2)` points, and return their `(m,)` ids. Removed ids are not reused."""
-        added = as_boxes(boxes, "boxes")
+        added = self._as_bodies(boxes)
         with self._editing():
             state = self._state = self._state.for_edit(len(added)).with_inserted(added)
         return np.arange(state.next_id - len(added), state.next_id, dtype=np.int64)
@@ -152,7 +169,7 @@ class Index(abc.ABC):
     def move(self, ids: ArrayLike, boxes: ArrayLike) -> None:
         """Give the bodies `ids` new boxes, one each or one for all. A repeated id takes its last box."""
         moved = _as_ids(ids)
-        places = one_each(as_boxes(boxes, "boxes"), "boxes", (len(moved), 4))
+        places = one_each(self._as_bodies(boxes), "boxes", (len(moved), 4))
         with self._editing():
             self._state = self._state.for_edit(len(moved)).with_moved(moved, places)
 
@@ -196,8 +213,11 @@ class Index(abc.ABC):
         >>> BVH([[0, 0, 2, 2], [1, 1, 3, 3]]).query([[2, 2], [3, 3]], sort=True).pairs().tolist()
         [[0, 0], [0, 1], [1, 1]]
         """
+        self._require_open()
         areas = as_boxes(boxes, "boxes")
-        state, offsets, rows = self._gather(probe_boxes, (areas, NO_BITS, NO_BITS), sort, max_pairs)
+        state, piece = self._for_queries(len(areas))
+        work = in_spans(probe_boxes, len(areas), piece, state.proxies, areas, NO_BITS, NO_BITS, ARENA_0)
+        offsets, rows = _hits_by_query(work, len(areas), sort, max_pairs)
         return Hits(offsets, state.ids_of(rows), state.next_id)
 
     def within(
@@ -215,23 +235,16 @@ class Index(abc.ABC):
         [5.0]
         """
         centers, radii = _with_reach(points, radius, "radius", allow_inf=False)
-        circles = np.concatenate([centers, centers], axis=1), radii
-        state, offsets, rows = self._gather(probe_circles, circles, sort, max_pairs)
+        state, piece = self._for_queries(len(centers))
+        if self._period == OPEN:
+            boxes = np.concatenate([centers, centers], axis=1)
+            work = in_spans(probe_circles, len(centers), piece, state.proxies, boxes, radii, ARENA_0)
+        else:
+            work = in_spans(emit_within, len(centers), piece, state.view, centers, radii)
+        offsets, rows = _hits_by_query(work, len(centers), sort, max_pairs)
         vectors = np.empty((len(rows), 2))
-        steps_to_boxes(state.proxies, state.base.boxes, centers, offsets, rows, vectors)
+        steps_to_boxes(state.view, centers, offsets, rows, vectors)
         return Hits(offsets, state.ids_of(rows), state.next_id, vectors=vectors)
-
-    def _gather(
-        self, kernel: Callable[..., int], queries: tuple[Array, ...], sort: bool, max_pairs: int
-    ) -> tuple[IndexState, Ints, Ints]:
-        count, max_pairs = len(queries[0]), as_count(max_pairs, "max_pairs")
-        state, piece = self._for_queries(count)
-        keys = collect_pairs(
-            *in_spans(kernel, count, piece, state.proxies, *queries, ARENA_0), max_pairs, sort, False
-        )
-        offsets, rows = np.zeros(count + 2, np.int64), np.empty(len(keys), np.int64)
-        group_keys(keys, offsets, rows)
-        return state, offsets[:-1], rows
 
     def nearest(
         self, points: ArrayLike, k: int = 1, max_distance: ArrayLike = math.inf, *, max_pairs: int = MAX_PAIRS
@@ -255,9 +268,7 @@ class Index(abc.ABC):
             rows = np.pad(rows, padding, constant_values=-1)
         vectors = np.empty((len(centers), k, 2))
         offsets = np.arange(len(centers) + 1, dtype=np.int64) * k
-        steps_to_boxes(
-            state.proxies, state.base.boxes, centers, offsets, rows.reshape(-1), vectors.reshape(-1, 2)
-        )
+        steps_to_boxes(state.view, centers, offsets, rows.reshape(-1), vectors.reshape(-1, 2))
         return Nearest(state.ids_of(rows), distances, vectors, state.next_id)
 
     def raycast(
@@ -282,13 +293,14 @@ class Index(abc.ABC):
         >>> hit.distances.tolist(), hit.normals.tolist()
         ([4.0, inf], [[-1.0, 0.0], [0.0, 0.0]])
         """
+        self._require_open()
         rays = as_rays(origins, directions, max_distance)
         state, distances, rows = self._closest(find_first_hits, rays.rows, rays.limits, 1, ease=4)
         hit_rows = rows.reshape(-1).astype(np.int32)  # `rows` becomes the caller's
 
         def find_surfaces() -> tuple[Floats, Floats]:
             points, normals = np.empty((len(hit_rows), 2)), np.empty((len(hit_rows), 2))
-            describe_hits(state.proxies, state.base.boxes, rays.rows, hit_rows, points, normals)
+            describe_hits(state.view, rays.rows, hit_rows, points, normals)
             return points, normals
 
         return hits_with_late_surfaces(rays.shape, state.ids_of(rows), distances, find_surfaces)
@@ -304,7 +316,7 @@ class Index(abc.ABC):
         def answer(start: int, stop: int) -> None:
             state.add_tree_if_due()
             find(
-                state.space,
+                state.view,
                 queries[start:stop],
                 limits[start:stop],
                 distances[start:stop],
@@ -323,7 +335,9 @@ class Index(abc.ABC):
         state = saved_state(state)
         type(self).__init__(self, [], **state["options"])
         boxes, ids = as_boxes(state["boxes"], "boxes").copy(), _as_ids(state["ids"]).copy()
-        self._state = IndexState(Base(boxes, one_each(ids, "ids", (len(boxes),)), state["next_id"]))
+        self._state = IndexState(
+            Base(boxes, self._period, one_each(ids, "ids", (len(boxes),)), state["next_id"])
+        )
 
     def _validate(self) -> None:
         """Assert that the structure is sound. It is slow, and meant for tests."""
@@ -337,6 +351,14 @@ class Index(abc.ABC):
 
     def _validate_table(self, state: IndexState) -> None:
         self._tree(state).validate(state.base.boxes)
+
+
+def _hits_by_query(work: Work, queries: int, sort: bool, max_pairs: int) -> tuple[Ints, Ints]:
+    """The offsets and rows of work that emits [query, row]."""
+    keys = collect_pairs(*work, as_count(max_pairs, "max_pairs"), sort, False)
+    offsets, rows = np.zeros(queries + 2, np.int64), np.empty(len(keys), np.int64)
+    group_keys(keys, offsets, rows)
+    return offsets[:-1], rows
 
 
 def _as_ids(ids: ArrayLike) -> Ints:

@@ -9,8 +9,9 @@ import numpy as np
 from mini2d._runtime.limits import MAX_BODIES
 from mini2d._runtime.threads import Lazy
 from mini2d._runtime.types import Floats, Ints
-from mini2d._search.index_kernels import apply_edit, first_absent
+from mini2d._search.index_kernels import IndexView, apply_edit, first_absent
 from mini2d._spatial.entries import new_entries
+from mini2d._spatial.points.metric import OPEN, Period
 from mini2d._spatial.proxies import ProxySet, Space, new_proxy_set, wants_tree
 from mini2d._spatial.table import Table, table_of_tree
 from mini2d._spatial.tree import EMPTY_TREE, SURFACE_AREA, BoxTree, split_tree
@@ -26,8 +27,8 @@ class Built(NamedTuple):
 class Base:
     """The bodies that a table is built from, with rising ids, which default to their rows."""
 
-    def __init__(self, boxes: Floats, ids: Ints | None = None, next_id: int = 0) -> None:
-        self.boxes, self.size, self._ids = boxes, len(boxes), ids
+    def __init__(self, boxes: Floats, period: Period, ids: Ints | None = None, next_id: int = 0) -> None:
+        self.boxes, self.size, self.period, self._ids = boxes, len(boxes), period, ids
         self.next_id = self.size if ids is None else next_id
         self.built: Lazy[Built] = Lazy()
         self.tree: Lazy[Table] = Lazy()  # for searches that the cells serve badly
@@ -38,6 +39,15 @@ class Base:
         if self._ids is None:
             self._ids = np.arange(self.size, dtype=np.int64)
         return self._ids
+
+    @cached_property
+    def extent(self) -> Floats:
+        return _extent_of(self.boxes)
+
+
+def _extent_of(boxes: Floats) -> Floats:
+    lows = [boxes[:, side].min(initial=math.inf) for side in (0, 1)]
+    return np.array([*lows, *(boxes[:, side].max(initial=-math.inf) for side in (2, 3))])
 
 
 class IndexState:
@@ -62,6 +72,20 @@ class IndexState:
     @cached_property
     def proxies(self) -> ProxySet:
         return self.space.static
+
+    @cached_property
+    def view(self) -> IndexView:
+        base, (width, height) = self.base, self.base.period
+        view = IndexView(space=self.space, boxes=base.boxes, next_id=self.next_id, width=width, height=height)
+        if base.next_id > base.size:
+            view.skipped, view.ids = base.next_id - base.size, base.ids
+        if base.period != OPEN:
+            pending = self.proxies.pending
+            view.wraps, view.extent = (
+                True,
+                _extent_of(np.vstack([base.extent, pending.boxes[: pending.size]])),
+            )
+        return vars(self).setdefault("view", view)
 
     def __len__(self) -> int:
         return self.base.size + self.inserted - self.removed
@@ -156,4 +180,4 @@ class IndexState:
             living = np.append(~self.proxies.tombstones, np.zeros(self.inserted, np.bool_))
             living[rows] = True
             boxes, ids = boxes.compress(living, axis=0), ids[living]
-        return IndexState(Base(boxes, ids, self.next_id))
+        return IndexState(Base(boxes, base.period, ids, self.next_id))

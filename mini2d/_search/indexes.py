@@ -10,10 +10,12 @@ from mini2d._runtime.names import public
 from mini2d._runtime.types import Bits, Box, Floats, Ints, Record
 from mini2d._search.index import Index
 from mini2d._search.index_state import IndexState
+from mini2d._search.neighbors import as_period, radius_pairs
 from mini2d._search.overlap import overlap_pairs
 from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.entries import ROW, entries_of
 from mini2d._spatial.grid import cell_ranges, main_extent
+from mini2d._spatial.points.metric import OPEN, wrapped
 from mini2d._spatial.table import Table, build_table, validate_table, with_packed_boxes
 from mini2d._spatial.tree import (
     EMPTY_TREE,
@@ -44,6 +46,9 @@ class Grid(Index):
     boxes : (n, 4) or (n, 2) array_like
     cell_size : float, optional
         Changes speed only. By default it is two or three times the side of most bodies.
+    period : (width, height), optional
+        Wraps the world, as in `radius_pairs`. The bodies must be points, and are kept wrapped. `within` and
+        `nearest` then go the short way round, and `query` and `raycast` raise `ValueError`.
 
     Examples
     --------
@@ -52,21 +57,43 @@ class Grid(Index):
     ((1, 2), [[0, 0, 0, 0], [0, 0, 1, 0]])
     >>> grid.offsets.tolist(), grid.indices.tolist()
     ([0, 2, 3], [0, 1, 1])
+    >>> Grid([[1, 5], [6, 5]], period=10).nearest([9, 5]).vectors.tolist()
+    [[[2.0, 0.0]]]
     """
 
     _builds_at_once = False
 
-    def __init__(self, boxes: ArrayLike, cell_size: float | None = None) -> None:
-        self._cell_size = as_cell_size(cell_size)
+    def __init__(
+        self, boxes: ArrayLike, cell_size: float | None = None, *, period: ArrayLike | None = None
+    ) -> None:
+        self._cell_size, self._period = as_cell_size(cell_size), as_period(period)
         super().__init__(boxes)
 
     def _options(self) -> dict[str, Any]:
-        return {"cell_size": self._cell_size or None}
+        return {
+            "cell_size": self._cell_size or None,
+            "period": None if self._period == OPEN else self._period,
+        }
+
+    def _as_bodies(self, boxes: ArrayLike) -> Floats:
+        bodies = super()._as_bodies(boxes)
+        if self._period == OPEN:
+            return bodies
+        has_size = (bodies[:, 0] != bodies[:, 2]) | (bodies[:, 1] != bodies[:, 3])
+        if has_size.any():
+            row = has_size.argmax()
+            raise ValueError(f"boxes row {row} is {bodies[row].tolist()}; with a period, give (n, 2) points")
+        points = wrapped(bodies[:, :2].copy(), self._period)
+        return np.concatenate([points, points], axis=1)
 
     def _build(self, boxes: Floats) -> Table:
         return with_packed_boxes(build_table(entries_of(boxes), self._cell_size))
 
     def _pairs(self, state: IndexState, max_pairs: int, sort: bool) -> Ints:
+        if self._period != OPEN:
+            return radius_pairs(
+                state.base.boxes[:, :2], 0, period=self._period, sort=sort, max_pairs=max_pairs
+            )
         return overlap_pairs(state.base.boxes, sort=sort, max_pairs=max_pairs)
 
     def _shown(self, state: IndexState) -> Table:

@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+from numba import uint64
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, as_points, as_real, as_reals, coordinate_array, real_array
 from mini2d._inputs.values import as_whole
 from mini2d._results.hits import Hits, sorted_hits
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
+from mini2d._runtime.compile import bare_kernel
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.arenas import as_arenas, check_one_set, labels_of_sets, per_row
@@ -22,7 +24,7 @@ from mini2d._search.point_sets import (
     list_pairs,
     rounds_of,
 )
-from mini2d._spatial.points.metric import Period, measure_pairs, squared_limits, wrap_into
+from mini2d._spatial.points.metric import OPEN, Period, measure_pairs, squared_limits, wrap_into
 from mini2d._spatial.points.searches import Job
 
 _BY_POSITION = np.empty(0, np.int32)
@@ -30,12 +32,32 @@ _BY_POSITION = np.empty(0, np.int32)
 
 def as_period(period: ArrayLike | None) -> Period:
     if period is None:
-        return math.inf, math.inf
+        return OPEN
     lengths = coordinate_array(period, "period")
     if lengths.size not in (1, 2) or not (lengths > 0).all():
         given = f"is {lengths.tolist()}" if lengths.size < 5 else f"has shape {lengths.shape}"
         raise ValueError(f"period {given}; give a positive width and height, or inf to leave an axis open")
     return float(lengths.flat[0]), float(lengths.flat[-1])
+
+
+@bare_kernel
+def _first_stray_pair(pairs: Ints, firsts: int, seconds: int) -> int:
+    for pair in range(len(pairs)):
+        if (uint64(pairs[pair, 0]) >= uint64(firsts)) | (uint64(pairs[pair, 1]) >= uint64(seconds)):
+            return pair
+    return -1
+
+
+def as_row_pairs(pairs: ArrayLike, counts: dict[str, int]) -> Ints:
+    """Checked `(m, 2)` rows of one named set or of two, which have `counts` rows."""
+    rows, sizes = as_whole(pairs, "pairs"), list(counts.values())
+    if rows.shape[1:] != (2,) and rows.shape not in [(0,), (2,)]:
+        raise ValueError(f"pairs has shape {rows.shape}; give (m, 2) rows of {' and '.join(counts)}")
+    rows = rows.reshape(-1, 2)
+    if (bad := _first_stray_pair(rows, sizes[0], sizes[-1])) >= 0:
+        sets = " and ".join(f"the {count:,} {name}" for name, count in counts.items())
+        raise ValueError(f"pairs row {bad} is {rows[bad].tolist()}; give rows of {sets}, from 0")
+    return rows
 
 
 def _wrapped(points: Floats, period: Period) -> Floats:
@@ -143,16 +165,10 @@ def pair_vectors(points: ArrayLike, pairs: ArrayLike, *, period: ArrayLike | Non
     >>> pair_vectors([[0, 0], [3, 4], [19, 0]], [[0, 1], [0, 2]], period=20).tolist()
     [[3.0, 4.0], [-1.0, 0.0]]
     """
-    own, lengths, rows = as_points(points, "points"), as_period(period), as_whole(pairs, "pairs")
-    if rows.shape[1:] != (2,) and rows.shape not in [(0,), (2,)]:
-        raise ValueError(f"pairs has shape {rows.shape}; give (m, 2) rows of points")
-    rows = rows.reshape(-1, 2)
+    own, lengths = as_points(points, "points"), as_period(period)
+    rows = as_row_pairs(pairs, {"points": len(own)})
     vectors = np.empty(rows.shape)
-    bad = measure_pairs(own if period is None else _wrapped(own, lengths), lengths, rows, vectors)
-    if bad >= 0:
-        raise ValueError(
-            f"pairs row {bad} is {rows[bad].tolist()}; give rows of the {len(own):,} points, from 0"
-        )
+    measure_pairs(own if period is None else _wrapped(own, lengths), lengths, rows, vectors)
     return vectors
 
 

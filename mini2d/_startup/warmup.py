@@ -84,6 +84,7 @@ def _indexes() -> None:
     grid.within([0, 0], 1)
     grid.nearest([0, 0])
     grid.raycast([0, 0], [1, 1])
+    mini2d.Grid([0, 0], period=1).within([0, 0], 1)
 
 
 @_stage
@@ -101,6 +102,8 @@ def _groups() -> None:
     mini2d.pair_vectors(even, mini2d.circle_pairs(even, 0.1, period=1), period=1)
     for search in (mini2d.clusters, mini2d.radius_pairs, mini2d.neighbors, mini2d.nearest_neighbors):
         search(even, 1, arena=arena)
+    mini2d.pair_iou(even, [(0, 1)])
+    mini2d.non_max_suppression(even, arena)
 
 
 @_stage

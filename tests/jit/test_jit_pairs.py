@@ -139,6 +139,35 @@ def test_each_turn_of_a_prange_may_have_a_loop():
     assert counts(frames).tolist() == [len(mini2d.radius_pairs(frame, 0.1)) for frame in frames]
 
 
+@njit(parallel=True)
+def checksums(frames, radii):
+    """Of each frame's pairs, as points and as boxes."""
+    sums = np.zeros((len(frames), 2), np.int64)
+    for frame in prange(len(frames)):
+        for i, j, _, _ in jit.radius_pairs(frames[frame, :, :2], radii[frame], 3.0):
+            sums[frame, 0] += 1000 * i + j
+        for i, j in jit.overlap_pairs(frames[frame]):
+            sums[frame, 1] += 1000 * i + j
+    return sums
+
+
+@pytest.mark.parametrize("radius", [0.2, 1.4])
+@pytest.mark.parametrize("bad", [0, 5])
+def test_bad_input_in_prange_finds_nothing_and_spoils_no_other_frame(bad, radius):
+    frames = np.tile(np.random.default_rng(0).random((8, 200, 2)) * 3, 2) + np.array([0, 0, 0.1, 0.1])
+    radii, good = np.full(8, radius), np.delete(np.arange(200), [0, 77])
+    expected = checksums(frames, radii)
+    pairs = (
+        mini2d.radius_pairs(frames[bad, good, :2], radius, period=3),
+        mini2d.overlap_pairs(frames[bad, good]),
+    )
+    expected[bad], expected[bad + 1, 0] = [(good[own] @ [1000, 1]).sum() for own in pairs], 0
+    frames[bad, 0, 0], frames[bad, 77, 1], radii[bad + 1] = np.nan, np.inf, -1
+    with pytest.warns(RuntimeWarning, match=r"points row 0|boxes row 0|radius is -1") as warned:
+        assert np.array_equal(checksums(frames, radii), expected)
+    assert len(warned) == 3
+
+
 @pytest.mark.parametrize(
     ("points", "radius", "period", "message"),
     [

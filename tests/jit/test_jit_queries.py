@@ -1,7 +1,10 @@
 """Single queries on worlds and indexes, against the batch calls, and the lease that makes them safe."""
 
+import contextlib
+import copy
 import gc
 import threading
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -63,6 +66,104 @@ def test_an_index_gives_the_batch_answers_after_each_edit(seed, kind, count):
         index.insert(scene.boxes(scene.rng.choice([1, 3, 150])))
         index.move(scene.rng.choice(index.ids, 2), scene.boxes(2))
         index.remove(scene.rng.choice(index.ids, 2))
+
+
+@njit
+def ask_ignoring(index, box, radius, ignore):
+    x, y = box[0], box[1]
+    return (
+        jit.query(index, x, y, box[2], box[3], ignore=ignore),
+        [hit for hit in jit.within(index, x, y, radius, ignore=ignore)],
+        jit.nearest(index, x, y, ignore=ignore),
+        jit.raycast(index, x, y, 1.0, 0.5, ignore=ignore),
+    )
+
+
+@given(st.integers(0, 2**32), st.sampled_from(list(KINDS)))
+def test_ignoring_a_body_of_an_index_is_like_removing_it(seed, kind):
+    scene = Scene(seed)
+    index = KINDS[kind](scene.boxes(60))
+    index.remove([3, 7])
+    index.pairs()
+    index.insert(scene.boxes(2))
+    body = scene.rng.choice(index.ids)
+    box, radius = index.boxes[index.ids.searchsorted(body)].copy(), scene.lengths(1)[0]
+    without = copy.deepcopy(index)
+    without.remove(body)
+    ids, hits, *firsts = ask_ignoring(without, box, radius, -1)
+    for function in ask_ignoring, ask_ignoring.py_func:
+        own_ids, own_hits, *own_firsts = function(index, box, radius, body)
+        assert (sorted(own_ids), sorted(own_hits), own_firsts) == (sorted(ids), sorted(hits), firsts)
+    with pytest.raises(KeyError, match="ignore is 62"):
+        ask_ignoring(index, box, radius, 62)
+
+
+@njit(parallel=True)
+def forces_and_nearest(grid, points, radius):
+    sums, nearest = np.zeros((len(points), 3)), np.empty(len(points), np.int64)
+    for i in prange(len(points)):
+        x, y = points[i, 0], points[i, 1]
+        for _, dx, dy in jit.within(grid, x, y, radius, ignore=i):
+            sums[i, 0] += dx
+            sums[i, 1] += dy
+            sums[i, 2] += 1
+        nearest[i] = jit.nearest(grid, x, y, ignore=i)[0]
+    return sums, nearest
+
+
+@pytest.mark.parametrize("radius", [1.0, 9.0])
+def test_a_grid_with_a_period_goes_the_short_way_round(radius):
+    points, period = np.random.default_rng(0).uniform(-20, 30, (300, 2)), (10, 12)
+    grid, hits = mini2d.Grid(points, period=period), mini2d.neighbors(points, radius, period=period)
+    sums, nearest = forces_and_nearest(grid, points, radius)
+    np.testing.assert_allclose(sums, np.c_[hits.sum(hits.vectors, per_hit=True), hits.counts], atol=1e-9)
+    assert nearest.tolist() == mini2d.nearest_neighbors(points, 1, period=period).indices[:, 0].tolist()
+    with pytest.raises(ValueError, match="answers only within, nearest and pairs"):
+        ask_ignoring(grid, np.zeros(4), 1.0, -1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (
+            lambda grid, points: jit.within(grid, points[0], 1.0),
+            "jit.within: missing a required argument: 'radius'",
+        ),
+        (
+            lambda grid, points: jit.nearest(grid, points[0], 1.0),
+            "x is a 1-dimensional array of float64; give one",
+        ),
+        (lambda grid, points: jit.nearest(grid, 0, None), "y is None; give one real number"),
+        (lambda grid, points: jit.nearest(grid, 0, 0, k=3), "unexpected keyword argument 'k'"),
+        (
+            lambda grid, points: jit.nearest(grid, 0, 0, ignore=0.5),
+            "ignore is of type float64; give one integer",
+        ),
+        (lambda grid, points: jit.nearest(points, 0, 0), "space is a 2-dimensional array .* such as Grid"),
+        (lambda grid, points: jit.radius_pairs(grid, 1), "points is of type mini2d.Index; give a two-dim"),
+        (lambda grid, points: jit.radius_pairs(points, 1, "wrap"), "period is of type unicode_type"),
+    ],
+)
+def test_a_wrong_argument_gets_a_short_message(call, message):
+    with pytest.raises(TypingError, match=message) as caught:
+        njit(call)(mini2d.Grid([]), np.zeros((2, 2)))
+    assert "No implementation" not in str(caught.value) and str(caught.value).count("\n") < 16
+
+
+@pytest.mark.parametrize("bad", [1, 7])
+def test_a_bad_query_on_a_kept_space_in_prange_spoils_no_other(bad):
+    @njit(parallel=True)
+    def nearest_of_each(kept, xs):
+        ids = np.full(len(xs), 99)
+        for row in prange(len(xs)):
+            ids[row] = jit.nearest(kept[0], xs[row], 0.0)[0]
+        return ids
+
+    xs = np.where(np.arange(10) == bad, np.nan, 0)
+    with warnings.catch_warnings(record=True) as warned, contextlib.suppress(SystemError, ValueError):
+        warnings.simplefilter("always")
+        ids = nearest_of_each(numba.typed.List([mini2d.Grid([(1, 1)])]), xs)
+        assert ids.tolist() == [-(row == bad) for row in range(10)] and warned
 
 
 def populate(world, rng, lattice):
@@ -176,7 +277,7 @@ def test_wrong_filters_and_spaces_are_named():
     with pytest.raises(TypingError, match="an Index has no mask"):
         ask_filtered(mini2d.Grid([]), *numbers, ALL, 0, 0)
     with pytest.raises(TypeError, match="an Index has no mask"):
-        jit.nearest(mini2d.Grid([]), 0, 0, ignore=1)
+        jit.nearest(mini2d.Grid([]), 0, 0, mask=1)
     with pytest.raises(TypingError, match="give a World or an Index"):
         ask(np.zeros(2), *numbers)
     with pytest.raises(TypingError, match="pass it to the function as an argument"):

@@ -1,6 +1,7 @@
 """Every index against naive answers, through edits, at awkward scales and on the known traps."""
 
 import math
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -301,3 +302,48 @@ def test_rays_through_the_corners_of_cells_hit_what_they_hit_in_a_tree(scale):
     grid.move(np.arange(10), boxes[10:20])
     ours.indices[:] = origins[:] = directions[:] = 0
     assert (ours.points.tobytes(), ours.normals.tobytes()) == expected
+
+
+@given(st.integers(0, 2**32), st.sampled_from([(20, 20), (7, np.inf), (np.inf, 0.3), (6, 1e18)]))
+def test_a_grid_with_a_period_gives_the_answers_of_the_point_searches_after_each_edit(seed, period):
+    rng = np.random.default_rng(seed)
+
+    def some_points(count):
+        return np.round(rng.uniform(-25, 45, (count, 2)), rng.choice([0, 1, 12]))
+
+    points = some_points(rng.choice([3, 50, 600]))
+    grid, is_alive = mini2d.Grid(points, period=period), np.ones(len(points), bool)
+    for _ in range(3):
+        ids, queries = np.flatnonzero(is_alive), some_points(20)
+        radii, options = rng.choice([0, 0.1, 1, 3, 10, 40], 20), {"queries": queries, "period": period}
+        hits = grid.within(queries, radii, sort=True)
+        expected = mini2d.neighbors(points[ids], radii, sort=True, **options)
+        assert_array_equal(hits.offsets, expected.offsets)
+        assert_array_equal(hits.indices, ids[expected.indices])
+        assert_array_equal(hits.vectors, expected.vectors)
+        for reach in np.inf, radii:
+            near = grid.nearest(queries, 4, reach)
+            expected = mini2d.nearest_neighbors(points[ids], 4, max_distance=reach, **options)
+            assert_array_equal(near.indices, np.append(ids, -1)[expected.indices])
+            assert_array_equal(near.distances, expected.distances)
+            assert_array_equal(near.vectors, expected.vectors)
+        points, is_alive = np.vstack([points, some_points(2)]), np.append(is_alive, [True, True])
+        points[ids[0]], is_alive[ids[1]] = some_points(1)[0], False
+        grid.insert(points[-2:])
+        grid.move(ids[0], points[ids[0]])
+        grid.remove(ids[1])
+        grid = pickle.loads(pickle.dumps(grid)) if rng.random() < 0.3 else grid
+
+
+def test_a_grid_with_a_period_refuses_what_would_not_wrap():
+    grid = mini2d.Grid([[-1, 0], [9, 0], [5, 5]], period=10)
+    assert grid.pairs().tolist() == [[0, 1]]
+    with pytest.raises(mini2d.TooManyPairs):
+        grid.within([0, 0], 99, max_pairs=2)
+    with pytest.raises(ValueError, match=r"boxes row 0 .* give \(n, 2\) points"):
+        grid.insert([0, 0, 1, 1])
+    with pytest.raises(ValueError, match="period is"):
+        mini2d.Grid([], period=0)
+    for call in lambda: grid.query([0, 0]), lambda: grid.raycast([0, 0], [1, 0]):
+        with pytest.raises(ValueError, match="answers only within, nearest and pairs"):
+            call()

@@ -16,6 +16,7 @@ from mini2d._runtime.types import Floats, Ints
 from mini2d._runtime.vector import Vector, load, maximum, minimum, pack, prefetch, store, where
 
 Period = tuple[float, float]
+OPEN = math.inf, math.inf  # the period of a world that does not wrap
 BoxLanes = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax, as vectors or numbers
 
 SLACK = 2.0**-49  # more than the relative error of a few operations
@@ -92,7 +93,7 @@ def reach_of(limit: float) -> float:
 
 
 @inline
-def _wrap(coordinate: float, period: float) -> float:
+def wrap(coordinate: float, period: float) -> float:
     if (coordinate >= period) | (2 * coordinate < -period):
         rest = np.fmod(coordinate, period)
         return rest + period if 2 * rest < -period else rest
@@ -103,7 +104,7 @@ def _wrap(coordinate: float, period: float) -> float:
 def wrap_into(points: Floats, period: Period, copy: Floats) -> Floats:
     """Make `copy` the same points, with each wrapping coordinate in [-period / 2, period)."""
     for row in range(len(points)):
-        copy[row, 0], copy[row, 1] = _wrap(points[row, 0], period[0]), _wrap(points[row, 1], period[1])
+        copy[row, 0], copy[row, 1] = wrap(points[row, 0], period[0]), wrap(points[row, 1], period[1])
     return copy
 
 
@@ -152,12 +153,9 @@ def measure(
 
 
 @kernel
-def measure_pairs(points: Floats, period: Period, pairs: Ints, out: Floats) -> int:
-    """Write the step along each pair. Return the first that is not two rows, or -1."""
+def measure_pairs(points: Floats, period: Period, pairs: Ints, out: Floats) -> None:
+    """Write the step along each pair."""
     for pair in range(len(pairs)):
         first, second = uint64(pairs[pair, 0]), uint64(pairs[pair, 1])
-        if max(first, second) >= uint64(len(points)):
-            return pair
         out[pair, 0] = shortest(points[second, 0] - points[first, 0], period[0])
         out[pair, 1] = shortest(points[second, 1] - points[first, 1], period[1])
-    return -1
