@@ -8,12 +8,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, uint32, uint64
+from numba import int32, int64, uint32, uint64
 
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, item
+from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Floats, Ints, Rows, Words
 from mini2d._runtime.vector import (
+    Vector,
     bits,
     convert,
     count_bits,
@@ -24,11 +26,16 @@ from mini2d._runtime.vector import (
     pack,
     prefetch,
     reinterpret,
+    shuffle,
+    splat,
     store,
 )
 from mini2d._spatial.collect import emit_block, halves_of, hits_first
-from mini2d._spatial.points.metric import SLACK, Period, reach_of, squared_length
+from mini2d._spatial.points.metric import OPEN, SLACK, Period, reach_of, squared_length
 from mini2d._spatial.union_find import link
+
+_xs, _ys = shuffle(0, 2, 4, 6), shuffle(1, 3, 5, 7)
+_four_times = shuffle(*[0, 1] * 4)
 
 
 class Crowding(NamedTuple):
@@ -78,10 +85,28 @@ def cells_at(frame: Frame, x0: float, y0: float, x1: float, y1: float) -> tuple[
     return lane(whole, 0), lane(whole, 1), lane(whole, 2), lane(whole, 3)
 
 
+@inline
+def _columns_at(frame: Frame, xs: Vector) -> Vector:
+    """`cells_at` for many positions, along x."""
+    return convert(minimum(maximum((xs - frame.xmin) * frame.x_scale, 0.0), frame.last_column), np.int32)
+
+
+@inline
+def _lines_at(frame: Frame, ys: Vector) -> Vector:
+    return convert(minimum(maximum((ys - frame.ymin) * frame.y_scale, 0.0), frame.last_line), np.int32)
+
+
 @bare_kernel
 def _bounds(points: Floats) -> tuple[float, float, float, float]:
     low = high = load(points, 0, 2) if len(points) else pack((0.0, 0.0))
-    for row in range(len(points)):
+    lows = highs = _four_times(low, low)
+    for row in range(0, len(points) - 3, 4):
+        four = load(points, 2 * row, 8)
+        lows, highs = minimum(four, lows), maximum(four, highs)
+    for first in range(0, LANES, 2):
+        low = minimum(pack((lane(lows, first), lane(lows, first + 1))), low)
+        high = maximum(pack((lane(highs, first), lane(highs, first + 1))), high)
+    for row in range(len(points) & -4, len(points)):
         point = load(points, 2 * row, 2)
         low, high = minimum(point, low), maximum(point, high)
     return lane(low, 0), lane(low, 1), lane(high, 0), lane(high, 1)
@@ -91,7 +116,12 @@ def _bounds(points: Floats) -> tuple[float, float, float, float]:
 def _count_cells(points: Floats, grid: RadiusGrid, cell_of: Rows) -> tuple[int, int]:
     """Leave each cell's first place one entry late. Return the sum of the counts' squares, and the most."""
     offsets = grid.offsets[1:]
-    for row in range(len(points)):
+    whole = len(points) & -4
+    for row in range(0, whole, 4):
+        four = load(points, 2 * row, 8)
+        lines, columns = _lines_at(grid.frame, _ys(four, four)), _columns_at(grid.frame, _xs(four, four))
+        store(cell_of, row, lines * grid.columns + columns)
+    for row in range(whole, len(points)):
         x, y = points[row, 0], points[row, 1]
         column, line, _, _ = cells_at(grid.frame, x, y, x, y)
         cell_of[row] = line * grid.columns + column
@@ -187,30 +217,33 @@ class GridSearch(NamedTuple):
     skip_self: bool  # the queries are the points
 
 
-Cells = tuple[int, int, int, int]  # first column, first line, last column, last line
+Window = tuple[int, int, int]  # the first cell in its first line and in its last, and the cells in a line
 
 _BATCH = 512  # blocks
 _AHEAD = 16  # rows, for a prefetch
-_QUERY, _PLACE, _HITS = range(3)  # a block's columns. Until it is tested, _HITS is the length of its run.
+_QUERIES = 256  # in a batch, at most
+_WINDOWS = np.dtype([(name, "i4", _QUERIES) for name in ("first_cell", "last_cell", "width")])
+# The rows of `blocks`: whose each block is, where it starts, what is left of its run, and a bit for each hit.
+_QUERY, _PLACE, _LENGTH, _HITS = range(4)
 
 
 @inline
 def _room(grid: RadiusGrid) -> int:
     """Enough blocks for a batch and one more query, which has at most three runs in a line."""
-    return _BATCH + len(grid.rows) // LANES + 3 * (int(grid.frame.last_line) + 1)
+    return _BATCH + LANES + len(grid.rows) // LANES + 3 * (int(grid.frame.last_line) + 1)
 
 
 @inline
 def _list_blocks(
-    grid: RadiusGrid, cells: Cells, query: int, first_place: int, blocks: Rows, count: int
+    grid: RadiusGrid, window: Window, query: int, first_place: int, blocks: Rows, count: int
 ) -> int:
-    left, bottom, right, top = cells
-    for line in range(bottom, top + 1):
-        at = max(item(grid.offsets, line * grid.columns + left), first_place)
-        end = item(grid.offsets, line * grid.columns + right + 1)
+    cell, last_cell, width = window
+    while cell <= last_cell:
+        at, end = max(item(grid.offsets, cell), first_place), item(grid.offsets, cell + width)
+        cell += grid.columns
         while True:  # even an empty run takes a block, which is cheaper than a mispredicted branch
             block = uint64(count)
-            blocks[block, _QUERY], blocks[block, _PLACE], blocks[block, _HITS] = query, at, end - at
+            blocks[_QUERY, block], blocks[_PLACE, block], blocks[_LENGTH, block] = query, at, end - at
             count, at = count + 1, at + LANES
             if at >= end:
                 break
@@ -260,10 +293,32 @@ def _list_images(
             x0, x1 = _image(x, frame.reach, period[0], x_turns)
             if (x0 <= frame.xmax) & (x1 >= frame.xmin) & (y0 <= frame.ymax) & (y1 >= frame.ymin):
                 left, bottom, right, top = cells_at(frame, x0, y0, x1, y1)
-                cells = max(left, free_column), max(bottom, first_free_line), right, top
-                count = _list_blocks(grid, cells, query, first_place, blocks, count)
+                left, bottom = max(left, free_column), max(bottom, first_free_line)
+                window = bottom * grid.columns + left, top * grid.columns + left, right - left + 1
+                count = _list_blocks(grid, window, query, first_place, blocks, count)
                 free_column, free_line = max(free_column, right + 1), max(free_line, top + 1)
     return count
+
+
+@inline
+def _test_blocks(
+    grid: RadiusGrid,
+    queries: Columns,
+    period: Period,
+    limits: Floats,
+    last_limit: int,
+    blocks: Rows,
+    count: int,
+) -> None:
+    for block in range(uint64(count)):
+        query, at = uint32(blocks[_QUERY, block]), uint32(blocks[_PLACE, block])
+        dx, dy = load(grid.xs, at, LANES) - queries.xs[query], load(grid.ys, at, LANES) - queries.ys[query]
+        blocks[_HITS, block] = bits(squared_length(dx, dy, period) <= item(limits, min(query, last_limit)))
+    for first in range(0, count, LANES):
+        lengths = minimum(maximum(load(blocks[_LENGTH], first, LANES), 0), LANES)
+        store(
+            blocks[_HITS], first, load(blocks[_HITS], first, LANES) & (splat(int32(1), LANES) << lengths) - 1
+        )
 
 
 @bare_kernel
@@ -281,23 +336,37 @@ def _search_batch(
 
     Return the query after the batch, and the number of blocks.
     """
-    xs, ys = queries.xs, queries.ys
-    reach, wraps = grid.frame.reach, min(period) < math.inf
-    below = 0.0 if later else reach  # lower lines hold earlier places
-    query, count = start, int64(0)
+    # Find the cells in reach of the queries, eight at a time.
+    xs, ys, frame, windows = queries.xs, queries.ys, grid.frame, local(_WINDOWS)
+    below = 0.0 if later else frame.reach  # lower lines hold earlier places
+    first = start & -LANES
+    stop = min(stop, first + _QUERIES)
+    for at in range(first, stop, LANES):
+        x, y = load(xs, at, LANES), load(ys, at, LANES)
+        left, right = _columns_at(frame, x - frame.reach), _columns_at(frame, x + frame.reach)
+        bottom, top = _lines_at(frame, y - below), _lines_at(frame, y + frame.reach)
+        store(windows.first_cell, at - first, bottom * grid.columns + left)
+        store(windows.last_cell, at - first, top * grid.columns + left)
+        store(windows.width, at - first, right - left + 1)
+
+    # List each query's blocks.
+    query, count, wraps = start, int64(0), min(period) < math.inf
     while (query < stop) & (count < _BATCH):
-        x, y, first_place = item(xs, query), item(ys, query), (query + 1) * later
-        if wraps and _crosses_seam(grid.frame, period, x, y):
-            count = _list_images(grid, period, x, y, query, first_place, blocks, count)
+        first_place, own = (query + 1) * later, uint64(query - first)
+        if wraps and _crosses_seam(frame, period, item(xs, query), item(ys, query)):
+            count = _list_images(
+                grid, period, item(xs, query), item(ys, query), query, first_place, blocks, count
+            )
         else:
-            cells = cells_at(grid.frame, x - reach, y - below, x + reach, y + reach)
-            count = _list_blocks(grid, cells, query, first_place, blocks, count)
+            window = int64(windows.first_cell[own]), int64(windows.last_cell[own]), int64(windows.width[own])
+            count = _list_blocks(grid, window, query, first_place, blocks, count)
         query += 1
-    for block in range(count):
-        asker, at = int64(blocks[block, _QUERY]), blocks[block, _PLACE]
-        dx, dy = load(grid.xs, at, LANES) - item(xs, asker), load(grid.ys, at, LANES) - item(ys, asker)
-        near = bits(squared_length(dx, dy, period) <= item(limits, min(asker, len(limits) - 1)))
-        blocks[block, _HITS] = int64(near) & ((1 << max(min(blocks[block, _HITS], LANES), 0)) - 1)
+
+    # Test them. Most jobs are open and have one radius, and their loop is compiled without the rest.
+    if wraps or len(limits) > 1:
+        _test_blocks(grid, queries, period, limits, len(limits) - 1, blocks, count)
+    else:
+        _test_blocks(grid, queries, OPEN, limits, int64(0), blocks, count)
     return query, count
 
 
@@ -305,8 +374,8 @@ def _search_batch(
 def _emit_pairs(grid: RadiusGrid, rows: Rows, blocks: Rows, count: int, keys: Bits, total: int) -> int:
     """Emit the hits of tested blocks, lower row first. `rows` are those of the queries."""
     for block in range(count):
-        row, hits = item(rows, blocks[block, _QUERY]), uint64(blocks[block, _HITS])
-        others = reinterpret(hits_first(load(grid.rows, blocks[block, _PLACE], LANES), hits), np.uint32)
+        row, hits = item(rows, blocks[_QUERY, block]), uint64(blocks[_HITS, block])
+        others = reinterpret(hits_first(load(grid.rows, blocks[_PLACE, block], LANES), hits), np.uint32)
         total = emit_block(keys, total, minimum(others, row), maximum(others, row), hits)
     return total
 
@@ -316,9 +385,9 @@ def _pack_hits(search: GridSearch, blocks: Rows, count: int, found: Rows, at: in
     """List the hits of tested blocks in `found` from `at` on, as far as there is room."""
     grid, queries, _, _, skip_self = search
     for block in range(count):
-        others = load(grid.rows, blocks[block, _PLACE], LANES)
-        left_out = item(queries.rows, blocks[block, _QUERY]) if skip_self else -1
-        hits = uint64(blocks[block, _HITS]) & bits(others != left_out)
+        others = load(grid.rows, blocks[_PLACE, block], LANES)
+        left_out = item(queries.rows, blocks[_QUERY, block]) if skip_self else -1
+        hits = uint64(blocks[_HITS, block]) & bits(others != left_out)
         store(found, min(at, len(found) - LANES), hits_first(others, hits))
         at += int64(count_bits(hits))
 
@@ -326,14 +395,14 @@ def _pack_hits(search: GridSearch, blocks: Rows, count: int, found: Rows, at: in
 @inline
 def _tally(blocks: Rows, count: int, counts: Rows, start: int) -> None:
     for block in range(count):
-        counts[uint64(blocks[block, _QUERY] - start)] += count_bits(uint64(blocks[block, _HITS]))
+        counts[uint64(blocks[_QUERY, block] - start)] += count_bits(uint64(blocks[_HITS, block]))
 
 
 @kernel
 def find_pairs(
     grid: RadiusGrid, period: Period, limit: float, start: int, stop: int, keys: Bits, most: int
 ) -> int:
-    blocks, limits = np.empty((_room(grid), 3), np.int32), np.empty(1)
+    blocks, limits = np.empty((4, _room(grid)), np.int32), np.empty(1)
     limits[0] = limit
     own, total = Columns(grid.xs, grid.ys, grid.rows), uint64(0)
     while start < stop and total <= uint64(most):
@@ -345,7 +414,7 @@ def find_pairs(
 @kernel
 def link_within(search: GridSearch, start: int, stop: int, parents: Rows) -> None:
     grid, queries, period, limits, skip_self = search
-    blocks, keys = np.empty((_room(grid), 3), np.int32), np.empty(LANES * (_room(grid) + 1), np.uint64)
+    blocks, keys = np.empty((4, _room(grid)), np.int32), np.empty(LANES * (_room(grid) + 1), np.uint64)
     while start < stop:
         first = start
         start, count = _search_batch(grid, queries, period, limits, skip_self, first, stop, blocks)
@@ -361,7 +430,7 @@ def link_within(search: GridSearch, start: int, stop: int, parents: Rows) -> Non
 @kernel
 def count_within(search: GridSearch, start: int, stop: int, out: Ints, most: int) -> int:
     grid, queries, period, limits, skip_self = search
-    blocks, rows = np.empty((_room(grid), 3), np.int32), queries.rows
+    blocks, rows = np.empty((4, _room(grid)), np.int32), queries.rows
     counts = np.zeros(stop - start, np.int32)
     query, total = start, 0
     while query < stop and total <= most:
@@ -383,7 +452,7 @@ def stash_within(
     They are all there if that leaves a block to spare. `starts` gets the place of each row's first hit.
     """
     grid, queries, period, limits, skip_self = search
-    blocks, rows = np.empty((_room(grid), 3), np.int32), queries.rows
+    blocks, rows = np.empty((4, _room(grid)), np.int32), queries.rows
     counts, share = np.zeros(stop - start, np.int32), stash[room * start : room * stop]
     query, total = start, 0
     while query < stop and total <= most:
@@ -423,7 +492,7 @@ def unstash(stash: Rows, starts: Words, start: int, stop: int, offsets: Ints, in
 @kernel
 def list_within(search: GridSearch, start: int, stop: int, offsets: Ints, indices: Ints) -> None:
     grid, queries, period, limits, _ = search
-    blocks, rows = np.empty((_room(grid), 3), np.int32), queries.rows
+    blocks, rows = np.empty((4, _room(grid)), np.int32), queries.rows
     found = np.empty(LANES * _room(grid), np.int32)
     while start < stop:
         first = start
