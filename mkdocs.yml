@@ -22,6 +22,7 @@ nav:
       - world.md
       - queries.md
       - motion.md
+      - joints.md
       - characters.md
       - arenas.md
       - saved-worlds.md

@@ -1,9 +1,10 @@
-"""Run a side-scroller, and show where a frame's time goes.
+"""Run a small game, and show what a frame costs.
 
-A scripted player runs the level with no window. With --play, you do, which needs pygame-ce.
+A scripted player runs the scene with no window. With --play, you do, which needs pygame-ce.
 """
 
 import argparse
+import math
 import os
 import statistics
 import sys
@@ -28,6 +29,12 @@ _REHEARSAL = 120  # frames: enough for the first coin, ricochet and kill
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scene",
+        choices=["platformer", "bridge"],
+        default="platformer",
+        help="a side-scroller (the default), or a car, a plank bridge and a tower",
+    )
     parser.add_argument("--play", action="store_true", help="open a window and play")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the level (default: 0)")
     parser.add_argument(
@@ -40,7 +47,9 @@ def run(args: argparse.Namespace) -> None:
         if getattr(args, name) < least:
             raise ValueError(f"--{name} is {getattr(args, name)}; give {least} or more")
     if args.play:
-        _play(args.seed)
+        _play(args.scene, args.seed)
+    elif args.scene == "bridge":
+        _drive(args.seed, args.frames)
     else:
         _compile()
         _measure(args.seed, args.frames)
@@ -72,16 +81,52 @@ def _compile() -> None:
             game.update(robot_keys(game))
 
 
-def _play(seed: int) -> None:
+def _play(scene: str, seed: int) -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     pygame = import_extra("pygame", "play", "mini2d demo --play")
+    from mini2d.demo.bridge_window import BridgeWindow
     from mini2d.demo.window import Window
 
-    _compile()
+    if scene == "bridge":
+        _rehearse_bridge()
+    else:
+        _compile()
     try:
-        Window(seed).run()
+        (BridgeWindow if scene == "bridge" else Window)(seed).run()
     except pygame.error as error:
         raise OSError(f"pygame could not show the game: {error}") from error
+
+
+def _rehearse_bridge() -> None:
+    """Load the kernels on a spare scene, so that no frame waits for them."""
+    from mini2d.demo.bridge import Bridge, driver_keys
+
+    bridge = Bridge()
+    for _ in range(4 * _REHEARSAL):
+        bridge.update(driver_keys(bridge))
+    bridge.grab(bridge.world.position[bridge.car])
+    bridge.world.joints.anchors()
+    bridge.let_go()
+
+
+def _drive(seed: int, frames: int) -> None:
+    """Run the bridge scene until all of it sleeps."""
+    from mini2d.demo.bridge import Bridge, driver_keys
+
+    _rehearse_bridge()
+    bridge, times, strain = Bridge(seed), [], 0.0
+    world = bridge.world
+    while bridge.frame < frames and world.awake[:].any():
+        keys, start = driver_keys(bridge), time.perf_counter()
+        bridge.update(keys)
+        times.append(time.perf_counter() - start)
+        strain = max(strain, *(math.hypot(*force) for force in world.joints.force.get(bridge.hinges)))
+    end = "The run stopped" if world.awake[:].any() else "Everything was asleep"
+    print(f"The car knocked down {bridge.fallen} of {len(bridge.blocks)} blocks.")
+    print(f"{end} at frame {bridge.frame:,}.")
+    print(f"The greatest force on a hinge of the bridge was {strain / 1000:.0f} kN.")
+    mean = 1e3 * statistics.fmean(times)
+    print(f"A frame of {len(world)} bodies and {len(world.joints)} joints took {mean:.3f} ms.")
 
 
 def _timed(call: Callable[..., Any], name: str, spent: dict[str, float]) -> Callable[..., Any]:

@@ -3,12 +3,22 @@
 Each change takes effect in one kernel or one statement, so that Ctrl-C leaves the store sound.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mini2d._collision.bodies import Bodies, CachedContacts, Queries
-from mini2d._collision.columns import DERIVED, HIDDEN, OPTIONS, OWN, ColumnTable, Option, rotations
+from mini2d._collision.columns import (
+    BODY_STATE,
+    DERIVED,
+    HIDDEN,
+    OPTIONS,
+    OWN,
+    ColumnTable,
+    Option,
+    rotations,
+)
 from mini2d._collision.edits import (
     BOUNDS,
     FILTERS,
@@ -45,6 +55,17 @@ _EFFECTS = {
     **dict.fromkeys(["position", "radius", "half_size", "rotation"], BOUNDS),
     **dict.fromkeys(["layer", "mask", "arena"], FILTERS),
 }
+
+# The columns of dynamic bodies that a step writes.
+_STEPPED = (
+    "position",
+    "velocity",
+    "angle",
+    "angular_velocity",
+    *BODY_STATE,
+    "time_since_slide",
+    "platform_push",
+)
 
 # What a world carries from one step to the next, beside its bodies, contacts and joints.
 CLOCK = "last_dt", "spare_time", "last_gravity_x", "last_gravity_y"
@@ -390,6 +411,33 @@ class Store(ColumnTable):
             layer.tombstones, layer.has_tombstones = static.tombstones, static.has_tombstones
             layer.layer_bits, layer.is_outdated = static.layer_bits, False
         return packed
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that undoes the steps which follow. It copies only what steps write."""
+        bodies, rows = self.bodies, self.dynamic_rows.astype(np.int64)
+        moving = {name: getattr(bodies, name).take(rows, axis=0) for name in _STEPPED}
+        flags = {name: self.hidden(name).copy() for name in ("asleep", "is_written")}  # of static bodies too
+        clock = {name: getattr(bodies, name) for name in CLOCK}
+        touching = bodies.touching[: bodies.touching_count].copy()
+        cached, joints = (
+            bodies.cached.take(np.arange(bodies.cached_count)),
+            bodies.joints.take(self.joints.living_rows),
+        )
+
+        def undo() -> None:
+            for name, values in moving.items():
+                getattr(bodies, name)[rows] = values
+            for name, values in flags.items():
+                self.hidden(name)[:] = values
+            for name, value in clock.items():
+                setattr(bodies, name, value)
+            self.set_touching(touching)
+            bodies.cached, bodies.cached_count = cached, len(cached)
+            self.joints.adopt(joints, bodies.next_joint_id)
+            bodies.revision += 1
+            self.space.dynamic.is_outdated = True
+
+        return undo
 
     def set_touching(self, touching: Ints) -> None:
         self.bodies.resize(0, "relayered")  # which tells `new_report` to make room in both

@@ -279,7 +279,13 @@ class Stepper:
         if spare > (1 - _NEARLY) * dt:
             due, spare = due + 1, 0.0
         count = int(min(due, max_steps))
-        steps = [self.step(gravity, dt, max_pairs, substeps) for _ in range(count)]
+        undo = self.store.checkpoint() if count > 1 else None  # one step undoes itself
+        try:
+            steps = [self.step(gravity, dt, max_pairs, substeps) for _ in range(count)]
+        except BaseException:
+            if undo is not None:
+                undo()
+            raise
         bodies.spare_time = spare
         return Advance(steps, spare / dt)
 

@@ -366,6 +366,8 @@ def restore_bodies(store: Store, saved: SavedBodies, ids: ArrayLike | None) -> C
     edit_tables(bodies, _NO_EDIT, _NO_EDIT, _NO_EDIT, False)  # or Ctrl-C could find it compiling, halfway
 
     bodies.may_have_characters = True
+    if columns["asleep"].any() or bodies.asleep.take(rows).any():
+        bodies.revision += 1  # the step's kept pairs take it that sleepers stay as they are
     _write_columns(store, copies.reshape(-1), columns)
     bodies.is_written[woken] |= ~bodies.static[woken]
     for name, value in clock.items():

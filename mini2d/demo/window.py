@@ -1,6 +1,7 @@
 """The game in a pygame window: keys in, pictures out."""
 
 import time
+from typing import Any
 
 import numpy as np
 import pygame
@@ -38,12 +39,14 @@ LEGEND = "Grey: static      Blue: dynamic      Yellow: trigger      Red: contact
 
 
 class Window:
+    new_game: Any = Game
+
     def __init__(self, seed: int = 0) -> None:
         pygame.display.init()
         pygame.font.init()
         pygame.display.set_caption("mini2d")
         self.screen, self.font = pygame.display.set_mode(SIZE), pygame.font.Font(None, 24)
-        self.game = Game(seed)
+        self.game = self.new_game(seed)
         self.held: set[int] = set()
         self.is_open, self.debug, self.seconds = True, False, 0.0
 
@@ -75,7 +78,7 @@ class Window:
             self.held.add(event.key)
             self.debug ^= event.key == pygame.K_TAB
             if event.key == pygame.K_r:
-                self.game = Game(self.game.seed)
+                self.game = self.new_game(self.game.seed)
 
     def draw(self) -> None:
         game, world = self.game, self.game.world

@@ -299,3 +299,88 @@ def test_a_snapshot_of_a_whole_world_can_be_cloned_into_an_arena():
     ids = world.add_circles(np.zeros((2, 2)), 5, arena=7)
     world.restore(model.snapshot(), ids)
     assert world.position[:, 0].tolist() == [0, 3] and world.joints.bodies[:].tolist() == [[0, 1]]
+
+
+def sleeping_stacks():
+    """In each of three arenas: a shelf, and two crates that sleep on it."""
+    world, arena = World((0, -10)), np.arange(3)
+    ids = [world.add_boxes([(0, -1)] * 3, (5, 1), static=True, friction=1, arena=arena)]
+    ids += [world.add_boxes([(0, y)] * 3, 0.5, rotates=True, friction=1, arena=arena) for y in (0.5, 1.5)]
+    run(world, 120)
+    assert not world.awake[:].any()
+    return world, np.column_stack(ids)
+
+
+def run(world, steps):
+    return [world.step(DT) for _ in range(steps)]
+
+
+def test_sleepers_come_back_asleep_and_wake_no_other_arena():
+    world, ids = sleeping_stacks()
+    before, saved = snapshot(world), world.snapshot(ids[0, 1:])
+    world.apply_impulse(ids[:2, 2], (5, 0))
+    run(world, 30)
+    world.restore(saved, ids[:2, 1:])
+    assert snapshot(world) == before
+    assert len(world.step(DT)) == 6 and not world.awake[:].any()
+
+
+def lower_the_shelf(world, ids):
+    world.position[ids[0]] -= (0, 3)
+
+
+def remove_the_shelf(world, ids):
+    world.remove(ids[0])
+
+
+def turn_gravity_round(world, ids):
+    world.gravity = (0, 10)
+
+
+def put_a_wall_there(world, ids):
+    world.position[ids[1:]] += (3, 0)
+    world.add_boxes((0.6, 1), (0.5, 1), static=True)
+
+
+@pytest.mark.parametrize("change", [lower_the_shelf, remove_the_shelf, turn_gravity_round, put_a_wall_there])
+def test_sleepers_that_come_back_to_new_surroundings_wake(change):
+    world, ids = sleeping_stacks()
+    saved, places = world.snapshot(ids[0, 1:]), world.position[ids[0, 1:]]
+    change(world, ids[0])
+    run(world, 5)
+    world.restore(saved)
+    run(world, 30)
+    assert np.abs(world.position[ids[0, 1:]] - places).max() > 0.2
+
+
+@pytest.mark.parametrize("support", [0, 1])
+def test_a_sleeper_falls_when_a_restore_takes_its_support_away(support):
+    world, ids = sleeping_stacks()
+    world.position[ids[1, support]] += (20, 0)
+    world.restore(world.snapshot(ids[1, support]), ids[0, support])
+    run(world, 30)
+    assert world.position[ids[0, 2], 1] < 1 and not world.awake[ids[2]].any()
+
+
+def test_compaction_wakes_what_lay_on_a_removed_body_as_the_step_would():
+    world, ids = sleeping_stacks()
+    world.remove(ids[0, 1])
+    twin = copy.copy(world)
+    for each in (world, twin):
+        run(each, 20)
+    assert snapshot(world) == snapshot(twin) and world.awake[ids[:, 2]].tolist() == [True, False, False]
+
+
+def test_an_advance_that_fails_in_a_later_step_changes_nothing():
+    world, ids = arenas(6)
+    play(world, ids, 10)
+    world.joints.break_force[0] = 0
+    world.apply_force(ids[0, 0], (1, 1))
+    rocket = world.add_circles((0, 0.95e100), 1, velocity=(0, 1e100), arena=9)
+    before, twin = snapshot(world), copy.copy(world)
+    with pytest.raises(ValueError, match="beyond"):
+        world.advance(0.1)
+    assert snapshot(world) == before
+    for each in (world, twin):
+        each.remove(rocket)
+    assert play(world, ids, 5) == play(twin, ids, 5)
