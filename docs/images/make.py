@@ -12,6 +12,7 @@ from PIL import Image
 
 import mini2d
 from mini2d import scenes
+from mini2d.demo.bridge import Bridge, driver_keys
 
 COIN = {"static": True, "trigger": True}
 
@@ -99,6 +100,14 @@ def slow():
     save(figure, "slow.png", dpi=90)
 
 
+def bridge():
+    scene, figure = Bridge(), Figure(figsize=(11, 3.8))
+    while scene.fallen < 16:
+        scene.update(driver_keys(scene))
+    mini2d.plot(scene.world, figure.add_subplot(), view=(4, -3, 54, 12))
+    save(figure, "bridge.png")
+
+
 def ratios():
     """The table of docs/performance.md, as a range for each kind of case."""
     page = Path(__file__).parents[1].joinpath("performance.md").read_text(encoding="utf-8")
@@ -167,5 +176,5 @@ def history():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["ratios", "switches", "indexes", "slow", "hero"]:
+    for name in sys.argv[1:] or ["ratios", "switches", "indexes", "slow", "hero", "bridge"]:
         globals()[name]()

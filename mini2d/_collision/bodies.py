@@ -459,6 +459,8 @@ def place_of_id(ids: Ints, count: int, wanted: int, near: int) -> int:
     last = count - 1
     if last < 0 or not ids[0] <= wanted <= ids[last]:
         return -1
+    if ids[last] - ids[0] == last:  # with no gaps, there is nothing to load
+        return wanted - ids[0]
     # Ids rise by at least 1 a place, so one lies no more places away than it differs.
     place = min(max(near + (wanted - ids[uint64(near)]), 0), last)
     if ids[uint64(place)] != wanted:

@@ -110,12 +110,13 @@ def _outsiders(store: Store, rows: Ints, arenas: Ints, is_wanted: Flags) -> Ints
 def _surroundings(store: Store, rows: Ints, arenas: Ints, is_static: Flags, clock: dict[str, float]) -> Bits:
     """For each dynamic body, a digest of all else that its sleep depends on.
 
-    That is gravity, the static and sleeping outsiders of its arena, and how many of `rows` are in it too.
+    That is gravity, the outsiders in its arena that could bear a sleeper, and how many of `rows` are in it.
     A body that is put back among the same surroundings may go on sleeping. `clock` is about to be set.
     """
     bodies, digests = store.bodies, np.zeros(len(rows), np.uint64)
     distinct, which, counts = np.unique(arenas[~is_static], return_inverse=True, return_counts=True)
-    others = _outsiders(store, rows, distinct, store["static"] | store.hidden("asleep"))
+    is_support = store["static"] | store.hidden("asleep") | (store["mass"] == math.inf)
+    others = _outsiders(store, rows, distinct, is_support)
     supports, homes = np.empty(len(others), np.uint64), bodies.arena.take(others)
     digest_supports(bodies, others, supports)
 
@@ -305,9 +306,12 @@ def _follow_links(targets: _Targets, saved: SavedBodies, columns: dict[str, Arra
 
 
 def _disturbed(
-    targets: _Targets, saved: SavedBodies, columns: dict[str, Array], clock: dict[str, float]
+    targets: _Targets, saved: SavedBodies, columns: dict[str, Array], clock: dict[str, float], bereft: Ints
 ) -> Ints:
-    """The rows of the sleepers to wake: those put back among new surroundings, and their neighbours."""
+    """The rows of the sleepers to wake: those put back among new surroundings, and others in their arenas.
+
+    The bodies at the rows `bereft` have lost a contact or a joint.
+    """
     store, rows, arenas = targets.store, targets.rows.reshape(-1), targets.arenas.reshape(-1)
     asleep, is_static = store.hidden("asleep"), columns["static"]
     if not (columns["asleep"].any() or asleep.any()):
@@ -316,7 +320,7 @@ def _disturbed(
     if saved.surroundings is not None:
         now = _surroundings(store, rows, arenas, is_static, clock)
         is_moved = (now.reshape(targets.rows.shape) != saved.surroundings).reshape(-1)
-    is_moved |= store["arena"].take(rows) != arenas
+    is_moved |= (store["arena"].take(rows) != arenas) | np.isin(rows, bereft)
     if is_static.any():  # a static body disturbs only if it changes
         for name in OPTIONS.keys() & columns.keys():
             differs = store[name].take(rows, axis=0) != columns[name]
@@ -362,7 +366,7 @@ def restore_bodies(store: Store, saved: SavedBodies, ids: ArrayLike | None) -> C
     touching, events = _touching_edit(targets, saved)
     cached, without_contact = _cached_edit(targets, saved)
     joints, without_joint, must_relink = _joint_edit(targets, saved)
-    woken = np.concatenate([without_contact, without_joint, _disturbed(targets, saved, columns, clock)])
+    woken = _disturbed(targets, saved, columns, clock, np.concatenate([without_contact, without_joint]))
     edit_tables(bodies, _NO_EDIT, _NO_EDIT, _NO_EDIT, False)  # or Ctrl-C could find it compiling, halfway
 
     bodies.may_have_characters = True

@@ -65,6 +65,8 @@ class BridgeWindow(Window):
         """One corner is a circle, which gets a spoke, and two are a capsule."""
         if len(corners) > 2:
             draw.polygon(self.screen, colour, corners, int(self.debug))
+            if colour == GOLD:
+                draw.polygon(self.screen, WOOD, corners, 1)
             return
         for corner in corners:
             draw.circle(self.screen, colour, corner, radius)

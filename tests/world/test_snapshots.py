@@ -315,12 +315,14 @@ def run(world, steps):
     return [world.step(DT) for _ in range(steps)]
 
 
-def test_sleepers_come_back_asleep_and_wake_no_other_arena():
+def test_sleepers_come_back_asleep_as_they_were():
     world, ids = sleeping_stacks()
-    before, saved = snapshot(world), world.snapshot(ids[0, 1:])
-    world.apply_impulse(ids[:2, 2], (5, 0))
+    before, saved = snapshot(world), world.snapshot(ids[0])
+    crates = world.snapshot(ids[2, 1:])
+    world.apply_impulse(ids[:, 2], (5, 0))
     run(world, 30)
-    world.restore(saved, ids[:2, 1:])
+    world.restore(saved, ids[:2])
+    world.restore(crates)
     assert snapshot(world) == before
     assert len(world.step(DT)) == 6 and not world.awake[:].any()
 
