@@ -18,11 +18,11 @@ from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.arenas import all_meet
-from mini2d._spatial.collect import collect_pairs
+from mini2d._spatial.collect import Buffers, collect_pairs
 from mini2d._spatial.points import radius_grid, radius_tree
 from mini2d._spatial.points import searches as arena_kernels
 from mini2d._spatial.points.metric import Period, measure
-from mini2d._spatial.points.nearest import find_nearest
+from mini2d._spatial.points.nearest import copy_to_twins, find_nearest
 from mini2d._spatial.points.searches import ArenaSearch, Job, grid_search, rename, tree_search
 from mini2d._spatial.points.tree import TreeSearch, sorted_tree, without_stacks
 from mini2d._spatial.sweep.jobs import order_by_arena
@@ -123,6 +123,7 @@ def rounds_of(job: Job, arenas: Ints, query_arenas: Ints, both_ways: bool) -> li
     return [_within_arenas(job, arenas, query_arenas)] + [Round(across)] * bool(across)
 
 
+_GRID_ROOMS = Buffers(most=1 << 22)
 _NO_LIMIT = 2**62
 _STASHED_PER_QUERY = 15  # so that a position in the stash fits 32 bits
 _PairPiece = tuple[Callable[..., int], int]  # a function of keys and a limit, and how many points it serves
@@ -146,8 +147,8 @@ class PointSets(NamedTuple):
         return vectors
 
 
-def _pair_pieces(job: Job) -> list[_PairPiece]:
-    limit, room = job.limits.item(), np.empty(radius_grid.room_for_grid(len(job.points)))
+def _pair_pieces(job: Job, room: Floats) -> list[_PairPiece]:
+    limit = job.limits.item()
     structure: Any = radius_grid.grid_in(room, job.points, limit, True, radius_grid.CROWDING)
     kernels, unit = radius_grid, 1
     if not structure.is_built:
@@ -175,11 +176,16 @@ def _pair_pieces_of_arenas(plan: Plan) -> list[_PairPiece]:
 
 def list_pairs(rounds: list[Round], count: int, max_pairs: int, sort: bool) -> Ints:
     """The pairs among `count` points, from rounds that ask one way only."""
-    pieces = [piece for job in rounds[0].jobs for piece in _pair_pieces(job)]
+    jobs, pieces = rounds[0].jobs, []
+    ends = [0, *itertools.accumulate(radius_grid.room_for_grid(len(job.points)) for job in jobs)]
+    room = _GRID_ROOMS.take(ends[-1])
+    for job, (start, stop) in zip(jobs, itertools.pairwise(ends), strict=True):
+        pieces += _pair_pieces(job, room[start:stop].view(np.float64))
     if rounds[0].small_arenas:
         pieces += _pair_pieces_of_arenas(rounds[0].small_arenas)
     sizes, sorts_now = [size for _, size in pieces], sort and len(rounds) == 1
     pairs = collect_pairs(lambda piece, *rest: pieces[piece][0](*rest), sizes, max_pairs, sorts_now)
+    _GRID_ROOMS.give_back(room)
     if len(rounds) == 1:
         return pairs
     across = Hits(*_list_round(rounds[1], count, len(pairs), max_pairs), count).pairs()
@@ -246,25 +252,16 @@ def list_hits(rounds: list[Round], queries: int, max_pairs: int) -> tuple[Ints, 
 
 
 def _nearest_in_round(searches: Round, queries: int, k: int) -> tuple[Ints, Floats]:
-    indices, distances = np.empty((queries, k), np.int64), np.empty((queries, k))
+    # The allocator keeps one block for the next call, where it would hand two back to the system.
+    both = np.empty((2, queries, k))
+    indices, distances = both[0].view(np.int64), both[1]
     if sum(len(job.queries) for job in searches.jobs) < queries:
         indices[:], distances[:] = -1, np.inf
     for job in searches.jobs:
-        whole, asking, period, limits, skip_self = tree_search(job)
         # No answer has a point that k others in the same spot precede, and all such points get one answer.
-        tree, dropped, twins = without_stacks(whole, k + skip_self)
-        if skip_self and len(dropped):
-            padding = np.full(-tree.stops[tree.root] % LANES, -1.0)
-            asking, limits = (
-                tree,
-                np.append(limits[np.isin(whole.rows, tree.rows[: tree.stops[tree.root]])], padding),
-            )
-        plan = tree_plan(
-            TreeSearch(tree, asking, period, limits, skip_self), 2 * PLACES_PER_PIECE // max(k, 8)
-        )
-        plan.run(find_nearest, distances, indices)
-        if skip_self and len(dropped):
-            indices[dropped], distances[dropped] = indices.take(twins, axis=0), 0.0
+        search, dropped, twins = without_stacks(tree_search(job), k + job.skip_self)
+        tree_plan(search, 4 * PLACES_PER_PIECE // max(k, 8)).run(find_nearest, distances, indices)
+        copy_to_twins(dropped, twins, distances, indices)
     if searches.small_arenas:
         searches.small_arenas.run(searches.small_arenas.kernels.find_nearest, distances, indices)
     return indices, distances

@@ -41,6 +41,7 @@ _KEYS_PER_BODY = 8
 _SPARE_KEYS = 1 << 15
 _SLACK = 8  # kernels may write this many keys past the last real one
 _MOST_KEYS_KEPT = 1 << 24
+_HUGE_PAGE = 1 << 21  # bytes
 
 _high_half_first = shuffle(1, 0, 3, 2, 5, 4, 7, 6)
 
@@ -111,6 +112,15 @@ def keys_for(bodies: int, pieces: int) -> int:
     return _KEYS_PER_BODY * bodies + 2 * _SLACK * pieces + _SPARE_KEYS
 
 
+def new_pairs(count: int) -> Ints:
+    """Room for `count` pairs. Many lie on whole huge pages, which spares a page fault for every 256."""
+    size = 16 * count
+    if size < _HUGE_PAGE:
+        return np.empty((count, 2), np.int64)
+    raw = np.empty(size + -size % _HUGE_PAGE + _HUGE_PAGE, np.uint8)  # numpy asks for them from two pages up
+    return raw[-raw.ctypes.data % _HUGE_PAGE :][:size].view(np.int64).reshape(count, 2)
+
+
 def _words(pairs: Ints) -> Bits:
     return pairs.reshape(-1).view(np.uint64)
 
@@ -128,7 +138,7 @@ def _collect_one(fill: Fill, keys: Bits, max_pairs: int, sort: bool, unpacks: bo
     count = fill(0, keys, max_pairs)
     if count > max_pairs:
         raise too_many_pairs(max_pairs)
-    result: Array = np.empty((count, 2), np.int64) if unpacks else keys
+    result: Array = new_pairs(count) if unpacks else keys
     if count + _SLACK > len(keys):
         keys = refilled(fill, 0, count, result)
     if sort and count > 1:
@@ -179,7 +189,7 @@ def _collect_many(
     starts = [0, *itertools.accumulate(counts)]
     if starts[-1] > max_pairs:
         raise too_many_pairs(max_pairs)
-    result: Array = np.empty((starts[-1], 2), np.int64) if unpacks else np.empty(starts[-1], np.uint64)
+    result: Array = new_pairs(starts[-1]) if unpacks else np.empty(starts[-1], np.uint64)
 
     def place_piece(piece: int) -> None:
         share, keys = result[starts[piece] : starts[piece + 1]], buffers[piece]

@@ -7,7 +7,7 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from mini2d._runtime.compile import inline, kernel, part
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, descending, greatest, item, lane_numbers
 from mini2d._runtime.types import Floats, Ints, Rows
 from mini2d._runtime.vector import (
@@ -15,6 +15,7 @@ from mini2d._runtime.vector import (
     bits,
     convert,
     count_bits,
+    gather,
     lane,
     load,
     lowest_bit,
@@ -28,7 +29,7 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._spatial.heap import clear_heap, offer, ranks_before, sort_heap
-from mini2d._spatial.points.metric import Period, shortest, squared_gap, squared_length
+from mini2d._spatial.points.metric import OPEN, Period, squared_gap, squared_length
 from mini2d._spatial.points.tree import (
     Packet,
     PointTree,
@@ -56,11 +57,11 @@ class Query(NamedTuple):
 
 
 @inline
-def to_leaf(tree: PointTree, period: Period, query_point: Query, leaf: int) -> Vector:
+def to_leaf(tree: PointTree, period: Period, query: Query, leaf: int) -> Vector:
     """The squared distance to each point of `leaf`; NaN for padding."""
     dx, dy = (
-        load(tree.xs, LANES * leaf, LANES) - query_point.x,
-        load(tree.ys, LANES * leaf, LANES) - query_point.y,
+        load(tree.xs, LANES * leaf, LANES) - query.x,
+        load(tree.ys, LANES * leaf, LANES) - query.y,
     )
     return squared_length(dx, dy, period)
 
@@ -78,14 +79,14 @@ def _push(lowest: Rows, nodes: Rows, gaps: Floats, bottom: int, top: int, node: 
 def search_one(
     tree: PointTree,
     period: Period,
-    query_point: Query,
+    query: Query,
     nodes: Rows,
     gaps: Floats,
     distances: Floats,
     rows: Ints,
 ) -> int:
     """Fill `distances` and `rows` from the nearest points within the limit, and say how many there are."""
-    x, y, reach = query_point.x, query_point.y, math.sqrt(query_point.limit)
+    x, y, reach = query.x, query.y, math.sqrt(query.limit)
     clear_heap(distances, rows, reach)
     nodes[0], gaps[0] = tree.root, 0.0
     top, found = 1, 0
@@ -96,7 +97,7 @@ def search_one(
             continue
         if node < tree.leaves:
             first = LANES * node
-            squares = to_leaf(tree, period, query_point, node)
+            squares = to_leaf(tree, period, query, node)
         else:
             first = tree.children[node]
             squares = squared_gap((x, y, x, y), sibling_boxes(tree.boxes, first), period)
@@ -111,7 +112,7 @@ def search_one(
                 top += 1
                 continue
             row = int64(tree.rows[entry])
-            found += row != query_point.skipped_row and offer(distances, rows, length, row)
+            found += row != query.skipped_row and offer(distances, rows, length, row)
     sort_heap(distances, rows)
     return min(found, len(rows))
 
@@ -130,6 +131,17 @@ Keys = NDArray[np.uint32]
 
 _NO_KEY = 0x7F000000  # about 1.7e38; greater squares and NaN never enter a shortlist
 _LONGEST_SHORTLIST = 550  # its cost grows as the square of its length, and past this the heap is faster
+
+
+class Workspace(NamedTuple):
+    """The shortlist and the ranked arrays hold a rank of all eight lanes at a time."""
+
+    shortlist: Keys
+    visited: Rows  # the leaves that the tags refer to
+    ranked_distances: Floats
+    ranked_rows: Rows
+    stack: Rows
+    gaps: Floats  # beside the stack
 
 
 @inline
@@ -179,22 +191,45 @@ def _offer_leaf(
 
 
 @inline
-def _push_children(
-    packet: Packet, tree: PointTree, node: int, widest: float, scale: float, stack: Rows, top: int
-) -> int:
-    """Stack the children within `widest`, nearest on top."""
-    first = item(tree.children, node)
-    gaps = to_siblings(packet, tree, first)
+def _push_children(gaps: Vector, wanted: Vector, first: int, scale: float, stack: Rows, top: int) -> int:
+    """Stack those of the eight nodes from `first` on that are `wanted`, nearest on top."""
     keys = reinterpret(convert(gaps * scale, np.float32), np.int32) & -LANES | lane_numbers()
-    store(stack, top, (descending(where(gaps <= widest, keys, -1)) & (LANES - 1)) + first)
-    return top + int64(count_bits(bits(gaps <= widest)))
+    store(stack, top, (descending(where(wanted, keys, -1)) & (LANES - 1)) + first)
+    return top + int64(count_bits(bits(wanted)))
+
+
+@inline
+def _open_node(
+    packet: Packet, tree: PointTree, node: int, home: int, widest: float, scale: float, stack: Rows, top: int
+) -> int:
+    """Stack a node's children within `widest`, but for the leaves around `home`.
+
+    From the root, it goes straight on toward `home` for as long as that way is the nearest. The way is known
+    beforehand, so the processor works on all its levels at once.
+    """
+    shift = 3 * (tree.height - 1) if node == tree.root else 0
+    while True:
+        first, toward_home = item(tree.children, node), home >> shift & LANES - 1
+        gaps, children = to_siblings(packet, tree, first), lane_numbers() + first
+        goes_on = shift > 0 and bits(gaps == 0.0) >> uint64(toward_home) & uint64(1) != 0
+        low = first + toward_home if goes_on else home - 1
+        high = low + 1 if goes_on else min(home + 2, tree.leaves)
+        wanted = (gaps <= widest) & ((children < low) | (children >= high))
+        top = _push_children(gaps, wanted, first, scale, stack, top)
+        if not goes_on:
+            return top
+        node, shift = np.int32(low), shift - 3
 
 
 @inline
 def _shortlist_packet(
-    packet: Packet, limits: Vector, tree: PointTree, home: int, shortlist: Keys, visited: Rows, stack: Rows
-) -> tuple[Vector, int, int]:
-    """Fill the shortlists. Return tighter limits, the visits or -1, and a bit for each lane beyond doubt."""
+    packet: Packet, limits: Vector, tree: PointTree, home: int, work: Workspace
+) -> tuple[bool, Vector, int, int]:
+    """Fill the shortlists.
+
+    Returns whether the tags sufficed, tighter limits, the visits, and a bit for each lane beyond doubt.
+    """
+    shortlist, visited, stack = work.shortlist, work.visited, work.stack
     tags = LANES * len(visited)
     error = tags + 2  # of a key, from its tag and from rounding
     spare, unit = len(shortlist) - LANES, _unit(packet, tree, home)
@@ -205,28 +240,28 @@ def _shortlist_packet(
     # The leaves around `home` go first, to shrink the limits before the walk starts.
     low, high = max(home - 1, 0), min(home + 2, tree.leaves)
     stack[0] = tree.root
-    top = seeds = 1 + high - low
+    top = 1 + high - low
     for at in range(1, top):
         stack[at] = low + at - 1
     visits = 0
     while top:
         top -= 1
         node = item(stack, top)
-        seeds = min(seeds, top + 1)
-        repeated = (seeds == 1) & (node >= low) & (node < high)
-        if repeated | (bits(to_node(packet, tree, node) <= limits) == 0):
+        if bits(to_node(packet, tree, node) <= limits) == 0:
             continue
         if node >= tree.leaves:
-            top = _push_children(packet, tree, node, greatest(limits), scale, stack, top)
+            top = _open_node(packet, tree, node, home, greatest(limits), scale, stack, top)
             continue
+
+        # Offer a leaf to the shortlists, and tighten the limits to the worst that they keep.
         if visits == len(visited):
-            return limits, -1, uint64(0)
+            return False, limits, visits, uint64(0)
         visited[uint64(visits)] = node
         _offer_leaf(packet, tree, node, scale, tags, LANES * visits, shortlist)
         visits += 1
         worst = load(shortlist, spare - LANES, LANES)
         limits = where(worst < _NO_KEY, minimum(_square_of(worst + error) * unit, limits), limits)
-    return limits, visits, bits(_square_of(load(shortlist, spare, LANES) - error) * unit > limits)
+    return True, limits, visits, bits(_square_of(load(shortlist, spare, LANES) - error) * unit > limits)
 
 
 @part
@@ -251,48 +286,46 @@ def _tagged_place(key: int, visited: Rows) -> int:
 
 
 @inline
-def _read_shortlist(
-    tree: PointTree,
-    period: Period,
-    query_point: Query,
-    keys: Keys,
-    visited: Rows,
-    distances: Floats,
-    rows: Ints,
-) -> int:
-    """Measure and rank the points of every eighth key but the last, and say how many there are."""
-    found, furthest = 0, -1.0
-    for at in range(0, len(keys) - LANES, LANES):
-        key = int64(item(keys, at))
-        if key == _NO_KEY:
-            break
-        place = _tagged_place(key, visited)
-        row = int64(item(tree.rows, place))
-        dx, dy = item(tree.xs, place) - query_point.x, item(tree.ys, place) - query_point.y
-        if min(period) < math.inf:
-            dx, dy = shortest(dx, period[0]), shortest(dy, period[1])
-        square = dx * dx + dy * dy
-        if (row == query_point.skipped_row) | (square > query_point.limit):
-            continue
-        distance = math.sqrt(square)
-        if distance > furthest:
-            distances[uint64(found)], rows[uint64(found)] = distance, row
-            found, furthest = found + 1, distance
-        else:
-            found = _insert(distances, rows, found, distance, row)
-    return found
+def _rank_shortlists(
+    packet: Packet, limits: Vector, own_rows: Vector, tree: PointTree, work: Workspace
+) -> None:
+    """Measure the shortlisted points in float64, and sort each lane's. A lane's own row goes first."""
+    distances, rows = work.ranked_distances, work.ranked_rows
+    for at in range(0, len(work.shortlist) - LANES, LANES):
+        keys = load(work.shortlist, at, LANES)
+        leaves = reinterpret(gather(work.visited, keys >> 3 & len(work.visited) - 1), np.uint32)
+        places = leaves * LANES + (keys & LANES - 1)
+        dx, dy = gather(tree.xs, places) - packet.x, gather(tree.ys, places) - packet.y
+        squares, row = squared_length(dx, dy, packet.period), gather(tree.rows, places)
+        is_found = (keys != _NO_KEY) & (squares <= limits)
+        row = where(is_found, row, -1)
+        distance = where(is_found, where(row == own_rows, -1.0, sqrt(squares)), math.inf)
+
+        # The keys have sorted all but ties and near ties, so this insertion seldom takes a turn.
+        hole = at
+        while hole:
+            other_distance, other_row = load(distances, hole - LANES, LANES), load(rows, hole - LANES, LANES)
+            swaps = ranks_before(distance, row, other_distance, other_row)
+            if not bits(swaps):
+                break
+            store(distances, hole, where(swaps, other_distance, distance))
+            store(rows, hole, where(swaps, other_row, row))
+            distance, row = where(swaps, distance, other_distance), where(swaps, row, other_row)
+            hole -= LANES
+        store(distances, hole, distance)
+        store(rows, hole, row)
 
 
 @part
 def _read_leaves(
-    tree: PointTree, period: Period, query_point: Query, leaves: Rows, distances: Floats, rows: Ints
+    tree: PointTree, period: Period, query: Query, leaves: Rows, distances: Floats, rows: Ints
 ) -> int:
     """Like `_read_shortlist`, for all the points of `leaves`."""
     found = 0
     for at in range(len(leaves)):
         leaf = int64(leaves[at])
-        squares, own_rows = to_leaf(tree, period, query_point, leaf), load(tree.rows, LANES * leaf, LANES)
-        near = bits((squares <= query_point.limit) & (own_rows != query_point.skipped_row))
+        squares, own_rows = to_leaf(tree, period, query, leaf), load(tree.rows, LANES * leaf, LANES)
+        near = bits((squares <= query.limit) & (own_rows != query.skipped_row))
         if near == 0:
             continue
         lengths = sqrt(squares)
@@ -311,42 +344,86 @@ def _nearest_leaf(shortlist: Keys, visited: Rows, otherwise: int) -> int:
     return otherwise if key == _NO_KEY else _tagged_place(key, visited) // LANES
 
 
-@kernel
-def find_nearest(search: TreeSearch, start: int, stop: int, distances: Floats, indices: Ints) -> None:
-    """Fill the rows of `distances` and `indices` for the packets from `start` to `stop`."""
+@bare_kernel
+def _answer_packets(
+    search: TreeSearch, start: int, stop: int, work: Workspace, distances: Floats, indices: Ints
+) -> None:
     tree, queries, period, limits, skip_self = search
-    k = indices.shape[1]
-    wanted = min(k + skip_self, tree.stops[tree.root])  # a point finds itself, and is dropped at the end
+    k, wanted, home = indices.shape[1], _wanted(search, indices.shape[1]), int64(0)
     listed = wanted - skip_self
-    most_visits = 64  # a power of two; more would leave the keys fewer bits
-    while 2 * most_visits < wanted + 32:
-        most_visits *= 2
-    use_shortlist = wanted <= _LONGEST_SHORTLIST
-    shortlist = np.empty(LANES * (wanted * use_shortlist + 1), np.uint32)
-    visited = np.empty(most_visits, np.int32)
-    stack, gaps = np.empty(STACK_SIZE, np.int32), np.empty(STACK_SIZE)
-    home = 0
     for own in range(start, stop):
+        # Start fetching the rows of the result, which lie anywhere.
         packet, reaches = load_packet(queries, own, period), load(limits, LANES * own, LANES)
-        size, visits, sure = queries.stops[own] - LANES * own, -1, uint64(0)
+        size, is_listed, visits, sure = queries.stops[own] - LANES * own, False, int64(0), uint64(0)
         for query in range(size):
             row = item(queries.rows, LANES * own + query)
             prefetch(distances, k * row), prefetch(distances, k * row + k - 1)
             prefetch(indices, k * row), prefetch(indices, k * row + k - 1)
-        if use_shortlist:
+
+        # Shortlist and rank the points of all eight queries.
+        if wanted <= _LONGEST_SHORTLIST:
             home = own if skip_self else home
-            reaches, visits, sure = _shortlist_packet(packet, reaches, tree, home, shortlist, visited, stack)
-            home = _nearest_leaf(shortlist, visited, home)
+            if min(period) < math.inf:
+                is_listed, reaches, visits, sure = _shortlist_packet(packet, reaches, tree, home, work)
+            else:  # compiled apart, without the arithmetic of wrapping
+                straight = Packet(packet.x, packet.y, packet.box, OPEN)
+                is_listed, reaches, visits, sure = _shortlist_packet(straight, reaches, tree, home, work)
+            home = _nearest_leaf(work.shortlist, work.visited, home)
+            own_rows = load(queries.rows, LANES * own, LANES) if skip_self else splat(np.int32(-1), LANES)
+            _rank_shortlists(packet, reaches, own_rows, tree, work)
+
+        # Copy each answer that is beyond doubt, and search again for the others.
         for query in range(size):
-            row = item(queries.rows, LANES * own + query)
-            x, y, skipped_row = lane(packet.x, query), lane(packet.y, query), row if skip_self else -1
-            query_point = Query(x, y, lane(reaches, query), skipped_row)
-            lengths, rows = distances[uint64(row), :listed], indices[uint64(row), :listed]
+            row, found = uint64(item(queries.rows, LANES * own + query)), listed
             if sure >> uint64(query) & uint64(1):
-                found = _read_shortlist(tree, period, query_point, shortlist[query:], visited, lengths, rows)
-            elif visits >= 0:
-                found = _read_leaves(tree, period, query_point, visited[:visits], lengths, rows)
+                for rank in range(listed):
+                    at = uint64(LANES * (rank + skip_self) + query)
+                    distances[row, uint64(rank)] = work.ranked_distances[at]
+                    indices[row, uint64(rank)] = work.ranked_rows[at]
             else:
-                found = search_one(tree, period, query_point, stack, gaps, lengths, rows)
+                x, y, skipped_row = (
+                    lane(packet.x, query),
+                    lane(packet.y, query),
+                    int64(row) if skip_self else -1,
+                )
+                one = Query(x, y, lane(reaches, query), skipped_row)
+                lengths, rows = distances[row, :listed], indices[row, :listed]
+                if is_listed:
+                    found = _read_leaves(tree, period, one, work.visited[:visits], lengths, rows)
+                else:
+                    found = search_one(tree, period, one, work.stack, work.gaps, lengths, rows)
             for rank in range(found, k):
                 distances[row, rank], indices[row, rank] = math.inf, -1
+
+
+@inline
+def _wanted(search: TreeSearch, k: int) -> int:
+    """A point finds itself, and is dropped at the end."""
+    return min(k + search.skip_self, search.tree.stops[search.tree.root])
+
+
+@kernel
+def find_nearest(search: TreeSearch, start: int, stop: int, distances: Floats, indices: Ints) -> None:
+    """Fill the rows of `distances` and `indices` for the packets from `start` to `stop`."""
+    wanted = _wanted(search, indices.shape[1])
+    most_visits = 64  # a power of two; more would leave the keys fewer bits
+    while 2 * most_visits < wanted + 32:
+        most_visits *= 2
+    keys = LANES * (wanted * (wanted <= _LONGEST_SHORTLIST) + 1)
+    work = Workspace(
+        np.empty(keys, np.uint32),
+        np.zeros(most_visits, np.int32),
+        np.empty(keys),
+        np.empty(keys, np.int32),
+        np.empty(STACK_SIZE, np.int32),
+        np.empty(STACK_SIZE),
+    )
+    _answer_packets(search, start, stop, work, distances, indices)
+
+
+@bare_kernel
+def copy_to_twins(dropped: Rows, twins: Rows, distances: Floats, indices: Ints) -> None:
+    """Answer for the points that `without_stacks` dropped. Each finds the points that its twin does."""
+    for at in range(len(dropped)):
+        for rank in range(indices.shape[1]):
+            distances[dropped[at], rank], indices[dropped[at], rank] = 0.0, indices[twins[at], rank]

@@ -143,6 +143,7 @@ class PointTree(NamedTuple):
     lowest: Rows  # its lowest row, which settles ties
     leaves: int
     root: int
+    height: int  # the levels above the leaves
 
 
 @inline
@@ -176,7 +177,7 @@ def _set_box(boxes: Floats, node: int, xmin: float, ymin: float, xmax: float, ym
 @kernel
 def _enclose(tree: PointTree, count: int) -> None:
     """Pad the last leaf, and fill in the nodes."""
-    xs, ys, rows, boxes, children, starts, stops, lowest, leaves, root = tree
+    xs, ys, rows, boxes, children, starts, stops, lowest, leaves, root, _ = tree
     for place in range(count, len(rows)):
         xs[place], ys[place], rows[place] = np.nan, np.nan, NO_ROW
     node, child, level_stop = 0, 0, leaves
@@ -212,14 +213,17 @@ def _groups(count: int) -> int:
 def _blank_tree(count: int) -> PointTree:
     """Room for `count` points. The root is never a leaf."""
     leaves = width = _groups(count)
-    root = 0
+    root = height = 0
     while width > 1 or root == 0:
         width = _groups(width)
         root += LANES * width
+        height += 1
     places, nodes = LANES * leaves, root + LANES
     xs, ys, rows = np.empty(places), np.empty(places), np.empty(places, np.int32)
     links = np.empty((4, nodes), np.int32)
-    return PointTree(xs, ys, rows, np.empty(4 * nodes), links[0], links[1], links[2], links[3], leaves, root)
+    return PointTree(
+        xs, ys, rows, np.empty(4 * nodes), links[0], links[1], links[2], links[3], leaves, root, height
+    )
 
 
 @kernel
@@ -229,26 +233,6 @@ def sorted_tree(points: Floats) -> PointTree:
     sort_along_curve(points, RANKS, tree.rows, tree.xs, tree.ys)
     _enclose(tree, len(points))
     return tree
-
-
-def without_stacks(tree: PointTree, most: int) -> tuple[PointTree, Rows, Rows]:
-    """`tree` with only the lowest `most` rows of each stack of equal points.
-
-    Also return the rows that were dropped, and for each the last row that its stack kept.
-    """
-    xs, ys, rows = tree.xs, tree.ys, tree.rows
-    stride = max(most, _TALL_STACK)
-    if not ((xs[stride::stride] == xs[:-stride:stride]) & (ys[stride::stride] == ys[:-stride:stride])).any():
-        return tree, rows[:0], rows[:0]
-    count = tree.stops[tree.root]
-    places, is_new = np.arange(count), np.ones(count, bool)
-    is_new[1:] = (xs[1:count] != xs[: count - 1]) | (ys[1:count] != ys[: count - 1])
-    last_kept = np.maximum.accumulate(places * is_new) + (most - 1)  # the curve keeps a stack in row order
-    kept, dropped = np.flatnonzero(places <= last_kept), np.flatnonzero(places > last_kept)
-    thin, size = _blank_tree(len(kept)), len(kept)
-    thin.xs[:size], thin.ys[:size], thin.rows[:size] = xs[kept], ys[kept], rows[kept]
-    _enclose(thin, size)
-    return thin, rows[dropped], rows[last_kept[dropped]]
 
 
 # A packet is one leaf of the queries' tree: eight queries that walk the points' tree together.
@@ -294,3 +278,42 @@ def to_node(packet: Packet, tree: PointTree, node: int) -> Vector:
 def to_point(packet: Packet, tree: PointTree, place: int) -> Vector:
     """The squared distance from each query to one point; NaN for padding."""
     return squared_length(packet.x - item(tree.xs, place), packet.y - item(tree.ys, place), packet.period)
+
+
+@kernel
+def without_stacks(search: TreeSearch, most: int) -> tuple[TreeSearch, Rows, Rows]:
+    """`search` with only the lowest `most` rows of each stack of equal points.
+
+    If the points ask, also return the rows that were dropped, and for each the last row that its stack kept.
+    """
+    tree, limits = search.tree, search.limits
+    xs, ys, rows, count = tree.xs, tree.ys, tree.rows, tree.stops[tree.root]
+    stride, has_stacks = max(most, _TALL_STACK), False
+    for place in range(stride, count, stride):
+        has_stacks |= (xs[place] == xs[place - stride]) & (ys[place] == ys[place - stride])
+    if not has_stacks:
+        return search, rows[:0], rows[:0]
+
+    # The curve keeps a stack together, in row order.
+    places, twins = np.empty(count, np.int32), np.empty(count, np.int32)
+    kept = height = 0
+    for place in range(count):
+        is_stacked = place > 0 and xs[place] == xs[place - 1] and ys[place] == ys[place - 1]
+        height = height + 1 if is_stacked else 1
+        if height <= most:
+            places[kept] = place
+            kept += 1
+        else:  # the dropped rows fill `places` from its end
+            at = count - 1 - (place - kept)
+            places[at], twins[at] = rows[place], rows[places[kept - 1]]
+
+    thin = _blank_tree(kept)
+    for at in range(kept):
+        thin.xs[at], thin.ys[at], thin.rows[at] = xs[places[at]], ys[places[at]], rows[places[at]]
+    _enclose(thin, kept)
+    if not search.skip_self:
+        return TreeSearch(thin, search.queries, search.period, limits, False), rows[:0], rows[:0]
+    thin_limits = np.empty(len(thin.rows))
+    for at in range(len(thin_limits)):
+        thin_limits[at] = limits[places[at]] if at < kept else -1.0
+    return TreeSearch(thin, thin, search.period, thin_limits, True), places[kept:], twins[kept:]

@@ -8,7 +8,7 @@ from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import NO_BITS, Bits, Floats, Ints, Words
-from mini2d._spatial.collect import KEY_BUFFERS, Work, collect_pairs, keys_for, refilled, unpack
+from mini2d._spatial.collect import KEY_BUFFERS, Work, collect_pairs, keys_for, new_pairs, refilled, unpack
 from mini2d._spatial.sweep.cells import LISTS, MOST_IN_CELLS, measure, room_for_cells, sort_into_cells
 from mini2d._spatial.sweep.fallbacks import plane_sweep, plane_sweep_tree, sweep_by_skipping
 from mini2d._spatial.sweep.jobs import (
@@ -228,7 +228,7 @@ def frame_pairs(boxes: Floats, max_pairs: int) -> Ints | None:
     count = fill(0, keys, max_pairs)
     if count > max_pairs:
         return None
-    pairs = np.empty((count, 2), np.int64)
+    pairs = new_pairs(count)
     if count:
         unpack(keys if count + LANES <= len(keys) else refilled(fill, 0, count, pairs), count, pairs)
     KEY_BUFFERS.give_back(keys)
