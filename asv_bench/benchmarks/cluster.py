@@ -101,7 +101,7 @@ def race_sjoin(n=5_000_000):
         wait(table)
         joined, theirs = timed(lambda: join(table))
     assert joined == 2 * pairs + n, "sjoin gives another answer"  # both ways round, and each box with itself
-    yield Row(f"cluster: {n:,} boxes", ours, "dask-geopandas", theirs, 5, "s")
+    yield Row(f"cluster: {n:,} boxes", ours, "dask-geopandas", theirs, 20, "s")
 
 
 def race_past_memory(n=50_000_000):
