@@ -35,7 +35,7 @@ def test_ious_match_shapely(seed):
         )
 
 
-@given(seeds, st.sampled_from([0, 1, 9, 300]), st.sampled_from([0, 0.25, 0.5, 1]))
+@given(seeds, st.sampled_from([0, 1, 9, 300]), st.sampled_from([0, 0.25, 0.5, 0.8, 1]))
 def test_suppression_matches_the_textbook_loop(seed, count, threshold):
     rng = np.random.default_rng(seed)
     boxes, scores = some_boxes(rng, count), rng.integers(-2, rng.choice([0, 1000]), count)
