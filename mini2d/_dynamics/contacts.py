@@ -14,6 +14,7 @@ from mini2d._dynamics.integrate import is_where_left, swing_of, turns_fast
 from mini2d._dynamics.islands import pair_extent
 from mini2d._dynamics.one_way import one_way_plane
 from mini2d._dynamics.penetration_clamp import DEEPEST
+from mini2d._dynamics.restitution import plane_between_circles
 from mini2d._dynamics.sleep import ask_to_wake
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.cast import cast_shape, rounding_slop
@@ -132,7 +133,15 @@ def _find_plane(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: 
     parting, sliding = rotated(dx, dy, x, -y)
     is_turning = turns_fast(a) | turns_fast(b)
     needs_cast = (gap > 0) & (gap + parting < 0) & (dx * dx + dy * dy > (_SLOW * extent) ** 2)
-    if needs_cast and not is_turning and (overlap <= graze or abs(sliding) > _HEAD_ON * extent):
+    are_circles = (bodies.kind[row_a] | bodies.kind[row_b]) == CIRCLE
+    radius = bodies.radius[row_a] + bodies.radius[row_b]
+    if needs_cast and are_circles and radius > 0:
+        nearest = gap
+        gap, x, y = plane_between_circles((gap + radius) * x, (gap + radius) * y, radius, dx, dy)
+        is_miss = gap + (dx * x + dy * y) >= 0
+        if is_miss and (nearest > a.reach + b.reach or not are_movable or max(bodies.restitution[row_a], bodies.restitution[row_b]) == 0):
+            return False
+    elif needs_cast and not is_turning and (overlap <= graze or abs(sliding) > _HEAD_ON * extent):
         gap, x, y = _plane_at_impact(
             shape_of(bodies, first), shape_of(bodies, second), dx, dy, graze, bodies.vertices
         )
@@ -145,7 +154,7 @@ def _find_plane(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: 
             reach -= max(swing_of(b) - _swing_toward(bodies, second, b, -x, -y), 0.0)
         is_grazing = are_movable & (overlap < graze) & (gap > -graze) & (not is_turning)
         if gap + min(parting, 0.0) > reach or (
-            is_grazing and bodies.radius[row_a] + bodies.radius[row_b] == 0
+            is_grazing and radius == 0
         ):
             return False
     if not are_movable and (is_borne(bodies, row_b, x, y) or is_borne(bodies, row_a, -x, -y)):

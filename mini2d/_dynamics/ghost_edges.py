@@ -126,9 +126,9 @@ def _buried_point(
     # A side is buried if it is so before the body's middle and before both of its flanks.
     low, high = -_front(body, surface, y, -x, vertices), _front(body, surface, -y, x, vertices)
     middle = min(max(0.5 * (low + high), side.start_across), side.end_across)
-    is_buried = True
+    is_buried, margin = True, min(_INSIDE * meeting.tolerance, 0.5 * (side.end_across - side.start_across))
     for across in (middle, low, high):
-        across = min(max(across, side.start_across), side.end_across)
+        across = min(max(across, side.start_across + margin), side.end_across - margin)
         is_buried = is_buried and _is_side_covered(bodies, work, meeting, front, across, x, y)
     point = rotated(front, middle, x, y)
     return is_buried or faces_seam(bodies, surface, x, y), point[0], point[1]
@@ -195,7 +195,6 @@ def _expose(bodies: Bodies, work: Workspace, place: int, contact: Record, is_own
     may_be_behind = contact.separation < 0 and not is_one_way(bodies.one_way, body_of(bodies, number))
     if gap < (-2.0 if may_be_behind else -SUNK) * mover.min_extent - meeting.tolerance:
         drop_plane(contact)
-        contact.is_passing = True
     else:
         skin = max(skin_of(mover), 4 * meeting.tolerance * (mover.min_extent == 0))
         contact.separation, contact.nx, contact.ny = gap - skin, sign * x, sign * y

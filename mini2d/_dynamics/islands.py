@@ -7,8 +7,8 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import DISTANCE, NO_BODY, Bodies, body_of, place_of
-from mini2d._dynamics.softness import JOINT_HERTZ_RATIO, choose_softness
+from mini2d._collision.bodies import DISTANCE, MOUSE, NO_BODY, Bodies, body_of, place_of
+from mini2d._dynamics.softness import choose_softness
 from mini2d._dynamics.workspace import Workspace
 from mini2d._geometry.minkowski import length
 from mini2d._runtime.compile import bare_kernel, inline
@@ -45,30 +45,13 @@ def is_constrained(bodies: Bodies, work: Workspace, place: int) -> bool:
 
 
 @inline
-def _add_constraint(
-    bodies: Bodies,
-    work: Workspace,
-    ends: tuple[int, int],
-    force: tuple[float, float],
-    load: float,
-    size: float,
-) -> Record:
-    """Link two places by a constraint with a `force` on the second. Returns the node that counts its load.
-
-    Its strain, times a compliance, is the share of `size` by which it gives.
-    """
-    a, b = uint64(ends[0]), uint64(ends[1])
-    one, two = work.nodes[a], work.nodes[b]
-    inverse_a, inverse_b = bodies.movers[a].inverse_mass, bodies.movers[b].inverse_mass
-    one.degree, one.force_x, one.force_y = one.degree + 1, one.force_x - force[0], one.force_y - force[1]
-    two.degree, two.force_x, two.force_y = two.degree + 1, two.force_x + force[0], two.force_y + force[1]
-    if min(inverse_a, inverse_b) > 0:
-        unite(work.roots, int64(a), int64(b))
-    node = one if inverse_a > 0 else two
-    load = load if size > 0 else 0.0
-    node.load += load
-    node.loaded_strain += load * (load * (inverse_a + inverse_b) / max(size, 1e-300))
-    return node
+def _link(bodies: Bodies, work: Workspace, a: int, b: int, force_x: float, force_y: float) -> None:
+    """Link two places by a constraint with a force on the second."""
+    one, two = work.nodes[uint64(a)], work.nodes[uint64(b)]
+    one.degree, one.force_x, one.force_y = one.degree + 1, one.force_x - force_x, one.force_y - force_y
+    two.degree, two.force_x, two.force_y = two.degree + 1, two.force_x + force_x, two.force_y + force_y
+    if min(bodies.movers[uint64(a)].inverse_mass, bodies.movers[uint64(b)].inverse_mass) > 0:
+        unite(work.roots, a, b)
 
 
 @inline
@@ -97,9 +80,15 @@ def _link_contacts(bodies: Bodies, work: Workspace) -> None:
             continue
         a, b, x, y = bodies.movers[contact.a], bodies.movers[contact.b], contact.nx, contact.ny
         load, tangent = contact.normal_forces[0] + contact.normal_forces[1], contact.tangent_force
-        force, ends = (load * x - tangent * y, load * y + tangent * x), (int64(contact.a), int64(contact.b))
-        node = _add_constraint(bodies, work, ends, force, load, 2 * pair_extent(a, b))
-        node.greatest_load = max(node.greatest_load, load)
+        _link(bodies, work, int64(contact.a), int64(contact.b), load * x - tangent * y, load * y + tangent * x)
+        node, extent = work.nodes[contact.a if a.inverse_mass > 0 else contact.b], pair_extent(a, b)
+        per_size = 0.5 / extent if extent > 0 else 0.0
+        strain = load * (a.inverse_mass + b.inverse_mass) * per_size
+        node.overlaps += contact.separation <= 0
+        node.strain += strain
+        node.pushes += load > 0
+        node.depth -= contact.separation * per_size * (load > 0)
+        node.greatest_strain, node.greatest_load = max(node.greatest_strain, strain), max(node.greatest_load, load)
         if min(a.inverse_mass, b.inverse_mass) > 0:
             closing = (a.dx - b.dx) * x + (a.dy - b.dy) * y
             node.shove = max(node.shove, closing - max(contact.separation, 0.0))
@@ -124,19 +113,43 @@ def _link_joints(bodies: Bodies, work: Workspace) -> None:
             size = max(size, 2 * length(anchor[0], anchor[1]) if mover.inverse_mass > 0 else 0.0)
         if joint.kind == DISTANCE and joint.limits[1] < math.inf:
             size = max(size, joint.limits[1])
-        force = joint.force[0], joint.force[1]
-        _add_constraint(bodies, work, ends, force, length(force[0], force[1]), size * JOINT_HERTZ_RATIO**2)
+        _link(bodies, work, ends[0], ends[1], joint.force[0], joint.force[1])
         place, other = (ends[0], b) if a.inverse_mass > 0 else (ends[1], a)
+        work.nodes[place].joints += 1
+        if size > 0 and joint.kind != MOUSE:
+            load = length(joint.force[0], joint.force[1])
+            work.nodes[place].joint_load += load
+            work.nodes[place].joint_strain += load * (load * (a.inverse_mass + b.inverse_mass) / size)
         work.islands[place].rotates = True
         work.paths[place].is_carried |= other.inverse_mass == 0 and is_moving(other)
 
 
 @inline
+def _clear_loads(loads: Record) -> None:
+    loads.overlaps = loads.strain = loads.pushes = loads.depth = loads.joint_load = loads.joint_strain = 0.0
+    loads.joints = loads.greatest_strain = loads.greatest_load = loads.shove = 0.0
+
+
+@inline
+def _add_loads(island: Record, node: Record) -> None:
+    island.overlaps += node.overlaps
+    island.strain += node.strain
+    island.pushes += node.pushes
+    island.depth += node.depth
+    island.joints += node.joints
+    island.joint_load += node.joint_load
+    island.joint_strain += node.joint_strain
+    island.greatest_strain = max(island.greatest_strain, node.greatest_strain)
+    island.greatest_load = max(island.greatest_load, node.greatest_load)
+
+
+@inline
 def _start_island(island: Record) -> None:
     island.bodies = island.constraints = island.mass = island.weight = island.heaviest = 0.0
-    island.load = island.loaded_strain = island.greatest_load = island.shove = 0.0
+    _clear_loads(island)
     island.known_mass = island.compliance = island.imbalance = island.allowance = 0.0
-    island.lightest = island.min_extent = math.inf
+    island.lightest = island.min_extent = island.bottom = math.inf
+    island.top = -math.inf
 
 
 @inline
@@ -149,9 +162,9 @@ def _add_body(bodies: Bodies, work: Workspace, place: int, island: Record) -> No
     island.weight += mass * math.sqrt(pull)
     island.lightest, island.heaviest = min(island.lightest, mass), max(island.heaviest, mass)
     island.min_extent = min(island.min_extent, mover.min_extent)
-    island.load += node.load
-    island.loaded_strain += node.loaded_strain
-    island.greatest_load = max(island.greatest_load, node.greatest_load)
+    height = -(bodies.position[row, 0] * work.gravity_x + bodies.position[row, 1] * work.gravity_y)
+    island.top, island.bottom = max(island.top, height), min(island.bottom, height)
+    _add_loads(island, node)
     island.shove = max(island.shove, node.shove if bodies.restitution[row] == 0 else 0.0)
     island.compliance += mass * bodies.compliance[row]
     island.known_mass += mass if bodies.compliance[row] > 0 else 0.0
@@ -167,7 +180,7 @@ def find_islands(bodies: Bodies, work: Workspace) -> None:
     for place in range(bodies.mover_count + 1):
         node, work.roots[place], work.islands[place].rotates = work.nodes[place], place, False
         node.degree, node.force_x, node.force_y = 0, 0.0, 0.0
-        node.load = node.loaded_strain = node.greatest_load = node.shove = 0.0
+        _clear_loads(node)
     _link_contacts(bodies, work)
     _link_joints(bodies, work)
 
@@ -183,7 +196,7 @@ def find_islands(bodies: Bodies, work: Workspace) -> None:
         if work.roots[place] == place and is_constrained(bodies, work, place):
             island = work.islands[place]
             island.compliance = island.compliance / island.known_mass if island.known_mass else 0.0
-            choose_softness(island, work.substeps, work.dt)
+            choose_softness(island, work.substeps, work.dt, length(work.gravity_x, work.gravity_y))
             # Old forces that no longer balance, say after a weight was taken away, would fling it apart.
             is_balanced = island.imbalance <= island.allowance
             island.warm_start_scale = 1.0 if is_balanced else math.sqrt(island.allowance / island.imbalance)

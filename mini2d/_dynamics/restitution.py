@@ -10,7 +10,9 @@ from mini2d._dynamics import contact_solver as fields
 from mini2d._dynamics.batches import end_place, get, lane_start, put
 from mini2d._dynamics.contact_solver import fields_of, rows_of
 from mini2d._dynamics.workspace import Scratch, Workspace
-from mini2d._geometry.surfaces import SLOWEST_BOUNCE
+from mini2d._geometry.minkowski import length
+from mini2d._geometry.shape import CIRCLE, rotated
+from mini2d._geometry.surfaces import SLOWEST_BOUNCE, Line
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record
 
@@ -85,13 +87,51 @@ def _meeting(gap: float, closing: float, opening: float, h: float) -> tuple[floa
     return time if gap <= (closing + 2 * abs(opening) * h) * h else math.inf, speed
 
 
+@part
+def plane_between_circles(x: float, y: float, radius: float, vx: float, vy: float) -> Line:
+    """The contact plane for a circle at `x, y` from another, which moves by `vx, vy` against it.
+
+    It lies where the two will meet, or else where they will be nearest, so a near miss does not cross it.
+    """
+    distance, speed = length(x, y), length(vx, vy)
+    normal_x, normal_y = x / distance, y / distance
+    if distance > radius and x * vx + y * vy < 0:
+        way_x, way_y = vx / speed, vy / speed
+        aside = way_x * y - way_y * x
+        sine = min(max(aside / radius, -1.0), 1.0)
+        normal_x, normal_y = rotated(-math.sqrt((1 - sine) * (1 + sine)), sine, way_x, way_y)
+    return x * normal_x + y * normal_y - radius, normal_x, normal_y
+
+
+@inline
+def _aim_at_circle(bodies: Bodies, scratch: Scratch, contact: Record, at: int, a: int, b: int) -> None:
+    """Another hit may have turned one of two circles, so that their plane is no longer where they will meet."""
+    (row_a, row_b), moved, velocity = rows_of(bodies, contact), scratch.displacement, scratch.velocity
+    if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or get(scratch.batches, at, fields.IMPULSE_1) > 0:
+        return
+    dx, dy, radius = moved[b] - moved[a], moved[b + 1] - moved[a + 1], bodies.radius[row_a] + bodies.radius[row_b]
+    x = bodies.position[row_b, 0] - bodies.position[row_a, 0] + dx
+    y = bodies.position[row_b, 1] - bodies.position[row_a, 1] + dy
+    if length(x, y) > 0.5 * radius > 0:
+        gap, x, y = plane_between_circles(x, y, radius, velocity[b] - velocity[a], velocity[b + 1] - velocity[a + 1])
+        put(scratch.batches, at, fields.NX, x)
+        put(scratch.batches, at, fields.NY, y)
+        put(scratch.batches, at, fields.SEPARATION_1, gap - (dx * x + dy * y))
+
+
 @inline
 def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, contact: Record, now: float, h: float) -> bool:
     """Bounce a pair if it meets in the substep of length `h` that starts `now`."""
     batches, velocity, rotates = scratch.batches, scratch.velocity, scratch.width > 2
-    at, x, y = lane_start(contact.slot, fields_of(rotates)), contact.nx, contact.ny
+    at = lane_start(contact.slot, fields_of(rotates))
     a, b = int64(scratch.ends[end_place(contact.slot, 0)]), int64(scratch.ends[end_place(contact.slot, 1)])
     one, two = bodies.movers[contact.a], bodies.movers[contact.b]
+    x, y = get(batches, at, fields.NX), get(batches, at, fields.NY)
+    if not rotates or get(batches, at, fields.MASS_2) == 0:
+        gap = get(batches, at, fields.SEPARATION_1) + _relative(scratch.displacement, a, b, x, y, 0.0, 0.0, False)
+        if gap + h * _relative(velocity, a, b, x, y, 0.0, 0.0, False) < 0 and min(one.inverse_mass, two.inverse_mass) > 0:
+            _aim_at_circle(bodies, scratch, contact, at, a, b)
+            x, y = get(batches, at, fields.NX), get(batches, at, fields.NY)
     opening = (two.gx - one.gx) * x + (two.gy - one.gy) * y
 
     # Find the point that meets first.
@@ -148,7 +188,8 @@ def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, contact: Record, 
         _jolt(scratch, b + 2, two.inverse_inertia * (impulse * arm_b + tangent * arms.tangent_b), time)
     put(batches, at, fields.TOTAL_IMPULSE, get(batches, at, fields.TOTAL_IMPULSE) + impulse)
     put(batches, at, fields.TOTAL_TANGENT_IMPULSE, get(batches, at, fields.TOTAL_TANGENT_IMPULSE) + tangent)
-    contact.time = min(contact.time, (now + time) / work.dt, 1.0)
+    if contact.time == math.inf:
+        contact.time, contact.nx, contact.ny = min((now + time) / work.dt, 1.0), x, y
     return True
 
 

@@ -15,19 +15,26 @@ from mini2d._runtime.types import Record
 
 FEWEST_SUBSTEPS, MOST_SUBSTEPS = 4, 256
 
-RADIANS_PER_SUBSTEP = 0.9  # that a contact's spring turns through. A stiffer one rings.
-CONTACT_DAMPING_RATIO = 3.5
+RADIANS_PER_SUBSTEP = 1.0  # that a contact's spring turns through. A stiffer one rings.
+CONTACT_DAMPING_RATIO = 3.0
 JOINT_HERTZ_RATIO, JOINT_DAMPING_RATIO = 2.0, 2.0  # a joint's hertz over a contact's
 
-_SAG = 0.006  # the share of a body's thickness by which a loaded constraint may give
-_BUCKLING = 0.3  # a column buckles when its sag times the square of its slenderness passes about 1.3
+# The shares of a body's thickness by which constraints may give.
+_MEAN_SAG = 0.0075  # under weight
+_GREATEST_SAG, _FEW_BODIES = 0.008, 24  # among so few bodies. Among more, it grows by the root of their number.
+_JOINT_SAG = 0.01
+_MEAN_DEPTH = 0.05  # whatever presses them
+# Bodies that are jammed, or joints that cannot all be met, give as much at any hertz. They get no more than this.
+_MOST_SUBSTEPS_FOR_DEPTH, _MOST_SUBSTEPS_FOR_JOINTS = 48, 64
+_BUCKLING = 0.2  # a column buckles when its mean sag times the square of its slenderness passes about 0.7
 # Each step, a compliance may fall by a share of itself, or rise by a share of its goal. Any faster, and the
-# change would kick the pile.
-_STIFFENING, _SOFTENING = 0.1, 0.01
+# change would kick the pile. From a share of its goal up, it stays as it is, so that the pile can rest.
+_STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.05, 0.01, 0.6
 # Blows come before any load is known. Small islands can afford to be ready for them: so many constraints
 # times substeps for a heavy body on a light one, and so many for a shove.
 _MASS_EFFORT, _SHOVE_EFFORT = 4096, 512
-_SUBSTEPS_PER_ROOT_MASS_RATIO = 2.0
+_SUBSTEPS_PER_ROOT_MASS_RATIO, _THE_SAME_WITH_JOINTS = 4.0, 1.5
+_SPARE_SUBSTEPS = 2.5  # those outnumber the ones that the hertz needs. A blow is then soon forgotten, and lands dead.
 _SUBSTEPS_PER_SHOVE = 20.0  # for each constraint, of a shove by one min extent a step
 
 
@@ -52,16 +59,41 @@ def _least_compliance(substeps: float, dt: float) -> float:
 
 
 @inline
-def _compliance_for_load(island: Record) -> float:
-    """The softest at which the constraints, weighted by their loads, sag by no more than they may."""
-    if island.loaded_strain == 0:
+def _compliance_for_weight(island: Record, gravity: float) -> float:
+    """The softest at which the contacts sag by no more than they may.
+
+    The last step's forces also hold blows and jams. So they count only up to the weight of a column as tall as
+    the island, on its lightest body.
+    """
+    if island.weight == 0 or island.strain == 0:
         return math.inf
-    sag = _SAG
-    if island.rotates and island.weight > 0:
+    size = 2 * island.min_extent
+    layers = island.bodies
+    if gravity > 0 and size > 0:
+        layers = min(layers, 1 + (island.top - island.bottom) / (gravity * size))
+    column = layers * island.weight / island.bodies
+    mean = min(island.strain / max(island.overlaps, 1.0), column / island.lightest / max(size, 1e-300))
+    greatest = min(island.greatest_strain, 2 * island.weight / island.lightest / max(size, 1e-300))
+
+    mean_sag = _MEAN_SAG
+    if island.rotates:
         # In a column one contact bears all the weight, and in a heap of width w about one w-th of it.
-        slenderness = island.bodies * min(island.greatest_load / island.weight, 1.0) ** 2
-        sag = min(sag, _BUCKLING / max(slenderness, 1.0) ** 2)
-    return sag * island.load / island.loaded_strain
+        slenderness = min(island.bodies * (island.greatest_load / island.weight) ** 2, layers * layers / island.bodies)
+        mean_sag = min(mean_sag, _BUCKLING / max(slenderness, 1.0) ** 2)
+    greatest_sag = _GREATEST_SAG * math.sqrt(max(island.bodies / _FEW_BODIES, 1.0))
+    return min(mean_sag / mean, greatest_sag / greatest if island.bodies < 10 * _FEW_BODIES else math.inf)
+
+
+@inline
+def _compliance_for_load(island: Record, dt: float, gravity: float) -> float:
+    goal = _compliance_for_weight(island, gravity)
+    if island.depth > 0 and island.compliance > 0:
+        for_depth = island.compliance * _MEAN_DEPTH * island.pushes / island.depth
+        goal = min(goal, max(for_depth, _least_compliance(_MOST_SUBSTEPS_FOR_DEPTH, dt)))
+    if island.joint_strain > 0:
+        for_joints = JOINT_HERTZ_RATIO**2 * _JOINT_SAG * island.joint_load / island.joint_strain
+        goal = min(goal, max(for_joints, _least_compliance(_MOST_SUBSTEPS_FOR_JOINTS, dt)))
+    return goal
 
 
 @inline
@@ -69,16 +101,17 @@ def _substeps_for_blows(island: Record) -> float:
     """A push crosses about one constraint a substep, and slows by the root of the mass ratio at each."""
     if island.constraints <= 1:
         return 0.0
-    for_masses = _SUBSTEPS_PER_ROOT_MASS_RATIO * math.sqrt(island.heaviest / island.lightest)
-    crossing = island.constraints * island.shove / island.min_extent if island.shove > 0 else 0.0
-    for_shove = _SUBSTEPS_PER_SHOVE * crossing
+    for_masses, for_shove = math.sqrt(island.heaviest / island.lightest), 0.0
+    for_masses *= _THE_SAME_WITH_JOINTS if island.joints else _SUBSTEPS_PER_ROOT_MASS_RATIO
+    if island.shove > 0 and not island.joints:
+        for_shove = _SUBSTEPS_PER_SHOVE * island.constraints * island.shove / max(island.min_extent, 1e-300)
     return max(
         min(for_masses, _MASS_EFFORT / island.constraints), min(for_shove, _SHOVE_EFFORT / island.constraints)
     )
 
 
 @part
-def choose_softness(island: Record, given_substeps: int, dt: float) -> None:
+def choose_softness(island: Record, given_substeps: int, dt: float, gravity: float) -> None:
     """Move `island.compliance`, which is 0 for a new island, toward its goal, and set `island.substeps`.
 
     The compliance outlives a change of dt: the substeps change instead, so the pile feels nothing.
@@ -87,19 +120,18 @@ def choose_softness(island: Record, given_substeps: int, dt: float) -> None:
     if given_substeps:
         softest = goal = _least_compliance(given_substeps, dt)
     else:
-        softest = _least_compliance(max(FEWEST_SUBSTEPS, for_blows), dt)
-        goal = _compliance_for_load(island)
+        softest = _least_compliance(max(FEWEST_SUBSTEPS, for_blows / _SPARE_SUBSTEPS), dt)
+        goal = _compliance_for_load(island, dt, gravity)
 
-    # Between half the goal and the goal it stays as it is, so that a pile can come to rest.
     compliance = island.compliance if island.compliance > 0 else softest
-    ceiling = softest if given_substeps else min(softest, 0.5 * goal)
+    ceiling = softest if given_substeps else min(softest, _CLOSE_ENOUGH * goal)
     if compliance > goal:
         compliance = max(goal, (1 - _STIFFENING) * compliance)
     elif compliance < ceiling:
         compliance = min(ceiling, compliance + _SOFTENING * ceiling)
-    if for_blows > FEWEST_SUBSTEPS and not given_substeps:
+    if for_blows > _SPARE_SUBSTEPS * FEWEST_SUBSTEPS and not given_substeps:
         compliance = min(compliance, softest)
 
-    needed = min(dt / (RADIANS_PER_SUBSTEP * math.sqrt(compliance)), MOST_SUBSTEPS)
+    needed = min(max(dt / (RADIANS_PER_SUBSTEP * math.sqrt(compliance)), for_blows), MOST_SUBSTEPS)
     island.substeps = given_substeps or max(int64(math.ceil(0.999 * needed)), FEWEST_SUBSTEPS)
     island.compliance = max(compliance, _least_compliance(1.01 * island.substeps, dt))

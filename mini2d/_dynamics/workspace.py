@@ -33,6 +33,20 @@ CONTACT = np.dtype(
     align=True,
 )
 
+# How hard an island is pressed. A strain, times the compliance, is the share of a body by which a spring gives.
+LOADS = (
+    "overlaps",  # the number of contacts that overlap,
+    "strain",  # and the sum of their strains
+    "pushes",  # the number of contacts that push,
+    "depth",  # and the sum of their depths, as shares of a body
+    "joints",  # their number,
+    "joint_load",  # the sum of their forces,
+    "joint_strain",  # and that of their strains, each times its force
+    "greatest_strain",
+    "greatest_load",
+    "shove",  # the furthest that one movable body would push into another in this step
+)
+
 # What the solver knows of a mover.
 NODE = np.dtype(
     [
@@ -42,10 +56,8 @@ NODE = np.dtype(
         ("degree", "i4"),  # its number of constraints
         ("force_x", "f8"),  # the sum of their forces in the last step
         ("force_y", "f8"),
-        ("load", "f8"),  # the sum of the sizes of some of those forces: each constraint counts for one end
-        ("loaded_strain", "f8"),  # the same, weighted by strain
-        ("greatest_load", "f8"),
-        ("shove", "f8"),  # the furthest that a touching body would push into it in this step
+        # Each constraint counts toward these at one of its ends.
+        *[(name, "f8") for name in LOADS],
     ],
     align=True,
 )
@@ -73,7 +85,7 @@ PATH = np.dtype(
 ISLAND = np.dtype(
     [
         *[(name, "f8") for name in ("bodies", "constraints", "mass", "weight", "lightest", "heaviest")],
-        *[(name, "f8") for name in ("min_extent", "load", "loaded_strain", "greatest_load", "shove")],
+        *[(name, "f8") for name in ("min_extent", "top", "bottom", *LOADS)],  # top: against gravity
         ("known_mass", "f8"),  # of the bodies that remember a compliance
         ("imbalance", "f8"),  # the sum of mass times the square of the acceleration from the old forces,
         ("allowance", "f8"),  # and how much of that gravity and speed could explain
