@@ -29,7 +29,7 @@ _MOST_SUBSTEPS_FOR_DEPTH, _MOST_SUBSTEPS_FOR_JOINTS = 48, 64
 _BUCKLING = 0.2  # a column buckles when its mean sag times the square of its slenderness passes about 0.7
 # Each step, a compliance may fall by a share of itself, or rise by a share of its goal. Any faster, and the
 # change would kick the pile. From a share of its goal up, it stays as it is, so that the pile can rest.
-_STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.05, 0.01, 0.6
+_STIFFENING, _JOINT_STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.05, 0.5, 0.01, 0.6
 # Blows come before any load is known. Small islands can afford to be ready for them: so many constraints
 # times substeps for a heavy body on a light one, and so many for a shove.
 _MASS_EFFORT, _SHOVE_EFFORT = 4096, 512
@@ -90,10 +90,15 @@ def _compliance_for_load(island: Record, dt: float, gravity: float) -> float:
     if island.depth > 0 and island.compliance > 0:
         for_depth = island.compliance * _MEAN_DEPTH * island.pushes / island.depth
         goal = min(goal, max(for_depth, _least_compliance(_MOST_SUBSTEPS_FOR_DEPTH, dt)))
-    if island.joint_strain > 0:
-        for_joints = JOINT_HERTZ_RATIO**2 * _JOINT_SAG * island.joint_load / island.joint_strain
-        goal = min(goal, max(for_joints, _least_compliance(_MOST_SUBSTEPS_FOR_JOINTS, dt)))
     return goal
+
+
+@inline
+def _compliance_for_joints(island: Record, dt: float) -> float:
+    if island.joint_strain == 0:
+        return math.inf
+    goal = JOINT_HERTZ_RATIO**2 * _JOINT_SAG * island.joint_load / island.joint_strain
+    return max(goal, _least_compliance(_MOST_SUBSTEPS_FOR_JOINTS, dt))
 
 
 @inline
@@ -118,15 +123,17 @@ def choose_softness(island: Record, given_substeps: int, dt: float, gravity: flo
     """
     for_blows = _substeps_for_blows(island)
     if given_substeps:
-        softest = goal = _least_compliance(given_substeps, dt)
+        softest = goal = for_joints = _least_compliance(given_substeps, dt)
     else:
         softest = _least_compliance(max(FEWEST_SUBSTEPS, for_blows / _SPARE_SUBSTEPS), dt)
-        goal = _compliance_for_load(island, dt, gravity)
+        for_joints = _compliance_for_joints(island, dt)
+        goal = min(_compliance_for_load(island, dt, gravity), for_joints)
 
     compliance = island.compliance if island.compliance > 0 else softest
     ceiling = softest if given_substeps else min(softest, _CLOSE_ENOUGH * goal)
     if compliance > goal:
-        compliance = max(goal, (1 - _STIFFENING) * compliance)
+        is_for_joints = island.joints > 0 and compliance > for_joints
+        compliance = max(goal, (1 - (_JOINT_STIFFENING if is_for_joints else _STIFFENING)) * compliance)
     elif compliance < ceiling:
         compliance = min(ceiling, compliance + _SOFTENING * ceiling)
     if for_blows > _SPARE_SUBSTEPS * FEWEST_SUBSTEPS and not given_substeps:
