@@ -3,7 +3,7 @@
 from numba import int64, uint64
 
 from mini2d._character.depenetration import leave_overlaps
-from mini2d._character.ground import along_up, floor_below, ground_slack
+from mini2d._character.ground import along_up, floor_below, ground_slack, rests_on
 from mini2d._character.platforms import ride_of, take_ride, yield_to_platforms
 from mini2d._character.slide import slide_character, stride_along_floor
 from mini2d._character.walker import (
@@ -54,12 +54,16 @@ def _walk(bodies: Bodies, batch: Batch, walker: Record, dx: float, dy: float, sl
 def _find_ground(bodies: Bodies, batch: Batch, walker: Record, slack: float) -> None:
     """Find a floor that the move did not press on, and snap down to it."""
     feet, snap = feet_of(batch, walker), batch.snap if walker.is_grounded else 0.0
-    if walker.has_feet and (snap > 0 or not walker.on_floor):
-        ground = floor_below(bodies, walker.caster, feet, snap, slack)
-        if ground.shape >= 0:
-            stand(bodies, batch, walker, ground)
-            if snap > 0:
-                advance(bodies, batch, walker, -ground.amount * feet.up_x, -ground.amount * feet.up_y)
+    if not walker.has_feet:
+        return
+    x, y = get_pair(walker.floor_normal)
+    if walker.on_floor and (snap == 0 or rests_on(bodies, walker.caster, walker.floor_shape, x, y)):
+        return
+    ground = floor_below(bodies, walker.caster, feet, snap, slack)
+    if ground.shape >= 0:
+        stand(bodies, batch, walker, ground)
+        if snap > 0:
+            advance(bodies, batch, walker, -ground.amount * feet.up_x, -ground.amount * feet.up_y)
 
 
 @inline

@@ -19,12 +19,12 @@ from mini2d._collision.nearby import (
     start_free_shape,
 )
 from mini2d._geometry.cast import rounding_slop
-from mini2d._geometry.contact import contact_point
+from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import bounds, circle, is_upright
-from mini2d._geometry.surfaces import FLUSH, is_side, support
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._geometry.surfaces import FLUSH, SAME_WAY, SUNK, gap_along, is_side, support
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 
@@ -108,6 +108,21 @@ def _bears(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: 
     return upward >= feet.floor_cosine or (
         feet.step_height > 0 and upward > UPRIGHT and is_step(bodies, caster, feet, hit, x, y)
     )
+
+
+@part
+def rests_on(bodies: Bodies, caster: Record, shape: int, x: float, y: float) -> bool:
+    """Whether a character of one shape lies flush on the side of a floor whose normal is `x, y`."""
+    if caster.own_stop - caster.first_own > 1:
+        return False
+    floor, body = shape_at(bodies, shape, 0.0), shape_at(bodies, caster.first_own, 0.0)
+    gap, normal_x, normal_y = contact_between(floor, body, bodies.vertices)
+    if abs(gap) > rounding_slop(floor, body) or normal_x * x + normal_y * y < SAME_WAY:
+        return False
+    across = max(
+        gap_along(floor, body, -y, x, bodies.vertices), gap_along(floor, body, y, -x, bodies.vertices)
+    )
+    return across < -SUNK * caster.extent
 
 
 @bare_kernel

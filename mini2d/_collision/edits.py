@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import (
@@ -121,18 +122,51 @@ def _write_row(column: Bits, row: int, values: Bits, place: int, width: int) -> 
     return differences != 0
 
 
+@inline
+def _note_write(bodies: Bodies, row: int, effect: int, has_changed: bool, writes: int) -> None:
+    is_lasting = (effect == FILTERS) | bodies.static[uint64(row)]
+    bodies.is_written[uint64(row)] |= effect >= SLEEP
+    if effect >= BOUNDS and (is_lasting or not bodies.space.dynamic.is_outdated) and has_changed:
+        bodies.revision += is_lasting
+        note_change(bodies, row, writes)
+
+
 @bare_kernel
 def write_words(bodies: Bodies, column: Bits, rows: Ints, values: Bits, effect: int) -> None:
     """`column[rows] = values` on flat words. numpy is several times slower on rows of two."""
-    width, dynamic = len(values) // len(rows), bodies.space.dynamic
+    width = len(values) // len(rows)
     for place in range(len(rows)):
-        row = rows[place]
-        has_changed = _write_row(column, row, values, place, width)
-        is_lasting = (effect == FILTERS) | bodies.static[uint64(row)]
-        bodies.is_written[uint64(row)] |= effect >= SLEEP
-        if effect >= BOUNDS and (is_lasting or not dynamic.is_outdated) and has_changed:
-            bodies.revision += is_lasting
-            note_change(bodies, row, len(rows))
+        has_changed = _write_row(column, rows[place], values, place, width)
+        _note_write(bodies, rows[place], effect, has_changed, len(rows))
+
+
+@bare_kernel
+def read_vectors(bodies: Bodies, column: Floats, ids: Ints, vectors: Floats) -> bool:
+    """Look up ids and copy their rows in one call. Returns False if one is not alive."""
+    row = int64(0)
+    for place in range(len(ids)):
+        row = row_of_id(bodies, ids[place], row)
+        if row < 0:
+            return False
+        store(vectors, 2 * place, load(column, 2 * row, 2))
+    return True
+
+
+@bare_kernel
+def write_vectors(bodies: Bodies, column: Floats, ids: Ints, vectors: Floats, effect: int) -> bool:
+    """Check, look up and write in one call. Returns False, with nothing written, for a bad id or number."""
+    row = int64(0)
+    for place in range(len(ids)):
+        row = row_of_id(bodies, ids[place], row)
+        if row < 0 or not (
+            abs(vectors[place, 0]) <= MAX_COORDINATE and abs(vectors[place, 1]) <= MAX_COORDINATE
+        ):
+            return False
+    words, new_words = column.reshape(-1).view(np.uint64), vectors.reshape(-1).view(np.uint64)
+    for place in range(len(ids)):
+        row = row_of_id(bodies, ids[place], row)
+        _note_write(bodies, row, effect, _write_row(words, row, new_words, place, 2), len(ids))
+    return True
 
 
 @bare_kernel

@@ -14,12 +14,21 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, Queries, body_of, fetch_body, place_of, shape_of, shapes_of
+from mini2d._collision.bodies import (
+    Bodies,
+    Queries,
+    body_of,
+    fetch_body,
+    is_compound,
+    place_of,
+    shape_of,
+    shapes_of,
+)
 from mini2d._collision.joint_table import are_jointed
 from mini2d._collision.queries import UNDER, admits
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between
-from mini2d._geometry.shape import Shape, bounds, bounds_vector, shifted
+from mini2d._geometry.shape import Shape, bounds, bounds_vector, shifted, unturned_corner
 from mini2d._geometry.surfaces import is_one_way
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES
@@ -106,10 +115,18 @@ def mover_of(bodies: Bodies, shape: int) -> Record:
 
 @part
 def shape_at(bodies: Bodies, shape: int, time: float) -> Shape:
-    mover = mover_of(bodies, shape)
-    return shifted(
-        shape_of(bodies, shape), mover.offset_x + time * mover.dx, mover.offset_y + time * mover.dy
-    )
+    """A shape in flight. An upright segment or capsule comes as a box, whose tests are much quicker."""
+    mover, now = mover_of(bodies, shape), shape_of(bodies, shape)
+    if (
+        now.first >= 0
+        and now.corners == 2
+        and now.sin == 0
+        and not is_compound(bodies, body_of(bodies, shape))
+    ):
+        (x, y), end = unturned_corner(now, 0, bodies.vertices), unturned_corner(now, 1, bodies.vertices)
+        if (x == 0 or y == 0) and end == (-x, -y):
+            now = Shape(now.x, now.y, now.radius, abs(x), abs(y), 1.0, 0.0, -1, 2)
+    return shifted(now, mover.offset_x + time * mover.dx, mover.offset_y + time * mover.dy)
 
 
 @inline

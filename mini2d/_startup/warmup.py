@@ -72,6 +72,8 @@ def _broadphase() -> None:
 def _characters() -> None:
     world, balls = _small_game()
     world.move_and_slide(balls, (1, 0))
+    world.add_boxes((0, 9), 1, mass=np.inf, velocity=(99, 0))  # a platform that could pass a character
+    world.step(1)
 
 
 @_stage

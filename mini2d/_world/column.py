@@ -7,6 +7,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from mini2d._collision.columns import OPTIONS, OWN
+from mini2d._collision.edits import BOUNDS, SLEEP, read_vectors, write_vectors
 from mini2d._collision.store import Store
 from mini2d._inputs.arrays import is_plain_pair, one_each
 from mini2d._inputs.values import PLAIN_IDS, as_floats, as_ids, as_xy, refuse
@@ -16,6 +17,9 @@ from mini2d._world.old_formats import key_of_released
 
 _EVERY = slice(None)
 _STORED = frozenset(OPTIONS) - {"inertia"}  # the bodies' columns that read as they are stored
+_MOTION = {"position": BOUNDS, "velocity": SLEEP}  # the columns that games use most, and a write's effect
+_FEW = 1024  # ids. For more, the calls of the general way cost nothing that shows.
+_INT, _FLOAT = np.dtype(np.int64), np.dtype(np.float64)
 
 
 class Owner(Protocol):
@@ -29,6 +33,33 @@ class Owner(Protocol):
         """A `ColumnTable`, which may be replaced whenever the lock is free."""
 
     def __len__(self) -> int: ...
+
+
+def _is_few_ids(key: Any) -> bool:
+    is_flat = type(key) is np.ndarray and key.dtype is _INT and key.ndim == 1
+    return is_flat and len(key) <= _FEW and key.flags.carray
+
+
+def _write_quickly(store: Store, name: str, key: Any, value: Any) -> bool:
+    """The short way for what a game writes in every frame. It declines all else, and all that is wrong."""
+    bodies = store.bodies
+    if type(key) in PLAIN_IDS:
+        row = store.known_rows[key] if key in store.known_rows else store.row_of(key)
+        if row < 0:
+            return False
+        if name == "velocity" and is_plain_pair(value):
+            bodies.is_written[row] = True
+            velocity = bodies.velocity
+            velocity[row, 0], velocity[row, 1] = value
+            return True
+        if name in ("mask", "layer") and type(value) is int and getattr(bodies, name).item(row) == value:
+            bodies.is_written[row] = True
+            return True
+        return False
+    if not (name in _MOTION and _is_few_ids(key) and type(value) is np.ndarray):
+        return False
+    is_fit = value.dtype is _FLOAT and value.shape == (len(key), 2) and value.flags.carray
+    return is_fit and write_vectors(bodies, getattr(bodies, name), key, value, _MOTION[name])
 
 
 @public()
@@ -101,6 +132,10 @@ class Column(NDArrayOperatorsMixin):
                     return getattr(store.bodies, name)[store.known_rows[key]].copy()
                 if name in store.own_columns:
                     return store.own_columns[name][store.known_rows[key]].copy()
+            if name in _MOTION and type(store) is Store and _is_few_ids(key):
+                vectors = np.empty((len(key), 2))
+                if read_vectors(store.bodies, getattr(store.bodies, name), key, vectors):
+                    return vectors
             rows, component = self._locate(key)
             values = self._read(rows)
         return values[component][()] if component or not values.ndim else values
@@ -108,13 +143,7 @@ class Column(NDArrayOperatorsMixin):
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         with self._owner._lock:
             table = self._owner._store
-            is_plain = self._key == "velocity" and type(key) in PLAIN_IDS and is_plain_pair(value)
-            pair: Any = value
-            if is_plain and (key in table.known_rows or table.row_of(key) >= 0):
-                bodies, row = table.bodies, table.known_rows[key]
-                velocity = bodies.velocity
-                bodies.is_written[row] = True
-                velocity[row, 0], velocity[row, 1] = pair
+            if type(table) is Store and _write_quickly(table, self._key, key, value):
                 return
             name, (default, check) = self._name, table.options[self._key]
             values = check(value, name)
