@@ -59,16 +59,8 @@ def _drop_unwritten_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _stop_on_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
-    """Ctrl-C can land in one of the compiler's callbacks, where Python would print it and carry on."""
-    if lost.exc_type is KeyboardInterrupt:
-        os._exit(_INTERRUPTED)
-    sys.__unraisablehook__(lost)
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return the exit status."""
-    usual_hook, sys.unraisablehook = sys.unraisablehook, _stop_on_lost_interrupt
     try:
         args = _parser().parse_args(argv)
         args.run(args)
@@ -81,6 +73,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("mini2d: error:", *_cause(error).splitlines(), file=sys.stderr)
         return 1
     finally:
-        sys.unraisablehook = usual_hook
         _drop_unwritten_output()
     return 0

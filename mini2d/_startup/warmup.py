@@ -1,13 +1,18 @@
 """Reaches every kernel, by a tiny job for each stage. A wheel holds the kernels that these jobs use."""
 
 from collections.abc import Callable
+from typing import Any
 
+import numba
 import numpy as np
 
 import mini2d
+from mini2d._jit import checks, index_queries, world_queries
+from mini2d._jit.lease import Lease
+from mini2d._jit.loops import SOURCES
+from mini2d._jit.pairs import plan_overlap_pairs, plan_radius_pairs
 from mini2d._runtime import cache, first_frame
 from mini2d._runtime.types import Ints
-from mini2d._startup.jit_kernels import link_all
 
 # A build hands these to its processes in order. So long stages come first, and neighbours share few kernels.
 STAGES: dict[str, Callable[[], None]] = {}
@@ -201,9 +206,22 @@ def _contacts() -> None:
         _ = crowd.collide().normals
 
 
+def _link(kernel: Any, first: Any = None) -> Any:
+    """Returns the type of its result. All its arguments but the first are numbers."""
+    _, returned = kernel.link(tuple(kind or first for kind in kernel.fixed_types))
+    return returned
+
+
 @_stage
 def _jit() -> None:
-    link_all()
+    """The kernels of `mini2d.jit`, without compiling a function that calls them."""
+    _link(checks.room_for_rows)
+    _link(checks.check_period_count)
+    for source, plan in (("radius_pairs", plan_radius_pairs), ("overlap_pairs", plan_overlap_pairs)):
+        _, begin, more = SOURCES[source]
+        _link(more, _link(begin, _link(plan, numba.float64[:, ::1]))[0])
+    for kernel in (*index_queries.KERNELS.values(), *world_queries.KERNELS.values()):
+        _link(kernel, numba.typeof(Lease()))
 
 
 @_stage
