@@ -66,6 +66,41 @@ def _radius() -> None:
 
 
 @_stage
+def _groups() -> None:
+    even, arena = np.linspace([0.0, 0.0], [1.0, 1.0], 64), np.arange(64) % 2
+    mini2d.pair_vectors(even, mini2d.circle_pairs(even, 0.1, period=1), period=1)
+    for search in (mini2d.clusters, mini2d.radius_pairs, mini2d.neighbors, mini2d.nearest_neighbors):
+        search(even, 1, arena=arena)
+    mini2d.pair_iou(even, [(0, 1)])
+    mini2d.non_max_suppression(even, arena)
+
+
+@_stage
+def _outlines() -> None:
+    mini2d.decompose([(0, 0), (9, 0), (0, 9)], [[(1, 1), (2, 1), (1, 2)]])
+
+
+@_stage
+def _bsp() -> None:
+    walls = mini2d.BSP(_BOXES)
+    walls.raycast([0, 0], [1, 1])
+    walls.front_to_back([0, 0])
+
+
+@_stage
+def _indexes() -> None:
+    mini2d.SweepAndPrune(_BOXES).pairs()
+    mini2d.BVH(_BOXES).pairs()
+    grid = mini2d.Grid(_BOXES)
+    grid.move(0, _BOXES[1])
+    grid.query(_BOXES)
+    grid.within([0, 0], 1)
+    grid.nearest([0, 0])
+    _ = grid.raycast([0, 0], [1, 1]).normals
+    mini2d.Grid([0, 0], period=1).within([0, 0], 1)
+
+
+@_stage
 def _broadphase() -> None:
     bricks, movers = mini2d.scenes.level(20_000, 2)
     level = mini2d.Broadphase(bricks, arena=0)
@@ -82,19 +117,6 @@ def _characters() -> None:
 
 
 @_stage
-def _indexes() -> None:
-    mini2d.SweepAndPrune(_BOXES).pairs()
-    mini2d.BVH(_BOXES).pairs()
-    grid = mini2d.Grid(_BOXES)
-    grid.move(0, _BOXES[1])
-    grid.query(_BOXES)
-    grid.within([0, 0], 1)
-    grid.nearest([0, 0])
-    grid.raycast([0, 0], [1, 1])
-    mini2d.Grid([0, 0], period=1).within([0, 0], 1)
-
-
-@_stage
 def _queries() -> None:
     world, ids = _compounds()
     world.within((0, 0), 1)
@@ -104,13 +126,11 @@ def _queries() -> None:
 
 
 @_stage
-def _groups() -> None:
-    even, arena = np.linspace([0.0, 0.0], [1.0, 1.0], 64), np.arange(64) % 2
-    mini2d.pair_vectors(even, mini2d.circle_pairs(even, 0.1, period=1), period=1)
-    for search in (mini2d.clusters, mini2d.radius_pairs, mini2d.neighbors, mini2d.nearest_neighbors):
-        search(even, 1, arena=arena)
-    mini2d.pair_iou(even, [(0, 1)])
-    mini2d.non_max_suppression(even, arena)
+def _bullets() -> None:
+    world, balls = _small_game()
+    world.bullet[balls[1]] = True
+    world.add_circles([(9 + x, 9) for x in range(300)], 0.1, trigger=True)
+    world.step(1)
 
 
 @_stage
@@ -129,15 +149,10 @@ def _lidar() -> None:
 
 
 @_stage
-def _outlines() -> None:
-    mini2d.decompose([(0, 0), (9, 0), (0, 9)], [[(1, 1), (2, 1), (1, 2)]])
-
-
-@_stage
 def _joints() -> None:
     world, balls = _small_game()
     world.apply_impulse(world.add_circles((9, 9), 1, density=1), (1, 0))
-    hinge = world.joints.add_revolute(*balls, world.center_of_mass[balls[0]])
+    hinge = world.joints.add_revolute(balls[0], balls[1], world.center_of_mass[balls[0]])
     world.joints.target[hinge] = world.joints.position[hinge]
     world.step(1)
     world.joints.anchors()
@@ -158,21 +173,6 @@ def _nearest() -> None:
 
 
 @_stage
-def _bullets() -> None:
-    world, balls = _small_game()
-    world.bullet[balls[1]] = True
-    world.add_circles([(9 + x, 9) for x in range(300)], 0.1, trigger=True)
-    world.step(1)
-
-
-@_stage
-def _crowds() -> None:
-    world, lattice = _small_game()[0], np.argwhere(np.ones((70, 70))) * 1.9
-    world.add_circles(np.vstack([lattice, np.zeros((3, 2))]), 1, velocity=(0, -9), mass=1e6)
-    world.step(1)
-
-
-@_stage
 def _sleep() -> None:
     world, _ = _small_game()
     sleepers = world.add_circles([(20 + 3 * x, 9) for x in range(40)], 1, gravity_scale=0)
@@ -181,13 +181,6 @@ def _sleep() -> None:
         world.step(1)
     world.add_boxes(world.position[sleepers[0]], 1, static=True)
     _ = world.step(1).normals
-
-
-@_stage
-def _bsp() -> None:
-    walls = mini2d.BSP(_BOXES)
-    walls.raycast([0, 0], [1, 1])
-    walls.front_to_back([0, 0])
 
 
 @_stage
