@@ -344,11 +344,15 @@ class JointTable(ColumnTable):
             bodies.resize(2 * ample(count), "joint_edges", keep=2 * bodies.joint_count)
             bodies.resize(ample(count), "joints", keep=bodies.joint_count)
 
+    def _put_records(self, start: int, joints: JointRecords) -> None:
+        """As bytes, since numpy would copy them field by field."""
+        self.reserve(start + len(joints))
+        self.bodies.joints[start : start + len(joints)].view(np.uint8)[:] = joints.view(np.uint8)
+
     def add(self, joints: JointRecords) -> Ints:
         """Append checked records, and return their new ids."""
         start, ids = self.bodies.joint_count, np.empty(len(joints), np.int64)
-        self.reserve(start + len(joints))
-        self.bodies.joints[start : start + len(joints)] = joints
+        self._put_records(start, joints)
         _append_joints(self.bodies, ids)
         return ids
 
@@ -362,8 +366,8 @@ class JointTable(ColumnTable):
         bodies = self.bodies
         bodies.next_joint_id = next_id
         if len(joints):
-            self.reserve(len(joints))
-            bodies.joints[: len(joints)], bodies.joint_count = joints, len(joints)
+            self._put_records(0, joints)
+            bodies.joint_count = len(joints)
             if new_rows is not None:
                 self.records["a"] = np.where(joints["a"] == NO_BODY, NO_BODY, new_rows[joints["a"]])
                 self.records["b"] = new_rows[joints["b"]]

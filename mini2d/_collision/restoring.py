@@ -3,6 +3,7 @@
 Those tables are `touching`, by pairs of ids, `cached`, by keys of two shapes, and `joints`, by id.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import NO_BODY, NO_EDGE, Bodies, body_of, row_of_id, shapes_of
 from mini2d._collision.joint_table import link_joints
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import first_at_least
+from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.types import Bits, Flags, Ints
 from mini2d._runtime.vector import load, store
 from mini2d._spatial.collect import halves_of
@@ -30,39 +32,84 @@ def _mixed_float(digest: int, number: float) -> int:
     return _mixed(digest, np.float64(number + 0.0).view(np.uint64))
 
 
+@part
+def _shape_digest(bodies: Bodies, row: int) -> int:
+    digest = _mixed(_MIXER, bodies.kind[row])
+    for shape in range(*shapes_of(bodies, row)):
+        first, corners = bodies.outline[shape, 0], bodies.outline[shape, 1]
+        digest = _mixed(digest, corners)
+        for vertex in range(first, first + corners):
+            for axis in range(2):
+                digest = _mixed_float(digest, bodies.vertices[vertex, axis])
+    return digest
+
+
 @bare_kernel
 def digest_shapes(bodies: Bodies, rows: Ints, digests: Bits) -> None:
     """Hash what no column tells of each body: its kind and its outlines. Pickles hold these numbers."""
     for place in range(len(rows)):
-        digest = _mixed(_MIXER, bodies.kind[rows[place]])
-        for shape in range(*shapes_of(bodies, rows[place])):
-            first, corners = bodies.outline[shape, 0], bodies.outline[shape, 1]
-            digest = _mixed(digest, corners)
-            for vertex in range(first, first + corners):
-                for axis in range(2):
-                    digest = _mixed_float(digest, bodies.vertices[vertex, axis])
-        digests[place] = digest
+        digests[place] = _shape_digest(bodies, rows[place])
 
 
-@bare_kernel
-def digest_supports(bodies: Bodies, rows: Ints, digests: Bits) -> None:
-    """Hash all of each body that decides whether another can go on sleeping beside it."""
-    digest_shapes(bodies, rows, digests)
-    for place in range(len(rows)):
-        row, digest = rows[place], digests[place]
-        for column in (bodies.position, bodies.rotation, bodies.half_size, bodies.one_way):
-            digest = _mixed_float(_mixed_float(digest, column[row, 0]), column[row, 1])
-        for number in (bodies.radius[row], bodies.friction[row], bodies.surface_speed[row], bodies.mass[row]):
-            digest = _mixed_float(digest, number)
-        for flag in (bodies.static[row], bodies.trigger[row], bodies.is_written[row]):
-            digest = _mixed(digest, flag)
-        digests[place] = _mixed(_mixed(digest, bodies.layer[row]), bodies.mask[row])
+@inline
+def _support_digest(bodies: Bodies, row: int) -> int:
+    """Hash all of a body that decides whether another can go on sleeping beside it."""
+    digest = _shape_digest(bodies, row)
+    for column in (bodies.position, bodies.rotation, bodies.half_size, bodies.one_way):
+        digest = _mixed_float(_mixed_float(digest, column[row, 0]), column[row, 1])
+    for number in (bodies.radius[row], bodies.friction[row], bodies.surface_speed[row], bodies.mass[row]):
+        digest = _mixed_float(digest, number)
+    for flag in (bodies.static[row], bodies.trigger[row], bodies.is_written[row]):
+        digest = _mixed(digest, flag)
+    return _mixed(_mixed(digest, bodies.layer[row]), bodies.mask[row])
 
 
 @inline
 def _place_among(values: Ints, wanted: int) -> int:
     place = first_at_least(values, wanted, int64(0), len(values))
     return place if place < len(values) and values[place] == wanted else -1
+
+
+@kernel
+def find_supports(bodies: Bodies, rows: Ints, arenas: Ints) -> Ints:
+    """The bodies, other than rising `rows`, that sleep or could bear a sleeper in one of sorted `arenas`."""
+    found, count = np.empty(bodies.count, np.int64), 0
+    if len(arenas):
+        takes_all, lowest, highest = _place_among(arenas, ANY_ARENA) >= 0, arenas[0], arenas[-1]
+        for row in range(bodies.count):
+            arena = bodies.arena[uint64(row)]
+            if takes_all | (arena == ANY_ARENA) or (
+                lowest <= arena <= highest and _place_among(arenas, arena) >= 0
+            ):
+                is_support = bodies.static[row] or bodies.asleep[row] or bodies.mass[row] == math.inf
+                found[count] = row
+                count += is_support and bodies.alive[row] and _place_among(rows, row) < 0
+    return found[:count].copy()
+
+
+@kernel
+def digest_surroundings(bodies: Bodies, rows: Ints, arenas: Ints, gravity: tuple[float, float]) -> Bits:
+    """For each of sorted `arenas`, a digest of all outside rising `rows` that sleep there depends on.
+
+    That is the supports, the world's settings, and how often the arena is listed. Digests are added up, so
+    the order of the bodies does not matter.
+    """
+    own = np.zeros(len(arenas), np.uint64)  # at each arena's first place
+    shared = total = _mixed(_mixed_float(_mixed_float(_MIXER, gravity[0]), gravity[1]), bodies.may_sleep)
+    for row in find_supports(bodies, rows, arenas):
+        digest, place = _support_digest(bodies, row), _place_among(arenas, bodies.arena[row])
+        total += digest
+        if bodies.arena[row] == ANY_ARENA:
+            shared += digest
+        elif place >= 0:
+            own[place] += digest
+    for arena in arenas:
+        own[_place_among(arenas, arena)] += uint64(1)
+    digests = np.empty(len(arenas), np.uint64)
+    for index in range(len(arenas)):
+        arena = arenas[index]
+        digests[index] = own[_place_among(arenas, arena)] + (total if arena == ANY_ARENA else shared)
+    return digests
 
 
 @bare_kernel

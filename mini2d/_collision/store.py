@@ -390,7 +390,7 @@ class Store(ColumnTable):
         numbers[shapes] = np.arange(len(shapes))
         pairs = numbers[shapes_in(self.cached)]
         is_kept = (pairs[:, 0] >= 0) & (pairs[:, 1] >= 0)
-        packed.set_cached(self.cached[is_kept], pairs[is_kept])
+        packed.set_cached(self.cached.compress(is_kept), pairs.compress(is_kept, axis=0))
         lost = pairs[~is_kept]
         partners = new.owner[lost[lost >= 0]]
         new.is_written[partners] |= ~new.static[partners]

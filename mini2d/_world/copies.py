@@ -5,7 +5,6 @@ none. It has the contacts and joints among its bodies, and those between a dynam
 """
 
 import math
-import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,9 @@ from mini2d._collision.joint_table import are_apart
 from mini2d._collision.restoring import (
     Edit,
     digest_shapes,
-    digest_supports,
+    digest_surroundings,
     edit_tables,
+    find_supports,
     find_touching,
     owned_joints,
     owned_pairs,
@@ -26,7 +26,6 @@ from mini2d._collision.restoring import (
 from mini2d._collision.store import CLOCK, Store, keys_of, shapes_in
 from mini2d._inputs.values import refuse
 from mini2d._results.contacts import Contacts, events_only
-from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Array, Bits, Flags, Ints
 
@@ -98,35 +97,19 @@ def _digests(store: Store, rows: Ints) -> Bits:
     return digests
 
 
-def _outsiders(store: Store, rows: Ints, arenas: Ints, is_wanted: Flags) -> Ints:
-    """The wanted rows, other than `rows`, of the bodies that may meet a body in one of `arenas`."""
-    is_wanted = is_wanted & store.hidden("alive")
-    is_wanted[rows] = False
-    if not (arenas == ANY_ARENA).any():
-        is_wanted &= np.isin(store["arena"], np.append(np.unique(arenas), ANY_ARENA))
-    return is_wanted.nonzero()[0]
+def _surroundings(store: Store, chosen: _Chosen, arenas: Ints, clock: dict[str, float]) -> Bits:
+    """For each dynamic body, a digest of all else that its sleep depends on. `clock` is about to be set.
 
-
-def _surroundings(store: Store, rows: Ints, arenas: Ints, is_static: Flags, clock: dict[str, float]) -> Bits:
-    """For each dynamic body, a digest of all else that its sleep depends on.
-
-    That is gravity, the outsiders in its arena that could bear a sleeper, and how many of `rows` are in it.
-    A body that is put back among the same surroundings may go on sleeping. `clock` is about to be set.
+    A body that is put back among the same surroundings may go on sleeping.
     """
-    bodies, digests = store.bodies, np.zeros(len(rows), np.uint64)
-    distinct, which, counts = np.unique(arenas[~is_static], return_inverse=True, return_counts=True)
-    is_support = store["static"] | store.hidden("asleep") | (store["mass"] == math.inf)
-    others = _outsiders(store, rows, distinct, is_support)
-    supports, homes = np.empty(len(others), np.uint64), bodies.arena.take(others)
-    digest_supports(bodies, others, supports)
-
-    # Sums do not depend on order, and wrap round.
-    sums, is_own = counts.astype(np.uint64), np.isin(homes, distinct)
-    np.add.at(sums, distinct.searchsorted(homes[is_own]), supports[is_own])
-    sums += np.where(distinct == ANY_ARENA, supports.sum(), supports[homes == ANY_ARENA].sum())
-    gravity = [clock.get(name, getattr(bodies, name)) for name in ("last_gravity_x", "last_gravity_y")]
-    settings = np.array([*gravity, bodies.may_sleep])
-    digests[~is_static] = sums[which] + np.uint64(zlib.crc32(settings.astype("<f8").tobytes()))
+    bodies, digests = store.bodies, np.zeros(len(arenas), np.uint64)
+    gravity = (
+        clock.get("last_gravity_x", bodies.last_gravity_x),
+        clock.get("last_gravity_y", bodies.last_gravity_y),
+    )
+    dynamic = chosen.order[~chosen.is_static]
+    dynamic = dynamic.take(arenas.take(dynamic).argsort())
+    digests[dynamic] = digest_surroundings(bodies, chosen.rows, arenas.take(dynamic), gravity)
     return digests
 
 
@@ -155,9 +138,7 @@ def save_bodies(store: Store, rows: Ints) -> SavedBodies:
         contact_ends=chosen.links(bodies.id.take(owners)),
         pieces=shapes - bodies.shapes[owners, 0],
         joints=joints,
-        surroundings=_surroundings(store, flat, columns["arena"], columns["static"], {})
-        if has_sleepers
-        else None,
+        surroundings=_surroundings(store, chosen, columns["arena"], {}) if has_sleepers else None,
         clock={name: getattr(bodies, name) for name in CLOCK} if chosen.are_all_that_move(store) else None,
     )
 
@@ -179,6 +160,13 @@ def _target_rows(store: Store, saved: SavedBodies, ids: ArrayLike | None) -> Int
         if store[key].dtype != values.dtype or store[key].shape[1:] != values.shape[1:]:
             raise ValueError(f"saved has another type of column {column!r}; give both worlds one default")
     return rows
+
+
+class _Pairs(NamedTuple):
+    """Saved pairs of bodies, in all their copies."""
+
+    rows: Ints  # (m, 2)
+    which: Ints  # the saved pair that each is
 
 
 class _Targets(NamedTuple):
@@ -203,25 +191,27 @@ class _Targets(NamedTuple):
             rows[:, is_outside] = np.where(are_apart(own, theirs) | (self.chosen.links(ids) >= 0), -1, others)
         return rows
 
-    def pairs(self, links: Ints) -> tuple[Ints, Ints, Ints]:
-        """The `(m, 2)` rows of the pairs that still hold in all copies, and which saved pair each is.
-
-        Last come the rows of the bodies that have lost a partner.
-        """
-        rows = self.follow(links, np.maximum(links, links[:, ::-1])).reshape(-1, 2)
-        is_kept = (rows[:, 0] | rows[:, 1]) >= 0
-        kept = is_kept.nonzero()[0]
-        return rows.take(kept, axis=0), kept % max(len(links), 1), rows[~is_kept].max(axis=1)
+    def pairs(self, *tables: Ints) -> tuple[list[_Pairs], Ints]:
+        """What still holds of each table of links, and the rows of the bodies that lose a partner."""
+        links = np.concatenate(tables)
+        rows = self.follow(links, np.maximum(links, links[:, ::-1]))
+        is_kept = (rows[..., 0] | rows[..., 1]) >= 0
+        pairs, start = [], 0
+        for table in tables:
+            copy, which = is_kept[:, start : start + len(table)].nonzero()
+            pairs.append(_Pairs(rows[copy, start + which], which))
+            start += len(table)
+        return pairs, rows[~is_kept].max(axis=1)
 
 
 def _edit(table: Array, gone: Ints, places: Ints, new: Array) -> Edit:
-    words, new_words = (array.reshape(-1).view(np.uint64) for array in (table, new))
+    words, new_words = table.reshape(-1).view(np.uint64), new.reshape(-1).view(np.uint64)
     return Edit(words, table.itemsize * math.prod(table.shape[1:]) // 8, gone, places, new_words)
 
 
-def _touching_edit(targets: _Targets, saved: SavedBodies) -> tuple[Edit, Contacts]:
+def _touching_edit(targets: _Targets, saved: SavedBodies, kept: _Pairs) -> tuple[Edit, Contacts]:
     """The edit and its events. A pair that touches both now and then keeps the layers that it began with."""
-    bodies, (rows, which, _) = targets.store.bodies, targets.pairs(saved.touching)
+    bodies, (rows, which) = targets.store.bodies, kept
     pairs = np.concatenate([bodies.id.take(rows), saved.layers.take(which, axis=0)], axis=1)
     pairs = np.where(rows[:, :1] < rows[:, 1:], pairs, pairs[:, [1, 0, 3, 2]])
     pairs = pairs.take(np.lexsort((pairs[:, 1], pairs[:, 0])), axis=0)
@@ -235,10 +225,8 @@ def _touching_edit(targets: _Targets, saved: SavedBodies) -> tuple[Edit, Contact
     return _edit(bodies.touching, gone, places[~is_there], began), events_only(began, bodies.touching[gone])
 
 
-def _cached_edit(targets: _Targets, saved: SavedBodies) -> tuple[Edit, Ints]:
-    """The edit, and the rows of the bodies that have lost a contact."""
-    store, bodies = targets.store, targets.store.bodies
-    rows, which, bereft = targets.pairs(saved.contact_ends)
+def _cached_edit(targets: _Targets, saved: SavedBodies, kept: _Pairs) -> Edit:
+    store, bodies, (rows, which) = targets.store, targets.store.bodies, kept
     spans, pieces = bodies.shapes.take(rows, axis=0), saved.pieces.take(which, axis=0)
     contacts, shapes = saved.contacts.take(which), spans[..., 0] + pieces
 
@@ -249,12 +237,12 @@ def _cached_edit(targets: _Targets, saved: SavedBodies) -> tuple[Edit, Ints]:
             contacts[name][is_swapped] *= -1
         contacts["features"][is_swapped] = NO_FEATURES
     contacts["key"] = keys_of(shapes)
-    contacts = contacts[(pieces < spans[..., 1]).all(axis=1)]  # in another world, an outsider may differ
-    contacts = contacts.take(contacts["key"].argsort())
+    fitting = (pieces < spans[..., 1]).all(axis=1).nonzero()[0]  # in another world, an outsider may differ
+    contacts = contacts.take(fitting.take(contacts["key"].take(fitting).argsort()))
     if (room := bodies.cached_count + len(contacts)) > len(bodies.cached):
         bodies.resize(ample(room), "cached", keep=bodies.cached_count)
     places = store.cached["key"].searchsorted(contacts["key"])
-    return _edit(bodies.cached, targets.chosen.cached(store), places, contacts), bereft
+    return _edit(bodies.cached, targets.chosen.cached(store), places, contacts)
 
 
 def _ids_of_twins(joints: JointRecords, present: JointRecords) -> Ints:
@@ -270,15 +258,14 @@ def _ids_of_twins(joints: JointRecords, present: JointRecords) -> Ints:
     return ids
 
 
-def _joint_edit(targets: _Targets, saved: SavedBodies) -> tuple[Edit, Ints, bool]:
-    """The edit, the rows of the bodies that have lost a joint, and whether the graph of joints changes."""
+def _joint_edit(targets: _Targets, saved: SavedBodies, kept: _Pairs) -> tuple[Edit, bool]:
+    """The edit, and whether the graph of joints changes."""
     table, bodies = targets.store.joints, targets.store.bodies
     if not (len(saved.joints) or bodies.joint_count):
-        return _NO_EDIT, _NO_EDIT.gone, False
+        return _NO_EDIT, False
     gone = targets.chosen.joints(targets.store)
     present = bodies.joints.take(gone)
-    rows, which, bereft = targets.pairs(np.stack([saved.joints["a"], saved.joints["b"]], axis=1))
-    joints = saved.joints.take(which)
+    rows, joints = kept.rows, saved.joints.take(kept.which)
     joints["a"], joints["b"] = np.where(joints["kind"] == MOUSE, NO_BODY, rows[:, 0]), rows[:, 1]
 
     # A clone keeps the ids of its own joints. Otherwise a joint gets its old id, unless that is taken.
@@ -294,7 +281,7 @@ def _joint_edit(targets: _Targets, saved: SavedBodies) -> tuple[Edit, Ints, bool
     table.reserve(bodies.joint_count + len(joints))
     is_same = all(joints[name].tobytes() == present[name].tobytes() for name in ("id", "a", "b", "collide"))
     places = table.records["id"].searchsorted(joints["id"])
-    return _edit(bodies.joints, gone, places, joints), bereft, not is_same
+    return _edit(bodies.joints, gone, places, joints), not is_same
 
 
 def _follow_links(targets: _Targets, saved: SavedBodies, columns: dict[str, Array]) -> None:
@@ -318,9 +305,10 @@ def _disturbed(
         return rows[:0]
     is_moved = ~is_static
     if saved.surroundings is not None:
-        now = _surroundings(store, rows, arenas, is_static, clock)
+        now = _surroundings(store, targets.chosen, arenas, clock)
         is_moved = (now.reshape(targets.rows.shape) != saved.surroundings).reshape(-1)
-    is_moved |= (store["arena"].take(rows) != arenas) | np.isin(rows, bereft)
+    is_moved |= store["arena"].take(rows) != arenas
+    is_moved[targets.chosen.order.take(targets.chosen.rows.searchsorted(bereft))] = True
     if is_static.any():  # a static body disturbs only if it changes
         for name in OPTIONS.keys() & columns.keys():
             differs = store[name].take(rows, axis=0) != columns[name]
@@ -328,8 +316,8 @@ def _disturbed(
     if not is_moved.any():
         return rows[:0]
     left_and_entered = np.concatenate([store["arena"].take(rows[is_moved]), arenas[is_moved]])
-    insiders = rows[is_moved & columns["asleep"]]
-    return np.concatenate([insiders, _outsiders(store, rows, left_and_entered, asleep)])
+    others = find_supports(store.bodies, targets.chosen.rows, np.sort(left_and_entered))
+    return np.concatenate([rows[is_moved & columns["asleep"]], others[asleep.take(others)]])
 
 
 def _write_columns(store: Store, rows: Ints, columns: dict[str, Array]) -> None:
@@ -360,16 +348,23 @@ def restore_bodies(store: Store, saved: SavedBodies, ids: ArrayLike | None) -> C
         columns["arena"] = bodies.arena.take(copies.reshape(-1))
     chosen = _Chosen.of(store, rows, columns["static"])
     targets = _Targets(store, copies, columns["arena"].reshape(copies.shape), chosen, ids is not None)
-    _follow_links(targets, saved, columns)
+    if columns["is_character"].any() or bodies.is_character.take(rows).any():
+        _follow_links(targets, saved, columns)
+        bodies.may_have_characters = True
+    else:  # both sides hold the defaults
+        columns = {key: values for key, values in columns.items() if key not in CHARACTER_STATE}
     clock = saved.clock if saved.clock and chosen.are_all_that_move(store) else {}
 
-    touching, events = _touching_edit(targets, saved)
-    cached, without_contact = _cached_edit(targets, saved)
-    joints, without_joint, must_relink = _joint_edit(targets, saved)
-    woken = _disturbed(targets, saved, columns, clock, np.concatenate([without_contact, without_joint]))
+    joint_ends = np.stack([saved.joints["a"], saved.joints["b"]], axis=1)
+    (touching_pairs, contact_pairs, joint_pairs), bereft = targets.pairs(
+        saved.touching, saved.contact_ends, joint_ends
+    )
+    touching, events = _touching_edit(targets, saved, touching_pairs)
+    cached = _cached_edit(targets, saved, contact_pairs)
+    joints, must_relink = _joint_edit(targets, saved, joint_pairs)
+    woken = _disturbed(targets, saved, columns, clock, bereft)
     edit_tables(bodies, _NO_EDIT, _NO_EDIT, _NO_EDIT, False)  # or Ctrl-C could find it compiling, halfway
 
-    bodies.may_have_characters = True
     if columns["asleep"].any() or bodies.asleep.take(rows).any():
         bodies.revision += 1  # the step's kept pairs take it that sleepers stay as they are
     _write_columns(store, copies.reshape(-1), columns)

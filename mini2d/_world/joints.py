@@ -10,6 +10,7 @@ from mini2d._collision.bodies import DISTANCE, JOINT, MOUSE, NO_BODY, PRISMATIC,
 from mini2d._collision.columns import as_sizes
 from mini2d._collision.joint_table import JOINT_OPTIONS, JointTable, are_apart, check_for_kinds, weld_limits
 from mini2d._collision.store import Store
+from mini2d._inputs.arrays import one_each
 from mini2d._inputs.rays import as_vectors, common_shape
 from mini2d._inputs.values import as_flags, as_ids, refuse
 from mini2d._runtime.names import public
@@ -37,7 +38,7 @@ def _spread(arguments: dict[str, Array]) -> tuple[dict[str, Array], tuple[int, .
     leading = {name: array.shape[: array.ndim - len(rows[name])] for name, array in arguments.items()}
     shape = common_shape(**{name: axes for name, axes in leading.items() if axes})
     return {
-        name: np.broadcast_to(array, shape + rows[name]).reshape(-1, *rows[name])
+        name: one_each(array, name, shape + rows[name]).reshape(-1, *rows[name])
         for name, array in arguments.items()
     }, shape
 
