@@ -1,5 +1,6 @@
 """`snapshot` and `restore`: a run repeats bit for bit, in its own arena or another, and disturbs no other."""
 
+import contextlib
 import copy
 import pickle
 
@@ -386,3 +387,33 @@ def test_an_advance_that_fails_in_a_later_step_changes_nothing():
     for each in (world, twin):
         each.remove(rocket)
     assert play(world, ids, 5) == play(twin, ids, 5)
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_whatever_is_done_to_sleepers_no_contact_is_missed_and_a_copy_agrees(seed):
+    rng, (world, ids) = np.random.default_rng(seed), sleeping_stacks()
+    world.add_circles([(1.5, 0.5)] * 3, 0.5, rotates=True, damping=5, angular_damping=5, arena=range(3))
+    snapshots = [world.snapshot()]
+    for _ in range(12):
+        body, some = rng.choice(world.ids), rng.choice(world.ids, 2, replace=False)
+        change, saved = rng.integers(7), snapshots[rng.integers(len(snapshots))]
+        with contextlib.suppress(KeyError, ValueError):  # the bodies may not fit
+            if change == 0:
+                world.position[body] += rng.normal(0, 0.7, 2)
+            elif change == 1:
+                world.joints.add_distance(*some, *world.position[some], break_force=50)
+            elif change == 2:
+                world.remove(rng.choice(ids[:, 1]))
+            elif change == 3:
+                world.restore(saved, some)
+            else:
+                world.restore(saved)
+        snapshots.append(world.snapshot(some[world.has(some)] if rng.random() < 0.8 else None))
+
+        twin, contacts = copy.copy(world), world.step(DT)
+        still = copy.copy(world).collide()
+        assert set(zip(still.a, still.b, strict=True)) <= set(zip(contacts.a, contacts.b, strict=True))
+        steps = rng.choice([0, 60])
+        run(world, steps), run(twin, steps + 1)
+        assert snapshot(world) == snapshot(twin)

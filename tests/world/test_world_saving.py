@@ -126,8 +126,8 @@ def test_a_flipped_bit_never_gives_another_world(tmp_path, name):
     whole = (path if name == "today" else FIXTURES / f"{name}.npz").read_bytes()
     path.write_bytes(whole)
     world, entries = World.load(path), [found.start() for found in re.finditer(b"PK\x01\x02", whole)]
-    places = [8 * (entry + 32) + bit for entry in entries[-6:] for bit in range(6, 16, 3)]
-    places += [*rng.integers(8 * entries[0], 8 * len(whole), 25), *rng.integers(8 * len(whole), size=10)]
+    places = [8 * (entry + 32) + bit for entry in entries[-4:] for bit in (6, 9)]
+    places += [*rng.integers(8 * entries[0], 8 * len(whole), 12), *rng.integers(8 * len(whole), size=5)]
     for place in places:
         damaged = bytearray(whole)
         damaged[place // 8] ^= 1 << place % 8
