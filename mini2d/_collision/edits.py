@@ -8,6 +8,7 @@ from numba import int64, uint64
 from mini2d._collision.bodies import (
     NO_EDGE,
     Bodies,
+    body_of,
     center_offset,
     inertia_of,
     row_of_id,
@@ -24,6 +25,7 @@ from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Bits, Flags, Floats, Ints
 from mini2d._runtime.vector import bits, load, pack, store
+from mini2d._spatial.collect import halves_of
 
 # What a write to a column outdates. Each implies those before it.
 NOTHING, SLEEP, BOUNDS, FILTERS = range(4)
@@ -105,6 +107,17 @@ def remove_rows(bodies: Bodies, rows: Ints) -> None:
     if has_joints:
         remove_joints(bodies, bodies.alive[:0])
     bodies.revision += 1
+
+
+@bare_kernel
+def mark_bereft(bodies: Bodies) -> None:
+    """Count each sleeper that lay against a removed body as written, so that the next step wakes it."""
+    for index in range(bodies.cached_count if bodies.population < bodies.count else 0):
+        first, second = halves_of(bodies.cached[uint64(index)].key)
+        a, b = body_of(bodies, first), body_of(bodies, second)
+        if bodies.alive[a] != bodies.alive[b]:
+            bodies.is_written[a] |= bodies.asleep[a]
+            bodies.is_written[b] |= bodies.asleep[b]
 
 
 @inline

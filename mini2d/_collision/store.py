@@ -27,6 +27,7 @@ from mini2d._collision.edits import (
     append,
     find_row,
     find_rows,
+    mark_bereft,
     measure_mass,
     measure_new_areas,
     remove_rows,
@@ -357,6 +358,7 @@ class Store(ColumnTable):
     def compacted(self) -> "Store":
         """A store of the living bodies alone, and of the vertices that they use."""
         old, living = self.bodies, self.living_rows
+        mark_bereft(old)  # while their contacts are still known
         shapes = spanned(*old.shapes.take(living, axis=0).T)
         outlines = old.outline.take(shapes, axis=0)
         polygons = outlines[:, 1].nonzero()[0]
@@ -385,15 +387,12 @@ class Store(ColumnTable):
         new_rows = np.cumsum(self.hidden("alive"), dtype=np.int64) - 1
         packed.joints.adopt(self.joints.records, old.next_joint_id, new_rows)
 
-        # Renumber the cached contacts. Those of removed bodies go, and so must wake the partners now.
+        # Renumber the cached contacts, and drop those of removed bodies.
         numbers = np.full(old.shape_count, -1)
         numbers[shapes] = np.arange(len(shapes))
         pairs = numbers[shapes_in(self.cached)]
         is_kept = (pairs[:, 0] >= 0) & (pairs[:, 1] >= 0)
         packed.set_cached(self.cached.compress(is_kept), pairs.compress(is_kept, axis=0))
-        lost = pairs[~is_kept]
-        partners = new.owner[lost[lost >= 0]]
-        new.is_written[partners] |= ~new.static[partners]
         return packed
 
     def successor(self) -> "Store":

@@ -7,7 +7,7 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import NO_BODY, Bodies, body_of
-from mini2d._collision.edits import measure_bounds
+from mini2d._collision.edits import mark_bereft, measure_bounds
 from mini2d._collision.layers import regroup
 from mini2d._collision.store import Store
 from mini2d._dynamics.integrate import is_where_left, swing_of
@@ -85,6 +85,8 @@ def find_disturbed(bodies: Bodies, work: Workspace) -> None:
         return
 
     work.has_written_statics, has_changes = has_written_statics, bodies.revision != work.seen_revision
+    if has_changes:
+        mark_bereft(bodies)
     for row in bodies.dynamic_rows[: bodies.dynamic_count]:
         if _is_disturbed(bodies, row) | is_new_gravity | (not bodies.may_sleep):
             has_changes = True
