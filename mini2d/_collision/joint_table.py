@@ -250,9 +250,21 @@ def _refuse_rows(is_bad: Flags, values: Array, mend: str, name: str = "limits") 
         raise ValueError(f"{name} row {row} is {values[row].tolist()}; {mend}")
 
 
-def weld_limits(hertz: Floats) -> Floats:
-    """A weld's angle is held by its limits, unless it is a spring."""
-    return np.where(hertz[:, None] > 0, NO_LIMITS, 0.0)
+def held_limits(joints: JointRecords) -> Floats:
+    """The limits of welds and rods. They hold the position at its target, unless a spring does."""
+    return np.where(joints["hertz"][:, None] > 0, NO_LIMITS, joints["target"][:, None])
+
+
+def _with_spring(joints: JointRecords, key: str, values: Floats) -> JointRecords:
+    """Write `hertz` or `target`. The limits of a weld or a rod follow, as if it had been added so."""
+    lower, upper = joints["limits"].T
+    is_rigid = (lower == upper) & (joints["hertz"] == 0)
+    is_free_spring = (lower == -math.inf) & (upper == math.inf) & (joints["hertz"] > 0)
+    follows = ((joints["kind"] == WELD) | (joints["kind"] == DISTANCE)) & (is_rigid | is_free_spring)
+    follows &= (values > 0) != (joints["hertz"] > 0) if key == "hertz" else True
+    joints[key] = values
+    joints["limits"][follows] = held_limits(joints)[follows]
+    return joints
 
 
 def are_apart(arena_a: Ints, arena_b: Ints) -> Flags:
@@ -311,15 +323,14 @@ class JointTable(ColumnTable):
 
     def write(self, key: str, rows: Ints, values: Array) -> None:
         joints = self.bodies.joints
+        is_held = False
         if key in ("limits", "target", "hertz", "point"):
-            check_for_kinds(key, values, joints["kind"][rows])
+            kinds = joints["kind"][rows]
+            check_for_kinds(key, values, kinds)
+            is_held = key in ("target", "hertz") and bool(((kinds == WELD) | (kinds == DISTANCE)).any())
         wake_jointed(self.bodies, rows)
-        if key == "hertz":
-            whole = joints.take(rows)
-            whole["hertz"] = values
-            is_weld = whole["kind"] == WELD
-            whole["limits"][is_weld] = weld_limits(values[is_weld])
-            joints[rows] = whole
+        if is_held:
+            joints[rows] = _with_spring(joints.take(rows), key, values)
         else:
             joints["anchor_a" if key == "point" else key][rows] = values
 

@@ -75,7 +75,7 @@ def find_supports(bodies: Bodies, rows: Ints, arenas: Ints) -> Ints:
     """The bodies, other than rising `rows`, that sleep or could bear a sleeper in one of sorted `arenas`."""
     found, count = np.empty(bodies.count, np.int64), 0
     if len(arenas):
-        takes_all, lowest, highest = _place_among(arenas, ANY_ARENA) >= 0, arenas[0], arenas[-1]
+        takes_all, lowest, highest = _place_among(arenas, int64(ANY_ARENA)) >= 0, arenas[0], arenas[-1]
         for row in range(bodies.count):
             arena = bodies.arena[uint64(row)]
             if takes_all | (arena == ANY_ARENA) or (

@@ -83,7 +83,7 @@ def add_bodies(
     for name, value in body.items():
         key = store.keys.get(name, name)
         if key == "density":
-            default, check = OPTIONS["mass"].default, _as_density
+            default, check = Option(np.array(1.0), _as_density)
         elif name in store.keys and key not in DERIVED:
             default, check = options[key]
         else:

@@ -174,14 +174,14 @@ class Column(NDArrayOperatorsMixin):
 
     def _read_hits(self, ids: Ints) -> Array:
         """The values of the bodies that a query has hit, for the reductions of `Hits`."""
-        with self._world._lock:
-            rows = self._world._store.find(ids)
+        with self._owner._lock:
+            rows = self._owner._store.find(ids)
             if rows.min(initial=0) < 0:
                 raise KeyError(
                     f"the hits name the body {ids[rows.argmin()]}, which has been removed or is of another "
                     "world; ask again, or keep hits.where(world.has(hits.indices))"
                 )
-            return self._world._store.column(self._name).take(rows, axis=0)
+            return self._read(rows)
 
     def _filler(self, default: ArrayLike) -> Array:
         """`default` in the column's dtype if it fits. Otherwise, as for NaN, the result is widened."""

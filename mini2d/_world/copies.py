@@ -237,7 +237,7 @@ def _cached_edit(targets: _Targets, saved: SavedBodies, kept: _Pairs) -> Edit:
             contacts[name][is_swapped] *= -1
         contacts["features"][is_swapped] = NO_FEATURES
     contacts["key"] = keys_of(shapes)
-    fitting = (pieces < spans[..., 1]).all(axis=1).nonzero()[0]  # in another world, an outsider may differ
+    fitting = np.flatnonzero((pieces < spans[..., 1]).all(axis=1))  # in another world, an outsider may differ
     contacts = contacts.take(fitting.take(contacts["key"].take(fitting).argsort()))
     if (room := bodies.cached_count + len(contacts)) > len(bodies.cached):
         bodies.resize(ample(room), "cached", keep=bodies.cached_count)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from mini2d._collision.bodies import DISTANCE, JOINT, MOUSE, NO_BODY, PRISMATIC, REVOLUTE, WELD, WHEEL, Bodies
 from mini2d._collision.columns import as_sizes
-from mini2d._collision.joint_table import JOINT_OPTIONS, JointTable, are_apart, check_for_kinds, weld_limits
+from mini2d._collision.joint_table import JOINT_OPTIONS, JointTable, are_apart, check_for_kinds, held_limits
 from mini2d._collision.store import Store
 from mini2d._inputs.arrays import one_each
 from mini2d._inputs.rays import as_vectors, common_shape
@@ -58,7 +58,7 @@ def _new_joints(bodies: Bodies, kind: int, given: dict[str, Array]) -> Records:
         joints[name] = given.get(name, option.default)
 
     # Fix the anchors, the axis and the angle to the bodies as they lie now.
-    anchor_a, anchor_b = (given.get(name, given.get("anchor")) for name in ("anchor_a", "anchor_b"))
+    anchor_a, anchor_b = (given[name if name in given else "anchor"] for name in ("anchor_a", "anchor_b"))
     joints["anchor_b"] = _unrotated(bodies, b, anchor_b - bodies.position[b])
     if kind == MOUSE:
         joints["a"], joints["anchor_a"], joints["max_motor"] = NO_BODY, anchor_a, given["max_force"]
@@ -74,13 +74,10 @@ def _new_joints(bodies: Bodies, kind: int, given: dict[str, Array]) -> Records:
         joints["axis"] = _unrotated(bodies, given["a"], given["axis"] / lengths[:, None])
 
     # A weld and a rod are held by limits with no room between them.
-    if kind == WELD:
-        joints["limits"] = weld_limits(joints["hertz"])
     if kind == DISTANCE:
-        joints["target"] = given["length"] if "length" in given else np.hypot(*(anchor_b - anchor_a).T)  # type: ignore[operator]
-        if "limits" not in given:
-            is_rod = joints["hertz"] == 0
-            joints["limits"][is_rod] = joints["target"][is_rod, None]
+        joints["target"] = given["length"] if "length" in given else np.hypot(*(anchor_b - anchor_a).T)
+    if kind in (WELD, DISTANCE) and "limits" not in given:
+        joints["limits"] = held_limits(joints)
     for name in ("limits", "hertz"):
         check_for_kinds(name, joints[name], joints["kind"])
     return joints

@@ -42,7 +42,10 @@ def test_a_distance_joint_is_a_rod_a_spring_or_a_rope():
     rod, spring = joints.add_distance(0, 1, (0, 0), (2, 0), length=3, hertz=[0, 2])
     (rope,) = joints.add_distance(0, 1, (0, 0), (2, 0), limits=(0, 4))
     assert joints.limits[[rod, spring, rope]].tolist() == [[3, 3], [-np.inf, np.inf], [0, 4]]
-    assert joints.target[spring] == 3
+    joints.target[:] = 2
+    assert joints.limits[:].tolist() == [[2, 2], [-np.inf, np.inf], [0, 4]]
+    joints.hertz[:] = 5, 0, 5
+    assert joints.limits[:].tolist() == [[-np.inf, np.inf], [2, 2], [0, 4]]
 
 
 def test_speed_is_the_rate_of_change_of_position():
