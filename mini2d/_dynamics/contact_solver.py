@@ -44,7 +44,7 @@ IMPULSE_2, COUPLING_12, COUPLING_21, BLOCK_GAIN, TANGENT_ARM_A, TANGENT_ARM_B, T
 SURFACE_SPEED, ROLLING_RADIUS, ROLLING_MASS, ROLLING_IMPULSE, ROTATING_FIELDS = range(29, 34)
 
 _RESERVE = 1.5  # the max push speed is this many times what the island's weight calls for
-_LEAST_PUSH = 0.01  # min extents a step
+_LEAST_PUSH = 0.005  # min extents a step
 _MOST_GIVE = 0.5  # the share of a min extent past which a contact is rigid,
 _MOST_GIVE_OF_IMMOVABLE = 0.03  # and one with an immovable body
 _WEIGHTLESS_RECOVERY = 3.0  # without weight there is no spring to ring, so overlaps are undone faster

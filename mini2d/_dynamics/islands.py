@@ -115,11 +115,12 @@ def _link_joints(bodies: Bodies, work: Workspace) -> None:
             size = max(size, joint.limits[1])
         _link(bodies, work, ends[0], ends[1], joint.force[0], joint.force[1])
         place, other = (ends[0], b) if a.inverse_mass > 0 else (ends[1], a)
-        work.nodes[place].joints += 1
         if size > 0 and joint.kind != MOUSE:
             load = length(joint.force[0], joint.force[1])
-            work.nodes[place].joint_load += load
-            work.nodes[place].joint_strain += load * (load * (a.inverse_mass + b.inverse_mass) / size)
+            node, give = work.nodes[place], (a.inverse_mass + b.inverse_mass) / size
+            node.joint_give = max(node.joint_give, give)
+            node.joint_load += load
+            node.joint_strain += load * (load * give)
         work.islands[place].rotates = True
         work.paths[place].is_carried |= other.inverse_mass == 0 and is_moving(other)
 
@@ -127,7 +128,7 @@ def _link_joints(bodies: Bodies, work: Workspace) -> None:
 @inline
 def _clear_loads(loads: Record) -> None:
     loads.overlaps = loads.strain = loads.pushes = loads.depth = loads.joint_load = loads.joint_strain = 0.0
-    loads.joints = loads.greatest_strain = loads.greatest_load = loads.shove = 0.0
+    loads.joint_give = loads.greatest_strain = loads.greatest_load = loads.shove = 0.0
 
 
 @inline
@@ -136,7 +137,7 @@ def _add_loads(island: Record, node: Record) -> None:
     island.strain += node.strain
     island.pushes += node.pushes
     island.depth += node.depth
-    island.joints += node.joints
+    island.joint_give = max(island.joint_give, node.joint_give)
     island.joint_load += node.joint_load
     island.joint_strain += node.joint_strain
     island.greatest_strain = max(island.greatest_strain, node.greatest_strain)

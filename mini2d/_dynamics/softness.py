@@ -29,12 +29,13 @@ _MOST_SUBSTEPS_FOR_DEPTH, _MOST_SUBSTEPS_FOR_JOINTS = 48, 64
 _BUCKLING = 0.2  # a column buckles when its mean sag times the square of its slenderness passes about 0.7
 # Each step, a compliance may fall by a share of itself, or rise by a share of its goal. Any faster, and the
 # change would kick the pile. From a share of its goal up, it stays as it is, so that the pile can rest.
-_STIFFENING, _JOINT_STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.05, 0.5, 0.01, 0.6
+_STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.05, 0.01, 0.6
 # Blows come before any load is known. Small islands can afford to be ready for them: so many constraints
 # times substeps for a heavy body on a light one, and so many for a shove.
 _MASS_EFFORT, _SHOVE_EFFORT = 4096, 512
 _SUBSTEPS_PER_ROOT_MASS_RATIO, _THE_SAME_WITH_JOINTS = 4.0, 1.5
-_SPARE_SUBSTEPS = 2.5  # those outnumber the ones that the hertz needs. A blow is then soon forgotten, and lands dead.
+_SPARE_SUBSTEPS = 2.0  # those outnumber the ones that the hertz needs. A blow is then soon forgotten, and lands dead.
+_SWING = 4.0  # times its weight that a swinging island pulls with
 _SUBSTEPS_PER_SHOVE = 20.0  # for each constraint, of a shove by one min extent a step
 
 
@@ -90,29 +91,30 @@ def _compliance_for_load(island: Record, dt: float, gravity: float) -> float:
     if island.depth > 0 and island.compliance > 0:
         for_depth = island.compliance * _MEAN_DEPTH * island.pushes / island.depth
         goal = min(goal, max(for_depth, _least_compliance(_MOST_SUBSTEPS_FOR_DEPTH, dt)))
+    if island.joint_strain > 0:
+        for_joints = JOINT_HERTZ_RATIO**2 * _JOINT_SAG * island.joint_load / island.joint_strain
+        goal = min(goal, max(for_joints, _least_compliance(_MOST_SUBSTEPS_FOR_JOINTS, dt)))
     return goal
 
 
 @inline
-def _compliance_for_joints(island: Record, dt: float) -> float:
-    if island.joint_strain == 0:
-        return math.inf
-    goal = JOINT_HERTZ_RATIO**2 * _JOINT_SAG * island.joint_load / island.joint_strain
-    return max(goal, _least_compliance(_MOST_SUBSTEPS_FOR_JOINTS, dt))
-
-
-@inline
 def _substeps_for_blows(island: Record) -> float:
-    """A push crosses about one constraint a substep, and slows by the root of the mass ratio at each."""
+    """A push crosses about one contact a substep, and slows by the root of the mass ratio at each."""
     if island.constraints <= 1:
         return 0.0
     for_masses, for_shove = math.sqrt(island.heaviest / island.lightest), 0.0
-    for_masses *= _THE_SAME_WITH_JOINTS if island.joints else _SUBSTEPS_PER_ROOT_MASS_RATIO
-    if island.shove > 0 and not island.joints:
+    for_masses *= _THE_SAME_WITH_JOINTS if island.joint_give > 0 else _SUBSTEPS_PER_ROOT_MASS_RATIO
+    if island.shove > 0 and island.joint_give == 0:
         for_shove = _SUBSTEPS_PER_SHOVE * island.constraints * island.shove / max(island.min_extent, 1e-300)
-    return max(
-        min(for_masses, _MASS_EFFORT / island.constraints), min(for_shove, _SHOVE_EFFORT / island.constraints)
-    )
+    return max(min(for_masses, _MASS_EFFORT / island.constraints), min(for_shove, _SHOVE_EFFORT / island.constraints))
+
+
+@inline
+def _substeps_for_swings(island: Record, dt: float) -> float:
+    """Enough for the whole island to swing from its weakest joint."""
+    strain = _SWING * island.weight * island.joint_give
+    substeps = dt / (RADIANS_PER_SUBSTEP * JOINT_HERTZ_RATIO) * math.sqrt(strain / _JOINT_SAG)
+    return min(substeps, _MASS_EFFORT / island.constraints, _MOST_SUBSTEPS_FOR_JOINTS)
 
 
 @part
@@ -122,21 +124,17 @@ def choose_softness(island: Record, given_substeps: int, dt: float, gravity: flo
     The compliance outlives a change of dt: the substeps change instead, so the pile feels nothing.
     """
     for_blows = _substeps_for_blows(island)
-    if given_substeps:
-        softest = goal = for_joints = _least_compliance(given_substeps, dt)
-    else:
-        softest = _least_compliance(max(FEWEST_SUBSTEPS, for_blows / _SPARE_SUBSTEPS), dt)
-        for_joints = _compliance_for_joints(island, dt)
-        goal = min(_compliance_for_load(island, dt, gravity), for_joints)
+    at_once = 0.0 if given_substeps else max(for_blows / _SPARE_SUBSTEPS, _substeps_for_swings(island, dt))
+    softest = _least_compliance(given_substeps or max(at_once, FEWEST_SUBSTEPS), dt)
+    goal = softest if given_substeps else _compliance_for_load(island, dt, gravity)
 
     compliance = island.compliance if island.compliance > 0 else softest
     ceiling = softest if given_substeps else min(softest, _CLOSE_ENOUGH * goal)
     if compliance > goal:
-        is_for_joints = island.joints > 0 and compliance > for_joints
-        compliance = max(goal, (1 - (_JOINT_STIFFENING if is_for_joints else _STIFFENING)) * compliance)
+        compliance = max(goal, (1 - _STIFFENING) * compliance)
     elif compliance < ceiling:
         compliance = min(ceiling, compliance + _SOFTENING * ceiling)
-    if for_blows > _SPARE_SUBSTEPS * FEWEST_SUBSTEPS and not given_substeps:
+    if at_once > FEWEST_SUBSTEPS:
         compliance = min(compliance, softest)
 
     needed = min(max(dt / (RADIANS_PER_SUBSTEP * math.sqrt(compliance)), for_blows), MOST_SUBSTEPS)

@@ -39,8 +39,8 @@ LOADS = (
     "strain",  # and the sum of their strains
     "pushes",  # the number of contacts that push,
     "depth",  # and the sum of their depths, as shares of a body
-    "joints",  # their number,
-    "joint_load",  # the sum of their forces,
+    "joint_give",  # the greatest strain that a unit of force puts on a joint
+    "joint_load",  # the sum of the joints' forces,
     "joint_strain",  # and that of their strains, each times its force
     "greatest_strain",
     "greatest_load",
