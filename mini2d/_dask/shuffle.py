@@ -77,7 +77,9 @@ def _search_parts(plan: _Plan, frame: Any) -> Ints:
     for number, column in frame["parcel"].groupby(level=0):
         parcels = [np.frombuffer(parcel.as_buffer(), plan.record) for parcel in pyarrow.array(column)]
         parcels.sort(key=lambda parcel: parcel["row"][0])  # so rows rise, whichever parcel came first
-        fields = {name: np.concatenate([parcel[name] for parcel in parcels]) for name in plan.record.fields}
+        fields = {
+            name: np.concatenate([parcel[name] for parcel in parcels]) for name in plan.record.names or ()
+        }
         global_rows, second_from = fields["row"], None
         if plan.second_from is not None:
             second_from = int(global_rows.searchsorted(plan.second_from))

@@ -50,7 +50,7 @@ def _checked(chunk: Any, check: Check, name: str, first_row: int, checksum: int)
         rows = check(chunk, name)
     except (TypeError, ValueError) as error:
         raise renumbered(error, first_row) from None
-    if zlib.crc32(rows) != checksum:
+    if zlib.crc32(rows.data) != checksum:
         raise RuntimeError(f"{name} changed between two readings; seed or persist it")
     return rows
 
@@ -62,7 +62,7 @@ def _survey(chunk: Any, check: Check, name: str, samples: int, seed: int) -> _Su
     except (TypeError, ValueError) as error:
         return error.with_traceback(None)
     sampled_rows = np.random.default_rng(seed).choice(len(rows), min(samples, len(rows)), replace=False)
-    return _Survey(len(rows), zlib.crc32(rows), sampled_rows, rows[sampled_rows])
+    return _Survey(len(rows), zlib.crc32(rows.data), sampled_rows, rows[sampled_rows])
 
 
 def delayed_chunks(collection: Any) -> list[Any]:

@@ -4,8 +4,10 @@ In a wrapping world, a circle that reaches round gets a copy one period up that 
 through the copies that lie the short way round.
 """
 
+import contextlib
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 from numba import int64, uint64
@@ -13,13 +15,13 @@ from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, as_points, as_reals, real_array
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
+from mini2d._runtime.errors import MAX_PAIRS, too_many_pairs
 from mini2d._runtime.lanes import LANES, item
 from mini2d._runtime.types import NO_BITS, Bits, Bytes, Floats, Ints, Rows
 from mini2d._runtime.vector import Vector, bits, load, maximum, pack, store, where
 from mini2d._search.arenas import FIRST_SET, SECOND_SET, as_arenas, marked_work
 from mini2d._search.neighbors import as_period
-from mini2d._spatial.collect import collect_pairs, emit, halves_of, in_spans
+from mini2d._spatial.collect import KEY_BUFFERS, Work, collect_pairs, emit, halves_of, keys_for
 from mini2d._spatial.points.metric import SLACK, Period, shortest, widened, wrapped
 from mini2d._spatial.sweep.driver import filtered_work
 
@@ -68,15 +70,12 @@ def keep_touching(
     rows: Rows,
     moves: Bytes,
     candidates: Bits,
-    start: int,
-    stop: int,
     keys: Bits,
-    most: int,
 ) -> int:
-    """Emit the circles of those candidate boxes that touch. There are few enough to ignore `most`."""
+    """Emit the circles of those candidate boxes that touch."""
     count, tested = 0, np.empty((_AT_ONCE, 3), np.int32)
-    for first in range(start, stop, _AT_ONCE):
-        size = min(_AT_ONCE, stop - first)
+    for first in range(0, len(candidates), _AT_ONCE):
+        size = min(_AT_ONCE, len(candidates) - first)
         for at in range(size):
             one, other = halves_of(item(candidates, first + at))
             one, other = (one, other) if rows[one] < rows[other] else (other, one)
@@ -92,20 +91,41 @@ def keep_touching(
     return count
 
 
-_CANDIDATES_PER_BOX, _SPARE_CANDIDATES = 16, 2**24  # that are held at once
-_PIECE = 100_000
+_CANDIDATES_PER_BOX, _SPARE_CANDIDATES = 16, 2**24  # that a piece holds at once
+
+Circles = tuple[Floats, Floats, Period]  # wrapped centres, radii and the period
+Test = Callable[[Bits, Bits], int]  # emits the candidates that pass into keys, and counts them
 
 
-def _candidates(boxes: Floats, marks: Bytes, arenas: Ints, most: int) -> Bits | None:
-    """The keys of the overlapping boxes, or None if there are more than `most`."""
+class _TooManyCandidates(Exception):
+    """Far more boxes may overlap than circles do, so this is no error for the caller."""
+
+
+def _box_work(boxes: Floats, marks: Bytes, arenas: Ints) -> Work:
     if 8 * np.count_nonzero(marks) > len(marks):
-        work = marked_work(boxes, marks, arenas)
-    else:  # the exact test drops the pairs of a few copies more cheaply than masks would
-        work = filtered_work(boxes, NO_BITS, NO_BITS, arenas)
-    try:
-        return collect_pairs(*work, most, False, False)
-    except TooManyPairs:
-        return None
+        return marked_work(boxes, marks, arenas)
+    # The exact test drops the pairs of a few copies more cheaply than masks would.
+    return filtered_work(boxes, NO_BITS, NO_BITS, arenas)
+
+
+def _tested(work: Work, test: Test) -> Work:
+    """The pairs of `work` that pass `test`. Each piece's candidates are tested as they come."""
+    sweep, sizes = work
+
+    def fill(piece: int, keys: Bits, _: int) -> int:
+        candidates = KEY_BUFFERS.take(keys_for(sizes[piece], 1))
+        most = _CANDIDATES_PER_BOX * sizes[piece] + _SPARE_CANDIDATES
+        count = sweep(piece, candidates, most)
+        if count > most:
+            raise _TooManyCandidates
+        if count + LANES > len(candidates):
+            candidates = np.empty(count + count // 4 + LANES, np.uint64)
+            sweep(piece, candidates, most)
+        kept = test(candidates[:count], keys)
+        KEY_BUFFERS.give_back(candidates)
+        return kept
+
+    return fill, sizes
 
 
 def _refuse_sure_flood(centers: Floats, radii: Floats, arenas: Ints, max_pairs: int) -> None:
@@ -132,21 +152,33 @@ def _halves(first: range, second: range) -> list[tuple[range, range]]:
     return [(low, second), (high, second)] + ([] if second else [(low, high)])
 
 
-def _in_batches(boxes: Floats, moves: Bytes, arenas: Ints, most: int) -> Iterator[tuple[Ints, Bits]]:
-    """Some of the boxes and up to `most` candidates among them, until all the candidates have been given."""
-    jobs = _halves(range(len(boxes)), range(0))
-    while jobs:
-        first, second = jobs.pop()
+def _in_batches(circles: Circles, boxes: Floats, rows: Rows, moves: Bytes, arenas: Ints) -> Work:
+    """One piece, which halves the boxes until no batch of them has too many candidates."""
+
+    def fill_batch(first: range, second: range, keys: Bits, count: int, limit: int) -> int:
         picked = np.concatenate([np.arange(own.start, own.stop, own.step) for own in (first, second)])
         marks = moves[picked]
         if second:
             marks[: len(first)] |= FIRST_SET
             marks[len(first) :] |= SECOND_SET
-        candidates = _candidates(boxes[picked], marks, arenas[picked] if len(arenas) > 1 else arenas, most)
-        if candidates is None:
-            jobs += _halves(first, second)
-        else:
-            yield picked, candidates
+        work = _box_work(boxes[picked], marks, arenas[picked] if len(arenas) > 1 else arenas)
+        test = functools.partial(keep_touching, *circles, rows[picked], moves[picked])
+        fill, sizes = _tested(work, test)
+        for piece in range(len(sizes)):
+            count += fill(piece, keys[min(count, len(keys) - 1) :], limit) if count <= limit else 0
+        return count
+
+    def fill_all(_: int, keys: Bits, limit: int) -> int:
+        jobs, count = _halves(range(len(boxes)), range(0)), 0
+        while jobs and count <= limit:
+            job = jobs.pop()
+            try:
+                count = fill_batch(*job, keys, count, limit)
+            except _TooManyCandidates:
+                jobs += _halves(*job)
+        return count
+
+    return fill_all, [len(boxes)]
 
 
 def circle_pairs(
@@ -186,22 +218,8 @@ def circle_pairs(
     circles = points, sizes, lengths
     boxes, rows, moves = boxes_of_circles(*circles)
     box_arenas = arenas.take(rows) if len(arenas) > 1 else arenas
-    most = _CANDIDATES_PER_BOX * len(boxes) + _SPARE_CANDIDATES
-    if (candidates := _candidates(boxes, moves, box_arenas, most)) is not None:
-        fill, counts = in_spans(keep_touching, len(candidates), _PIECE, *circles, rows, moves, candidates)
-        bodies = [count // 4 for count in counts]  # the collector allows a body several keys
-        return collect_pairs(fill, bodies, max_pairs, sort)
-
-    # Far more boxes may overlap than circles do, so too many of those is no error.
+    test = functools.partial(keep_touching, *circles, rows, moves)
+    with contextlib.suppress(_TooManyCandidates):
+        return collect_pairs(*_tested(_box_work(boxes, moves, box_arenas), test), max_pairs, sort)
     _refuse_sure_flood(points, sizes, arenas, max_pairs)
-
-    def fill_in_batches(_: int, keys: Bits, limit: int) -> int:
-        count = 0
-        for picked, batch in _in_batches(boxes, moves, box_arenas, most):
-            rest = keys[min(count, len(keys) - 1) :]
-            count += keep_touching(*circles, rows[picked], moves[picked], batch, 0, len(batch), rest, limit)
-            if count > limit:
-                break
-        return count
-
-    return collect_pairs(fill_in_batches, [len(boxes)], max_pairs, sort)
+    return collect_pairs(*_in_batches(circles, boxes, rows, moves, box_arenas), max_pairs, sort)

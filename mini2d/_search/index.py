@@ -1,6 +1,7 @@
 """`Index`: the interface that all indexes share, and all of its input checks."""
 
 import abc
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +24,7 @@ from mini2d._results.hits import Hits
 from mini2d._results.html import summary
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
 from mini2d._results.rays import RayHits, hits_with_late_surfaces
-from mini2d._runtime.errors import MAX_PAIRS
+from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.names import public
 from mini2d._runtime.threads import ProcessLock, run_spans
 from mini2d._runtime.types import ARENA_0, NO_BITS, Floats, Ints
@@ -36,6 +37,7 @@ from mini2d._search.index_kernels import (
     steps_to_boxes,
 )
 from mini2d._search.index_state import Base, Built, IndexState
+from mini2d._search.neighbors import neighbors
 from mini2d._search.saving import saved_state, state_of
 from mini2d._spatial.collect import Work, collect_pairs, group_keys, in_spans
 from mini2d._spatial.points.metric import OPEN
@@ -43,6 +45,8 @@ from mini2d._spatial.probe import probe_boxes, probe_circles
 from mini2d._spatial.proxies import cost_of_scans, rebuild_cost
 from mini2d._spatial.table import Table, table_of_tree
 from mini2d._spatial.tree import BoxTree
+
+_FEW_HITS = 500
 
 
 @public()
@@ -235,16 +239,34 @@ class Index(abc.ABC):
         [5.0]
         """
         centers, radii = _with_reach(points, radius, "radius", allow_inf=False)
-        state, piece = self._for_queries(len(centers))
-        if self._period == OPEN:
-            boxes = np.concatenate([centers, centers], axis=1)
-            work = in_spans(probe_circles, len(centers), piece, state.proxies, boxes, radii, ARENA_0)
-        else:
-            work = in_spans(emit_within, len(centers), piece, state.view, centers, radii)
-        offsets, rows = _hits_by_query(work, len(centers), sort, max_pairs)
+        search = self._within_open if self._period == OPEN else self._within_wrapped
+        state, offsets, rows = search(centers, radii, sort, as_count(max_pairs, "max_pairs"))
         vectors = np.empty((len(rows), 2))
         steps_to_boxes(state.view, centers, offsets, rows, vectors)
         return Hits(offsets, state.ids_of(rows), state.next_id, vectors=vectors)
+
+    def _within_open(
+        self, centers: Floats, radii: Floats, sort: bool, max_pairs: int
+    ) -> tuple[IndexState, Ints, Ints]:
+        state, piece = self._for_queries(len(centers))
+        boxes = np.concatenate([centers, centers], axis=1)
+        work = in_spans(probe_circles, len(centers), piece, state.proxies, boxes, radii, ARENA_0)
+        return state, *_hits_by_query(work, len(centers), sort, max_pairs)
+
+    def _within_wrapped(
+        self, centers: Floats, radii: Floats, sort: bool, max_pairs: int
+    ) -> tuple[IndexState, Ints, Ints]:
+        """Each query takes a walk, until the hits are so many that sorting all points anew costs less."""
+        state, piece = self._for_queries(len(centers))
+        work = in_spans(emit_within, len(centers), piece, state.view, centers, radii)
+        with contextlib.suppress(TooManyPairs):
+            return state, *_hits_by_query(
+                work, len(centers), sort, min(max_pairs, _FEW_HITS + len(state) // 4)
+            )
+        state = state.folded()
+        points = state.base.boxes[:, :2]
+        hits = neighbors(points, radii, queries=centers, period=self._period, sort=sort, max_pairs=max_pairs)
+        return state, hits.offsets, hits.indices
 
     def nearest(
         self, points: ArrayLike, k: int = 1, max_distance: ArrayLike = math.inf, *, max_pairs: int = MAX_PAIRS

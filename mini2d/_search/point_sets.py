@@ -150,7 +150,8 @@ class PointSets(NamedTuple):
 def _pair_pieces(job: Job, room: Floats) -> list[_PairPiece]:
     limit = job.limits.item()
     structure: Any = radius_grid.grid_in(room, job.points, limit, True, radius_grid.CROWDING)
-    kernels, unit = radius_grid, 1
+    kernels: ModuleType = radius_grid
+    unit = 1
     if not structure.is_built:
         structure, kernels, unit = sorted_tree(job.points), radius_tree, LANES
     rename(structure.rows, job.rows)

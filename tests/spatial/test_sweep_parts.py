@@ -15,8 +15,8 @@ from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.sweep import driver
 from mini2d._spatial.sweep import rows as sweep_rows
 from mini2d._spatial.sweep.driver import frame_pairs
-from mini2d._spatial.sweep.fallbacks import plane_sweep, plane_sweep_tree, sweep_by_skipping
-from mini2d._spatial.sweep.jobs import GUEST_X, GUESTS, single_job
+from mini2d._spatial.sweep.fallbacks import has_more_pairs, plane_sweep, plane_sweep_tree, sweep_by_skipping
+from mini2d._spatial.sweep.jobs import FILTERED, GUEST_X, GUESTS, single_job
 from mini2d._spatial.sweep.quantize import pack_boxes, usual_bounds
 
 
@@ -154,3 +154,19 @@ def test_frames_too_close_to_pack_go_to_the_plane_sweep():
     )[0]
     assert_array_equal(overlap_pairs(boxes, sort=True), corners_of_frames(2000))
     assert_array_equal(in_one_kernel(boxes), corners_of_frames(2000))
+
+
+@given(generators, st.booleans(), st.booleans())
+def test_a_flood_is_never_claimed_falsely_and_a_pile_is_seen_early(rng, is_cross, is_filtered):
+    lows = rng.random((400, 2)) * 2
+    boxes, job = np.hstack([lows, lows + 1]), single_job(400, 150 if is_cross else None)
+    layer, mask = rng.integers(1, 4, (2, 400), np.uint64)
+    is_guest, is_second = rng.random(400) < 0.1, np.arange(400) >= 150
+    job[:400] |= is_guest * np.uint32(GUEST_X)
+    job[-1] |= FILTERED * is_filtered
+    allowed = ~(is_guest[:, None] & is_guest) & ((is_second[:, None] != is_second) | (not is_cross))
+    if is_filtered:
+        allowed &= (layer[:, None] & mask != 0) & (mask[:, None] & layer != 0)
+    count = len(naive_pairs(boxes, allowed))
+    assert not has_more_pairs(boxes, layer, mask, job, count)
+    assert has_more_pairs(boxes, layer, mask, job, count // 5)

@@ -218,7 +218,7 @@ def _open_node(
         top = _push_children(gaps, wanted, first, scale, stack, top)
         if not goes_on:
             return top
-        node, shift = np.int32(low), shift - 3
+        node, shift = low, shift - 3
 
 
 @inline
@@ -250,7 +250,7 @@ def _shortlist_packet(
         if bits(to_node(packet, tree, node) <= limits) == 0:
             continue
         if node >= tree.leaves:
-            top = _open_node(packet, tree, node, home, greatest(limits), scale, stack, top)
+            top = _open_node(packet, tree, int64(node), home, greatest(limits), scale, stack, top)
             continue
 
         # Offer a leaf to the shortlists, and tighten the limits to the worst that they keep.
@@ -320,7 +320,7 @@ def _rank_shortlists(
 def _read_leaves(
     tree: PointTree, period: Period, query: Query, leaves: Rows, distances: Floats, rows: Ints
 ) -> int:
-    """Like `_read_shortlist`, for all the points of `leaves`."""
+    """Measure and rank all the points of `leaves` for one query, and say how many are kept."""
     found = 0
     for at in range(len(leaves)):
         leaf = int64(leaves[at])

@@ -10,7 +10,7 @@ from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import NO_BITS, Bits, Floats, Ints, Words
 from mini2d._spatial.collect import KEY_BUFFERS, Work, collect_pairs, keys_for, new_pairs, refilled, unpack
 from mini2d._spatial.sweep.cells import LISTS, MOST_IN_CELLS, measure, room_for_cells, sort_into_cells
-from mini2d._spatial.sweep.fallbacks import plane_sweep, plane_sweep_tree, sweep_by_skipping
+from mini2d._spatial.sweep.fallbacks import has_more_pairs, plane_sweep, plane_sweep_tree, sweep_by_skipping
 from mini2d._spatial.sweep.jobs import (
     CROSS,
     DEPTH,
@@ -153,6 +153,8 @@ def finish(
     while len(hopeless) and count <= limit:
         start = len(hopeless) - TRAILER - int(hopeless[-TRAILER])
         hopeless, job = hopeless[:start], hopeless[start:]
+        if has_more_pairs(boxes, layer, mask, job, limit - count):
+            return limit + 1
         is_done, count = sweep_by_skipping(boxes, layer, mask, job, keys, count, limit)
         if is_done:
             continue

@@ -23,6 +23,7 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._spatial.collect import emit, set_lanes
+from mini2d._spatial.measures import box_at
 from mini2d._spatial.sweep.cells import (
     HIGHS,
     LISTS,
@@ -33,7 +34,7 @@ from mini2d._spatial.sweep.cells import (
     room_for_cells,
     sort_into_cells,
 )
-from mini2d._spatial.sweep.jobs import CROSS, GUESTS, SECOND, SIDE_SHIFT, TRAILER, fetch_box, row_of
+from mini2d._spatial.sweep.jobs import CROSS, FILTERED, GUESTS, SECOND, SIDE_SHIFT, TRAILER, fetch_box, row_of
 from mini2d._spatial.sweep.quantize import EDGE, MOST_SAMPLES, NOTHING, depths, pack_boxes, usual_bounds
 from mini2d._spatial.sweep.runs import emit_pairs, settle_ties
 
@@ -306,3 +307,56 @@ def plane_sweep(
         if count > limit:
             break
     return count
+
+
+# Both searches spend far longer on a pair than a plain test takes. So a job in which a good share of all
+# pairs overlap is refused soonest by counting some of them.
+
+_COLUMNS = 16_384  # boxes that stay in the cache
+_ROWS_TO_JUDGE = 64
+_TESTS_PER_PAIR = 32  # at most
+
+
+@kernel
+def has_more_pairs(boxes: Floats, layer: Bits, mask: Bits, job: Words, limit: int) -> bool:
+    """Whether a job surely has more than `limit` pairs. It is False if that would take long to show."""
+    size, cross = len(job) - TRAILER, job[-1] & CROSS != 0
+    if size * _COLUMNS <= limit:
+        return False
+
+    # Take two groups that are on different sides, or else every other body. Guests pair in other jobs.
+    groups, counts = np.empty((2, size), np.uint32), np.zeros(2, np.int64)
+    for at in range(size):
+        group = job[at] >> SIDE_SHIFT & 1 if cross else at & 1
+        groups[group, counts[group]] = row_of(job[at])
+        counts[group] += job[at] & GUESTS == 0
+    smaller = int64(counts[1] < counts[0])
+    rows, others = groups[1 - smaller, : counts[1 - smaller]], groups[smaller, : counts[smaller]]
+
+    # Copy an even sample of the smaller group into columns.
+    width, is_filtered = min(len(others), _COLUMNS), job[-1] & FILTERED != 0
+    sides, filters = np.empty((4, width)), np.ones((2, width), np.uint64)
+    for column in range(width):
+        other = others[column * len(others) // width]
+        for side in range(4):
+            sides[side, column] = boxes[other, side]
+        if is_filtered:
+            filters[0, column], filters[1, column] = layer[other], mask[other]
+
+    # Test the larger group against it, in a scattered order, for as long as the pairs come quickly enough.
+    count, stride = 0, len(rows) // _ROWS_TO_JUDGE + 1
+    for turn in range(stride * _ROWS_TO_JUDGE):
+        at = turn % _ROWS_TO_JUDGE * stride + turn // _ROWS_TO_JUDGE
+        if at < len(rows):
+            xmin, ymin, xmax, ymax = box_at(boxes, rows[at])
+            own_layer, own_mask = (layer[rows[at]], mask[rows[at]]) if is_filtered else (uint64(1), uint64(1))
+            for column in range(width):
+                along_x = (sides[0, column] <= xmax) & (sides[2, column] >= xmin)
+                along_y = (sides[1, column] <= ymax) & (sides[3, column] >= ymin)
+                meet = (filters[0, column] & own_mask != 0) & (filters[1, column] & own_layer != 0)
+                count += along_x & along_y & meet
+        pairs_per_row = count / (turn + 1)
+        is_slow = pairs_per_row * _TESTS_PER_PAIR < width or pairs_per_row * len(rows) <= limit
+        if count > limit or (is_slow and turn >= _ROWS_TO_JUDGE):
+            break
+    return count > limit
