@@ -212,3 +212,73 @@ def test_a_pushed_ball_rolls_and_a_pushed_crate_stays_flat():
         world.move_and_slide(heroes, (0.2, -0.1), push=True)
     assert world.angle[np.r_[ball, crate]] == near([-1, 0])
     assert world.position[np.r_[ball, crate]] == near([(5, 2), (25, 2)])
+
+
+@every_shape
+def test_it_rides_a_platform_that_a_step_turns(shape):
+    stage = Stage()
+    plank = stage.boxes((0, 0), (9, 0.1), mass=np.inf, angular_velocity=-0.5, velocity=(1, 0))
+    hero = stage.body(shape, (6, 0.6), mass=np.inf)
+    began = 0
+    for _ in range(60):
+        assert stage.slide(hero, (0, -0.001)).floor[0] == plank[0]
+        began += len(stage.world.step(DT).began)
+    stage.slide(hero, (0, -0.001))
+    assert began == 1
+    assert (stage.position(hero) - (1, 0)) @ (np.cos(0.5), -np.sin(0.5)) == near(6, 0.3)
+
+
+@pytest.mark.parametrize("radius", [0, 10], ids=["box", "round"])
+def test_it_pushes_a_hinged_door_open(radius):
+    world = World()
+    post = world.add_circles((30, 0), 2, static=True)
+    door = world.add_boxes((30, 40), (2, 40), rotates=True, angular_damping=5)
+    world.joints.add_revolute(post, door, (30, 0))
+    hero = world.add_boxes((0, 55), 10 - radius, radius=radius, mass=np.inf)
+    for _ in range(90):
+        world.step(DT)
+        hinge = world.position[door][0] + 40 * np.array(
+            [np.sin(world.angle[door][0]), -np.cos(world.angle[door][0])]
+        )
+        assert np.hypot(*hinge - (30, 0)) < 2
+        world.move_and_slide(hero, (1.5, 0), (0, 0), push=True)
+    assert world.position[hero][0] == near((135, 55), 12)
+    assert world.angle[door][0] < -0.8
+
+
+def test_it_pushes_a_stack_that_rotates_over_tiles():
+    stage = Stage(gravity=(0, -10))
+    stage.tiles(20, friction=0.6)
+    crates = stage.boxes([(1.5, 0.5), (1.6, 1.5)], (0.5, 0.5), rotates=True, friction=0.6)
+    hero = stage.body("capsule", (0, 0.5), mass=np.inf)
+    stage.run(60)
+    for _ in range(100):
+        stage.run(1)
+        slide = stage.slide(hero, (0.1, -0.05), push=True)
+        assert not (slide.on_wall[0] or slide.crushed[0])
+    assert stage.position(crates) == near([(10.8, 0.5), (10.9, 1.5)], 0.05)
+    assert stage.world.angle[crates] == near([0, 0], 0.02)
+
+
+def test_it_walks_over_a_bridge_of_planks():
+    world = World((0, -10))
+    banks = world.add_boxes([(-2, -0.1), (10, -0.1)], (2, 0.1), static=True)
+    planks = world.add_boxes([(x + 0.5, -0.1) for x in range(8)], (0.5, 0.1), rotates=True, damping=2)
+    chain = np.r_[banks[0], planks, banks[1]]
+    world.joints.add_revolute(chain[:-1], chain[1:], [(x, -0.1) for x in range(9)])
+    hero = world.add_capsules((-2, 0.3), (-2, 0.9), 0.3, mass=np.inf)
+    for _ in range(250):
+        world.step(DT)
+        slide = world.move_and_slide(hero, (0.05, -0.05), snap=0.2)
+        assert slide.on_floor[0] and not slide.crushed[0]
+    assert world.position[hero][0] == near((10.5, 0.6), 0.3)
+
+
+def test_a_crate_that_sleeps_on_its_head_falls_when_it_walks_off():
+    stage = Stage(gravity=(0, -10))
+    stage.floor()
+    hero, crate = stage.boxes([(0, 0.5), (0, 1.5)], (0.5, 0.5), mass=[np.inf, 1])
+    for frame in range(200):
+        stage.run(1)
+        stage.slide(hero, (0.1 * (frame >= 120), -0.05))
+    assert stage.position(crate) == near((0, 0.5), 0.01)
