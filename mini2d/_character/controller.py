@@ -3,7 +3,7 @@
 from numba import int64, uint64
 
 from mini2d._character.depenetration import leave_overlaps
-from mini2d._character.ground import along_up, floor_below, ground_slack, rests_on
+from mini2d._character.ground import along_up, floor_below, floor_touched, ground_slack, rests_on
 from mini2d._character.platforms import ride_of, take_ride, yield_to_platforms
 from mini2d._character.slide import slide_character, stride_along_floor
 from mini2d._character.walker import (
@@ -19,10 +19,14 @@ from mini2d._character.walker import (
     set_pair,
     stand,
 )
-from mini2d._collision.bodies import Bodies
+from mini2d._collision.bodies import Bodies, body_of, is_compound
 from mini2d._collision.depenetration import layers_entered
+from mini2d._collision.nearby import no_touch
+from mini2d._geometry.minkowski import length
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import BitMask, Record
+
+_PRESSING = 1e-3  # the least sine of the angle between a move and the floor that it presses on
 
 
 @inline
@@ -36,8 +40,16 @@ def _walk(bodies: Bodies, batch: Batch, walker: Record, dx: float, dy: float, sl
     walker.is_falling = rise < 0
     walker.may_push = batch.push
 
+    # A character that presses on the floor that it touches sets out along it, and cannot meet it again.
+    ground = floor_touched(bodies, walker.caster, feet) if walker.is_falling else no_touch()
+    if ground.shape >= 0 and dx * ground.x + dy * ground.y < -_PRESSING * length(dx, dy):
+        meet(bodies, batch, walker, ground, True)
+        set_pair(walker.move, *stride_along_floor(batch, walker, ground.x, ground.y))
+        set_pair(walker.last_plane, ground.x, ground.y)
+        walker.caster.skipped = body_of(bodies, ground.shape)
+
     # Steps start from a floor, and at constant speed the move follows the floor from its start.
-    if walker.has_feet and (batch.constant_speed or (batch.step_height > 0 and not walker.is_grounded)):
+    elif walker.has_feet and (batch.constant_speed or (batch.step_height > 0 and not walker.is_grounded)):
         ground = floor_below(bodies, walker.caster, feet, 0.0, slack)
         walker.is_grounded |= ground.shape >= 0
         if ground.shape >= 0 and batch.constant_speed:
@@ -73,6 +85,8 @@ def _layers_clear(bodies: Bodies, walker: Record) -> BitMask:
     is_listed = max(abs(mover.offset_x), abs(mover.offset_y)) < walker.listed_reach
     if is_listed and caster.one_ways == 0:
         return bodies.mask[caster.row]
+    if walker.on_floor and not is_compound(bodies, body_of(bodies, walker.floor_shape)):
+        caster.skipped = body_of(bodies, walker.floor_shape)
     return bodies.mask[caster.row] & ~uint64(layers_entered(bodies, caster))
 
 

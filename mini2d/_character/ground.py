@@ -6,7 +6,8 @@ Nothing here moves it. An `x, y` is a place relative to where it is now.
 import math
 from typing import NamedTuple
 
-from mini2d._collision.bodies import Bodies, shapes_of
+from mini2d._collision.bodies import Bodies, body_of, is_compound, shapes_of
+from mini2d._collision.buried import is_solid
 from mini2d._collision.casts import cast_from
 from mini2d._collision.nearby import (
     CASTER,
@@ -22,9 +23,9 @@ from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import bounds, circle, is_upright
+from mini2d._geometry.shape import Shape, bounds, circle, is_upright
 from mini2d._geometry.surfaces import FLUSH, SAME_WAY, SUNK, gap_along, is_side, support
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 
@@ -110,19 +111,44 @@ def _bears(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: 
     )
 
 
-@part
+@inline
+def _is_well_over(bodies: Bodies, caster: Record, floor: Shape, body: Shape, x: float, y: float) -> bool:
+    """Whether a character reaches well past both edges of a floor whose normal is `x, y`."""
+    left = gap_along(floor, body, -y, x, bodies.vertices)
+    right = gap_along(floor, body, y, -x, bodies.vertices)
+    return max(left, right) < -SUNK * caster.extent
+
+
+@inline
+def floor_touched(bodies: Bodies, caster: Record, feet: Feet) -> Touch:
+    """The floor, if that is all that `deepest` has just found a character to touch, or else NOBODY.
+
+    With no neighbours it has no internal edges, so no cast is needed to tell its normal.
+    """
+    if not (caster.is_outside and caster.touch_count == 1 and caster.extent > 0):
+        return no_touch()
+    shape, x, y = caster.touched, caster.touched_normal[0], caster.touched_normal[1]
+    if is_compound(bodies, caster.row) or is_compound(bodies, body_of(bodies, shape)):
+        return no_touch()
+    if along_up(feet, x, y) < feet.floor_cosine or not is_solid(bodies, caster, shape, x, y):
+        return no_touch()
+    floor, body = shape_at(bodies, shape, 0.0), shape_at(bodies, caster.first_own, 0.0)
+    return (
+        Touch(shape, caster.first_own, 0.0, x, y)
+        if _is_well_over(bodies, caster, floor, body, x, y)
+        else no_touch()
+    )
+
+
+@inline
 def rests_on(bodies: Bodies, caster: Record, shape: int, x: float, y: float) -> bool:
-    """Whether a character of one shape lies flush on the side of a floor whose normal is `x, y`."""
-    if caster.own_stop - caster.first_own > 1:
+    """Whether a character of one shape still lies flush on the floor whose normal was `x, y`."""
+    if is_compound(bodies, caster.row):
         return False
     floor, body = shape_at(bodies, shape, 0.0), shape_at(bodies, caster.first_own, 0.0)
     gap, normal_x, normal_y = contact_between(floor, body, bodies.vertices)
-    if abs(gap) > rounding_slop(floor, body) or normal_x * x + normal_y * y < SAME_WAY:
-        return False
-    across = max(
-        gap_along(floor, body, -y, x, bodies.vertices), gap_along(floor, body, y, -x, bodies.vertices)
-    )
-    return across < -SUNK * caster.extent
+    is_flush = abs(gap) <= rounding_slop(floor, body) and normal_x * x + normal_y * y >= SAME_WAY
+    return is_flush and _is_well_over(bodies, caster, floor, body, x, y)
 
 
 @bare_kernel

@@ -39,39 +39,55 @@ def _hair(bodies: Bodies, caster: Record, pose: Pose, search: Record) -> float:
     return _HAIR * caster.extent + slop
 
 
+@inline
+def _is_passing_one_way(
+    bodies: Bodies, caster: Record, pose: Pose, touch: Touch, hair: float, clear_of: BitMask
+) -> bool:
+    """Whether a body is on its way through a one-way body that it overlaps, and so is not pushed out."""
+    row, line = body_of(bodies, touch.shape), (-touch.amount, touch.x, touch.y)
+    if bodies.layer[row] & clear_of:
+        return goes_through(bodies, caster, touch.shape, line, math.inf)
+    speed = bodies.velocity[row, 0] * touch.x + bodies.velocity[row, 1] * touch.y
+    risen = hair + (0.0 if bodies.static[row] else bodies.last_dt * max(speed, 0.0))
+    if goes_through(bodies, caster, touch.shape, line, risen):
+        return True
+    near = Pose(0.0, pose.x, pose.y, 0.0, FLUSH * caster.extent + risen)
+    return is_passed_seam(bodies, bodies.solids, caster, near, touch, touch.amount)
+
+
 @bare_kernel
 def deepest(bodies: Bodies, caster: Record, x: float, y: float, clear_of: BitMask) -> Touch:
-    """The deepest overlap that moves a character, or NOBODY. It also finds out whether it `is_outside` all.
+    """The deepest overlap that moves a body, or NOBODY. It also tells the caster whether it `is_outside` all.
 
-    It was outside the one-way bodies on the layers `clear_of`, so any that it is in now has come to it.
+    The body was outside the one-way bodies on the layers `clear_of`, so any that it is in now has come to it.
     """
     search, found, extent = local(SEARCH), no_touch(), caster.extent
-    pose, caster.is_outside = Pose(0.0, x, y, 0.0, 0.0), True
+    pose = Pose(0.0, x, y, 0.0, 0.0)
+    caster.is_outside = True
+    caster.touch_count = 0
     start_contacts(caster, search)
     while next_contact(bodies, bodies.solids, caster, pose, search):
-        touch, row = (
-            Touch(search.shape, search.own, -search.gap, search.x, search.y),
-            body_of(bodies, search.shape),
-        )
+        touch = Touch(search.shape, search.own, -search.gap, search.x, search.y)
+        caster.touch_count += 1
+        caster.touched = touch.shape
+        caster.touched_normal[0], caster.touched_normal[1] = touch.x, touch.y
+
+        # Pass over overlaps that are less deep, and those that come from rounding.
         if touch.amount < found.amount or (touch.amount == found.amount and touch.shape >= found.shape):
             continue
         hair = _hair(bodies, caster, pose, search) if touch.amount > _HAIR * extent else math.inf
         if touch.amount <= hair:
             continue
         caster.is_outside = False
+
+        # A body of infinite mass gives way to no lighter one, unless it stands on that.
+        row = body_of(bodies, touch.shape)
         is_lighter = not bodies.static[row] and bodies.mass[row] < bodies.mass[caster.row] == math.inf
         if is_lighter and not is_borne(bodies, caster.row, touch.x, touch.y):
             continue
-        if has_one_way(bodies, caster, touch.shape):
-            speed = bodies.velocity[row, 0] * touch.x + bodies.velocity[row, 1] * touch.y
-            risen = hair + (0.0 if bodies.static[row] else bodies.last_dt * max(speed, 0.0))
-            has_come, line = bodies.layer[row] & clear_of, (search.gap, touch.x, touch.y)
-            if goes_through(bodies, caster, touch.shape, line, math.inf if has_come else risen):
-                continue
-            near = Pose(0.0, x, y, 0.0, FLUSH * extent + risen)
-            if not has_come and is_passed_seam(bodies, bodies.solids, caster, near, touch, touch.amount):
-                continue
-        found = touch
+        is_one_way = has_one_way(bodies, caster, touch.shape)
+        if not (is_one_way and _is_passing_one_way(bodies, caster, pose, touch, hair, clear_of)):
+            found = touch
     if found.shape < 0:
         return found
     return way_out(bodies, bodies.solids, caster, Pose(0.0, x, y, 0.0, FLUSH * extent), found)

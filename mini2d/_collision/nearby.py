@@ -64,6 +64,9 @@ CASTER = np.dtype(
         ("sunk", "f8"),  # it passes corners that it cuts by this much more than it would
         ("is_exact", "?"),  # it allows for rounding only, and not for surfaces that are almost level
         ("is_outside", "?"),  # it is known to be sunk in nothing
+        ("touch_count", "i8"),  # of the solids that it touched when that was found out,
+        ("touched", "i8"),  # the shape of the last,
+        ("touched_normal", "f8", 2),  # and the normal out of that
         *[(name, "?") for name in ("is_mutual", "meets_dynamic")],
     ],
     align=True,

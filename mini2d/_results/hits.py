@@ -120,13 +120,15 @@ class Hits:
         return len(self.offsets) - 1
 
     def __getitem__(self, query: int | tuple[int, ...]) -> Ints:
-        if isinstance(query, tuple) and len(query) == len(self.shape) > 1:
+        if type(query) is int and 0 <= query < len(self.offsets) - 1:
+            number = query
+        elif isinstance(query, tuple) and len(query) == len(self.shape) > 1:
             number = 0
             for place, length in zip(query, self.shape, strict=True):
                 number = number * length + _checked_place(place, length)
         else:
             number = _checked_place(query, len(self))
-        return self.indices[self.offsets[number] : self.offsets[number + 1]]
+        return self.indices[self.offsets.item(number) : self.offsets.item(number + 1)]
 
     def __iter__(self) -> Iterator[Ints]:
         return (self[query] for query in range(len(self)))

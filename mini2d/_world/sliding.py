@@ -12,9 +12,10 @@ from mini2d._collision.store import Store
 from mini2d._inputs.arrays import PLAIN_NUMBERS, as_points, as_real, is_plain_pair
 from mini2d._inputs.values import as_flags, as_ids
 from mini2d._results.motion import Slide
+from mini2d._runtime.types import Ints
 from mini2d._world.arguments import vectors_for
 
-_FLOAT = np.dtype(np.float64)
+_INT, _FLOAT = np.dtype(np.int64), np.dtype(np.float64)
 _UNCHANGING = PLAIN_NUMBERS | {bool}
 _NO_OPTIONS = (object(),)
 
@@ -26,13 +27,22 @@ def _as_switch(value: Any, name: str) -> bool:
     return bool(flags)
 
 
+def _as_flat_ids(ids: Any) -> Ints:
+    if type(ids) is np.ndarray and ids.dtype is _INT and ids.ndim == 1 and ids.flags.carray:
+        return ids
+    wanted = as_ids(ids, "ids")
+    if wanted.ndim > 1:
+        raise ValueError(f"ids has shape {wanted.shape}; give a flat list")
+    return wanted.reshape(-1)
+
+
 class Slider:
     """Slides the characters of one world, and keeps its working memory for the next call."""
 
     def __init__(self) -> None:
         self._batch, self._options = new_batch(), _NO_OPTIONS
-        self._wish = np.empty((1, 2))
-        self._wish_numbers = self._wish.reshape(-1).data
+        self._shared = np.empty((1, 2))  # one displacement for all
+        self._shared_numbers = self._shared.reshape(-1).data
 
     def _set_options(self, options: tuple[Any, ...], count: int) -> None:
         up, max_slope, snap, step_height, push, constant_speed = options
@@ -52,21 +62,17 @@ class Slider:
 
     def slide(self, store: Store, ids: ArrayLike, displacement: Any, options: tuple[Any, ...]) -> Slide:
         """`options` are up, max_slope, snap, step_height, push and constant_speed."""
-        batch, wanted = self._batch, as_ids(ids, "ids")
-        if wanted.ndim > 1:
-            raise ValueError(f"ids has shape {wanted.shape}; give a flat list")
-        batch.ids, count = wanted if wanted.ndim else wanted.reshape(1), wanted.size
+        batch = self._batch
+        batch.ids = wanted = _as_flat_ids(ids)
+        count = len(wanted)
         if not all(map(operator.is_, options, self._options)):
             self._set_options(options, count)
-        if is_plain_pair(displacement):
-            batch.displacements, (self._wish_numbers[0], self._wish_numbers[1]) = self._wish, displacement
-        elif (
-            type(displacement) is np.ndarray
-            and displacement.dtype is _FLOAT
-            and displacement.shape == (count, 2)
-            and displacement.flags.carray
-        ):
+        is_array = type(displacement) is np.ndarray and displacement.dtype is _FLOAT
+        if is_array and displacement.shape == (count, 2) and displacement.flags.carray:
             batch.displacements = displacement  # the kernel checks its numbers
+        elif is_plain_pair(displacement):
+            self._shared_numbers[0], self._shared_numbers[1] = displacement
+            batch.displacements = self._shared
         else:
             batch.displacements = vectors_for(displacement, "displacement", count)
 
