@@ -189,7 +189,9 @@ class Contacts:
         """
         layers = _signed_bits(layer_a, "layer_a"), _signed_bits(layer_b, "layer_b")
         measure = self._measure  # first, since another thread may be measuring
-        picked = Contacts(pick_layers(self._report, *layers), measure)
+        report = pick_layers(self._report, *layers)
+        measure = measure if report.item(COUNT) else None
+        picked = Contacts(report, measure)
         if measure is not None:
             picked._turned = picked.a > picked.b
         if "broken" in self.__dict__:
