@@ -3,7 +3,7 @@
 from numba import int64, uint64
 
 from mini2d._character.depenetration import leave_overlaps
-from mini2d._character.ground import along_up, floor_below, floor_touched, ground_slack, rests_on
+from mini2d._character.ground import along_up, floor_below, floor_pressed, ground_slack, rests_on
 from mini2d._character.platforms import ride_of, take_ride, yield_to_platforms
 from mini2d._character.slide import slide_character, stride_along_floor
 from mini2d._character.walker import (
@@ -22,11 +22,8 @@ from mini2d._character.walker import (
 from mini2d._collision.bodies import Bodies, body_of, is_compound
 from mini2d._collision.depenetration import layers_entered
 from mini2d._collision.nearby import no_touch
-from mini2d._geometry.minkowski import length
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import BitMask, Record
-
-_PRESSING = 1e-3  # the least sine of the angle between a move and the floor that it presses on
 
 
 @inline
@@ -41,8 +38,8 @@ def _walk(bodies: Bodies, batch: Batch, walker: Record, dx: float, dy: float, sl
     walker.may_push = batch.push
 
     # A character that presses on the floor that it touches sets out along it, and cannot meet it again.
-    ground = floor_touched(bodies, walker.caster, feet) if walker.is_falling else no_touch()
-    if ground.shape >= 0 and dx * ground.x + dy * ground.y < -_PRESSING * length(dx, dy):
+    ground = floor_pressed(bodies, walker.caster, feet, dx, dy) if walker.is_falling else no_touch()
+    if ground.shape >= 0:
         meet(bodies, batch, walker, ground, True)
         set_pair(walker.move, *stride_along_floor(batch, walker, ground.x, ground.y))
         set_pair(walker.last_plane, ground.x, ground.y)

@@ -24,13 +24,14 @@ from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, bounds, circle, is_upright
-from mini2d._geometry.surfaces import FLUSH, SAME_WAY, SUNK, gap_along, is_side, support
+from mini2d._geometry.surfaces import FLUSH, SAME_WAY, is_side, support
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 
 UPRIGHT = 1e-6  # a normal that leans less than this toward up is that of an upright wall
 NEAR_SNAP = 2.0  # in min extents: a floor is first sought this near
+_LEAST_PRESS = 1e-3  # the sine of the angle under which only a cast tells whether a move meets a floor
 
 
 class Feet(NamedTuple):
@@ -42,6 +43,7 @@ class Feet(NamedTuple):
 
 @inline
 def along_up(feet: Feet, x: float, y: float) -> float:
+    """The part of a vector that points up."""
     return feet.up_x * x + feet.up_y * y
 
 
@@ -71,10 +73,13 @@ def _highest_step(caster: Record, feet: Feet) -> float:
 @bare_kernel
 def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: float) -> bool:
     """Whether a wall ends within a step of its foot: a ray at that height finds nothing where it would be."""
-    pose, vertices, (up_x, up_y, _, _) = Pose(0.0, x, y, 0.0, 0.0), bodies.vertices, feet
+    pose, vertices = Pose(0.0, x, y, 0.0, 0.0), bodies.vertices
+    up_x, up_y = feet.up_x, feet.up_y
     upward, across = along_up(feet, hit.x, hit.y), up_y * hit.x - up_x * hit.y
     if upward < -UPRIGHT or across == 0:
         return False
+
+    # Find the height of the character's lowest point, from where it meets the wall.
     target, body = shape_at(bodies, hit.shape, 0.0), posed(bodies, caster, hit.own, pose)
     point_x, point_y = contact_point(target, body, hit.x, hit.y, vertices)
     lowest = math.inf
@@ -82,10 +87,15 @@ def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y:
         shape = posed(bodies, caster, own, pose)
         height = along_up(feet, shape.x - point_x, shape.y - point_y)
         lowest = min(lowest, height - support(shape, -up_x, -up_y, vertices))
+
+    # Rays start a margin before that point.
     way_x, way_y = -math.copysign(1.0, across) * up_y, math.copysign(1.0, across) * up_x
-    margin, ray = 0.01 * max(caster.extent, feet.step_height), local(CASTER)
+    margin = 0.01 * max(caster.extent, feet.step_height)
+    before_x, before_y = -margin * way_x, -margin * way_y
+    ray = local(CASTER)
     start_free_shape(ray, circle(point_x, point_y, 0.0), 0.0, own_filter(bodies, caster.row))
-    ray.skipped, before_x, before_y = caster.row, -margin * way_x, -margin * way_y
+    ray.skipped = caster.row
+
     # A round or pointed body stands well back from the wall, where a ramp or a stair is lower.
     if lowest < 0 and (body.radius > 0 or not is_upright(body)):
         ground = cast_from(bodies, ray, before_x, before_y, lowest * up_x, lowest * up_y)
@@ -95,6 +105,8 @@ def is_step(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y:
     rise = lowest + _highest_step(caster, feet)
     if rise < 0 and upward > UPRIGHT:
         return False
+
+    # Cast at the height of the highest step, far enough to meet a wall that slopes on away.
     cone = normal_cone(target, body, hit.x, hit.y, FLUSH * caster.extent, vertices)
     slopes_on = target.radius > 0 or is_corner(cone) or is_side(target, hit.x, hit.y, vertices)
     distance = 2 * margin + slopes_on * max(rise * upward / abs(across), 0.0)
@@ -112,16 +124,17 @@ def _bears(bodies: Bodies, caster: Record, feet: Feet, hit: Touch, x: float, y: 
 
 
 @inline
-def _is_well_over(bodies: Bodies, caster: Record, floor: Shape, body: Shape, x: float, y: float) -> bool:
-    """Whether a character reaches well past both edges of a floor whose normal is `x, y`."""
-    left = gap_along(floor, body, -y, x, bodies.vertices)
-    right = gap_along(floor, body, y, -x, bodies.vertices)
-    return max(left, right) < -SUNK * caster.extent
+def _is_on_side(bodies: Bodies, floor: Shape, body: Shape, x: float, y: float, margin: float) -> bool:
+    """Whether a body meets a floor on a straight side, more than `margin` from slipping off its ends."""
+    if not is_side(floor, x, y, bodies.vertices):
+        return False
+    slack = margin + 8 * rounding_slop(floor, body)
+    return not is_corner(normal_cone(floor, body, x, y, slack, bodies.vertices))
 
 
 @inline
-def floor_touched(bodies: Bodies, caster: Record, feet: Feet) -> Touch:
-    """The floor, if that is all that `deepest` has just found a character to touch, or else NOBODY.
+def floor_pressed(bodies: Bodies, caster: Record, feet: Feet, dx: float, dy: float) -> Touch:
+    """The floor that a move presses on, if `deepest` has just found it to be all that a character touches.
 
     With no neighbours it has no internal edges, so no cast is needed to tell its normal.
     """
@@ -133,11 +146,13 @@ def floor_touched(bodies: Bodies, caster: Record, feet: Feet) -> Touch:
     if along_up(feet, x, y) < feet.floor_cosine or not is_solid(bodies, caster, shape, x, y):
         return no_touch()
     floor, body = shape_at(bodies, shape, 0.0), shape_at(bodies, caster.first_own, 0.0)
-    return (
-        Touch(shape, caster.first_own, 0.0, x, y)
-        if _is_well_over(bodies, caster, floor, body, x, y)
-        else no_touch()
-    )
+    closing = -(dx * x + dy * y)
+    if closing <= _LEAST_PRESS * length(dx, dy):
+        return no_touch()
+    graze = FLUSH * caster.extent * length(dx, dy) / closing  # a cast passes an edge that is this near
+    if not _is_on_side(bodies, floor, body, x, y, graze):
+        return no_touch()
+    return Touch(shape, caster.first_own, 0.0, x, y)
 
 
 @inline
@@ -148,13 +163,16 @@ def rests_on(bodies: Bodies, caster: Record, shape: int, x: float, y: float) -> 
     floor, body = shape_at(bodies, shape, 0.0), shape_at(bodies, caster.first_own, 0.0)
     gap, normal_x, normal_y = contact_between(floor, body, bodies.vertices)
     is_flush = abs(gap) <= rounding_slop(floor, body) and normal_x * x + normal_y * y >= SAME_WAY
-    return is_flush and _is_well_over(bodies, caster, floor, body, x, y)
+    return is_flush and _is_on_side(bodies, floor, body, x, y, FLUSH * caster.extent)
 
 
 @bare_kernel
 def floor_below(bodies: Bodies, caster: Record, feet: Feet, snap: float, slack: float) -> Touch:
     """The floor within `snap` and its distance, or NOBODY. Two walls that hold it up are a level floor."""
-    up_x, up_y, reach = feet.up_x, feet.up_y, min(snap, NEAR_SNAP * caster.extent) + slack
+    up_x, up_y = feet.up_x, feet.up_y
+
+    # A short cast is cheap and usually enough.
+    reach = min(snap, NEAR_SNAP * caster.extent) + slack
     while True:
         hit = cast_from(bodies, caster, 0.0, 0.0, -reach * up_x, -reach * up_y)
         if hit.shape >= 0:
@@ -166,6 +184,8 @@ def floor_below(bodies: Bodies, caster: Record, feet: Feet, snap: float, slack: 
     x, y = -drop * up_x, -drop * up_y
     if _bears(bodies, caster, feet, hit, x, y):
         return Touch(hit.shape, hit.own, drop, hit.x, hit.y)
+
+    # It is too steep to stand on, but a floor or a second wall may keep the character from slipping down it.
     down_x, down_y = along_surface(-up_x, -up_y, hit.x, hit.y)
     scale = slack / length(down_x, down_y)
     other = cast_from(bodies, caster, x, y, scale * down_x, scale * down_y)
@@ -182,7 +202,8 @@ def step_over(bodies: Bodies, caster: Record, feet: Feet, dx: float, dy: float) 
 
     That share is 0 if there is no way on, or nothing to stand on.
     """
-    up_x, up_y, rise = feet.up_x, feet.up_y, _highest_step(caster, feet)
+    up_x, up_y = feet.up_x, feet.up_y
+    rise = _highest_step(caster, feet)
     rise *= cast_from(bodies, caster, 0.0, 0.0, rise * up_x, rise * up_y).amount
     share = cast_from(bodies, caster, rise * up_x, rise * up_y, dx, dy).amount
     if share * length(dx, dy) <= 2 * FLUSH * caster.extent:

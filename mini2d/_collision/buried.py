@@ -1,11 +1,12 @@
-"""Tells the true surface of a level from the sides that are buried in it, however it was cut into shapes.
+"""Ghost collisions in casts: tells the true surface of a level from the internal edges between its shapes.
 
-Each shape that touches a body blocks a wedge of the body's moves. The union of those wedges depends on the
-level alone, so its two ends are true surfaces, and any end that lies inside it is a buried side. A body that
-has sunk into a surface is judged as if it had been lifted out.
+Each shape that touches a body blocks a wedge of the body's moves. The union of those wedges does not depend
+on how the level was cut, so its two ends are true surfaces, and any end that lies inside it is an internal
+edge. A body that has sunk into a surface is judged as if it had been lifted out.
 """
 
 import math
+from typing import NamedTuple
 
 from numba import int64
 
@@ -36,6 +37,16 @@ _IN_LINE = 1e-9  # the angle within which the sides of two shapes are one
 _MOST_LIFTS = 2  # out of a floor and a wall
 _MOST_MERGES = 3
 _SAFE_LIFT = 0.1  # of a min extent. A greater lift out of a wedge might go through its other side.
+
+Move = tuple[float, float]
+
+
+class Lifted(NamedTuple):
+    """A caster once it has been lifted out of a surface."""
+
+    pose: Pose
+    cover: Touch  # that surface, or NOBODY
+    cone: NormalCone  # of the shape that it hit
 
 
 @inline
@@ -188,13 +199,14 @@ def _further(best: Touch, end: Touch, search: Record, x: float, y: float) -> Tou
 def _true_ends(
     bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch: Touch, cover: Touch, cone: NormalCone
 ) -> tuple[Touch, Touch]:
-    """The surfaces to the right and the left of a corner, once its neighbours have buried what they can."""
+    """The surfaces to the right and the left of a corner, once its neighbours have hidden what they can."""
     search = local(SEARCH)
     right = Touch(touch.shape, touch.own, math.inf, cone.right_x, cone.right_y)
     left = Touch(touch.shape, touch.own, math.inf, cone.left_x, cone.left_y)
     # Between wedges that only abut is a gap that fits exactly, or for a point a seam.
     margin = _IN_LINE if caster.extent > 0 else -_IN_LINE
     for _merge in range(_MOST_MERGES):
+        # Widen the wedge by each neighbour's that overlaps one of its ends, until none does.
         new_right, new_left = right, left
         start_contacts(caster, search)
         while next_contact(bodies, queries, caster, pose, search):
@@ -293,24 +305,45 @@ def _blocking_end(
     return hit
 
 
+@inline
+def _corner_hit(
+    bodies: Bodies, queries: Queries, caster: Record, at: Lifted, hit: Touch, is_round: bool, move: Move
+) -> Touch:
+    """A hit on a corner, turned to the true surface that blocks the move."""
+    cone = at.cone
+    right, left = _true_ends(bodies, queries, caster, at.pose, hit, at.cover, cone)
+    if is_round and spans(NormalCone(right.x, right.y, left.x, left.y), hit.x, hit.y):
+        return hit
+
+    # Where neighbours hem the caster in, neither end blocks, and the corner's own sides must do.
+    one = Touch(hit.shape, hit.own, 0.0, cone.right_x, cone.right_y)
+    other = Touch(hit.shape, hit.own, 0.0, cone.left_x, cone.left_y)
+    for ends in ((one, other), (right, left)):
+        hit = _blocking_end(bodies, caster, hit, ends, move[0], move[1])
+    return hit
+
+
 @bare_kernel
 def true_hit(
     bodies: Bodies, queries: Queries, caster: Record, pose: Pose, hit: Touch, dx: float, dy: float
 ) -> Touch:
     """The surface that a caster has really met, when a move by `dx, dy` brings it to a shape, or NOBODY."""
     target, body = shape_at(bodies, hit.shape, pose.now), posed(bodies, caster, hit.own, pose)
-    is_round, is_sided = target.radius + body.radius > 0, has_one_way(bodies, caster, hit.shape)
-    is_loose = is_circle(target) and not bodies.static[body_of(bodies, hit.shape)]  # so part of no surface
+    is_round = target.radius + body.radius > 0
     is_thin = pose.skin > caster.extent
-    if is_sided and is_passed_seam(bodies, queries, caster, pose, hit, 0.0):
+    is_loose = is_circle(target) and not bodies.static[body_of(bodies, hit.shape)]  # so part of no surface
+    meets_one_way = has_one_way(bodies, caster, hit.shape)
+    if meets_one_way and is_passed_seam(bodies, queries, caster, pose, hit, 0.0):
         return no_touch()
+
+    # Lift the caster out of the surfaces that it has sunk into, and see what the shape blocks from there.
     cover, lifted, cone = no_touch(), pose, NormalCone(hit.x, hit.y, hit.x, hit.y)
     margin = PARALLEL * length(dx, dy)
     for lifts in range(0 if is_loose else _MOST_LIFTS + 1):
         cone = _cone_of(bodies, caster, lifted, hit)
         if is_corner(cone) and not blocks(cone, dx, dy, margin):
             return no_touch()
-        is_plain = caster.is_outside and not (is_thin or is_sided)
+        is_plain = caster.is_outside and not (is_thin or meets_one_way)
         if lifts == _MOST_LIFTS or (
             is_plain and (not is_round or is_side(target, hit.x, hit.y, bodies.vertices))
         ):
@@ -320,6 +353,8 @@ def true_hit(
             break
         x, y = lifted.x + found.amount * found.x, lifted.y + found.amount * found.y
         raised = Pose(pose.now, x, y, pose.skin, pose.slack)
+
+        # A shape that lies under that surface blocks only as the surface does.
         is_itself = found.shape == hit.shape and found.amount == 0
         if not is_itself and _lies_under(bodies, caster, raised, hit, found):
             if found.x * dx + found.y * dy >= (0.0 if is_thin else -margin):
@@ -332,14 +367,10 @@ def true_hit(
         cover, lifted = found, raised
         if found.amount == 0:
             break
+
+    # A corner's neighbours may hide its sides. A compound knows which of its own sides are internal.
     if is_corner(cone):
-        right, left = _true_ends(bodies, queries, caster, lifted, hit, cover, cone)
-        if not (is_round and spans(NormalCone(right.x, right.y, left.x, left.y), hit.x, hit.y)):
-            # Where neighbours hem the caster in, neither end blocks, and the corner's own sides must do.
-            one = Touch(hit.shape, hit.own, 0.0, cone.right_x, cone.right_y)
-            other = Touch(hit.shape, hit.own, 0.0, cone.left_x, cone.left_y)
-            for ends in ((one, other), (right, left)):
-                hit = _blocking_end(bodies, caster, hit, ends, dx, dy)
+        hit = _corner_hit(bodies, queries, caster, Lifted(lifted, cover, cone), hit, is_round, (dx, dy))
     elif has_compounds(bodies) and (
         faces_seam(bodies, shape_at(bodies, hit.shape, pose.now), hit.x, hit.y)
         or faces_seam(bodies, posed(bodies, caster, hit.own, pose), -hit.x, -hit.y)

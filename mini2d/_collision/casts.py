@@ -1,6 +1,10 @@
-"""What blocks one body among others that move in straight lines. Sweeps, bullets and characters share it."""
+"""The shape cast: what blocks one body among others that move in straight lines.
+
+Sweeps, bullets and characters share it.
+"""
 
 import math
+from typing import NamedTuple
 
 from numba import int64, uint64
 
@@ -32,10 +36,10 @@ from mini2d._collision.nearby import (
     thickened,
 )
 from mini2d._collision.queries import record_impact
-from mini2d._geometry.cast import cast_shape, rounding_slop
+from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import bounds, shifted
+from mini2d._geometry.shape import Shape, bounds, shifted
 from mini2d._geometry.surfaces import FLUSH, min_extent
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
@@ -49,70 +53,93 @@ _TIE = 0.01  # of the tolerance for level surfaces: hits that are this near each
 _ASKEW = 1e-15  # of a speed: more than rounding turns a move that runs along a surface
 
 
+class Motion(NamedTuple):
+    """A caster's move against one shape, and the tolerances of that pair."""
+
+    dx: float
+    dy: float
+    slop: float  # an overlap that may come from rounding
+    flush: float  # surfaces are level if they differ by less
+    skin: float  # the caster's least min extent
+
+
 @inline
-def skin_of(slop: float, dx: float, dy: float) -> float:
-    """Far more than rounding can move a body that goes by `dx, dy` a step."""
-    return 64 * slop + 1e-11 * (abs(dx) + abs(dy))
+def _skin_of(caster: Record, slop: float, dx: float, dy: float) -> float:
+    """Far more than rounding can move a body that goes by `dx, dy` a step. An exact cast has none."""
+    return 0.0 if caster.is_exact else 64 * slop + 1e-11 * (abs(dx) + abs(dy))
+
+
+@inline
+def _time_of_impact(
+    bodies: Bodies, caster: Record, shape: Shape, number: int, target: Shape, motion: Motion
+) -> Impact:
+    """When one shape of a caster meets the shape `number`, if that were the only one, and the normal."""
+    dx, dy, slop, flush, skin = motion
+    body, vertices = thickened(shape, caster.extent, skin), bodies.vertices
+    time, x, y = cast_shape(body, target, dx, dy, slop + flush + caster.sunk, vertices)
+
+    # A one-way body that it is already inside lets it go on.
+    if time == 0 and has_one_way(bodies, caster, number):
+        gap = contact_between(target, shape, vertices)[0]
+        if gap < -flush - slop and goes_through(bodies, caster, number, (gap, x, y), slop):
+            return math.inf, 0.0, 0.0
+
+    # A cast lets a body drift into a surface by a rounding error, for which a point has no room.
+    elif time == math.inf and skin > caster.extent:
+        gap, near_x, near_y = contact_between(target, shape, vertices)
+        if 0 <= gap <= skin - caster.extent and near_x * dx + near_y * dy < -_ASKEW * length(dx, dy):
+            return 0.0, near_x, near_y
+    return time, x, y
 
 
 @bare_kernel
 def cast_body(bodies: Bodies, queries: Queries, caster: Record, start: Start, dx: float, dy: float) -> Touch:
     """The first true surface in the way of a caster that goes by `dx, dy` a step, until the time 1."""
     now, start_x, start_y = start
-    search, vertices, extent = local(SEARCH), bodies.vertices, caster.extent
-    flush, padding = (0.0, 0.0) if caster.is_exact else (FLUSH * extent, 1.0)
-    first, first_number, best = Touch(NOBODY, NOBODY, 1 - now, 0.0, 0.0), NOBODY, math.inf
-    soonest, travel = 1 - now, length(dx, dy)
+    search, travel = local(SEARCH), length(dx, dy)
+    flush = 0.0 if caster.is_exact else FLUSH * caster.extent
+    first = Touch(NOBODY, NOBODY, 1 - now, 0.0, 0.0)
+    first_number = NOBODY  # the shape that led to it, which may be another if that one's edge is internal
+    best_rank = math.inf
+    soonest = 1 - now
     for own in range(caster.first_own, caster.own_stop):
+        # Search a little past the end, so that rounding does not decide on an arrival.
         shape = shifted(own_shape(bodies, caster, own, now), start_x, start_y)
-        own_skin = padding * skin_of(rounding_slop(shape, shape), dx, dy)
-        end = (
-            1 - now + (0.5 * own_skin / travel if travel > 0 else 0.0)
-        )  # rounding must not decide on an arrival
-        start_search(caster, search, bounds(shape, own_skin, vertices), dx, dy, False)
-        while next_shape(bodies, queries, caster, search, min(best, end)):
+        own_skin = _skin_of(caster, rounding_slop(shape, shape), dx, dy)
+        end = 1 - now + (0.5 * own_skin / travel if travel > 0 else 0.0)
+        start_search(caster, search, bounds(shape, own_skin, bodies.vertices), dx, dy, False)
+        while next_shape(bodies, queries, caster, search, min(best_rank, end)):
+            # Cast against this shape alone, in its own frame.
             number = search.shape
             other, target = mover_of(bodies, number), shape_at(bodies, number, now)
-            x, y, slop = dx - other.dx, dy - other.dy, rounding_slop(shape, target)
-            skin = padding * skin_of(slop, x, y)
-            body = thickened(shape, extent, skin)
-            time, out_x, out_y = cast_shape(body, target, x, y, slop + flush + caster.sunk, vertices)
-            is_adrift = (
-                skin > extent and time == math.inf
-            )  # a cast allows a drift that a point has no room for
-            is_inside = time == 0 and has_one_way(bodies, caster, number)
-            if is_adrift or is_inside:
-                gap, near_x, near_y = contact_between(target, shape, vertices)
-                if (
-                    is_inside
-                    and goes_through(bodies, caster, number, (gap, out_x, out_y), slop)
-                    and gap < -flush - slop
-                ):
-                    continue
-                if (
-                    is_adrift
-                    and 0 <= gap <= skin - extent
-                    and near_x * x + near_y * y < -_ASKEW * length(x, y)
-                ):
-                    time, out_x, out_y = 0.0, near_x, near_y
+            x, y = dx - other.dx, dy - other.dy
+            slop = rounding_slop(shape, target)
+            skin = _skin_of(caster, slop, x, y)
+            motion = Motion(x, y, slop, flush, skin)
+            time, normal_x, normal_y = _time_of_impact(bodies, caster, shape, number, target, motion)
+
             # No hit ranks before the walk's arrival at its box, or the table's layout would pick the winner.
             rank = max(time, search.score)
-            is_later = time > first.amount or (
-                time == first.amount and uint64(number) >= uint64(first_number)
-            )
-            if rank > min(best, end) or (rank == best and is_later):
+            is_later = (time, uint64(number)) >= (first.amount, uint64(first_number))
+            if rank > min(best_rank, end) or (rank == best_rank and is_later):
                 continue
+
+            # Its neighbours tell whether that was a true surface.
             arrived = Pose(now, start_x + time * x, start_y + time * y, skin, flush + 4 * slop)
-            hit = true_hit(bodies, queries, caster, arrived, Touch(number, own, time, out_x, out_y), x, y)
+            hit = true_hit(
+                bodies, queries, caster, arrived, Touch(number, own, time, normal_x, normal_y), x, y
+            )
             if hit.shape < 0:
                 continue
+
             # Of a corner's two sides, met at once, the one that is met more squarely goes first.
             if bodies.static[body_of(bodies, number)]:
                 speed = length(x, y)
                 rank += _TIE * flush / speed * (1 + (hit.x * x + hit.y * y) / speed)
             soonest = min(soonest, time)
-            if rank < best or (rank == best and not is_later):
-                first, first_number, best = hit, number, rank
+            if rank < best_rank or (rank == best_rank and not is_later):
+                first, first_number = hit, number
+                best_rank = rank
     return Touch(first.shape, first.own, now + soonest, first.x, first.y)
 
 

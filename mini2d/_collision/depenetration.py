@@ -98,6 +98,7 @@ def dig_out(bodies: Bodies, caster: Record) -> Touch:
     """The nearest free spot along an axis, if there is one within a few solids, and the last of those."""
     best = Touch(NOBODY, NOBODY, math.inf, 0.0, 0.0)
     for x, y in _AXES:
+        # Go past one solid after another, until the body is free.
         distance, last = 0.0, NOBODY
         for _solid in range(_MOST_DUG):
             solid = deepest(bodies, caster, distance * x, distance * y, uint64(0))
