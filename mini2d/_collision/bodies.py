@@ -45,29 +45,33 @@ HitShapes = Annotated[Array, Layout(np.int32, (KEPT_HITS,))]
 # A body in flight. At the share t of a step, it is `offset + t * d` from where the world has it.
 MOVER = np.dtype(
     [
+        # What every contact reads fills the first cache line.
         ("dx", "f8"),
         ("dy", "f8"),
         ("min_extent", "f8"),
         ("reach", "f8"),  # it is constrained by what is this near, whichever way they are heading
         ("inverse_mass", "f8"),
-        ("vx", "f8"),  # at the end of the step
-        ("vy", "f8"),
-        ("gx", "f8"),
-        ("gy", "f8"),
-        ("turn", "f8"),  # its change of angle
-        ("spin", "f8"),  # its angular velocity at the end of the step
-        ("angular_acceleration", "f8"),
+        ("per_size", "f8"),  # one over twice its min extent, or 0 if it is immovable or has none
+        ("swing", "f8"),  # how far its turn, and rounding, may take a point of its surface off its path
+        ("is_flying", "?"),  # a bullet that casts, and not the solver, keep out of solids
+        ("is_solved", "?"),
+        ("is_plain", "?"),  # movable, solid all round, thick, of one shape, and not turning fast
         ("inverse_inertia", "f8"),
         ("center_x", "f8"),  # from its position to the point that it turns about
         ("center_y", "f8"),
         ("core_radius", "f8"),  # from that point
+        ("turn", "f8"),  # its change of angle
+        ("vx", "f8"),  # at the end of the step
+        ("vy", "f8"),
+        ("spin", "f8"),
+        ("gx", "f8"),  # its acceleration by gravity and forces
+        ("gy", "f8"),
+        ("angular_acceleration", "f8"),
         ("offset_x", "f8"),
         ("offset_y", "f8"),
         ("anchor_x", "f8"),  # the offset at which its layer has it,
         ("anchor_y", "f8"),
         ("padding", "f8"),  # and how far from there casts may find it
-        ("is_flying", "?"),  # a bullet that casts, and not the solver, keep out of solids
-        ("is_solved", "?"),
     ],
     align=True,
 )
@@ -441,7 +445,8 @@ def rest_mover(mover: Record) -> None:
     mover.dx = mover.dy = mover.offset_x = mover.offset_y = mover.vx = mover.vy = mover.gx = mover.gy = 0.0
     mover.min_extent = mover.reach = mover.inverse_mass = mover.padding = 0.0
     mover.turn = mover.spin = mover.angular_acceleration = mover.inverse_inertia = 0.0
-    mover.center_x = mover.center_y = mover.core_radius = 0.0
+    mover.center_x = mover.center_y = mover.core_radius = mover.per_size = mover.swing = 0.0
+    mover.is_plain = False
     mover.anchor_x, mover.anchor_y, mover.is_flying, mover.is_solved = 0.0, 0.0, False, True
 
 

@@ -5,6 +5,7 @@ which pairs touch and copies the shapes. They are measured when normals, depths 
 """
 
 import math
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -19,7 +20,7 @@ from mini2d._collision.upright import PAIRS, FourRows, upright_contacts
 from mini2d._collision.variety import HALF_SIZE, KIND, MANY_SLANTED, RADIUS, variety_of
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import CIRCLE, Shape, corner
+from mini2d._geometry.shape import Shape, corner
 from mini2d._geometry.surfaces import Line, gap_along
 from mini2d._results.contacts import Contacts, Measurement, sections_for
 from mini2d._results.report import (
@@ -60,6 +61,8 @@ _PAIRS_PER_PIECE = 1 << 16
 _MOST_IN_CACHE = 8192  # bodies
 
 _PAIRS_PER_SHAPE = 16  # that any pile has
+_get_unchanging = operator.attrgetter("kind", "owner", "outline", "vertices", "is_seam")
+
 _COST_OF_CONTACT = 16  # its memory, over that of a pair in a search
 
 _BLOCK = 64  # pairs whose flags fill a word
@@ -340,22 +343,31 @@ def measure_unmeasured(bodies: Bodies, report: Ints, count: int) -> None:
             measure_row(bodies, report, place)
 
 
+@bare_kernel
+def _copy_poses(bodies: Bodies, poses: Floats) -> None:
+    """Lay the positions, the radii, and if there is room the half sizes and rotations, end to end."""
+    count = bodies.count
+    for at in range(uint64(count)):
+        store(poses, 2 * at, load(bodies.position, 2 * at, 2))
+        poses[uint64(2 * count) + at] = bodies.radius[at]
+    for at in range(uint64(count if len(poses) > 3 * count else 0)):
+        store(poses, 3 * count + 2 * int64(at), load(bodies.half_size, 2 * at, 2))
+        store(poses, 5 * count + 2 * int64(at), load(bodies.rotation, 2 * at, 2))
+
+
 def later_measurement(bodies: Bodies, variety: int) -> Measurement:
     """A function that measures the contacts of a report as the bodies lie now."""
     count, shapes, most_corners = bodies.count, bodies.shape_count, bodies.most_corners
-    columns = {"position": bodies.position[:count].copy(), "radius": bodies.radius[:count].copy()}
-    if variety & KIND:
-        columns["half_size"], columns["rotation"] = (
-            bodies.half_size[:count].copy(),
-            bodies.rotation[:count].copy(),
-        )
-        for name in "kind", "owner", "outline", "vertices", "is_seam":  # which never change
-            columns[name] = getattr(bodies, name)
+    poses = np.empty((7 if variety & KIND else 3) * count)
+    _copy_poses(bodies, poses)
+    kind, owner, outline, vertices, is_seam = _get_unchanging(bodies)
 
     def measure(report: Ints) -> None:
-        copy = Bodies(count=count, shape_count=shapes, most_corners=most_corners, **columns)
-        if not variety & KIND:
-            copy.kind = np.full(count, CIRCLE, np.uint8)
+        copy = Bodies(count=count, shape_count=shapes, most_corners=most_corners, kind=kind, owner=owner)
+        copy.outline, copy.vertices, copy.is_seam = outline, vertices, is_seam
+        copy.position, copy.radius = poses[: 2 * count].reshape(-1, 2), poses[2 * count : 3 * count]
+        if variety & KIND:
+            copy.half_size, copy.rotation = poses[3 * count :].reshape(2, -1, 2)
         if report.item(IS_TIMED):  # a step's report, which has impacts among its contacts
             measure_unmeasured(copy, report, report.item(COUNT))
         else:

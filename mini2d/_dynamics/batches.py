@@ -7,12 +7,14 @@ other arrays, which are gathered into lanes and scattered back.
 from numba import uint64
 
 from mini2d._runtime.compile import inline
-from mini2d._runtime.types import Floats, Words
-from mini2d._runtime.vector import Vector, load, maximum, minimum, shuffle, store, where
+from mini2d._runtime.types import Floats, Record, Records, Words
+from mini2d._runtime.vector import Vector, lane, load, maximum, minimum, shuffle, store, where
 
 LANES = 4
 
 Ends = tuple[int, int, int, int]  # where each lane's row starts
+Four = tuple[Record, Record, Record, Record]  # one for each lane
+Pair = tuple[Vector, Vector]
 Motion = tuple[Vector, Vector, Vector]  # x, y and angle, of velocities or displacements
 
 _joined, _evens, _odds = shuffle(0, 1, 2, 3), shuffle(0, 4, 2, 6), shuffle(1, 5, 3, 7)
@@ -56,6 +58,27 @@ def end_place(slot: int, end: int) -> int:
 def ends_of(ends: Words, batch: int, end: int) -> Ends:
     some = ends[uint64(batch * (2 * LANES) + end * LANES) :]
     return uint64(some[0]), uint64(some[1]), uint64(some[2]), uint64(some[3])
+
+
+@inline
+def is_busy(ends: Words, batch: int) -> Vector:
+    """Which lanes of a batch have a constraint."""
+    return (load(ends, batch * (2 * LANES), LANES) | load(ends, batch * (2 * LANES) + LANES, LANES)) != 0
+
+
+@inline
+def four_of(records: Records, at: Ends) -> Four:
+    return records[at[0]], records[at[1]], records[at[2]], records[at[3]]
+
+
+@inline
+def lanes_of(indices: Vector) -> Ends:
+    return (
+        uint64(lane(indices, 0)),
+        uint64(lane(indices, 1)),
+        uint64(lane(indices, 2)),
+        uint64(lane(indices, 3)),
+    )
 
 
 @inline

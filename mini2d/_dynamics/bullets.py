@@ -14,8 +14,8 @@ from mini2d._collision.layers import refresh, update_body
 from mini2d._collision.nearby import own_filter, shape_at
 from mini2d._collision.queries import UNDER
 from mini2d._collision.store import Store
-from mini2d._dynamics.contact_solver import rows_of
 from mini2d._dynamics.continuous import arms_at, center_at, is_walked, note_crossing, note_impact
+from mini2d._dynamics.islands import rows_of
 from mini2d._dynamics.restitution import Arms, impact_impulses, is_too_slow_to_bounce, pull_of
 from mini2d._dynamics.sleep import ask_to_wake
 from mini2d._dynamics.workspace import Workspace

@@ -1,7 +1,7 @@
 """The pairs of shapes that may meet in a step: those whose boxes in `bodies.swept` overlap, or touch a sleeper.
 
-While bodies move slowly, the pairs of fattened boxes are kept, and sifted by each step's true boxes. So the
-answer is always the broadphase's own.
+While bodies move slowly, the pairs of fattened boxes are kept, and sifted by each step's true boxes. The few
+shapes that have escaped from theirs are looked up. So the answer is always the broadphase's own.
 """
 
 import math
@@ -21,16 +21,20 @@ from mini2d._dynamics.workspace import Workspace
 from mini2d._geometry.shape import bounds_vector, clamped, is_upright, slab_of
 from mini2d._runtime.compile import bare_kernel, part
 from mini2d._runtime.errors import TooManyPairs, too_many_pairs
-from mini2d._runtime.types import Bits, Floats
+from mini2d._runtime.limits import ALL
+from mini2d._runtime.types import NO_BITS, Bits, Floats
 from mini2d._runtime.vector import bits, lane, load, lowest_bit, shuffle, store
 from mini2d._spatial.collect import collect_pairs, halves_of, in_spans, key_of
+from mini2d._spatial.entries import Entries, copy_entry, new_entries
 from mini2d._spatial.measures import as_columns, box_at, slab_gaps
 from mini2d._spatial.probe import probe_boxes
+from mini2d._spatial.proxies import ProxySet, new_proxy_set
 
 _FEWEST_TO_KEEP = 256  # dynamic shapes
-_USES_TO_PAY = 3  # pairs that served fewer times cost more than they saved,
-_PAUSE = 32  # so this many plain searches follow
-_REACHES, _THICKEST = 5, 0.5  # a box is fattened by this many reaches, up to this share of a min extent
+_MOST_ESCAPED = 96  # each scans all the boxes, so more would cost as much as a new search
+_USES_TO_PAY = 2  # pairs that served fewer times cost more than they saved,
+_PAUSE = 16  # so this many plain searches follow
+_REACHES, _THICKEST = 5, 0.5  # a box is fattened by this many reaches, up to this share of the body
 _BLOCK = 64  # pairs whose flags fill a word
 _PROBES_PER_PIECE = 16_000
 
@@ -38,39 +42,51 @@ _lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
 
 
 @bare_kernel
-def _name_sleepers(bodies: Bodies, found: Bits) -> int:
-    """Turn the pairs of a place in `swept` and a sleeping shape into keys, in place, and count those."""
+def _name_found(bodies: Bodies, probes: Entries, found: Bits, only_sleepers: bool) -> int:
+    """Turn pairs of a place in `probes` and a shape into the keys of those that may meet, and count them."""
     count = int64(0)
     for pair in found:
         place, shape = halves_of(pair)
-        own, row = uint64(bodies.swept.tags[place]), body_of(bodies, shape)
+        own = uint64(probes.tags[place])
+        row, other = body_of(bodies, own), body_of(bodies, shape)
         found[count] = key_of(own, shape)
-        count += bodies.asleep[row] and not are_jointed(bodies, body_of(bodies, own), row)
+        if row != other and (bodies.asleep[other] or not only_sleepers):
+            count += not are_jointed(bodies, row, other)
     return count
 
 
 @bare_kernel
-def _drop_dormant(bodies: Bodies, keys: Bits) -> int:
-    count = uint64(0)
+def _keep_awake(bodies: Bodies, keys: Bits) -> int:
+    """Drop the dormant ones from sorted keys, and the repeats. Returns how many are left."""
+    count, last = uint64(0), ~uint64(0)
     for key in keys:
         keys[count] = key
-        count += uint64(not is_dormant(bodies, key))
+        count += uint64((key != last) & (not is_dormant(bodies, key)))
+        last = key
     return int64(count)
 
 
-def _search(store: Store, work: Workspace, max_pairs: int) -> Bits:
-    keys, swept = find_candidates(store, max_pairs), store.bodies.swept
-    if not work.probes_sleepers:
+def _look_up(store: Store, probes: Entries, proxies: ProxySet, max_pairs: int) -> Bits:
+    """The keys of some shapes with those of a set. Of the world's dynamic set, only sleepers count."""
+    arrays = probes.boxes, probes.layers, probes.masks, probes.arenas
+    work = in_spans(probe_boxes, probes.size, _PROBES_PER_PIECE, proxies, *arrays)
+    found = collect_pairs(*work, 2 * max_pairs + probes.size, False, False)  # each may find itself too
+    return found[: _name_found(store.bodies, probes, found, proxies is store.space.dynamic)]
+
+
+def _merged(keys: Bits, others: list[Bits]) -> Bits:
+    if not any(map(len, others)):
         return keys
-    store.prepare(swept.size)
-    probes = store.space.dynamic, swept.boxes, swept.layers, swept.masks, swept.arenas
-    limit = 2 * max_pairs + swept.size  # each mover also finds itself, and the other movers
-    found = collect_pairs(*in_spans(probe_boxes, swept.size, _PROBES_PER_PIECE, *probes), limit, False, False)
-    if count := _name_sleepers(store.bodies, found):
-        keys = np.concatenate([keys, found[:count]])
-        keys.sort()
-    if len(keys) > max_pairs:
-        raise too_many_pairs(max_pairs)
+    keys = np.concatenate([keys, *others])
+    keys.sort(kind="stable")  # which merges the runs that rise
+    return keys
+
+
+def _search(store: Store, work: Workspace, max_pairs: int) -> Bits:
+    keys = find_candidates(store, max_pairs)
+    if work.probes_sleepers:
+        store.prepare(store.bodies.swept.size)
+        keys = _merged(keys, [_look_up(store, store.bodies.swept, store.space.dynamic, max_pairs)])
     return keys
 
 
@@ -80,7 +96,7 @@ def _fatten(bodies: Bodies, fat: Floats) -> None:
     swept = bodies.swept
     for place in range(swept.size):
         mover = mover_of(bodies, swept.tags[place])
-        skin = min(_REACHES * mover.reach, _THICKEST * mover.min_extent)
+        skin = min(_REACHES * mover.reach, _THICKEST * max(mover.min_extent, 0.7 * mover.core_radius))
         for axis in range(2):
             fat[place, axis] = clamped(swept.boxes[place, axis] - skin)
             fat[place, 2 + axis] = clamped(swept.boxes[place, 2 + axis] + skin)
@@ -112,16 +128,23 @@ def _meets_slab(bodies: Bodies, key: int, boxes: Floats) -> bool:
 
 
 @bare_kernel
-def _sift(
-    bodies: Bodies, fat: Floats, near: Bits, boxes: Floats, has_slanted: bool, keys: Bits
-) -> tuple[bool, int]:
-    """Fill `keys` with those of `near` whose boxes overlap. Says whether all are still in `fat`, and counts them."""
-    swept = bodies.swept
+def _list_escaped(swept: Entries, fat: Floats, boxes: Floats, escaped: Entries) -> bool:
+    """Copy the swept boxes to `boxes`, and list those that have left `fat`. Returns False if they are too many."""
+    escaped.size = 0
     for place in range(swept.size):
         sides = load(swept.boxes, 4 * place, 4)
-        if not holds(load(fat, 4 * place, 4), sides):
-            return False, int64(0)
         store(boxes, 4 * swept.tags[place], sides)
+        if not holds(load(fat, 4 * place, 4), sides):
+            if escaped.size == _MOST_ESCAPED:
+                return False
+            copy_entry(swept, place, escaped, escaped.size, 0)
+            escaped.size += 1
+    return True
+
+
+@bare_kernel
+def _sift(bodies: Bodies, near: Bits, boxes: Floats, has_slanted: bool, keys: Bits) -> int:
+    """Fill `keys` with those of `near` whose boxes overlap, and count them."""
     count = uint64(0)
     for start in range(0, len(near), _BLOCK):
         some, overlaps = near[start : start + _BLOCK], uint64(0)
@@ -133,7 +156,7 @@ def _sift(
             key = keys[count] = some[lowest_bit(overlaps)]
             overlaps &= overlaps - uint64(1)
             count += uint64(not has_slanted or _meets_slab(bodies, key, boxes))
-    return True, int64(count)
+    return int64(count)
 
 
 class _KeptPairs(NamedTuple):
@@ -151,14 +174,21 @@ class Candidates:
         self._store, self._work = store, work
         self._kept: _KeptPairs | None = None
         self._uses = self._pause = 0
+        self._escaped = new_entries(_MOST_ESCAPED, "layers", "masks", "arenas")
+        self._swept = new_proxy_set(pending=store.bodies.swept)
 
     def find(self, max_pairs: int) -> Bits:
         """The sorted keys of the pairs that are not dormant. The next call may overwrite them."""
-        if self._store.bodies.swept.size < _FEWEST_TO_KEEP:
-            keys = _search(self._store, self._work, max_pairs)
-        else:
+        bodies, work, self._escaped.size = self._store.bodies, self._work, 0
+        if bodies.swept.size >= _FEWEST_TO_KEEP:
             keys = self._from_kept(max_pairs)
-        return keys[: _drop_dormant(self._store.bodies, keys)] if self._work.sleeper_count else keys
+        else:
+            keys = _search(self._store, work, max_pairs) if bodies.swept.size else NO_BITS
+        if len(keys) and (work.sleeper_count or self._escaped.size):
+            keys = keys[: _keep_awake(bodies, keys)]
+        if len(keys) > max_pairs:
+            raise too_many_pairs(max_pairs)
+        return keys
 
     def _from_kept(self, max_pairs: int) -> Bits:
         if self._kept is not None:
@@ -177,10 +207,19 @@ class Candidates:
     def _sifted(self, kept: _KeptPairs, max_pairs: int) -> Bits | None:
         if kept.revision != self._store.bodies.revision or len(kept.near) > max_pairs:
             return None
+        store, escaped = self._store, self._escaped
+        if not _list_escaped(store.bodies.swept, kept.fat, kept.boxes, escaped):
+            return None
+        self._uses += 1
         keys = np.empty_like(kept.near)
-        is_valid, count = _sift(self._store.bodies, kept.fat, kept.near, kept.boxes, kept.has_slanted, keys)
-        self._uses += is_valid
-        return keys[:count] if is_valid else None
+        keys = keys[: _sift(store.bodies, kept.near, kept.boxes, kept.has_slanted, keys)]
+        if not escaped.size:
+            return keys
+        sets = [self._swept, store.space.static] + [store.space.dynamic] * self._work.probes_sleepers
+        store.prepare(escaped.size, ALL, not self._work.probes_sleepers)
+        return _merged(
+            keys, [_look_up(store, escaped, each, max_pairs) for each in sets if each.layer_bits]
+        )
 
     def _search_fat(self, max_pairs: int) -> _KeptPairs:
         bodies = self._store.bodies

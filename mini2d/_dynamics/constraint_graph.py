@@ -5,16 +5,16 @@ of one colour share no movable body, so they can be solved in the lanes of a vec
 """
 
 import numpy as np
-from numba import int64, uint64
+from numba import int64, uint32, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._dynamics.batches import LANES
-from mini2d._dynamics.islands import is_constrained, joint_places
+from mini2d._dynamics.batches import LANES, end_place
+from mini2d._dynamics.islands import link_of
 from mini2d._dynamics.softness import MOST_SUBSTEPS
-from mini2d._dynamics.workspace import NOTHING, Scratch, Workspace
+from mini2d._dynamics.workspace import NOTHING, Batches, Scratch, Workspace
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Bits, Record, Rows
+from mini2d._runtime.types import Record, Rows
 from mini2d._runtime.vector import lowest_bit
 from mini2d._spatial.collect import halves_of
 
@@ -26,44 +26,29 @@ _OPEN_BLOCKS = np.dtype([("numbers", "i4", BLOCK_KINDS)])
 
 
 @inline
-def _block_for(work: Workspace, island: Record, open_blocks: Rows) -> int:
+def _choose_block(work: Workspace, island: Record, open_blocks: Rows) -> None:
     kind = 2 * island.substeps + island.rotates
-    if open_blocks[kind] == NOTHING or work.blocks[open_blocks[kind]].size >= BLOCK_SIZE:
+    block = work.blocks[max(open_blocks[kind], 0)]
+    if open_blocks[kind] == NOTHING or block.contacts + block.joints >= BLOCK_SIZE:
         open_blocks[kind], block = work.block_count, work.blocks[work.block_count]
-        block.substeps, block.rotates, block.size = island.substeps, island.rotates, 0.0
+        block.substeps, block.rotates = island.substeps, island.rotates
         block.bodies = block.contacts = block.joints = 0
         work.block_count += 1
-    work.blocks[open_blocks[kind]].size += island.constraints
-    return int64(open_blocks[kind])
+    island.block = open_blocks[kind]
+    block.bodies += island.bodies
+    block.contacts += island.contacts
+    block.joints += island.joints
 
 
 @bare_kernel
 def form_blocks(bodies: Bodies, work: Workspace) -> None:
     """Put each island in a block, and counting-sort the bodies, contacts and joints by block."""
-    nodes, blocks, open_blocks = work.nodes, work.blocks, local(_OPEN_BLOCKS).numbers
+    blocks, islands, open_blocks = work.blocks, work.islands, local(_OPEN_BLOCKS).numbers
     for kind in range(BLOCK_KINDS):
         open_blocks[kind] = NOTHING
-
-    # Count what each block holds. Of a constraint's two ends, at least one is in a block.
-    work.block_count, nodes[bodies.mover_count].block = 0, NOTHING
-    for place in range(bodies.mover_count):
-        node, root = nodes[place], uint64(work.roots[place])
-        node.block = NOTHING
-        if is_constrained(bodies, work, place):
-            is_root = root == uint64(place)
-            node.block = _block_for(work, work.islands[root], open_blocks) if is_root else nodes[root].block
-            blocks[uint64(node.block)].bodies += 1
-    for index in range(work.contact_count):
-        a, b = halves_of(work.links[index])
-        work.owners[index] = max(nodes[a].block, nodes[b].block)
-    for index in range(work.contact_count):
-        if work.owners[index] != NOTHING:
-            blocks[uint64(work.owners[index])].contacts += 1
-    for index in range(bodies.joint_count):
-        one, other = joint_places(bodies, bodies.joints[index])
-        work.joint_blocks[index] = number = max(nodes[one].block, nodes[other].block)
-        if number != NOTHING:
-            blocks[number].joints += 1
+    work.block_count = 0
+    for root in work.island_roots[: work.island_count]:
+        _choose_block(work, islands[uint64(root)], open_blocks[:])
 
     # Give each block its share of the three lists.
     body_count = contact_count = joint_count = work.largest_block = 0
@@ -76,29 +61,33 @@ def form_blocks(bodies: Bodies, work: Workspace) -> None:
         block.bodies = block.contacts = block.joints = 0
 
     # Fill them.
-    for place in range(bodies.mover_count):
-        if nodes[place].block != NOTHING:
-            block = blocks[uint64(nodes[place].block)]
+    for place in range(uint64(bodies.mover_count)):
+        if work.nodes[place].is_constrained:
+            block = blocks[uint64(islands[uint64(work.roots[place])].block)]
             work.bodies_by_block[uint64(block.first_body + block.bodies)] = place
             block.bodies += 1
-            nodes[place].solver_index = block.bodies
-    for index in range(work.contact_count):
-        if work.owners[index] != NOTHING:
-            block = blocks[uint64(work.owners[index])]
+            work.nodes[place].solver_index = block.bodies
+    nowhere = link_of(bodies.mover_count, bodies.mover_count)
+    for index in range(uint64(work.contact_count)):
+        if work.links[index] != nowhere:
+            a, b = halves_of(work.links[index])
+            root = work.roots[a if work.nodes[a].is_movable else b]
+            block = blocks[uint64(islands[uint64(root)].block)]
             work.contacts_by_block[uint64(block.first_contact + block.contacts)] = index
             block.contacts += 1
-    for index in range(bodies.joint_count):
-        if work.joint_blocks[index] != NOTHING:
-            block = blocks[uint64(work.joint_blocks[index])]
+    for index in range(uint64(bodies.joint_count)):
+        if work.joint_islands[index] != NOTHING:
+            block = blocks[uint64(islands[uint64(work.joint_islands[index])].block)]
             work.joints_by_block[uint64(block.first_joint + block.joints)] = index
             block.joints += 1
 
 
 @bare_kernel
-def colour_constraints(scratch: Scratch, pairs: Bits, slots: Rows) -> int:
-    """Give each pair of solver bodies a slot, greedily, and return the number of batches."""
-    taken, levels, starts, colours = scratch.taken, scratch.levels, scratch.starts, int64(0)
-    for body in range(scratch.body_count):
+def colour_constraints(scratch: Scratch, indices: Rows, batches: Batches) -> bool:
+    """Give each of `scratch.pairs` a slot, greedily. Returns False if `batches.count` batches do not fit."""
+    taken, levels, starts, count = scratch.taken, scratch.levels, scratch.starts, int64(0)
+    pairs, colours = scratch.pairs[: len(indices)], scratch.colours[: len(indices)]
+    for body in range(scratch.body_count if len(indices) else 0):
         taken[body], levels[body] = 0, COLOURS
 
     # Take the lowest colour that neither body has. Solver body 0 never moves, so it may be in every lane.
@@ -112,20 +101,33 @@ def colour_constraints(scratch: Scratch, pairs: Bits, slots: Rows) -> int:
             levels[a] = levels[b] = colour + 1
             levels[0] = COLOURS
         taken[0] = 0
-        slots[at], colours = colour, max(colours, colour + 1)
+        colours[at], count = colour, max(count, colour + 1)
 
-    # Counting-sort by colour, with each colour rounded up to whole batches.
-    for colour in range(colours):
+    # Count each colour, and round it up to whole batches.
+    for colour in range(count):
         starts[colour] = 0
-    for at in range(len(slots)):
-        starts[uint64(slots[at])] += 1
-    batches = int64(0)
-    for colour in range(colours):
-        size, starts[colour] = starts[colour], batches * LANES
-        batches += (size + LANES - 1) // LANES
-    for at in range(len(slots)):
-        own = uint64(slots[at])
-        slots[at] = starts[own]
-        starts[own] += 1
-    scratch.colour_count = colours
-    return batches
+    for at in range(len(colours)):
+        starts[uint64(colours[at])] += 1
+    batches.count = 0
+    for colour in range(count):
+        size, starts[colour] = starts[colour], batches.count * LANES
+        batches.count += (size + LANES - 1) // LANES
+    if batches.count * LANES > len(batches.order):
+        return False
+
+    # Hand out the slots, and fill the idle ones.
+    for at in range(len(colours)):
+        colour = int64(colours[at])
+        colours[at] = starts[uint64(colour)]
+        starts[uint64(colour)] += 1
+    for at in range(len(colours)):
+        slot, (a, b) = int64(uint32(colours[at])), halves_of(pairs[at])
+        batches.order[slot] = indices[at]
+        batches.ends[end_place(slot, 0)] = int64(a) * scratch.width
+        batches.ends[end_place(slot, 1)] = int64(b) * scratch.width
+    for colour in range(count):
+        idle = int64(starts[colour])
+        for slot in range(idle, (idle + LANES - 1) & -LANES):
+            batches.order[slot] = batches.order[idle & -LANES]
+            batches.ends[end_place(slot, 0)] = batches.ends[end_place(slot, 1)] = 0
+    return True

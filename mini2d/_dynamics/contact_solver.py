@@ -5,33 +5,50 @@ opposite. The arms stay as they were at the start of the step, so a separation i
 Each pass is compiled with and without rotation. Without it, a contact is one point, and has fewer fields.
 """
 
-import math
 from collections.abc import Callable
 
-from numba import int64
+import numpy as np
+from numba import int64, uint64
 
-from mini2d._collision.bodies import NO_FEATURES, Bodies, body_of, shape_of
+from mini2d._collision.bodies import NO_FEATURES, Bodies, has_compounds, shape_of
 from mini2d._dynamics.batches import (
     LANES,
+    Four,
+    Pair,
     clamp,
     ends_of,
     field,
+    four_of,
     gather_angular,
     gather_linear,
     get,
-    put,
+    inverse_above,
+    is_busy,
+    lanes_of,
     scatter_angular,
     scatter_linear,
     set_field,
 )
-from mini2d._dynamics.islands import pair_extent
-from mini2d._dynamics.softness import Softness
 from mini2d._dynamics.workspace import Scratch, Workspace
-from mini2d._geometry.manifold import manifold_of
-from mini2d._geometry.shape import rotated
+from mini2d._geometry.manifold import Side, clip_sides, facing_side
 from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.structs import local
 from mini2d._runtime.types import Floats, Record
-from mini2d._runtime.vector import Vector, bits, maximum, minimum, splat, where
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    convert,
+    field_of,
+    gather,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 from mini2d._spatial.collect import halves_of
 
 # The fields of every batch. Masses are effective ones, unless they are inverse.
@@ -51,6 +68,12 @@ _WEIGHTLESS_RECOVERY = 3.0  # without weight there is no spring to ring, so over
 _LEFT_TO_BOUNCES = -1.0  # as a max push speed: the contact changes no velocity
 _LEAST_DETERMINANT = 1e-4  # of the two points' coupling. Under this they act as one.
 
+# The sides that face each other in each lane, as `Side` has them.
+_SIDES = np.dtype(
+    [("a", "f8", 4), ("b", "f8", 4), ("offset", "f8"), ("features", "u4"), ("is_digging", "?")], align=True
+)
+_FOUR_SIDES = np.dtype([("lanes", _SIDES, LANES)])
+
 
 @inline
 def fields_of(rotates: bool) -> int:
@@ -58,131 +81,224 @@ def fields_of(rotates: bool) -> int:
 
 
 @inline
-def rows_of(bodies: Bodies, contact: Record) -> tuple[int, int]:
-    first, second = halves_of(contact.key)
-    return body_of(bodies, first), body_of(bodies, second)
+def _rows_in(bodies: Bodies, shapes: Vector) -> Vector:
+    return convert(gather(bodies.owner, shapes), uint64) if has_compounds(bodies) else shapes
 
 
 @inline
-def _max_push_speed(island: Record, a: Record, b: Record, depth: float, soft: Softness, dt: float) -> float:
+def _max_push_speed(islands: Four, a: Four, b: Four, inverses: Pair, depth: Vector, dt: float) -> Vector:
     """The speed that an overlap may give the bodies. The rest of it is undone in place, which adds no energy.
 
     To bear a weight W, the bias must make up for the impulse that is given up: impulse_scale * W * h / m.
     """
-    extent = max(pair_extent(a, b), depth)
-    bearing = soft.impulse_scale * island.weight * dt / island.substeps * (a.inverse_mass + b.inverse_mass)
-    give = _MOST_GIVE if min(a.inverse_mass, b.inverse_mass) > 0 else _MOST_GIVE_OF_IMMOVABLE
-    least = _LEAST_PUSH * extent / dt
-    return max(least, min(least + _RESERVE * bearing, give * extent * soft.bias_rate))
+    extent_a = where(inverses[0] > 0.0, field_of(a, "min_extent", 0), 1e300)
+    extent = maximum(minimum(extent_a, where(inverses[1] > 0.0, field_of(b, "min_extent", 0), 1e300)), depth)
+    bearing = field_of(islands, "weight_impulse", 0) * (inverses[0] + inverses[1])
+    give = where(minimum(inverses[0], inverses[1]) > 0.0, splat(_MOST_GIVE, LANES), _MOST_GIVE_OF_IMMOVABLE)
+    least, most = extent * (_LEAST_PUSH / dt), give * extent * field_of(islands, "bias_rate", 0)
+    return maximum(least, minimum(least + _RESERVE * bearing, most))
 
 
 @inline
-def prepare_linear(
-    bodies: Bodies, work: Workspace, contact: Record, island: Record, soft: Softness, batches: Floats, at: int
-) -> bool:
-    """Fill in the fields that every batch has, for the lane that starts `at`. Returns whether it may bounce."""
-    a, b, (row_a, row_b) = bodies.movers[contact.a], bodies.movers[contact.b], rows_of(bodies, contact)
-    restitution, bias_rate = max(bodies.restitution[row_a], bodies.restitution[row_b]), soft.bias_rate
-    if island.weight > 0:
-        max_push_speed = _max_push_speed(island, a, b, -contact.separation, soft, work.dt)
-    else:  # nothing would take such a speed away again
-        max_push_speed = 0.0 if restitution < 1 else _LEFT_TO_BOUNCES
-        bias_rate *= _WEIGHTLESS_RECOVERY
-    warm_time = island.warm_start_scale * work.dt / island.substeps
-    put(batches, at, NX, contact.nx)
-    put(batches, at, NY, contact.ny)
-    put(batches, at, INVERSE_MASS_A, a.inverse_mass)
-    put(batches, at, INVERSE_MASS_B, b.inverse_mass)
-    put(batches, at, MASS_1, 1 / (a.inverse_mass + b.inverse_mass))
-    put(batches, at, SEPARATION_1, contact.separation)
-    put(batches, at, IMPULSE_1, (contact.normal_forces[0] + contact.normal_forces[1]) * warm_time)
-    put(batches, at, FRICTION, math.sqrt(bodies.friction[row_a] * bodies.friction[row_b]))
-    put(batches, at, TANGENT_IMPULSE, contact.tangent_force * warm_time)
-    put(batches, at, BIAS_RATE, bias_rate)
-    put(batches, at, IMPULSE_SCALE, soft.impulse_scale)
-    put(batches, at, MAX_PUSH_SPEED, max_push_speed)
-    put(batches, at, TOTAL_IMPULSE, 0.0)
-    put(batches, at, TOTAL_TANGENT_IMPULSE, 0.0)
-    return restitution > 0
+def _find_sides(bodies: Bodies, work: Workspace, contact: Record, found: Record) -> None:
+    (first, second), x, y = halves_of(contact.key), contact.nx, contact.ny
+    a, b = shape_of(bodies, first), shape_of(bodies, second)
+    side_a, side_b = facing_side(a, x, y, bodies.vertices), facing_side(b, -x, -y, bodies.vertices)
+    found.a[0], found.a[1], found.a[2], found.a[3], number_a = side_a
+    found.b[0], found.b[1], found.b[2], found.b[3], number_b = side_b
+    found.offset, found.features = x * (b.y - a.y) - y * (b.x - a.x), number_a << 16 | number_b
+    found.is_digging = (
+        work.has_digging and work.paths[contact.a].is_digging | work.paths[contact.b].is_digging
+    )
 
 
 @inline
-def _response(a: Record, b: Record, arms: tuple[float, float], other_arms: tuple[float, float]) -> float:
+def _response(turns: Pair, linear: Vector, arms: Pair, other_arms: Pair) -> Vector:
     """The change of speed at one point from a unit impulse at another, in the same direction."""
-    turning = a.inverse_inertia * arms[0] * other_arms[0] + b.inverse_inertia * arms[1] * other_arms[1]
-    return a.inverse_mass + b.inverse_mass + turning
+    return linear + (turns[0] * arms[0] * other_arms[0] + turns[1] * arms[1] * other_arms[1])
 
 
 @inline
-def prepare_rotation(
-    bodies: Bodies, work: Workspace, contact: Record, island: Record, batches: Floats, at: int
+def _in_frame(movers: Four, nx: Vector, ny: Vector) -> Pair:
+    """The movers' centres of mass, along and across the normals."""
+    x, y = field_of(movers, "center_x", 0), field_of(movers, "center_y", 0)
+    return nx * x + ny * y, nx * y - ny * x
+
+
+@inline
+def _prepare_rotation(
+    bodies: Bodies,
+    work: Workspace,
+    scratch: Scratch,
+    batch: int,
+    contacts: Four,
+    rows: Pair,
+    warm_time: Vector,
 ) -> None:
-    """Find the contact's manifold, and fill in the rest of its lane."""
-    a, b, x, y = bodies.movers[contact.a], bodies.movers[contact.b], contact.nx, contact.ny
-    (row_a, row_b), (first, second) = rows_of(bodies, contact), halves_of(contact.key)
-    shape_a, shape_b = shape_of(bodies, first), shape_of(bodies, second)
+    """Find the manifolds of a batch, and fill in the fields that rotation adds."""
+    batches = scratch.contacts
+    fields, base, found = batches.fields, batch * ROTATING_FIELDS * LANES, local(_FOUR_SIDES).lanes
+    for at in range(LANES):
+        _find_sides(bodies, work, work.contacts[uint64(batches.order[uint64(batch * LANES + at)])], found[at])
+    sides, busy = (found[0], found[1], found[2], found[3]), is_busy(batches.ends, batch)
+    a = four_of(bodies.movers, lanes_of(field_of(contacts, "a", 0)))
+    b = four_of(bodies.movers, lanes_of(field_of(contacts, "b", 0)))
+    nx, ny, separation = field(fields, base, NX), field(fields, base, NY), field(fields, base, SEPARATION_1)
 
     # Shapes that are still apart have their points where they will meet.
-    parting, sliding = rotated(b.dx - a.dx, b.dy - a.dy, x, -y)
-    meeting = contact.separation / max(-parting, contact.separation) if contact.separation > 0 else 0.0
-    one, two, overlap, features = manifold_of(shape_a, shape_b, x, y, meeting * sliding, bodies.vertices)
-    has_two = overlap > 0
+    dx, dy = field_of(b, "dx", 0) - field_of(a, "dx", 0), field_of(b, "dy", 0) - field_of(a, "dy", 0)
+    meeting = where(separation > 0.0, separation / maximum(0.0 - (dx * nx + dy * ny), separation), 0.0)
+    one, two, has_two = clip_sides(
+        Side(
+            field_of(sides, "a", 0),
+            field_of(sides, "a", 1),
+            field_of(sides, "a", 2),
+            field_of(sides, "a", 3),
+            0,
+        ),
+        Side(
+            field_of(sides, "b", 0),
+            field_of(sides, "b", 1),
+            field_of(sides, "b", 2),
+            field_of(sides, "b", 3),
+            0,
+        ),
+        field_of(sides, "offset", 0) + meeting * (dy * nx - dx * ny),
+    )
 
     # The arms from the centres of mass. A body that is being dug out is pushed through its centre.
-    along_a, across_a = rotated(a.center_x, a.center_y, x, -y)
-    along_b, across_b = rotated(b.center_x, b.center_y, x, -y)
-    arms_1 = across_a - one.across_a, across_b - one.across_b
-    arms_2 = across_a - two.across_a, across_b - two.across_b
-    deepest = one if one.clearance <= two.clearance else two
-    tangent_arms = deepest.along_a + shape_a.radius - along_a, deepest.along_b - shape_b.radius - along_b
-    clearance_1, clearance_2 = one.clearance, two.clearance
-    if work.paths[contact.a].is_digging | work.paths[contact.b].is_digging:
-        arms_1 = arms_2 = tangent_arms = 0.0, 0.0
-        clearance_1, has_two = 0.0, False
+    (along_a, across_a), (along_b, across_b) = _in_frame(a, nx, ny), _in_frame(b, nx, ny)
+    radius_a, radius_b = gather(bodies.radius, rows[0]), gather(bodies.radius, rows[1])
+    is_first_deeper, has_arms = one.clearance <= two.clearance, field_of(sides, "is_digging", 0) == 0
+    has_two, lever = has_two & has_arms, where(has_arms, splat(1.0, LANES), 0.0)
+    arms_1 = lever * (across_a - one.across_a), lever * (across_b - one.across_b)
+    arms_2 = lever * (across_a - two.across_a), lever * (across_b - two.across_b)
+    tangent_arms = (
+        lever * (where(is_first_deeper, one.along_a, two.along_a) + radius_a - along_a),
+        lever * (where(is_first_deeper, one.along_b, two.along_b) - radius_b - along_b),
+    )
 
     # Points keep their forces while the same sides face each other. Otherwise the deeper one takes all.
-    force_1, force_2 = contact.normal_forces[0], contact.normal_forces[1]
-    if not has_two or (contact.features != features and clearance_1 < clearance_2):
-        force_1, force_2 = force_1 + force_2, 0.0
-    elif contact.features != features:
-        force_1, force_2 = 0.0, force_1 + force_2
-    contact.features = features if has_two else NO_FEATURES
+    features = field_of(sides, "features", 0)
+    is_same = has_two & (features == field_of(contacts, "features", 0))
+    impulse = field(fields, base, IMPULSE_1)
+    second = where(has_two & (one.clearance > two.clearance), impulse, 0.0)
+    second = where(is_same, field_of(contacts, "normal_forces", 1) * warm_time, second)
+    store(scratch.features, batch * LANES, where(has_two, features, NO_FEATURES))
 
-    mass_1, between = 1 / _response(a, b, arms_1, arms_1), _response(a, b, arms_1, arms_2)
-    mass_2 = 1 / _response(a, b, arms_2, arms_2) if has_two else 0.0
-    coupling_12, coupling_21 = between * mass_1 if has_two else 0.0, between * mass_2
-    warm_time = island.warm_start_scale * work.dt / island.substeps
-    put(batches, at, INVERSE_INERTIA_A, a.inverse_inertia)
-    put(batches, at, INVERSE_INERTIA_B, b.inverse_inertia)
-    put(batches, at, ARM_A1, arms_1[0])
-    put(batches, at, ARM_B1, arms_1[1])
-    put(batches, at, ARM_A2, arms_2[0])
-    put(batches, at, ARM_B2, arms_2[1])
-    put(batches, at, MASS_1, mass_1)
-    put(batches, at, MASS_2, mass_2)
-    put(batches, at, SEPARATION_1, contact.separation + clearance_1)
-    put(batches, at, SEPARATION_2, contact.separation + clearance_2)
-    put(batches, at, IMPULSE_1, force_1 * warm_time)
-    put(batches, at, IMPULSE_2, force_2 * warm_time)
-    put(batches, at, COUPLING_12, coupling_12)
-    put(batches, at, COUPLING_21, coupling_21)
-    put(batches, at, BLOCK_GAIN, 1 / max(1 - coupling_12 * coupling_21, _LEAST_DETERMINANT))
-    put(batches, at, TANGENT_ARM_A, tangent_arms[0])
-    put(batches, at, TANGENT_ARM_B, tangent_arms[1])
-    put(batches, at, TANGENT_MASS, 1 / _response(a, b, tangent_arms, tangent_arms))
-    put(batches, at, SURFACE_SPEED, bodies.surface_speed[row_a] + bodies.surface_speed[row_b])
+    # The effective masses.
+    turns = (
+        where(busy, field_of(a, "inverse_inertia", 0), 0.0),
+        where(busy, field_of(b, "inverse_inertia", 0), 0.0),
+    )
+    linear, zero = (
+        field(fields, base, INVERSE_MASS_A) + field(fields, base, INVERSE_MASS_B),
+        splat(0.0, LANES),
+    )
+    mass_1 = inverse_above(_response(turns, linear, arms_1, arms_1), zero)
+    mass_2 = where(has_two, inverse_above(_response(turns, linear, arms_2, arms_2), zero), 0.0)
+    between = where(has_two, _response(turns, linear, arms_1, arms_2), 0.0)
+    coupling_12, coupling_21 = between * mass_1, between * mass_2
+    set_field(fields, base, INVERSE_INERTIA_A, turns[0])
+    set_field(fields, base, INVERSE_INERTIA_B, turns[1])
+    set_field(fields, base, ARM_A1, arms_1[0])
+    set_field(fields, base, ARM_B1, arms_1[1])
+    set_field(fields, base, ARM_A2, arms_2[0])
+    set_field(fields, base, ARM_B2, arms_2[1])
+    set_field(fields, base, MASS_1, mass_1)
+    set_field(fields, base, MASS_2, mass_2)
+    set_field(fields, base, SEPARATION_1, separation + lever * one.clearance)
+    set_field(fields, base, SEPARATION_2, separation + two.clearance)
+    set_field(fields, base, IMPULSE_1, maximum(impulse - second, 0.0))
+    set_field(fields, base, IMPULSE_2, second)
+    set_field(fields, base, COUPLING_12, coupling_12)
+    set_field(fields, base, COUPLING_21, coupling_21)
+    set_field(fields, base, BLOCK_GAIN, 1.0 / maximum(1.0 - coupling_12 * coupling_21, _LEAST_DETERMINANT))
+    set_field(fields, base, TANGENT_ARM_A, tangent_arms[0])
+    set_field(fields, base, TANGENT_ARM_B, tangent_arms[1])
+    set_field(
+        fields, base, TANGENT_MASS, inverse_above(_response(turns, linear, tangent_arms, tangent_arms), zero)
+    )
+    speed = gather(bodies.surface_speed, rows[0]) + gather(bodies.surface_speed, rows[1])
+    set_field(fields, base, SURFACE_SPEED, speed)
 
     # Rolling resistance is a share of the larger radius of the bodies that rotate.
-    radius = max(shape_a.radius * (a.inverse_inertia > 0), shape_b.radius * (b.inverse_inertia > 0))
-    radius *= max(bodies.rolling_resistance[row_a], bodies.rolling_resistance[row_b])
-    put(batches, at, ROLLING_RADIUS, radius)
-    put(batches, at, ROLLING_MASS, 1 / (a.inverse_inertia + b.inverse_inertia) if radius > 0 else 0.0)
-    put(batches, at, ROLLING_IMPULSE, contact.rolling_torque * warm_time if radius > 0 else 0.0)
+    radius = maximum(where(turns[0] > 0.0, radius_a, 0.0), where(turns[1] > 0.0, radius_b, 0.0))
+    if bits(radius > 0.0):
+        radius *= maximum(
+            gather(bodies.rolling_resistance, rows[0]), gather(bodies.rolling_resistance, rows[1])
+        )
+    set_field(fields, base, ROLLING_RADIUS, radius)
+    set_field(fields, base, ROLLING_IMPULSE, zero)
+    if bits(radius > 0.0):
+        set_field(fields, base, ROLLING_MASS, inverse_above(turns[0] + turns[1], zero))
+        torque = where(radius > 0.0, field_of(contacts, "rolling_torque", 0), 0.0)
+        set_field(fields, base, ROLLING_IMPULSE, torque * warm_time)
+
+
+@bare_kernel
+def prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch, rotates: bool) -> None:
+    """Fill in the fields of a block's batches, and list the contacts that may bounce."""
+    batches, fields, scratch.bouncy_count = scratch.contacts, scratch.contacts.fields, 0
+    for batch in range(batches.count):
+        base, busy = batch * fields_of(rotates) * LANES, is_busy(batches.ends, batch)
+        contacts = four_of(work.contacts, lanes_of(load(batches.order, batch * LANES, LANES)))
+        a = four_of(bodies.movers, lanes_of(field_of(contacts, "a", 0)))
+        b = four_of(bodies.movers, lanes_of(field_of(contacts, "b", 0)))
+        islands, keys = (
+            four_of(work.islands, lanes_of(field_of(contacts, "island", 0))),
+            field_of(contacts, "key", 0),
+        )
+        rows = _rows_in(bodies, keys >> 32), _rows_in(bodies, keys & 0xFFFFFFFF)
+        inverses = (
+            where(busy, field_of(a, "inverse_mass", 0), 0.0),
+            where(busy, field_of(b, "inverse_mass", 0), 0.0),
+        )
+        separation, warm_time = (
+            field_of(contacts, "separation", 0),
+            where(busy, field_of(islands, "warm_start_time", 0), 0.0),
+        )
+
+        # Without weight, nothing would take a push speed away again.
+        restitution = maximum(gather(bodies.restitution, rows[0]), gather(bodies.restitution, rows[1]))
+        has_weight, bias_rate = (
+            field_of(islands, "weight_impulse", 0) > 0.0,
+            field_of(islands, "bias_rate", 0),
+        )
+        max_push_speed = where(restitution < 1.0, splat(0.0, LANES), _LEFT_TO_BOUNCES)
+        if bits(has_weight):
+            for_weight = _max_push_speed(islands, a, b, inverses, 0.0 - separation, work.dt)
+            max_push_speed = where(has_weight & busy, for_weight, max_push_speed)
+
+        force = field_of(contacts, "normal_forces", 0) + field_of(contacts, "normal_forces", 1)
+        set_field(fields, base, NX, field_of(contacts, "nx", 0))
+        set_field(fields, base, NY, field_of(contacts, "ny", 0))
+        set_field(fields, base, INVERSE_MASS_A, inverses[0])
+        set_field(fields, base, INVERSE_MASS_B, inverses[1])
+        set_field(fields, base, MASS_1, where(busy, 1.0 / (inverses[0] + inverses[1]), 0.0))
+        set_field(fields, base, SEPARATION_1, separation)
+        set_field(fields, base, IMPULSE_1, force * warm_time)
+        set_field(
+            fields, base, FRICTION, sqrt(gather(bodies.friction, rows[0]) * gather(bodies.friction, rows[1]))
+        )
+        set_field(fields, base, TANGENT_IMPULSE, field_of(contacts, "tangent_force", 0) * warm_time)
+        set_field(fields, base, BIAS_RATE, where(has_weight, bias_rate, bias_rate * _WEIGHTLESS_RECOVERY))
+        set_field(fields, base, IMPULSE_SCALE, field_of(islands, "impulse_scale", 0))
+        set_field(fields, base, MAX_PUSH_SPEED, max_push_speed)
+        set_field(fields, base, TOTAL_IMPULSE, splat(0.0, LANES))
+        set_field(fields, base, TOTAL_TANGENT_IMPULSE, splat(0.0, LANES))
+        if rotates:
+            _prepare_rotation(bodies, work, scratch, batch, contacts, rows, warm_time)
+
+        bouncy = bits(busy & (restitution > 0.0))
+        while bouncy:
+            scratch.bouncy[uint64(scratch.bouncy_count)] = batch * LANES + int64(lowest_bit(bouncy))
+            scratch.bouncy_count += 1
+            bouncy &= bouncy - uint64(1)
 
 
 @inline
-def store_forces(contact: Record, rotates: bool, h: float, batches: Floats, at: int) -> None:
-    rate = 1 / h
+def store_forces(contact: Record, rotates: bool, rate: float, batches: Floats, at: int) -> None:
     contact.normal_forces[0] = get(batches, at, IMPULSE_1) * rate
     contact.normal_forces[1] = get(batches, at, IMPULSE_2) * rate if rotates else 0.0
     contact.tangent_force = get(batches, at, TANGENT_IMPULSE) * rate
@@ -218,10 +334,14 @@ def _contact_pass(rotates: bool, stage: int) -> Callable[[Scratch, float], None]
 
     @inline
     def contact_pass(scratch: Scratch, inverse_h: float) -> None:
-        batches, displacement = scratch.batches, scratch.displacement
+        batches, displacement = scratch.contacts.fields, scratch.displacement
         velocity = scratch.previous if warms else scratch.velocity
-        for batch in range(scratch.batch_count):
-            base, a, b = batch * stride, ends_of(scratch.ends, batch, 0), ends_of(scratch.ends, batch, 1)
+        for batch in range(scratch.contacts.count):
+            base, a, b = (
+                batch * stride,
+                ends_of(scratch.contacts.ends, batch, 0),
+                ends_of(scratch.contacts.ends, batch, 1),
+            )
             nx, ny = field(batches, base, NX), field(batches, base, NY)
             inverse_a, inverse_b = field(batches, base, INVERSE_MASS_A), field(batches, base, INVERSE_MASS_B)
             mass_1, old_1 = field(batches, base, MASS_1), field(batches, base, IMPULSE_1)

@@ -10,27 +10,27 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import NO_FEATURES, Bodies, body_of, is_compound, place_of, shape_of
 from mini2d._collision.character_contacts import is_borne
-from mini2d._dynamics.integrate import is_where_left, swing_of, turns_fast
-from mini2d._dynamics.islands import pair_extent
+from mini2d._dynamics.integrate import ROD_SKIN, is_where_left, swing_of, turns_fast
+from mini2d._dynamics.islands import link_of, pair_extent, rows_of
 from mini2d._dynamics.one_way import one_way_plane
 from mini2d._dynamics.penetration_clamp import DEEPEST
 from mini2d._dynamics.restitution import plane_between_circles
 from mini2d._dynamics.sleep import ask_to_wake
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.cast import cast_shape, rounding_slop
-from mini2d._geometry.manifold import contact_plane
+from mini2d._geometry.manifold import Plane, contact_plane
 from mini2d._geometry.minkowski import LEAST_SQUARE
-from mini2d._geometry.shape import CIRCLE, Shape, rotated
+from mini2d._geometry.shape import CIRCLE
 from mini2d._geometry.surfaces import Line, gap_along, is_one_way, support
 from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.types import Bits, Floats, Record, Records
+from mini2d._runtime.types import Bits, Record, Records
 from mini2d._spatial.collect import halves_of
 
 CROWDED = 0.75  # the share of a min extent past which shapes that overlap may be nearly concentric
 _GRAZE = 0.02  # movable bodies sag, so they go past corners that they cut by this share of a min extent
 _SLOW = 0.5 * _GRAZE  # a pair that moves by less than this share of a min extent needs no cast,
+_SAME_SIDE = 0.9  # the cosine within which a normal is like that of the last step
 _HEAD_ON = 0.05  # nor do sides that slide by less than this
-_ROD_SKIN = 0.02  # a body that rotates is at least this share of its radius thick
 
 
 @inline
@@ -52,6 +52,7 @@ def start_contact(bodies: Bodies, contact: Record, key: int) -> None:
     contact.normal_forces[0] = contact.normal_forces[1] = contact.impulse = contact.tangent_impulse = 0.0
     contact.is_touching = contact.is_solid = contact.is_passing = contact.is_lifting = False
     contact.separation = contact.time = math.inf
+    contact.sure = 0.0
 
 
 @inline
@@ -72,7 +73,7 @@ def drop_plane(contact: Record) -> None:
 @inline
 def skin_of(mover: Record) -> float:
     """A thin rod's ends swing round curves, which contact planes cannot follow, so it is given some thickness."""
-    return max(_ROD_SKIN * mover.core_radius - mover.min_extent, 0.0) if mover.inverse_inertia > 0 else 0.0
+    return max(ROD_SKIN * mover.core_radius - mover.min_extent, 0.0) if mover.inverse_inertia > 0 else 0.0
 
 
 @part
@@ -85,22 +86,37 @@ def _swing_toward(bodies: Bodies, number: int, mover: Record, x: float, y: float
     return mover.core_radius + shape.radius - ahead - support(shape, x, y, bodies.vertices)
 
 
-@part
-def _plane_at_impact(a: Shape, b: Shape, dx: float, dy: float, graze: float, vertices: Floats) -> Line:
-    """Where b, moving by `dx, dy` against a, will really meet it. The nearest plane would stop a near miss."""
-    time, x, y = cast_shape(b, a, dx, dy, graze + rounding_slop(a, b), vertices)
-    return math.inf if time == math.inf else -time * (x * dx + y * dy), x, y
+@bare_kernel
+def _plane_of_shapes(
+    bodies: Bodies, contact: Record, dx: float, dy: float, reach: float, graze: float
+) -> Plane:
+    (first, second), vertices = halves_of(contact.key), bodies.vertices
+    a, b = shape_of(bodies, first), shape_of(bodies, second)
+    gap, x, y, overlap, sure = contact_plane(a, b, (dx, dy), reach, vertices)
+    is_known = contact.is_solid and x * contact.nx + y * contact.ny > _SAME_SIDE
+    if (
+        overlap == math.inf
+        and graze > 0
+        and a.radius + b.radius == 0
+        and -graze < gap <= reach
+        and not is_known
+    ):
+        overlap = -max(gap_along(a, b, -y, x, vertices), gap_along(a, b, y, -x, vertices))
+    return Plane(gap, x, y, overlap, sure)
 
 
 @inline
-def _nearest_plane(bodies: Bodies, first: int, second: int) -> tuple[Line, float]:
-    row_a, row_b, position = body_of(bodies, first), body_of(bodies, second), bodies.position
+def _nearest_plane(
+    bodies: Bodies, contact: Record, dx: float, dy: float, reach: float, graze: float
+) -> Plane:
+    (row_a, row_b), position = rows_of(bodies, contact), bodies.position
     x, y = position[row_b, 0] - position[row_a, 0], position[row_b, 1] - position[row_a, 1]
     square = x * x + y * y
     if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or square < LEAST_SQUARE:
-        return contact_plane(shape_of(bodies, first), shape_of(bodies, second), bodies.vertices)
+        return _plane_of_shapes(bodies, contact, dx, dy, reach + abs(dx) + abs(dy), graze)
     distance = math.sqrt(square)
-    return (distance - (bodies.radius[row_a] + bodies.radius[row_b]), x / distance, y / distance), math.inf
+    gap, inverse = distance - (bodies.radius[row_a] + bodies.radius[row_b]), 1 / distance
+    return Plane(gap, x * inverse, y * inverse, math.inf, gap)
 
 
 @part
@@ -116,56 +132,50 @@ def _is_lifting(bodies: Bodies, contact: Record, extent: float) -> bool:
     return contact.separation < -DEEPEST * extent
 
 
-@inline
-def _find_plane(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> bool:
-    """Fill in the plane of two solid shapes, unless they need none. `is_solid` still tells of the last step."""
-    first, second = halves_of(contact.key)
-    row_a, row_b = body_of(bodies, first), body_of(bodies, second)
-    dx, dy, extent = b.dx - a.dx, b.dy - a.dy, pair_extent(a, b)
-    are_movable = min(a.inverse_mass, b.inverse_mass) > 0
-    graze = _GRAZE * extent if are_movable else 0.0
-    (gap, x, y), overlap = _nearest_plane(bodies, first, second)
-    if contact.is_solid and not are_movable and gap < 0 and _is_lifting(bodies, contact, extent):
-        contact.is_lifting = work.has_lifts = True
-        return True
-
-    # Is it in reach? Sharp corners that barely cut each other are not, so that boxes slide over a row of boxes.
-    parting, sliding = rotated(dx, dy, x, -y)
-    is_turning = turns_fast(a) | turns_fast(b)
-    needs_cast = (gap > 0) & (gap + parting < 0) & (dx * dx + dy * dy > (_SLOW * extent) ** 2)
-    are_circles = (bodies.kind[row_a] | bodies.kind[row_b]) == CIRCLE
-    radius = bodies.radius[row_a] + bodies.radius[row_b]
-    if needs_cast and are_circles and radius > 0:
-        nearest = gap
-        gap, x, y = plane_between_circles((gap + radius) * x, (gap + radius) * y, radius, dx, dy)
-        is_miss = gap + (dx * x + dy * y) >= 0
-        if is_miss and (nearest > a.reach + b.reach or not are_movable or max(bodies.restitution[row_a], bodies.restitution[row_b]) == 0):
-            return False
-    elif needs_cast and not is_turning and (overlap <= graze or abs(sliding) > _HEAD_ON * extent):
-        gap, x, y = _plane_at_impact(
-            shape_of(bodies, first), shape_of(bodies, second), dx, dy, graze, bodies.vertices
+@bare_kernel
+def _plane_for_hit(bodies: Bodies, contact: Record, plane: Plane, graze: float) -> Line:
+    """For a pair that will cross its nearest plane, the one at which it will really meet. Its gap may be inf."""
+    (first, second), (row_a, row_b) = halves_of(contact.key), rows_of(bodies, contact)
+    a, b, (gap, x, y, overlap, _) = bodies.movers[contact.a], bodies.movers[contact.b], plane
+    dx, dy, radius = b.dx - a.dx, b.dy - a.dy, bodies.radius[row_a] + bodies.radius[row_b]
+    if (bodies.kind[row_a] | bodies.kind[row_b]) == CIRCLE and radius > 0:
+        # Circles that miss keep a plane if they bounce, since another hit may yet turn them.
+        line = plane_between_circles((gap + radius) * x, (gap + radius) * y, radius, dx, dy)
+        may_turn = (
+            graze > 0
+            and gap <= a.reach + b.reach
+            and max(bodies.restitution[row_a], bodies.restitution[row_b]) > 0
         )
-        if gap == math.inf:
-            return False
-    else:
-        reach = a.reach + b.reach
-        if is_turning and gap > 0:
-            reach -= max(swing_of(a) - _swing_toward(bodies, first, a, x, y), 0.0)
-            reach -= max(swing_of(b) - _swing_toward(bodies, second, b, -x, -y), 0.0)
-        is_grazing = are_movable & (overlap < graze) & (gap > -graze) & (not is_turning)
-        if gap + min(parting, 0.0) > reach or (
-            is_grazing and radius == 0
-        ):
-            return False
-    if not are_movable and (is_borne(bodies, row_b, x, y) or is_borne(bodies, row_a, -x, -y)):
-        return False
+        return line if may_turn or line[0] + (dx * line[1] + dy * line[2]) < 0 else (math.inf, x, y)
+    if overlap > graze and abs(x * dy - y * dx) <= _HEAD_ON * pair_extent(a, b):
+        return gap, x, y
+    one, two = shape_of(bodies, first), shape_of(bodies, second)
+    time, x, y = cast_shape(two, one, dx, dy, graze + rounding_slop(one, two), bodies.vertices)
+    return math.inf if time == math.inf else -time * (x * dx + y * dy), x, y
+
+
+@bare_kernel
+def _fit_odd_pair(bodies: Bodies, work: Workspace, contact: Record, line: Line) -> Line:
+    """Revise the plane of a pair with a body that is immovable, one-way, thin or turning. Its gap may be inf."""
+    (first, second), (row_a, row_b), (gap, x, y) = halves_of(contact.key), rows_of(bodies, contact), line
+    a, b = bodies.movers[contact.a], bodies.movers[contact.b]
+    dx, dy, extent = b.dx - a.dx, b.dy - a.dy, pair_extent(a, b)
+    if min(a.inverse_mass, b.inverse_mass) == 0 and (
+        is_borne(bodies, row_b, x, y) or is_borne(bodies, row_a, -x, -y)
+    ):
+        return math.inf, x, y
+
+    # The solver takes a turn for a straight move. That must not stop a shape which cannot reach at any angle.
+    if gap > 0 and turns_fast(a) | turns_fast(b):
+        reach = a.reach - max(swing_of(a) - _swing_toward(bodies, first, a, x, y), 0.0)
+        reach += b.reach - max(swing_of(b) - _swing_toward(bodies, second, b, -x, -y), 0.0)
+        if gap + min(dx * x + dy * y, 0.0) > reach:
+            return math.inf, x, y
 
     fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * work.dt**2
     if is_one_way(bodies.one_way, row_a) | is_one_way(bodies.one_way, row_b):
         gap, x, y = one_way_plane(bodies, contact, (gap, x, y), dx, dy, extent, fall)
-        if gap == math.inf:
-            contact.is_passing = True
-            return False
+        contact.is_passing = gap == math.inf
 
     # Thin bodies keep their distance, lest they sag through a line, or be rounded through it.
     skin = max(0.25 * fall - extent, skin_of(a), skin_of(b))
@@ -173,10 +183,40 @@ def _find_plane(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: 
         skin += 64 * rounding_slop(shape_of(bodies, first), shape_of(bodies, second)) + 1e-11 * (
             abs(dx) + abs(dy)
         )
-    contact.separation, contact.nx, contact.ny = gap - skin, x, y
-    if are_movable and gap < -CROWDED * extent:
+    return gap - skin, x, y
+
+
+@inline
+def _find_plane(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> bool:
+    """Fill in the plane of two solid shapes, unless they need none. `is_solid` still tells of the last step."""
+    dx, dy, reach, is_plain = b.dx - a.dx, b.dy - a.dy, a.reach + b.reach, a.is_plain & b.is_plain
+    are_movable = is_plain or min(a.inverse_mass, b.inverse_mass) > 0
+    extent = min(a.min_extent, b.min_extent) if are_movable else pair_extent(a, b)
+    graze = _GRAZE * extent if are_movable else 0.0
+    plane = _nearest_plane(bodies, contact, dx, dy, reach, graze)
+    gap, x, y, overlap, sure = plane
+    contact.sure = sure if (sure > 0) | (sure == gap) else 0.0
+    if not are_movable and contact.is_solid and gap < 0 and _is_lifting(bodies, contact, extent):
+        contact.is_lifting = work.has_lifts = True
+        return True
+
+    # The nearest plane would stop a near miss. And sharp corners that barely cut each other get none, so that
+    # a box slides over a row of boxes.
+    parting, is_straight = dx * x + dy * y, is_plain or not (turns_fast(a) | turns_fast(b))
+    if (gap > 0) & (gap + parting < 0) & (dx * dx + dy * dy > (_SLOW * extent) ** 2) & is_straight:
+        gap, x, y = _plane_for_hit(bodies, contact, plane, graze)
+    elif gap + min(parting, 0.0) > reach:
+        return False
+    elif (overlap < graze) & (gap > -graze) & is_straight:
+        row_a, row_b = rows_of(bodies, contact)
+        if are_movable and bodies.radius[row_a] + bodies.radius[row_b] == 0:
+            return False
+    if not is_plain and gap < math.inf:
+        gap, x, y = _fit_odd_pair(bodies, work, contact, (gap, x, y))
+    contact.separation, contact.nx, contact.ny = gap, x, y
+    if are_movable & (gap < -CROWDED * extent):
         work.is_crowded = True
-    return True
+    return gap < math.inf
 
 
 @inline
@@ -192,10 +232,25 @@ def _owner_of(bodies: Bodies, contact: Record, a: Record, b: Record) -> int:
 @part
 def _wake_if_near(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> None:
     first, second = halves_of(contact.key)
-    (gap, x, y), _ = _nearest_plane(bodies, first, second)
+    gap, x, y = _nearest_plane(bodies, contact, b.dx - a.dx, b.dy - a.dy, a.reach + b.reach, 0.0)[:3]
     if gap + min((b.dx - a.dx) * x + (b.dy - a.dy) * y, 0.0) <= a.reach + b.reach:
         ask_to_wake(bodies, work, body_of(bodies, first))
         ask_to_wake(bodies, work, body_of(bodies, second))
+
+
+@inline
+def _are_solved(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> bool:
+    """Whether it is for the solver to keep two bodies apart."""
+    row_a, row_b = rows_of(bodies, contact)
+    if bodies.trigger[row_a] | bodies.trigger[row_b]:
+        work.has_triggers = True
+        return False
+    if not (a.is_solved & b.is_solved):
+        return False
+    if bodies.asleep[row_a] | bodies.asleep[row_b]:
+        _wake_if_near(bodies, work, contact, a, b)
+        return False
+    return a.inverse_mass + b.inverse_mass > 0
 
 
 @bare_kernel
@@ -206,32 +261,25 @@ def find_contacts(bodies: Bodies, work: Workspace, keys: Bits, start: int, stop:
     for index in range(uint64(start), uint64(stop)):
         contact, key = work.contacts[index], keys[index]
         start_contact(bodies, contact, key)
-        work.links[index], work.owners[index] = still << uint64(32) | still, NOTHING
+        work.links[index], work.owners[index] = link_of(still, still), NOTHING
 
         # Find it in the cache. Between two movers' contacts there may be many of sleepers.
-        if old + 8 < bodies.cached_count and cached[uint64(old + 8)].key < key:
-            old = first_record_from(cached, bodies.cached_count, key)
         while old < bodies.cached_count and cached[uint64(old)].key < key:
-            old += 1
+            is_far = old + 8 < bodies.cached_count and cached[uint64(old + 8)].key < key
+            old = first_record_from(cached, bodies.cached_count, key) if is_far else old + 1
 
-        first, second = halves_of(key)
-        row_a, row_b = body_of(bodies, first), body_of(bodies, second)
         a, b = bodies.movers[contact.a], bodies.movers[contact.b]
-        if bodies.trigger[row_a] | bodies.trigger[row_b]:
-            work.has_triggers = True
-        elif not (a.is_solved & b.is_solved):
-            continue
-        elif bodies.asleep[row_a] | bodies.asleep[row_b]:
-            _wake_if_near(bodies, work, contact, a, b)
-        elif a.inverse_mass + b.inverse_mass > 0:
-            if old < bodies.cached_count and cached[uint64(old)].key == key:
-                copy_cached(cached[uint64(old)], contact)
-            contact.is_solid = _find_plane(bodies, work, contact, a, b)
+        if not (a.is_plain & b.is_plain):
+            if not _are_solved(bodies, work, contact, a, b):
+                continue
             work.owners[index] = _owner_of(bodies, contact, a, b)
-            if contact.is_solid:
-                work.links[index] = uint64(contact.a) << uint64(32) | uint64(contact.b)
-            else:
-                drop_plane(contact)
+        if old < bodies.cached_count and cached[uint64(old)].key == key:
+            copy_cached(cached[uint64(old)], contact)
+            old += 1
+        if _find_plane(bodies, work, contact, a, b):
+            contact.is_solid, work.links[index] = True, link_of(contact.a, contact.b)
+        else:
+            drop_plane(contact)
 
 
 @bare_kernel

@@ -11,14 +11,14 @@ from numba import int64
 
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, place_of, shape_of
 from mini2d._collision.events import was_touching
-from mini2d._dynamics.contact_solver import rows_of
 from mini2d._dynamics.contacts import skin_of
 from mini2d._dynamics.integrate import swing_of, turns_fast
-from mini2d._dynamics.islands import is_moving
+from mini2d._dynamics.islands import is_moving, rows_of
 from mini2d._dynamics.restitution import Arms, impact_impulses, is_too_slow_to_bounce
 from mini2d._dynamics.workspace import Workspace
 from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point
+from mini2d._geometry.manifold import nearest_plane
 from mini2d._geometry.shape import rotated, shifted
 from mini2d._geometry.surfaces import SUNK, faces, is_one_way
 from mini2d._geometry.time_of_impact import Sweep, shape_at_time, time_of_impact
@@ -72,7 +72,7 @@ def sweep_of(bodies: Bodies, shape: int) -> Sweep:
 def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover: Record) -> Impact:
     """When a shape sinks too deep into an immovable one, and the normal out of that."""
     a, b, vertices = sweep_of(bodies, ground), sweep_of(bodies, own), bodies.vertices
-    start, x, y = contact_between(a.shape, b.shape, vertices)
+    start, x, y = nearest_plane(a.shape, b.shape, math.inf, vertices)[:3]
     row, own_row, extent = body_of(bodies, ground), body_of(bodies, own), mover.min_extent
     is_sided = is_one_way(bodies.one_way, row) or is_one_way(bodies.one_way, own_row)
     if is_sided and not contact.is_solid and start < -SUNK * extent:
@@ -102,10 +102,15 @@ def _guarded_end(bodies: Bodies, work: Workspace, contact: Record, for_still: bo
     if ground.inverse_mass > 0 or mover.inverse_mass == 0 or ground.is_flying:
         return bodies.mover_count
     is_still = not is_moving(ground)
-    is_swung = swing_of(ground) > SUNK * mover.min_extent
+    # Contact planes allow for the speed of a turning platform, but not for the curve of its way.
+    is_swung = (
+        swing_of(ground) * (1.0 if mover.is_flying else min(abs(ground.turn), 1.0)) > SUNK * mover.min_extent
+    )
     path = work.paths[place]
     is_unsure = is_swung or (not mover.is_flying and (path.is_deflected or turns_fast(mover)))
     if is_still != for_still or not is_unsure or path.is_digging or contact.is_lifting:
+        return bodies.mover_count
+    if contact.sure > abs(b.dx - a.dx) + abs(b.dy - a.dy) + swing_of(a) + swing_of(b) + skin_of(mover):
         return bodies.mover_count
     row_a, row_b = rows_of(bodies, contact)
     is_solid = not (

@@ -60,6 +60,7 @@ def raise_sunken(bodies: Bodies, work: Workspace, place: int) -> None:
     is_inside = deepest(bodies, caster, 0.0, 0.0, uint64(0)).amount > _INSIDE * caster.extent
     if not 0 < distance < (math.inf if is_inside else 1.2 * caster.extent):
         return
+    work.has_digging = True
     work.paths[place].is_digging, has_plane, index = True, False, int64(work.nodes[place].first)
     while index != NOTHING:
         contact, index = work.contacts[index], int64(work.contacts[index].next)

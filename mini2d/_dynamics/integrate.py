@@ -12,6 +12,7 @@ from mini2d._collision.bodies import (
     body_of,
     center_offset,
     inertia_of,
+    is_compound,
     place_of,
     shape_of,
     shapes_of,
@@ -24,7 +25,7 @@ from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import ANGLE, COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import bounds_vector, rotated
-from mini2d._geometry.surfaces import SUNK
+from mini2d._geometry.surfaces import SUNK, is_one_way
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
 from mini2d._runtime.types import Record
@@ -42,6 +43,7 @@ from mini2d._runtime.vector import (
 )
 
 SAFE_TRAVEL = 0.45  # of a min extent: a body that moves less cannot get through a solid
+ROD_SKIN = 0.02  # a body that rotates is at least this share of its radius thick
 _MARGIN = 0.02  # of a min extent. Bodies at rest are constrained only if they are this near.
 _BOUNCY_MARGIN = 0.3  # a hit may send a body that bounces any way, however slow it is
 
@@ -174,6 +176,7 @@ def predict(bodies: Bodies, work: Workspace) -> None:
             _start_mover(bodies, work, row, bodies.movers[uint64(count)])
             count += 1
     start_movers(bodies, count)
+    work.nodes[count].is_movable = False
     _start_path(work.paths[count], bodies.movers[count], _box_of_moves(0.0, 0.0, 0.0))
     for joint in bodies.joints[: bodies.joint_count]:
         for place in joint_places(bodies, joint):
@@ -184,7 +187,7 @@ def predict(bodies: Bodies, work: Workspace) -> None:
     work.probes_sleepers = work.sleeper_count > count + 32
     rows = bodies.mover_rows[:count] if work.probes_sleepers else bodies.dynamic_rows[: bodies.dynamic_count]
     clear_list(bodies.swept)
-    work.has_triggers = work.is_crowded = work.has_lifts = False
+    work.has_triggers = work.is_crowded = work.has_lifts = work.has_digging = work.has_broken = False
     work.bullet_count, work.impact_count, place = 0, 0, uint64(0)
     for signed_row in rows[: len(rows) if count else 0]:
         row, moves = uint64(signed_row), _box_of_moves(0.0, 0.0, 0.0)
@@ -196,7 +199,12 @@ def predict(bodies: Bodies, work: Workspace) -> None:
             if bodies.restitution[row] > 0:
                 margin += min(_BOUNCY_MARGIN * extent + travel, extent)
             mover.reach = margin + min(travel, extent)
+            mover.per_size = 0.5 / extent if (extent > 0) & (mover.inverse_mass > 0) else 0.0
             mover.is_solved = not (mover.is_flying or bodies.trigger[row])
+            is_thick = extent > max(pull_of(mover) * work.dt**2, ROD_SKIN * mover.core_radius)
+            is_odd = turns_fast(mover) | is_one_way(bodies.one_way, row) | is_compound(bodies, row)
+            work.nodes[place].is_movable = mover.inverse_mass > 0
+            mover.is_plain = mover.is_solved & (mover.inverse_mass > 0) & is_thick & (not is_odd)
             if mover.is_flying:  # casts give a bullet a skin
                 margin += 1e-9 * travel + 1e-12 * (
                     abs(bodies.position[row, 0]) + abs(bodies.position[row, 1])
@@ -280,6 +288,9 @@ def land(bodies: Bodies, work: Workspace) -> int:
         state[X], state[Y] = bodies.position[row, 0] + dx, bodies.position[row, 1] + dy
         state[VX], state[VY], state[COS], state[SIN] = mover.vx, mover.vy, cos, sin
         state[ANGLE], state[SPIN] = angle, mover.spin
+        mover.swing = (
+            swing_of(mover) + 1e-6 * mover.min_extent + 64 * ROUNDING * (abs(state[X]) + abs(state[Y]))
+        )
         values = load(state, 0, 8)
         if bits((values <= MAX_COORDINATE) & (values >= -MAX_COORDINATE)) != 255:
             return int64(row)

@@ -1,19 +1,34 @@
-"""Islands: the movers that contacts and joints link, directly or through others. Immovable bodies link nothing.
+"""Islands: the movers that contacts and joints link, directly or through others.
 
-Nothing about an island depends on another, which is why an arena runs the same whatever the others hold.
+Immovable bodies link nothing. Nothing about an island depends on another, which is why an arena runs the same
+whatever the others hold.
 """
 
 import math
+from typing import NamedTuple
 
 from numba import int64, uint64
 
 from mini2d._collision.bodies import DISTANCE, MOUSE, NO_BODY, Bodies, body_of, place_of
 from mini2d._dynamics.softness import choose_softness
-from mini2d._dynamics.workspace import Workspace
+from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.minkowski import length
-from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.types import Record, Rows
+from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.types import Bits, Record, Rows
 from mini2d._spatial.collect import halves_of
+
+
+class _Loads(NamedTuple):
+    """Some of an island's fields, for a run of its contacts. They are summed here, where they stay in registers."""
+
+    contacts: int
+    overlaps: int
+    pushes: int
+    strain: float
+    depth: float
+    greatest_strain: float
+    greatest_load: float
+    shove: float
 
 
 @inline
@@ -34,24 +49,20 @@ def unite(roots: Rows, one: int, other: int) -> None:
 
 
 @inline
+def link_of(a: int, b: int) -> int:
+    return uint64(a) << uint64(32) | uint64(b)
+
+
+@inline
 def joint_places(bodies: Bodies, joint: Record) -> tuple[int, int]:
     a = bodies.mover_count if joint.a == NO_BODY else int64(place_of(bodies, joint.a))
     return a, int64(place_of(bodies, joint.b))
 
 
 @inline
-def is_constrained(bodies: Bodies, work: Workspace, place: int) -> bool:
-    return (work.nodes[uint64(place)].degree > 0) & (bodies.movers[uint64(place)].inverse_mass > 0)
-
-
-@inline
-def _link(bodies: Bodies, work: Workspace, a: int, b: int, force_x: float, force_y: float) -> None:
-    """Link two places by a constraint with a force on the second."""
-    one, two = work.nodes[uint64(a)], work.nodes[uint64(b)]
-    one.degree, one.force_x, one.force_y = one.degree + 1, one.force_x - force_x, one.force_y - force_y
-    two.degree, two.force_x, two.force_y = two.degree + 1, two.force_x + force_x, two.force_y + force_y
-    if min(bodies.movers[uint64(a)].inverse_mass, bodies.movers[uint64(b)].inverse_mass) > 0:
-        unite(work.roots, a, b)
+def rows_of(bodies: Bodies, contact: Record) -> tuple[int, int]:
+    first, second = halves_of(contact.key)
+    return body_of(bodies, first), body_of(bodies, second)
 
 
 @inline
@@ -67,137 +78,166 @@ def is_moving(mover: Record) -> bool:
     return (mover.dx != 0) | (mover.dy != 0) | (mover.turn != 0)
 
 
-@inline
-def _needs_rotation(mover: Record) -> bool:
-    return (mover.inverse_inertia > 0) | (mover.turn != 0)
-
-
-@inline
-def _link_contacts(bodies: Bodies, work: Workspace) -> None:
-    for index in range(work.contact_count):
-        contact = work.contacts[uint64(index)]
-        if not contact.is_solid:
-            continue
-        a, b, x, y = bodies.movers[contact.a], bodies.movers[contact.b], contact.nx, contact.ny
-        load, tangent = contact.normal_forces[0] + contact.normal_forces[1], contact.tangent_force
-        _link(bodies, work, int64(contact.a), int64(contact.b), load * x - tangent * y, load * y + tangent * x)
-        node, extent = work.nodes[contact.a if a.inverse_mass > 0 else contact.b], pair_extent(a, b)
-        per_size = 0.5 / extent if extent > 0 else 0.0
-        strain = load * (a.inverse_mass + b.inverse_mass) * per_size
-        node.overlaps += contact.separation <= 0
-        node.strain += strain
-        node.pushes += load > 0
-        node.depth -= contact.separation * per_size * (load > 0)
-        node.greatest_strain, node.greatest_load = max(node.greatest_strain, strain), max(node.greatest_load, load)
-        if min(a.inverse_mass, b.inverse_mass) > 0:
-            closing = (a.dx - b.dx) * x + (a.dy - b.dy) * y
-            node.shove = max(node.shove, closing - max(contact.separation, 0.0))
-        else:  # what an island stands on may turn, or be a conveyor belt
-            first, second = halves_of(contact.key)
-            speed = bodies.surface_speed[body_of(bodies, second if a.inverse_mass > 0 else first)]
-            place, ground = (contact.a, b) if a.inverse_mass > 0 else (contact.b, a)
-            if (speed != 0) | (ground.turn != 0):
-                work.islands[place].rotates = True
-            work.paths[place].is_carried |= (speed != 0) | is_moving(ground)
-
-
-@inline
-def _link_joints(bodies: Bodies, work: Workspace) -> None:
-    for joint in bodies.joints[: bodies.joint_count]:
-        ends = joint_places(bodies, joint)
-        a, b = bodies.movers[ends[0]], bodies.movers[ends[1]]
-        if a.inverse_mass + b.inverse_mass == 0:
-            continue
-        size = max(2 * pair_extent(a, b), a.core_radius + b.core_radius)
-        for mover, anchor in ((a, joint.anchor_a), (b, joint.anchor_b)):
-            size = max(size, 2 * length(anchor[0], anchor[1]) if mover.inverse_mass > 0 else 0.0)
-        if joint.kind == DISTANCE and joint.limits[1] < math.inf:
-            size = max(size, joint.limits[1])
-        _link(bodies, work, ends[0], ends[1], joint.force[0], joint.force[1])
-        place, other = (ends[0], b) if a.inverse_mass > 0 else (ends[1], a)
-        if size > 0 and joint.kind != MOUSE:
-            load = length(joint.force[0], joint.force[1])
-            node, give = work.nodes[place], (a.inverse_mass + b.inverse_mass) / size
-            node.joint_give = max(node.joint_give, give)
-            node.joint_load += load
-            node.joint_strain += load * (load * give)
-        work.islands[place].rotates = True
-        work.paths[place].is_carried |= other.inverse_mass == 0 and is_moving(other)
-
-
-@inline
-def _clear_loads(loads: Record) -> None:
-    loads.overlaps = loads.strain = loads.pushes = loads.depth = loads.joint_load = loads.joint_strain = 0.0
-    loads.joint_give = loads.greatest_strain = loads.greatest_load = loads.shove = 0.0
-
-
-@inline
-def _add_loads(island: Record, node: Record) -> None:
-    island.overlaps += node.overlaps
-    island.strain += node.strain
-    island.pushes += node.pushes
-    island.depth += node.depth
-    island.joint_give = max(island.joint_give, node.joint_give)
-    island.joint_load += node.joint_load
-    island.joint_strain += node.joint_strain
-    island.greatest_strain = max(island.greatest_strain, node.greatest_strain)
-    island.greatest_load = max(island.greatest_load, node.greatest_load)
+@part
+def _unite_linked(work: Workspace, links: Bits) -> None:
+    for link in links:
+        a, b = halves_of(link)
+        one, two = work.nodes[a], work.nodes[b]
+        one.is_constrained, two.is_constrained = one.is_movable, two.is_movable
+        if one.is_movable & two.is_movable:
+            unite(work.roots, int64(a), int64(b))
 
 
 @inline
 def _start_island(island: Record) -> None:
-    island.bodies = island.constraints = island.mass = island.weight = island.heaviest = 0.0
-    _clear_loads(island)
-    island.known_mass = island.compliance = island.imbalance = island.allowance = 0.0
+    island.bodies = island.contacts = island.joints = 0
+    island.weight = island.heaviest = island.known_mass = island.compliance = 0.0
+    island.overlaps = island.strain = island.pushes = island.depth = island.shove = 0.0
+    island.greatest_strain = island.greatest_load = island.joint_give = island.joint_load = (
+        island.joint_strain
+    ) = 0.0
     island.lightest = island.min_extent = island.bottom = math.inf
-    island.top = -math.inf
+    island.top, island.rotates = -math.inf, False
 
 
 @inline
 def _add_body(bodies: Bodies, work: Workspace, place: int, island: Record) -> None:
-    node, mover, row = work.nodes[place], bodies.movers[place], uint64(bodies.mover_rows[place])
-    mass, pull = bodies.mass[row], mover.gx**2 + mover.gy**2
+    mover, row = bodies.movers[uint64(place)], uint64(bodies.mover_rows[uint64(place)])
+    mass, compliance = bodies.mass[row], bodies.compliance[row]
+    height = -(bodies.position[row, 0] * work.gravity_x + bodies.position[row, 1] * work.gravity_y)
     island.bodies += 1
-    island.constraints += 0.5 * node.degree
-    island.mass += mass
-    island.weight += mass * math.sqrt(pull)
+    island.weight += mass * math.sqrt(mover.gx * mover.gx + mover.gy * mover.gy)
     island.lightest, island.heaviest = min(island.lightest, mass), max(island.heaviest, mass)
     island.min_extent = min(island.min_extent, mover.min_extent)
-    height = -(bodies.position[row, 0] * work.gravity_x + bodies.position[row, 1] * work.gravity_y)
     island.top, island.bottom = max(island.top, height), min(island.bottom, height)
-    _add_loads(island, node)
-    island.shove = max(island.shove, node.shove if bodies.restitution[row] == 0 else 0.0)
-    island.compliance += mass * bodies.compliance[row]
-    island.known_mass += mass if bodies.compliance[row] > 0 else 0.0
-    island.imbalance += mover.inverse_mass * (node.force_x**2 + node.force_y**2)
-    island.allowance += mass * (4 * pull + (mover.vx**2 + mover.vy**2) / work.dt**2)
-    is_belt = bodies.surface_speed[row] != 0
-    island.rotates |= work.islands[place].rotates | _needs_rotation(mover) | is_belt
+    island.compliance += mass * compliance
+    island.known_mass += mass * (compliance > 0)
+    island.rotates |= (mover.inverse_inertia > 0) | (mover.turn != 0) | (bodies.surface_speed[row] != 0)
+
+
+@inline
+def _no_loads() -> _Loads:
+    return _Loads(int64(0), int64(0), int64(0), 0.0, 0.0, 0.0, 0.0, 0.0)
+
+
+@part
+def _add_loads(island: Record, loads: _Loads) -> None:
+    island.contacts += loads.contacts
+    island.overlaps += loads.overlaps
+    island.pushes += loads.pushes
+    island.greatest_strain = max(island.greatest_strain, loads.greatest_strain)
+    island.greatest_load = max(island.greatest_load, loads.greatest_load)
+    island.shove = max(island.shove, loads.shove)
+    island.strain, island.depth = loads.strain, loads.depth
+
+
+@inline
+def _resumed_loads(island: Record) -> _Loads:
+    """Sums of floats go on from the island's own, so that they do not depend on where other islands cut in."""
+    return _Loads(int64(0), int64(0), int64(0), island.strain, island.depth, 0.0, 0.0, island.shove)
+
+
+@inline
+def _add_contacts(bodies: Bodies, work: Workspace) -> None:
+    current, loads = int64(NOTHING), _no_loads()
+    for index in range(uint64(work.contact_count)):
+        contact = work.contacts[index]
+        if not contact.is_solid:
+            continue
+        a, b = bodies.movers[contact.a], bodies.movers[contact.b]
+        place = contact.a if a.inverse_mass > 0 else contact.b
+        contact.island = root = int64(work.roots[place])
+        if root != current:
+            if current != NOTHING:
+                _add_loads(work.islands[uint64(current)], loads)
+            current, loads = root, _resumed_loads(work.islands[uint64(root)])
+
+        shove = loads.shove
+        if min(a.inverse_mass, b.inverse_mass) > 0:
+            closing = (a.dx - b.dx) * contact.nx + (a.dy - b.dy) * contact.ny - max(contact.separation, 0.0)
+            if closing > shove:
+                row_a, row_b = rows_of(bodies, contact)
+                shove = closing if bodies.restitution[row_a] + bodies.restitution[row_b] == 0 else shove
+        else:  # what the island stands on may move, turn, or be a conveyor belt
+            ground, row = (
+                (b, rows_of(bodies, contact)[1]) if a.inverse_mass > 0 else (a, rows_of(bodies, contact)[0])
+            )
+            work.islands[uint64(root)].rotates |= (bodies.surface_speed[row] != 0) | (ground.turn != 0)
+            work.paths[place].is_carried |= (bodies.surface_speed[row] != 0) | is_moving(ground)
+
+        load, per_size = contact.normal_forces[0] + contact.normal_forces[1], max(a.per_size, b.per_size)
+        strain = load * (a.inverse_mass + b.inverse_mass) * per_size
+        loads = _Loads(
+            loads.contacts + 1,
+            loads.overlaps + (contact.separation <= 0),
+            loads.pushes + (load > 0),
+            loads.strain + strain,
+            loads.depth - (contact.separation * per_size if load > 0 else 0.0),
+            max(loads.greatest_strain, strain),
+            max(loads.greatest_load, load),
+            shove,
+        )
+    if current != NOTHING:
+        _add_loads(work.islands[uint64(current)], loads)
+
+
+@inline
+def _add_joints(bodies: Bodies, work: Workspace) -> None:
+    for index in range(uint64(bodies.joint_count)):
+        joint, (place_a, place_b) = bodies.joints[index], halves_of(work.joint_links[index])
+        a, b = bodies.movers[place_a], bodies.movers[place_b]
+        work.joint_islands[index], work.is_broken[index] = NOTHING, False
+        if a.inverse_mass + b.inverse_mass == 0:
+            continue
+        place, other = (place_a, b) if a.inverse_mass > 0 else (place_b, a)
+        work.joint_islands[index], island = work.roots[place], work.islands[uint64(work.roots[place])]
+        island.joints += 1
+        island.rotates = True
+        if other.inverse_mass == 0:
+            work.paths[place].is_carried |= is_moving(other)
+
+        # A joint's size is that of the links that it joins.
+        size = max(2 * pair_extent(a, b), a.core_radius + b.core_radius)
+        for mover, anchor in ((a, joint.anchor_a), (b, joint.anchor_b)):
+            size = max(size, 2 * max(abs(anchor[0]), abs(anchor[1])) if mover.inverse_mass > 0 else 0.0)
+        if joint.kind == DISTANCE and joint.limits[1] < math.inf:
+            size = max(size, joint.limits[1])
+        if size > 0 and joint.kind != MOUSE:
+            load, give = length(joint.force[0], joint.force[1]), (a.inverse_mass + b.inverse_mass) / size
+            island.joint_give = max(island.joint_give, give)
+            island.joint_load += load
+            island.joint_strain += load * (load * give)
 
 
 @bare_kernel
 def find_islands(bodies: Bodies, work: Workspace) -> None:
-    """Give each mover its root, and fill in the islands at the roots that have constraints."""
-    for place in range(bodies.mover_count + 1):
-        node, work.roots[place], work.islands[place].rotates = work.nodes[place], place, False
-        node.degree, node.force_x, node.force_y = 0, 0.0, 0.0
-        _clear_loads(node)
-    _link_contacts(bodies, work)
-    _link_joints(bodies, work)
+    """Give each mover its root, and list the islands that have constraints."""
+    # Link the movers.
+    for place in range(uint64(bodies.mover_count + 1)):
+        node, work.roots[place] = work.nodes[place], place
+        node.solver_index, node.is_constrained = 0, False
+    for index in range(uint64(bodies.joint_count)):
+        a, b = joint_places(bodies, bodies.joints[index])
+        work.joint_links[index] = link_of(a, b)
+    _unite_linked(work, work.links[: work.contact_count])
+    _unite_linked(work, work.joint_links[: bodies.joint_count])
 
-    # A parent comes before its children, so one pass in order finds every root.
-    for place in range(bodies.mover_count):
-        if is_constrained(bodies, work, place):
-            root = work.roots[place] = work.roots[uint64(work.roots[place])]
+    # Sum up each island. A parent comes before its children, so one pass in order finds every root.
+    work.island_count = 0
+    for place in range(uint64(bodies.mover_count)):
+        if work.nodes[place].is_constrained:
+            root = uint64(work.roots[uint64(work.roots[place])])
+            work.roots[place] = root
             if root == place:
                 _start_island(work.islands[place])
-            _add_body(bodies, work, place, work.islands[uint64(root)])
+                work.island_roots[uint64(work.island_count)] = place
+                work.island_count += 1
+            _add_body(bodies, work, int64(place), work.islands[root])
+    _add_contacts(bodies, work)
+    _add_joints(bodies, work)
 
-    for place in range(bodies.mover_count):
-        if work.roots[place] == place and is_constrained(bodies, work, place):
-            island = work.islands[place]
-            island.compliance = island.compliance / island.known_mass if island.known_mass else 0.0
-            choose_softness(island, work.substeps, work.dt, length(work.gravity_x, work.gravity_y))
-            # Old forces that no longer balance, say after a weight was taken away, would fling it apart.
-            is_balanced = island.imbalance <= island.allowance
-            island.warm_start_scale = 1.0 if is_balanced else math.sqrt(island.allowance / island.imbalance)
+    gravity = length(work.gravity_x, work.gravity_y)
+    for root in work.island_roots[: work.island_count]:
+        island = work.islands[uint64(root)]
+        island.compliance = island.compliance / island.known_mass if island.known_mass else 0.0
+        choose_softness(island, work.substeps, work.dt, gravity)

@@ -14,27 +14,43 @@ The rows are solved together by an LDL factorisation, so row 3 feels the true ma
 """
 
 import math
-from collections.abc import Callable
+
+from numba import int64, uint64
 
 from mini2d._collision.bodies import DISTANCE, MOUSE, NO_BODY, PRISMATIC, WHEEL, Bodies
 from mini2d._dynamics.batches import (
     LANES,
+    Four,
+    Pair,
     clamp,
     ends_of,
     field,
+    four_of,
+    gather_linear,
     gather_motion,
     get,
     inverse_above,
-    put,
+    is_busy,
+    lanes_of,
     scatter_motion,
     set_field,
 )
-from mini2d._dynamics.softness import JOINT_DAMPING_RATIO, JOINT_HERTZ_RATIO, softness_of
-from mini2d._dynamics.workspace import Scratch
-from mini2d._geometry.shape import rotated
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._dynamics.workspace import Scratch, Workspace
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import Floats, Record
-from mini2d._runtime.vector import Vector, bits, maximum, minimum, sqrt, where
+from mini2d._runtime.vector import (
+    Vector,
+    bits,
+    convert,
+    field_of,
+    gather,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    where,
+)
 
 # The fields at the start of the step. Anchors are from the centres of mass, and the gap leads from a's to b's.
 INVERSE_MASS_A, INVERSE_MASS_B, INVERSE_INERTIA_A, INVERSE_INERTIA_B = range(4)
@@ -60,83 +76,133 @@ _SINGULAR = 1e-12  # the share of a row's own response under which the other row
 
 
 @inline
-def _anchor(bodies: Bodies, row: int, local: Floats) -> tuple[float, float, float, float]:
-    """A body's position, and the way from there to its anchor."""
-    if row == NO_BODY:
-        return local[0], local[1], 0.0, 0.0
-    x, y = rotated(local[0], local[1], bodies.rotation[row, 0], bodies.rotation[row, 1])
-    return bodies.position[row, 0], bodies.position[row, 1], x, y
-
-
-@part
-def prepare_joint(
-    bodies: Bodies, joint: Record, a: Record, b: Record, island: Record, h: float, batches: Floats, at: int
-) -> None:
-    kind = joint.kind
-    slides = (kind == PRISMATIC) | (kind == WHEEL) | (kind == DISTANCE)
-    put(batches, at, INVERSE_MASS_A, a.inverse_mass)
-    put(batches, at, INVERSE_MASS_B, b.inverse_mass)
-    put(batches, at, INVERSE_INERTIA_A, a.inverse_inertia)
-    put(batches, at, INVERSE_INERTIA_B, b.inverse_inertia)
-    put(batches, at, SLIDES, 1.0 * slides)
-    put(batches, at, HOLDS_1, 1.0 * (kind != DISTANCE))
-    put(batches, at, HOLDS_2, 1.0 * ((kind != DISTANCE) & (kind != WHEEL)))
-    put(batches, at, IS_SOFT, 1.0 * (kind == MOUSE))
-
-    # Where it is.
-    x, y, anchor_x, anchor_y = _anchor(bodies, joint.a, joint.anchor_a)
-    other_x, other_y, other_anchor_x, other_anchor_y = _anchor(bodies, joint.b, joint.anchor_b)
-    axis_x, axis_y, angle = 1.0, 0.0, bodies.angle[joint.b] - joint.reference_angle
-    if joint.a != NO_BODY:
-        angle -= bodies.angle[joint.a]
-    if slides:
-        axis_x, axis_y = _anchor(bodies, joint.a, joint.axis)[2:]
-    put(batches, at, ANCHOR_AX, anchor_x - a.center_x)
-    put(batches, at, ANCHOR_AY, anchor_y - a.center_y)
-    put(batches, at, ANCHOR_BX, other_anchor_x - b.center_x)
-    put(batches, at, ANCHOR_BY, other_anchor_y - b.center_y)
-    put(batches, at, GAP_X, (other_x - x) + (other_anchor_x - anchor_x))
-    put(batches, at, GAP_Y, (other_y - y) + (other_anchor_y - anchor_y))
-    put(batches, at, AXIS_X, axis_x)
-    put(batches, at, AXIS_Y, axis_y)
-    put(batches, at, ANGLE, angle)
-
-    # How firmly it holds. A mouse joint's own spring is on the held rows.
-    radians = 2 * math.pi * joint.hertz * h
-    soft = softness_of(island.compliance / JOINT_HERTZ_RATIO**2, JOINT_DAMPING_RATIO, h)
-    max_pull, max_motor = math.inf, joint.max_motor * h
-    if kind == MOUSE:
-        if radians > 0:
-            soft = softness_of((h / radians) ** 2, joint.damping_ratio, h)
-        max_pull, max_motor, radians = max_motor, 0.0, 0.0
-    put(batches, at, BIAS_RATE, soft.bias_rate)
-    put(batches, at, IMPULSE_SCALE, soft.impulse_scale)
-    put(batches, at, MAX_PULL, max_pull)
-    put(batches, at, LOWER, joint.limits[0])
-    put(batches, at, UPPER, joint.limits[1])
-    put(batches, at, MOTOR_SPEED, joint.motor_speed)
-    put(batches, at, MAX_MOTOR, 0.0 if kind == WHEEL else max_motor)
-    put(batches, at, MAX_WHEEL_MOTOR, max_motor if kind == WHEEL else 0.0)
-
-    # A spring's impulse is -m * (w * w * h * x + damping * v), for the speed v after it. A wholly implicit
-    # spring would add (w * h) ** 2 to the damping. A soft one is stable without, and then swings on undamped.
-    damping = 2 * joint.damping_ratio * radians + (radians * min(radians, 1.0)) ** 2
-    put(batches, at, TARGET, joint.target)
-    put(batches, at, SPRING_RATE, radians * radians / h / (1 + damping))
-    put(batches, at, SPRING_SHARE, damping / (1 + damping))
-
-    for row in range(len(joint.row_forces)):
-        put(batches, at, IMPULSE_1 + row, joint.row_forces[row] * island.warm_start_scale * h)
-    for number in range(TOTAL_X, ERROR_1):
-        put(batches, at, number, 0.0)
+def _rotated(rotation: Pair, x: Vector, y: Vector) -> Pair:
+    return rotation[0] * x - rotation[1] * y, rotation[1] * x + rotation[0] * y
 
 
 @inline
-def store_joint_forces(result: Record, h: float, dt: float, batches: Floats, at: int) -> None:
+def _prepare_place(
+    bodies: Bodies, joints: Four, a: Four, b: Four, slides: Vector, batches: Floats, base: int
+) -> None:
+    """Fill in where a batch's joints are. A mouse joint's a is the origin of the world."""
+    has_a = field_of(joints, "a", 0) != NO_BODY
+    rows_a, rows_b = maximum(field_of(joints, "a", 0), 0), field_of(joints, "b", 0)
+    cos, sin = gather_linear(bodies.rotation, lanes_of(rows_a * 2))
+    rotation_a = where(has_a, cos, 1.0), where(has_a, sin, 0.0)
+    ax, ay = _rotated(rotation_a, field_of(joints, "anchor_a", 0), field_of(joints, "anchor_a", 1))
+    rotation_b = gather_linear(bodies.rotation, lanes_of(rows_b * 2))
+    bx, by = _rotated(rotation_b, field_of(joints, "anchor_b", 0), field_of(joints, "anchor_b", 1))
+    axis_x, axis_y = _rotated(rotation_a, field_of(joints, "axis", 0), field_of(joints, "axis", 1))
+    (x, y), (other_x, other_y) = (
+        gather_linear(bodies.position, lanes_of(rows_a * 2)),
+        gather_linear(bodies.position, lanes_of(rows_b * 2)),
+    )
+    angle = gather(bodies.angle, rows_b) - where(has_a, gather(bodies.angle, rows_a), 0.0)
+    set_field(batches, base, ANCHOR_AX, ax - field_of(a, "center_x", 0))
+    set_field(batches, base, ANCHOR_AY, ay - field_of(a, "center_y", 0))
+    set_field(batches, base, ANCHOR_BX, bx - field_of(b, "center_x", 0))
+    set_field(batches, base, ANCHOR_BY, by - field_of(b, "center_y", 0))
+    set_field(batches, base, GAP_X, (other_x - where(has_a, x, 0.0)) + (bx - ax))
+    set_field(batches, base, GAP_Y, (other_y - where(has_a, y, 0.0)) + (by - ay))
+    set_field(batches, base, AXIS_X, where(slides, axis_x, 1.0))
+    set_field(batches, base, AXIS_Y, where(slides, axis_y, 0.0))
+    set_field(batches, base, ANGLE, angle - field_of(joints, "reference_angle", 0))
+
+
+@inline
+def _as_number(flags: Vector) -> Vector:
+    return where(flags, splat(1.0, LANES), 0.0)
+
+
+@bare_kernel
+def prepare_joints(bodies: Bodies, work: Workspace, scratch: Scratch, h: float) -> None:
+    batches = scratch.joints.fields
+    for batch in range(scratch.joints.count):
+        base, indices = batch * _STRIDE, load(scratch.joints.order, batch * LANES, LANES)
+        joints, links = four_of(bodies.joints, lanes_of(indices)), gather(work.joint_links, indices)
+        a, b = (
+            four_of(bodies.movers, lanes_of(links >> 32)),
+            four_of(bodies.movers, lanes_of(links & 0xFFFFFFFF)),
+        )
+        islands = four_of(work.islands, lanes_of(gather(work.joint_islands, indices)))
+        busy = _as_number(is_busy(scratch.joints.ends, batch))
+        set_field(batches, base, INVERSE_MASS_A, busy * field_of(a, "inverse_mass", 0))
+        set_field(batches, base, INVERSE_MASS_B, busy * field_of(b, "inverse_mass", 0))
+        set_field(batches, base, INVERSE_INERTIA_A, busy * field_of(a, "inverse_inertia", 0))
+        set_field(batches, base, INVERSE_INERTIA_B, busy * field_of(b, "inverse_inertia", 0))
+
+        kind = convert(field_of(joints, "kind", 0), int64)
+        slides, is_mouse = (kind == PRISMATIC) | (kind == WHEEL) | (kind == DISTANCE), kind == MOUSE
+        set_field(batches, base, SLIDES, _as_number(slides))
+        set_field(batches, base, HOLDS_1, _as_number(kind != DISTANCE))
+        set_field(batches, base, HOLDS_2, _as_number((kind != DISTANCE) & (kind != WHEEL)))
+        set_field(batches, base, IS_SOFT, _as_number(is_mouse))
+        _prepare_place(bodies, joints, a, b, slides, batches, base)
+
+        # How firmly it holds. A mouse joint's own spring is on the held rows, as `softness_of` has it.
+        radians, damping_ratio = (
+            field_of(joints, "hertz", 0) * (2 * math.pi * h),
+            field_of(joints, "damping_ratio", 0),
+        )
+        bias_rate, scale = (
+            field_of(islands, "joint_bias_rate", 0),
+            field_of(islands, "joint_impulse_scale", 0),
+        )
+        if bits(is_mouse):
+            scale = where(is_mouse, 1.0 / (1.0 + radians * (2.0 * damping_ratio + radians)), scale)
+            bias_rate, radians = (
+                where(is_mouse, scale * radians * radians / h, bias_rate),
+                where(is_mouse, 0.0, radians),
+            )
+        most, lower, upper = (
+            field_of(joints, "max_motor", 0) * h,
+            field_of(joints, "limits", 0),
+            field_of(joints, "limits", 1),
+        )
+        set_field(batches, base, BIAS_RATE, bias_rate)
+        set_field(batches, base, IMPULSE_SCALE, scale)
+        set_field(batches, base, MAX_PULL, where(is_mouse, most, math.inf))
+        set_field(batches, base, MAX_WHEEL_MOTOR, where(kind == WHEEL, most, 0.0))
+        most = where(is_mouse | (kind == WHEEL), 0.0, most)
+        set_field(batches, base, MAX_MOTOR, most)
+        set_field(batches, base, MOTOR_SPEED, field_of(joints, "motor_speed", 0))
+        set_field(batches, base, LOWER, lower)
+        set_field(batches, base, UPPER, upper)
+
+        # A spring's impulse is -m * (w * w * h * x + damping * v), for the speed v after it. A wholly implicit
+        # spring would add (w * h) ** 2 to the damping. A soft one is stable without, and swings on undamped.
+        implicit = radians * minimum(radians, 1.0)
+        damping = 2.0 * damping_ratio * radians + implicit * implicit
+        share = 1.0 / (1.0 + damping)
+        set_field(batches, base, TARGET, field_of(joints, "target", 0))
+        set_field(batches, base, SPRING_RATE, radians * radians * share * (1 / h))
+        set_field(batches, base, SPRING_SHARE, damping * share)
+
+        # The warm start. Row 3 has none once its motor, its spring and its limits are all gone.
+        is_driven = (most > 0.0) | (radians > 0.0) | (lower > -math.inf) | (upper < math.inf)
+        scratch.driven[batch] = bits(is_driven)
+        warm_time = busy * field_of(islands, "warm_start_time", 0)
+        for row in range(LIMIT_IMPULSE + 1 - IMPULSE_1):
+            force = field_of(joints, "row_forces", row)
+            set_field(
+                batches,
+                base,
+                IMPULSE_1 + row,
+                warm_time * (force if row < 2 else where(is_driven, force, 0.0)),
+            )
+        for number in range(TOTAL_X, TOTAL_TORQUE + 1):
+            set_field(batches, base, number, splat(0.0, LANES))
+
+
+@inline
+def store_joint_forces(result: Record, inverse_h: float, inverse_dt: float, batches: Floats, at: int) -> None:
     for row in range(len(result.row_forces)):
-        result.row_forces[row] = get(batches, at, IMPULSE_1 + row) / h
-    result.force[0], result.force[1] = get(batches, at, TOTAL_X) / dt, get(batches, at, TOTAL_Y) / dt
-    result.torque = get(batches, at, TOTAL_TORQUE) / dt
+        result.row_forces[row] = get(batches, at, IMPULSE_1 + row) * inverse_h
+    result.force[0], result.force[1] = (
+        get(batches, at, TOTAL_X) * inverse_dt,
+        get(batches, at, TOTAL_Y) * inverse_dt,
+    )
+    result.torque = get(batches, at, TOTAL_TORQUE) * inverse_dt
 
 
 @inline
@@ -156,8 +222,7 @@ def _cos_sin(angle: Vector) -> tuple[Vector, Vector]:
 def _turned(
     batches: Floats, base: int, number: int, rotation: tuple[Vector, Vector]
 ) -> tuple[Vector, Vector]:
-    x, y = field(batches, base, number), field(batches, base, number + 1)
-    return rotation[0] * x - rotation[1] * y, rotation[1] * x + rotation[0] * y
+    return _rotated(rotation, field(batches, base, number), field(batches, base, number + 1))
 
 
 @inline
@@ -187,8 +252,8 @@ def _accumulated(batches: Floats, base: int) -> tuple[Vector, Vector, Vector]:
 
 @inline
 def _apply(scratch: Scratch, rows: Floats, batch: int, impulses: tuple) -> None:
-    batches, base, (x, y, on_a, on_b) = scratch.joint_batches, batch * _STRIDE, impulses
-    a, b = ends_of(scratch.joint_ends, batch, 0), ends_of(scratch.joint_ends, batch, 1)
+    batches, base, (x, y, on_a, on_b) = scratch.joints.fields, batch * _STRIDE, impulses
+    a, b = ends_of(scratch.joints.ends, batch, 0), ends_of(scratch.joints.ends, batch, 1)
     (ax, ay, wa), (bx, by, wb) = gather_motion(rows, a), gather_motion(rows, b)
     inverse_a, inverse_b = field(batches, base, INVERSE_MASS_A), field(batches, base, INVERSE_MASS_B)
     wa -= field(batches, base, INVERSE_INERTIA_A) * on_a
@@ -226,50 +291,175 @@ def _factorise(batches: Floats, base: int) -> None:
     set_field(batches, base, L32, l32)
 
 
+@inline
+def _update_rows(scratch: Scratch, batch: int) -> None:
+    """Work out a batch's rows for the bodies as they now lie."""
+    batches, base = scratch.joints.fields, batch * _STRIDE
+
+    # The anchors, and the gap between them.
+    ax, ay, turn_a = gather_motion(scratch.displacement, ends_of(scratch.joints.ends, batch, 0))
+    bx, by, turn_b = gather_motion(scratch.displacement, ends_of(scratch.joints.ends, batch, 1))
+    rotation_a = _cos_sin(turn_a)
+    rax, ray = _turned(batches, base, ANCHOR_AX, rotation_a)
+    rbx, rby = _turned(batches, base, ANCHOR_BX, _cos_sin(turn_b))
+    swing_x = (rbx - field(batches, base, ANCHOR_BX)) - (rax - field(batches, base, ANCHOR_AX))
+    swing_y = (rby - field(batches, base, ANCHOR_BY)) - (ray - field(batches, base, ANCHOR_AY))
+    gap_x = field(batches, base, GAP_X) + (bx - ax) + swing_x
+    gap_y = field(batches, base, GAP_Y) + (by - ay) + swing_y
+
+    # A sliding joint's axis turns with a, or follows the gap. It pushes a where b's anchor is.
+    ux, uy = field(batches, base, AXIS_X), field(batches, base, AXIS_Y)
+    slides = field(batches, base, SLIDES) > 0.0
+    if bits(slides):
+        x, y = _rotated(rotation_a, ux, uy)
+        distance = sqrt(gap_x * gap_x + gap_y * gap_y)
+        follows = (field(batches, base, HOLDS_1) == 0.0) & (distance > 0.0)
+        ux = where(follows, gap_x / distance, where(slides, x, ux))
+        uy = where(follows, gap_y / distance, where(slides, y, uy))
+        rax, ray = where(slides, rax + gap_x, rax), where(slides, ray + gap_y, ray)
+
+    angle = field(batches, base, ANGLE) + (turn_b - turn_a)
+    error_2, position = _by_direction(batches, base, ux * gap_x + uy * gap_y, angle)
+    set_field(batches, base, UX, ux)
+    set_field(batches, base, UY, uy)
+    set_field(batches, base, ARM_AV, rax * ux + ray * uy)
+    set_field(batches, base, ARM_BV, rbx * ux + rby * uy)
+    set_field(batches, base, ARM_AU, rax * uy - ray * ux)
+    set_field(batches, base, ARM_BU, rbx * uy - rby * ux)
+    set_field(batches, base, ERROR_1, ux * gap_y - uy * gap_x)
+    set_field(batches, base, ERROR_2, error_2)
+    set_field(batches, base, POSITION, position)
+    _factorise(batches, base)
+
+
+@inline
+def _drive(batches: Floats, base: int, speed: Vector, inverse_h: float, relaxes: bool) -> Vector:
+    """Solve row 3, which has this `speed` once the held rows are met. Returns the change of its impulse."""
+    mass, response, position = (
+        field(batches, base, MASS_3),
+        field(batches, base, RESPONSE_3),
+        field(batches, base, POSITION),
+    )
+
+    # The motor.
+    old, most = field(batches, base, MOTOR_IMPULSE), field(batches, base, MAX_MOTOR)
+    new = clamp(old + mass * (field(batches, base, MOTOR_SPEED) - speed), 0.0 - most, most)
+    set_field(batches, base, MOTOR_IMPULSE, new)
+    change = new - old
+
+    # The spring.
+    if not relaxes:
+        old = field(batches, base, SPRING_IMPULSE)
+        stretch, free_speed = position - field(batches, base, TARGET), speed + response * (change - old)
+        new = field(batches, base, SPRING_RATE) * stretch + field(batches, base, SPRING_SHARE) * free_speed
+        new = 0.0 - mass * new
+        set_field(batches, base, SPRING_IMPULSE, new)
+        change += new - old
+
+    # The limits. The way to each may close within the substep, unless the two are one.
+    old, bias_rate = field(batches, base, LIMIT_IMPULSE), field(batches, base, BIAS_RATE)
+    under, over = field(batches, base, LOWER) - position, field(batches, base, UPPER) - position
+    if relaxes:
+        free_speed = speed + response * (change - old)
+        least = where((old > 0.0) | (under == over), 0.0, minimum(under, 0.0) * inverse_h)
+        most = where((old < 0.0) | (under == over), 0.0, maximum(over, 0.0) * inverse_h)
+    else:
+        free_speed = speed + response * (change - old * (1.0 - field(batches, base, IMPULSE_SCALE)))
+        least = under * where((under > 0.0) | (under == over), bias_rate, inverse_h)
+        most = over * where((over < 0.0) | (under == over), bias_rate, inverse_h)
+    new = mass * (clamp(free_speed, least, most) - free_speed)
+    set_field(batches, base, LIMIT_IMPULSE, new)
+    return change + (new - old)
+
+
+@inline
+def _solve_batch(scratch: Scratch, batch: int, inverse_h: float, relaxes: bool) -> None:
+    batches, base = scratch.joints.fields, batch * _STRIDE
+    old_1, old_2, is_soft = (
+        field(batches, base, IMPULSE_1),
+        field(batches, base, IMPULSE_2),
+        field(batches, base, IS_SOFT),
+    )
+
+    # The speed of each row.
+    ax, ay, wa = gather_motion(scratch.velocity, ends_of(scratch.joints.ends, batch, 0))
+    bx, by, wb = gather_motion(scratch.velocity, ends_of(scratch.joints.ends, batch, 1))
+    ux, uy = field(batches, base, UX), field(batches, base, UY)
+    speed_1 = ux * (by - ay) - uy * (bx - ax)
+    speed_1 += wb * field(batches, base, ARM_BV) - wa * field(batches, base, ARM_AV)
+    on_u = ux * (bx - ax) + uy * (by - ay)
+    on_u += wb * field(batches, base, ARM_BU) - wa * field(batches, base, ARM_AU)
+    speed_2, speed_3 = _by_direction(batches, base, on_u, wb - wa)
+
+    # What the held rows lack. A mouse joint is a true spring, so it is not relaxed.
+    if relaxes:
+        lack_1, lack_2 = (is_soft - 1.0) * speed_1, (is_soft - 1.0) * speed_2
+    else:
+        bias_rate, scale = field(batches, base, BIAS_RATE), field(batches, base, IMPULSE_SCALE)
+        held_2, k12 = old_2 * field(batches, base, HOLDS_2), field(batches, base, RESPONSE_12)
+        lost_1 = scale * (field(batches, base, RESPONSE_11) * old_1 + k12 * held_2)
+        lost_2 = scale * (field(batches, base, RESPONSE_22) * held_2 + k12 * old_1)
+        share = is_soft * scale - 1.0
+        lack_1 = share * speed_1 - bias_rate * field(batches, base, ERROR_1) - lost_1
+        lack_2 = share * speed_2 - bias_rate * field(batches, base, ERROR_2) - lost_2
+
+    # Substitute forward, solve row 3, and substitute back.
+    l21 = field(batches, base, L21)
+    lack_2 -= l21 * lack_1
+    change_1, change_2 = lack_1 * field(batches, base, MASS_1), lack_2 * field(batches, base, MASS_2)
+    change_3 = splat(0.0, LANES)
+    if scratch.driven[uint64(batch)]:
+        l31, l32 = field(batches, base, L31), field(batches, base, L32)
+        change_3 = _drive(batches, base, speed_3 + (l31 * lack_1 + l32 * lack_2), inverse_h, relaxes)
+        change_1, change_2 = change_1 - l31 * change_3, change_2 - l32 * change_3
+    is_wheel = field(batches, base, HOLDS_2) == 0.0
+    if bits(is_wheel):
+        k22, most = field(batches, base, RESPONSE_22), field(batches, base, MAX_WHEEL_MOTOR)
+        new = old_2 + inverse_above(k22, 0.0 * k22) * (field(batches, base, MOTOR_SPEED) - speed_2)
+        change_2 = where(is_wheel, clamp(new, 0.0 - most, most) - old_2, change_2)
+    new_1, new_2 = old_1 + (change_1 - l21 * change_2), old_2 + change_2
+    if bits(is_soft > 0.0):
+        pull, most = sqrt(new_1 * new_1 + new_2 * new_2), field(batches, base, MAX_PULL)
+        kept = where(pull > most, most / pull, 1.0)
+        new_1, new_2 = new_1 * kept, new_2 * kept
+    set_field(batches, base, IMPULSE_1, new_1)
+    set_field(batches, base, IMPULSE_2, new_2)
+
+    on_u, angular = _by_direction(batches, base, new_2 - old_2, change_3)
+    _apply(scratch, scratch.velocity, batch, _on_bodies(batches, base, new_1 - old_1, on_u, angular))
+
+
 @bare_kernel
-def update_joints(scratch: Scratch) -> None:
-    """Work out the rows for the bodies as they now lie, and turn the next warm start with them."""
-    batches = scratch.joint_batches
-    for batch in range(scratch.joint_batch_count):
+def warm_start_joints(scratch: Scratch) -> None:
+    """Have the first substep repeat the last step's impulses."""
+    batches = scratch.joints.fields
+    for batch in range(scratch.joints.count):
+        _update_rows(scratch, batch)
+        on_v, on_u, angular = _accumulated(batches, batch * _STRIDE)
+        _apply(
+            scratch,
+            scratch.previous,
+            batch,
+            _on_bodies(batches, batch * _STRIDE, 0.0 - on_v, 0.0 - on_u, 0.0 - angular),
+        )
+
+
+@bare_kernel
+def solve_joints(scratch: Scratch, inverse_h: float) -> None:
+    for batch in range(scratch.joints.count):
+        _solve_batch(scratch, batch, inverse_h, False)
+
+
+@bare_kernel
+def relax_joints(scratch: Scratch, inverse_h: float) -> None:
+    """Bring the rows up to date, and take back the speed that undoing an error gave."""
+    batches = scratch.joints.fields
+    for batch in range(scratch.joints.count):
+        # The next substep repeats this one's impulses, but along the new rows.
         base = batch * _STRIDE
         on_v, on_u, angular = _accumulated(batches, base)
-        old = _on_bodies(batches, base, on_v, on_u, angular * (1.0 * scratch.has_joint_rows))
-
-        # The anchors, and the gap between them.
-        ax, ay, turn_a = gather_motion(scratch.displacement, ends_of(scratch.joint_ends, batch, 0))
-        bx, by, turn_b = gather_motion(scratch.displacement, ends_of(scratch.joint_ends, batch, 1))
-        rotation_a = _cos_sin(turn_a)
-        rax, ray = _turned(batches, base, ANCHOR_AX, rotation_a)
-        rbx, rby = _turned(batches, base, ANCHOR_BX, _cos_sin(turn_b))
-        swing_x = (rbx - field(batches, base, ANCHOR_BX)) - (rax - field(batches, base, ANCHOR_AX))
-        swing_y = (rby - field(batches, base, ANCHOR_BY)) - (ray - field(batches, base, ANCHOR_AY))
-        gap_x = field(batches, base, GAP_X) + (bx - ax) + swing_x
-        gap_y = field(batches, base, GAP_Y) + (by - ay) + swing_y
-
-        # A sliding joint's axis turns with a, or follows the gap. It pushes a where b's anchor is.
-        ux, uy = field(batches, base, AXIS_X), field(batches, base, AXIS_Y)
-        slides = field(batches, base, SLIDES) > 0.0
-        if bits(slides):
-            x, y = _turned(batches, base, AXIS_X, rotation_a)
-            distance = sqrt(gap_x * gap_x + gap_y * gap_y)
-            follows = (field(batches, base, HOLDS_1) == 0.0) & (distance > 0.0)
-            ux = where(follows, gap_x / distance, where(slides, x, ux))
-            uy = where(follows, gap_y / distance, where(slides, y, uy))
-            rax, ray = where(slides, rax + gap_x, rax), where(slides, ray + gap_y, ray)
-
-        angle = field(batches, base, ANGLE) + (turn_b - turn_a)
-        error_2, position = _by_direction(batches, base, ux * gap_x + uy * gap_y, angle)
-        set_field(batches, base, UX, ux)
-        set_field(batches, base, UY, uy)
-        set_field(batches, base, ARM_AV, rax * ux + ray * uy)
-        set_field(batches, base, ARM_BV, rbx * ux + rby * uy)
-        set_field(batches, base, ARM_AU, rax * uy - ray * ux)
-        set_field(batches, base, ARM_BU, rbx * uy - rby * ux)
-        set_field(batches, base, ERROR_1, ux * gap_y - uy * gap_x)
-        set_field(batches, base, ERROR_2, error_2)
-        set_field(batches, base, POSITION, position)
-        _factorise(batches, base)
-
+        old = _on_bodies(batches, base, on_v, on_u, angular)
+        _update_rows(scratch, batch)
         new = _on_bodies(batches, base, on_v, on_u, angular)
         _apply(
             scratch,
@@ -277,120 +467,10 @@ def update_joints(scratch: Scratch) -> None:
             batch,
             (old[0] - new[0], old[1] - new[1], old[2] - new[2], old[3] - new[3]),
         )
-    scratch.has_joint_rows = True
 
-
-def _joint_pass(relaxes: bool) -> Callable[[Scratch, float], None]:
-    @inline
-    def joint_pass(scratch: Scratch, inverse_h: float) -> None:
-        batches = scratch.joint_batches
-        for batch in range(scratch.joint_batch_count):
-            base = batch * _STRIDE
-            old_1, old_2 = field(batches, base, IMPULSE_1), field(batches, base, IMPULSE_2)
-            bias_rate, scale = field(batches, base, BIAS_RATE), field(batches, base, IMPULSE_SCALE)
-            motor_speed, is_soft = field(batches, base, MOTOR_SPEED), field(batches, base, IS_SOFT)
-
-            # The speed of each row.
-            ax, ay, wa = gather_motion(scratch.velocity, ends_of(scratch.joint_ends, batch, 0))
-            bx, by, wb = gather_motion(scratch.velocity, ends_of(scratch.joint_ends, batch, 1))
-            ux, uy = field(batches, base, UX), field(batches, base, UY)
-            speed_1 = ux * (by - ay) - uy * (bx - ax)
-            speed_1 += wb * field(batches, base, ARM_BV) - wa * field(batches, base, ARM_AV)
-            on_u = ux * (bx - ax) + uy * (by - ay)
-            on_u += wb * field(batches, base, ARM_BU) - wa * field(batches, base, ARM_AU)
-            speed_2, speed_3 = _by_direction(batches, base, on_u, wb - wa)
-
-            # What the held rows lack. A mouse joint is a true spring, so it is not relaxed.
-            if relaxes:
-                lack_1, lack_2 = (is_soft - 1.0) * speed_1, (is_soft - 1.0) * speed_2
-            else:
-                held_2, k12 = old_2 * field(batches, base, HOLDS_2), field(batches, base, RESPONSE_12)
-                lost_1 = scale * (field(batches, base, RESPONSE_11) * old_1 + k12 * held_2)
-                lost_2 = scale * (field(batches, base, RESPONSE_22) * held_2 + k12 * old_1)
-                share = is_soft * scale - 1.0
-                lack_1 = share * speed_1 - bias_rate * field(batches, base, ERROR_1) - lost_1
-                lack_2 = share * speed_2 - bias_rate * field(batches, base, ERROR_2) - lost_2
-
-            # Forward substitution gives row 3's speed once those are met.
-            l21, l31, l32 = field(batches, base, L21), field(batches, base, L31), field(batches, base, L32)
-            lack_2 -= l21 * lack_1
-            speed_3 += l31 * lack_1 + l32 * lack_2
-            mass_3, response_3 = field(batches, base, MASS_3), field(batches, base, RESPONSE_3)
-            position = field(batches, base, POSITION)
-
-            # The motor.
-            old, most = field(batches, base, MOTOR_IMPULSE), field(batches, base, MAX_MOTOR)
-            new = clamp(old + mass_3 * (motor_speed - speed_3), 0.0 - most, most)
-            set_field(batches, base, MOTOR_IMPULSE, new)
-            change_3 = new - old
-
-            # The spring.
-            if not relaxes:
-                old = field(batches, base, SPRING_IMPULSE)
-                free_speed = speed_3 + response_3 * (change_3 - old)
-                stretch = position - field(batches, base, TARGET)
-                new = (
-                    field(batches, base, SPRING_RATE) * stretch
-                    + field(batches, base, SPRING_SHARE) * free_speed
-                )
-                new = 0.0 - mass_3 * new
-                set_field(batches, base, SPRING_IMPULSE, new)
-                change_3 += new - old
-
-            # The limits. The way to each may close within the substep, unless the two are one.
-            old = field(batches, base, LIMIT_IMPULSE)
-            under, over = field(batches, base, LOWER) - position, field(batches, base, UPPER) - position
-            if relaxes:
-                free_speed = speed_3 + response_3 * (change_3 - old)
-                least = where((old > 0.0) | (under == over), 0.0 * old, minimum(under, 0.0) * inverse_h)
-                most = where((old < 0.0) | (under == over), 0.0 * old, maximum(over, 0.0) * inverse_h)
-            else:
-                free_speed = speed_3 + response_3 * (change_3 - old * (1.0 - scale))
-                least = under * where((under > 0.0) | (under == over), bias_rate, inverse_h)
-                most = over * where((over < 0.0) | (under == over), bias_rate, inverse_h)
-            new = mass_3 * (clamp(free_speed, least, most) - free_speed)
-            set_field(batches, base, LIMIT_IMPULSE, new)
-            change_3 += new - old
-
-            # Back substitution.
-            change_2 = lack_2 * field(batches, base, MASS_2) - l32 * change_3
-            most = field(batches, base, MAX_WHEEL_MOTOR)
-            is_wheel = (field(batches, base, HOLDS_2) == 0.0) & ((most > 0.0) | (old_2 != 0.0))
-            if bits(is_wheel):
-                k22 = field(batches, base, RESPONSE_22)
-                new = clamp(old_2 + inverse_above(k22, 0.0 * k22) * (motor_speed - speed_2), 0.0 - most, most)
-                change_2 = where(is_wheel, new - old_2, change_2)
-            change_1 = lack_1 * field(batches, base, MASS_1) - l21 * change_2 - l31 * change_3
-            new_1, new_2 = old_1 + change_1, old_2 + change_2
-            if bits(is_soft > 0.0):
-                pull, most = sqrt(new_1 * new_1 + new_2 * new_2), field(batches, base, MAX_PULL)
-                is_over = pull > most
-                new_1, new_2 = (
-                    where(is_over, new_1 * (most / pull), new_1),
-                    where(is_over, new_2 * (most / pull), new_2),
-                )
-            set_field(batches, base, IMPULSE_1, new_1)
-            set_field(batches, base, IMPULSE_2, new_2)
-
-            on_u, angular = _by_direction(batches, base, new_2 - old_2, change_3)
-            _apply(scratch, scratch.velocity, batch, _on_bodies(batches, base, new_1 - old_1, on_u, angular))
-            if relaxes:
-                on_v, on_u, angular = _accumulated(batches, base)
-                set_field(batches, base, TOTAL_X, field(batches, base, TOTAL_X) + (on_u * ux - on_v * uy))
-                set_field(batches, base, TOTAL_Y, field(batches, base, TOTAL_Y) + (on_u * uy + on_v * ux))
-                set_field(batches, base, TOTAL_TORQUE, field(batches, base, TOTAL_TORQUE) + angular)
-
-    return joint_pass
-
-
-_solve, _relax = _joint_pass(False), _joint_pass(True)
-
-
-@bare_kernel
-def solve_joints(scratch: Scratch, inverse_h: float) -> None:
-    _solve(scratch, inverse_h)
-
-
-@bare_kernel
-def relax_joints(scratch: Scratch, inverse_h: float) -> None:
-    _relax(scratch, inverse_h)
+        _solve_batch(scratch, batch, inverse_h, True)
+        on_v, on_u, angular = _accumulated(batches, base)
+        x, y = _on_bodies(batches, base, on_v, on_u, angular)[:2]
+        set_field(batches, base, TOTAL_X, field(batches, base, TOTAL_X) + x)
+        set_field(batches, base, TOTAL_Y, field(batches, base, TOTAL_Y) + y)
+        set_field(batches, base, TOTAL_TORQUE, field(batches, base, TOTAL_TORQUE) + angular)

@@ -11,8 +11,8 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies
 from mini2d._dynamics import contact_solver as fields
 from mini2d._dynamics.batches import get, lane_start
-from mini2d._dynamics.contact_solver import fields_of, rows_of
-from mini2d._dynamics.islands import is_moving
+from mini2d._dynamics.contact_solver import fields_of
+from mini2d._dynamics.islands import is_moving, rows_of
 from mini2d._dynamics.workspace import NOTHING, Scratch, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record
@@ -27,7 +27,12 @@ _NX, _NY, _ARM, _LEAST, _IS_STILL, _BOUNCES, _BOUND = range(7)
 @inline
 def _list_planes(bodies: Bodies, work: Workspace, scratch: Scratch, place: int) -> tuple[int, bool]:
     """List a plane for each point of contact with an immovable body. Also says whether one is crossed."""
-    mover, planes, batches, rotates = bodies.movers[place], scratch.planes, scratch.batches, scratch.width > 2
+    mover, planes, batches, rotates = (
+        bodies.movers[place],
+        scratch.planes,
+        scratch.contacts.fields,
+        scratch.width > 2,
+    )
     count, is_crossed, index = int64(0), False, int64(work.nodes[place].first)
     while index != NOTHING:
         contact = work.contacts[uint64(index)]

@@ -12,7 +12,7 @@ from mini2d._collision.joint_table import remove_joints
 from mini2d._collision.variety import variety_of
 from mini2d._dynamics.contacts import copy_cached
 from mini2d._dynamics.integrate import checksum_of
-from mini2d._dynamics.islands import is_constrained
+from mini2d._dynamics.islands import rows_of
 from mini2d._dynamics.sleep import fall_asleep, is_dormant
 from mini2d._dynamics.workspace import COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
 from mini2d._geometry.cast import cast_ray
@@ -44,22 +44,25 @@ def _time_of_touch(bodies: Bodies, work: Workspace, contact: Record) -> float:
     return min(cast_ray(start, shape_of(bodies, first), dx, dy, bodies.vertices)[0], 1.0)
 
 
+@inline
+def _touches(bodies: Bodies, contact: Record) -> bool:
+    (first, second), (a, b), position = halves_of(contact.key), rows_of(bodies, contact), bodies.position
+    if (bodies.kind[a] | bodies.kind[b]) == CIRCLE:
+        distance = length(position[b, 0] - position[a, 0], position[b, 1] - position[a, 1])
+        return distance <= bodies.radius[a] + bodies.radius[b]
+    return shapes_touch(shape_of(bodies, first), shape_of(bodies, second), bodies.vertices)
+
+
 @bare_kernel
 def find_touching(bodies: Bodies, work: Workspace, start: int, stop: int) -> None:
     """Test a span of the contacts as the bodies lie at the end of the step."""
     for contact in work.contacts[start:stop]:
-        first, second = halves_of(contact.key)
-        a, b = body_of(bodies, first), body_of(bodies, second)
-        if (bodies.kind[a] | bodies.kind[b]) == CIRCLE:
-            dx, dy = (
-                bodies.position[b, 0] - bodies.position[a, 0],
-                bodies.position[b, 1] - bodies.position[a, 1],
-            )
-            contact.is_touching = length(dx, dy) <= bodies.radius[a] + bodies.radius[b]
+        # Most pairs have moved too little to change what they were at the start.
+        a, b = bodies.movers[contact.a], bodies.movers[contact.b]
+        if abs(contact.sure) > abs(b.dx - a.dx) + abs(b.dy - a.dy) + (a.swing + b.swing):
+            contact.is_touching = contact.sure < 0
         else:
-            contact.is_touching = shapes_touch(
-                shape_of(bodies, first), shape_of(bodies, second), bodies.vertices
-            )
+            contact.is_touching = _touches(bodies, contact)
         if contact.is_touching & (contact.time == math.inf):
             contact.time = 0.0 if contact.separation <= 0 else _time_of_touch(bodies, work, contact)
 
@@ -163,26 +166,14 @@ def list_contacts(bodies: Bodies, work: Workspace, contacts: Ints) -> tuple[int,
 
 
 @bare_kernel
-def find_broken_joints(bodies: Bodies, work: Workspace) -> bool:
-    has_broken = False
-    for place in range(bodies.joint_count):
-        force, most = work.joint_results[place].force, bodies.joints[place].break_force
-        work.is_broken[place] = work.joint_blocks[place] != NOTHING and length(force[0], force[1]) > most
-        has_broken |= work.is_broken[place]
-    return has_broken
-
-
-@bare_kernel
-def commit(
-    bodies: Bodies, work: Workspace, report: Ints, count: int, is_measured: bool, has_broken: bool
-) -> None:
+def commit(bodies: Bodies, work: Workspace, report: Ints, count: int, is_measured: bool) -> None:
     """Make the step that is on trial final. Nothing here can fail."""
     if is_measured:
         measure_unmeasured(bodies, report, count)
     close_report(bodies, variety_of(bodies, count), report, count)
     for place in range(bodies.joint_count):
         joint, result = bodies.joints[place], work.joint_results[place]
-        if work.joint_blocks[place] != NOTHING:
+        if work.joint_islands[place] != NOTHING:
             for row in range(len(joint.row_forces)):
                 joint.row_forces[row] = result.row_forces[row]
             joint.force[0], joint.force[1], joint.torque = result.force[0], result.force[1], result.torque
@@ -191,12 +182,12 @@ def commit(
 
     for place in range(bodies.mover_count):
         row, island = uint64(bodies.mover_rows[place]), work.islands[uint64(work.roots[place])]
-        bodies.compliance[row] = island.compliance if is_constrained(bodies, work, place) else 0.0
+        bodies.compliance[row] = island.compliance if work.nodes[place].is_constrained else 0.0
         bodies.checksum[row] = checksum_of(bodies, row)
         bodies.force[row, 0] = bodies.force[row, 1] = bodies.torque[row] = 0.0
     for row in range(uint64(bodies.count)):
         bodies.is_written[row] = False
-    if has_broken:
+    if work.has_broken:
         remove_joints(bodies, work.is_broken[: bodies.joint_count])
     bodies.last_dt, bodies.last_gravity_x, bodies.last_gravity_y = work.dt, work.gravity_x, work.gravity_y
     bodies.is_trial, work.woken_count = False, 0

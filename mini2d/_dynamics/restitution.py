@@ -8,7 +8,8 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies
 from mini2d._dynamics import contact_solver as fields
 from mini2d._dynamics.batches import end_place, get, lane_start, put
-from mini2d._dynamics.contact_solver import fields_of, rows_of
+from mini2d._dynamics.contact_solver import fields_of
+from mini2d._dynamics.islands import rows_of
 from mini2d._dynamics.workspace import Scratch, Workspace
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import CIRCLE, rotated
@@ -107,29 +108,43 @@ def plane_between_circles(x: float, y: float, radius: float, vx: float, vy: floa
 def _aim_at_circle(bodies: Bodies, scratch: Scratch, contact: Record, at: int, a: int, b: int) -> None:
     """Another hit may have turned one of two circles, so that their plane is no longer where they will meet."""
     (row_a, row_b), moved, velocity = rows_of(bodies, contact), scratch.displacement, scratch.velocity
-    if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or get(scratch.batches, at, fields.IMPULSE_1) > 0:
+    if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or get(
+        scratch.contacts.fields, at, fields.IMPULSE_1
+    ) > 0:
         return
-    dx, dy, radius = moved[b] - moved[a], moved[b + 1] - moved[a + 1], bodies.radius[row_a] + bodies.radius[row_b]
+    dx, dy, radius = (
+        moved[b] - moved[a],
+        moved[b + 1] - moved[a + 1],
+        bodies.radius[row_a] + bodies.radius[row_b],
+    )
     x = bodies.position[row_b, 0] - bodies.position[row_a, 0] + dx
     y = bodies.position[row_b, 1] - bodies.position[row_a, 1] + dy
     if length(x, y) > 0.5 * radius > 0:
-        gap, x, y = plane_between_circles(x, y, radius, velocity[b] - velocity[a], velocity[b + 1] - velocity[a + 1])
-        put(scratch.batches, at, fields.NX, x)
-        put(scratch.batches, at, fields.NY, y)
-        put(scratch.batches, at, fields.SEPARATION_1, gap - (dx * x + dy * y))
+        gap, x, y = plane_between_circles(
+            x, y, radius, velocity[b] - velocity[a], velocity[b + 1] - velocity[a + 1]
+        )
+        put(scratch.contacts.fields, at, fields.NX, x)
+        put(scratch.contacts.fields, at, fields.NY, y)
+        put(scratch.contacts.fields, at, fields.SEPARATION_1, gap - (dx * x + dy * y))
 
 
 @inline
-def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, contact: Record, now: float, h: float) -> bool:
+def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, slot: int, now: float, h: float) -> bool:
     """Bounce a pair if it meets in the substep of length `h` that starts `now`."""
-    batches, velocity, rotates = scratch.batches, scratch.velocity, scratch.width > 2
-    at = lane_start(contact.slot, fields_of(rotates))
-    a, b = int64(scratch.ends[end_place(contact.slot, 0)]), int64(scratch.ends[end_place(contact.slot, 1)])
+    batches, velocity, rotates = scratch.contacts.fields, scratch.velocity, scratch.width > 2
+    contact = work.contacts[uint64(scratch.contacts.order[uint64(slot)])]
+    at = lane_start(slot, fields_of(rotates))
+    a, b = int64(scratch.contacts.ends[end_place(slot, 0)]), int64(scratch.contacts.ends[end_place(slot, 1)])
     one, two = bodies.movers[contact.a], bodies.movers[contact.b]
     x, y = get(batches, at, fields.NX), get(batches, at, fields.NY)
     if not rotates or get(batches, at, fields.MASS_2) == 0:
-        gap = get(batches, at, fields.SEPARATION_1) + _relative(scratch.displacement, a, b, x, y, 0.0, 0.0, False)
-        if gap + h * _relative(velocity, a, b, x, y, 0.0, 0.0, False) < 0 and min(one.inverse_mass, two.inverse_mass) > 0:
+        gap = get(batches, at, fields.SEPARATION_1) + _relative(
+            scratch.displacement, a, b, x, y, 0.0, 0.0, False
+        )
+        if (
+            gap + h * _relative(velocity, a, b, x, y, 0.0, 0.0, False) < 0
+            and min(one.inverse_mass, two.inverse_mass) > 0
+        ):
             _aim_at_circle(bodies, scratch, contact, at, a, b)
             x, y = get(batches, at, fields.NX), get(batches, at, fields.NY)
     opening = (two.gx - one.gx) * x + (two.gy - one.gy) * y
@@ -200,7 +215,7 @@ def bounce_contacts(bodies: Bodies, work: Workspace, scratch: Scratch, now: floa
     for sweep in range(_MOST_SWEEPS):
         is_quiet = True
         for turn in range(count):
-            index = uint64(scratch.bouncy[uint64(count - 1 - turn if sweep & 1 else turn)])
-            is_quiet &= not _bounce(bodies, work, scratch, work.contacts[index], now, h)
+            slot = int64(scratch.bouncy[uint64(count - 1 - turn if sweep & 1 else turn)])
+            is_quiet &= not _bounce(bodies, work, scratch, slot, now, h)
         if is_quiet:
             return

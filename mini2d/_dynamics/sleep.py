@@ -11,7 +11,7 @@ from mini2d._collision.edits import mark_bereft, measure_bounds
 from mini2d._collision.layers import regroup
 from mini2d._collision.store import Store
 from mini2d._dynamics.integrate import is_where_left, swing_of
-from mini2d._dynamics.islands import find_root, is_constrained, unite
+from mini2d._dynamics.islands import find_root, unite
 from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import SPIN, VX, VY, Workspace
 from mini2d._geometry.minkowski import length
@@ -183,7 +183,7 @@ def _rest_after(bodies: Bodies, work: Workspace, place: int, mover: Record) -> f
     is_pulled = (bodies.force[row, 0] != 0) | (bodies.force[row, 1] != 0) | (bodies.torque[row] != 0)
     if speed > limit or is_pulled or bodies.is_written[row] or bodies.trigger[row] or mover.inverse_mass == 0:
         return 0.0
-    if not is_constrained(bodies, work, place):
+    if not work.nodes[place].is_constrained:
         limit = 0.0 if speed >= old_speed else limit  # nothing but damping could stop it
         if pull_of(mover) > 0:
             return 0.0

@@ -21,7 +21,10 @@ JOINT_HERTZ_RATIO, JOINT_DAMPING_RATIO = 2.0, 2.0  # a joint's hertz over a cont
 
 # The shares of a body's thickness by which constraints may give.
 _MEAN_SAG = 0.0075  # under weight
-_GREATEST_SAG, _FEW_BODIES = 0.008, 24  # among so few bodies. Among more, it grows by the root of their number.
+_GREATEST_SAG, _FEW_BODIES = (
+    0.008,
+    24,
+)  # among so few bodies. Among more, it grows by the root of their number.
 _JOINT_SAG = 0.01
 _MEAN_DEPTH = 0.05  # whatever presses them
 # Bodies that are jammed, or joints that cannot all be met, give as much at any hertz. They get no more than this.
@@ -34,9 +37,11 @@ _STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.05, 0.01, 0.6
 # times substeps for a heavy body on a light one, and so many for a shove.
 _MASS_EFFORT, _SHOVE_EFFORT = 4096, 512
 _SUBSTEPS_PER_ROOT_MASS_RATIO, _THE_SAME_WITH_JOINTS = 4.0, 1.5
-_SPARE_SUBSTEPS = 2.0  # those outnumber the ones that the hertz needs. A blow is then soon forgotten, and lands dead.
-_SWING = 4.0  # times its weight that a swinging island pulls with
-_SUBSTEPS_PER_SHOVE = 20.0  # for each constraint, of a shove by one min extent a step
+_SPARE_SUBSTEPS = (
+    2.0  # those outnumber the ones that the hertz needs. A blow is then soon forgotten, and lands dead.
+)
+_SWING = 8.0  # times its weight that a swinging island pulls with
+_SUBSTEPS_PER_SHOVE = 22.0  # for each constraint, of a shove by one min extent a step
 
 
 class Softness(NamedTuple):
@@ -79,7 +84,9 @@ def _compliance_for_weight(island: Record, gravity: float) -> float:
     mean_sag = _MEAN_SAG
     if island.rotates:
         # In a column one contact bears all the weight, and in a heap of width w about one w-th of it.
-        slenderness = min(island.bodies * (island.greatest_load / island.weight) ** 2, layers * layers / island.bodies)
+        slenderness = min(
+            island.bodies * (island.greatest_load / island.weight) ** 2, layers * layers / island.bodies
+        )
         mean_sag = min(mean_sag, _BUCKLING / max(slenderness, 1.0) ** 2)
     greatest_sag = _GREATEST_SAG * math.sqrt(max(island.bodies / _FEW_BODIES, 1.0))
     return min(mean_sag / mean, greatest_sag / greatest if island.bodies < 10 * _FEW_BODIES else math.inf)
@@ -100,21 +107,24 @@ def _compliance_for_load(island: Record, dt: float, gravity: float) -> float:
 @inline
 def _substeps_for_blows(island: Record) -> float:
     """A push crosses about one contact a substep, and slows by the root of the mass ratio at each."""
-    if island.constraints <= 1:
+    constraints = island.contacts + island.joints
+    if constraints <= 1:
         return 0.0
     for_masses, for_shove = math.sqrt(island.heaviest / island.lightest), 0.0
-    for_masses *= _THE_SAME_WITH_JOINTS if island.joint_give > 0 else _SUBSTEPS_PER_ROOT_MASS_RATIO
-    if island.shove > 0 and island.joint_give == 0:
-        for_shove = _SUBSTEPS_PER_SHOVE * island.constraints * island.shove / max(island.min_extent, 1e-300)
-    return max(min(for_masses, _MASS_EFFORT / island.constraints), min(for_shove, _SHOVE_EFFORT / island.constraints))
+    for_masses *= _THE_SAME_WITH_JOINTS if island.joints else _SUBSTEPS_PER_ROOT_MASS_RATIO
+    if island.shove > 0 and not island.joints:
+        for_shove = _SUBSTEPS_PER_SHOVE * constraints * island.shove / max(island.min_extent, 1e-300)
+    return max(min(for_masses, _MASS_EFFORT / constraints), min(for_shove, _SHOVE_EFFORT / constraints))
 
 
 @inline
 def _substeps_for_swings(island: Record, dt: float) -> float:
     """Enough for the whole island to swing from its weakest joint."""
+    if not island.joints:
+        return 0.0
     strain = _SWING * island.weight * island.joint_give
     substeps = dt / (RADIANS_PER_SUBSTEP * JOINT_HERTZ_RATIO) * math.sqrt(strain / _JOINT_SAG)
-    return min(substeps, _MASS_EFFORT / island.constraints, _MOST_SUBSTEPS_FOR_JOINTS)
+    return min(substeps, _MASS_EFFORT / (island.contacts + island.joints), _MOST_SUBSTEPS_FOR_JOINTS)
 
 
 @part
@@ -140,3 +150,11 @@ def choose_softness(island: Record, given_substeps: int, dt: float, gravity: flo
     needed = min(max(dt / (RADIANS_PER_SUBSTEP * math.sqrt(compliance)), for_blows), MOST_SUBSTEPS)
     island.substeps = given_substeps or max(int64(math.ceil(0.999 * needed)), FEWEST_SUBSTEPS)
     island.compliance = max(compliance, _least_compliance(1.01 * island.substeps, dt))
+
+    # What the solver needs to know.
+    h = dt / island.substeps
+    island.bias_rate, island.impulse_scale = softness_of(island.compliance, CONTACT_DAMPING_RATIO, h)
+    island.weight_impulse, island.warm_start_time = island.impulse_scale * island.weight * h, h
+    if island.joints:
+        soft = softness_of(island.compliance / JOINT_HERTZ_RATIO**2, JOINT_DAMPING_RATIO, h)
+        island.joint_bias_rate, island.joint_impulse_scale = soft

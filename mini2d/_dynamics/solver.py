@@ -7,161 +7,153 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies
-from mini2d._dynamics.batches import LANES, end_place, lane_start, put
+from mini2d._collision.bodies import NO_FEATURES, Bodies
+from mini2d._dynamics.batches import LANES, end_place, lane_start
 from mini2d._dynamics.constraint_graph import COLOURS, colour_constraints
 from mini2d._dynamics.contact_solver import (
     ROTATING_FIELDS,
     fields_of,
-    prepare_linear,
-    prepare_rotation,
+    prepare_contacts,
     relax_contacts,
     solve_contacts,
     store_forces,
     warm_start_contacts,
 )
-from mini2d._dynamics.islands import joint_places
+from mini2d._dynamics.islands import link_of
 from mini2d._dynamics.joint_solver import (
     JOINT_FIELDS,
-    prepare_joint,
+    prepare_joints,
     relax_joints,
     solve_joints,
     store_joint_forces,
-    update_joints,
+    warm_start_joints,
 )
 from mini2d._dynamics.penetration_clamp import clamp_penetration
 from mini2d._dynamics.restitution import bounce_contacts
-from mini2d._dynamics.softness import CONTACT_DAMPING_RATIO, Softness, softness_of
-from mini2d._dynamics.workspace import NOTHING, Scratch, Workspace
+from mini2d._dynamics.workspace import NOTHING, Batches, Scratch, Workspace
+from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import SUNK
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import ample
-from mini2d._runtime.types import Floats, Record, Words
-from mini2d._runtime.vector import bits, load, pack, shuffle, splat, store
+from mini2d._runtime.types import Bits, Floats, Record, Rows
+from mini2d._runtime.vector import Vector, lane, load, pack, shuffle, splat, store, where
 from mini2d._spatial.collect import halves_of
 
-_swapped = shuffle(1, 0)
+_swapped_in_pairs = shuffle(1, 0, 3, 2)
 
 
 @inline
-def _set_row(scratch: Scratch, rows: Floats, body: int, x: float, y: float, angle: float) -> None:
-    store(rows, body * scratch.width, pack((x, y)))
-    if scratch.width > 2:
-        store(rows, body * scratch.width + 2, splat(angle, 2))
-
-
-@bare_kernel
-def _add_solver_body(bodies: Bodies, work: Workspace, scratch: Scratch, place: int, h: float) -> int:
-    body, mover, path = scratch.body_count, bodies.movers[place], work.paths[place]
-    vx = vy = spin = damping = angular_damping = 0.0
-    if place < bodies.mover_count:
-        row = uint64(bodies.mover_rows[place])
-        vx, vy, spin = bodies.velocity[row, 0], bodies.velocity[row, 1], bodies.angular_velocity[row]
-        if mover.inverse_mass > 0:
-            damping, angular_damping = bodies.damping[row], bodies.angular_damping[row]
-    drag = angular_drag = 1.0
-    if damping + angular_damping > 0:
-        drag, angular_drag, scratch.has_drag = math.exp(-damping * h), math.exp(-angular_damping * h), True
-    fall_x, fall_y, fall_spin = mover.gx * h, mover.gy * h, mover.angular_acceleration * h
-    _set_row(scratch, scratch.velocity, body, vx, vy, spin)
-    _set_row(scratch, scratch.displacement, body, path.lift_x, path.lift_y, 0.0)
-    _set_row(scratch, scratch.previous, body, vx - fall_x, vy - fall_y, spin - fall_spin)
-    _set_row(scratch, scratch.fall, body, fall_x, fall_y, fall_spin)
-    _set_row(scratch, scratch.drag, body, drag, drag, angular_drag)
-    scratch.body_count += 1
-    return body
+def _set_row(scratch: Scratch, rows: Floats, body: int, values: Vector) -> None:
+    """Without rotation it runs on into the next row, which is set later."""
+    store(rows, body * scratch.width, values)
 
 
 @inline
-def _solver_index(bodies: Bodies, work: Workspace, scratch: Scratch, place: int, h: float) -> int:
-    """Each constraint has a copy of a moving platform to itself, so the platform needs no colour."""
-    if work.nodes[uint64(place)].block != NOTHING:
-        return uint64(work.nodes[uint64(place)].solver_index)
-    mover = bodies.movers[uint64(place)]
-    if (mover.vx == 0) & (mover.vy == 0) & (mover.spin == 0):
-        return uint64(0)
-    return uint64(_add_solver_body(bodies, work, scratch, int64(place), h))
-
-
-@inline
-def _set_ends(scratch: Scratch, ends: Words, slot: int, pair: int) -> None:
-    a, b = halves_of(pair)
-    ends[end_place(slot, 0)], ends[end_place(slot, 1)] = int64(a) * scratch.width, int64(b) * scratch.width
-
-
-@inline
-def _clear_idle_lanes(scratch: Scratch, batches: Floats, ends: Words, fields: int) -> None:
-    """With nothing but zeros, a lane does nothing."""
-    for colour in range(scratch.colour_count):
-        idle = int64(scratch.starts[colour])
-        for slot in range(idle, (idle + LANES - 1) & -LANES):
-            _set_ends(scratch, ends, slot, uint64(0))
-            for number in range(fields):
-                put(batches, lane_start(slot, fields), number, 0.0)
-
-
-@inline
-def _island_of(bodies: Bodies, work: Workspace, a: int, b: int) -> Record:
-    movable = a if bodies.movers[uint64(a)].inverse_mass > 0 else b
-    return work.islands[uint64(work.roots[uint64(movable)])]
-
-
-@bare_kernel
-def _prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> bool:
-    """Returns False if there is no room for `scratch.batch_count` batches."""
-    indices = work.contacts_by_block[block.first_contact : block.first_contact + block.contacts]
-    pairs, slots, fields = (
-        scratch.pairs[: len(indices)],
-        scratch.slots[: len(indices)],
-        fields_of(block.rotates),
+def _add_solver_body(bodies: Bodies, work: Workspace, scratch: Scratch, place: int, h: float) -> None:
+    body, mover, row = (
+        scratch.body_count,
+        bodies.movers[uint64(place)],
+        uint64(bodies.mover_rows[uint64(place)]),
     )
-    for at in range(len(indices)):
-        a, b = halves_of(work.links[uint64(indices[at])])
-        first = _solver_index(bodies, work, scratch, a, h)
-        pairs[at] = first << uint64(32) | _solver_index(bodies, work, scratch, b, h)
-    scratch.batch_count, scratch.bouncy_count = colour_constraints(scratch, pairs, slots), 0
-    if scratch.batch_count * 2 * LANES > len(scratch.ends):
-        return False
-    _clear_idle_lanes(scratch, scratch.batches, scratch.ends, fields)
+    spin, torque = bodies.angular_velocity[row], mover.angular_acceleration
+    velocity, fall = (
+        pack((bodies.velocity[row, 0], bodies.velocity[row, 1], spin, spin)),
+        pack((mover.gx, mover.gy, torque, torque)) * h,
+    )
+    lift, drag = splat(0.0, LANES), splat(1.0, LANES)
+    if work.has_lifts:
+        lift = pack((work.paths[place].lift_x, work.paths[place].lift_y, 0.0, 0.0))
+    if bodies.damping[row] + bodies.angular_damping[row] > 0 and mover.inverse_mass > 0:
+        linear, angular = math.exp(-bodies.damping[row] * h), math.exp(-bodies.angular_damping[row] * h)
+        drag, scratch.has_drag = pack((linear, linear, angular, angular)), True
+    _set_row(scratch, scratch.velocity, body, velocity)
+    _set_row(scratch, scratch.displacement, body, lift)
+    _set_row(scratch, scratch.previous, body, velocity - fall)
+    _set_row(scratch, scratch.fall, body, fall)
+    _set_row(scratch, scratch.drag, body, drag)
+    scratch.body_count += 1
 
-    compliance, soft = 0.0, Softness(0.0, 0.0)
-    for at in range(len(indices)):
-        contact, slot = work.contacts[uint64(indices[at])], int64(slots[at])
-        island, contact.slot = _island_of(bodies, work, contact.a, contact.b), slot
-        if island.compliance != compliance:
-            compliance, soft = island.compliance, softness_of(island.compliance, CONTACT_DAMPING_RATIO, h)
-        _set_ends(scratch, scratch.ends, slot, pairs[at])
-        if prepare_linear(bodies, work, contact, island, soft, scratch.batches, lane_start(slot, fields)):
-            scratch.bouncy[uint64(scratch.bouncy_count)] = indices[at]
-            scratch.bouncy_count += 1
-        if block.rotates:
-            prepare_rotation(bodies, work, contact, island, scratch.batches, lane_start(slot, fields))
-    return True
+
+@inline
+def _add_still_body(scratch: Scratch) -> None:
+    for rows in (scratch.velocity, scratch.displacement, scratch.previous, scratch.fall, scratch.drag):
+        _set_row(scratch, rows, scratch.body_count, splat(0.0, LANES))
+    scratch.body_count += 1
+
+
+@part
+def _copy_platform(bodies: Bodies, work: Workspace, scratch: Scratch, place: int, h: float) -> int:
+    """Each constraint has a copy of a moving platform to itself, so the platform needs no colour."""
+    mover = bodies.movers[place]
+    if (mover.vx == 0) & (mover.vy == 0) & (mover.spin == 0):
+        return int64(0)
+    _add_solver_body(bodies, work, scratch, place, h)
+    return scratch.body_count - 1
 
 
 @bare_kernel
-def _prepare_joints(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> bool:
-    """Returns False if there is no room for `scratch.joint_batch_count` batches."""
-    indices = work.joints_by_block[block.first_joint : block.first_joint + block.joints]
-    pairs, slots = scratch.pairs[: len(indices)], scratch.joint_slots[: len(indices)]
+def _form_batches(
+    bodies: Bodies, work: Workspace, scratch: Scratch, links: Bits, indices: Rows, batches: Batches, h: float
+) -> bool:
+    """Returns False if they do not fit."""
+    still = uint64(bodies.mover_count)
     for at in range(len(indices)):
-        a, b = joint_places(bodies, bodies.joints[indices[at]])
-        first = _solver_index(bodies, work, scratch, a, h)
-        pairs[at] = first << uint64(32) | _solver_index(bodies, work, scratch, b, h)
-    scratch.joint_batch_count, scratch.has_joint_rows = colour_constraints(scratch, pairs, slots), False
-    if scratch.joint_batch_count * 2 * LANES > len(scratch.joint_ends):
-        return False
-    _clear_idle_lanes(scratch, scratch.joint_batches, scratch.joint_ends, int64(JOINT_FIELDS))
+        place_a, place_b = halves_of(links[uint64(indices[at])])
+        a, b = int64(work.nodes[place_a].solver_index), int64(work.nodes[place_b].solver_index)
+        if (a == 0) & (place_a != still):
+            a = _copy_platform(bodies, work, scratch, int64(place_a), h)
+        if (b == 0) & (place_b != still):
+            b = _copy_platform(bodies, work, scratch, int64(place_b), h)
+        scratch.pairs[at] = link_of(a, b)
+    return colour_constraints(scratch, indices, batches)
 
-    for at in range(len(indices)):
-        joint, slot = bodies.joints[indices[at]], int64(slots[at])
-        a, b = joint_places(bodies, joint)
-        island, start = _island_of(bodies, work, a, b), lane_start(slot, JOINT_FIELDS)
-        _set_ends(scratch, scratch.joint_ends, slot, pairs[at])
-        prepare_joint(
-            bodies, joint, bodies.movers[a], bodies.movers[b], island, h, scratch.joint_batches, start
-        )
+
+@bare_kernel
+def _prepare_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> bool:
+    """Lay out the solver bodies and the batches, with their warm start. Returns False if the batches do not fit."""
+    scratch.width, scratch.body_count, scratch.has_drag = 4 if block.rotates else 2, 0, False
+    _add_still_body(scratch)
+    for place in work.bodies_by_block[block.first_body : block.first_body + block.bodies]:
+        _add_solver_body(bodies, work, scratch, int64(place), h)
+    joints = work.joints_by_block[block.first_joint : block.first_joint + block.joints]
+    contacts = work.contacts_by_block[block.first_contact : block.first_contact + block.contacts]
+    do_joints_fit = _form_batches(bodies, work, scratch, work.joint_links, joints, scratch.joints, h)
+    if not (
+        _form_batches(bodies, work, scratch, work.links, contacts, scratch.contacts, h) and do_joints_fit
+    ):
+        return False
+    _add_still_body(scratch)  # which fills the last vector
+    prepare_joints(bodies, work, scratch, h)
+    prepare_contacts(bodies, work, scratch, block.rotates)
+    warm_start_joints(scratch)
+    warm_start_contacts(scratch, block.rotates)
     return True
+
+
+@inline
+def _temper_warm_start(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> bool:
+    """Old forces that no longer balance, say after a weight was taken away, would fling an island apart.
+
+    So they are scaled down to what gravity and speed could explain. Returns whether any island's were.
+    """
+    places, has_scaled = work.bodies_by_block[block.first_body : block.first_body + block.bodies], False
+    for body in range(len(places)):
+        place, at = uint64(places[body]), uint64((body + 1) * scratch.width)
+        island, mass = work.islands[uint64(work.roots[place])], bodies.mass[uint64(bodies.mover_rows[place])]
+        velocity, fall = load(scratch.velocity, at, 2), load(scratch.fall, at, 2)
+        push = velocity - fall - load(scratch.previous, at, 2)
+        pushes, allowed = push * push, 4.0 * fall * fall + velocity * velocity * (h / work.dt) ** 2
+        is_root = uint64(work.roots[place]) == place
+        island.imbalance = (0.0 if is_root else island.imbalance) + mass * (lane(pushes, 0) + lane(pushes, 1))
+        island.allowance = (0.0 if is_root else island.allowance) + mass * (
+            lane(allowed, 0) + lane(allowed, 1)
+        )
+    for place in places:
+        island = work.islands[uint64(place)]
+        if work.roots[uint64(place)] == place and island.imbalance > island.allowance:
+            island.warm_start_time *= math.sqrt(island.allowance / island.imbalance)
+            has_scaled = True
+    return has_scaled
 
 
 @inline
@@ -178,13 +170,13 @@ def _integrate_velocities(scratch: Scratch) -> None:
 
 @inline
 def _integrate_positions(scratch: Scratch, h: float) -> None:
-    """A body that nothing but gravity has touched moves by its mean velocity, and so follows its parabola."""
-    for at in range(0, scratch.body_count * scratch.width, 2):
-        velocity, fall = load(scratch.velocity, at, 2), load(scratch.fall, at, 2)
-        pushed, scale = velocity - load(scratch.previous, at, 2) - fall, fall * fall
-        is_free = bits(pushed * pushed <= (scale + _swapped(scale, scale)) * 1e-12) == 3
-        mean = velocity - fall * (0.5 * is_free)
-        store(scratch.displacement, at, load(scratch.displacement, at, 2) + mean * h)
+    """A body that only gravity has touched moves by its mean velocity, and so follows its parabola."""
+    for at in range(0, scratch.body_count * scratch.width, LANES):
+        velocity, fall = load(scratch.velocity, at, LANES), load(scratch.fall, at, LANES)
+        push = velocity - load(scratch.previous, at, LANES) - fall
+        excess = push * push - fall * fall * 1e-12
+        mean = where(excess + _swapped_in_pairs(excess, excess) <= 0.0, velocity - 0.5 * fall, velocity)
+        store(scratch.displacement, at, load(scratch.displacement, at, LANES) + mean * h)
 
 
 @inline
@@ -198,18 +190,35 @@ def _time_of_push(bodies: Bodies, contact: Record, dt: float) -> float:
     return 2 * gap / max(speeds, 2 * gap)
 
 
+@inline
+def _is_idle(batches: Batches, slot: int) -> bool:
+    return (batches.ends[end_place(slot, 0)] | batches.ends[end_place(slot, 1)]) == 0
+
+
 @bare_kernel
 def _finish_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> None:
-    fields = fields_of(block.rotates)
-    for index in work.contacts_by_block[block.first_contact : block.first_contact + block.contacts]:
-        contact = work.contacts[uint64(index)]
-        store_forces(contact, block.rotates, h, scratch.batches, lane_start(contact.slot, fields))
-        if contact.impulse > 0 and contact.time == math.inf:
-            contact.time = _time_of_push(bodies, contact, work.dt) if contact.separation > 0 else 0.0
-    for at in range(block.joints):
-        result = work.joint_results[work.joints_by_block[block.first_joint + at]]
-        start = lane_start(scratch.joint_slots[at], JOINT_FIELDS)
-        store_joint_forces(result, h, work.dt, scratch.joint_batches, start)
+    """Store the forces, and the movers' new paths."""
+    fields, inverse_h = fields_of(block.rotates), 1 / h
+    for slot in range(scratch.contacts.count * LANES):
+        if _is_idle(scratch.contacts, slot):
+            continue
+        contact = work.contacts[uint64(scratch.contacts.order[slot])]
+        contact.slot, contact.features = slot, scratch.features[slot] if block.rotates else NO_FEATURES
+        store_forces(contact, block.rotates, inverse_h, scratch.contacts.fields, lane_start(slot, fields))
+        if contact.separation <= 0:
+            contact.time = min(contact.time, 0.0 if contact.impulse > 0 else math.inf)
+        elif contact.impulse > 0 and contact.time == math.inf:
+            contact.time = _time_of_push(bodies, contact, work.dt)
+    for slot in range(scratch.joints.count * LANES):
+        if _is_idle(scratch.joints, slot):
+            continue
+        index = uint64(scratch.joints.order[slot])
+        result, most = work.joint_results[index], bodies.joints[index].break_force
+        store_joint_forces(
+            result, inverse_h, 1 / work.dt, scratch.joints.fields, lane_start(slot, JOINT_FIELDS)
+        )
+        if most < math.inf and length(result.force[0], result.force[1]) > most:
+            work.is_broken[index] = work.has_broken = True
 
     for body in range(1, block.bodies + 1):
         place, at = (
@@ -234,20 +243,10 @@ def solve_blocks(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, 
     for number in range(first, stop):
         block = work.blocks[number]
         h, rotates = work.dt / block.substeps, block.rotates
-        scratch.width, scratch.body_count, scratch.has_drag = 4 if rotates else 2, 0, False
-        _add_solver_body(bodies, work, scratch, bodies.mover_count, h)
-        for place in work.bodies_by_block[block.first_body : block.first_body + block.bodies]:
-            _add_solver_body(bodies, work, scratch, int64(place), h)
-        if not (
-            _prepare_joints(bodies, work, scratch, block, h)
-            and _prepare_contacts(bodies, work, scratch, block, h)
-        ):
+        if not _prepare_block(bodies, work, scratch, block, h):
             return number
-        if scratch.body_count & 1:  # fill the last vector
-            _add_solver_body(bodies, work, scratch, bodies.mover_count, h)
-        update_joints(scratch)
-        warm_start_contacts(scratch, rotates)
-
+        if _temper_warm_start(bodies, work, scratch, block, h):
+            _prepare_block(bodies, work, scratch, block, h)
         for substep in range(block.substeps):
             if scratch.bouncy_count:
                 bounce_contacts(bodies, work, scratch, substep * h, h)
@@ -255,7 +254,6 @@ def solve_blocks(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, 
             solve_joints(scratch, 1 / h)
             solve_contacts(scratch, rotates, h)
             _integrate_positions(scratch, h)
-            update_joints(scratch)
             relax_joints(scratch, 1 / h)
             relax_contacts(scratch, rotates)
         _finish_block(bodies, work, scratch, block, h)
@@ -270,12 +268,13 @@ def solve_span(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, st
         scratch.resize(room + 2, "taken", "levels")
         scratch.resize(room + COLOURS, "starts")
         scratch.resize(2 * room, "planes")
-        scratch.resize(0, "ends", "joint_ends", "batches", "joint_batches")
-        scratch.resize(room, "slots", "joint_slots", "bouncy", "pairs")
+        scratch.contacts, scratch.joints = Batches(), Batches()
+        scratch.resize(room, "colours", "bouncy", "driven", "pairs")
     while (first := solve_blocks(bodies, work, scratch, first, stop)) < stop:
-        if scratch.batch_count * 2 * LANES > len(scratch.ends):
-            scratch.resize(ample(scratch.batch_count) * LANES * ROTATING_FIELDS, "batches")
-            scratch.resize(ample(scratch.batch_count) * 2 * LANES, "ends")
-        if scratch.joint_batch_count * 2 * LANES > len(scratch.joint_ends):
-            scratch.resize(ample(scratch.joint_batch_count) * LANES * JOINT_FIELDS, "joint_batches")
-            scratch.resize(ample(scratch.joint_batch_count) * 2 * LANES, "joint_ends")
+        for batches, fields in ((scratch.contacts, ROTATING_FIELDS), (scratch.joints, JOINT_FIELDS)):
+            if batches.count * LANES > len(batches.order):
+                slots = ample(batches.count) * LANES
+                scratch.resize(max(slots, len(scratch.features)), "features")
+                batches.resize(slots * fields, "fields")
+                batches.resize(2 * slots, "ends")
+                batches.resize(slots, "order")

@@ -27,8 +27,8 @@ from mini2d._dynamics.depenetration import (
 )
 from mini2d._dynamics.ghost_edges import remove_ghost_contacts
 from mini2d._dynamics.integrate import cover_paths, exchange_states, land, predict
-from mini2d._dynamics.islands import find_islands
-from mini2d._dynamics.report import commit, find_broken_joints, find_touching, list_contacts
+from mini2d._dynamics.islands import find_islands, link_of
+from mini2d._dynamics.report import commit, find_touching, list_contacts
 from mini2d._dynamics.sleep import find_disturbed, find_under_statics, undo_waking, wake_islands
 from mini2d._dynamics.softness import MOST_SUBSTEPS
 from mini2d._dynamics.solver import solve_span
@@ -48,7 +48,7 @@ _CONTACTS_PER_SPAN, _BLOCKS_PER_SPAN = 4096, 2  # that a thread takes
 _COST_OF_PAIR = 40  # its memory in a step, over that in a search
 _PAUSE = 32  # steps without listing the paths of bullets, after those had too many candidates
 # To measure contacts only when they are read takes a copy of the shapes. This is its cost, in contacts of circles.
-_COST_OF_COPY, _BODIES_PER_COST = 250, 8
+_COST_OF_COPY, _BODIES_PER_COST = 120, 8
 
 
 def as_substeps(value: Any) -> int:
@@ -86,7 +86,7 @@ def _revise_planes(bodies: Bodies, work: Workspace) -> None:
         still = uint64(bodies.mover_count)
         while first != NOTHING:
             if not work.contacts[first].is_solid:
-                work.links[first] = still << uint64(32) | still
+                work.links[first] = link_of(still, still)
             first = int64(work.contacts[first].next)
 
 
@@ -240,21 +240,29 @@ class Stepper:
 
         is_deferred = cost >= work.fewest_deferred
         contacts = Contacts(report, later_measurement(bodies, ANY_VARIETY) if is_deferred else None)
-        has_broken = bodies.joint_count > 0 and find_broken_joints(bodies, work)
-        if has_broken:
+        if work.has_broken:
             contacts.broken = bodies.joints["id"][: bodies.joint_count][work.is_broken[: bodies.joint_count]]
         bodies.cached, work.next_cache = work.next_cache, bodies.cached
         bodies.cached_count = work.next_cached_count
-        commit(bodies, work, report, count, not is_deferred, has_broken)
+        commit(bodies, work, report, count, not is_deferred)
         return contacts
 
     def _make_room_for_bodies(self) -> None:
         work, rows, joints = self.work, ample(self.bodies.count), ample(self.bodies.joint_count)
         work.resize(
-            rows + 1, "woken", "roots", "nodes", "paths", "islands", "states", "bodies_by_block", "flights"
+            rows + 1,
+            "woken",
+            "roots",
+            "nodes",
+            "paths",
+            "islands",
+            "island_roots",
+            "states",
+            "bodies_by_block",
+            "flights",
         )
         work.resize(2 * rows + 2, "heats")
-        work.resize(joints, "joint_blocks", "joint_results", "is_broken", "joints_by_block")
+        work.resize(joints, "joint_links", "joint_islands", "joint_results", "is_broken", "joints_by_block")
         work.is_waking = np.zeros(rows, np.bool_)
         self._body_room, self._joint_room, self._contact_room = rows, joints, -1
 

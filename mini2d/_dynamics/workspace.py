@@ -26,6 +26,8 @@ CONTACT = np.dtype(
         ("next", "i4"),  # in the list of a mover's contacts with surfaces
         ("slot", "i4"),  # its batch times LANES, plus its lane
         ("separation", "f8"),  # at the start of the step
+        ("sure", "f8"),  # the shapes were then at least this far apart, or this deep; 0 if that is not known
+        ("island", "i4"),  # its root
         ("time", "f8"),  # the share of the step at which the two first pushed each other, or inf
         ("impulse", "f8"),  # summed over the step
         ("tangent_impulse", "f8"),
@@ -33,31 +35,13 @@ CONTACT = np.dtype(
     align=True,
 )
 
-# How hard an island is pressed. A strain, times the compliance, is the share of a body by which a spring gives.
-LOADS = (
-    "overlaps",  # the number of contacts that overlap,
-    "strain",  # and the sum of their strains
-    "pushes",  # the number of contacts that push,
-    "depth",  # and the sum of their depths, as shares of a body
-    "joint_give",  # the greatest strain that a unit of force puts on a joint
-    "joint_load",  # the sum of the joints' forces,
-    "joint_strain",  # and that of their strains, each times its force
-    "greatest_strain",
-    "greatest_load",
-    "shove",  # the furthest that one movable body would push into another in this step
-)
-
-# What the solver knows of a mover.
+# What the constraint graph knows of a mover.
 NODE = np.dtype(
     [
         ("first", "i4"),  # of its contacts with surfaces: immovable bodies, and compounds
-        ("block", "i4"),  # NOTHING if it has no constraint, or is immovable
-        ("solver_index", "i4"),
-        ("degree", "i4"),  # its number of constraints
-        ("force_x", "f8"),  # the sum of their forces in the last step
-        ("force_y", "f8"),
-        # Each constraint counts toward these at one of its ends.
-        *[(name, "f8") for name in LOADS],
+        ("solver_index", "i4"),  # 0 if it has no constraint, or is immovable
+        ("is_movable", "?"),
+        ("is_constrained", "?"),  # and movable
     ],
     align=True,
 )
@@ -82,17 +66,32 @@ PATH = np.dtype(
     align=True,
 )
 
+# A strain, times the compliance, is the share of a body by which a constraint gives.
 ISLAND = np.dtype(
     [
-        *[(name, "f8") for name in ("bodies", "constraints", "mass", "weight", "lightest", "heaviest")],
-        *[(name, "f8") for name in ("min_extent", "top", "bottom", *LOADS)],  # top: against gravity
+        *[(name, "i8") for name in ("bodies", "contacts", "joints", "block", "substeps")],
+        *[(name, "f8") for name in ("weight", "lightest", "heaviest", "min_extent")],
+        ("top", "f8"),  # the range of its bodies' heights, times gravity
+        ("bottom", "f8"),
+        ("overlaps", "f8"),  # the number of contacts that overlap,
+        ("strain", "f8"),  # and the sum of all strains
+        ("pushes", "f8"),  # the number of contacts that push,
+        ("depth", "f8"),  # and the sum of their depths, as shares of a body
+        ("greatest_strain", "f8"),
+        ("greatest_load", "f8"),
+        ("shove", "f8"),  # the furthest that one movable body would push into another in this step
+        ("joint_give", "f8"),  # the greatest strain that a unit of force puts on a joint
+        ("joint_load", "f8"),  # the sum of the joints' forces,
+        ("joint_strain", "f8"),  # and that of their strains, each times its force
         ("known_mass", "f8"),  # of the bodies that remember a compliance
-        ("imbalance", "f8"),  # the sum of mass times the square of the acceleration from the old forces,
-        ("allowance", "f8"),  # and how much of that gravity and speed could explain
-        ("warm_start_scale", "f8"),
         ("compliance", "f8"),  # 1 / (2 pi hertz) ** 2
         ("rest", "f8"),  # the least of its bodies'
-        ("substeps", "i8"),
+        ("imbalance", "f8"),  # the sum of mass times the square of the acceleration from the warm start,
+        ("allowance", "f8"),  # and how much of that gravity and speed could explain
+        # For the solver.
+        ("warm_start_time", "f8"),  # the last step's forces are taken to have acted so long
+        *[(name, "f8") for name in ("bias_rate", "impulse_scale", "joint_bias_rate", "joint_impulse_scale")],
+        ("weight_impulse", "f8"),  # what a contact under all the weight gives up in a substep
         ("rotates", "?"),  # it needs the solver with rotation
     ],
     align=True,
@@ -103,7 +102,6 @@ BLOCK = np.dtype(
     [
         *[(name, "i8") for name in ("first_body", "bodies", "first_contact", "contacts")],
         *[(name, "i8") for name in ("first_joint", "joints", "substeps")],
-        ("size", "f8"),  # about its number of constraints, before they are counted
         ("rotates", "?"),
     ],
     align=True,
@@ -170,26 +168,31 @@ class Workspace(Struct):
     nodes: Nodes
     paths: Paths
     islands: Islands  # at the place of each one's root
+    island_count: int
+    island_roots: Rows
     states: States  # first at the end of the step, and once that is on trial, at its start
     bullet_count: int
     has_triggers: bool  # among the contacts
     is_crowded: bool
     has_lifts: bool
+    has_digging: bool
     needs_guard: bool  # a body is deflected, or turns fast
 
     # By rising key.
     contact_count: int
     contacts: Contacts
     links: Bits  # the places of both ends as a key
-    owners: Rows  # the place in whose list it belongs, or NOTHING; later its block
+    owners: Rows  # the place in whose list it belongs, or NOTHING
     next_cache: CachedContacts
     next_cached_count: int
     fewest_deferred: int  # the cost from which contacts are measured only when they are read
 
     # By the joint's place.
-    joint_blocks: Rows
+    joint_links: Bits
+    joint_islands: Rows  # NOTHING if it is not solved
     joint_results: JointResults
     is_broken: Flags
+    has_broken: bool
 
     block_count: int
     blocks: Blocks
@@ -206,6 +209,16 @@ class Workspace(Struct):
     heats: Ints  # a tournament for the earliest hit
     impact_count: int
     impacts: Impacts
+
+
+@struct
+class Batches(Struct):
+    """A block's contacts or joints, by slot: its batch times LANES, plus its lane."""
+
+    count: int
+    fields: Floats
+    order: Rows  # each slot's constraint. An idle slot repeats the first of its batch, and has no bodies.
+    ends: Words  # for each batch, where the rows of its lanes' solver bodies start: first a's, then b's
 
 
 @struct
@@ -227,20 +240,15 @@ class Scratch(Struct):
 
     # Colouring.
     pairs: Bits  # the solver bodies of each constraint, as a key
-    slots: Rows
+    colours: Rows
     taken: Bits  # by solver body: its colours
     levels: Rows  # and the first free one past those
-    colour_count: int
-    starts: Rows  # by colour: its first slot, and once all are given out, its first idle one
+    starts: Rows  # by colour: its next free slot
 
-    batch_count: int
-    batches: Floats
-    ends: Words  # for each batch, where the rows of its lanes' solver bodies start: first a's, then b's
-    joint_batch_count: int
-    joint_batches: Floats
-    joint_ends: Words
-    joint_slots: Rows
-    has_joint_rows: bool  # `update_joints` has run
+    contacts: Batches
+    features: Words  # by slot
+    joints: Batches
+    driven: Rows  # by batch: a bit for each joint that has a motor, a spring or limits
     bouncy_count: int
-    bouncy: Rows  # contacts
+    bouncy: Rows  # slots
     planes: States  # that hold one body

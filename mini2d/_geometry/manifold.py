@@ -16,9 +16,10 @@ from mini2d._geometry.shape import Shape, is_circle, is_upright, rotated, unturn
 from mini2d._geometry.surfaces import Line
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats
-from mini2d._runtime.vector import lane, minimum, pack, splat, sqrt, where
+from mini2d._runtime.vector import Vector, lane, maximum, minimum, pack, splat, sqrt, where
 
 _MOST_CORNER_PAIRS = 400  # past this, the linear walk of `contact_between` is quicker
+_BLUR = 1e-10  # of the lengths that go into a gap: far more than rounding can change it
 
 
 class Side(NamedTuple):
@@ -31,21 +32,22 @@ class Side(NamedTuple):
     number: int
 
 
+class Plane(NamedTuple):
+    separation: float  # along the normal
+    x: float
+    y: float
+    overlap: float  # of the two shapes across the normal, where they are sharp and that is in doubt; or inf
+    sure: float  # the separation, or less where that is not sure to be the least
+
+
 class ManifoldPoint(NamedTuple):
-    """Where each core has the point, from its own pivot."""
+    """Where each core has the point, from its own pivot. The fields are vectors, for several pairs at once."""
 
-    clearance: float  # its separation, less that of the plane
-    across_a: float
-    along_a: float
-    across_b: float
-    along_b: float
-
-
-class Manifold(NamedTuple):
-    first: ManifoldPoint
-    second: ManifoldPoint
-    overlap: float  # of the two sides, across the normal. Only if it is positive are there two points.
-    features: int  # names the two sides
+    clearance: Vector  # its separation, less that of the plane
+    across_a: Vector
+    along_a: Vector
+    across_b: Vector
+    along_b: Vector
 
 
 @inline
@@ -91,60 +93,53 @@ def facing_side(shape: Shape, x: float, y: float, vertices: Floats) -> Side:
 
 
 @inline
-def _point_on(side: Side, across: float) -> tuple[float, float, float]:
-    """Across and along of the nearest point of a side, and how far that lies behind its foremost end."""
-    across = min(max(across, side.start_across), side.end_across)
-    front, run = max(side.start_along, side.end_along), side.end_across - side.start_across
-    along = front
-    if run > 0:
-        along = side.start_along + (across - side.start_across) / run * (side.end_along - side.start_along)
+def _points_on(sides: Side, across: Vector) -> tuple[Vector, Vector, Vector]:
+    """Across and along of the nearest point of each side, and how far that lies behind its foremost end."""
+    across = minimum(maximum(across, sides.start_across), sides.end_across)
+    front, run = maximum(sides.start_along, sides.end_along), sides.end_across - sides.start_across
+    along = sides.start_along + (across - sides.start_across) / run * (sides.end_along - sides.start_along)
+    along = where(run > 0.0, along, front)
     return across, along, front - along
 
 
 @inline
-def _manifold_point(side_a: Side, side_b: Side, across: float, offset: float) -> ManifoldPoint:
-    across_a, along_a, behind_a = _point_on(side_a, across)
-    across_b, along_b, behind_b = _point_on(side_b, offset - across)
-    return ManifoldPoint(behind_a + behind_b, across_a, along_a, -across_b, -along_b)
+def _manifold_point(sides_a: Side, sides_b: Side, across: Vector, offset: Vector) -> ManifoldPoint:
+    across_a, along_a, behind_a = _points_on(sides_a, across)
+    across_b, along_b, behind_b = _points_on(sides_b, offset - across)
+    return ManifoldPoint(behind_a + behind_b, across_a, along_a, 0.0 - across_b, 0.0 - along_b)
 
 
 @inline
-def _shared_span(side_a: Side, side_b: Side, offset: float) -> tuple[float, float]:
-    """`side_b` is measured against the normal, from a pivot that lies `offset` across."""
-    low = max(side_a.start_across, offset - side_b.end_across)
-    return low, min(side_a.end_across, offset - side_b.start_across)
+def clip_sides(sides_a: Side, sides_b: Side, offset: Vector) -> tuple[ManifoldPoint, ManifoldPoint, Vector]:
+    """The two ends of what facing sides share, and whether they differ. All fields are vectors.
 
-
-@inline
-def manifold_of(a: Shape, b: Shape, x: float, y: float, drift: float, vertices: Floats) -> Manifold:
-    """Clip the two facing sides to each other, once b has moved by `drift` across the normal."""
-    side_a, side_b = facing_side(a, x, y, vertices), facing_side(b, -x, -y, vertices)
-    offset = x * (b.y - a.y) - y * (b.x - a.x) + drift
-    low, high = _shared_span(side_a, side_b, offset)
-    first, second = (
-        _manifold_point(side_a, side_b, low, offset),
-        _manifold_point(side_a, side_b, high, offset),
+    `sides_b` is measured against the normal, from a pivot that lies `offset` across.
+    """
+    low = maximum(sides_a.start_across, offset - sides_b.end_across)
+    high = minimum(sides_a.end_across, offset - sides_b.start_across)
+    return (
+        _manifold_point(sides_a, sides_b, low, offset),
+        _manifold_point(sides_a, sides_b, high, offset),
+        high > low,
     )
-    return Manifold(first, second, high - low, side_a.number << 16 | side_b.number)
 
 
 @inline
-def _axis_between_boxes(a: Shape, b: Shape) -> Line:
-    dx, dy = b.x - a.x, b.y - a.y
-    cos, sin = rotated(b.cos, b.sin, a.cos, -a.sin)
-    cos, sin = abs(cos), abs(sin)
-    best, best_x, best_y = -math.inf, 1.0, 0.0
-    for x, y, reach in (
-        (a.cos, a.sin, a.half_x + (cos * b.half_x + sin * b.half_y)),
-        (-a.sin, a.cos, a.half_y + (sin * b.half_x + cos * b.half_y)),
-        (b.cos, b.sin, b.half_x + (cos * a.half_x + sin * a.half_y)),
-        (-b.sin, b.cos, b.half_y + (sin * a.half_x + cos * a.half_y)),
-    ):
-        distance = x * dx + y * dy
-        gap, sign = abs(distance) - reach, 1.0 if distance >= 0 else -1.0
-        best_x, best_y = (sign * x if gap > best else best_x), (sign * y if gap > best else best_y)
-        best = max(best, gap)
-    return best, best_x, best_y
+def _best_axis_of_box(box: Shape, other: Shape, dx: float, dy: float, cos: float, sin: float) -> Plane:
+    """`dx, dy` leads from a to b. `cos` and `sin` are of the angle between the boxes, without their signs."""
+    x, y = rotated(dx, dy, box.cos, -box.sin)
+    gap_x = abs(x) - (box.half_x + (cos * other.half_x + sin * other.half_y))
+    gap_y = abs(y) - (box.half_y + (sin * other.half_x + cos * other.half_y))
+    is_x = gap_x >= gap_y
+    sign = 1.0 if (x if is_x else y) >= 0 else -1.0
+    gap = max(gap_x, gap_y)
+    return Plane(
+        gap,
+        sign * (box.cos if is_x else -box.sin),
+        sign * (box.sin if is_x else box.cos),
+        -min(gap_x, gap_y),
+        gap,
+    )
 
 
 @part
@@ -179,12 +174,19 @@ def _best_side(a: Shape, b: Shape, vertices: Floats) -> Line:
 
 
 @inline
-def _separating_axis(a: Shape, b: Shape, vertices: Floats) -> Line:
-    """The widest gap between two cores along the normal of a side. It is never more than their distance."""
+def _separating_axis(a: Shape, b: Shape, far: float, vertices: Floats) -> Plane:
+    """The widest gap between two cores along the normal of a side, or any that is wider than `far`."""
     if _is_full_box(a) & _is_full_box(b):
-        return _axis_between_boxes(a, b)
-    from_a, (gap, x, y) = _best_side(a, b, vertices), _best_side(b, a, vertices)
-    return from_a if from_a[0] >= gap else (gap, -x, -y)
+        (cos, sin), dx, dy = rotated(b.cos, b.sin, a.cos, -a.sin), b.x - a.x, b.y - a.y
+        of_a = _best_axis_of_box(a, b, dx, dy, abs(cos), abs(sin))
+        of_b = _best_axis_of_box(b, a, dx, dy, abs(cos), abs(sin))
+        return of_a if of_a.separation >= of_b.separation else of_b
+    gap, x, y = _best_side(a, b, vertices)
+    if gap <= far:
+        other_gap, other_x, other_y = _best_side(b, a, vertices)
+        if other_gap > gap:
+            gap, x, y = other_gap, -other_x, -other_y
+    return Plane(gap, x, y, math.inf, gap)
 
 
 @inline
@@ -213,64 +215,98 @@ def _between_sides(side_a: Side, side_b: Side, along: float, across: float) -> t
     return best_x, best_y
 
 
-@inline
-def _blur(a: Shape, b: Shape, vertices: Floats) -> float:
-    """Far more than rounding can change a gap."""
-    size = abs(b.x - a.x) + abs(b.y - a.y)
-    for shape in (a, b):
-        x, y = unturned_corner(shape, 0, vertices)
-        last_x, last_y = unturned_corner(shape, shape.corners - 1, vertices)
-        size += abs(x) + abs(y) + abs(last_x) + abs(last_y)
-    return 1e-10 * size + 4 * rounding_slop(a, b)
+@part
+def _between_corners(a: Shape, b: Shape, axis: Plane, vertices: Floats) -> Plane:
+    """The shortest way between cores that are apart. It is along the axis, unless two corners face each other."""
+    side_a, side_b = facing_side(a, axis.x, axis.y, vertices), facing_side(b, -axis.x, -axis.y, vertices)
+    along, across = rotated(b.x - a.x, b.y - a.y, axis.x, -axis.y)
 
+    # Most often the foremost corner of one lies squarely before the side of the other that gave the axis.
+    rise_a, rise_b = side_a.end_along - side_a.start_along, side_b.end_along - side_b.start_along
+    flat, tipped, rise = (side_a, side_b, rise_b) if abs(rise_a) < abs(rise_b) else (side_b, side_a, rise_a)
+    if (
+        flat.start_across
+        <= across - (tipped.end_across if rise > 0 else tipped.start_across)
+        <= flat.end_across
+    ):
+        return axis
 
-@inline
-def _nearest_way(a: Shape, b: Shape, axis: Line, vertices: Floats) -> tuple[Line, float]:
-    """The separating axis, unless two corners face each other. Also returns the overlap of the two sides."""
-    gap, x, y = axis
-    side_a, side_b = facing_side(a, x, y, vertices), facing_side(b, -x, -y, vertices)
-    along, across = rotated(b.x - a.x, b.y - a.y, x, -y)
-    low, high = _shared_span(side_a, side_b, across)
-    if gap < 0 and high >= low:
-        return axis, high - low
-
-    # Most often the foremost corner of one lies squarely before a side of the other.
-    blur = _blur(a, b, vertices)
-    first, second = (
-        _manifold_point(side_a, side_b, low, across),
-        _manifold_point(side_a, side_b, high, across),
-    )
-    if gap < -blur or (high >= low and min(first.clearance, second.clearance) <= blur):
-        return axis, high - low
     way_along, way_across = _between_sides(side_a, side_b, along, across)
     distance = length(way_along, way_across)
-    if distance <= max(gap, 0.0) + blur:
-        return axis, high - low
-    x, y = rotated(way_along / distance, way_across / distance, x, y)
-    return (distance, x, y), min(high - low, 0.0)
+    if abs(way_across) <= _BLUR * (abs(along) + abs(across) + flat.end_across - flat.start_across):
+        return axis
+    x, y = rotated(way_along / distance, way_across / distance, axis.x, axis.y)
+    return Plane(distance, x, y, 0.0, max(axis.separation, 0.0))
 
 
 @inline
-def _is_for_walk(a: Shape, b: Shape) -> bool:
-    return (is_circle(a) & is_circle(b)) | (a.corners * b.corners > _MOST_CORNER_PAIRS)
+def _plane_to_point(shape: Shape, point: Shape, vertices: Floats) -> Line:
+    """From a core with sides."""
+    dx, dy = point.x - shape.x, point.y - shape.y
+    if _is_full_box(shape):
+        x, y = rotated(dx, dy, shape.cos, -shape.sin)
+        gap_x, gap_y = abs(x) - shape.half_x, abs(y) - shape.half_y
+        gap, out_x, out_y = (gap_x, 1.0, 0.0) if gap_x >= gap_y else (gap_y, 0.0, 1.0)
+        if min(gap_x, gap_y) > 0:
+            gap = length(gap_x, gap_y)
+            out_x, out_y = gap_x / gap, gap_y / gap
+        x, y = rotated(out_x if x >= 0 else -out_x, out_y if y >= 0 else -out_y, shape.cos, shape.sin)
+        return gap, x, y
+    gap, x, y = _best_side(shape, point, vertices)
+    if gap > 0 or shape.corners == 2:
+        side, across = facing_side(shape, x, y, vertices), x * dy - y * dx
+        beyond = across - min(max(across, side.start_across), side.end_across)
+        if beyond != 0:
+            distance = length(gap, beyond)
+            x, y = rotated(gap / distance, beyond / distance, x, y)
+            return distance, x, y
+    return gap, x, y
+
+
+@inline
+def _size_of(a: Shape, b: Shape, vertices: Floats) -> float:
+    """About the greatest length that goes into a gap between them."""
+    (ax, ay), (bx, by) = unturned_corner(a, 0, vertices), unturned_corner(b, 0, vertices)
+    return abs(b.x - a.x) + abs(b.y - a.y) + abs(ax) + abs(ay) + abs(bx) + abs(by)
+
+
+@inline
+def contact_plane(a: Shape, b: Shape, move: tuple[float, float], reach: float, vertices: Floats) -> Plane:
+    """The plane between two shapes, of which b is to `move` against a.
+
+    It is the nearest plane, unless the shapes are more than `reach` apart, or are sharp and will not cross it.
+    Then a side that parts them will do.
+    """
+    radius = a.radius + b.radius
+    if (is_circle(a) & is_circle(b)) | (a.corners * b.corners > _MOST_CORNER_PAIRS):
+        gap, x, y = contact_between(a, b, vertices)
+        return Plane(gap, x, y, math.inf, gap)
+    if is_circle(a) | is_circle(b):
+        sign = 1.0 if is_circle(b) else -1.0
+        gap, x, y = _plane_to_point(a if is_circle(b) else b, b if is_circle(b) else a, vertices)
+        return Plane(gap - radius, sign * x, sign * y, math.inf, gap - radius)
+
+    plane = _separating_axis(a, b, reach + radius, vertices)
+    gap = plane.separation
+    are_rods = (a.corners == 2) & (b.corners == 2)  # in one line, they have no axis that parts them
+    is_apart = gap > (-_BLUR * _size_of(a, b, vertices) if are_rods else 0.0)
+    will_cross = gap + (move[0] * plane.x + move[1] * plane.y) < 0
+    if is_apart and gap <= reach + radius and ((radius > 0) | are_rods | will_cross):
+        plane = _between_corners(a, b, plane, vertices)
+    return Plane(plane.separation - radius, plane.x, plane.y, plane.overlap, plane.sure - radius)
 
 
 @bare_kernel
-def contact_plane(a: Shape, b: Shape, vertices: Floats) -> tuple[Line, float]:
-    """The separation and the normal, and by how much the facing sides overlap across that, or inf if unknown."""
-    if _is_for_walk(a, b):
-        return contact_between(a, b, vertices), math.inf
-    (gap, x, y), overlap = _nearest_way(a, b, _separating_axis(a, b, vertices), vertices)
-    return (gap - (a.radius + b.radius), x, y), overlap
+def nearest_plane(a: Shape, b: Shape, reach: float, vertices: Floats) -> Plane:
+    return contact_plane(a, b, (0.0, 0.0), reach, vertices)
 
 
-@bare_kernel
+@inline
 def shapes_touch(a: Shape, b: Shape, vertices: Floats) -> bool:
     """Exactly whether `contact_between` finds a separation of at most 0. Only close calls go to it."""
-    if not (_is_for_walk(a, b) | (is_upright(a) & is_upright(b))):
-        axis, radius, blur = _separating_axis(a, b, vertices), a.radius + b.radius, 4 * _blur(a, b, vertices)
-        if axis[0] > radius + blur:
-            return False
-        if axis[0] < -blur or (radius > blur and _nearest_way(a, b, axis, vertices)[0][0] < radius - blur):
-            return True
+    if not (is_upright(a) & is_upright(b)):
+        blur = _BLUR * (_size_of(a, b, vertices) + a.radius + b.radius) + 4 * rounding_slop(a, b)
+        plane = nearest_plane(a, b, blur, vertices)
+        if (plane.sure > blur) | (plane.separation < -blur):
+            return plane.separation < 0
     return contact_between(a, b, vertices)[0] <= 0

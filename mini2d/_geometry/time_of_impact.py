@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from mini2d._geometry.contact import contact_between
+from mini2d._geometry.manifold import nearest_plane
+from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, rotated
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats
@@ -52,14 +53,22 @@ def time_of_impact(
     closes no faster than the move along it plus the swing of the corners, so each advance is safe. A pair
     that skims along for too many advances gets the time that it has reached.
     """
-    swing = abs(a.turn) * a.core_radius + abs(b.turn) * b.core_radius
+    dx, dy, swing = b.dx - a.dx, b.dy - a.dy, abs(a.turn) * a.core_radius + abs(b.turn) * b.core_radius
+    # Seen from a, which may be a large platform, b drifts by `dx, dy` less a's own speed there, and spins less.
+    apart = length(b.center_x - a.center_x, b.center_y - a.center_y) + length(dx, dy)
+    swing_from_a = abs(b.turn - a.turn) * b.core_radius + abs(a.turn) * (
+        2 * length(dx, dy) + abs(a.turn) * apart
+    )
     time = separation = x = y = 0.0
     for advance in range(_MOST_ADVANCES):
-        separation, x, y = contact_between(shape_at_time(a, time), shape_at_time(b, time), vertices)
-        closing = (a.dx - b.dx) * x + (a.dy - b.dy) * y + swing
+        separation, x, y = nearest_plane(shape_at_time(a, time), shape_at_time(b, time), math.inf, vertices)[
+            :3
+        ]
+        arm_x, arm_y = b.center_x - a.center_x + time * dx, b.center_y - a.center_y + time * dy
+        closing = min(swing, a.turn * (arm_x * y - arm_y * x) + swing_from_a) - (dx * x + dy * y)
         if separation - least >= closing * (1 - time) and separation > least:
             return math.inf, separation, x, y
-        if separation - least <= tolerance or advance == _MOST_ADVANCES - 1:
+        if closing <= 0 or separation - least <= tolerance or advance == _MOST_ADVANCES - 1:
             break
         time += (separation - least) / closing
     return time, separation, x, y

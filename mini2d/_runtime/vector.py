@@ -196,6 +196,26 @@ def pack(typing: Any, values: Any) -> Any:
     return kind(values), emit
 
 
+@intrinsic(prefer_literal=True)
+def field_of(typing: Any, records: Any, name: Any, index: Any) -> Any:
+    """A vector of one field of a tuple of records. `name` is a constant. `index` is 0, or a place in an array."""
+    if not isinstance(name, types.StringLiteral):
+        return None
+    element, offset = records.dtype.typeof(name.literal_value), records.dtype.offset(name.literal_value)
+    element = getattr(element, "dtype", element)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, values = context.get_data_type(element).as_pointer(), []
+        for record in cgutils.unpack_tuple(builder, args[0]):
+            start = cgutils.get_record_member(builder, record, offset, pointer.pointee)
+            values.append(builder.load(builder.gep(start, [args[2]])))
+        return _packed(builder, values)
+
+    # A flag is a byte, which is compared with 0 to make a vector of flags.
+    lane_type = types.uint8 if element == types.boolean else element
+    return _VectorType(lane_type, records.count)(records, name, types.int64), emit
+
+
 @intrinsic
 def lane(typing: Any, vector: Any, index: Any) -> Any:
     """One lane of `vector`."""
