@@ -18,7 +18,7 @@ from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.arenas import all_meet
-from mini2d._spatial.collect import Buffers, collect_pairs
+from mini2d._spatial.collect import Buffers, collect_pairs, new_pairs
 from mini2d._spatial.points import radius_grid, radius_tree
 from mini2d._spatial.points import searches as arena_kernels
 from mini2d._spatial.points.metric import Period, measure
@@ -253,9 +253,9 @@ def list_hits(rounds: list[Round], queries: int, max_pairs: int) -> tuple[Ints, 
 
 
 def _nearest_in_round(searches: Round, queries: int, k: int) -> tuple[Ints, Floats]:
-    # The allocator keeps one block for the next call, where it would hand two back to the system.
-    both = np.empty((2, queries, k))
-    indices, distances = both[0].view(np.int64), both[1]
+    # Rows are written in no order, so it pays that one block starts on a huge page, and so on a cache line.
+    both = new_pairs(queries * k).reshape(2, queries, k)
+    indices, distances = both[0], both[1].view(np.float64)
     if sum(len(job.queries) for job in searches.jobs) < queries:
         indices[:], distances[:] = -1, np.inf
     for job in searches.jobs:

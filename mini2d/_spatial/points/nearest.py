@@ -363,14 +363,15 @@ def _answer_packets(
         # Shortlist and rank the points of all eight queries.
         if wanted <= _LONGEST_SHORTLIST:
             home = own if skip_self else home
+            own_rows = load(queries.rows, LANES * own, LANES) if skip_self else splat(np.int32(-1), LANES)
             if min(period) < math.inf:
                 is_listed, reaches, visits, sure = _shortlist_packet(packet, reaches, tree, home, work)
+                _rank_shortlists(packet, reaches, own_rows, tree, work)
             else:  # compiled apart, without the arithmetic of wrapping
                 straight = Packet(packet.x, packet.y, packet.box, OPEN)
                 is_listed, reaches, visits, sure = _shortlist_packet(straight, reaches, tree, home, work)
+                _rank_shortlists(straight, reaches, own_rows, tree, work)
             home = _nearest_leaf(work.shortlist, work.visited, home)
-            own_rows = load(queries.rows, LANES * own, LANES) if skip_self else splat(np.int32(-1), LANES)
-            _rank_shortlists(packet, reaches, own_rows, tree, work)
 
         # Copy each answer that is beyond doubt, and search again for the others.
         for query in range(size):
@@ -381,12 +382,8 @@ def _answer_packets(
                     distances[row, uint64(rank)] = work.ranked_distances[at]
                     indices[row, uint64(rank)] = work.ranked_rows[at]
             else:
-                x, y, skipped_row = (
-                    lane(packet.x, query),
-                    lane(packet.y, query),
-                    int64(row) if skip_self else -1,
-                )
-                one = Query(x, y, lane(reaches, query), skipped_row)
+                skipped_row = int64(row) if skip_self else -1
+                one = Query(lane(packet.x, query), lane(packet.y, query), lane(reaches, query), skipped_row)
                 lengths, rows = distances[row, :listed], indices[row, :listed]
                 if is_listed:
                     found = _read_leaves(tree, period, one, work.visited[:visits], lengths, rows)
