@@ -28,6 +28,7 @@ from mini2d._runtime.vector import (
     store,
     where,
 )
+from mini2d._spatial.collect import counting_from
 from mini2d._spatial.heap import clear_heap, offer, ranks_before, sort_heap
 from mini2d._spatial.points.metric import OPEN, Period, squared_gap, squared_length
 from mini2d._spatial.points.tree import (
@@ -123,9 +124,9 @@ def search_one(
 # the packet, whose last bits are given over to a tag that says which point it is. Keys are sorted by minima
 # and maxima alone, without a branch.
 #
-# Keys only choose the points, which are then measured and ranked in float64. The shortlist has one key to
-# spare, and if that is too close to call, all the leaves that the packet visited are measured. A packet that
-# runs out of tags, and a very long shortlist, go to the heap instead.
+# Keys only choose the points, which are then ranked in float64. The shortlist has one key to spare, and if
+# that is too close to call, the other points that the packet measured are ranked too. A packet that runs out
+# of tags, and a very long shortlist, go to the heap instead.
 
 Keys = NDArray[np.uint32]
 
@@ -138,10 +139,21 @@ class Workspace(NamedTuple):
 
     shortlist: Keys
     visited: Rows  # the leaves that the tags refer to
+    squares: Floats  # for each tag, from all eight lanes
+    rows: Rows  # for each tag
     ranked_distances: Floats
     ranked_rows: Rows
     stack: Rows
     gaps: Floats  # beside the stack
+
+
+class Shortlisted(NamedTuple):
+    """What a packet's walk found. The last two are squared distances, one for each lane."""
+
+    is_complete: bool  # or else the packet ran out of tags
+    visits: int
+    limits: Vector  # no wanted point is further
+    floors: Vector  # every point that is nearer is in the shortlist
 
 
 @inline
@@ -157,11 +169,6 @@ def _unit(packet: Packet, tree: PointTree, home: int) -> float:
 
 
 @inline
-def _key(squares: Vector, tags: int, tag: int) -> Vector:
-    return reinterpret(convert(squares, np.float32), np.uint32) & -tags | tag
-
-
-@inline
 def _square_of(keys: Vector) -> Vector:
     return convert(reinterpret(keys, np.float32), np.float64)
 
@@ -172,16 +179,26 @@ def _in_order(a: Vector, b: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
+def _measured(packet: Packet, tree: PointTree, place: int, scale: float, tag: int, work: Workspace) -> Vector:
+    """The keys of one point, whose squares are noted under its tag."""
+    squares = to_point(packet, tree, place)
+    store(work.squares, LANES * tag, squares)
+    return reinterpret(convert(squares * scale, np.float32), np.uint32) & -len(work.rows) | tag
+
+
+@inline
 def _offer_leaf(
-    packet: Packet, tree: PointTree, leaf: int, scale: float, tags: int, first_tag: int, shortlist: Keys
+    packet: Packet, tree: PointTree, leaf: int, scale: float, first_tag: int, work: Workspace
 ) -> None:
     """Sift a leaf's points down every lane's shortlist, four at a time."""
+    shortlist = work.shortlist
+    store(work.rows, first_tag, load(tree.rows, LANES * leaf, LANES))
     for half in range(0, LANES, 4):
         place, tag = LANES * leaf + half, first_tag + half
-        a = _key(to_point(packet, tree, place) * scale, tags, tag)
-        b = _key(to_point(packet, tree, place + 1) * scale, tags, tag + 1)
-        c = _key(to_point(packet, tree, place + 2) * scale, tags, tag + 2)
-        d = _key(to_point(packet, tree, place + 3) * scale, tags, tag + 3)
+        a = _measured(packet, tree, place, scale, tag, work)
+        b = _measured(packet, tree, place + 1, scale, tag + 1, work)
+        c = _measured(packet, tree, place + 2, scale, tag + 2, work)
+        d = _measured(packet, tree, place + 3, scale, tag + 3, work)
         for at in range(0, len(shortlist), LANES):
             kept, a = _in_order(load(shortlist, at, LANES), a)
             kept, b = _in_order(kept, b)
@@ -215,7 +232,8 @@ def _open_node(
         low = first + toward_home if goes_on else home - 1
         high = low + 1 if goes_on else min(home + 2, tree.leaves)
         wanted = (gaps <= widest) & ((children < low) | (children >= high))
-        top = _push_children(gaps, wanted, first, scale, stack, top)
+        if bits(wanted):
+            top = _push_children(gaps, wanted, first, scale, stack, top)
         if not goes_on:
             return top
         node, shift = low, shift - 3
@@ -224,14 +242,10 @@ def _open_node(
 @inline
 def _shortlist_packet(
     packet: Packet, limits: Vector, tree: PointTree, home: int, work: Workspace
-) -> tuple[bool, Vector, int, int]:
-    """Fill the shortlists.
-
-    Returns whether the tags sufficed, tighter limits, the visits, and a bit for each lane beyond doubt.
-    """
+) -> Shortlisted:
+    """Walk the tree, and fill the shortlists."""
     shortlist, visited, stack = work.shortlist, work.visited, work.stack
-    tags = LANES * len(visited)
-    error = tags + 2  # of a key, from its tag and from rounding
+    error = len(work.rows) + 2  # of a key, from its tag and from rounding
     spare, unit = len(shortlist) - LANES, _unit(packet, tree, home)
     scale = 1 / unit
     for at in range(0, len(shortlist), LANES):
@@ -255,93 +269,68 @@ def _shortlist_packet(
 
         # Offer a leaf to the shortlists, and tighten the limits to the worst that they keep.
         if visits == len(visited):
-            return False, limits, visits, uint64(0)
+            return Shortlisted(False, visits, limits, limits)
         visited[uint64(visits)] = node
-        _offer_leaf(packet, tree, node, scale, tags, LANES * visits, shortlist)
+        _offer_leaf(packet, tree, node, scale, LANES * visits, work)
         visits += 1
         worst = load(shortlist, spare - LANES, LANES)
         limits = where(worst < _NO_KEY, minimum(_square_of(worst + error) * unit, limits), limits)
-    return True, limits, visits, bits(_square_of(load(shortlist, spare, LANES) - error) * unit > limits)
 
-
-@part
-def _insert(distances: Floats, rows: Ints, found: int, distance: float, row: int) -> int:
-    """Put a point among the `found` so far, in order. If there is no room, the worst is dropped."""
-    rank = found
-    while rank > 0:
-        before = uint64(rank - 1)
-        if not ranks_before(distance, row, distances[before], rows[before]):
-            break
-        if rank < len(rows):
-            distances[uint64(rank)], rows[uint64(rank)] = distances[before], rows[before]
-        rank -= 1
-    if rank < len(rows):
-        distances[uint64(rank)], rows[uint64(rank)] = distance, row
-    return min(found + 1, len(rows))
+    # A spare key of about 0 wraps round to NaN here, and so gives a floor of 0.
+    floors = maximum(_square_of(load(shortlist, spare, LANES) - error) * unit, 0.0)
+    return Shortlisted(True, visits, limits, floors)
 
 
 @inline
-def _tagged_place(key: int, visited: Rows) -> int:
-    return LANES * item(visited, key >> 3 & (len(visited) - 1)) + (key & (LANES - 1))
-
-
-@inline
-def _rank_shortlists(
-    packet: Packet, limits: Vector, own_rows: Vector, tree: PointTree, work: Workspace
-) -> None:
-    """Measure the shortlisted points in float64, and sort each lane's. A lane's own row goes first."""
+def _insert(work: Workspace, hole: int, distance: Vector, row: Vector) -> None:
+    """Put a point in each lane's ranking at `hole`, and move it forward to its place."""
     distances, rows = work.ranked_distances, work.ranked_rows
-    for at in range(0, len(work.shortlist) - LANES, LANES):
-        keys = load(work.shortlist, at, LANES)
-        leaves = reinterpret(gather(work.visited, keys >> 3 & len(work.visited) - 1), np.uint32)
-        places = leaves * LANES + (keys & LANES - 1)
-        dx, dy = gather(tree.xs, places) - packet.x, gather(tree.ys, places) - packet.y
-        squares, row = squared_length(dx, dy, packet.period), gather(tree.rows, places)
-        is_found = (keys != _NO_KEY) & (squares <= limits)
-        row = where(is_found, row, -1)
-        distance = where(is_found, where(row == own_rows, -1.0, sqrt(squares)), math.inf)
-
-        # The keys have sorted all but ties and near ties, so this insertion seldom takes a turn.
-        hole = at
-        while hole:
-            other_distance, other_row = load(distances, hole - LANES, LANES), load(rows, hole - LANES, LANES)
-            swaps = ranks_before(distance, row, other_distance, other_row)
-            if not bits(swaps):
-                break
-            store(distances, hole, where(swaps, other_distance, distance))
-            store(rows, hole, where(swaps, other_row, row))
-            distance, row = where(swaps, distance, other_distance), where(swaps, row, other_row)
-            hole -= LANES
-        store(distances, hole, distance)
-        store(rows, hole, row)
-
-
-@part
-def _read_leaves(
-    tree: PointTree, period: Period, query: Query, leaves: Rows, distances: Floats, rows: Ints
-) -> int:
-    """Measure and rank all the points of `leaves` for one query, and say how many are kept."""
-    found = 0
-    for at in range(len(leaves)):
-        leaf = int64(leaves[at])
-        squares, own_rows = to_leaf(tree, period, query, leaf), load(tree.rows, LANES * leaf, LANES)
-        near = bits((squares <= query.limit) & (own_rows != query.skipped_row))
-        if near == 0:
-            continue
-        lengths = sqrt(squares)
-        if found == len(rows):  # most of a stack of equal points drops out here
-            near &= bits(ranks_before(lengths, own_rows, item(distances, found - 1), item(rows, found - 1)))
-        while near:
-            which = lowest_bit(near)
-            near &= near - uint64(1)
-            found = _insert(distances, rows, found, lane(lengths, which), int64(lane(own_rows, which)))
-    return found
+    while hole:
+        other_distance, other_row = load(distances, hole - LANES, LANES), load(rows, hole - LANES, LANES)
+        swaps = ranks_before(distance, row, other_distance, other_row)
+        if not bits(swaps):
+            break
+        store(distances, hole, where(swaps, other_distance, distance))
+        store(rows, hole, where(swaps, other_row, row))
+        distance, row = where(swaps, distance, other_distance), where(swaps, row, other_row)
+        hole -= LANES
+    store(distances, hole, distance)
+    store(rows, hole, row)
 
 
 @inline
-def _nearest_leaf(shortlist: Keys, visited: Rows, otherwise: int) -> int:
-    key = int64(shortlist[LANES - 1])
-    return otherwise if key == _NO_KEY else _tagged_place(key, visited) // LANES
+def _as_ranked(squares: Vector, rows: Vector, counts: Vector, own_rows: Vector) -> tuple[Vector, Vector]:
+    """The distance and row by which each point ranks. A lane's own goes first, and those left out last."""
+    return where(counts, where(rows == own_rows, -1.0, sqrt(squares)), math.inf), where(counts, rows, -1)
+
+
+@inline
+def _rank(found: Shortlisted, own_rows: Vector, work: Workspace) -> None:
+    """Sort each lane's nearest points by their float64 distances."""
+    # The keys have sorted all but ties and near ties, so these points seldom move.
+    spare = len(work.shortlist) - LANES
+    for at in range(0, spare, LANES):
+        keys = load(work.shortlist, at, LANES)
+        tags = keys & len(work.rows) - 1
+        squares, rows = gather(work.squares, tags * LANES + counting_from(0)), gather(work.rows, tags)
+        counts = (keys != _NO_KEY) & (squares <= found.limits) & (squares < found.floors)
+        distances, rows = _as_ranked(squares, rows, counts, own_rows)
+        _insert(work, at, distances, rows)
+
+    # Where the spare key is too close to call, all that was measured beyond the floor competes.
+    for tag in range(LANES * found.visits if bits(found.floors <= found.limits) else 0):
+        squares = load(work.squares, LANES * tag, LANES)
+        counts = (squares >= found.floors) & (squares <= found.limits)
+        if bits(counts):
+            distances, rows = _as_ranked(squares, splat(item(work.rows, tag), LANES), counts, own_rows)
+            _insert(work, spare, distances, rows)
+
+
+@inline
+def _nearest_leaf(work: Workspace, otherwise: int) -> int:
+    """The leaf of the last lane's nearest point."""
+    key = int64(work.shortlist[LANES - 1])
+    return otherwise if key == _NO_KEY else int64(item(work.visited, key >> 3 & len(work.visited) - 1))
 
 
 @bare_kernel
@@ -354,7 +343,7 @@ def _answer_packets(
     for own in range(start, stop):
         # Start fetching the rows of the result, which lie anywhere.
         packet, reaches = load_packet(queries, own, period), load(limits, LANES * own, LANES)
-        size, is_listed, visits, sure = queries.stops[own] - LANES * own, False, int64(0), uint64(0)
+        size, is_ranked = queries.stops[own] - LANES * own, False
         for query in range(size):
             row = item(queries.rows, LANES * own + query)
             prefetch(distances, k * row), prefetch(distances, k * row + k - 1)
@@ -363,20 +352,21 @@ def _answer_packets(
         # Shortlist and rank the points of all eight queries.
         if wanted <= _LONGEST_SHORTLIST:
             home = own if skip_self else home
-            own_rows = load(queries.rows, LANES * own, LANES) if skip_self else splat(np.int32(-1), LANES)
             if min(period) < math.inf:
-                is_listed, reaches, visits, sure = _shortlist_packet(packet, reaches, tree, home, work)
-                _rank_shortlists(packet, reaches, own_rows, tree, work)
+                found = _shortlist_packet(packet, reaches, tree, home, work)
             else:  # compiled apart, without the arithmetic of wrapping
-                straight = Packet(packet.x, packet.y, packet.box, OPEN)
-                is_listed, reaches, visits, sure = _shortlist_packet(straight, reaches, tree, home, work)
-                _rank_shortlists(straight, reaches, own_rows, tree, work)
-            home = _nearest_leaf(work.shortlist, work.visited, home)
+                found = _shortlist_packet(
+                    Packet(packet.x, packet.y, packet.box, OPEN), reaches, tree, home, work
+                )
+            is_ranked, reaches, home = found.is_complete, found.limits, _nearest_leaf(work, home)
+            if is_ranked:
+                own_rows = load(queries.rows, LANES * own, LANES) if skip_self else splat(np.int32(-1), LANES)
+                _rank(found, own_rows, work)
 
-        # Copy each answer that is beyond doubt, and search again for the others.
+        # Copy each query's answer, or else search with the heap.
         for query in range(size):
-            row, found = uint64(item(queries.rows, LANES * own + query)), listed
-            if sure >> uint64(query) & uint64(1):
+            row, count = uint64(item(queries.rows, LANES * own + query)), listed
+            if is_ranked:
                 for rank in range(listed):
                     at = uint64(LANES * (rank + skip_self) + query)
                     distances[row, uint64(rank)] = work.ranked_distances[at]
@@ -385,11 +375,8 @@ def _answer_packets(
                 skipped_row = int64(row) if skip_self else -1
                 one = Query(lane(packet.x, query), lane(packet.y, query), lane(reaches, query), skipped_row)
                 lengths, rows = distances[row, :listed], indices[row, :listed]
-                if is_listed:
-                    found = _read_leaves(tree, period, one, work.visited[:visits], lengths, rows)
-                else:
-                    found = search_one(tree, period, one, work.stack, work.gaps, lengths, rows)
-            for rank in range(found, k):
+                count = search_one(tree, period, one, work.stack, work.gaps, lengths, rows)
+            for rank in range(count, k):
                 distances[row, rank], indices[row, rank] = math.inf, -1
 
 
@@ -404,12 +391,14 @@ def find_nearest(search: TreeSearch, start: int, stop: int, distances: Floats, i
     """Fill the rows of `distances` and `indices` for the packets from `start` to `stop`."""
     wanted = _wanted(search, indices.shape[1])
     most_visits = 64  # a power of two; more would leave the keys fewer bits
-    while 2 * most_visits < wanted + 32:
+    while 2 * most_visits < min(wanted, _LONGEST_SHORTLIST) + 32:
         most_visits *= 2
     keys = LANES * (wanted * (wanted <= _LONGEST_SHORTLIST) + 1)
     work = Workspace(
         np.empty(keys, np.uint32),
         np.zeros(most_visits, np.int32),
+        np.empty(LANES * LANES * most_visits),
+        np.empty(LANES * most_visits, np.int32),
         np.empty(keys),
         np.empty(keys, np.int32),
         np.empty(STACK_SIZE, np.int32),
