@@ -11,13 +11,16 @@ from mini2d._collision.buried import is_solid
 from mini2d._collision.casts import cast_from
 from mini2d._collision.nearby import (
     CASTER,
+    SEARCH,
     Pose,
     Touch,
+    next_shape,
     no_touch,
     own_filter,
     posed,
     shape_at,
     start_free_shape,
+    start_search,
 )
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point
@@ -157,13 +160,18 @@ def floor_pressed(bodies: Bodies, caster: Record, feet: Feet, dx: float, dy: flo
 
 @inline
 def rests_on(bodies: Bodies, caster: Record, shape: int, x: float, y: float) -> bool:
-    """Whether a character of one shape still lies flush on the floor whose normal was `x, y`."""
+    """Whether a character still lies flush on the floor whose normal was `x, y`, and near nothing else."""
     if is_compound(bodies, caster.row):
         return False
     floor, body = shape_at(bodies, shape, 0.0), shape_at(bodies, caster.first_own, 0.0)
+    search, margin = local(SEARCH), FLUSH * caster.extent
+    start_search(caster, search, bounds(body, 2 * margin, bodies.vertices), 0.0, 0.0, False)
+    while next_shape(bodies, bodies.solids, caster, search, 0.0):
+        if search.shape != shape:
+            return False
     gap, normal_x, normal_y = contact_between(floor, body, bodies.vertices)
     is_flush = abs(gap) <= rounding_slop(floor, body) and normal_x * x + normal_y * y >= SAME_WAY
-    return is_flush and _is_on_side(bodies, floor, body, x, y, FLUSH * caster.extent)
+    return is_flush and _is_on_side(bodies, floor, body, x, y, margin)
 
 
 @bare_kernel

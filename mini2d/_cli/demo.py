@@ -57,13 +57,12 @@ def run(args: argparse.Namespace) -> None:
 
 def _compile() -> None:
     """Make the game's calls once on a spare level. That is less to compile than `mini2d.warmup` has."""
-    print("Loading kernels. The first run compiles them, which takes half a minute or so.", file=sys.stderr)
+    print("Loading kernels. If this install has none, the first run compiles them.", file=sys.stderr)
     from mini2d._runtime.cache import withhold_notice
 
     withhold_notice()
     from mini2d import BVH
-    from mini2d.demo.game import FPS, Game
-    from mini2d.demo.robot import robot_keys
+    from mini2d.demo.game import FPS, Game, robot_keys
 
     with Progress("Kernels") as progress:
         progress.show(0, "contacts")
@@ -140,9 +139,8 @@ def _timed(call: Callable[..., Any], name: str, spent: dict[str, float]) -> Call
 
 
 def _measure(seed: int, frames: int) -> None:
-    from mini2d.demo.game import BULLETS, Game
+    from mini2d.demo.game import BULLETS, Game, robot_keys
     from mini2d.demo.level import TILE
-    from mini2d.demo.robot import robot_keys
 
     game, spent = Game(seed), dict.fromkeys(_TIMED, 0.0)
     for name in _TIMED:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mini2d import ALL, Contacts
 from mini2d.demo import level
-from mini2d.demo.level import COIN, FLAG, GROUND, HERO, LADDER, LAVA, PLANK, SHOT, SLIME, SPARK, TURRET
+from mini2d.demo.level import BRICK, COIN, FLAG, GROUND, HERO, LADDER, LAVA, PLANK, SHOT, SLIME, SPARK, TURRET
 
 FPS = 60
 RUN, JUMP, CLIMB, AIM_RANGE = 270, 760, 150, 230  # in pixels and seconds
@@ -141,6 +141,15 @@ class Game:
         spent = contacts.between(SPARK, ALL).a
         expired = world.ids[world["last_frame"] == self.frame]
         world.remove(np.concatenate([coins, hits.a, beaten, spent, expired]))
+
+
+def robot_keys(game: Game) -> Keys:
+    """A scripted player: it runs right and shoots, jumps at walls and lava, and stops to fight."""
+    x, y = game.world.position[game.hero]
+    ahead, below, around = (x, y - 10, x + 40, y + 10), (x, y, x + 20, y + 130), (x, y - 170, x + 170, y + 20)
+    wall, lava, enemy = game.world.query([ahead, below, around], mask=[BRICK, LAVA, ENEMY]).counts > 0
+    is_fighting = enemy and not lava and game.frame % 60 < 40
+    return Keys(right=not is_fighting, jump=bool(wall or lava or game.fall < 0), shoot=True)
 
 
 def ring(count: int) -> NDArray[np.float64]:

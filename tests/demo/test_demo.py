@@ -12,9 +12,8 @@ import pytest
 import mini2d
 from mini2d._cli import demo, main
 from mini2d.demo import level
-from mini2d.demo.game import CLIMB, FPS, JUMP, RUN, Game, Keys, ring
+from mini2d.demo.game import CLIMB, FPS, JUMP, RUN, Game, Keys, ring, robot_keys
 from mini2d.demo.level import COIN, FLAG, GRAVITY, HERO, PLANK, SHOT, SLIME, SPARK, TILE, TURRET
-from mini2d.demo.robot import robot_keys
 
 pygame = pytest.importorskip("pygame")
 
