@@ -161,6 +161,7 @@ class Queries(Struct):
     outlines: Spans  # of shapes that are not in the world: their corners follow those of the bodies
     rotations: Vectors
     directions: Vectors
+    ends: Vectors  # of lines of sight
     half_angles: Floats  # of sectors about the directions
     reaches: Floats
     radii: Floats
@@ -168,7 +169,7 @@ class Queries(Struct):
     arenas: Ints
     ignored: Ints  # `ignored_each` ids to a row
     ignored_each: int
-    stops: Bits  # the layers at which piercing rays end
+    stops: Bits  # the layers at which the rays of `raycast_all` end
     sees_triggers: bool
 
 

@@ -12,11 +12,6 @@ from mini2d._collision.bodies import (
     Bodies,
     Queries,
     body_of,
-    min_extent_of,
-    query_shape,
-    shape_of,
-    start_movers,
-    vector_of,
 )
 from mini2d._collision.buried import goes_through, has_one_way, true_hit
 from mini2d._collision.nearby import (
@@ -31,21 +26,17 @@ from mini2d._collision.nearby import (
     own_shape,
     shape_at,
     start_body,
-    start_free_shape,
     start_search,
     thickened,
 )
-from mini2d._collision.queries import record_impact
 from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
-from mini2d._geometry.contact import contact_between, contact_point
+from mini2d._geometry.contact import contact_between
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, bounds, shifted
-from mini2d._geometry.surfaces import FLUSH, min_extent
+from mini2d._geometry.surfaces import FLUSH
 from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.lanes import value_for
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Floats, Ints, Record
-from mini2d._spatial.entries import Filter
+from mini2d._runtime.types import Record
 
 Start = tuple[float, float, float]  # a time, and a shift from where the caster is then
 
@@ -156,43 +147,3 @@ def first_hit(bodies: Bodies, place: int, now: float, sunk: float, meets_dynamic
     start_body(bodies, caster, row, mover.min_extent, own_filter(bodies, row))
     caster.sunk, caster.meets_dynamic = sunk, meets_dynamic
     return cast_body(bodies, bodies.solids, caster, (now, 0.0, 0.0), mover.dx, mover.dy)
-
-
-@bare_kernel
-def sweep_bodies(
-    bodies: Bodies,
-    queries: Queries,
-    start: int,
-    stop: int,
-    ids: Ints,
-    fractions: Floats,
-    points: Floats,
-    normals: Floats,
-) -> None:
-    """Without masks or arenas, a body meets what it would collide with. Nothing may be in flight."""
-    caster = local(CASTER)
-    for query in range(start, stop):
-        row, (dx, dy) = value_for(queries.rows, query), vector_of(queries.directions, query)
-        arena = value_for(queries.arenas, query) if len(queries.arenas) else bodies.arena[row]
-        mask = value_for(queries.masks, query) if len(queries.masks) else bodies.mask[row]
-        if len(queries.outlines):
-            shape = query_shape(bodies, queries, query)
-            start_free_shape(
-                caster, shape, min_extent(shape, bodies.vertices), Filter(arena, mask, mask, False)
-            )
-        else:
-            wanted = Filter(arena, mask, bodies.layer[row], len(queries.masks) == 0)
-            start_body(bodies, caster, row, min_extent_of(bodies, row), wanted)
-        caster.query, caster.is_exact = query, True
-        hit, point = cast_body(bodies, queries, caster, (0.0, 0.0, 0.0), dx, dy), (0.0, 0.0)
-        if hit.shape >= 0:
-            moved = shifted(own_shape(bodies, caster, hit.own, 0.0), hit.amount * dx, hit.amount * dy)
-            point = contact_point(shape_of(bodies, hit.shape), moved, hit.x, hit.y, bodies.vertices)
-        record_impact(
-            bodies, (ids, fractions, points, normals), query, hit.shape, hit.amount, point, hit.x, hit.y
-        )
-
-
-@bare_kernel
-def land_movers(bodies: Bodies) -> None:
-    start_movers(bodies, int64(0))

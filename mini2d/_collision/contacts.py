@@ -383,7 +383,7 @@ def _report_at_once(bodies: Bodies, keys: Bits, report: Ints) -> None:
 
 
 def collide(store: Store, max_pairs: int) -> Contacts:
-    """Each `Contacts` is made before its report is closed, since Ctrl-C after that would lose the events."""
+    """`Contacts` is made before its report is closed, since Ctrl-C after that would lose the events."""
     bodies = store.bodies
     sweep_in_place(bodies)
     pressed = count_character_contacts(bodies, bodies.last_dt)

@@ -7,9 +7,9 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, shape_of
-from mini2d._collision.queries import UNDER
-from mini2d._geometry.cast import cast_ray
-from mini2d._geometry.contact import touches_box, way_to
+from mini2d._collision.queries.batch import UNDER, skip_body
+from mini2d._collision.queries.compounds import cast_at_shape, way_to_shape
+from mini2d._geometry.contact import touches_box
 from mini2d._geometry.shape import circle
 from mini2d._inputs.aim import aim
 from mini2d._jit.checks import (
@@ -50,8 +50,7 @@ def _id_of(bodies: Bodies, shape: int) -> int:
 
 @bare_kernel
 def _way(bodies: Bodies, shape: int, x: float, y: float) -> tuple[float, float, float]:
-    distance, dx, dy = way_to(shape_of(bodies, shape), x, y, bodies.vertices)
-    return distance, dx + 0.0, dy + 0.0
+    return way_to_shape(bodies, shape, x, y)
 
 
 @bare_kernel
@@ -59,6 +58,7 @@ def _list_shapes(bodies: Bodies, area: Box, reach: float, wanted: Filter, ignore
     """Count the shapes whose boxes are within `reach` of `area`, and list them if they fit."""
     walk, count = local(WALK), int64(0)
     walk_around(walk, area, wanted, EVERY_ROW, UNDER)
+    skip_body(walk, bodies, ignore)
     while next_row(bodies.space, walk, reach, NO_ROW):
         shapes[min(count, len(shapes) - 1)] = walk.row
         count += _id_of(bodies, walk.row) != ignore
@@ -122,6 +122,7 @@ def nearest_in_world(
     check_length(lease.key, REACH, reach)
     bodies, walk, first = lease.bodies, local(WALK), int64(NO_ROW)
     walk_around(walk, (x, y, x, y), _ready(lease, mask, arena, ignore), int64(1), UNDER)
+    skip_body(walk, bodies, ignore)
     while next_row(bodies.space, walk, reach, first):
         if _id_of(bodies, walk.row) != ignore:
             distance = _way(bodies, walk.row, x, y)[0]
@@ -148,9 +149,10 @@ def raycast_world(
     bodies, walk, first, (dx, dy, speed) = lease.bodies, local(WALK), int64(NO_ROW), aim(dx, dy)
     reach = reach if dx != 0 or dy != 0 else 0.0
     walk_along(walk, (x, y, x, y), (dx, dy, speed), _ready(lease, mask, arena, ignore), UNDER)
+    skip_body(walk, bodies, ignore)
     while next_row(bodies.space, walk, reach, first):
         if _id_of(bodies, walk.row) != ignore and not bodies.trigger[body_of(bodies, walk.row)]:
-            time = cast_ray(circle(x, y, 0.0), shape_of(bodies, walk.row), dx, dy, bodies.vertices)[0]
+            time = cast_at_shape(bodies, walk.row, circle(x, y, 0.0), dx, dy, walk.score == 0)[0]
             if time < math.inf and ranks_before(time * speed, walk.row, reach, first):
                 reach, first = time * speed, walk.row
     return (_id_of(bodies, first), reach) if first != NO_ROW else (-1, math.inf)

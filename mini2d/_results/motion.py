@@ -175,7 +175,7 @@ class Slide:
         report, sections = self._report, self._sections
         offsets = report[sections.trigger_offsets : sections.hit_offsets]
         ids = report[sections.triggers : sections.triggers + offsets.item(-1)]
-        return Hits(offsets, ids, report.item(sections.next_id))
+        return Hits(offsets, ids, report.item(sections.next_id), of_world=True)
 
     @cached_property
     def hits(self) -> Hits:
@@ -186,7 +186,7 @@ class Slide:
         report, sections = self._report, self._sections
         offsets = report[sections.hit_offsets : sections.triggers]
         records = report[sections.hits :].view(SLIDE_HIT)[: offsets[-1]]
-        hits = Hits(offsets, records["id"].copy(), report.item(sections.next_id))
+        hits = Hits(offsets, records["id"].copy(), report.item(sections.next_id), of_world=True)
         hits.normals = records["normal"].copy()
         return hits
 

@@ -96,17 +96,17 @@ def hits_with_late_surfaces(
     return hits
 
 
-def cut_words(source: tuple[Floats, tuple[int, ...]], name: str) -> Array:
+def cut_block(source: tuple[Floats, tuple[int, ...]], name: str) -> Array:
     """The `Reader` of a buffer that holds the four arrays end to end, and of the rays' leading axes."""
-    words, shape = source
-    count = len(words) // 6
+    block, shape = source
+    count = len(block) // 6
     if name == "distances":
-        array = words[count : 2 * count]
+        array = block[count : 2 * count]
     elif name == "indices":
-        array = words[:count].view(np.int64)
+        array = block[:count].view(np.int64)
     else:
         start = 2 * count if name == "points" else 4 * count
-        return words[start : start + 2 * count].reshape(*shape, 2)
+        return block[start : start + 2 * count].reshape(*shape, 2)
     return array if len(shape) == 1 else array.reshape(shape)
 
 

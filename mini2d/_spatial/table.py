@@ -38,6 +38,7 @@ class Table(Struct):
     entries: Entries
     first_node: int
     runs: Runs
+    last_rows: Words  # by node: the highest row below it. `table_of_tree` leaves it empty.
     offsets: Words
     arenas: Ints  # rising
     grids: Grids  # one for each arena, and perhaps one more that holds them all
@@ -86,6 +87,13 @@ def _copy_trees(listed: Entries, boxes: Floats, rows: Rows, table: Table) -> Non
     for entry in range(table.first_node + len(table.runs) - 1, table.first_node - 1, -1):
         store(entries.boxes, 4 * entry, load(boxes, 4 * entry, 4))
         entries.tags[entry] = listed.tags[rows[entry]] & ROW
+        last_row = 0
+        for child in range(*children_of(table, entry)):
+            is_node = child >= table.first_node
+            last_row = max(
+                last_row, table.last_rows[child - table.first_node] if is_node else entries.tags[child] & ROW
+            )
+        table.last_rows[entry - table.first_node] = last_row
         if len(entries.slabs):
             store(entries.slabs, 4 * entry, pack(NO_SLAB))
         if len(entries.layers):
@@ -151,6 +159,7 @@ def build_table(
         entries=entries,
         first_node=trees.size,
         runs=trees.runs,
+        last_rows=np.empty(len(trees.runs), np.uint32),
         offsets=offsets,
         arenas=arenas,
         grids=grids,

@@ -15,7 +15,7 @@ import math
 import numpy as np
 from numba import int32, int64, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES, lane_numbers, least
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Box, Ints, Record
@@ -59,6 +59,7 @@ from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leav
 EVERY_ROW = 0  # in place of the number of rows wanted: the limit will not fall, so one window does
 
 _DEPTH = 192
+_MOST_RANGES = 16
 _NODE = -1  # on the stack, in place of the stop of a run
 _FREE_WORK, _FREE_WORK_PER_ROW = 48, 2  # blocks and lines of cells that cost no more than a tree
 
@@ -79,6 +80,9 @@ WALK = np.dtype(
         ("before", "i8", 4),
         *[(name, "i8") for name in ("line", "home_stop", "top")],
         *[(name, "?") for name in ("is_mutual", "uses_tree", "is_in_cells", "skips_cells")],
+        ("ranges", "i8"),  # of rows that have a lower limit of their own
+        *[(name, "i8", _MOST_RANGES) for name in ("range_start", "range_stop")],
+        ("range_limit", "f8", _MOST_RANGES),
         ("scores", "f8", _DEPTH),
         ("starts", "i4", _DEPTH),
         ("stops", "i4", _DEPTH),
@@ -94,6 +98,7 @@ def walk_around(walk: Record, box: Box, wanted: Filter, rows: int, slack: float)
     store(walk.block, 0, splat(math.inf, LANES))
     walk.arena, walk.mask, walk.layer, walk.is_mutual = wanted
     walk.speed, walk.slack, walk.wanted_rows = 0.0, slack, rows
+    walk.ranges = 0
     walk.source, walk.last_source, walk.top, walk.uses_tree, walk.skips_cells = -1, 3, 0, False, False
 
 
@@ -109,6 +114,27 @@ def walk_along(
 @inline
 def skip_dynamic(walk: Record) -> None:
     walk.last_source = 1
+
+
+@part
+def limit_rows(walk: Record, start: int, stop: int, limit: float) -> None:
+    """Let the walk pass over those of a range of rows whose scores are above `limit`. Some may still come."""
+    place = 0
+    while place < walk.ranges and walk.range_start[place] != start:
+        place += 1
+    if place < _MOST_RANGES:
+        walk.range_start[place], walk.range_stop[place], walk.range_limit[place] = start, stop, limit
+        walk.ranges = max(walk.ranges, place + 1)
+
+
+@part
+def _is_past_limit(table: Table, walk: Record, node: int, score: float) -> bool:
+    """Whether all rows below a node are in one range, whose limit its score is above."""
+    first, last = table.entries.tags[node], table.last_rows[node - table.first_node]
+    for place in range(walk.ranges):
+        if walk.range_start[place] <= first and last < walk.range_stop[place]:
+            return score > walk.range_limit[place]
+    return False
 
 
 @inline
@@ -274,7 +300,8 @@ def _push_cells(proxies: ProxySet, table: Table, walk: Record, limit: float) -> 
 
 @inline
 def _may_use_tree(proxies: ProxySet, walk: Record) -> bool:
-    return walk.wanted_rows != EVERY_ROW and not (walk.speed and proxies.table.entries.has_slanted)
+    may_prune = walk.wanted_rows != EVERY_ROW or walk.ranges > 0
+    return may_prune and not (walk.speed and proxies.table.entries.has_slanted)
 
 
 @inline
@@ -342,6 +369,8 @@ def _next_block(space: Space, walk: Record, limit: float, tie: int) -> bool:
                 continue
             if stop == _NODE:
                 if score == limit and entries.tags[uint64(start)] > tie:
+                    continue
+                if walk.ranges and _is_past_limit(table, walk, start, score):
                     continue
                 start, stop = children_of(table, start)
                 if walk.top > _DEPTH - 4 * LANES:

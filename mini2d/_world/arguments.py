@@ -1,6 +1,9 @@
 """Checks the arguments of a world's queries, and turns them into `Queries`."""
 
 import math
+from collections.abc import Sequence
+from struct import Struct as Packer
+from struct import error as PackingError
 from typing import Any
 
 import numpy as np
@@ -8,25 +11,32 @@ from numpy.typing import ArrayLike
 
 from mini2d._collision.bodies import Queries
 from mini2d._collision.columns import rotations
-from mini2d._collision.lending import lend_outlines
+from mini2d._collision.queries.batch import Axes, place_outline, place_outlines
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import as_cores
-from mini2d._inputs.arrays import as_boxes, as_points, as_real, one_each
+from mini2d._inputs.arrays import PLAIN_NUMBERS, as_boxes, as_points, as_real, coordinate_array, one_each
 from mini2d._inputs.rays import as_vectors, common_shape, flattened
-from mini2d._inputs.values import as_flags, as_floats, as_ids, as_layers, as_whole, refuse
+from mini2d._inputs.values import PLAIN_IDS, as_flags, as_floats, as_ids, as_layers, as_whole, refuse
+from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 
 Filters = tuple[Any, Any, Any, Any]  # a call's mask, arena, ignore and triggers, as the user gave them
 
+Batch = tuple[Queries, Axes]  # and the leading axes that its results will have
+
 _SHORTEST_STEP = 1e-100
 
+# A box, or a point and a direction; a reach, a radius, a mask, an arena and an ignored id.
+_ONE_QUERY = Packer("6dQqq")
+_FLOAT = np.dtype(np.float64)
 
-def per_query(array: Array, name: str, shape: tuple[int, ...]) -> Array:
+
+def per_query(array: Array, name: str, shape: Axes) -> Array:
     """Flat values, one for each query or just one for all."""
     return (array if array.size == 1 else one_each(array, name, shape)).ravel()
 
 
-def per_query_vectors(vectors: Floats, shape: tuple[int, ...]) -> Floats:
+def per_query_vectors(vectors: Floats, shape: Axes) -> Floats:
     return (
         vectors.reshape(-1, 2)
         if vectors.size == 2 or vectors.shape[:-1] == shape
@@ -34,16 +44,19 @@ def per_query_vectors(vectors: Floats, shape: tuple[int, ...]) -> Floats:
     )
 
 
-def _repeats(count: int, *values: Any) -> int:
-    """`count`, but a single query is asked once for each entry of a list among `values`."""
-    if count == 1:
-        for value in values:
-            if type(value) is int:
-                continue
-            is_list = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
-            if is_list and len(value) != 1:
-                return len(value)
-    return count
+def _batch_shape(leading: dict[str, Axes], *others: Any) -> Axes:
+    """The shape that the leading axes of the named arguments broadcast to.
+
+    A single query is asked once for each entry of a list among `others`.
+    """
+    shape = common_shape(**leading)
+    for value in others if shape == (1,) else ():
+        is_list = type(value) is not int and (
+            isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+        )
+        if is_list and len(value) != 1:
+            return (len(value),)
+    return shape
 
 
 def _as_switch(triggers: Any) -> bool:
@@ -55,7 +68,7 @@ def _as_switch(triggers: Any) -> bool:
     return bool(flags)
 
 
-def _ignored(ignore: ArrayLike, shape: tuple[int, ...], next_id: int) -> Ints:
+def _ignored(ignore: ArrayLike, shape: Axes, next_id: int) -> Ints:
     """A row of ids for each query, or just one for all."""
     ids = as_ids(ignore, "ignore")
     if ids.size == 0:
@@ -71,9 +84,7 @@ def _ignored(ignore: ArrayLike, shape: tuple[int, ...], next_id: int) -> Ints:
     return (ids if ids.size == width else one_each(ids, "ignore", (*shape, width))).reshape(-1, width)
 
 
-def filtered_queries(
-    store: Store, shape: tuple[int, ...], filters: Filters, has_own_filters: bool = False
-) -> Queries:
+def filtered_queries(store: Store, shape: Axes, filters: Filters, has_own_filters: bool = False) -> Queries:
     queries, (mask, arena, ignore, triggers) = Queries(count=math.prod(shape)), filters
     if not (has_own_filters and mask is None):
         queries.masks = per_query(as_layers(mask, "mask"), "mask", shape)
@@ -86,21 +97,23 @@ def filtered_queries(
     return queries
 
 
-def box_queries(store: Store, boxes: ArrayLike, filters: Filters) -> Queries:
-    areas = as_boxes(boxes, "boxes")
-    queries = filtered_queries(store, (_repeats(len(areas), *filters[:2]),), filters)
-    queries.boxes = areas
-    return queries
-
-
-def point_queries(store: Store, points: ArrayLike, reach: ArrayLike, name: str, filters: Filters) -> Queries:
-    """Only a `max_distance` may be infinite."""
-    centers = as_points(points, "points")
-    shape = (_repeats(len(centers), reach, *filters[:2]),)
-    reaches = per_query(as_floats(reach, name, 0.0, name == "max_distance"), name, shape)
+def box_queries(store: Store, boxes: ArrayLike, filters: Filters) -> Batch:
+    array = coordinate_array(boxes, "boxes")
+    leading = array.shape[:-1]
+    areas = as_boxes(array.reshape(math.prod(leading), array.shape[-1]) if array.ndim > 2 else array, "boxes")
+    shape = _batch_shape({"boxes": leading if array.ndim > 2 else (len(areas),)}, *filters[:2])
     queries = filtered_queries(store, shape, filters)
-    queries.points, queries.reaches = centers, reaches
-    return queries
+    queries.boxes = areas
+    return queries, shape
+
+
+def point_queries(store: Store, points: ArrayLike, reach: ArrayLike, name: str, filters: Filters) -> Batch:
+    """Only a `max_distance` may be infinite."""
+    centers, reaches = as_vectors(points, "points"), as_floats(reach, name, 0.0, name == "max_distance")
+    shape = _batch_shape({"points": centers.shape[:-1], name: reaches.shape}, *filters[:2])
+    queries = filtered_queries(store, shape, filters)
+    queries.points, queries.reaches = per_query_vectors(centers, shape), per_query(reaches, name, shape)
+    return queries, shape
 
 
 def sector_queries(
@@ -110,73 +123,69 @@ def sector_queries(
     direction: Any,
     half_angle: ArrayLike,
     filters: Filters,
-) -> Queries:
+) -> Batch:
     halves = as_floats(half_angle, "half_angle", 0.0)
     refuse(halves > math.pi, halves, "half_angle", "give radians, from 0 to pi")
     if direction is None:
         refuse(halves < math.pi, halves, "half_angle", "give the sector's direction too")
         return point_queries(store, points, radius, "radius", filters)
-    centers, headings = as_points(points, "points"), as_points(direction, "direction")
-    for row in np.flatnonzero(~headings.any(axis=1))[:1]:
+    centers, headings = as_vectors(points, "points"), as_vectors(direction, "direction")
+    for row, *_ in np.argwhere(~headings.any(axis=-1))[:1]:
         raise ValueError(f"direction row {row} is [0, 0]; give the way that the sector faces")
-    shape = (_repeats(len(centers), headings[:, 0], halves, radius, *filters[:2]),)
+    radii = as_floats(radius, "radius", 0.0)
+    leading = {"points": centers.shape[:-1], "radius": radii.shape, "direction": headings.shape[:-1]}
+    shape = _batch_shape(leading | {"half_angle": halves.shape}, *filters[:2])
     queries = filtered_queries(store, shape, filters)
-    queries.points, queries.directions = centers, vectors_for(headings, "direction", shape[0])
-    queries.reaches = per_query(as_floats(radius, "radius", 0.0), "radius", shape)
+    queries.points, queries.directions = per_query_vectors(centers, shape), per_query_vectors(headings, shape)
+    queries.reaches = per_query(radii, "radius", shape)
     queries.half_angles = per_query(halves, "half_angle", shape)
-    return queries
+    return queries, shape
+
+
+def _as_outlines(vertices: Any) -> tuple[Floats, Ints]:
+    """`as_cores`, whose rows of outlines keep the leading axes of an array of more than three."""
+    if getattr(vertices, "ndim", 0) <= 3:
+        return as_cores(vertices)
+    leading = vertices.shape[:-2]
+    cores, outlines = as_cores(vertices.reshape(math.prod(leading), *vertices.shape[-2:]))
+    return cores, outlines.reshape(*leading, 2)
 
 
 def shape_queries(
     store: Store,
     position: ArrayLike,
     vertices: Any,
-    displacement: ArrayLike,
+    displacement: ArrayLike | None,
     radius: ArrayLike,
     angle: ArrayLike,
     filters: Filters,
-) -> Queries:
-    places, moves = as_points(position, "position"), as_points(displacement, "displacement")
-    cores, outlines = as_cores(vertices)
-    shape = (_repeats(len(places), outlines[:, 0], moves[:, 0], radius, angle, *filters[:2]),)
-    if len(outlines) not in (1, *shape):
-        raise ValueError(f"vertices has {len(outlines):,} outlines; give one for all, or {shape[0]:,}")
+) -> Batch:
+    """Shapes that are not in the world. Without a `displacement` they stand still."""
+    places, (cores, outlines) = as_vectors(position, "position"), _as_outlines(vertices)
+    radii, angles = as_floats(radius, "radius", 0.0), as_floats(angle, "angle")
+    leading = {"position": places.shape[:-1], "vertices": outlines.shape[:-1]}
+    if displacement is not None:
+        moves = as_vectors(displacement, "displacement")
+        leading["displacement"] = moves.shape[:-1]
+    shape = _batch_shape(leading | {"radius": radii.shape, "angle": angles.shape}, *filters[:2])
     queries = filtered_queries(store, shape, filters)
-    queries.points, queries.directions = places, vectors_for(moves, "displacement", shape[0])
-    queries.radii = per_query(as_floats(radius, "radius", 0.0), "radius", shape)
-    queries.rotations = rotations(per_query(as_floats(angle, "angle"), "angle", shape))
-    queries.outlines, queries.rows = (
-        lend_outlines(store, cores, outlines),
-        np.array([store.bodies.count], np.int64),
-    )
-    return queries
-
-
-def sight_queries(
-    store: Store, starts: ArrayLike, ends: ArrayLike, filters: Filters
-) -> tuple[Queries, tuple[int, ...]]:
-    firsts, lasts = as_vectors(starts, "starts"), as_vectors(ends, "ends")
-    shape = common_shape(starts=firsts.shape[:-1], ends=lasts.shape[:-1])
-    if shape == (1,):
-        shape = (_repeats(1, *filters[:2]),)
-    queries = filtered_queries(store, shape, filters)
-    queries.points, queries.directions = per_query_vectors(firsts, shape), per_query_vectors(lasts, shape)
+    queries.points, queries.radii = per_query_vectors(places, shape), per_query(radii, "radius", shape)
+    if displacement is not None:
+        queries.directions = per_query_vectors(moves, shape)
+    queries.rotations = rotations(per_query(angles, "angle", shape))
+    if outlines.size != 2:
+        outlines = one_each(outlines, "vertices", (*shape, 2))
+    queries.outlines = place_outlines(store, cores, outlines.reshape(-1, 2))
+    queries.rows = np.array([store.bodies.count], np.int64)
     return queries, shape
 
 
-def piercing_queries(
-    store: Store,
-    origins: ArrayLike,
-    directions: ArrayLike,
-    max_distance: ArrayLike,
-    radius: ArrayLike,
-    stop: ArrayLike,
-    filters: Filters,
-) -> Queries:
-    stops = as_layers(stop, "stop")
-    queries, shape = ray_queries(store, origins, directions, max_distance, radius, filters, stops)
-    queries.stops = per_query(stops, "stop", shape)
-    return queries
+def sight_queries(store: Store, starts: ArrayLike, ends: ArrayLike, filters: Filters) -> Batch:
+    firsts, lasts = as_vectors(starts, "starts"), as_vectors(ends, "ends")
+    shape = _batch_shape({"starts": firsts.shape[:-1], "ends": lasts.shape[:-1]}, *filters[:2])
+    queries = filtered_queries(store, shape, filters)
+    queries.points, queries.ends = per_query_vectors(firsts, shape), per_query_vectors(lasts, shape)
+    return queries, shape
 
 
 def ray_queries(
@@ -186,30 +195,24 @@ def ray_queries(
     max_distance: ArrayLike,
     radius: ArrayLike,
     filters: Filters,
-    *others: Any,
-) -> tuple[Queries, tuple[int, ...]]:
-    """The queries, and the shape of their leading axes. A list among `others` repeats a single ray."""
+    stop: ArrayLike | None = None,
+) -> Batch:
     starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
     limits = as_floats(max_distance, "max_distance", 0.0, True)
-    shape = common_shape(origins=starts.shape[:-1], directions=headings.shape[:-1], max_distance=limits.shape)
-    if shape == (1,):
-        shape = (_repeats(1, radius, *filters[:2], *others),)
+    leading = {"origins": starts.shape[:-1], "directions": headings.shape[:-1], "max_distance": limits.shape}
+    shape = _batch_shape(leading, radius, *filters[:2], stop)
     radii = per_query(as_floats(radius, "radius", 0.0), "radius", shape)
     queries = filtered_queries(store, shape, filters)
-    queries.points, queries.directions = (
-        per_query_vectors(starts, shape),
-        per_query_vectors(headings, shape),
-    )
+    queries.points, queries.directions = per_query_vectors(starts, shape), per_query_vectors(headings, shape)
     queries.reaches, queries.radii = per_query(limits, "max_distance", shape), radii
+    if stop is not None:
+        queries.stops = per_query(as_layers(stop, "stop"), "stop", shape)
     return queries, shape
 
 
-def sweep_queries(
-    store: Store, ids: ArrayLike, displacement: ArrayLike, filters: Filters
-) -> tuple[Queries, tuple[int, ...]]:
+def sweep_queries(store: Store, ids: ArrayLike, displacement: ArrayLike, filters: Filters) -> Batch:
     moves, rows = as_vectors(displacement, "displacement"), np.atleast_1d(store.rows_of(ids))
-    leading = (_repeats(len(rows), *filters[:2]),) if rows.ndim == 1 else rows.shape
-    shape = common_shape(ids=leading, displacement=moves.shape[:-1])
+    shape = _batch_shape({"ids": rows.shape, "displacement": moves.shape[:-1]}, *filters[:2])
     queries = filtered_queries(store, shape, filters, has_own_filters=True)
     queries.rows, queries.directions = per_query(rows, "ids", shape), per_query_vectors(moves, shape)
     return queries, shape
@@ -226,3 +229,110 @@ def as_dt(value: Any, may_be_zero: bool) -> float:
     if dt < _SHORTEST_STEP and (dt > 0 or not may_be_zero):
         raise ValueError(f"dt is {dt}; give a time of at least {_SHORTEST_STEP:g}")
     return dt
+
+
+def _as_sequence(value: Any) -> Sequence[Any]:
+    """The items of a tuple, a list or an array of one short row, or else none."""
+    if type(value) is np.ndarray and value.size <= 4:
+        return value.tolist() if value.ndim == 1 else value.tolist()[0] if value.shape[:-1] == (1,) else ()
+    return value if type(value) is tuple or type(value) is list else ()
+
+
+def _as_outline(vertices: Any) -> Floats | None:
+    """One `(v, 2)` outline of numbers that are yet to be checked."""
+    if type(vertices) not in (np.ndarray, list, tuple):
+        return None
+    try:
+        points = np.asarray(vertices)
+    except ValueError:
+        return None
+    is_outline = points.shape[1:] == (2,) and points.dtype.char in "dfilq"
+    return points.astype(np.float64, order="C") if is_outline else None
+
+
+class SingleQuery:
+    """Checks and packs one query of plain numbers in a microsecond. Each method gives None for all else."""
+
+    def __init__(self) -> None:
+        words = np.zeros(9)
+        self._words, whole = words.data, words.view(np.int64)
+        filters = {"masks": words[6:7].view(np.uint64), "arenas": whole[7:8], "ignored": whole[8:]}
+        shared = {"count": 1, "ignored_each": 1, "sees_triggers": True, **filters}
+        point = {"points": words[:2].reshape(1, 2), "reaches": words[4:5], "radii": words[5:6], **shared}
+        second = words[2:4].reshape(1, 2)
+        self._point = Queries(directions=second, ends=second, stops=np.zeros(1, np.uint64), **point)
+        self._rays = Queries(directions=second, **point)
+        self._box = Queries(boxes=words[:4].reshape(1, 4), **shared)
+        self._outlines = np.zeros((1, 2), np.int64)
+        self._shape = Queries(rotations=second, outlines=self._outlines, **point)
+
+    def _packs(self, store: Store, numbers: tuple[Any, ...], filters: Filters) -> bool:
+        (a, b, c, d, reach, radius), (mask, arena, ignore, _) = numbers, filters
+        if not (
+            PLAIN_NUMBERS.issuperset(map(type, numbers))
+            and type(mask) is int
+            and type(arena) in PLAIN_IDS
+            and radius >= 0 <= reach
+        ):
+            return False
+        if ignore is None:
+            ignore = -1
+        else:
+            ignore = ignore.item() if type(ignore) is np.ndarray and ignore.shape == (1,) else ignore
+            if type(ignore) not in PLAIN_IDS or not -1 <= ignore < store.bodies.next_id:
+                return False
+        try:
+            _ONE_QUERY.pack_into(self._words, 0, a, b, c, d, reach, radius, mask, arena, ignore)
+        except (PackingError, OverflowError):
+            return False
+        return math.hypot(a, b, c, d, radius) <= MAX_COORDINATE
+
+    def box(self, store: Store, box: Any, filters: Filters) -> Queries | None:
+        box = _as_sequence(box)
+        is_plain = len(box) == 4 and self._packs(store, (*box, 0, 0), filters)
+        return self._box if is_plain and box[0] <= box[2] and box[1] <= box[3] else None
+
+    def point(
+        self, store: Store, point: Any, direction: Any, reach: Any, radius: Any, filters: Filters
+    ) -> Queries | None:
+        if type(point) is not tuple or type(direction) is not tuple:
+            point, direction = _as_sequence(point), _as_sequence(direction)
+        if len(point) == 2 == len(direction) and type(filters[3]) is bool:
+            (x, y), (dx, dy) = point, direction
+            if self._packs(store, (x, y, dx, dy, reach, radius), filters):
+                self._point.sees_triggers = filters[3]
+                return self._point
+        return None
+
+    def parallel_rays(
+        self, store: Store, origins: Floats, direction: Any, reach: Any, radius: Any, filters: Filters
+    ) -> Queries | None:
+        """The kernel must check the numbers of `origins`."""
+        is_plain = origins.dtype is _FLOAT and origins.shape[1:] == (2,) and origins.flags.carray
+        if not (is_plain and type(direction) is tuple and len(direction) == 2 and type(filters[3]) is bool):
+            return None
+        if not self._packs(store, (0, 0, *direction, reach, radius), filters):
+            return None
+        rays = self._rays
+        rays.points, rays.count, rays.sees_triggers = origins, len(origins), filters[3]
+        return rays
+
+    def shape(
+        self, store: Store, position: Any, vertices: Any, radius: Any, angle: Any, filters: Filters
+    ) -> Queries | None:
+        position = _as_sequence(position)
+        if len(position) != 2 or type(angle) not in PLAIN_NUMBERS or not abs(angle) <= MAX_COORDINATE:
+            return None
+        cos, sin = rotations(np.array(float(angle))).tolist() if angle else (1.0, 0.0)
+        points = _as_outline(vertices)
+        if points is None or not self._packs(store, (*position, cos, sin, 0, radius), filters):
+            return None
+        return self._shape if place_outline(store.bodies, points, self._outlines) else None
+
+    def stopping_ray(
+        self, store: Store, origin: Any, direction: Any, reach: Any, radius: Any, stop: Any, filters: Filters
+    ) -> Queries | None:
+        if type(stop) is not int or not 0 <= stop <= ALL:
+            return None
+        self._point.stops[0] = stop
+        return self.point(store, origin, direction, reach, radius, filters)

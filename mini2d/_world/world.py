@@ -10,15 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._character.platforms import pass_time
-from mini2d._collision.asking import (
-    clear_lines,
-    first_impacts,
-    nearest_bodies,
-    overlapped_bodies,
-    pierced_bodies,
-)
 from mini2d._collision.candidates import overlapping_bodies
-from mini2d._collision.casts import land_movers, sweep_bodies
 from mini2d._collision.columns import user_option
 from mini2d._collision.contacts import collide
 from mini2d._collision.edits import measure_bounds
@@ -33,14 +25,15 @@ from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
 from mini2d._results.html import ROWS, summary
 from mini2d._results.motion import Advance, Slide
-from mini2d._results.nearest import Nearest, as_k
+from mini2d._results.nearest import Nearest
 from mini2d._results.outlines import Outlines
 from mini2d._results.rays import RayHits, Sweep
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.files import AnyPath
-from mini2d._runtime.limits import ALL, MAX_BODIES
+from mini2d._runtime.limits import ALL
 from mini2d._runtime.names import public
 from mini2d._runtime.types import Array, Flags, Floats, Ints
+from mini2d._world import queries
 from mini2d._world.adding import (
     add_bodies,
     add_own_column,
@@ -51,21 +44,13 @@ from mini2d._world.adding import (
 )
 from mini2d._world.archive import read_arrays, write_arrays
 from mini2d._world.arguments import (
+    SingleQuery,
     as_dt,
-    box_queries,
-    piercing_queries,
-    point_queries,
-    sector_queries,
-    shape_queries,
-    sight_queries,
-    sweep_queries,
 )
 from mini2d._world.column import BuiltIn, Column, write_whole
 from mini2d._world.forces import apply_push
 from mini2d._world.joints import Joints
-from mini2d._world.rays import first_hits
 from mini2d._world.saving import from_arrays, to_arrays
-from mini2d._world.single import SingleQuery
 from mini2d._world.sliding import Slider
 from mini2d._world.snapshots import Snapshot, restore_snapshot, take_snapshot
 
@@ -449,13 +434,14 @@ class World:
 
         Parameters
         ----------
-        boxes : (q, 4) or (q, 2) array_like
-            Rows of xmin, ymin, xmax, ymax, or points.
-        mask : int or (q,) array_like
+        boxes : (..., 4) or (..., 2) array_like
+            Rows of xmin, ymin, xmax, ymax, or points. The other arguments broadcast to their leading axes.
+        mask : int or array_like
             Only bodies with one of these layer bits are found.
-        arena : int or (q,) array_like
-        ignore : (q,) or (q, k) array_like, optional
-            Ids to leave out; -1 for none. They may have been removed.
+        arena : int or array_like
+        ignore : int or array_like, optional
+            Ids to leave out; -1 for none. They may have been removed. For several a query, give one more
+            axis than the queries have.
 
         Examples
         --------
@@ -466,11 +452,7 @@ class World:
         [1]
         """
         with self._lock:
-            filters = mask, arena, ignore, True
-            queries = self._single.box(self._store, boxes, filters)
-            if queries is None:
-                queries = box_queries(self._store, boxes, filters)
-            return overlapped_bodies(self._store, queries, as_count(max_pairs, "max_pairs"), False)
+            return queries.query(self._store, self._single, boxes, (mask, arena, ignore, True), max_pairs)
 
     def within(
         self,
@@ -484,16 +466,16 @@ class World:
         direction: ArrayLike | None = None,
         half_angle: ArrayLike = math.pi,
     ) -> Hits:
-        """The bodies whose shapes come within `radius`, one for all or one each, of `(q, 2)` points.
+        """The bodies whose shapes come within `radius` of `(..., 2)` points. Leading axes broadcast.
 
         Distances and vectors lead to the nearest point of a shape, and are 0 inside it. See `query`.
 
         Parameters
         ----------
-        direction : (2,) or (q, 2) array_like, optional
+        direction : (..., 2) array_like, optional
             Of any length but 0. Only shapes that touch the sector about it are found. Their nearest points
             may lie outside it.
-        half_angle : float or (q,) array_like
+        half_angle : float or array_like
             From the direction to either side of the sector, in radians up to pi.
 
         Examples
@@ -505,14 +487,10 @@ class World:
         [0]
         """
         with self._lock:
-            store, filters = self._store, (mask, arena, ignore, True)
-            if direction is None and half_angle is math.pi:
-                queries = self._single.point(store, points, (0, 0), radius, radius, filters)
-                if queries is None:
-                    queries = point_queries(store, points, radius, "radius", filters)
-            else:
-                queries = sector_queries(store, points, radius, direction, half_angle, filters)
-            return overlapped_bodies(self._store, queries, as_count(max_pairs, "max_pairs"), True)
+            filters = mask, arena, ignore, True
+            return queries.within(
+                self._store, self._single, points, radius, direction, half_angle, filters, max_pairs
+            )
 
     def overlap(
         self,
@@ -530,10 +508,11 @@ class World:
 
         Parameters
         ----------
-        position : (q, 2) array_like
-        vertices : (v, 2) array_like, or q of them
+        position : (..., 2) array_like
+            Its leading axes broadcast with those of `vertices`, `radius` and `angle`.
+        vertices : (..., v, 2) array_like, or a list of outlines
             Convex outlines, relative to the position. One vertex makes a circle, and two a capsule.
-        radius, angle : float or (q,) array_like
+        radius, angle : float or array_like
             As for a body.
         mask, arena, ignore
             As for `query`.
@@ -547,11 +526,10 @@ class World:
         [1, 0]
         """
         with self._lock:
-            store, filters = self._store, (mask, arena, ignore, True)
-            queries = self._single.shape(store, position, vertices, radius, angle, filters)
-            if queries is None:
-                queries = shape_queries(store, position, vertices, (0, 0), radius, angle, filters)
-            return overlapped_bodies(store, queries, as_count(max_pairs, "max_pairs"), False)
+            filters = mask, arena, ignore, True
+            return queries.overlap(
+                self._store, self._single, position, vertices, radius, angle, filters, max_pairs
+            )
 
     def nearest(
         self,
@@ -564,13 +542,10 @@ class World:
         ignore: ArrayLike | None = None,
         max_pairs: int = MAX_PAIRS,
     ) -> Nearest:
-        """The `k` bodies whose shapes are nearest to each of `(q, 2)` points. See `within` and `query`."""
+        """The `k` bodies whose shapes are nearest to each of `(..., 2)` points. See `within` and `query`."""
         with self._lock:
             filters = mask, arena, ignore, True
-            queries = self._single.point(self._store, points, (0, 0), max_distance, 0, filters)
-            if queries is None:
-                queries = point_queries(self._store, points, max_distance, "max_distance", filters)
-            return nearest_bodies(self._store, queries, as_k(k, queries.count, max_pairs))
+            return queries.nearest(self._store, self._single, points, k, max_distance, filters, max_pairs)
 
     def raycast(
         self,
@@ -596,7 +571,7 @@ class World:
             Makes the ray a moving circle. Distances are those that its centre travels, and points lie on
             the surface that it hits.
         mask, arena, ignore
-            As for `query`. To ignore several ids a ray, give `ignore` one more axis than the rays have.
+            As for `query`.
         triggers : bool
             Whether triggers stop rays.
 
@@ -610,7 +585,9 @@ class World:
         """
         with self._lock:
             filters = mask, arena, ignore, triggers
-            return first_hits(self._store, self._single, origins, directions, max_distance, radius, filters)
+            return queries.raycast(
+                self._store, self._single, origins, directions, max_distance, radius, filters
+            )
 
     def raycast_all(
         self,
@@ -629,8 +606,7 @@ class World:
     ) -> Hits:
         """Every body that each ray touches, nearest first. See `raycast`.
 
-        Rays with several leading axes are flattened. Distances run along the ray, and vectors lead from
-        its origin to the points that it hits.
+        Distances run along the ray, and vectors lead from its origin to the points that it hits.
 
         Parameters
         ----------
@@ -649,21 +625,9 @@ class World:
         >>> hits.indices.tolist(), hits.distances.tolist()
         ([0, 1, 3], [2.0, 5.0, 8.0])
         """
-        most = MAX_BODIES if max_hits is None else as_count(max_hits, "max_hits")
         with self._lock:
-            rays = (
-                self._store,
-                origins,
-                directions,
-                max_distance,
-                radius,
-                stop,
-                (mask, arena, ignore, triggers),
-            )
-            queries = self._single.piercing(*rays)
-            if queries is None:
-                queries = piercing_queries(*rays)
-            return pierced_bodies(self._store, queries, most, as_count(max_pairs, "max_pairs"))
+            rays, filters = (origins, directions, max_distance, radius), (mask, arena, ignore, triggers)
+            return queries.raycast_all(self._store, self._single, rays, stop, max_hits, filters, max_pairs)
 
     def line_of_sight(
         self,
@@ -689,11 +653,9 @@ class World:
         [True, False]
         """
         with self._lock:
-            store, filters = self._store, (mask, arena, ignore, triggers)
-            queries = self._single.point(store, starts, ends, 0, 0, filters)
-            if queries is None:
-                return clear_lines(store, *sight_queries(store, starts, ends, filters))
-            return clear_lines(store, queries, (1,))
+            return queries.line_of_sight(
+                self._store, self._single, starts, ends, (mask, arena, ignore, triggers)
+            )
 
     def shape_cast(
         self,
@@ -719,10 +681,8 @@ class World:
         [0.5]
         """
         with self._lock:
-            store, filters = self._store, (mask, arena, ignore, triggers)
-            queries = shape_queries(store, position, vertices, displacement, radius, angle, filters)
-            land_movers(store.bodies)
-            return Sweep(*first_impacts(store, sweep_bodies, queries, (queries.count,)))
+            filters = mask, arena, ignore, triggers
+            return queries.shape_cast(self._store, position, vertices, displacement, radius, angle, filters)
 
     def sweep(
         self,
@@ -741,17 +701,16 @@ class World:
 
         Parameters
         ----------
-        ids : (q,) array_like
-        displacement : (2,) or (q, 2) array_like
+        ids : array_like
+        displacement : (..., 2) array_like
+            Its leading axes broadcast with those of `ids`.
         mask, arena, ignore
             As for `query`. By default a body hits what it would collide with.
         triggers : bool
             Whether triggers block.
         """
         with self._lock:
-            queries, shape = sweep_queries(self._store, ids, displacement, (mask, arena, ignore, triggers))
-            land_movers(self._store.bodies)
-            return Sweep(*first_impacts(self._store, sweep_bodies, queries, shape))
+            return queries.sweep(self._store, ids, displacement, (mask, arena, ignore, triggers))
 
     def step(self, dt: float, substeps: int | None = None, *, max_pairs: int = MAX_PAIRS) -> Contacts:
         """Move the dynamic bodies through the time `dt`: gravity, push-out, bounce and friction.

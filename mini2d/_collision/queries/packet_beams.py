@@ -1,20 +1,21 @@
-"""One fan's beams against its scenery, four beams at a time.
+"""One packet's beams against its candidates, in bundles of up to 64 and four beams at a time.
 
-Bearings tell which beams may reach a disc or a side. The exact test then does `cast_ray`'s own arithmetic, so
-its distances are the same to the bit. A beam for which rounding might take `cast_ray` down another branch is
-only marked as in doubt, for the caller to cast alone.
+A bearing is a rough angle: it rises with the true one, and wraps round as a uint16 does. So a few
+instructions tell which beams may reach a disc or a side, in whatever order they come. The exact test then
+does `cast_ray`'s own arithmetic, so its distances are the same to the bit. A beam for which rounding might
+take `cast_ray` down another branch is only marked as in doubt, for the caller to cast alone.
 """
 
 import math
 
 import numpy as np
-from numba import float32, int32, int64, uint16, uint32, uint64
+from numba import float32, float64, int32, int64, uint16, uint32, uint64
 
 from mini2d._collision.bodies import Bodies, Queries, shape_of
-from mini2d._collision.bundles import BUNDLE, PER_RADIAN, bearings, fours_within, magnitude
-from mini2d._collision.scenery import BLUR, ROUGH_FURTHER, margin_of
+from mini2d._collision.queries.packet_candidates import BLUR, ROUGH_FURTHER, magnitude, margin_of
 from mini2d._geometry.contact import contact_between
 from mini2d._geometry.shape import Shape
+from mini2d._inputs.aim import aim
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.types import Floats, Ints, Record
@@ -27,6 +28,8 @@ from mini2d._runtime.vector import (
     lowest_bit,
     maximum,
     minimum,
+    reinterpret,
+    shuffle,
     splat,
     sqrt,
     store,
@@ -34,7 +37,26 @@ from mini2d._runtime.vector import (
 )
 from mini2d._spatial.collect import counting_from, hits_first
 from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.measures import lanes_before
+from mini2d._spatial.measures import FARTHEST, lanes_before
+
+BUNDLE = 64  # beams whose flags fill a word
+_PER_RADIAN = 11_000.0  # no radian spans more bearings
+
+_EIGHTH_TURN = float(1 << 13)
+
+BEAMS = np.dtype(
+    [
+        *[(name, "f8", BUNDLE) for name in ("dx", "dy", "speed", "unit_x", "unit_y", "reach")],
+        ("bearing", "i4", BUNDLE),
+        *[(name, "u2", BUNDLE // 4) for name in ("arc_start", "arc_width")],  # around each four beams
+        ("first", "i8"),  # the row of the directions that these were aimed from
+        ("count", "i8"),
+        ("blanks", "u8"),  # a bit for each zero direction
+        ("fours", "u8"),  # a bit for each four beams that are there
+        ("padding", "i8", 4),  # to whole cache lines
+    ],
+    align=True,
+)
 
 IN_DOUBT = -2  # in place of a shape
 
@@ -43,14 +65,96 @@ FIRSTS = np.dtype([("distance", "f8", BUNDLE), ("shape", "f8", BUNDLE)])  # the 
 _SPARE = 4  # bearings at each end of an arc, for rounding
 _ALL_ROUND = 32_000  # in place of half an arc: every beam
 
-View = tuple[float, float, float]  # a fan's origin and reach, in the scenery's rough coordinates
-Ignored = tuple[int, int, int]  # a fan's first ignored id or -1, and the span of the others in `ignored`
+View = tuple[float, float, float]  # a packet's origin and reach, in the candidates's rough coordinates
+Ignored = tuple[int, int, int]  # a packet's first ignored id or -1, and the span of the others in `ignored`
+
+
+_first, _second, _third, _fourth = (shuffle(*range(place, BUNDLE, 4)) for place in range(4))
+_xs, _ys = (shuffle(*range(axis, 2 * LANES, 2)) for axis in range(2))
 
 
 @inline
-def ignored_by(queries: Queries, fan: int) -> Ignored:
+def _shrinker(sizes: Vector) -> Vector:
+    """The powers of two that bring each size, of 1e-300 or more, to between a half and 1."""
+    return reinterpret((2045 << 52) - (reinterpret(sizes, int64) & 2047 << 52), float64)
+
+
+@inline
+def _bearings(x: Vector, y: Vector) -> Vector:
+    """Those of float32 vectors, as int32 that are right to within 2. A zero vector gets any."""
+    across, up = magnitude(x), magnitude(y)
+    lean = (across - up) / (across + up + 1e-30)
+    to_upright = (lean * lean * (-0.24 * _EIGHTH_TURN) + 1.24 * _EIGHTH_TURN) * lean + _EIGHTH_TURN
+    angle = where(x < 0.0, to_upright, 0.0 - to_upright) + 2 * _EIGHTH_TURN
+    return convert(where(y < 0.0, 8 * _EIGHTH_TURN - angle, angle), int32)
+
+
+@inline
+def _fours_within(beams: Record, start: int, width: int) -> int:
+    """A bit for each four beams that may have a bearing from `start` to `width` more."""
+    starts = load(beams.arc_start, 0, 16)
+    return bits((starts - start <= width) | (start - starts <= load(beams.arc_width, 0, 16))) & beams.fours
+
+
+@inline
+def _find_arcs(beams: Record) -> None:
+    every = load(beams.bearing, 0, BUNDLE)
+    first = _first(every, every)
+    least = most = first & 0
+    for other in (_second(every, every), _third(every, every), _fourth(every, every)):
+        turn = (other - first) << 16 >> 16  # the short way round
+        least, most = minimum(least, turn), maximum(most, turn)
+    store(beams.arc_start, 0, convert(first + least, uint16))
+    store(beams.arc_width, 0, convert(most - least, uint16))
+    beams.fours = (1 << (beams.count + 3 >> 2)) - 1
+
+
+@inline
+def _aim_block(directions: Floats, row: int, beams: Record, at: int) -> int:
+    """`aim` for eight. Returns bits for those that it cannot serve: tiny, or along an axis."""
+    pairs = load(directions, 2 * row, 16)
+    dx, dy = _xs(pairs, pairs), _ys(pairs, pairs)
+    largest = maximum(magnitude(dx), magnitude(dy))
+    dx, dy = dx * _shrinker(largest), dy * _shrinker(largest)
+    store(beams.dx, at, dx)
+    store(beams.dy, at, dy)
+    store(beams.speed, at, sqrt(dx * dx + dy * dy))
+    return bits((minimum(magnitude(dx), magnitude(dy)) == 0.0) | (largest < 1e-300))
+
+
+@bare_kernel
+def aim_beams(directions: Floats, reaches: Floats, first: int, count: int, beams: Record) -> None:
+    """`reaches` has one for each direction, or none."""
+    beams.first, beams.count, beams.blanks = first, count, 0
+    whole = count & -LANES
+    left = ((uint64(1) << uint64(count - whole)) - uint64(1)) << uint64(whole & BUNDLE - 1)
+    for at in range(0, whole, LANES):
+        left |= _aim_block(directions, first + at, beams, at) << uint64(at)
+    if whole < count:
+        for values in (beams.dx, beams.dy, beams.speed):
+            store(values, whole, splat(1.0, LANES))
+    while left:
+        beam, left = lowest_bit(left), left & left - uint64(1)
+        dx, dy, speed = aim(directions[first + int64(beam), 0], directions[first + int64(beam), 1])
+        beams.dx[beam], beams.dy[beam], beams.speed[beam] = dx, dy, speed
+        beams.blanks |= uint64(dx == 0 and dy == 0) << beam
+    for at in range(0, count, LANES):
+        dx, dy, speed_of = load(beams.dx, at, LANES), load(beams.dy, at, LANES), load(beams.speed, at, LANES)
+        store(beams.unit_x, at, dx / speed_of)
+        store(beams.unit_y, at, dy / speed_of)
+        store(beams.bearing, at, _bearings(convert(dx, float32), convert(dy, float32)))
+        store(beams.reach, at, splat(FARTHEST, LANES))
+    for place in range(count, count + 3 & -4):
+        beams.bearing[place] = beams.bearing[count - 1]
+    _find_arcs(beams)
+    for place in range(count if len(reaches) else 0):
+        beams.reach[place] = min(reaches[first + place], FARTHEST)
+
+
+@inline
+def _ignored_by(queries: Queries, packet: int) -> Ignored:
     each = queries.ignored_each
-    first = min(fan * each, len(queries.ignored) - each)
+    first = min(packet * each, len(queries.ignored) - each)
     return queries.ignored[uint64(first)] if each else -1, first + 1, first + each
 
 
@@ -97,9 +201,9 @@ def _see_discs(
     for at in range(0, near.discs, LANES):
         x, y = load(near.rough_x, at, LANES) - view[0], load(near.rough_y, at, LANES) - view[1]
         radius, distance = load(near.rough_radius, at, LANES), sqrt(x * x + y * y)
-        sine, middle = radius / distance, bearings(x, y)
+        sine, middle = radius / distance, _bearings(x, y)
         half = where(
-            sine < 1.0, (sine * sine * (0.571 * PER_RADIAN) + PER_RADIAN) * sine, _ALL_ROUND
+            sine < 1.0, (sine * sine * (0.571 * _PER_RADIAN) + _PER_RADIAN) * sine, _ALL_ROUND
         )  # over the arcsine
         _store_arcs(near.disc_bearing, near.disc_arc, at, middle, middle, convert(half, int32) + _SPARE)
         near.flags[uint64(at)] = bits(distance <= radius + view[2]) | bits(distance <= radius) << uint64(
@@ -135,8 +239,8 @@ def _see_sides(queries: Queries, ignored: Ignored, view: View, near: Record) -> 
             (depth <= error) & (depth * depth + beside * beside <= furthest * furthest)
         )
         share = error / minimum(magnitude(x) + magnitude(y), magnitude(end_x) + magnitude(end_y))
-        spare = convert(where(share < 0.2, share * (3 * PER_RADIAN), _ALL_ROUND), int32) + _SPARE
-        _store_arcs(near.side_bearing, near.side_arc, at, bearings(end_x, end_y), bearings(x, y), spare)
+        spare = convert(where(share < 0.2, share * (3 * _PER_RADIAN), _ALL_ROUND), int32) + _SPARE
+        _store_arcs(near.side_bearing, near.side_arc, at, _bearings(end_x, end_y), _bearings(x, y), spare)
     count = int64(0)
     for at in range(0, near.sides, LANES):
         hits = near.flags[uint64(at)] & _unignored(near.side_id, at, near.sides, queries, ignored)
@@ -145,9 +249,11 @@ def _see_sides(queries: Queries, ignored: Ignored, view: View, near: Record) -> 
 
 
 @inline
-def look_around(bodies: Bodies, queries: Queries, fan: int, start: Shape, reach: float, near: Record) -> int:
-    """List the discs and sides in a fan's range, with their arcs. Returns what `_shape_around` does."""
-    ignored, scale = ignored_by(queries, fan), near.scale
+def look_around(
+    bodies: Bodies, queries: Queries, packet: int, start: Shape, reach: float, near: Record
+) -> int:
+    """List the discs and sides in a packet's range, with their arcs. Returns what `_shape_around` does."""
+    ignored, scale = _ignored_by(queries, packet), near.scale
     x, y = (start.x - near.middle_x) * scale, (start.y - near.middle_y) * scale
     view = float32(x), float32(y), float32(min(reach * scale * ROUGH_FURTHER, 1e3))
     around = _see_discs(bodies, queries, ignored, start, view, near)
@@ -230,7 +336,7 @@ def _meet_side(near: Record, side: int, fours: int, start: Shape, beams: Record,
 
 @inline
 def cast_bundle(near: Record, start: Shape, reach: float, beams: Record, firsts: Record) -> int:
-    """Fill in `firsts` from what the fan has seen. Returns bits for the beams in doubt."""
+    """Fill in `firsts` from what the packet has seen. Returns bits for the beams in doubt."""
     doubts = beams.blanks
     for at in range(0, beams.count, LANES):
         store(firsts.distance, at, minimum(load(beams.reach, at, LANES), reach))
@@ -239,10 +345,10 @@ def cast_bundle(near: Record, start: Shape, reach: float, beams: Record, firsts:
     discs, sides = uint64(near.discs_seen), uint64(near.sides_seen)
     for index in range(discs):
         disc = near.seen_discs[index]
-        near.flags[index] = fours_within(beams, near.disc_bearing[disc], near.disc_arc[disc])
+        near.flags[index] = _fours_within(beams, near.disc_bearing[disc], near.disc_arc[disc])
     for index in range(sides):
         side = near.seen_sides[index]
-        near.side_flags[index] = fours_within(beams, near.side_bearing[side], near.side_arc[side])
+        near.side_flags[index] = _fours_within(beams, near.side_bearing[side], near.side_arc[side])
     for index in range(discs):
         _meet_disc(near, near.seen_discs[index], near.flags[index], start, beams, firsts)
     for index in range(sides):

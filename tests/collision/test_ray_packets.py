@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import mini2d
 from mini2d import ALL, ANY_ARENA, RayHits, World, decompose
-from mini2d._collision.asking import run_queries
-from mini2d._collision.rays import cast_rays
-from mini2d._results.rays import cut_words
+from mini2d._collision.queries.batch import run_queries
+from mini2d._collision.queries.ray_packets import _Scan
+from mini2d._collision.queries.rays import cast_rays
+from mini2d._results.rays import cut_block
 from mini2d._world.arguments import ray_queries
-from mini2d._world.rays import _Scan
 
 NAMES = "indices", "distances", "points", "normals"
 CORNER = decompose([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)])
@@ -30,9 +30,9 @@ def one_by_one(
 ):
     filters = mask, arena, ignore, triggers
     queries, shape = ray_queries(world._store, origins, directions, reach, radius, filters)
-    words = np.empty(6 * queries.count)
-    run_queries(world._store, cast_rays, queries, words)
-    return RayHits(*(cut_words((words, shape), name) for name in NAMES))
+    block = np.empty(6 * queries.count)
+    run_queries(world._store, cast_rays, queries, block)
+    return RayHits(*(cut_block((block, shape), name) for name in NAMES))
 
 
 def assert_same(hits, expected):
@@ -44,7 +44,7 @@ def assert_same(hits, expected):
 
 def check(world, *rays, **filters):
     hits = world.raycast(*rays, **filters)
-    assert isinstance(hits._source[1], _Scan), "these rays were not cast as fans"
+    assert isinstance(hits._source[1], _Scan), "these rays were not cast as packets"
     assert_same(hits, one_by_one(world, *rays, **filters))
 
 
@@ -91,25 +91,25 @@ class Scene:
         sizes = self.rng.random(shape) * (self.rng.random(shape) < 0.9)
         return (np.round(2 * sizes) / 2 if self.is_lattice else sizes) * self.scale
 
-    def directions(self, fans, beams):
+    def directions(self, packets, beams):
         rng, even = self.rng, np.arange(beams) * 2 * np.pi / beams
         return [
             turned(even),
-            turned(even * rng.choice([-1, 0.2, 1e-4]) + rng.random((fans, 1)) * 7),
+            turned(even * rng.choice([-1, 0.2, 1e-4]) + rng.random((packets, 1)) * 7),
             rng.integers(-3, 4, (beams, 2)) * rng.choice([1, 1e-310, 1e99]),
-            rng.normal(size=(fans, beams, 2)),
+            rng.normal(size=(packets, beams, 2)),
         ][rng.integers(4)]
 
 
 @given(seeds)
-def test_fans_agree_with_single_rays(seed):
+def test_packets_agree_with_single_rays(seed):
     scene = Scene(seed)
     rng, world = scene.rng, scene.world
     for _ in range(3):
-        fans, beams = rng.integers(22, 30), rng.choice([6, 8, 17, 64, 65, 200])
-        owners = rng.choice(world.ids, (fans, 1))
-        origins = world.position[owners] if rng.random() < 0.3 else scene.places(fans, 1)
-        directions = scene.directions(fans, beams)
+        packets, beams = rng.integers(22, 30), rng.choice([6, 8, 17, 64, 65, 200])
+        owners = rng.choice(world.ids, (packets, 1))
+        origins = world.position[owners] if rng.random() < 0.3 else scene.places(packets, 1)
+        directions = scene.directions(packets, beams)
         if rng.random() < 0.2:  # straight at the corners of boxes
             directions = world.bounds(rng.choice(world.ids, beams))[:, :2] - origins
 
@@ -117,12 +117,15 @@ def test_fans_agree_with_single_rays(seed):
             return choices[rng.integers(len(choices))]
 
         reach = either(
-            np.inf, 0, 5 * scene.scale, *(9 * scene.sizes(*s) for s in [(fans, 1), (beams,), (fans, beams)])
+            np.inf,
+            0,
+            5 * scene.scale,
+            *(9 * scene.sizes(*s) for s in [(packets, 1), (beams,), (packets, beams)]),
         )
         filters = {
-            "mask": either(ALL, 1, rng.integers(4, size=(fans, 1))),
-            "arena": either(0, ANY_ARENA, np.sort(rng.choice([ANY_ARENA, 0, 1, 2], (fans, 1)), axis=0)),
-            "ignore": either(None, owners, rng.choice(world.ids, (fans, 1, 3))),
+            "mask": either(ALL, 1, rng.integers(4, size=(packets, 1))),
+            "arena": either(0, ANY_ARENA, np.sort(rng.choice([ANY_ARENA, 0, 1, 2], (packets, 1)), axis=0)),
+            "ignore": either(None, owners, rng.choice(world.ids, (packets, 1, 3))),
             "triggers": either(True, False),
         }
         check(
@@ -130,7 +133,7 @@ def test_fans_agree_with_single_rays(seed):
             origins,
             directions,
             reach,
-            either(0, 0, 0.5 * scene.scale, scene.sizes(fans, 1)),
+            either(0, 0, 0.5 * scene.scale, scene.sizes(packets, 1)),
             **filters,
         )
         moved = rng.choice(world.ids, 2)
@@ -148,7 +151,7 @@ def test_a_crowd_draws_the_horizon_in(seed):
         check(scene.world, origins, scene.directions(150, 32), reach, arena=seed % 2)
 
 
-def test_a_polygon_too_big_to_gather_and_a_fan_cut_between_threads():
+def test_a_polygon_too_big_to_gather_and_a_packet_cut_between_threads():
     world = World()
     world.add_polygons((30, 0), 5 * turned(np.arange(4000) * np.pi / 2000), static=True)
     world.add_circles(np.random.default_rng(0).uniform(-20, 20, (50, 2)), 0.5)
@@ -164,7 +167,7 @@ def test_a_polygon_too_big_to_gather_and_a_fan_cut_between_threads():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_fans_are_found_in_any_layout(seed):
+def test_packets_are_found_in_any_layout(seed):
     scene = Scene(seed)
     world, rng, origins, beams = scene.world, scene.rng, scene.places(12), turned(np.arange(150))
     ids, reaches = rng.choice(world.ids, 12), 30 * scene.sizes(150)
@@ -221,7 +224,7 @@ def test_hits_pickle_as_their_four_arrays_and_take_new_ones(beams):
     assert hits.normals is None
 
 
-def test_bad_fans_are_refused_as_rays_are():
+def test_bad_packets_are_refused_as_rays_are():
     world, origins, beams = World(), np.zeros((4, 1, 2)), turned(np.arange(64))
     for error, message, options in [
         (ValueError, r"arena has shape \(3,\).*\(4, 64\)", {"arena": [1, 2, 3]}),

@@ -1,0 +1,237 @@
+"""What all queries share: which shapes they see, how a batch is run, and how its hits are collected."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import int64, uint64
+
+from mini2d._collision.bodies import (
+    Bodies,
+    Queries,
+    body_of,
+    row_of_id,
+    shapes_of,
+)
+from mini2d._collision.layers import refresh
+from mini2d._collision.store import Store
+from mini2d._geometry.hull import convex_cores
+from mini2d._results.hits import Hits
+from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.errors import too_many_pairs
+from mini2d._runtime.lanes import value_for
+from mini2d._runtime.limits import ALL, MAX_COORDINATE, ROUNDING
+from mini2d._runtime.threads import Lazy, run_spans
+from mini2d._runtime.types import Bits, Floats, Ints, Record
+from mini2d._spatial.collect import collect_pairs, in_spans
+from mini2d._spatial.entries import Filter
+from mini2d._spatial.walk import limit_rows
+
+UNDER = 1 - 4 * ROUNDING  # keeps a box's score under its shape's, however each is rounded
+
+Axes = tuple[int, ...]  # the leading axes of a batch
+
+_MANY_PIECES = 16  # from here on, a walk passes over the parts of a compound that a query has no use for
+
+_QUERIES_PER_PIECE = 2048
+_TESTS_PER_PIECE = 1 << 27  # if every query had to test every shape, since Ctrl-C waits for a piece
+
+_NO_MEASURES = np.empty(0)
+
+_HITS_BEFORE_SAMPLING = 1 << 20
+_STAKES = np.array([0.01, 0.1, 0.5, 0.9, 0.99])
+_ODDS = 1e15  # against refusing a batch whose hits would have fitted
+
+
+@inline
+def filter_of(queries: Queries, query: int) -> Filter:
+    return Filter(value_for(queries.arenas, query), value_for(queries.masks, query), uint64(0), False)
+
+
+@inline
+def admits(bodies: Bodies, queries: Queries, query: int, shape: int) -> bool:
+    """Whether a query sees a shape that has passed its filter: it may be a trigger, or ignored."""
+    row = body_of(bodies, shape)
+    is_hidden = bodies.trigger[row] and not queries.sees_triggers
+    start = min(query * queries.ignored_each, len(queries.ignored) - queries.ignored_each)
+    for place in range(start, start + queries.ignored_each):
+        is_hidden |= queries.ignored[uint64(place)] == bodies.id[row]
+    return not is_hidden
+
+
+@inline
+def limit_compound(walk: Record, bodies: Bodies, row: int, limit: float) -> None:
+    """Let the walk pass over a large compound's pieces whose scores are above `limit`."""
+    first, stop = shapes_of(bodies, row)
+    if stop - first >= _MANY_PIECES:
+        limit_rows(walk, first, stop, limit)
+
+
+@inline
+def skip_body(walk: Record, bodies: Bodies, body: int) -> None:
+    """Let a walk that has just started pass over the body of this id, if that is a large compound."""
+    row = row_of_id(bodies, body, int64(0)) if bodies.most_shapes >= _MANY_PIECES else -1
+    if row >= 0:
+        limit_compound(walk, bodies, row, -math.inf)
+
+
+@inline
+def skip_ignored(walk: Record, bodies: Bodies, queries: Queries, query: int) -> None:
+    if bodies.most_shapes >= _MANY_PIECES:
+        start = min(query * queries.ignored_each, len(queries.ignored) - queries.ignored_each)
+        for body in queries.ignored[start : start + queries.ignored_each]:
+            skip_body(walk, bodies, body)
+
+
+@inline
+def is_ready(bodies: Bodies, queries: Queries) -> bool:
+    """Ready the layers for a few queries without going back to Python, unless one is due a table."""
+    mask = queries.masks[0] if len(queries.masks) == 1 else uint64(ALL)
+    return not refresh(bodies, queries.count, mask, mask)
+
+
+def _prepared(store: Store, queries: Queries, cost: int = 1) -> int:
+    """Ready the layers, and say how many queries make a piece of work."""
+    bodies, masks = store.bodies, queries.masks
+    store.prepare(queries.count, masks.item() if len(masks) == 1 else ALL)
+    return max(
+        1, min(_QUERIES_PER_PIECE // cost, _TESTS_PER_PIECE // (1 + bodies.shape_count + bodies.vertex_count))
+    )
+
+
+def run_queries(
+    store: Store, kernel: Callable[..., None], queries: Queries, *results: Any, cost: int = 1, ease: int = 1
+) -> None:
+    """Call `kernel(bodies, queries, start, stop, *results)` until all queries are answered.
+
+    A query takes about `cost / ease` times as long as a ray.
+    """
+    count = queries.count
+    if count == 1:
+        store.prepare(1, queries.masks.item() if len(queries.masks) else ALL)
+    if count == 1 or count <= (piece := ease * _prepared(store, queries, cost)) // 16:
+        kernel(store.bodies, queries, 0, count, *results)
+        return
+
+    def answer(start: int, stop: int) -> None:
+        store.settle_debts()
+        kernel(store.bodies, queries, start, stop, *results)
+
+    run_spans(answer, count, piece)
+
+
+def _is_flood(count_hits: Callable[[int], int], queries: int, limit: int) -> bool:
+    """Whether a random sample of the queries shows that all together have more than `limit` hits.
+
+    Counting that many exactly could take a minute. Instead, bet a share of one's money on each sampled query
+    having more than its share of the limit. If the hits fit, no such bet is favourable, so however they are
+    spread, the chance of ever multiplying the money by k is at most 1 / k (Ville's inequality).
+    """
+    allowed, log_winnings, hits = limit / queries, np.zeros(len(_STAKES)), 0
+    sample = np.random.default_rng(queries).integers(queries, size=min(queries, 1 << 14)).tolist()
+    for drawn, query in enumerate(sample):
+        if hits > limit or (drawn > min(queries // 16, 256) and hits <= drawn * allowed):
+            break
+        found = count_hits(query)
+        hits += found
+        log_winnings += np.log1p(_STAKES * (found / allowed - 1))
+        if log_winnings.max() > math.log(_ODDS * len(_STAKES)):
+            return True
+    return False
+
+
+def collect_hits(
+    store: Store,
+    kernel: Callable[..., int],
+    queries: Queries,
+    *options: Any,
+    limit: int,
+    sort: bool,
+    cost: int = 1,
+) -> Bits:
+    """The [query, shape] keys that `kernel(bodies, queries, *options, start, stop, keys, limit)` emits."""
+    bodies, count = store.bodies, queries.count
+    arguments = bodies, queries, *options
+    fill, sizes = in_spans(kernel, count, _prepared(store, queries, cost), *arguments)
+    if count * bodies.shape_count <= limit:
+        return collect_pairs(fill, sizes, limit, sort, False)
+
+    verdict: Lazy[bool] = Lazy()
+    scratch, seen = np.empty(1, np.uint64), 0
+
+    def judge() -> bool:
+        return _is_flood(lambda query: kernel(*arguments, query, query + 1, scratch, limit), count, limit)
+
+    def fill_warily(piece: int, keys: Bits, room: int) -> int:
+        """`fill`, which pauses once, when the hits have become many, to see whether they will fit."""
+        nonlocal seen
+        store.settle_debts()
+        if (allowance := _HITS_BEFORE_SAMPLING - seen) > 0:
+            found = fill(piece, keys, min(room, allowance))
+            seen += found
+            if found <= allowance or found > room:
+                return found
+        if verdict.get(judge):
+            raise too_many_pairs(limit)
+        return fill(piece, keys, room)
+
+    return collect_pairs(fill_warily, sizes, limit, sort, False)
+
+
+def hits_of(
+    bodies: Bodies,
+    queries: Queries,
+    shape: Axes,
+    keys: Bits,
+    describe: Callable[..., int],
+    max_pairs: int,
+    has_distances: bool,
+) -> Hits:
+    """`describe(bodies, queries, keys, offsets, ids, measures)` makes keys into hits, and counts those.
+
+    `measures` is empty, or has room for a distance for each key and then for a vector for each.
+    """
+    room, axes = len(keys), shape if len(shape) > 1 else None
+    offsets, ids = np.empty(queries.count + 1, np.int64), np.empty(room, np.int64)
+    measures = np.empty(3 * room) if has_distances else _NO_MEASURES
+    count = describe(bodies, queries, keys, offsets, ids, measures)
+    if count > max_pairs:
+        raise too_many_pairs(max_pairs)
+    if count < room:
+        ids = ids[:count]
+    if not has_distances:
+        return Hits(offsets, ids, bodies.next_id, of_world=True, shape=axes)
+    distances, vectors = measures[:count], measures[room : room + 2 * count].reshape(-1, 2)
+    return Hits(offsets, ids, bodies.next_id, distances, vectors, of_world=True, shape=axes)
+
+
+def place_outlines(store: Store, cores: Floats, outlines: Ints) -> Ints:
+    """Put the outlines of queries after the bodies' vertices, until the world changes. Returns their spans.
+
+    A spare row, whose columns hold the defaults, stands for their body.
+    """
+    bodies = store.bodies
+    first = bodies.vertex_count
+    stop = first + len(cores)
+    store.reserve(bodies.count + 1, bodies.shape_count, stop + 16)  # a repeated corner needs room too
+    bodies.vertices[first:stop], bodies.is_seam[first:stop] = cores, False
+    outlines[:, 0] += first
+    return outlines
+
+
+@kernel
+def place_outline(bodies: Bodies, points: Floats, outlines: Ints) -> bool:
+    """`as_cores` and `place_outlines` for one outline. It declines a bad one, or if room is short."""
+    first, is_good = bodies.vertex_count, True
+    for row in range(len(points)):
+        is_good &= (abs(points[row, 0]) <= MAX_COORDINATE) & (abs(points[row, 1]) <= MAX_COORDINATE)
+    if not is_good or first + len(points) > len(bodies.is_seam):
+        return False
+    counts = np.empty(1, np.int64)
+    counts[0] = len(points)
+    corners = convex_cores(points, counts, bodies.vertices[first:], outlines)
+    outlines[0, 0] = first
+    for corner in range(corners):
+        bodies.is_seam[first + corner] = False
+    return corners > 0
