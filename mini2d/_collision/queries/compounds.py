@@ -37,7 +37,7 @@ _JOINT = np.dtype(
     [
         *[(name, "f8", _MOST_SIDES) for name in ("normal_x", "normal_y")],
         ("piece", "i8", _MOST_SIDES),  # those of one piece are together
-        *[(name, "?", _MOST_SIDES) for name in ("runs_on", "runs_back")],  # from the point
+        *[(name, "u1", _MOST_SIDES) for name in ("runs_on", "runs_back")],  # from the point
     ],
     align=True,
 )
@@ -144,8 +144,10 @@ def exposed_normal(bodies: Bodies, wanted: Filter, row: int, point: Pair, slop: 
     best, most_alike = (0.0, 0.0), -math.inf
     for side in range(count):
         x, y = joint.normal_x[side], joint.normal_y[side]
-        is_exposed = joint.runs_on[side] and not _is_covered(joint, count, _OUTWARD * x - y, _OUTWARD * y + x)
-        is_exposed |= joint.runs_back[side] and not _is_covered(
+        is_exposed = joint.runs_on[side] != 0 and not _is_covered(
+            joint, count, _OUTWARD * x - y, _OUTWARD * y + x
+        )
+        is_exposed |= joint.runs_back[side] != 0 and not _is_covered(
             joint, count, _OUTWARD * x + y, _OUTWARD * y - x
         )
         likeness = x * toward[0] + y * toward[1]
