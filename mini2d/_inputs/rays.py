@@ -52,7 +52,7 @@ def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:
     try:
         shape = np.broadcast_shapes(*leading.values())
     except ValueError:
-        given = ", ".join(f"{name} {shape}" for name, shape in leading.items())
+        given = ", ".join(f"{name} {shape}" for name, shape in leading.items() if shape)
         raise ValueError(
             f"the leading axes do not broadcast: {given}; give one for all, or one each"
         ) from None

@@ -110,10 +110,10 @@ def raycast_all(
 ) -> Hits:
     """`rays` are the origins, the directions, the `max_distance` and the radius."""
     most = MAX_BODIES if max_hits is None else as_count(max_hits, "max_hits")
-    queries, shape = single.stopping_ray(store, *rays, stop, filters), _ONE
+    queries = single.stopping_ray(store, *rays, stop, filters)
     if queries is None:
-        queries, shape = ray_queries(store, *rays, filters, as_layers(stop, "stop"))
-    return all_hits(store, queries, shape, most, as_count(max_pairs, "max_pairs"))
+        queries, _ = ray_queries(store, *rays, filters, as_layers(stop, "stop"))
+    return all_hits(store, queries, most, as_count(max_pairs, "max_pairs"))
 
 
 def line_of_sight(store: Store, single: SingleQuery, starts: Any, ends: Any, filters: Filters) -> Flags:

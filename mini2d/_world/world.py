@@ -606,7 +606,8 @@ class World:
     ) -> Hits:
         """Every body that each ray touches, nearest first. See `raycast`.
 
-        Distances run along the ray, and vectors lead from its origin to the points that it hits.
+        Rays with several leading axes are flattened. Distances run along the ray, and vectors lead from
+        its origin to the points that it hits.
 
         Parameters
         ----------

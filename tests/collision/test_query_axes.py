@@ -64,13 +64,15 @@ def test_a_batch_with_leading_axes_answers_as_its_queries_do_alone(rng):
             alone = ask(**own, **k)
             if name == "line_of_sight":
                 assert whole[place] == alone[0]
+            elif name == "raycast_all":
+                assert_array_equal(whole[np.ravel_multi_index(place, SHAPE)], alone[0])
             elif isinstance(whole, mini2d.Hits):
                 assert whole.shape == SHAPE and whole.counts[place] == alone.counts[0]
                 assert_array_equal(whole[place], alone[0])
             else:
                 for field in {"indices", "distances", "fractions", "points", "vectors"} & set(dir(whole)):
                     assert_array_equal(getattr(whole, field)[place], getattr(alone, field)[0])
-            if hasattr(whole, "sum"):
+            if name in ("query", "within", "overlap", "nearest"):
                 assert_array_equal(whole.sum(world.position)[place], alone.sum(world.position)[0])
                 assert whole.argmax(world["hp"])[place] == alone.argmax(world["hp"])[0]
 

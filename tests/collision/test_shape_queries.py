@@ -176,7 +176,7 @@ def test_large_batches_agree_on_any_number_of_threads():
         (lambda w: w.overlap((0, 0), SQUARE, -1), ValueError, "radius"),
         (lambda w: w.overlap((0, 0), SQUARE, 0, math.nan), ValueError, "angle"),
         (lambda w: w.overlap((0, 0), SQUARE, 0, "up"), TypeError, "angle"),
-        (lambda w: w.overlap([(0, 0)] * 3, [SQUARE] * 2), ValueError, "2 outlines"),
+        (lambda w: w.overlap([(0, 0)] * 3, [SQUARE] * 2), ValueError, r"vertices \(2,\)"),
         (lambda w: w.overlap((0, 0), SQUARE, ignore=7), KeyError, "ignore"),
         (lambda w: w.overlap((0, 0), SQUARE, max_pairs=1), TooManyPairs, "max_pairs"),
         (lambda w: w.shape_cast((0, 0), SQUARE, (math.inf, 0)), ValueError, "displacement"),

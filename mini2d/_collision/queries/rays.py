@@ -255,9 +255,9 @@ def _describe_all_hits(
     return len(keys)
 
 
-def all_hits(store: Store, queries: Queries, shape: Axes, max_hits: int, max_pairs: int) -> Hits:
+def all_hits(store: Store, queries: Queries, max_hits: int, max_pairs: int) -> Hits:
     keys = collect_hits(store, _find_all_hits, queries, max_hits, limit=max_pairs, sort=False, cost=4)
-    return hits_of(store.bodies, queries, shape, keys, _describe_all_hits, max_pairs, True)
+    return hits_of(store.bodies, queries, (queries.count,), keys, _describe_all_hits, max_pairs, True)
 
 
 # Lines of sight.
