@@ -6,10 +6,10 @@ from mini2d._character.pushing import is_platform
 from mini2d._character.slide import slide_character
 from mini2d._character.walker import SQUEEZED, WALKING, Batch, advance, meet, progress_of, set_out
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, shape_of
-from mini2d._collision.buried import has_one_way
 from mini2d._collision.casts import cast_from
-from mini2d._collision.depenetration import deepest, dig_out
+from mini2d._collision.depenetration import deepest_overlap, dig_out
 from mini2d._collision.nearby import Touch
+from mini2d._collision.one_way import has_one_way
 from mini2d._geometry.surfaces import FLUSH
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import BitMask, Record
@@ -54,7 +54,7 @@ def leave_overlaps(bodies: Bodies, batch: Batch, dx: float, dy: float, clear_of:
     walker = batch.walkers[0]
     caster = walker.caster
     for attempt in range(_MOST_OVERLAPS + 1):
-        solid = deepest(bodies, caster, 0.0, 0.0, clear_of)
+        solid = deepest_overlap(bodies, caster, 0.0, 0.0, clear_of)
         if solid.shape < 0:
             return
         if attempt == _MOST_OVERLAPS:

@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shapes_of
-from mini2d._collision.buried import is_solid
 from mini2d._collision.casts import cast_from
 from mini2d._collision.nearby import (
     CASTER,
@@ -22,6 +21,7 @@ from mini2d._collision.nearby import (
     start_free_shape,
     start_search,
 )
+from mini2d._collision.one_way import is_solid
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point
 from mini2d._geometry.corners import is_corner, normal_cone
@@ -137,7 +137,7 @@ def _is_on_side(bodies: Bodies, floor: Shape, body: Shape, x: float, y: float, m
 
 @inline
 def floor_pressed(bodies: Bodies, caster: Record, feet: Feet, dx: float, dy: float) -> Touch:
-    """The floor that a move presses on, if `deepest` has just found it to be all that a character touches.
+    """The floor that a move presses on, if `deepest_overlap` has found the character to touch no more.
 
     With no neighbours it has no internal edges, so no cast is needed to tell its normal.
     """

@@ -22,7 +22,7 @@ from mini2d._character.walker import (
     start_walker,
 )
 from mini2d._collision.bodies import Bodies, body_of, center_offset, inertia_of, is_compound, place_of
-from mini2d._collision.depenetration import deepest
+from mini2d._collision.depenetration import deepest_overlap
 from mini2d._collision.layers import update_body
 from mini2d._collision.nearby import (
     CASTER,
@@ -227,7 +227,7 @@ def _apply_spin(bodies: Bodies, spin: Record) -> None:
     mover = bodies.movers[place_of(bodies, row)]
     start_body(bodies, caster, row, mover.min_extent, own_filter(bodies, row))
     caster.skipped = spin.pusher
-    allowed = max(deepest(bodies, caster, 0.0, 0.0, uint64(0)).amount, _TURN_OVERLAP * caster.extent)
+    allowed = max(deepest_overlap(bodies, caster, 0.0, 0.0, uint64(0)).amount, _TURN_OVERLAP * caster.extent)
     angle, (cos, sin) = bodies.angle[row], get_pair(bodies.rotation[row])
     center_x, center_y = center_offset(bodies, row)
     for attempt in range(_TURN_TRIES):
@@ -237,7 +237,7 @@ def _apply_spin(bodies: Bodies, spin: Record) -> None:
         turned_x, turned_y = center_offset(bodies, row)
         dx = share * spin.shift[0] + center_x - turned_x
         dy = share * spin.shift[1] + center_y - turned_y
-        if bodies.kind[row] == CIRCLE or deepest(bodies, caster, dx, dy, uint64(0)).amount <= allowed:
+        if bodies.kind[row] == CIRCLE or deepest_overlap(bodies, caster, dx, dy, uint64(0)).amount <= allowed:
             bodies.angle[row] = turned
             bodies.is_written[row] = True
             mover.offset_x, mover.offset_y = mover.offset_x + dx, mover.offset_y + dy

@@ -13,7 +13,7 @@ from mini2d._collision.bodies import (
     Queries,
     body_of,
 )
-from mini2d._collision.buried import goes_through, has_one_way, true_hit
+from mini2d._collision.internal_edges import true_hit
 from mini2d._collision.nearby import (
     CASTER,
     NOBODY,
@@ -29,6 +29,7 @@ from mini2d._collision.nearby import (
     start_search,
     thickened,
 )
+from mini2d._collision.one_way import goes_through, has_one_way
 from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between
 from mini2d._geometry.minkowski import length

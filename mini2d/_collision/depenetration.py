@@ -8,9 +8,9 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of
-from mini2d._collision.buried import goes_through, has_one_way, is_passed_seam, way_out
 from mini2d._collision.casts import cast_from
 from mini2d._collision.character_contacts import is_borne
+from mini2d._collision.internal_edges import is_passed_seam, way_out
 from mini2d._collision.nearby import (
     NOBODY,
     SEARCH,
@@ -22,6 +22,7 @@ from mini2d._collision.nearby import (
     shape_at,
     start_contacts,
 )
+from mini2d._collision.one_way import goes_through, has_one_way
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.surfaces import FLUSH, gap_along
 from mini2d._runtime.compile import bare_kernel, inline
@@ -56,7 +57,7 @@ def _is_passing_one_way(
 
 
 @bare_kernel
-def deepest(bodies: Bodies, caster: Record, x: float, y: float, clear_of: BitMask) -> Touch:
+def deepest_overlap(bodies: Bodies, caster: Record, x: float, y: float, clear_of: BitMask) -> Touch:
     """The deepest overlap that moves a body, or NOBODY. It also tells the caster whether it `is_outside` all.
 
     The body was outside the one-way bodies on the layers `clear_of`, so any that it is in now has come to it.
@@ -101,7 +102,7 @@ def dig_out(bodies: Bodies, caster: Record) -> Touch:
         # Go past one solid after another, until the body is free.
         distance, last = 0.0, NOBODY
         for _solid in range(_MOST_DUG):
-            solid = deepest(bodies, caster, distance * x, distance * y, uint64(0))
+            solid = deepest_overlap(bodies, caster, distance * x, distance * y, uint64(0))
             if solid.amount <= FLUSH * caster.extent:
                 # A slanted solid may have ended well before its furthest corner.
                 back = cast_from(bodies, caster, distance * x, distance * y, -distance * x, -distance * y)

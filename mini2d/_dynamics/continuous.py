@@ -10,6 +10,7 @@ import math
 from numba import int64
 
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, place_of, shape_of
+from mini2d._collision.character_contacts import is_borne
 from mini2d._collision.events import was_touching
 from mini2d._dynamics.contacts import skin_of
 from mini2d._dynamics.integrate import swing_of, turns_fast
@@ -76,6 +77,8 @@ def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover
     row, own_row, extent = body_of(bodies, ground), body_of(bodies, own), mover.min_extent
     is_sided = is_one_way(bodies.one_way, row) or is_one_way(bodies.one_way, own_row)
     if is_sided and not contact.is_solid and start < -SUNK * extent:
+        return math.inf, x, y
+    if is_borne(bodies, row, -x, -y):
         return math.inf, x, y
 
     # It may go a little deeper than it already is. A thin body cannot sink, so it must keep some distance.

@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, shape_of
-from mini2d._collision.depenetration import deepest, dig_out
+from mini2d._collision.depenetration import deepest_overlap, dig_out
 from mini2d._collision.nearby import CASTER, own_filter, start_body
 from mini2d._dynamics.contacts import CROWDED, drop_plane
 from mini2d._dynamics.penetration_clamp import DEEPEST
@@ -37,7 +37,7 @@ def _by_nearest_exits(bodies: Bodies, caster: Record) -> Line:
     """How far and which way it gets free by leaving one solid after another. The distance is inf if never."""
     x = y = 0.0
     for _exit in range(_MOST_EXITS):
-        solid = deepest(bodies, caster, x, y, uint64(0))
+        solid = deepest_overlap(bodies, caster, x, y, uint64(0))
         if solid.amount <= SUNK * caster.extent:
             distance = length(x, y)
             return distance, x / max(distance, 1e-300), y / max(distance, 1e-300)
@@ -57,7 +57,7 @@ def raise_sunken(bodies: Bodies, work: Workspace, place: int) -> None:
     (distance, x, y), spot = _by_nearest_exits(bodies, caster), dig_out(bodies, caster)
     if spot.shape >= 0 and spot.amount < distance:
         distance, x, y = spot.amount, spot.x, spot.y
-    is_inside = deepest(bodies, caster, 0.0, 0.0, uint64(0)).amount > _INSIDE * caster.extent
+    is_inside = deepest_overlap(bodies, caster, 0.0, 0.0, uint64(0)).amount > _INSIDE * caster.extent
     if not 0 < distance < (math.inf if is_inside else 1.2 * caster.extent):
         return
     work.has_digging = True

@@ -32,6 +32,21 @@ def test_a_stack_of_heroes_and_crates_rides_a_lift(kinds, order, velocity):
     assert world.position[stack] - world.position[lift] == near([(0, 18), (0, 38), (0, 58)], 0.5)
 
 
+@pytest.mark.parametrize("kinds", ["ch", "cch", "chc", "hch"])
+def test_a_stack_rides_a_lift_that_is_written(kinds):
+    world, is_hero = World((0, -980)), np.array([kind == "h" for kind in kinds])
+    lift, places = (
+        world.add_boxes((0, -8), (40, 8), mass=np.inf),
+        [(0, 10 + 20 * k) for k in range(len(kinds))],
+    )
+    stack = world.add_boxes(places, 10, mass=np.where(is_hero, np.inf, 1))
+    for frame in range(50):
+        world.position[lift] += 0, 3 * (frame >= 10)
+        world.step(DT)
+        world.move_and_slide(stack[is_hero], (0, -0.3))
+    assert world.position[stack] - (0, 120) == near(places, 0.5)
+
+
 @everywhere
 @every_shape
 @pytest.mark.parametrize("order", [1, -1])

@@ -8,8 +8,6 @@ edge. A body that has sunk into a surface is judged as if it had been lifted out
 import math
 from typing import NamedTuple
 
-from numba import int64
-
 from mini2d._collision.bodies import Bodies, Queries, body_of, faces_seam, has_compounds
 from mini2d._collision.nearby import (
     NOBODY,
@@ -23,12 +21,12 @@ from mini2d._collision.nearby import (
     shape_at,
     start_contacts,
 )
+from mini2d._collision.one_way import adjoins, has_one_way, has_piece_through, is_passing_through, is_solid
 from mini2d._geometry.cast import PARALLEL, rounding_slop
-from mini2d._geometry.contact import contact_between
 from mini2d._geometry.corners import NormalCone, blocks, is_corner, normal_cone, spans
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import is_circle
-from mini2d._geometry.surfaces import SUNK, Line, gap_along, hides, is_one_way, is_side, passes
+from mini2d._geometry.surfaces import SUNK, gap_along, is_one_way, is_side
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
@@ -50,40 +48,6 @@ class Lifted(NamedTuple):
 
 
 @inline
-def has_one_way(bodies: Bodies, caster: Record, shape: int) -> bool:
-    """Whether the caster or the shape is one-way."""
-    one_way = bodies.one_way
-    return is_one_way(one_way, body_of(bodies, shape)) or (
-        caster.row >= 0 and is_one_way(one_way, caster.row)
-    )
-
-
-@part
-def goes_through(bodies: Bodies, caster: Record, shape: int, line: Line, slack: float) -> bool:
-    """The rule for one-way bodies, for a `line` that leads out of `shape` to the caster."""
-    return passes(bodies.one_way, int64(body_of(bodies, shape)), caster.row, line, caster.extent, slack)
-
-
-@inline
-def is_solid(bodies: Bodies, caster: Record, shape: int, x: float, y: float) -> bool:
-    """Whether both are solid where they meet, with the normal `x, y` out of `shape`."""
-    return not goes_through(bodies, caster, shape, (0.0, x, y), 0.0)
-
-
-@inline
-def _is_passing(bodies: Bodies, caster: Record, pose: Pose, search: Record) -> bool:
-    """Whether a contact is with a one-way body that the caster is well inside, whichever side it is near."""
-    is_sunk = search.gap < -SUNK * caster.extent - pose.skin - pose.slack
-    return is_sunk and has_one_way(bodies, caster, search.shape)
-
-
-@bare_kernel
-def _adjoins(bodies: Bodies, pose: Pose, shape: int, other: int) -> bool:
-    a, b = shape_at(bodies, shape, pose.now), shape_at(bodies, other, pose.now)
-    return contact_between(a, b, bodies.vertices)[0] <= pose.slack + 4 * rounding_slop(a, b)
-
-
-@inline
 def _is_fixed(bodies: Bodies, shape: int) -> bool:
     return bodies.static[body_of(bodies, shape)] or bodies.mass[body_of(bodies, shape)] == math.inf
 
@@ -94,7 +58,7 @@ def _is_one_surface(bodies: Bodies, caster: Record, pose: Pose, shape: int, othe
     if caster.is_exact:
         is_rigid = body_of(bodies, shape) == body_of(bodies, other)
         is_rigid = is_rigid or (_is_fixed(bodies, shape) and _is_fixed(bodies, other))
-        return is_rigid and _adjoins(bodies, Pose(pose.now, 0.0, 0.0, 0.0, 0.0), shape, other)
+        return is_rigid and adjoins(bodies, Pose(pose.now, 0.0, 0.0, 0.0, 0.0), shape, other)
     one, two = mover_of(bodies, shape), mover_of(bodies, other)
     return (one.dx == two.dx) & (one.dy == two.dy)
 
@@ -104,43 +68,6 @@ def _is_neighbor(bodies: Bodies, caster: Record, pose: Pose, touch: Touch, searc
     """Whether a contact is another than `touch`, and may be part of the same surface."""
     is_other = (search.shape != touch.shape) | (search.own != touch.own)
     return is_other and _is_one_surface(bodies, caster, pose, touch.shape, search.shape)
-
-
-@part
-def _is_through(bodies: Bodies, caster: Record, pose: Pose, touch: Touch, other: Touch) -> bool:
-    """Whether another piece's contact, with its gap, shows it further than the slack through a surface."""
-    if other.own == touch.own or other.amount > pose.slack:
-        return False
-    if other.amount >= -pose.slack and is_solid(bodies, caster, other.shape, other.x, other.y):
-        return False
-    target, piece = shape_at(bodies, touch.shape, pose.now), posed(bodies, caster, other.own, pose)
-    return gap_along(target, piece, touch.x, touch.y, bodies.vertices) < -pose.slack
-
-
-@bare_kernel
-def has_piece_through(
-    bodies: Bodies, queries: Queries, caster: Record, pose: Pose, touch: Touch, depth: float
-) -> bool:
-    """Whether one piece of a compound meets a one-way surface that another is more than `depth` through."""
-    target, vertices, search = shape_at(bodies, touch.shape, pose.now), bodies.vertices, local(SEARCH)
-    near = Pose(pose.now, pose.x, pose.y, pose.skin, depth)
-    for own in range(caster.first_own, caster.own_stop):
-        gap, x, y = contact_between(target, posed(bodies, caster, own, pose), vertices)
-        if _is_through(bodies, caster, near, touch, Touch(touch.shape, own, gap, x, y)):
-            return True
-    start_contacts(caster, search)
-    while next_contact(bodies, queries, caster, near, search):
-        other = Touch(search.shape, search.own, search.gap, search.x, search.y)
-        if is_one_way(bodies.one_way, body_of(bodies, other.shape)) and _is_through(
-            bodies, caster, near, touch, other
-        ):
-            neighbor = shape_at(bodies, other.shape, pose.now)
-            is_level = hides(neighbor, touch.x, touch.y, target, caster.extent, vertices)
-            if hides(target, touch.x, touch.y, neighbor, caster.extent, vertices) and (
-                is_level or _adjoins(bodies, pose, touch.shape, other.shape)
-            ):
-                return True
-    return False
 
 
 @bare_kernel
@@ -158,8 +85,8 @@ def is_passed_seam(
     start_contacts(caster, search)
     while next_contact(bodies, queries, caster, pose, search):
         if -search.gap > depth and _is_neighbor(bodies, caster, pose, touch, search):
-            is_passing |= _is_passing(bodies, caster, pose, search)
-            is_seam |= has_one_way(bodies, caster, search.shape) and _adjoins(
+            is_passing |= is_passing_through(bodies, caster, pose, search)
+            is_seam |= has_one_way(bodies, caster, search.shape) and adjoins(
                 bodies, pose, touch.shape, search.shape
             )
     return is_passing and is_seam
@@ -210,7 +137,7 @@ def _true_ends(
         new_right, new_left = right, left
         start_contacts(caster, search)
         while next_contact(bodies, queries, caster, pose, search):
-            if not _is_neighbor(bodies, caster, pose, touch, search) or _is_passing(
+            if not _is_neighbor(bodies, caster, pose, touch, search) or is_passing_through(
                 bodies, caster, pose, search
             ):
                 continue
@@ -267,7 +194,7 @@ def _cover_of(bodies: Bodies, queries: Queries, caster: Record, pose: Pose, hit:
         depth, shape = -search.gap, search.shape
         if depth < cover.amount or (depth == cover.amount and shape >= cover.shape):
             continue
-        if _is_passing(bodies, caster, pose, search) or not _is_one_surface(
+        if is_passing_through(bodies, caster, pose, search) or not _is_one_surface(
             bodies, caster, pose, hit.shape, shape
         ):
             continue
