@@ -28,7 +28,7 @@ from mini2d._collision.bodies import (
     start_movers,
     vector_of,
 )
-from mini2d._collision.layers import note_change, refresh
+from mini2d._collision.proxies import note_change, refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.minkowski import length
 from mini2d._results.motion import Slide, SlideSections, new_slide, slide_sections

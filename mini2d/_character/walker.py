@@ -8,7 +8,6 @@ from numba import int64
 
 from mini2d._character.ground import NEAR_SNAP, Feet, along_up
 from mini2d._collision.bodies import Bodies, body_of, min_extent_of, place_of, rest_mover, shape_of
-from mini2d._collision.layers import update_body
 from mini2d._collision.nearby import (
     CASTER,
     NOBODY,
@@ -21,6 +20,7 @@ from mini2d._collision.nearby import (
     start_body,
     start_search,
 )
+from mini2d._collision.proxies import update_body
 from mini2d._geometry.cast import cast_ray
 from mini2d._geometry.shape import bounds
 from mini2d._geometry.surfaces import SUNK

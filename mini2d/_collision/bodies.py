@@ -69,7 +69,7 @@ MOVER = np.dtype(
         ("angular_acceleration", "f8"),
         ("offset_x", "f8"),
         ("offset_y", "f8"),
-        ("anchor_x", "f8"),  # the offset at which its layer has it,
+        ("anchor_x", "f8"),  # the offset at which its proxy has it,
         ("anchor_y", "f8"),
         ("padding", "f8"),  # and how far from there casts may find it
     ],
@@ -256,7 +256,7 @@ class Bodies(Struct):
     movers: Movers  # the last, at `mover_count`, stands for every body that is not in flight
     mover_rows: Rows
     places: Rows  # by row: where in `movers` it may be
-    is_padded: bool  # the dynamic layer has the movers' paddings
+    is_padded: bool  # the dynamic proxies have the movers' paddings
 
     may_have_characters: bool
 

@@ -6,7 +6,7 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies, body_of, has_compounds
 from mini2d._collision.edits import measure_bounds
 from mini2d._collision.joint_table import are_jointed
-from mini2d._collision.layers import list_shapes, refresh, regroup
+from mini2d._collision.proxies import list_shapes, refresh, regroup
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import covering_boxes
 from mini2d._geometry.shape import BOX
@@ -74,7 +74,7 @@ def _drop_jointed(bodies: Bodies, keys: Bits) -> int:
 
 @bare_kernel
 def pair_few(bodies: Bodies, keys: Bits) -> int:
-    """Fill `keys` and count them, or return -1 if they might not fit or the static layer is due a table."""
+    """Fill `keys` and count them, or return -1 if they might not fit or the static set is due a table."""
     if refresh(bodies, bodies.swept.size, ALL, 0):
         return -1
     swept, room = bodies.swept, len(keys) - 2 * LANES

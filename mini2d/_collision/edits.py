@@ -15,13 +15,11 @@ from mini2d._collision.bodies import (
     shape_of,
     shapes_of,
     size_of,
-    vector_of,
 )
 from mini2d._collision.joint_table import remove_joints
-from mini2d._collision.layers import forget_body, note_change
+from mini2d._collision.proxies import forget_body, note_change
 from mini2d._geometry.shape import POLYGON, core_bounds
 from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Bits, Flags, Floats, Ints
 from mini2d._runtime.vector import bits, load, pack, store
@@ -198,58 +196,10 @@ def write_static(bodies: Bodies, rows: Ints, values: Flags) -> None:
         bodies.is_written[row] = True
         if bodies.static[row] != values[place]:
             forget_body(bodies, row)
-            bodies.static[row], bodies.is_regrouped, bodies.revision = (
-                values[place],
-                True,
-                bodies.revision + 1,
-            )
+            bodies.static[row] = values[place]
+            bodies.is_regrouped = True
+            bodies.revision += 1
             note_change(bodies, row, len(rows))
-
-
-@bare_kernel
-def push_bodies(
-    bodies: Bodies,
-    rows: Ints,
-    pushes: Floats,
-    points: Floats,
-    torques: Floats,
-    is_impulse: bool,
-    undo: Floats,
-) -> int:
-    """Add impulses to the velocities, or else forces and torques to those of the next step.
-
-    The arrays have one row for all, or one each. Without `points`, pushes act on the centres of mass. Returns
-    -1, or else, with nothing changed, the first place whose sum would pass the limit.
-    """
-    linear = bodies.velocity if is_impulse else bodies.force
-    angular = bodies.angular_velocity if is_impulse else bodies.torque
-    for place in range(len(rows)):
-        row = rows[place]
-        undo[place, 0], undo[place, 1], undo[place, 2] = linear[row, 0], linear[row, 1], angular[row]
-        if bodies.static[row] or bodies.mass[row] == math.inf:
-            continue
-
-        # A push that misses the centre of mass also turns the body, by the cross product of arm and push.
-        (x, y), turn = vector_of(pushes, place), value_for(torques, place)
-        if len(points):
-            (point_x, point_y), (center_x, center_y) = vector_of(points, place), center_offset(bodies, row)
-            arm_x = point_x - bodies.position[row, 0] - center_x
-            arm_y = point_y - bodies.position[row, 1] - center_y
-            turn += arm_x * y - arm_y * x
-        inertia = inertia_of(bodies, row) if turn != 0 and bodies.rotates[row] else 0.0
-        if inertia > 0:
-            angular[row] += turn / inertia if is_impulse else turn
-        linear[row, 0] += x / bodies.mass[row] if is_impulse else x
-        linear[row, 1] += y / bodies.mass[row] if is_impulse else y
-
-        if max(abs(linear[row, 0]), abs(linear[row, 1]), abs(angular[row])) > MAX_COORDINATE:
-            for done in range(place, -1, -1):
-                row = rows[done]
-                linear[row, 0], linear[row, 1], angular[row] = undo[done, 0], undo[done, 1], undo[done, 2]
-            return place
-    for row in rows:
-        bodies.is_written[row] |= not bodies.static[row]
-    return -1
 
 
 @bare_kernel

@@ -36,7 +36,7 @@ from mini2d._collision.edits import (
     write_words,
 )
 from mini2d._collision.joint_table import JointTable
-from mini2d._collision.layers import BUILD_DYNAMIC, BUILD_STATIC, list_shapes, refresh, regroup, relist
+from mini2d._collision.proxies import BUILD_DYNAMIC, BUILD_STATIC, list_shapes, refresh, regroup, relist
 from mini2d._geometry.outlines import spanned
 from mini2d._geometry.shape import BOX
 from mini2d._inputs.values import PLAIN_IDS, refuse
@@ -89,10 +89,10 @@ def _new_list(capacity: int, is_static: bool) -> Entries:
     return new_entries(capacity, *_LISTED[2:], *("slabs",) * is_static)
 
 
-def _new_layer(is_static: bool) -> ProxySet:
-    layer = new_proxy_set(pending=_new_list(0, is_static))
-    layer.layer_bits = 0
-    return layer
+def _new_proxies(is_static: bool) -> ProxySet:
+    proxies = new_proxy_set(pending=_new_list(0, is_static))
+    proxies.layer_bits = 0
+    return proxies
 
 
 class Store(ColumnTable):
@@ -105,7 +105,7 @@ class Store(ColumnTable):
         self.options = OPTIONS | DERIVED
         self.keys = {name: name for name in self.options}  # by the name that users give
         self.own_columns: dict[str, Array] = {}  # by key
-        self.space = Space(static=_new_layer(True), dynamic=_new_layer(False))
+        self.space = Space(static=_new_proxies(True), dynamic=_new_proxies(False))
         self.bodies = Bodies(
             space=self.space,
             solids=Queries(),
@@ -228,11 +228,9 @@ class Store(ColumnTable):
         bodies, ids = self.bodies, np.empty(count, np.int64)
         shapes_each, vertices = (cores.shapes_each, len(cores.vertices)) if cores and count else (1, 0)
         start, first_shape, first_vertex = bodies.count, bodies.shape_count, bodies.vertex_count
-        stop, shape_stop, vertex_stop = (
-            start + count,
-            first_shape + count * shapes_each,
-            first_vertex + vertices,
-        )
+        stop = start + count
+        shape_stop = first_shape + count * shapes_each
+        vertex_stop = first_vertex + vertices
         self.reserve(stop, shape_stop, vertex_stop)
         bodies.is_tidy = False
         for name, value in values.items():
@@ -240,10 +238,8 @@ class Store(ColumnTable):
         if "angle" in values:
             bodies.rotation[start:stop] = rotations(values["angle"])
         if cores and count:
-            bodies.vertices[first_vertex:vertex_stop], bodies.is_seam[first_vertex:vertex_stop] = (
-                cores.vertices,
-                cores.is_seam,
-            )
+            bodies.vertices[first_vertex:vertex_stop] = cores.vertices
+            bodies.is_seam[first_vertex:vertex_stop] = cores.is_seam
             outlines = bodies.outline[first_shape:shape_stop].reshape(count, shapes_each, 2)
             outlines[:] = cores.outlines.reshape(-1, shapes_each, 2) + np.array([first_vertex, 0])
         if density is not None:
@@ -303,36 +299,39 @@ class Store(ColumnTable):
             column[rows] = values
 
     def prepare(self, queries: int, mask: int = ALL, is_static_only: bool = False) -> None:
-        """Ready the layers for about so many searches, whose masks have no bits but those of `mask`."""
+        """Ready the proxies for about so many searches, whose masks have no bits but those of `mask`."""
         bits: Any = _ALL_LAYERS if mask == ALL else np.uint64(mask)
         if due := refresh(self.bodies, queries, bits, _NO_LAYERS if is_static_only else bits):
             for is_static in (True,) * bool(due & BUILD_STATIC) + (False,) * bool(due & BUILD_DYNAMIC):
                 self._build(is_static)
-            self.settle_debts()
+            self.build_wanted_trees()
 
     def _build(self, is_static: bool) -> None:
-        layer = self.space.static if is_static else self.space.dynamic
-        if layer.has_table or layer.has_tombstones:
+        proxies = self.space.static if is_static else self.space.dynamic
+        if proxies.has_table or proxies.has_tombstones:
             relist(self.bodies, is_static)
-        table = build_table(layer.pending, self.cell_size or 0.0, merges=is_static or layer.wants_merged_grid)
-        layer.is_outdated = True  # until the layer is whole again
-        layer.table, layer.tree = with_packed_boxes(table) if is_static else table, EMPTY_TABLE
-        layer.tombstones, layer.has_tombstones = np.zeros(self.bodies.shape_count, np.bool_), False
+        table = build_table(
+            proxies.pending, self.cell_size or 0.0, merges=is_static or proxies.wants_merged_grid
+        )
+        proxies.is_outdated = True  # until the set is whole again
+        proxies.table, proxies.tree = with_packed_boxes(table) if is_static else table, EMPTY_TABLE
+        proxies.tombstones, proxies.has_tombstones = np.zeros(self.bodies.shape_count, np.bool_), False
         if is_static:  # a fresh list touches no memory
-            layer.pending = _new_list(self._shape_capacity, is_static)
-        layer.pending.size = layer.scan_cost = layer.wasted_work = 0
-        layer.has_table, layer.is_outdated = True, False
+            proxies.pending = _new_list(self._shape_capacity, is_static)
+        proxies.pending.size = proxies.scan_cost = proxies.wasted_work = 0
+        proxies.has_table, proxies.is_outdated = True, False
 
-    def settle_debts(self) -> None:
-        """Give a tree to each layer whose cells have served walks badly. Other threads may be walking."""
-        for layer in (self.space.static, self.space.dynamic):
-            if layer.wasted_work and layer.has_table and not layer.is_outdated:
+    def build_wanted_trees(self) -> None:
+        """Give a tree to each set whose cells have served walks badly. Other threads may be walking."""
+        for proxies in (self.space.static, self.space.dynamic):
+            if proxies.wasted_work and proxies.has_table and not proxies.is_outdated:
                 with self._tree_lock():
-                    if wants_tree(layer):
-                        is_static = layer is self.space.static
+                    if wants_tree(proxies):
+                        is_static = proxies is self.space.static
                         listed = _new_list(self.bodies.shape_count, is_static)
                         list_shapes(self.bodies, is_static, True, listed)
-                        layer.tree, layer.wasted_work = build_table(listed, has_cells=False, merges=True), 0
+                        proxies.tree = build_table(listed, has_cells=False, merges=True)
+                        proxies.wasted_work = 0
 
     @property
     def is_sparse(self) -> bool:
@@ -346,19 +345,19 @@ class Store(ColumnTable):
         sizes = bodies.shapes[:count, 1]
         bodies.alive[:count], bodies.shapes[:count, 0] = True, np.cumsum(sizes) - sizes
         bodies.owner[:shapes] = np.repeat(np.arange(count), sizes)
-        bodies.most_corners, bodies.most_shapes = (
-            bodies.outline[:shapes, 1].max(initial=1),
-            sizes.max(initial=1),
-        )
+        bodies.most_corners = bodies.outline[:shapes, 1].max(initial=1)
+        bodies.most_shapes = sizes.max(initial=1)
         bodies.is_regrouped, bodies.is_measured[:count] = True, False
         bodies.may_have_characters = True
-        for layer in (self.space.static, self.space.dynamic):
-            layer.is_outdated, layer.layer_bits = True, ALL
+        for proxies in (self.space.static, self.space.dynamic):
+            proxies.is_outdated, proxies.layer_bits = True, ALL
 
     def compacted(self) -> "Store":
         """A store of the living bodies alone, and of the vertices that they use."""
         old, living = self.bodies, self.living_rows
         mark_bereft(old)  # while their contacts are still known
+
+        # Pack the vertices. Shapes that shared an outline go on sharing it.
         shapes = spanned(*old.shapes.take(living, axis=0).T)
         outlines = old.outline.take(shapes, axis=0)
         polygons = outlines[:, 1].nonzero()[0]
@@ -366,6 +365,7 @@ class Store(ColumnTable):
         corners = outlines[polygons[one_user], 1]
         outlines[polygons, 0], vertices = (np.cumsum(corners) - corners)[users], spanned(firsts, corners)
 
+        # Copy the columns and the shapes.
         packed = Store(self.cell_size)
         for name in self.own_names:
             packed.add_column(name, self.options[OWN + name])
@@ -375,10 +375,8 @@ class Store(ColumnTable):
         for key in (*OPTIONS, *HIDDEN, *self.own_columns):
             self.column(key).take(living, axis=0, out=packed.column(key)[: len(living)], mode="clip")
         new.outline[: len(shapes)] = outlines
-        new.vertices[: len(vertices)], new.is_seam[: len(vertices)] = (
-            old.vertices[vertices],
-            old.is_seam[vertices],
-        )
+        new.vertices[: len(vertices)] = old.vertices[vertices]
+        new.is_seam[: len(vertices)] = old.is_seam[vertices]
         packed.adopt(len(living), len(shapes), len(vertices))
 
         for name in ("next_id", "may_sleep", *CLOCK):
@@ -400,15 +398,15 @@ class Store(ColumnTable):
         packed, static = self.compacted(), self.space.static
         first_dead = int(self.hidden("alive").argmin())
         if static.has_table and not (static.is_outdated or self["static"][first_dead:].any()):
-            layer, kept = packed.space.static, self.bodies.shapes[first_dead, 0]
+            proxies, kept = packed.space.static, self.bodies.shapes[first_dead, 0]
             size = int((static.pending.tags[: static.pending.size] & ROW < kept).sum())
             for name in (*_LISTED, "slabs"):
-                getattr(layer.pending, name)[:size] = getattr(static.pending, name)[:size]
+                getattr(proxies.pending, name)[:size] = getattr(static.pending, name)[:size]
             for name in ("has_slanted", "common_layers", "common_masks"):
-                setattr(layer.pending, name, getattr(static.pending, name))
-            layer.pending.size, layer.table, layer.tree = size, static.table, static.tree
-            layer.tombstones, layer.has_tombstones = static.tombstones, static.has_tombstones
-            layer.layer_bits, layer.is_outdated = static.layer_bits, False
+                setattr(proxies.pending, name, getattr(static.pending, name))
+            proxies.pending.size, proxies.table, proxies.tree = size, static.table, static.tree
+            proxies.tombstones, proxies.has_tombstones = static.tombstones, static.has_tombstones
+            proxies.layer_bits, proxies.is_outdated = static.layer_bits, False
         return packed
 
     def checkpoint(self) -> Callable[[], None]:

@@ -19,7 +19,7 @@ from mini2d._collision.bodies import (
     size_of,
     start_movers,
 )
-from mini2d._collision.layers import clear_list, note_change, set_filters
+from mini2d._collision.proxies import clear_list, note_change, set_filters
 from mini2d._dynamics.islands import joint_places
 from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import ANGLE, COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y

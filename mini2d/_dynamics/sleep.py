@@ -8,7 +8,7 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import NO_BODY, Bodies, body_of
 from mini2d._collision.edits import mark_bereft, measure_bounds
-from mini2d._collision.layers import regroup
+from mini2d._collision.proxies import regroup
 from mini2d._collision.store import Store
 from mini2d._dynamics.integrate import is_where_left, swing_of
 from mini2d._dynamics.islands import find_root, unite

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mini2d._collision.bodies import Bodies
-from mini2d._collision.layers import relist
+from mini2d._collision.proxies import relist
 from mini2d._jit.links import in_python
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import Struct, struct
@@ -104,7 +104,7 @@ def _maintain_world(lease: Any) -> None:
         for is_static, proxies in ((True, store.space.static), (False, store.space.dynamic)):
             if proxies.is_outdated:
                 relist(store.bodies, is_static)
-    store.settle_debts()
+    store.build_wanted_trees()
 
 
 def _ready_world(lease: Any) -> None:

@@ -6,14 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._collision.columns import DERIVED, OPTIONS, OWN, Option
-from mini2d._collision.seams import find_seams
 from mini2d._collision.store import Cores, Store
-from mini2d._geometry.outlines import as_cores, covering_boxes, merged_cells
+from mini2d._geometry.outlines import as_cores, covering_boxes, merged_cells, next_corners
 from mini2d._geometry.shape import BOX
 from mini2d._inputs.arrays import as_points, check_reals, one_each, real_array
 from mini2d._inputs.tables import is_table_column
 from mini2d._inputs.values import as_floats, as_xy, refuse
-from mini2d._runtime.types import Floats, Ints
+from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.errors import MAX_PAIRS
+from mini2d._runtime.limits import ROUNDING
+from mini2d._runtime.types import Box, Flags, Floats, Ints
+from mini2d._spatial.collect import collect_pairs
+from mini2d._spatial.measures import box_at
+from mini2d._spatial.sweep.driver import sweep_work
+from mini2d._spatial.sweep.jobs import single_job
+
+_NUDGE = 1e-9  # of the compound's size: more than rounding, and less than any gap that is meant
 
 
 def capsule_cores(start: ArrayLike, end: ArrayLike) -> tuple[Floats, Cores]:
@@ -27,11 +35,72 @@ def capsule_cores(start: ArrayLike, end: ArrayLike) -> tuple[Floats, Cores]:
     return middle, Cores(corners.reshape(-1, 2), outlines)
 
 
+@kernel
+def _mark_covered(
+    vertices: Floats, outlines: Ints, sides: Floats, piece_of: Ints, pairs: Ints, is_seam: Flags
+) -> None:
+    """`pairs` has a side and a piece near it, sorted. Each piece covers a stretch of the side."""
+    stretches, start = np.empty((len(outlines), 2)), 0
+    while start < len(pairs):
+        side, count = pairs[start, 0], 0
+        while start < len(pairs) and pairs[start, 0] == side:
+            piece, start = pairs[start, 1], start + 1
+            first, corners = outlines[piece, 0], outlines[piece, 1]
+            if piece != piece_of[side] and corners > 2:
+                stretches[count, 0], stretches[count, 1] = _stretch(
+                    vertices[first : first + corners], box_at(sides, side)
+                )
+                count += stretches[count, 0] < stretches[count, 1]
+        reached, before = 0.0, -1.0
+        while reached > before:
+            before = reached
+            for stretch in stretches[:count]:
+                reached = max(reached, stretch[1]) if stretch[0] <= reached + 1e-6 else reached
+        is_seam[side] = reached >= 1 - 1e-6
+
+
+@inline
+def _stretch(corners: Floats, side: Box) -> tuple[float, float]:
+    """The part of a segment that lies in a convex outline."""
+    low, high = 0.0, 1.0
+    for index in range(len(corners)):
+        x, y = corners[index - 1, 0], corners[index - 1, 1]
+        dx, dy = corners[index, 0] - x, corners[index, 1] - y
+        at_start, at_end = dx * (side[1] - y) - dy * (side[0] - x), dx * (side[3] - y) - dy * (side[2] - x)
+        if max(at_start, at_end) < 0:
+            return 1.0, 0.0
+        if min(at_start, at_end) < 0:
+            crossing = at_start / (at_start - at_end)
+            low, high = (max(low, crossing), high) if at_start < 0 else (low, min(high, crossing))
+    return low, high
+
+
+def _find_seams(vertices: Floats, outlines: Ints) -> Flags:
+    """Whether the side that starts at each vertex is an internal edge: wholly against or inside other pieces.
+
+    The pieces' vertices follow one another.
+    """
+    firsts, counts = outlines.T
+    piece_of, following = np.repeat(np.arange(len(outlines), dtype=np.int64), counts), next_corners(counts)
+    along = vertices[following] - vertices
+    outward = along[:, ::-1] * (1, -1) / np.maximum(np.hypot(*along.T), 1e-300)[:, None]
+    outward *= _NUDGE * np.ptp(vertices, axis=0).max() + 4 * ROUNDING * np.abs(vertices).max()
+    sides = np.hstack([vertices + outward, vertices[following] + outward])
+    side_boxes = np.hstack([np.minimum(sides[:, :2], sides[:, 2:]), np.maximum(sides[:, :2], sides[:, 2:])])
+    piece_boxes = np.hstack([np.minimum.reduceat(vertices, firsts), np.maximum.reduceat(vertices, firsts)])
+    both = np.concatenate([side_boxes, piece_boxes])
+    pairs = collect_pairs(*sweep_work(both, single_job(len(both), second_from=len(sides))), MAX_PAIRS, True)
+    pairs[:, 1] -= len(sides)
+    is_seam = np.zeros(len(vertices), np.bool_)
+    _mark_covered(vertices, outlines, sides, piece_of, pairs, is_seam)
+    return is_seam
+
+
 def compound_cores(pieces: Any) -> Cores:
     vertices, outlines = as_cores(pieces, "pieces")
     if not len(outlines):
         raise ValueError("pieces is empty; give at least one convex outline")
-    return Cores(vertices, outlines, find_seams(vertices, outlines), len(outlines))
+    return Cores(vertices, outlines, _find_seams(vertices, outlines), len(outlines))
 
 
 def tile_boxes(

@@ -80,7 +80,7 @@ def test_version_1_still_loads():
 
 
 def jointed_world():
-    """With every array of today's format in use."""
+    """With every array of today's format in use. It is the world in the version 3 fixture."""
     world = World((0, -10))
     world.add_column("score", 0)
     world.add_boxes((0, -1), (9, 1), static=True, friction=0.5)
@@ -107,23 +107,28 @@ def test_joints_forces_and_sleep_are_saved(tmp_path):
     assert same_worlds(world, twin)
 
 
+def test_version_3_still_loads():
+    world = World.load(FIXTURES / "world-v3.npz")
+    assert world.joints.bodies[[1, 2]].tolist() == [[1, 3], [-1, 2]] and world.inertia[2] == 3
+    assert world.joints.limits[1].tolist() == [-1, 1] and world.joints.motor_speed[1] == 1
+    (contacts,) = world.advance(0.01).steps
+    assert (len(contacts.began), len(contacts.ended)) == (0, 0)
+    assert world.position[[1, 2, 3], 1] == pytest.approx([0.5, 1.5, 0.5], abs=0.05)
+
+
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_no_array_may_be_missing(version):
-    arrays = (
-        jointed_world()._to_arrays() if version == 3 else dict(np.load(FIXTURES / f"world-v{version}.npz"))
-    )
+    arrays = dict(np.load(FIXTURES / f"world-v{version}.npz"))
     for missing in arrays:
         with pytest.raises(ValueError, match=r"missing|other arrays"):
             from_arrays({key: array for key, array in arrays.items() if key != missing})
 
 
-@pytest.mark.parametrize("name", ["stepped-v1", "world-v2", "today"])
+@pytest.mark.parametrize("name", ["stepped-v1", "world-v2", "world-v3"])
 def test_a_flipped_bit_never_gives_another_world(tmp_path, name):
     """The zip's directory has no checksum, so most flips go there: to the lengths in its entries."""
     path, rng = tmp_path / "world.npz", np.random.default_rng(0)
-    if name == "today":
-        jointed_world().save(path)
-    whole = (path if name == "today" else FIXTURES / f"{name}.npz").read_bytes()
+    whole = (FIXTURES / f"{name}.npz").read_bytes()
     path.write_bytes(whole)
     world, entries = World.load(path), [found.start() for found in re.finditer(b"PK\x01\x02", whole)]
     places = [8 * (entry + 32) + bit for entry in entries[-4:] for bit in (6, 9)]

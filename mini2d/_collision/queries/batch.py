@@ -14,7 +14,7 @@ from mini2d._collision.bodies import (
     row_of_id,
     shapes_of,
 )
-from mini2d._collision.layers import refresh
+from mini2d._collision.proxies import refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.hull import convex_cores
 from mini2d._results.hits import Hits
@@ -115,7 +115,7 @@ def run_queries(
         return
 
     def answer(start: int, stop: int) -> None:
-        store.settle_debts()
+        store.build_wanted_trees()
         kernel(store.bodies, queries, start, stop, *results)
 
     run_spans(answer, count, piece)
@@ -166,7 +166,7 @@ def collect_hits(
     def fill_warily(piece: int, keys: Bits, room: int) -> int:
         """`fill`, which pauses once, when the hits have become many, to see whether they will fit."""
         nonlocal seen
-        store.settle_debts()
+        store.build_wanted_trees()
         if (allowance := _HITS_BEFORE_SAMPLING - seen) > 0:
             found = fill(piece, keys, min(room, allowance))
             seen += found

@@ -9,7 +9,7 @@ import numpy as np
 from numba import float32, int64, uint64
 
 from mini2d._collision.bodies import Bodies, Queries, body_of, shape_of, vector_of
-from mini2d._collision.layers import layer_of
+from mini2d._collision.proxies import proxies_of
 from mini2d._collision.queries.batch import UNDER, filter_of
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, bounds, core_bounds, is_circle, is_upright, rotated, unturned_corner
@@ -291,7 +291,7 @@ def gather_all(
     far = min((reach + radius) * FURTHER**2, 4 * MAX_COORDINATE)
     area = origins[0] - far, origins[1] - far, origins[2] + far, origins[3] + far
     for turn in range(2):
-        layer = layer_of(bodies, turn == 0)
+        layer = proxies_of(bodies, turn == 0)
         if not layer.layer_bits & wanted.mask:
             continue
         pending = layer.pending

@@ -1,4 +1,7 @@
-"""Keeps a world's two layers up to date: a few changes go to a layer's pending list, and many outdate it."""
+"""Keeps a world's broadphase proxies, a set for static shapes and one for dynamic ones, up to date.
+
+A few changes go to a set's pending list, and many outdate it.
+"""
 
 import math
 
@@ -13,33 +16,26 @@ from mini2d._runtime.vector import pack, store
 from mini2d._spatial.entries import NO_SLAB, SLANTED, Entries
 from mini2d._spatial.proxies import ProxySet, cost_of_scans, drop, make_pending, rebuild_cost, wants_tree
 
-BUILD_STATIC, BUILD_DYNAMIC, SETTLE_DEBTS = 1, 2, 4
+BUILD_STATIC, BUILD_DYNAMIC, BUILD_TREES = 1, 2, 4
 
 
 @inline
-def layer_of(bodies: Bodies, is_static: bool) -> ProxySet:
+def proxies_of(bodies: Bodies, is_static: bool) -> ProxySet:
     return bodies.space.static if is_static else bodies.space.dynamic
 
 
 @inline
 def set_filters(bodies: Bodies, row: int, entries: Entries, at: int) -> None:
-    entries.layers[at], entries.masks[at], entries.arenas[at] = (
-        bodies.layer[row],
-        bodies.mask[row],
-        bodies.arena[row],
-    )
+    entries.layers[at], entries.masks[at] = bodies.layer[row], bodies.mask[row]
+    entries.arenas[at] = bodies.arena[row]
     entries.common_layers &= bodies.layer[row]
     entries.common_masks &= bodies.mask[row]
 
 
 @inline
 def clear_list(entries: Entries) -> None:
-    entries.size, entries.has_slanted, entries.common_layers, entries.common_masks = (
-        0,
-        False,
-        uint64(ALL),
-        uint64(ALL),
-    )
+    entries.size, entries.has_slanted = 0, False
+    entries.common_layers = entries.common_masks = uint64(ALL)
 
 
 @inline
@@ -103,8 +99,8 @@ def _list_plain(bodies: Bodies, entries: Entries) -> int:
 
 @bare_kernel
 def list_shapes(bodies: Bodies, is_static: bool, only_tabled: bool, entries: Entries) -> int:
-    """List a layer's shapes, or just those that are still good in its table. Returns their layer bits."""
-    tombstones, layer_bits = layer_of(bodies, is_static).tombstones, uint64(0)
+    """List a set's shapes, or just those that are still good in its table. Returns their layer bits."""
+    tombstones, layer_bits = proxies_of(bodies, is_static).tombstones, uint64(0)
     clear_list(entries)
     is_current = not (is_static or only_tabled or bodies.has_gaps or bodies.is_regrouped)
     if is_current and not (has_compounds(bodies) or bodies.is_padded or len(entries.slabs)):
@@ -124,26 +120,26 @@ def list_shapes(bodies: Bodies, is_static: bool, only_tabled: bool, entries: Ent
 
 @bare_kernel
 def relist(bodies: Bodies, is_static: bool) -> None:
-    """Drop a layer's table, and put all its shapes in its pending list."""
-    layer = layer_of(bodies, is_static)
+    """Drop a set's table, and put all its shapes in its pending list."""
+    proxies = proxies_of(bodies, is_static)
     regroup(bodies)
-    layer.layer_bits = list_shapes(bodies, is_static, False, layer.pending)
-    layer.is_outdated = layer.has_table = layer.has_tombstones = False
-    layer.scan_cost = 0
+    proxies.layer_bits = list_shapes(bodies, is_static, False, proxies.pending)
+    proxies.is_outdated = proxies.has_table = proxies.has_tombstones = False
+    proxies.scan_cost = 0
 
 
 @bare_kernel
 def update_body(bodies: Bodies, row: int) -> None:
-    """Tell a body's layer that it is new or has changed."""
-    layer = layer_of(bodies, bodies.static[row])
-    layer.layer_bits |= bodies.layer[row]
+    """Give a body that is new or has changed its proxies."""
+    proxies = proxies_of(bodies, bodies.static[row])
+    proxies.layer_bits |= bodies.layer[row]
     for shape in range(*shapes_of(bodies, row)):
-        if not layer.is_outdated:
-            _describe(bodies, shape, layer.pending, make_pending(layer, shape))
+        if not proxies.is_outdated:
+            _describe(bodies, shape, proxies.pending, make_pending(proxies, shape))
 
 
 @inline
-def _price(bodies: Bodies, is_static: bool) -> int:
+def _rebuild_cost(bodies: Bodies, is_static: bool) -> int:
     static_shapes = bodies.shape_count - bodies.dynamic_count
     return rebuild_cost(
         static_shapes if is_static else bodies.dynamic_count + bodies.shape_count - bodies.count
@@ -152,37 +148,37 @@ def _price(bodies: Bodies, is_static: bool) -> int:
 
 @inline
 def note_change(bodies: Bodies, row: int, changes: int) -> None:
-    """`update_body` for one of so many `changes`, unless it is cheaper to list the layer anew."""
+    """`update_body` for one of so many `changes`, unless it is cheaper to list its set anew."""
     is_static = bodies.static[row]
-    layer = layer_of(bodies, is_static)
-    layer.layer_bits |= bodies.layer[row]
-    if not layer.is_outdated:
+    proxies = proxies_of(bodies, is_static)
+    proxies.layer_bits |= bodies.layer[row]
+    if not proxies.is_outdated:
         is_many = not is_static and changes > 16 + bodies.dynamic_count // 8
-        layer.is_outdated = is_many or layer.scan_cost > _price(bodies, is_static)
+        proxies.is_outdated = is_many or proxies.scan_cost > _rebuild_cost(bodies, is_static)
         update_body(bodies, row)
 
 
 @inline
 def forget_body(bodies: Bodies, row: int) -> None:
-    layer = layer_of(bodies, bodies.static[row])
+    proxies = proxies_of(bodies, bodies.static[row])
     for shape in range(*shapes_of(bodies, row)):
-        if not layer.is_outdated:
-            drop(layer, shape)
+        if not proxies.is_outdated:
+            drop(proxies, shape)
 
 
 @bare_kernel
 def refresh(bodies: Bodies, queries: int, static_mask: BitMask, dynamic_mask: BitMask) -> int:
-    """Ready the layers for so many queries with these masks. Returns bits for the work that is due."""
+    """Ready both sets for so many queries with these masks. Returns bits for the work that is due."""
     due = 0
     for turn in range(2):
         is_static = turn == 0
-        layer = layer_of(bodies, is_static)
-        if layer.layer_bits & (static_mask if is_static else dynamic_mask):
-            if layer.is_outdated:
+        proxies = proxies_of(bodies, is_static)
+        if proxies.layer_bits & (static_mask if is_static else dynamic_mask):
+            if proxies.is_outdated:
                 relist(bodies, is_static)
-            layer.scan_cost += cost_of_scans(layer, queries)
-            if layer.scan_cost > _price(bodies, is_static):
+            proxies.scan_cost += cost_of_scans(proxies, queries)
+            if proxies.scan_cost > _rebuild_cost(bodies, is_static):
                 due |= BUILD_STATIC if is_static else BUILD_DYNAMIC
-            elif layer.has_table and wants_tree(layer):
-                due |= SETTLE_DEBTS
+            elif proxies.has_table and wants_tree(proxies):
+                due |= BUILD_TREES
     return due
