@@ -1,6 +1,7 @@
 """Lets the pickles of releases before 0.3.0 find the private modules and classes that they name.
 
 Later pickles name public classes only. A class converts an old *state* itself, in its `__setstate__`.
+`state_of` gives an index's state its version.
 
 When a module of `OLD_MODULES` is gone, importing it gives an empty one whose names come from `find`. A module
 that still exists and has lost such a name must say `__getattr__ = find`, and a package that has become a
@@ -105,3 +106,18 @@ class _GoneModules:
 def serve_gone_modules() -> None:
     """The finder goes last, so Python asks it only about an import that would otherwise fail."""
     sys.meta_path.append(_GoneModules())
+
+
+_INDEX_VERSION = 1
+
+
+def state_of(**fields: Any) -> dict[str, Any]:
+    """An index's pickle: a version and the plain input, never a table, so that later releases can open it."""
+    return {"version": _INDEX_VERSION, **fields}
+
+
+def saved_state(state: dict[str, Any]) -> dict[str, Any]:
+    """`state`, if this release can read it."""
+    if state["version"] > _INDEX_VERSION:
+        raise ValueError(f"this index was pickled in format {state['version']}; upgrade mini2d to open it")
+    return state

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_boxes, as_cell_size, as_count, box_array, check_boxes, one_each
 from mini2d._inputs.values import as_layers, as_whole
+from mini2d._migration import saved_state, state_of
 from mini2d._results.html import summary
 from mini2d._runtime.compile import kernel
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
@@ -14,8 +15,7 @@ from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL, ANY_ARENA
 from mini2d._runtime.names import public
 from mini2d._runtime.types import ARENA_0, NO_BITS, Bits, Floats, Ints
-from mini2d._search.arenas import per_row
-from mini2d._search.saving import migrated_arenas, saved_state, state_of
+from mini2d._search.arenas import migrated_arenas, per_row
 from mini2d._spatial.collect import collect_pairs, in_spans, unpack
 from mini2d._spatial.entries import entries_of
 from mini2d._spatial.probe import probe_boxes

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.aim import ray_at
 from mini2d._inputs.arrays import as_count, as_points, as_segments, read_only
 from mini2d._inputs.rays import aimed, as_rays, as_vectors, common_shape, flattened
+from mini2d._migration import saved_state, state_of
 from mini2d._results.html import summary
 from mini2d._results.rays import RayHits, in_shape
 from mini2d._runtime.compile import inline, kernel, part
@@ -23,7 +24,6 @@ from mini2d._runtime.errors import TooManyPairs
 from mini2d._runtime.names import public
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Flags, Floats, Ints
-from mini2d._search.saving import saved_state, state_of
 from mini2d._spatial.measures import FARTHEST
 from mini2d._spatial.tree import QUERIES_PER_PIECE, TESTS_PER_PIECE
 

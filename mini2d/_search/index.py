@@ -20,6 +20,7 @@ from mini2d._inputs.arrays import (
 )
 from mini2d._inputs.rays import as_rays
 from mini2d._inputs.values import as_whole
+from mini2d._migration import saved_state, state_of
 from mini2d._results.hits import Hits
 from mini2d._results.html import summary
 from mini2d._results.nearest import Nearest, as_k, one_per_reach
@@ -38,7 +39,6 @@ from mini2d._search.index_kernels import (
 )
 from mini2d._search.index_state import Base, Built, IndexState
 from mini2d._search.neighbors import neighbors
-from mini2d._search.saving import saved_state, state_of
 from mini2d._spatial.collect import Work, collect_pairs, group_keys, in_spans
 from mini2d._spatial.points.metric import OPEN
 from mini2d._spatial.probe import probe_boxes, probe_circles

@@ -51,7 +51,7 @@ def _pairs() -> None:
 @_stage
 def _tangles() -> None:
     pile = np.tile([0.0, 0, 1, 1], (500, 1))
-    mini2d.overlap_pairs(pile, pile + 1.000000001)  # no cut parts these, and no word tells them apart
+    mini2d.overlap_pairs(pile, pile + 1.000000001)  # no cut parts these, and no packed box tells them apart
 
 
 @_stage

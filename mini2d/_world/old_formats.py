@@ -9,7 +9,7 @@ from mini2d._collision.columns import BODY_STATE, CHARACTER_STATE, HIDDEN, OPTIO
 from mini2d._collision.store import keys_of
 from mini2d._inputs.values import refuse
 from mini2d._runtime.types import Array, Floats, Ints, Records
-from mini2d._search.saving import migrated_arenas
+from mini2d._search.arenas import migrated_arenas
 from mini2d._world.archive import Arrays, fields_of, take_array
 
 # Up to 0.2, these were all the built-in columns, and the hidden ones that a snapshot held.

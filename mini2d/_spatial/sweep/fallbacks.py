@@ -1,5 +1,7 @@
 """The two searches for jobs that neither rows nor cells thin out: skipping, and then a plane sweep."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import int16, int32, int64, uint32, uint64
 
@@ -183,8 +185,13 @@ def sweep_by_skipping(
 # each node knows the highest top among the bodies under it that have arrived. A body that the sweep has
 # passed is removed when a search next finds it. Node `i` has the children from `8 * i` on.
 
-# The tags by leaf, the leaves in order of arrival, each node's lowest bottom, and its top on each side.
-Tree = tuple[Words, Words, Floats, Floats]
+
+class SweepTree(NamedTuple):
+    tags: Words  # by leaf
+    arrivals: Words  # the leaves in order of arrival
+    bottoms: Floats  # each node's lowest
+    tops: Floats  # each node's highest so far, in a row for each side
+
 
 _STACK = np.dtype([("nodes", np.int64, (256,))])  # under eight for each level on the way up, and again down
 _DIGIT = 11  # bits
@@ -240,7 +247,7 @@ def _order_by(boxes: Floats, tags: Words, side: int) -> Words:
 
 
 @kernel
-def plane_sweep_tree(boxes: Floats, job: Words) -> Tree:
+def plane_sweep_tree(boxes: Floats, job: Words) -> SweepTree:
     """The tree for one job, with no body in it yet."""
     size = len(job) - TRAILER
     tags = _order_by(boxes, job[:size], 1)
@@ -254,7 +261,7 @@ def plane_sweep_tree(boxes: Floats, job: Words) -> Tree:
             bottoms[node] = least(load(bottoms, LANES * node, LANES))
         elif first_leaf <= node < first_leaf + size:
             bottoms[node] = boxes[row_of(tags[node - first_leaf]), 1]
-    return tags, arrivals, bottoms, tops
+    return SweepTree(tags, arrivals, bottoms, tops)
 
 
 @bare_kernel
@@ -262,7 +269,7 @@ def plane_sweep(
     boxes: Floats,
     layer: Bits,
     mask: Bits,
-    tree: Tree,
+    tree: SweepTree,
     start: int,
     stop: int,
     keys: Bits,
