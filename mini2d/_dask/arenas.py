@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mini2d._dask.sources import Source, delayed_chunks, renumbered
-from mini2d._inputs.labels import number_labels, read_labels
+from mini2d._inputs.labels import number_labels, read_labels, refuse_column_names
 from mini2d._inputs.values import as_whole
 from mini2d._runtime.types import Array, Ints
 
@@ -119,6 +119,7 @@ def read_arenas(arguments: dict[str, Any], sources: list[Source]) -> list[Arenas
     """The arenas of each source, from its argument. Equal labels get equal numbers in all of them."""
     import dask
 
+    refuse_column_names(arguments)
     are_integers = all(map(_are_integers, arguments.values()))
     aligned = {
         name: _aligned(value, name, are_integers, source)

@@ -154,11 +154,21 @@ def _whole_labels(value: Any, name: str) -> Ints | None:
     return whole if (whole == array).all() and whole.max(initial=0) < 2**63 - 1 else None
 
 
+def refuse_column_names(arguments: dict[str, Any]) -> None:
+    """One word for all rows keeps none apart, so it was meant as a column, unless another set has labels."""
+    for name, value in arguments.items():
+        if isinstance(value, str) and all(np.isscalar(other) for other in arguments.values()):
+            raise TypeError(
+                f"{name} is the text {value!r}; give a label for each row, such as table[{value!r}]"
+            )
+
+
 def as_labels(**arguments: Any) -> list[Ints]:
     """Each argument's labels as int64, in its own shape. Equal labels get equal numbers in all of them."""
     whole = [_whole_labels(value, name) for name, value in arguments.items()]
     if all(labels is not None for labels in whole):
         return whole  # type: ignore[return-value]
+    refuse_column_names(arguments)
     labels = {name: read_labels(value, name) for name, value in arguments.items()}
     numbered = number_labels([(name, own.distinct) for name, own in labels.items()])
     return [np.asarray(numbers[own.codes]) for numbers, own in zip(numbered, labels.values(), strict=True)]

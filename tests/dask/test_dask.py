@@ -127,6 +127,8 @@ def test_bad_arenas_are_named():
     points, labels = da.zeros((8, 2), chunks=4), np.arange(8.0)
     with pytest.raises(ValueError, match="arena is given without other_arena"):
         mini2d.dask.overlap_pairs(points, points, arena=labels)
+    with pytest.raises(TypeError, match="arena is the text 'frame'"):
+        mini2d.dask.radius_pairs(points, 1, arena="frame")
     for short in labels[:7], da.from_array(labels[:7], 4):
         with pytest.raises(ValueError, match=r"arena has shape \(7,\)"):
             mini2d.dask.radius_pairs(points, 1, arena=short)

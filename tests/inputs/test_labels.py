@@ -112,3 +112,10 @@ def test_labels_that_can_never_be_equal_are_an_error():
         overlap_pairs(PILE, PILE, arena=FRAMES, other_arena=FRAMES.astype(str))
     with pytest.raises(TypeError, match="give one label for each row"):
         overlap_pairs(PILE[:2], arena=[[1], [2, 3]])
+
+
+def test_a_column_name_is_not_taken_for_a_label():
+    with pytest.raises(TypeError, match=r"such as table\['frame'\]"):
+        radius_pairs(PILE, 1, arena="frame")
+    with pytest.raises(TypeError, match="arena is the text 'image'"):
+        overlap_pairs(PILE, PILE, arena="image", other_arena="image")

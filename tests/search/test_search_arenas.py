@@ -229,7 +229,7 @@ def test_any_arena_survives_a_column_of_another_type(dtype):
     assert radius_pairs(np.zeros((3, 2)), 1, arena=arena, sort=True).tolist() == [[0, 1], [0, 2]]
 
 
-@pytest.mark.parametrize("arena", [[1, 2, 3], 1, "a"])
+@pytest.mark.parametrize("arena", [[1, 2, 3], 1, ["a"]])
 def test_two_sets_need_the_arenas_of_both(arena):
     pile = np.zeros((3, 2))
     with pytest.raises(ValueError, match=r"^arena is given without other_arena"):
