@@ -117,7 +117,7 @@ def _add_hit(bodies: Bodies, row: int, slot: int, other: int, dt: float, contact
         sign = 1.0 if other < row else -1.0
         store(floats, sections.normals + 2 * count, pack((sign * x + 0.0, sign * y + 0.0)))
         store(floats, sections.points + 2 * count, pack(contact_point(target, body, x, y, vertices)))
-        for section in (sections.depths, sections.times, sections.impulses):
+        for section in (sections.depths, sections.times, sections.impulses, sections.tangent_impulses):
             floats[section + count] = 0.0
         contacts[sections.shapes + count] = key_of(nearest, shape)
         contacts.view(np.uint8)[8 * sections.kinds + count] = IMPACT

@@ -8,7 +8,7 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of, shapes_of
+from mini2d._collision.bodies import NO_EDGE, Bodies, body_of, place_of, shape_of, shapes_of
 from mini2d._collision.casts import first_hit
 from mini2d._collision.nearby import own_filter, shape_at
 from mini2d._collision.proxies import refresh, update_body
@@ -253,7 +253,9 @@ def _fly(bodies: Bodies, work: Workspace) -> tuple[bool, int]:
 
         # The hit ends a leg of the bullet's path, and of its target's if that is a bullet too.
         other, bent = movers[other_place], (place, other_place)
-        is_bullet = bodies.bullet[row] and other_place < bodies.mover_count and bodies.first_edge[row] < 0
+        is_bullet = (
+            bodies.bullet[row] and other_place < bodies.mover_count and bodies.first_edge[row] == NO_EDGE
+        )
         bends = 2 if other.is_flying or is_bullet else 1
         for turn in range(bends):
             work.paths[bent[turn]].is_bent = True

@@ -11,7 +11,7 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of
-from mini2d._collision.candidates import find_candidates
+from mini2d._collision.candidates import FEW_SHAPES, find_candidates, pair_few
 from mini2d._collision.joint_table import are_jointed
 from mini2d._collision.nearby import mover_of
 from mini2d._collision.store import Store
@@ -22,6 +22,7 @@ from mini2d._geometry.shape import bounds_vector, clamped, is_upright, slab_of
 from mini2d._runtime.compile import bare_kernel, part
 from mini2d._runtime.errors import TooManyPairs, too_many_pairs
 from mini2d._runtime.limits import ALL
+from mini2d._runtime.structs import ample
 from mini2d._runtime.types import NO_BITS, Bits, Floats
 from mini2d._runtime.vector import bits, lane, load, lowest_bit, shuffle, store
 from mini2d._spatial.collect import collect_pairs, halves_of, in_spans, key_of
@@ -64,6 +65,16 @@ def _keep_awake(bodies: Bodies, keys: Bits) -> int:
         count += uint64((key != last) & (not is_dormant(bodies, key)))
         last = key
     return int64(count)
+
+
+@bare_kernel
+def find_few_candidates(bodies: Bodies, work: Workspace) -> bool:
+    """`Candidates.find` for a small world. Returns False for one that needs more."""
+    if bodies.swept.size > FEW_SHAPES or (work.probes_sleepers and bodies.swept.size):
+        return False
+    count = pair_few(bodies, work.keys) if bodies.swept.size else 0
+    work.key_count = _keep_awake(bodies, work.keys[:count]) if count > 0 and work.sleeper_count else count
+    return 0 <= work.key_count <= work.max_pairs
 
 
 def _look_up(store: Store, probes: Entries, proxies: ProxySet, max_pairs: int) -> Bits:
@@ -178,7 +189,7 @@ class Candidates:
         self._swept = new_proxy_set(pending=store.bodies.swept)
 
     def find(self, max_pairs: int) -> Bits:
-        """The sorted keys of the pairs that are not dormant. The next call may overwrite them."""
+        """Put the sorted keys of the pairs that are not dormant in `work.keys`, and return them."""
         bodies, work, self._escaped.size = self._store.bodies, self._work, 0
         if bodies.swept.size >= _FEWEST_TO_KEEP:
             keys = self._from_kept(max_pairs)
@@ -188,6 +199,9 @@ class Candidates:
             keys = keys[: _keep_awake(bodies, keys)]
         if len(keys) > max_pairs:
             raise too_many_pairs(max_pairs)
+        if len(keys) > len(work.keys):
+            work.resize(ample(len(keys)), "keys")
+        work.keys[: len(keys)], work.key_count = keys, len(keys)
         return keys
 
     def _from_kept(self, max_pairs: int) -> Bits:
@@ -217,9 +231,7 @@ class Candidates:
             return keys
         sets = [self._swept, store.space.static] + [store.space.dynamic] * self._work.probes_sleepers
         store.prepare(escaped.size, ALL, not self._work.probes_sleepers)
-        return _merged(
-            keys, [_look_up(store, escaped, each, max_pairs) for each in sets if each.layer_bits]
-        )
+        return _merged(keys, [_look_up(store, escaped, each, max_pairs) for each in sets if each.layer_bits])
 
     def _search_fat(self, max_pairs: int) -> _KeptPairs:
         bodies = self._store.bodies

@@ -86,7 +86,7 @@ def form_blocks(bodies: Bodies, work: Workspace) -> None:
 def colour_constraints(scratch: Scratch, indices: Rows, batches: Batches) -> bool:
     """Give each of `scratch.pairs` a slot, greedily. Returns False if `batches.count` batches do not fit."""
     taken, levels, starts, count = scratch.taken, scratch.levels, scratch.starts, int64(0)
-    pairs, colours = scratch.pairs[: len(indices)], scratch.colours[: len(indices)]
+    pairs, colours = scratch.pairs[: len(indices)], batches.slots[: len(indices)]
     for body in range(scratch.body_count if len(indices) else 0):
         taken[body], levels[body] = 0, COLOURS
 

@@ -44,6 +44,7 @@ from mini2d._runtime.vector import (
     lowest_bit,
     maximum,
     minimum,
+    prefetch,
     splat,
     sqrt,
     store,
@@ -66,6 +67,7 @@ _MOST_GIVE = 0.5  # the share of a min extent past which a contact is rigid,
 _MOST_GIVE_OF_IMMOVABLE = 0.03  # and one with an immovable body
 _WEIGHTLESS_RECOVERY = 3.0  # without weight there is no spring to ring, so overlaps are undone faster
 _LEFT_TO_BOUNCES = -1.0  # as a max push speed: the contact changes no velocity
+_AHEAD = 4  # batches between a prefetch and its use
 _LEAST_DETERMINANT = 1e-4  # of the two points' coupling. Under this they act as one.
 
 # The sides that face each other in each lane, as `Side` has them.
@@ -242,6 +244,8 @@ def prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch, rotates:
     batches, fields, scratch.bouncy_count = scratch.contacts, scratch.contacts.fields, 0
     for batch in range(batches.count):
         base, busy = batch * fields_of(rotates) * LANES, is_busy(batches.ends, batch)
+        for index in lanes_of(load(batches.order, min(batch + _AHEAD, batches.count - 1) * LANES, LANES)):
+            prefetch(work.contacts, int64(index))
         contacts = four_of(work.contacts, lanes_of(load(batches.order, batch * LANES, LANES)))
         a = four_of(bodies.movers, lanes_of(field_of(contacts, "a", 0)))
         b = four_of(bodies.movers, lanes_of(field_of(contacts, "b", 0)))

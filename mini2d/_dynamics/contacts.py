@@ -254,9 +254,9 @@ def _are_solved(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: 
 
 
 @bare_kernel
-def find_contacts(bodies: Bodies, work: Workspace, keys: Bits, start: int, stop: int) -> None:
-    """Fill in the contacts, links and owners of a span of the sorted keys."""
-    cached, still = bodies.cached, uint64(bodies.mover_count)
+def find_contacts(bodies: Bodies, work: Workspace, start: int, stop: int) -> None:
+    """Fill in the contacts, links and owners of a span of `work.keys`."""
+    keys, cached, still = work.keys, bodies.cached, uint64(bodies.mover_count)
     old = first_record_from(cached, bodies.cached_count, keys[start]) if start < stop else 0
     for index in range(uint64(start), uint64(stop)):
         contact, key = work.contacts[index], keys[index]

@@ -12,6 +12,7 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, is_compound, shape_of
 from mini2d._dynamics.contacts import drop_plane, skin_of
+from mini2d._dynamics.integrate import SAFE_TRAVEL
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between
@@ -35,6 +36,8 @@ class Meeting(NamedTuple):
     body: int
     is_own: bool  # the surface is that mover's own compound
     tolerance: float  # within which surfaces are level
+    dx: float  # the body's predicted move against the surface
+    dy: float
 
 
 @inline
@@ -123,9 +126,11 @@ def _buried_point(
         )
         return _is_covered(bodies, work, meeting, point, x, y), point[0], point[1]
 
-    # A side is buried if it is so before the body's middle and before both of its flanks.
+    # A side is buried if it is so before the body's middle and before both flanks of its path.
     low, high = -_front(body, surface, y, -x, vertices), _front(body, surface, -y, x, vertices)
-    middle = min(max(0.5 * (low + high), side.start_across), side.end_across)
+    sliding = x * meeting.dy - y * meeting.dx
+    middle, low, high = 0.5 * (low + high), low + min(sliding, 0.0), high + max(sliding, 0.0)
+    middle = min(max(middle, side.start_across), side.end_across)
     is_buried, margin = True, min(_INSIDE * meeting.tolerance, 0.5 * (side.end_across - side.start_across))
     for across in (middle, low, high):
         across = min(max(across, side.start_across + margin), side.end_across - margin)
@@ -174,13 +179,18 @@ def _expose(bodies: Bodies, work: Workspace, place: int, contact: Record, is_own
     """Apply the rule to one contact of a mover's list."""
     mover, (number, body_number) = bodies.movers[place], _shapes_of(contact, place, is_own)
     surface, body = shape_of(bodies, number), shape_of(bodies, body_number)
+    a, b, sign = bodies.movers[contact.a], bodies.movers[contact.b], 1.0 if number < body_number else -1.0
+    tolerance = FLUSH * mover.min_extent + 16 * rounding_slop(surface, body)
     meeting = Meeting(
-        place, number, body_number, is_own, FLUSH * mover.min_extent + 16 * rounding_slop(surface, body)
+        place, number, body_number, is_own, tolerance, sign * (b.dx - a.dx), sign * (b.dy - a.dy)
     )
-    sign = 1.0 if number < body_number else -1.0
     is_buried, point_x, point_y = _buried_point(bodies, work, meeting, sign * contact.nx, sign * contact.ny)
     if not is_buried:
         return
+
+    # The predicted path is no longer known to be clear of the shape.
+    closing = -sign * (meeting.dx * contact.nx + meeting.dy * contact.ny)
+    work.paths[place].is_deflected |= closing - max(contact.separation, 0.0) > SAFE_TRAVEL * mover.min_extent
 
     # Take the exposed side that the body is furthest out of, be it the surface's own or a neighbour's.
     best = _best_side_through(bodies, work, meeting, number, (point_x, point_y), (-math.inf, 0.0, 0.0))

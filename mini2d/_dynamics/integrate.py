@@ -8,6 +8,7 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import (
+    NO_EDGE,
     Bodies,
     body_of,
     center_offset,
@@ -20,7 +21,6 @@ from mini2d._collision.bodies import (
     start_movers,
 )
 from mini2d._collision.proxies import clear_list, note_change, set_filters
-from mini2d._dynamics.islands import joint_places
 from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import ANGLE, COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
 from mini2d._geometry.minkowski import length
@@ -39,6 +39,7 @@ from mini2d._runtime.vector import (
     pack,
     reinterpret,
     shuffle,
+    splat,
     store,
 )
 
@@ -140,21 +141,6 @@ def _start_mover(bodies: Bodies, work: Workspace, row: int, mover: Record) -> No
         kept, coasting, falling = _flight(bodies.angular_damping[row] * is_movable, dt)
         mover.turn, mover.spin = spin * coasting + torque * falling, spin * kept + torque * coasting
 
-    # Casts cannot follow a turn, so a bullet that turns fast is left to the solver.
-    is_fast = abs(mover.dx) + abs(mover.dy) >= SAFE_TRAVEL * size.min_extent or not is_movable
-    mover.is_flying = bodies.bullet[row] and is_fast and not turns_fast(mover)
-
-
-@inline
-def _list_shapes(bodies: Bodies, row: int, moves: Vector) -> None:
-    swept = bodies.swept
-    for shape in range(*shapes_of(bodies, row)):
-        at = uint64(swept.size)
-        store(swept.boxes, 4 * at, _path_box(bodies, shape, moves))
-        swept.tags[at] = shape
-        set_filters(bodies, row, swept, at)
-        swept.size += 1
-
 
 @inline
 def _start_path(path: Record, mover: Record, moves: Vector) -> None:
@@ -165,56 +151,75 @@ def _start_path(path: Record, mover: Record, moves: Vector) -> None:
     path.bend_time = 1.0
 
 
+@inline
+def _plan_path(bodies: Bodies, work: Workspace, row: int, mover: Record) -> Vector:
+    """Decide how a mover is kept out of solids, and return the box of the moves that its contacts must cover."""
+    extent, dx, dy, is_movable = mover.min_extent, mover.dx, mover.dy, mover.inverse_mass > 0
+    travel, fall = abs(dx) + abs(dy), pull_of(mover) * work.dt * work.dt
+    margin = _MARGIN * extent + fall + swing_of(mover)
+    if bodies.restitution[row] > 0:
+        margin += min(_BOUNCY_MARGIN * extent + travel, extent)
+    mover.reach, mover.per_size = (
+        margin + min(travel, extent),
+        0.5 / extent if (extent > 0) & is_movable else 0.0,
+    )
+
+    # Casts can follow neither a turn nor a joint, so such a bullet is left to the solver.
+    mover.is_flying = False
+    if bodies.bullet[row] and (travel >= SAFE_TRAVEL * extent or not is_movable):
+        mover.is_flying = not turns_fast(mover) and bodies.first_edge[row] == NO_EDGE
+    mover.is_solved = not (mover.is_flying | bodies.trigger[row])
+    is_odd = turns_fast(mover) | is_one_way(bodies.one_way, row) | is_compound(bodies, row)
+    mover.is_plain = (
+        mover.is_solved & is_movable & (extent > max(fall, ROD_SKIN * mover.core_radius)) & (not is_odd)
+    )
+    if mover.is_flying:  # casts give a bullet a skin
+        margin += 1e-9 * travel + 1e-12 * (abs(bodies.position[row, 0]) + abs(bodies.position[row, 1]))
+        dx, dy = dx * work.lists_flights, dy * work.lists_flights
+        work.bullet_count += 1
+    return _box_of_moves(dx, dy, margin)
+
+
 @bare_kernel
 def predict(bodies: Bodies, work: Workspace) -> None:
     """Set the awake bodies in free flight, and list the boxes round their paths in `bodies.swept`."""
-    count = int64(0)
-    for signed_row in bodies.dynamic_rows[: bodies.dynamic_count]:
-        row = uint64(signed_row)
-        if not bodies.asleep[row]:
-            bodies.mover_rows[uint64(count)], bodies.places[row] = row, count
-            _start_mover(bodies, work, row, bodies.movers[uint64(count)])
-            count += 1
-    start_movers(bodies, count)
-    work.nodes[count].is_movable = False
-    _start_path(work.paths[count], bodies.movers[count], _box_of_moves(0.0, 0.0, 0.0))
-    for joint in bodies.joints[: bodies.joint_count]:
-        for place in joint_places(bodies, joint):
-            bodies.movers[place].is_flying = False
+    work.has_triggers = work.is_crowded = work.has_lifts = work.has_digging = work.has_broken = False
+    work.bullet_count, work.impact_count, work.lists_flights = 0, 0, work.bullet_pause == 0
+    count, asleep, mover_rows = uint64(0), bodies.asleep, bodies.mover_rows
+    for row in bodies.dynamic_rows[: bodies.dynamic_count]:
+        mover_rows[count] = row
+        count += uint64(not asleep[uint64(row)])
+    start_movers(bodies, int64(count))
+    work.nodes[count].is_movable, work.nodes[count].first = False, NOTHING
+    _start_path(work.paths[count], bodies.movers[count], splat(0.0, 4))
+    for place in range(count):
+        row, mover, node = uint64(mover_rows[place]), bodies.movers[place], work.nodes[place]
+        _start_mover(bodies, work, row, mover)
+        _start_path(work.paths[place], mover, _plan_path(bodies, work, row, mover))
+        node.is_movable, node.first = mover.inverse_mass > 0, NOTHING
+    for place in range(count):
+        bodies.places[uint64(mover_rows[place])] = place
 
     # A few sleepers are listed where they lie. For many, it is cheaper to look them up.
-    work.sleeper_count = bodies.dynamic_count - count
-    work.probes_sleepers = work.sleeper_count > count + 32
-    rows = bodies.mover_rows[:count] if work.probes_sleepers else bodies.dynamic_rows[: bodies.dynamic_count]
-    clear_list(bodies.swept)
-    work.has_triggers = work.is_crowded = work.has_lifts = work.has_digging = work.has_broken = False
-    work.bullet_count, work.impact_count, place = 0, 0, uint64(0)
-    for signed_row in rows[: len(rows) if count else 0]:
-        row, moves = uint64(signed_row), _box_of_moves(0.0, 0.0, 0.0)
-        if not bodies.asleep[row]:
-            mover = bodies.movers[place]
-            extent, dx, dy = mover.min_extent, mover.dx, mover.dy
-            travel = abs(dx) + abs(dy)
-            margin = _MARGIN * extent + pull_of(mover) * work.dt**2 + swing_of(mover)
-            if bodies.restitution[row] > 0:
-                margin += min(_BOUNCY_MARGIN * extent + travel, extent)
-            mover.reach = margin + min(travel, extent)
-            mover.per_size = 0.5 / extent if (extent > 0) & (mover.inverse_mass > 0) else 0.0
-            mover.is_solved = not (mover.is_flying or bodies.trigger[row])
-            is_thick = extent > max(pull_of(mover) * work.dt**2, ROD_SKIN * mover.core_radius)
-            is_odd = turns_fast(mover) | is_one_way(bodies.one_way, row) | is_compound(bodies, row)
-            work.nodes[place].is_movable = mover.inverse_mass > 0
-            mover.is_plain = mover.is_solved & (mover.inverse_mass > 0) & is_thick & (not is_odd)
-            if mover.is_flying:  # casts give a bullet a skin
-                margin += 1e-9 * travel + 1e-12 * (
-                    abs(bodies.position[row, 0]) + abs(bodies.position[row, 1])
-                )
-                dx, dy = dx * work.lists_flights, dy * work.lists_flights
-                work.bullet_count += 1
-            moves = _box_of_moves(dx, dy, margin)
-            _start_path(work.paths[place], mover, moves)
-            place += uint64(1)
-        _list_shapes(bodies, row, moves)
+    work.sleeper_count = bodies.dynamic_count - int64(count)
+    work.probes_sleepers = work.sleeper_count > int64(count) + 32
+    rows = (
+        mover_rows[:count]
+        if work.probes_sleepers or not count
+        else bodies.dynamic_rows[: bodies.dynamic_count]
+    )
+    swept, size, place = bodies.swept, uint64(0), uint64(0)
+    clear_list(swept)
+    for signed_row in rows:
+        row = uint64(signed_row)
+        moves = load(work.paths[count if asleep[row] else place].box, 0, 4)
+        place += uint64(not asleep[row])
+        for shape in range(*shapes_of(bodies, row)):
+            store(swept.boxes, 4 * size, _path_box(bodies, shape, moves))
+            swept.tags[size] = shape
+            set_filters(bodies, row, swept, size)
+            size += uint64(1)
+    swept.size = size
 
 
 @bare_kernel

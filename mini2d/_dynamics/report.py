@@ -5,9 +5,10 @@ import math
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, has_compounds, is_compound, shape_of
+from mini2d._collision.bodies import KEPT_HITS, Bodies, body_of, has_compounds, is_compound, shape_of
+from mini2d._collision.character_contacts import list_character_contacts
 from mini2d._collision.contacts import measure_row, measure_unmeasured
-from mini2d._collision.events import close_report, was_touching
+from mini2d._collision.events import close_report, merge_contacts, was_touching
 from mini2d._collision.joint_table import remove_joints
 from mini2d._collision.variety import variety_of
 from mini2d._dynamics.contacts import copy_cached
@@ -19,15 +20,16 @@ from mini2d._geometry.cast import cast_ray
 from mini2d._geometry.contact import contact_point
 from mini2d._geometry.manifold import shapes_touch
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import CIRCLE, Shape, rotated, shifted
+from mini2d._geometry.shape import CIRCLE, Shape, is_circle, is_upright, rotated, shifted
 from mini2d._geometry.time_of_impact import turned_about
 from mini2d._results.report import IMPACT, IS_TIMED, ROOM, UNMEASURED, Sections, report_sections
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.types import Ints, Record
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.collect import halves_of
 
-_COST_OF_POLYGONS = 10  # to measure a contact, over that of two circles
+# Contacts may be measured only when they are read, on a copy of the bodies. Costs count contacts of circles.
+_COST_OF_POLYGONS, _COST_OF_COPY, _BODIES_PER_COST = 12, 200, 8
 
 
 @part
@@ -113,63 +115,113 @@ def _point_of_impact(bodies: Bodies, work: Workspace, contact: Record) -> tuple[
     return contact_point(a, b, contact.nx, contact.ny, bodies.vertices)
 
 
-@bare_kernel
-def list_contacts(bodies: Bodies, work: Workspace, contacts: Ints) -> tuple[int, int]:
-    """Merge the step's contacts with the dormant ones, into the next cache and a list of those to report.
+@part
+def _list_dormant(
+    bodies: Bodies, work: Workspace, contacts: Ints, stop_key: int, places: tuple[int, int, int]
+) -> tuple[int, int, int]:
+    """Keep and list the dormant contacts before a key. They press as they did when they fell asleep.
 
-    The impacts follow in the list, out of order. Returns its length, and the cost of measuring it.
+    `places` has where to go on in the old cache, in the new one and in the list. Returns those.
     """
-    at, cached, old, kept = report_sections(contacts[ROOM]), bodies.cached, int64(0), uint64(0)
-    count, old_count = int64(0), bodies.cached_count if work.sleeper_count else 0
+    at, old_cache, new_cache = report_sections(contacts[ROOM]), work.other_cache, bodies.cached
+    (old, kept, count), old_count, dt, asleep = places, bodies.cached_count, work.dt, bodies.asleep
+    owner, are_rows = bodies.owner, not has_compounds(bodies)
+    while old < old_count and old_cache[uint64(old)].key < stop_key:
+        contact, old = old_cache[uint64(old)], old + 1
+        a, b = halves_of(contact.key)
+        if not are_rows:
+            a, b = uint64(owner[a]), uint64(owner[b])
+        if asleep[a] & asleep[b] or is_dormant(bodies, contact.key):
+            impulse = dt * (contact.normal_forces[0] + contact.normal_forces[1])
+            _list_row(contacts, at, count, contact.key, (0.0, impulse, dt * contact.tangent_force))
+            new_cache[uint64(kept)] = contact
+            kept, count = kept + 1, count + contact.is_touching
+    return old, kept, count
+
+
+@inline
+def _list_contacts(bodies: Bodies, work: Workspace, contacts: Ints) -> int:
+    """Merge the step's contacts with the dormant ones, into the new cache and a list of those to report."""
+    at, has_sleepers, old, kept, count = (
+        report_sections(contacts[ROOM]),
+        work.sleeper_count > 0,
+        int64(0),
+        int64(0),
+        int64(0),
+    )
     contacts[IS_TIMED] = True
-    for index in range(work.contact_count + 1):
-        # The dormant contacts before this one press as they did when they fell asleep.
-        is_last = index == work.contact_count
-        key = ~uint64(0) if is_last else work.contacts[uint64(index)].key
-        while old < old_count and cached[uint64(old)].key <= key:
-            dormant, old = cached[uint64(old)], old + 1
-            if dormant.key != key and is_dormant(bodies, dormant.key):
-                work.next_cache[kept] = dormant
-                kept += uint64(1)
-                impulse = work.dt * (dormant.normal_forces[0] + dormant.normal_forces[1])
-                _list_row(contacts, at, count, dormant.key, (0.0, impulse, work.dt * dormant.tangent_force))
-                count += dormant.is_touching
-        if is_last:
-            break
+    for contact in work.contacts[: work.contact_count]:
+        if has_sleepers:
+            old, kept, count = _list_dormant(bodies, work, contacts, contact.key, (old, kept, count))
 
         # A pair that has pushed is reported even if it has parted again.
-        contact = work.contacts[uint64(index)]
-        has_met = contact.time < math.inf
-        copy_cached(contact, work.next_cache[kept])
-        work.next_cache[kept].is_touching = has_met
-        kept += uint64(has_met | contact.is_solid)
-        _list_row(contacts, at, count, key, (contact.time, contact.impulse, contact.tangent_impulse))
+        has_met, cached = contact.time < math.inf, bodies.cached[uint64(kept)]
+        copy_cached(contact, cached)
+        cached.is_touching = has_met
+        _list_row(contacts, at, count, contact.key, (contact.time, contact.impulse, contact.tangent_impulse))
         if has_met & (not contact.is_touching):
             _make_impact(contacts, at, count, contact.nx, contact.ny, _point_of_impact(bodies, work, contact))
-        count += has_met
-    work.next_cached_count = kept
+        kept, count = kept + (has_met | contact.is_solid), count + has_met
+    if has_sleepers:
+        old, kept, count = _list_dormant(bodies, work, contacts, ~uint64(0), (old, kept, count))
+    bodies.cached_count = kept
+    return count
 
-    # The contacts of a compound are measured now, since only the deepest is reported.
-    cost, kinds = int64(0), contacts[at.kinds :].view(np.uint8)
-    for place in range(count if has_compounds(bodies) or count < work.fewest_deferred else 0):
+
+@inline
+def _list_extras(bodies: Bodies, work: Workspace, contacts: Ints, count: int) -> int:
+    """Add the impacts and what characters press on. Compounds are measured now, to rank their contacts."""
+    at = report_sections(contacts[ROOM])
+    for place in range(count if has_compounds(bodies) else 0):
         first, second = halves_of(uint64(contacts[at.shapes + place]))
-        a, b = body_of(bodies, first), body_of(bodies, second)
-        if kinds[place] == UNMEASURED and (is_compound(bodies, a) or is_compound(bodies, b)):
+        has_pieces = is_compound(bodies, body_of(bodies, first)) or is_compound(
+            bodies, body_of(bodies, second)
+        )
+        if has_pieces and contacts.view(np.uint8)[8 * at.kinds + place] == UNMEASURED:
             measure_row(bodies, contacts, place)
-        cost += 1 if (bodies.kind[a] | bodies.kind[b]) == CIRCLE else _COST_OF_POLYGONS
-
     for impact in work.impacts[: work.impact_count]:
         _list_row(contacts, at, count, impact.key, (impact.time, impact.impulse, impact.tangent_impulse))
         _make_impact(contacts, at, count, impact.nx, impact.ny, (impact.x, impact.y))
         count += 1
-    return count, max(cost, count)
+    return list_character_contacts(bodies, contacts, count, work.dt) if bodies.may_have_characters else count
+
+
+@inline
+def _cost_of_measuring(bodies: Bodies, report: Ints, count: int) -> int:
+    """In contacts of circles, going by a sample."""
+    shapes, stride, cost = report[report_sections(report[ROOM]).shapes :], 1 + count // 16, 0
+    for place in range(0, count, stride):
+        first, second = halves_of(uint64(shapes[place]))
+        a, b = shape_of(bodies, first), shape_of(bodies, second)
+        cost += stride * (
+            1 if is_circle(a) & is_circle(b) else 2 if is_upright(a) & is_upright(b) else _COST_OF_POLYGONS
+        )
+    return cost
 
 
 @bare_kernel
-def commit(bodies: Bodies, work: Workspace, report: Ints, count: int, is_measured: bool) -> None:
-    """Make the step that is on trial final. Nothing here can fail."""
-    if is_measured:
+def size_report(bodies: Bodies, work: Workspace) -> bool:
+    """Plan the report. Returns whether `work.other_cache` and `work.listed` are fit for it."""
+    extras = work.impact_count
+    if bodies.may_have_characters:
+        extras += KEPT_HITS * bodies.dynamic_count
+    room = work.contact_count + (bodies.cached_count if work.sleeper_count else 0) + extras + 1
+    work.report_room, work.merges_contacts = room, extras > 0 or has_compounds(bodies)
+    work.defers_measures = work.measure_cost > _COST_OF_COPY + bodies.count // _BODIES_PER_COST
+    return room <= len(work.other_cache) <= 8 * room + 4096 and (
+        room <= work.listed[ROOM] or not work.merges_contacts
+    )
+
+
+@kernel
+def commit(bodies: Bodies, work: Workspace, report: Ints) -> None:
+    """Make the step that is on trial final, and fill in its report. The two caches have just been swapped."""
+    count = _list_contacts(bodies, work, work.listed if work.merges_contacts else report)
+    if work.merges_contacts:
+        count = merge_contacts(bodies, work.listed, _list_extras(bodies, work, work.listed, count), report)
+    if not work.defers_measures:
         measure_unmeasured(bodies, report, count)
+    work.measure_cost = _cost_of_measuring(bodies, report, count)
     close_report(bodies, variety_of(bodies, count), report, count)
     for place in range(bodies.joint_count):
         joint, result = bodies.joints[place], work.joint_results[place]

@@ -17,6 +17,7 @@ from mini2d._dynamics.workspace import SPIN, VX, VY, Workspace
 from mini2d._geometry.minkowski import length
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import Bits, Record
+from mini2d._runtime.vector import bits, load
 from mini2d._spatial.collect import collect_pairs, halves_of
 from mini2d._spatial.probe import probe_boxes
 
@@ -28,6 +29,13 @@ _STEPS_TO_SLEEP, _TIME_TO_SLEEP = 30, 0.5  # both must pass
 
 
 @inline
+def _has_moved(bodies: Bodies, row: int) -> bool:
+    """For a body that the step leaves alone: whether it has a velocity, or is not where the last step left it."""
+    has_speed = (bits(load(bodies.velocity, 2 * row, 2) != 0.0) != 0) | (bodies.angular_velocity[row] != 0)
+    return has_speed | (not is_where_left(bodies, row))
+
+
+@inline
 def _is_disturbed(bodies: Bodies, row: int) -> bool:
     """Whether something other than a step has changed a body, or it is a platform on the move."""
     row = uint64(row)
@@ -35,10 +43,7 @@ def _is_disturbed(bodies: Bodies, row: int) -> bool:
         return True
     if bodies.static[row] or not (bodies.asleep[row] or bodies.mass[row] == np.inf):
         return False
-    is_moving = (
-        (bodies.velocity[row, 0] != 0) | (bodies.velocity[row, 1] != 0) | (bodies.angular_velocity[row] != 0)
-    )
-    return is_moving | (not is_where_left(bodies, row))
+    return _has_moved(bodies, row)
 
 
 @inline
@@ -85,10 +90,12 @@ def find_disturbed(bodies: Bodies, work: Workspace) -> None:
         return
 
     work.has_written_statics, has_changes = has_written_statics, bodies.revision != work.seen_revision
+    wakes_all = is_new_gravity or not bodies.may_sleep
     if has_changes:
         mark_bereft(bodies)
     for row in bodies.dynamic_rows[: bodies.dynamic_count]:
-        if _is_disturbed(bodies, row) | is_new_gravity | (not bodies.may_sleep):
+        is_suspect = bodies.asleep[uint64(row)] or bodies.mass[uint64(row)] == np.inf
+        if bodies.is_written[uint64(row)] | wakes_all or (is_suspect and _has_moved(bodies, uint64(row))):
             has_changes = True
             ask_to_wake(bodies, work, row)
     if not (has_changes or has_written_statics):

@@ -32,7 +32,7 @@ _MOST_SUBSTEPS_FOR_DEPTH, _MOST_SUBSTEPS_FOR_JOINTS = 48, 64
 _BUCKLING = 0.2  # a column buckles when its mean sag times the square of its slenderness passes about 0.7
 # Each step, a compliance may fall by a share of itself, or rise by a share of its goal. Any faster, and the
 # change would kick the pile. From a share of its goal up, it stays as it is, so that the pile can rest.
-_STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.05, 0.01, 0.6
+_STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.04, 0.015, 0.75
 # Blows come before any load is known. Small islands can afford to be ready for them: so many constraints
 # times substeps for a heavy body on a light one, and so many for a shove.
 _MASS_EFFORT, _SHOVE_EFFORT = 4096, 512

@@ -5,10 +5,10 @@ A substep bounces, integrates velocities with the warm start, solves with bias, 
 
 import math
 
-from numba import int64, uint64
+from numba import int64, uint32, uint64
 
 from mini2d._collision.bodies import NO_FEATURES, Bodies
-from mini2d._dynamics.batches import LANES, end_place, lane_start
+from mini2d._dynamics.batches import LANES, lane_start
 from mini2d._dynamics.constraint_graph import COLOURS, colour_constraints
 from mini2d._dynamics.contact_solver import (
     ROTATING_FIELDS,
@@ -190,29 +190,22 @@ def _time_of_push(bodies: Bodies, contact: Record, dt: float) -> float:
     return 2 * gap / max(speeds, 2 * gap)
 
 
-@inline
-def _is_idle(batches: Batches, slot: int) -> bool:
-    return (batches.ends[end_place(slot, 0)] | batches.ends[end_place(slot, 1)]) == 0
-
-
 @bare_kernel
 def _finish_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> None:
     """Store the forces, and the movers' new paths."""
     fields, inverse_h = fields_of(block.rotates), 1 / h
-    for slot in range(scratch.contacts.count * LANES):
-        if _is_idle(scratch.contacts, slot):
-            continue
-        contact = work.contacts[uint64(scratch.contacts.order[slot])]
+    for at in range(block.contacts):
+        contact = work.contacts[uint64(work.contacts_by_block[uint64(block.first_contact + at)])]
+        slot = int64(uint32(scratch.contacts.slots[at]))
         contact.slot, contact.features = slot, scratch.features[slot] if block.rotates else NO_FEATURES
         store_forces(contact, block.rotates, inverse_h, scratch.contacts.fields, lane_start(slot, fields))
         if contact.separation <= 0:
             contact.time = min(contact.time, 0.0 if contact.impulse > 0 else math.inf)
         elif contact.impulse > 0 and contact.time == math.inf:
             contact.time = _time_of_push(bodies, contact, work.dt)
-    for slot in range(scratch.joints.count * LANES):
-        if _is_idle(scratch.joints, slot):
-            continue
-        index = uint64(scratch.joints.order[slot])
+    for at in range(block.joints):
+        index = uint64(work.joints_by_block[uint64(block.first_joint + at)])
+        slot = int64(uint32(scratch.joints.slots[at]))
         result, most = work.joint_results[index], bodies.joints[index].break_force
         store_joint_forces(
             result, inverse_h, 1 / work.dt, scratch.joints.fields, lane_start(slot, JOINT_FIELDS)
@@ -234,7 +227,7 @@ def _finish_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Reco
             clamp_penetration(bodies, work, scratch, place)
         # Only the predicted path is known to be clear of the shapes that have no contact plane.
         stray = abs(mover.dx - path.predicted_x) + abs(mover.dy - path.predicted_y)
-        path.is_deflected = min(stray, abs(mover.dx) + abs(mover.dy)) > SUNK * mover.min_extent
+        path.is_deflected |= min(stray, abs(mover.dx) + abs(mover.dy)) > SUNK * mover.min_extent
 
 
 @bare_kernel
@@ -260,6 +253,10 @@ def solve_blocks(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, 
     return stop
 
 
+def new_scratch() -> Scratch:
+    return Scratch(contacts=Batches(), joints=Batches())
+
+
 def solve_span(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, stop: int) -> None:
     """`solve_blocks`, with the room that it needs."""
     if not work.largest_block <= len(scratch.pairs) <= 8 * work.largest_block + 4096:
@@ -269,7 +266,9 @@ def solve_span(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, st
         scratch.resize(room + COLOURS, "starts")
         scratch.resize(2 * room, "planes")
         scratch.contacts, scratch.joints = Batches(), Batches()
-        scratch.resize(room, "colours", "bouncy", "driven", "pairs")
+        scratch.contacts.resize(room, "slots")
+        scratch.joints.resize(room, "slots")
+        scratch.resize(room, "bouncy", "driven", "pairs")
     while (first := solve_blocks(bodies, work, scratch, first, stop)) < stop:
         for batches, fields in ((scratch.contacts, ROTATING_FIELDS), (scratch.joints, JOINT_FIELDS)):
             if batches.count * LANES > len(batches.order):

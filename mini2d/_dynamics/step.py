@@ -1,4 +1,8 @@
-"""A step, stage by stage. Nothing that a user can see changes for good until its last kernel."""
+"""A step, stage by stage. Nothing that a user can see changes for good until its last kernel.
+
+`_run_stages` is the list of stages. It takes a small world through them all in one call. A stage that needs
+more memory, a search table or threads is handed to the `Stepper`, after which the list goes on.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,13 +11,12 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, has_compounds
-from mini2d._collision.character_contacts import count_character_contacts, list_character_contacts
 from mini2d._collision.contacts import affordable_candidates, later_measurement
-from mini2d._collision.events import merge_contacts, new_contact_list, new_report
+from mini2d._collision.events import new_contact_list, new_report
 from mini2d._collision.store import Store
 from mini2d._collision.variety import ANY_VARIETY
 from mini2d._dynamics.bullets import fit_impacts, fly_bullets
-from mini2d._dynamics.candidates import Candidates
+from mini2d._dynamics.candidates import Candidates, find_few_candidates
 from mini2d._dynamics.constraint_graph import BLOCK_KINDS, BLOCK_SIZE, form_blocks
 from mini2d._dynamics.contacts import add_contacts, find_contacts, keep_new_keys
 from mini2d._dynamics.continuous import cross_triggers, guard_paths
@@ -28,27 +31,28 @@ from mini2d._dynamics.depenetration import (
 from mini2d._dynamics.ghost_edges import remove_ghost_contacts
 from mini2d._dynamics.integrate import cover_paths, exchange_states, land, predict
 from mini2d._dynamics.islands import find_islands, link_of
-from mini2d._dynamics.report import commit, find_touching, list_contacts
+from mini2d._dynamics.report import commit, find_touching, size_report
 from mini2d._dynamics.sleep import find_disturbed, find_under_statics, undo_waking, wake_islands
 from mini2d._dynamics.softness import MOST_SUBSTEPS
-from mini2d._dynamics.solver import solve_span
-from mini2d._dynamics.workspace import NOTHING, Scratch, Workspace
+from mini2d._dynamics.solver import new_scratch, solve_blocks, solve_span
+from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._inputs.arrays import as_count
 from mini2d._results.contacts import Contacts
 from mini2d._results.motion import Advance
-from mini2d._runtime.compile import bare_kernel, kernel
+from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.errors import TooManyPairs
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import run_pieces, spans
-from mini2d._runtime.types import Bits
+
+FIT, FIND_DISTURBED, PREDICT, FIND_CONTACTS, BUILD_GRAPH, SOLVE, COVER_SOLVED, FLY, COVER_FLOWN = range(9)
+GUARD_MOVING, COVER_CARRIED, GUARD_STILL, COVER_STOPPED, CROSS_TRIGGERS = range(9, 14)
+LAND, FIND_TOUCHING, SIZE_REPORT, REPORT = range(14, 18)
 
 _NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
 _CONTACTS_PER_SPAN, _BLOCKS_PER_SPAN = 4096, 2  # that a thread takes
 _COST_OF_PAIR = 40  # its memory in a step, over that in a search
 _PAUSE = 32  # steps without listing the paths of bullets, after those had too many candidates
-# To measure contacts only when they are read takes a copy of the shapes. This is its cost, in contacts of circles.
-_COST_OF_COPY, _BODIES_PER_COST = 120, 8
 
 
 def as_substeps(value: Any) -> int:
@@ -61,10 +65,8 @@ def as_substeps(value: Any) -> int:
 @bare_kernel
 def _revise_planes(bodies: Bodies, work: Workspace) -> None:
     """List each mover's contacts with surfaces, and mend the planes that a pair alone got wrong."""
-    nodes, paths = work.nodes, work.paths
-    for place in range(bodies.mover_count + 1):
-        nodes[place].first = NOTHING
-    for index in range(work.contact_count):
+    nodes, paths, still = work.nodes, work.paths, bodies.mover_count
+    for index in range(uint64(work.contact_count)):
         if work.owners[index] != NOTHING:
             contact, owner = work.contacts[index], uint64(work.owners[index])
             contact.next, nodes[owner].first = nodes[owner].first, index
@@ -83,195 +85,165 @@ def _revise_planes(bodies: Bodies, work: Workspace) -> None:
                 part_locked_compounds(bodies, work, place)
 
         # A contact that has lost its plane links nothing.
-        still = uint64(bodies.mover_count)
         while first != NOTHING:
             if not work.contacts[first].is_solid:
                 work.links[first] = link_of(still, still)
             first = int64(work.contacts[first].next)
 
 
+@inline
+def _has_room(room: int, count: int) -> bool:
+    """Whether there is enough, and not far too much."""
+    return count <= room <= 8 * count + 4096
+
+
+@bare_kernel
+def _cover(bodies: Bodies, work: Workspace, have_flown: bool) -> bool:
+    """Add the contacts of the movers that have left their boxes. Returns False if that is not done yet."""
+    if not cover_paths(bodies, work, have_flown):
+        return True
+    if not find_few_candidates(bodies, work):
+        return False
+    count = keep_new_keys(work, work.keys[: work.key_count])
+    if work.contact_count + count > work.contact_room:
+        return False
+    add_contacts(bodies, work, work.keys[:count])
+    return True
+
+
 @kernel
-def _build_constraint_graph(bodies: Bodies, work: Workspace) -> None:
-    _revise_planes(bodies, work)
-    if work.is_crowded:
-        scatter_normals(bodies, work)
-    if work.has_lifts:
-        lift_riders(bodies, work)
-    find_islands(bodies, work)
-    form_blocks(bodies, work)
+def _run_stages(bodies: Bodies, work: Workspace, stage: int) -> int:
+    """Go through the stages from one on, and return the first that the `Stepper` must finish."""
+    while True:
+        is_done = True
+
+        # A mover may reach a sleeper. That one's island then wakes, and the step starts again.
+        if work.has_waking and stage >= PREDICT:
+            wake_islands(bodies, work)
+            stage = PREDICT
+
+        if stage == FIT:
+            is_done = bodies.count <= work.body_room and bodies.joint_count <= work.joint_room
+        elif stage == FIND_DISTURBED:
+            find_disturbed(bodies, work)
+            is_done = not work.has_written_statics
+
+        # Predict each body's path, and find the contact planes along it.
+        elif stage == PREDICT:
+            predict(bodies, work)
+            is_done = find_few_candidates(bodies, work)
+        elif stage == FIND_CONTACTS:
+            work.contact_count = work.key_count
+            is_done = _has_room(work.contact_room, work.key_count) and work.key_count < 2 * _CONTACTS_PER_SPAN
+            if is_done:
+                find_contacts(bodies, work, 0, work.key_count)
+
+        # Solve the contacts and the joints.
+        elif stage == BUILD_GRAPH:
+            _revise_planes(bodies, work)
+            if work.is_crowded:
+                scatter_normals(bodies, work)
+            if work.has_lifts:
+                lift_riders(bodies, work)
+            find_islands(bodies, work)
+            form_blocks(bodies, work)
+        elif stage == SOLVE:
+            is_small = work.block_count < 2 * _BLOCKS_PER_SPAN and work.largest_block <= len(
+                work.scratch.pairs
+            )
+            work.solved_blocks = solve_blocks(bodies, work, work.scratch, 0, work.block_count * is_small)
+            is_done = work.solved_blocks == work.block_count
+        elif stage == COVER_SOLVED:
+            is_done = _cover(bodies, work, False)
+
+        # Sweep what the planes could not guard: bullets, then bodies at moving platforms, and last at walls.
+        elif stage == FLY:
+            is_done = work.bullet_count == 0
+        elif stage == COVER_FLOWN:
+            is_done = work.bullet_count == 0 or _cover(bodies, work, True)
+        elif stage == GUARD_MOVING or stage == GUARD_STILL:  # noqa: SIM109
+            is_done = not work.needs_guard or work.impact_count + bodies.mover_count <= len(work.impacts)
+            work.has_stopped = (
+                is_done and work.needs_guard and guard_paths(bodies, work, stage == GUARD_STILL)
+            )
+        elif stage == COVER_CARRIED or stage == COVER_STOPPED:  # noqa: SIM109
+            is_done = not work.has_stopped or _cover(bodies, work, True)
+        elif stage == CROSS_TRIGGERS and work.has_triggers:
+            count = cross_triggers(bodies, work)
+            is_done = count <= min(len(work.impacts), work.max_pairs)
+            work.impact_count = count if is_done else work.impact_count
+
+        # Put the bodies at their ends, on trial, and see what touches there.
+        elif stage == LAND:
+            work.stray_row = land(bodies, work)
+            is_done = work.stray_row == NOTHING
+        elif stage == FIND_TOUCHING:
+            is_done = work.contact_count < 2 * _CONTACTS_PER_SPAN
+            find_touching(bodies, work, 0, work.contact_count * is_done)
+        elif stage == SIZE_REPORT:
+            is_done = size_report(bodies, work)
+
+        if not is_done or stage == REPORT:
+            return stage
+        stage += 1
+
+
+@kernel
+def _start_step(
+    bodies: Bodies,
+    work: Workspace,
+    gravity_x: float,
+    gravity_y: float,
+    dt: float,
+    substeps: int,
+    max_pairs: int,
+) -> int:
+    work.gravity_x, work.gravity_y, work.dt = gravity_x, gravity_y, dt
+    work.substeps, work.max_pairs, work.has_waking = substeps, max_pairs, False
+    work.bullet_pause = max(work.bullet_pause - 1, 0)
+    return _run_stages(bodies, work, FIT)
 
 
 class Stepper:
     """Steps one store."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.bodies, self.work = store, store.bodies, Workspace(seen_revision=-1)
-        self._candidates = Candidates(store, self.work)
-        self._scratches: list[Scratch] = []
-        self._pause = self._max_pairs = 0
-        self._body_room = self._joint_room = self._contact_room = -1
+        self.store, self.bodies = store, store.bodies
+        self.work = work = Workspace(
+            seen_revision=-1, body_room=-1, scratch=new_scratch(), listed=new_contact_list(0)
+        )
+        work.resize(2048, "keys")
+        self._candidates = Candidates(store, work)
+        self._scratches = [work.scratch]
 
     def step(self, gravity: tuple[float, float], dt: float, max_pairs: int, substeps: int = 0) -> Contacts:
         """With 0 `substeps`, each island takes as many as it needs."""
         bodies, work = self.bodies, self.work
-        work.gravity_x, work.gravity_y = gravity
-        work.dt, work.substeps, self._max_pairs = dt, substeps, max_pairs
-        if bodies.count > self._body_room or bodies.joint_count > self._joint_room:
-            self._make_room_for_bodies()
-        cache = bodies.cached, bodies.cached_count
+        cached, spare = bodies.cached, None
         try:
-            find_disturbed(bodies, work)
-            if work.has_written_statics:
-                find_under_statics(self.store, work)
-            # A mover may reach a sleeper. That one's island then wakes, and the step starts again.
-            while not self._move():
-                pass
-            if (row := land(bodies, work)) != NOTHING:
-                raise ValueError(
-                    f"dt would take the position or velocity of body {bodies.id[row]} beyond "
-                    f"±{MAX_COORDINATE:g}; give a smaller one, or slow that body down"
-                )
-            return self._report()
+            stage = _start_step(bodies, work, gravity[0], gravity[1], dt, substeps, max_pairs)
+            while stage != REPORT:
+                _FINISHERS[stage](self)
+                stage = _run_stages(bodies, work, stage + 1)
+
+            # The `Contacts` is made first, since Ctrl-C after the commit would lose the events.
+            report = new_report(bodies, work.report_room)
+            contacts = Contacts(
+                report, later_measurement(bodies, ANY_VARIETY) if work.defers_measures else None
+            )
+            if work.has_broken:
+                contacts.broken = bodies.joints["id"][np.flatnonzero(work.is_broken[: bodies.joint_count])]
+            spare = work.other_cache
+            bodies.cached, work.other_cache = spare, cached
+            commit(bodies, work, report)
         except BaseException:
             if bodies.is_trial:
                 exchange_states(bodies, work)
-                if bodies.cached is not cache[0]:
-                    work.next_cache = bodies.cached
-                bodies.cached, bodies.cached_count = cache
+                if spare is not None:
+                    bodies.cached, work.other_cache = cached, spare
             undo_waking(bodies, work)
             raise
-
-    def _move(self) -> bool:
-        """Work out where the movers end. Returns False if some sleepers must wake first."""
-        bodies, work = self.bodies, self.work
-        if work.has_waking:
-            wake_islands(bodies, work)
-
-        # Predict each body's path, and find the contact planes along it.
-        keys = self._predict()
-        if not len(keys) <= self._contact_room <= 8 * len(keys) + 4096:
-            self._make_room_for_contacts(len(keys))
-        work.contact_count = len(keys)
-        _in_spans(find_contacts, len(keys), _CONTACTS_PER_SPAN, bodies, work, keys)
-        if work.has_waking:
-            return False
-
-        # Solve the contacts and the joints.
-        _build_constraint_graph(bodies, work)
-        _in_spans(self._solve, work.block_count, _BLOCKS_PER_SPAN)
-        self._cover_paths(False)
-
-        # Sweep what the planes could not guard: bullets, then bodies at moving platforms, and last at walls.
-        if work.bullet_count:
-            fly_bullets(self.store, work, self._max_pairs)
-            if work.has_waking:
-                return False
-            self._cover_paths(True)
-        if work.needs_guard:
-            for is_still in (False, True):
-                fit_impacts(work, work.impact_count + bodies.mover_count, 2**62)
-                if guard_paths(bodies, work, is_still):
-                    self._cover_paths(True)
-        if work.has_triggers:
-            while not fit_impacts(work, count := cross_triggers(bodies, work), self._max_pairs):
-                pass
-            work.impact_count = count
-        return True
-
-    def _predict(self) -> Bits:
-        """The candidates. They are those of bullets' whole paths, unless that makes too many."""
-        bodies, work = self.bodies, self.work
-        work.lists_flights = self._pause == 0
-        predict(bodies, work)
-        if self._pause:
-            self._pause -= 1
-        elif work.bullet_count:
-            try:
-                return self._candidates.find(min(8 * bodies.swept.size + 1024, self._max_pairs))
-            except TooManyPairs:
-                self._pause = _PAUSE
-                return self._predict()
-        return self._find_candidates()
-
-    def _find_candidates(self) -> Bits:
-        return affordable_candidates(
-            self._candidates.find, self.bodies.swept.size, self._max_pairs, _COST_OF_PAIR
-        )
-
-    def _solve(self, first: int, stop: int) -> None:
-        try:
-            scratch = self._scratches.pop()
-        except IndexError:
-            scratch = Scratch()
-        solve_span(self.bodies, self.work, scratch, first, stop)
-        self._scratches.append(scratch)
-
-    def _cover_paths(self, have_flown: bool) -> None:
-        """Add the contacts of the movers that have left their boxes."""
-        bodies, work = self.bodies, self.work
-        if cover_paths(bodies, work, have_flown):
-            keys = self._find_candidates()
-            count = keep_new_keys(work, keys)
-            if work.contact_count + count > self._contact_room:
-                self._make_room_for_contacts(work.contact_count + count, keep=work.contact_count)
-            add_contacts(bodies, work, keys[:count])
-
-    def _report(self) -> Contacts:
-        bodies, work = self.bodies, self.work
-        _in_spans(find_touching, work.contact_count, _CONTACTS_PER_SPAN, bodies, work)
-
-        # List the contacts. Where two bodies may have several, those are merged into one.
-        cached = work.contact_count + (bodies.cached_count if work.sleeper_count else 0)
-        if not cached < len(work.next_cache) <= 8 * cached + 4096:
-            work.resize(ample(cached), "next_cache")
-        of_characters = count_character_contacts(bodies, work.dt)
-        room = cached + work.impact_count + of_characters
-        work.fewest_deferred = _COST_OF_COPY + bodies.count // _BODIES_PER_COST
-        if work.impact_count or of_characters or bodies.most_shapes > 1:
-            listed = new_contact_list(room)
-            count, cost = list_contacts(bodies, work, listed)
-            if of_characters:
-                count = list_character_contacts(bodies, listed, count, work.dt)
-            report = new_report(bodies, count)
-            count = merge_contacts(bodies, listed, count, report)
-        else:
-            report = new_report(bodies, room)
-            count, cost = list_contacts(bodies, work, report)
-
-        is_deferred = cost >= work.fewest_deferred
-        contacts = Contacts(report, later_measurement(bodies, ANY_VARIETY) if is_deferred else None)
-        if work.has_broken:
-            contacts.broken = bodies.joints["id"][: bodies.joint_count][work.is_broken[: bodies.joint_count]]
-        bodies.cached, work.next_cache = work.next_cache, bodies.cached
-        bodies.cached_count = work.next_cached_count
-        commit(bodies, work, report, count, not is_deferred)
         return contacts
-
-    def _make_room_for_bodies(self) -> None:
-        work, rows, joints = self.work, ample(self.bodies.count), ample(self.bodies.joint_count)
-        work.resize(
-            rows + 1,
-            "woken",
-            "roots",
-            "nodes",
-            "paths",
-            "islands",
-            "island_roots",
-            "states",
-            "bodies_by_block",
-            "flights",
-        )
-        work.resize(2 * rows + 2, "heats")
-        work.resize(joints, "joint_links", "joint_islands", "joint_results", "is_broken", "joints_by_block")
-        work.is_waking = np.zeros(rows, np.bool_)
-        self._body_room, self._joint_room, self._contact_room = rows, joints, -1
-
-    def _make_room_for_contacts(self, count: int, keep: int = 0) -> None:
-        work, room, self._contact_room = self.work, ample(count), -1
-        work.resize(room, "contacts", keep=keep)
-        work.resize(room, "links", "owners", "contacts_by_block")
-        work.resize(2 * (room + self._joint_room) // BLOCK_SIZE + BLOCK_KINDS, "blocks")
-        self._contact_room = room
 
     def advance(
         self,
@@ -297,10 +269,117 @@ class Stepper:
         bodies.spare_time = spare
         return Advance(steps, spare / dt)
 
+    def _fit_bodies(self) -> None:
+        work, rows, joints = self.work, ample(self.bodies.count), ample(self.bodies.joint_count)
+        work.resize(rows + 1, "woken", "roots", "nodes", "paths", "states", "flights")
+        work.resize(rows + 1, "islands", "island_roots", "bodies_by_block")
+        work.resize(2 * rows + 2, "heats")
+        work.resize(joints, "joint_links", "joint_islands", "joint_results", "is_broken", "joints_by_block")
+        work.is_waking = np.zeros(rows, np.bool_)
+        work.contact_room, work.joint_room, work.body_room = -1, joints, rows
 
-def _in_spans(job: Callable[..., object], count: int, size: int, *arguments: Any) -> None:
-    """Call `job(*arguments, start, stop)` until `range(count)` is covered, on threads if it is long."""
-    if count >= 2 * size:
-        run_pieces(lambda span: job(*arguments, *span), spans(count, size))
-    elif count:
-        job(*arguments, 0, count)
+    def _fit_contacts(self, count: int, keep: int = 0) -> None:
+        work, room = self.work, ample(count)
+        work.contact_room = -1
+        work.resize(room, "contacts", keep=keep)
+        work.resize(room, "links", "owners", "contacts_by_block")
+        work.resize(2 * (room + work.joint_room) // BLOCK_SIZE + BLOCK_KINDS, "blocks")
+        work.contact_room = room
+
+    def _wake_under_statics(self) -> None:
+        find_under_statics(self.store, self.work)
+
+    def _search(self) -> None:
+        affordable_candidates(
+            self._candidates.find, self.bodies.swept.size, self.work.max_pairs, _COST_OF_PAIR
+        )
+
+    def _search_predicted(self) -> None:
+        """The candidates are those of bullets' whole paths, unless that makes too many."""
+        bodies, work = self.bodies, self.work
+        if work.bullet_count and work.lists_flights:
+            try:
+                self._candidates.find(min(8 * bodies.swept.size + 1024, work.max_pairs))
+                return
+            except TooManyPairs:
+                work.bullet_pause = _PAUSE
+                predict(bodies, work)
+        self._search()
+
+    def _find_contacts(self) -> None:
+        if not _has_room(self.work.contact_room, self.work.contact_count):
+            self._fit_contacts(self.work.contact_count)
+        self._on_contacts(find_contacts)
+
+    def _find_touching(self) -> None:
+        self._on_contacts(find_touching)
+
+    def _on_contacts(self, job: Callable[[Bodies, Workspace, int, int], None]) -> None:
+        bodies, work = self.bodies, self.work
+        run_pieces(lambda span: job(bodies, work, *span), spans(work.contact_count, _CONTACTS_PER_SPAN))
+
+    def _solve(self) -> None:
+        bodies, work, first = self.bodies, self.work, self.work.solved_blocks
+
+        def solve(span: tuple[int, int]) -> None:
+            try:
+                scratch = self._scratches.pop()
+            except IndexError:
+                scratch = new_scratch()
+            try:
+                solve_span(bodies, work, scratch, first + span[0], first + span[1])
+            finally:
+                self._scratches.append(scratch)
+
+        run_pieces(solve, spans(work.block_count - first, _BLOCKS_PER_SPAN))
+        work.scratch = self._scratches[-1]
+
+    def _cover(self) -> None:
+        work = self.work
+        self._search()
+        count = keep_new_keys(work, work.keys[: work.key_count])
+        if work.contact_count + count > work.contact_room:
+            self._fit_contacts(work.contact_count + count, keep=work.contact_count)
+        add_contacts(self.bodies, work, work.keys[:count])
+
+    def _fly(self) -> None:
+        fly_bullets(self.store, self.work, self.work.max_pairs)
+
+    def _guard(self, is_still: bool) -> None:
+        work = self.work
+        work.resize(2 * (work.impact_count + self.bodies.mover_count), "impacts", keep=work.impact_count)
+        work.has_stopped = guard_paths(self.bodies, work, is_still)
+
+    def _cross_triggers(self) -> None:
+        work = self.work
+        while not fit_impacts(work, count := cross_triggers(self.bodies, work), work.max_pairs):
+            pass
+        work.impact_count = count
+
+    def _refuse_landing(self) -> None:
+        raise ValueError(
+            f"dt would take the position or velocity of body {self.bodies.id[self.work.stray_row]} beyond "
+            f"±{MAX_COORDINATE:g}; give a smaller one, or slow that body down"
+        )
+
+    def _fit_report(self) -> None:
+        work = self.work
+        work.resize(ample(work.report_room), "other_cache")
+        work.listed = new_contact_list(ample(work.report_room) if work.merges_contacts else 0)
+
+
+_FINISHERS: dict[int, Callable[[Stepper], None]] = {
+    FIT: Stepper._fit_bodies,
+    FIND_DISTURBED: Stepper._wake_under_statics,
+    PREDICT: Stepper._search_predicted,
+    FIND_CONTACTS: Stepper._find_contacts,
+    SOLVE: Stepper._solve,
+    FLY: Stepper._fly,
+    GUARD_MOVING: lambda stepper: stepper._guard(False),
+    GUARD_STILL: lambda stepper: stepper._guard(True),
+    CROSS_TRIGGERS: Stepper._cross_triggers,
+    LAND: Stepper._refuse_landing,
+    FIND_TOUCHING: Stepper._find_touching,
+    SIZE_REPORT: Stepper._fit_report,
+    **dict.fromkeys([COVER_SOLVED, COVER_FLOWN, COVER_CARRIED, COVER_STOPPED], Stepper._cover),
+}

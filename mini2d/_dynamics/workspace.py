@@ -146,12 +146,61 @@ States = Annotated[Array, Layout(np.float64, (8,))]
 
 
 @struct
+class Batches(Struct):
+    """A block's contacts or joints, by slot: its batch times LANES, plus its lane."""
+
+    count: int
+    fields: Floats
+    slots: Rows  # of each constraint. While they are handed out, its colour.
+    order: Rows  # each slot's constraint. An idle slot repeats the first of its batch, and has no bodies.
+    ends: Words  # for each batch, where the rows of its lanes' solver bodies start: first a's, then b's
+
+
+@struct
+class Scratch(Struct):
+    """The memory in which one thread solves one block after another, so that it stays in the cache.
+
+    A solver body has a row in each of the first five arrays: x, y, and with rotation an angle and a spare.
+    Solver body 0 stands for all that is at rest and immovable.
+    """
+
+    velocity: Floats
+    displacement: Floats  # since the start of the step
+    previous: Floats  # the velocity at the start of the last substep
+    fall: Floats  # what gravity and forces add to the velocity in a substep
+    drag: Floats  # the share of the velocity that damping leaves after a substep
+    width: int  # of those rows
+    body_count: int
+    has_drag: bool
+
+    # Colouring.
+    pairs: Bits  # the solver bodies of each constraint, as a key
+    taken: Bits  # by solver body: its colours
+    levels: Rows  # and the first free one past those
+    starts: Rows  # by colour: its next free slot
+
+    contacts: Batches
+    features: Words  # by slot
+    joints: Batches
+    driven: Rows  # by batch: a bit for each joint that has a motor, a spring or limits
+    bouncy_count: int
+    bouncy: Rows  # slots
+    planes: States  # that hold one body
+
+
+@struct
 class Workspace(Struct):
     # The arguments of the step.
     dt: float
     gravity_x: float
     gravity_y: float
     substeps: int  # that every island takes, or 0 to choose
+    max_pairs: int
+
+    # How many the arrays are fit for.
+    body_room: int
+    joint_room: int
+    contact_room: int
 
     # Sleep, by row.
     sleeper_count: int
@@ -179,13 +228,12 @@ class Workspace(Struct):
     needs_guard: bool  # a body is deflected, or turns fast
 
     # By rising key.
+    key_count: int
+    keys: Bits  # the last search's candidates
     contact_count: int
     contacts: Contacts
     links: Bits  # the places of both ends as a key
     owners: Rows  # the place in whose list it belongs, or NOTHING
-    next_cache: CachedContacts
-    next_cached_count: int
-    fewest_deferred: int  # the cost from which contacts are measured only when they are read
 
     # By the joint's place.
     joint_links: Bits
@@ -196,6 +244,8 @@ class Workspace(Struct):
 
     block_count: int
     blocks: Blocks
+    solved_blocks: int
+    scratch: Scratch
     largest_block: int  # its bodies and constraints
     bodies_by_block: Rows
     contacts_by_block: Rows
@@ -203,6 +253,8 @@ class Workspace(Struct):
 
     # Continuous collision.
     lists_flights: bool  # the contacts are those of whole paths, also for bullets
+    bullet_pause: int  # steps until they may be again
+    has_stopped: bool  # the guard has cut a path short
     masks: BitMask  # every mask bit of the bullets
     world_has_triggers: bool
     flights: Flights
@@ -210,45 +262,11 @@ class Workspace(Struct):
     impact_count: int
     impacts: Impacts
 
-
-@struct
-class Batches(Struct):
-    """A block's contacts or joints, by slot: its batch times LANES, plus its lane."""
-
-    count: int
-    fields: Floats
-    order: Rows  # each slot's constraint. An idle slot repeats the first of its batch, and has no bodies.
-    ends: Words  # for each batch, where the rows of its lanes' solver bodies start: first a's, then b's
-
-
-@struct
-class Scratch(Struct):
-    """The memory in which one thread solves one block after another, so that it stays in the cache.
-
-    A solver body has a row in each of the first five arrays: x, y, and with rotation an angle and a spare.
-    Solver body 0 stands for all that is at rest and immovable.
-    """
-
-    velocity: Floats
-    displacement: Floats  # since the start of the step
-    previous: Floats  # the velocity at the start of the last substep
-    fall: Floats  # what gravity and forces add to the velocity in a substep
-    drag: Floats  # the share of the velocity that damping leaves after a substep
-    width: int  # of those rows
-    body_count: int
-    has_drag: bool
-
-    # Colouring.
-    pairs: Bits  # the solver bodies of each constraint, as a key
-    colours: Rows
-    taken: Bits  # by solver body: its colours
-    levels: Rows  # and the first free one past those
-    starts: Rows  # by colour: its next free slot
-
-    contacts: Batches
-    features: Words  # by slot
-    joints: Batches
-    driven: Rows  # by batch: a bit for each joint that has a motor, a spring or limits
-    bouncy_count: int
-    bouncy: Rows  # slots
-    planes: States  # that hold one body
+    # The report.
+    stray_row: int  # a body that would land out of range, or NOTHING
+    report_room: int
+    merges_contacts: bool  # two bodies may have several, or they are out of order
+    listed: Ints  # before they are merged, in the layout of a report
+    measure_cost: int  # of the last report
+    defers_measures: bool  # until the user reads them
+    other_cache: CachedContacts  # it and the world's take turns

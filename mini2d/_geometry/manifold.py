@@ -158,12 +158,13 @@ def _best_side(a: Shape, b: Shape, vertices: Floats) -> Line:
         xs, ys = pack((x0, x1, x2, x3)), pack((y0, y1, y2, y3))
         out_x, out_y = pack((y1, y2, y3, y4)) - ys, xs - pack((x1, x2, x3, x4))
         lengths = sqrt(out_x * out_x + out_y * out_y)
+        scales = 1.0 / lengths
         xs, ys, gaps = origin_x - xs, origin_y - ys, splat(math.inf, 4)
         for index in range(b.corners):
             x, y = unturned_corner(b, index, vertices)
             x, y = rotated(x, y, cos, sin)
             gaps = minimum(gaps, out_x * (xs + x) + out_y * (ys + y))
-        gaps, out_x, out_y = where(lengths > 0.0, gaps / lengths, -math.inf), out_x / lengths, out_y / lengths
+        gaps, out_x, out_y = where(lengths > 0.0, gaps * scales, -math.inf), out_x * scales, out_y * scales
         for side in range(4):
             is_better = lane(gaps, side) > best
             best_x = lane(out_x, side) if is_better else best_x

@@ -104,9 +104,13 @@ def bounds_vector(shape: Shape, margin: float, vertices: Floats) -> Vector:
     """A box round the shape and `margin` more, rounded outward so that it hides no contact."""
     left, low, right, high = -shape.half_x, -shape.half_y, shape.half_x, shape.half_y
     size = right + high
-    if not is_upright(shape):
+    if shape.first >= 0:
         left, low, right, high = core_bounds(shape, vertices)
         size = max(-left, right) + max(-low, high)
+    elif shape.sin != 0:
+        right = abs(shape.cos) * shape.half_x + abs(shape.sin) * shape.half_y
+        high = abs(shape.sin) * shape.half_x + abs(shape.cos) * shape.half_y
+        left, low, size = -right, -high, right + high
     pivot, reach = pack((shape.x, shape.y, shape.x, shape.y)), shape.radius + margin
     padding = reach + ROUNDING * (maximum(pivot, 0.0 - pivot) + (size + reach))
     sides = pivot + pack((left, low, right, high)) + padding * pack((-1.0, -1.0, 1.0, 1.0))
