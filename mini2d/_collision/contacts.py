@@ -322,7 +322,7 @@ def _list_unmeasured(bodies: Bodies, keys: Bits, variety: int, report: Ints) -> 
 
 @bare_kernel
 def measure_row(bodies: Bodies, report: Ints, place: int) -> None:
-    """Measure one listed pair where it is. One that rests on a thin body's skin is apart, and gets depth 0."""
+    """Measure one listed pair where it is. One that rests on a thin body's skin gets depth 0."""
     sections, floats = report_sections(report[ROOM]), report.view(np.float64)
     first, second = halves_of(uint64(report[sections.shapes + place]))
     a, b, kind = shape_of(bodies, first), shape_of(bodies, second), TOUCH

@@ -1,1 +1,1 @@
-"""Rigid bodies: the step, by the soft-step method. `step` lists its stages, and docs/solver.md explains them."""
+"""Rigid bodies, by the soft-step method. `step` lists the stages, and docs/solver.md explains them."""

@@ -1,4 +1,4 @@
-"""The pairs of shapes that may meet in a step: those whose boxes in `bodies.swept` overlap, or touch a sleeper.
+"""The pairs of shapes that may meet in a step: their boxes in `bodies.swept` overlap, or touch a sleeper.
 
 While bodies move slowly, the pairs of fattened boxes are kept, and sifted by each step's true boxes. The few
 shapes that have escaped from theirs are looked up. So the answer is always the broadphase's own.
@@ -140,7 +140,7 @@ def _meets_slab(bodies: Bodies, key: int, boxes: Floats) -> bool:
 
 @bare_kernel
 def _list_escaped(swept: Entries, fat: Floats, boxes: Floats, escaped: Entries) -> bool:
-    """Copy the swept boxes to `boxes`, and list those that have left `fat`. Returns False if they are too many."""
+    """Copy the swept boxes to `boxes`, and list those that have left `fat`. Returns False if too many have."""
     escaped.size = 0
     for place in range(swept.size):
         sides = load(swept.boxes, 4 * place, 4)

@@ -72,7 +72,7 @@ def drop_plane(contact: Record) -> None:
 
 @inline
 def skin_of(mover: Record) -> float:
-    """A thin rod's ends swing round curves, which contact planes cannot follow, so it is given some thickness."""
+    """A thin rod's ends swing round curves, which planes cannot follow, so it is given some thickness."""
     return max(ROD_SKIN * mover.core_radius - mover.min_extent, 0.0) if mover.inverse_inertia > 0 else 0.0
 
 
@@ -134,7 +134,7 @@ def _is_lifting(bodies: Bodies, contact: Record, extent: float) -> bool:
 
 @bare_kernel
 def _plane_for_hit(bodies: Bodies, contact: Record, plane: Plane, graze: float) -> Line:
-    """For a pair that will cross its nearest plane, the one at which it will really meet. Its gap may be inf."""
+    """The plane at which a pair that will cross its nearest one really meets. Its gap may be inf."""
     (first, second), (row_a, row_b) = halves_of(contact.key), rows_of(bodies, contact)
     a, b, (gap, x, y, overlap, _) = bodies.movers[contact.a], bodies.movers[contact.b], plane
     dx, dy, radius = b.dx - a.dx, b.dy - a.dy, bodies.radius[row_a] + bodies.radius[row_b]
@@ -156,7 +156,7 @@ def _plane_for_hit(bodies: Bodies, contact: Record, plane: Plane, graze: float) 
 
 @bare_kernel
 def _fit_odd_pair(bodies: Bodies, work: Workspace, contact: Record, line: Line) -> Line:
-    """Revise the plane of a pair with a body that is immovable, one-way, thin or turning. Its gap may be inf."""
+    """Revise the plane of a pair with an immovable, one-way, thin or turning body. Its gap may be inf."""
     (first, second), (row_a, row_b), (gap, x, y) = halves_of(contact.key), rows_of(bodies, contact), line
     a, b = bodies.movers[contact.a], bodies.movers[contact.b]
     dx, dy, extent = b.dx - a.dx, b.dy - a.dy, pair_extent(a, b)
@@ -188,7 +188,7 @@ def _fit_odd_pair(bodies: Bodies, work: Workspace, contact: Record, line: Line) 
 
 @inline
 def _find_plane(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> bool:
-    """Fill in the plane of two solid shapes, unless they need none. `is_solid` still tells of the last step."""
+    """Fill in the plane of two solid shapes, if they need one. `is_solid` still tells of the last step."""
     dx, dy, reach, is_plain = b.dx - a.dx, b.dy - a.dy, a.reach + b.reach, a.is_plain & b.is_plain
     are_movable = is_plain or min(a.inverse_mass, b.inverse_mass) > 0
     extent = min(a.min_extent, b.min_extent) if are_movable else pair_extent(a, b)

@@ -38,7 +38,7 @@ _TINY = 5e-324  # as a negative slop, it makes a graze count
 def note_impact(
     work: Workspace, count: int, shapes: tuple[int, int], point: Point, hit: Impact, impulses: Point
 ) -> int:
-    """Count an impact whose normal leads from the first shape to the second, and store it if there is room."""
+    """Count an impact, and store it if there is room. Its normal leads from the first shape."""
     if count < len(work.impacts):
         impact, (time, x, y), sign = work.impacts[count], hit, 1.0 if shapes[0] < shapes[1] else -1.0
         impact.key, impact.nx, impact.ny = key_of(shapes[0], shapes[1]), sign * x + 0.0, sign * y + 0.0
@@ -254,7 +254,7 @@ def _leg_of(bodies: Bodies, work: Workspace, shape: int, start: float, stop: flo
 
 @inline
 def is_walked(bodies: Bodies, work: Workspace, place: int) -> bool:
-    """Whether a mover is a bullet whose path the contacts do not cover, so that it looks for its own triggers."""
+    """Whether the contacts do not cover a bullet's path, so that it looks for its own triggers."""
     return work.paths[place].is_bent or (bodies.movers[place].is_flying and not work.lists_flights)
 
 

@@ -1,4 +1,4 @@
-"""Bodies that start a step deep in each other: sunk in a level, born in one spot, or met by a written platform."""
+"""Bodies that start deep in each other: sunk in a level, born in one spot, or met by a written platform."""
 
 import math
 
@@ -75,7 +75,7 @@ def raise_sunken(bodies: Bodies, work: Workspace, place: int) -> None:
 
 @bare_kernel
 def part_locked_compounds(bodies: Bodies, work: Workspace, place: int) -> None:
-    """Pieces that have hooked into each other would push both ways, so those part along the bodies' pivots."""
+    """Pieces that have hooked into each other would push both ways, so they part along the pivots."""
     index, depth = int64(work.nodes[place].first), SUNK * bodies.movers[place].min_extent
     while index != NOTHING:
         contact, following = work.contacts[index], int64(work.nodes[place].first)
@@ -165,7 +165,7 @@ def _pass_lift_on(bodies: Bodies, work: Workspace, contact: Record) -> bool:
 
 @bare_kernel
 def lift_riders(bodies: Bodies, work: Workspace) -> None:
-    """Move what lies on a written platform, and all that lies on that, out of its way. It gives them no speed."""
+    """Move what lies on a written platform, and all that lies on that, out of its way, with no speed."""
     for sweep in range(_TALLEST_STACK):
         has_lifted = False
         for turn in range(work.contact_count):

@@ -80,7 +80,7 @@ def _front(shape: Shape, origin: Shape, x: float, y: float, vertices: Floats) ->
 def _is_covered(
     bodies: Bodies, work: Workspace, meeting: Meeting, point: tuple[float, float], x: float, y: float
 ) -> bool:
-    """Whether a neighbour holds a point, and juts past it along `x, y`. The point is from the surface's pivot."""
+    """Whether a neighbour holds a point, and juts past it along `x, y`. It is from the surface's pivot."""
     surface, vertices, index = (
         shape_of(bodies, meeting.surface),
         bodies.vertices,
@@ -109,7 +109,7 @@ def _is_side_covered(
 def _buried_point(
     bodies: Bodies, work: Workspace, meeting: Meeting, x: float, y: float
 ) -> tuple[bool, float, float]:
-    """Whether the part of the surface that faces the body along `x, y` is buried, and a point of that part."""
+    """Whether the part of the surface that faces the body along `x, y` is buried, and a point of it."""
     surface, body, vertices = (
         shape_of(bodies, meeting.surface),
         shape_of(bodies, meeting.body),

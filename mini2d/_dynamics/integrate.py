@@ -1,6 +1,7 @@
 """The movers: their free flight through a step, the boxes round their paths, and their landing.
 
-A body turns about its centre of mass, whose velocity is the body's. One of infinite mass turns about its position.
+A body turns about its centre of mass, whose velocity is the body's. One of infinite mass turns about its
+position.
 """
 
 import math
@@ -153,7 +154,7 @@ def _start_path(path: Record, mover: Record, moves: Vector) -> None:
 
 @inline
 def _plan_path(bodies: Bodies, work: Workspace, row: int, mover: Record) -> Vector:
-    """Decide how a mover is kept out of solids, and return the box of the moves that its contacts must cover."""
+    """Decide how a mover is kept out of solids, and return the box of moves that its contacts cover."""
     extent, dx, dy, is_movable = mover.min_extent, mover.dx, mover.dy, mover.inverse_mass > 0
     travel, fall = abs(dx) + abs(dy), pull_of(mover) * work.dt * work.dt
     margin = _MARGIN * extent + fall + swing_of(mover)

@@ -19,7 +19,7 @@ from mini2d._spatial.collect import halves_of
 
 
 class _Loads(NamedTuple):
-    """Some of an island's fields, for a run of its contacts. They are summed here, where they stay in registers."""
+    """Some of an island's fields, summed for a run of its contacts while they stay in registers."""
 
     contacts: int
     overlaps: int
@@ -133,7 +133,7 @@ def _add_loads(island: Record, loads: _Loads) -> None:
 
 @inline
 def _resumed_loads(island: Record) -> _Loads:
-    """Sums of floats go on from the island's own, so that they do not depend on where other islands cut in."""
+    """Sums of floats go on from the island's own, so that other islands' contacts cannot change them."""
     return _Loads(int64(0), int64(0), int64(0), island.strain, island.depth, 0.0, 0.0, island.shove)
 
 

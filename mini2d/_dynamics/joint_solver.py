@@ -9,8 +9,8 @@ With u the joint's axis and v at right angles to it, the rows are:
     wheel               on v    -       on u
     distance            -       -       on u, which points from anchor to anchor
 
-Rows 1 and 2 are held at zero. The spring, the motor and the limits act on row 3, but a wheel's motor on row 2.
-The rows are solved together by an LDL factorisation, so row 3 feels the true mass of what it drives.
+Rows 1 and 2 are held at zero. The spring, the motor and the limits act on row 3, but a wheel's motor on
+row 2. The rows are solved together by an LDL factorisation, so row 3 feels the true mass of what it drives.
 """
 
 import math
@@ -52,7 +52,7 @@ from mini2d._runtime.vector import (
     where,
 )
 
-# The fields at the start of the step. Anchors are from the centres of mass, and the gap leads from a's to b's.
+# The fields at the start of the step. Anchors are from the centres of mass. The gap leads from a to b.
 INVERSE_MASS_A, INVERSE_MASS_B, INVERSE_INERTIA_A, INVERSE_INERTIA_B = range(4)
 ANCHOR_AX, ANCHOR_AY, ANCHOR_BX, ANCHOR_BY, GAP_X, GAP_Y, AXIS_X, AXIS_Y, ANGLE = range(4, 13)
 # What the kind has, as 1 or 0.
@@ -169,8 +169,8 @@ def prepare_joints(bodies: Bodies, work: Workspace, scratch: Scratch, h: float) 
         set_field(batches, base, LOWER, lower)
         set_field(batches, base, UPPER, upper)
 
-        # A spring's impulse is -m * (w * w * h * x + damping * v), for the speed v after it. A wholly implicit
-        # spring would add (w * h) ** 2 to the damping. A soft one is stable without, and swings on undamped.
+        # A spring's impulse is -m * (w * w * h * x + damping * v), for the speed v after it. A wholly
+        # implicit spring would add (w * h) ** 2 to the damping. A soft one is stable without, and swings on.
         implicit = radians * minimum(radians, 1.0)
         damping = 2.0 * damping_ratio * radians + implicit * implicit
         share = 1.0 / (1.0 + damping)

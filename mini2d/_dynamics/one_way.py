@@ -75,7 +75,7 @@ def _onto_solid_side(bodies: Bodies, first: int, second: int, line: Line, move: 
 def one_way_plane(
     bodies: Bodies, contact: Record, line: Line, dx: float, dy: float, extent: float, fall: float
 ) -> Line:
-    """The plane of a pair with a one-way body, whose second moves by `dx, dy`. Its gap is inf if they pass."""
+    """The plane of a pair with a one-way body. The second moves by `dx, dy`. A gap of inf lets it pass."""
     first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
     was_held = contact.is_solid
     gap, x, y = _onto_solid_side(bodies, first, second, line, (SUNK * extent, dx, dy), was_held)

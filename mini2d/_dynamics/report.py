@@ -1,4 +1,4 @@
-"""The end of a step: which pairs touch or have met, the next cache, and the one kernel that changes the world."""
+"""The end of a step: the pairs that touch or have met, the next cache, and the kernel that commits them."""
 
 import math
 

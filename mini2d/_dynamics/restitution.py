@@ -106,7 +106,7 @@ def plane_between_circles(x: float, y: float, radius: float, vx: float, vy: floa
 
 @inline
 def _aim_at_circle(bodies: Bodies, scratch: Scratch, contact: Record, at: int, a: int, b: int) -> None:
-    """Another hit may have turned one of two circles, so that their plane is no longer where they will meet."""
+    """Another hit may have turned one of two circles, so that they will no longer meet at their plane."""
     (row_a, row_b), moved, velocity = rows_of(bodies, contact), scratch.displacement, scratch.velocity
     if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or get(
         scratch.contacts.fields, at, fields.IMPULSE_1

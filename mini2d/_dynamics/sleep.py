@@ -30,7 +30,7 @@ _STEPS_TO_SLEEP, _TIME_TO_SLEEP = 30, 0.5  # both must pass
 
 @inline
 def _has_moved(bodies: Bodies, row: int) -> bool:
-    """For a body that the step leaves alone: whether it has a velocity, or is not where the last step left it."""
+    """Whether a body that steps leave alone has a velocity, or is not where the last step left it."""
     has_speed = (bits(load(bodies.velocity, 2 * row, 2) != 0.0) != 0) | (bodies.angular_velocity[row] != 0)
     return has_speed | (not is_where_left(bodies, row))
 

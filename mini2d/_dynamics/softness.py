@@ -27,7 +27,7 @@ _GREATEST_SAG, _FEW_BODIES = (
 )  # among so few bodies. Among more, it grows by the root of their number.
 _JOINT_SAG = 0.01
 _MEAN_DEPTH = 0.05  # whatever presses them
-# Bodies that are jammed, or joints that cannot all be met, give as much at any hertz. They get no more than this.
+# Jammed bodies, and joints that cannot all be met, give as much at any hertz. So they get no more than this.
 _MOST_SUBSTEPS_FOR_DEPTH, _MOST_SUBSTEPS_FOR_JOINTS = 48, 64
 _BUCKLING = 0.2  # a column buckles when its mean sag times the square of its slenderness passes about 0.7
 # Each step, a compliance may fall by a share of itself, or rise by a share of its goal. Any faster, and the
@@ -68,8 +68,8 @@ def _least_compliance(substeps: float, dt: float) -> float:
 def _compliance_for_weight(island: Record, gravity: float) -> float:
     """The softest at which the contacts sag by no more than they may.
 
-    The last step's forces also hold blows and jams. So they count only up to the weight of a column as tall as
-    the island, on its lightest body.
+    The last step's forces also hold blows and jams. So they count only up to the weight of a column as tall
+    as the island, on its lightest body.
     """
     if island.weight == 0 or island.strain == 0:
         return math.inf

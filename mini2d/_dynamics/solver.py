@@ -1,6 +1,7 @@
 """Takes one block after another through the step, in substeps.
 
-A substep bounces, integrates velocities with the warm start, solves with bias, integrates positions and relaxes.
+A substep bounces, integrates velocities with the warm start, solves with bias, integrates positions and
+relaxes.
 """
 
 import math
@@ -110,7 +111,7 @@ def _form_batches(
 
 @bare_kernel
 def _prepare_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> bool:
-    """Lay out the solver bodies and the batches, with their warm start. Returns False if the batches do not fit."""
+    """Lay out the solver bodies and the batches, with their warm start. Returns False if they do not fit."""
     scratch.width, scratch.body_count, scratch.has_drag = 4 if block.rotates else 2, 0, False
     _add_still_body(scratch)
     for place in work.bodies_by_block[block.first_body : block.first_body + block.bodies]:

@@ -15,7 +15,7 @@ from mini2d._runtime.types import Array, BitMask, Bits, Flags, Floats, Ints, Lay
 NOTHING = -1  # in place of an index
 
 # A pair of shapes whose boxes overlap somewhere on their paths. If it `is_solid`, it has a contact plane that
-# the two must not cross. The fields that it shares with the cache hold the last step's values until it is solved.
+# the two must not cross. The fields that the cache has too hold the last step's values until it is solved.
 CONTACT = np.dtype(
     [
         *[(name, CACHED_CONTACT[name]) for name in CACHED_CONTACT.names or ()],

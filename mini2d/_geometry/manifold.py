@@ -41,7 +41,7 @@ class Plane(NamedTuple):
 
 
 class ManifoldPoint(NamedTuple):
-    """Where each core has the point, from its own pivot. The fields are vectors, for several pairs at once."""
+    """Where each core has the point, from its own pivot. The fields are vectors, a lane for each pair."""
 
     clearance: Vector  # its separation, less that of the plane
     across_a: Vector
@@ -218,7 +218,7 @@ def _between_sides(side_a: Side, side_b: Side, along: float, across: float) -> t
 
 @part
 def _between_corners(a: Shape, b: Shape, axis: Plane, vertices: Floats) -> Plane:
-    """The shortest way between cores that are apart. It is along the axis, unless two corners face each other."""
+    """The shortest way between cores that are apart: along the axis, unless two corners face each other."""
     side_a, side_b = facing_side(a, axis.x, axis.y, vertices), facing_side(b, -axis.x, -axis.y, vertices)
     along, across = rotated(b.x - a.x, b.y - a.y, axis.x, -axis.y)
 
@@ -275,8 +275,8 @@ def _size_of(a: Shape, b: Shape, vertices: Floats) -> float:
 def contact_plane(a: Shape, b: Shape, move: tuple[float, float], reach: float, vertices: Floats) -> Plane:
     """The plane between two shapes, of which b is to `move` against a.
 
-    It is the nearest plane, unless the shapes are more than `reach` apart, or are sharp and will not cross it.
-    Then a side that parts them will do.
+    It is the nearest plane, unless the shapes are more than `reach` apart, or are sharp and will not cross
+    it. Then a side that parts them will do.
     """
     radius = a.radius + b.radius
     if (is_circle(a) & is_circle(b)) | (a.corners * b.corners > _MOST_CORNER_PAIRS):

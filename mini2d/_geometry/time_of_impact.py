@@ -54,7 +54,7 @@ def time_of_impact(
     that skims along for too many advances gets the time that it has reached.
     """
     dx, dy, swing = b.dx - a.dx, b.dy - a.dy, abs(a.turn) * a.core_radius + abs(b.turn) * b.core_radius
-    # Seen from a, which may be a large platform, b drifts by `dx, dy` less a's own speed there, and spins less.
+    # Seen from a, which may be a large platform, b drifts by `dx, dy` less a's speed there, and spins less.
     apart = length(b.center_x - a.center_x, b.center_y - a.center_y) + length(dx, dy)
     swing_from_a = abs(b.turn - a.turn) * b.core_radius + abs(a.turn) * (
         2 * length(dx, dy) + abs(a.turn) * apart

@@ -198,7 +198,7 @@ def pack(typing: Any, values: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def field_of(typing: Any, records: Any, name: Any, index: Any) -> Any:
-    """A vector of one field of a tuple of records. `name` is a constant. `index` is 0, or a place in an array."""
+    """A vector of one field of a tuple of records. `name` is a constant, `index` 0 or a place in an array."""
     if not isinstance(name, types.StringLiteral):
         return None
     element, offset = records.dtype.typeof(name.literal_value), records.dtype.offset(name.literal_value)

@@ -65,8 +65,12 @@ def test_a_spring_has_its_frequency_and_swings_on(kind, hertz):
 
 def test_a_damped_spring_sags_by_gravity_over_the_square_of_its_frequency():
     world, base = hanging()
-    joint = world.joints.add_distance(base, world.add_circles((0, -2), 0.5, mass=3), (0, 0), (0, -2), hertz=1, damping_ratio=1)
-    assert record(world, 300, lambda: world.joints.position[joint])[-1] == near(2 + 10 / (2 * np.pi) ** 2, 1e-4)
+    joint = world.joints.add_distance(
+        base, world.add_circles((0, -2), 0.5, mass=3), (0, 0), (0, -2), hertz=1, damping_ratio=1
+    )
+    assert record(world, 300, lambda: world.joints.position[joint])[-1] == near(
+        2 + 10 / (2 * np.pi) ** 2, 1e-4
+    )
 
 
 @pytest.mark.parametrize("force", [19, 21])
@@ -101,14 +105,18 @@ def test_a_whirled_rope_pulls_with_the_centripetal_force():
     world, base = hanging(gravity=0)
     load = world.add_circles((2, 0), 0.2, mass=3, velocity=(0, 4))
     joint = world.joints.add_distance(base, load, (0, 0), (2, 0), limits=(0, 2))
-    assert np.hypot(*record(world, 20, lambda: world.joints.force[joint])[-1]) == pytest.approx(3 * 4**2 / 2, rel=0.02)
+    assert np.hypot(*record(world, 20, lambda: world.joints.force[joint])[-1]) == pytest.approx(
+        3 * 4**2 / 2, rel=0.02
+    )
 
 
 @pytest.mark.parametrize("limit", [0.5, 4, 20, -13])
 def test_limits_work_past_half_a_turn(limit):
     world, base = hanging(gravity=0)
     wheel = world.add_circles((0, 0), 1, rotates=True)
-    joint = world.joints.add_revolute(base, wheel, (0, 0), limits=(-abs(limit), abs(limit)), motor_speed=np.sign(limit) * 15, max_motor=50)
+    joint = world.joints.add_revolute(
+        base, wheel, (0, 0), limits=(-abs(limit), abs(limit)), motor_speed=np.sign(limit) * 15, max_motor=50
+    )
     angles = record(world, 150, lambda: world.joints.position[joint])
     assert angles[-1] == near(limit, 0.002) and np.abs(angles).max() < abs(limit) + 0.005
 
@@ -139,12 +147,16 @@ def test_a_weld_holds_a_beam_and_reports_its_reaction():
     joint = world.joints.add_weld(base, beam, (0, 0))
     record(world, 60, lambda: 0)
     assert world.position[beam] == near([(1, 0)], 0.002)
-    assert world.joints.force[joint] == near([(0, 20)], 1e-3) and world.joints.torque[joint] == near([20], 1e-3)
+    assert world.joints.force[joint] == near([(0, 20)], 1e-3) and world.joints.torque[joint] == near(
+        [20], 1e-3
+    )
 
 
 def test_joints_keep_momentum_and_angular_momentum():
     world, rng = World(), np.random.default_rng(0)
-    ids = world.add_boxes([(2 * k, 0) for k in range(5)], (0.8, 0.2), rotates=True, mass=rng.uniform(1, 3, 5), mask=0)
+    ids = world.add_boxes(
+        [(2 * k, 0) for k in range(5)], (0.8, 0.2), rotates=True, mass=rng.uniform(1, 3, 5), mask=0
+    )
     world.joints.add_revolute(ids[0], ids[1], (1, 0), motor_speed=2, max_motor=5)
     world.joints.add_prismatic(ids[1], ids[2], (3, 0), (1, 1), limits=(-1, 1))
     world.joints.add_wheel(ids[2], ids[3], (6, 0), (0, 1), motor_speed=-3, max_motor=2)

@@ -18,7 +18,11 @@ def run(world, steps):
 
 def slope(angle, friction=1.0):
     """A world with a slope that rises toward +x through the origin, and the ways along it and out of it."""
-    world, along, out = World((0, -10)), np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
+    world, along, out = (
+        World((0, -10)),
+        np.array([np.cos(angle), np.sin(angle)]),
+        np.array([-np.sin(angle), np.cos(angle)]),
+    )
     world.add_boxes(-out, (500, 1), angle=angle, static=True, friction=friction)
     return world, along, out
 
@@ -109,7 +113,11 @@ def test_momenta_are_kept_and_energy_never_grows(seed):
     world.velocity[ids], world.angular_velocity[ids] = rng.normal(-centres, 1), rng.normal(0, 2, 16)
     world.mass[ids], world.friction[ids] = rng.uniform(0.2, 5, 16), rng.random(16)
     world.restitution[ids] = rng.random(16) * rng.integers(2)
-    momentum, spin, most = world.mass[ids] @ world.velocity[ids], angular_momentum(world, ids), energy(world, ids)
+    momentum, spin, most = (
+        world.mass[ids] @ world.velocity[ids],
+        angular_momentum(world, ids),
+        energy(world, ids),
+    )
     for _ in range(60):
         world.step(DT)
         assert energy(world, ids) <= most * (1 + 1e-9)
@@ -121,7 +129,10 @@ def test_an_elastic_gas_of_spinning_bodies_keeps_its_energy():
     stage = Stage()
     add_room(stage.world, 5, 1)
     ids = np.concatenate(
-        [add_mover(stage, MOVERS[k % 7], at, rotates=True, restitution=1) for k, at in enumerate(lattice(6, 1.5))]
+        [
+            add_mover(stage, MOVERS[k % 7], at, rotates=True, restitution=1)
+            for k, at in enumerate(lattice(6, 1.5))
+        ]
     )
     stage.world.velocity[ids] = np.random.default_rng(0).normal(0, 3, (36, 2))
     before = energy(stage.world, ids)
@@ -132,11 +143,13 @@ def test_an_elastic_gas_of_spinning_bodies_keeps_its_energy():
 
 def test_a_free_body_turns_about_its_centre_of_mass_and_a_platform_about_its_position():
     world, corner = World(), decompose([(0, 0), (4, 0), (4, 1), (1, 1), (1, 4), (0, 4)])
-    ids = world.add_compounds([(0, 0), (20, 0)], corner, mass=[1, np.inf], angular_velocity=3, velocity=(0, 1))
+    ids = world.add_compounds(
+        [(0, 0), (20, 0)], corner, mass=[1, np.inf], angular_velocity=3, velocity=(0, 1)
+    )
     centre = world.center_of_mass[ids[0]]
     run(world, 600)
     assert world.angle[ids] == near([30, 30], 1e-9)
-    assert world.center_of_mass[ids[0]] == near(centre + (0, 10), 1e-9)
+    assert world.center_of_mass[ids[0]] == near((*centre, 0, 10), 1e-9)
     assert world.position[ids[1]] == near((20, 10), 1e-9)
 
 
@@ -177,7 +190,9 @@ def test_damping_slows_a_body_on_the_floor_as_it_does_in_the_air():
 
 def test_rolling_resistance_stops_a_ball():
     world, _, _ = slope(0)
-    ball = world.add_circles((0, 0.5), 0.5, rotates=True, friction=1, rolling_resistance=0.1, velocity=(3, 0), angular_velocity=-6)
+    ball = world.add_circles(
+        (0, 0.5), 0.5, rotates=True, friction=1, rolling_resistance=0.1, velocity=(3, 0), angular_velocity=-6
+    )
     run(world, 330)
     assert world.position[ball[0], 0] == pytest.approx(3**2 / (2 * 0.1 * 10 / 1.5), rel=0.01)
     assert world.velocity[ball] == near([(0, 0)])
@@ -275,7 +290,16 @@ def test_a_one_way_plank_lets_a_tumbling_crate_up_and_holds_it(setting):
     stage = Stage(**setting, gravity=(0, -10))
     stage.boxes((0, 1.9), (30, 0.1), static=True, one_way=(0, 1), friction=0.5)
     places = np.c_[np.arange(-9, 10, 3), np.full(7, 0.5)]
-    ids = stage.boxes(places, (0.5, 0.5), velocity=(0, 9), rotates=True, angular_velocity=np.arange(-6, 7, 2), friction=0.5, layer=2, mask=1)
+    ids = stage.boxes(
+        places,
+        (0.5, 0.5),
+        velocity=(0, 9),
+        rotates=True,
+        angular_velocity=np.arange(-6, 7, 2),
+        friction=0.5,
+        layer=2,
+        mask=1,
+    )
     stage.run(300)
     assert stage.position(ids)[:, 1] == near([2.5] * 7, 0.01)
 
@@ -283,7 +307,7 @@ def test_a_one_way_plank_lets_a_tumbling_crate_up_and_holds_it(setting):
 def test_a_hopper_of_round_grains_does_not_jam():
     world = World((0, -10))
     world.add_capsules([(-9, 9), (9, 9)], [(-1.6, 0), (1.6, 0)], 0.1, static=True, friction=0.4)
-    places = lattice(14, 0.62) + (0, 10) + np.random.default_rng(0).uniform(-0.05, 0.05, (196, 2))
+    places = (*lattice(14, 0.62), 0, 10, *np.random.default_rng(0).uniform(-0.05, 0.05, (196, 2)))
     ids = world.add_circles(places, 0.25, rotates=True, friction=0.4)
     run(world, 480)
     assert (world.position[ids, 1] < 0).all()

@@ -69,7 +69,10 @@ def test_nor_does_one_that_glides_on_ice(speed):
 
 def test_nor_does_a_pole_that_has_barely_begun_to_topple():
     world = World((0, -10))
-    pivot, pole = world.add_circles((0, 0), 0.1, static=True), world.add_boxes((1e-6, 2), (0.3, 2), rotates=True)
+    pivot, pole = (
+        world.add_circles((0, 0), 0.1, static=True),
+        world.add_boxes((1e-6, 2), (0.3, 2), rotates=True),
+    )
     world.joints.add_revolute(pivot, pole, (0, 0))
     assert max(abs(world.angle[pole[0]]) for _ in range(900) if world.step(DT) is not None) > 1
 
@@ -83,10 +86,16 @@ DISTURBANCES = {
     "a removal": lambda world, ground, stack: world.remove(stack[0]),
     "a mask": lambda world, ground, stack: world.mask.__setitem__(stack[0], 0),
     "a ball": lambda world, ground, stack: world.add_circles((-1.1, 2.5), 0.5, velocity=(20, 0)),
-    "a bullet": lambda world, ground, stack: world.add_circles((-9, 2.5), 0.1, velocity=(600, 0), bullet=True, mass=0.01),
-    "a platform": lambda world, ground, stack: world.add_boxes((-1.1, 2.5), 0.5, velocity=(20, 0), mass=np.inf),
+    "a bullet": lambda world, ground, stack: world.add_circles(
+        (-9, 2.5), 0.1, velocity=(600, 0), bullet=True, mass=0.01
+    ),
+    "a platform": lambda world, ground, stack: world.add_boxes(
+        (-1.1, 2.5), 0.5, velocity=(20, 0), mass=np.inf
+    ),
     "a wall": lambda world, ground, stack: world.add_boxes((-0.9, 2.5), 0.5, static=True),
-    "a joint": lambda world, ground, stack: world.joints.add_distance(ground, stack[2], (0, 9), (0, 2.5), length=3, hertz=1),
+    "a joint": lambda world, ground, stack: world.joints.add_distance(
+        ground, stack[2], (0, 9), (0, 2.5), length=3, hertz=1
+    ),
 }
 
 
