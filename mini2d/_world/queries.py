@@ -156,7 +156,8 @@ def _cast_trailing_packets(
     filters: Filters,
 ) -> RayHits | None:
     """Cast packets that lie along the last axes, with no array spread to one row a ray, or give None."""
-    starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
+    starts, is_unchecked = as_vectors(origins, "origins"), directions.ndim > 1 and directions.shape[-1] == 2
+    headings = directions if is_unchecked else as_vectors(directions, "directions")
     limits = as_floats(max_distance, "max_distance", 0.0, True)
     shape = common_shape(origins=starts.shape[:-1], directions=headings.shape[:-1], max_distance=limits.shape)
     by_origin, by_direction, by_limit = (
@@ -185,15 +186,20 @@ def _cast_trailing_packets(
     period = 0
     while period < split and by_direction[period] == 1 and (by_limit[period] == 1 or not has_own_reach):
         period += 1
-    packets = Packets(
-        starts=np.arange(0, count + 1, beams, dtype=np.int64),
-        directions=_repeating(headings, shape, period, 2),
-    )
+    packets = Packets(starts=np.arange(0, count + 1, beams, dtype=np.int64))
+    if by_direction == shape:
+        packets.given_directions = headings.reshape(-1, 2)
+        period = 0
+    else:
+        packets.directions = _repeating(as_vectors(headings, "directions"), shape, period, 2)
     if has_own_reach:
         packets.reaches = _repeating(limits, shape, period)
         limits = limits.reshape(by_limit).max(axis=tuple(range(split, len(shape))), keepdims=True)
     queries.reaches = per_query(limits, "max_distance", by_packet).copy()
-    return cast_packets(store, queries, packets, shape)
+    hits = cast_packets(store, queries, packets, shape)
+    if packets.has_bad_direction:
+        as_vectors(headings, "directions")  # which names it
+    return hits
 
 
 def _picked(queries: Queries, rows: Ints) -> Queries:

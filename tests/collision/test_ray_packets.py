@@ -247,3 +247,13 @@ def test_a_ray_that_runs_almost_along_a_rounded_side_hits_nothing_before_it(quar
     distances = np.array([world.raycast(4 * aside - 4.5 * ahead, beam, radius=3).distances for beam in beams])
     assert (distances > 3.5 - 1e-6).all()
     assert angle or np.isfinite(distances).any()
+
+
+@pytest.mark.parametrize("beam", [0, 62])
+@pytest.mark.parametrize("number", [np.nan, np.inf, -1e200])
+def test_a_bad_direction_among_turning_beams_is_named(beam, number):
+    world, beams = World(), turned(np.random.default_rng(0).uniform(0, 7, (5, 63)))
+    world.add_circles((0, 0), 1)
+    beams[3, beam, 1] = number
+    with pytest.raises(ValueError, match="directions row 3"):
+        world.raycast(np.zeros((5, 1, 2)), beams)

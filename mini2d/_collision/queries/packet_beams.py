@@ -279,17 +279,33 @@ def _offer(firsts: Record, at: int, distances: Vector, shape: float) -> None:
 
 
 @inline
-def _meet_disc(near: Record, disc: int, fours: int, start: Shape, beams: Record, firsts: Record) -> None:
+def _list_meetings(near: Record, beams: Record) -> int:
+    """List each seen disc with each four beams that may reach it, and count those, with few branches."""
+    count = uint64(0)
+    for index in range(uint64(near.discs_seen)):
+        disc = near.seen_discs[index]
+        fours = _fours_within(beams, near.disc_bearing[disc], near.disc_arc[disc])
+        at, count = count, count + count_bits(fours)
+        while True:
+            for _ in range(4):
+                near.meetings[at] = uint64(disc) << uint64(8) | lowest_bit(fours)
+                fours &= fours - uint64(1)
+                at += uint64(1)
+            if not fours:
+                break
+    return count
+
+
+@inline
+def _meet_disc(near: Record, disc: int, at: int, start: Shape, beams: Record, firsts: Record) -> None:
+    """Cast the four beams from `at` on."""
     x = near.disc_x[disc] - start.x + near.disc_corner_x[disc]
     y = near.disc_y[disc] - start.y + near.disc_corner_y[disc]
-    radius, shape = near.disc_radius[disc], near.disc_shape[disc]
-    while fours:
-        at, fours = uint64(4) * lowest_bit(fours), fours & fours - uint64(1)
-        speed = load(beams.speed, at, 4)
-        aside = (load(beams.dx, at, 4) * y - load(beams.dy, at, 4) * x) / speed
-        back = sqrt((radius - aside) * (radius + aside))  # NaN for a miss
-        time = (load(beams.unit_x, at, 4) * x + load(beams.unit_y, at, 4) * y - back) / speed
-        _offer(firsts, at, where(time > 0.0, time * speed, math.inf), shape)
+    radius, speed = near.disc_radius[disc], load(beams.speed, at, 4)
+    aside = (load(beams.dx, at, 4) * y - load(beams.dy, at, 4) * x) / speed
+    back = sqrt((radius - aside) * (radius + aside))  # NaN for a miss
+    time = (load(beams.unit_x, at, 4) * x + load(beams.unit_y, at, 4) * y - back) / speed
+    _offer(firsts, at, where(time > 0.0, time * speed, math.inf), near.disc_shape[disc])
 
 
 @inline
@@ -342,15 +358,13 @@ def cast_bundle(near: Record, start: Shape, reach: float, beams: Record, firsts:
         store(firsts.distance, at, minimum(load(beams.reach, at, LANES), reach))
         store(firsts.shape, at, splat(float(NO_ROW), LANES))
     # All flags come first, so that the branches on them need not wait behind the divisions.
-    discs, sides = uint64(near.discs_seen), uint64(near.sides_seen)
-    for index in range(discs):
-        disc = near.seen_discs[index]
-        near.flags[index] = _fours_within(beams, near.disc_bearing[disc], near.disc_arc[disc])
+    meetings, sides = _list_meetings(near, beams), uint64(near.sides_seen)
     for index in range(sides):
         side = near.seen_sides[index]
         near.side_flags[index] = _fours_within(beams, near.side_bearing[side], near.side_arc[side])
-    for index in range(discs):
-        _meet_disc(near, near.seen_discs[index], near.flags[index], start, beams, firsts)
+    for index in range(meetings):
+        meeting = uint64(near.meetings[index])
+        _meet_disc(near, meeting >> uint64(8), uint64(4) * (meeting & uint64(255)), start, beams, firsts)
     for index in range(sides):
         doubts |= _meet_side(near, near.seen_sides[index], near.side_flags[index], start, beams, firsts)
     return doubts

@@ -66,6 +66,7 @@ CANDIDATES = np.dtype(
         *_fields("flags side_flags", "u8"),
         *_fields("seen_discs seen_sides", "u4"),
         *_fields("disc_bearing disc_arc side_bearing side_arc", "u2"),
+        ("meetings", "u4", 16 * (MOST_WEIGHT + LANES)),  # a disc, and in the low byte one four of a bundle
         *[(name, "f8") for name in ("middle_x", "middle_y", "scale")],
         *[(name, "i8") for name in ("hulls", "discs", "sides", "discs_seen", "sides_seen")],
     ],

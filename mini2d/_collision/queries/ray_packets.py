@@ -6,6 +6,7 @@ shapes that were hit are copied, and points and normals are worked out from the 
 """
 
 import math
+import weakref
 
 import numpy as np
 from numba import int32, int64, uint64
@@ -21,7 +22,13 @@ from mini2d._collision.queries.packet_beams import (
     cast_bundle,
     look_around,
 )
-from mini2d._collision.queries.packet_candidates import CANDIDATES, MOST_WEIGHT, gather_all, gather_nearest
+from mini2d._collision.queries.packet_candidates import (
+    CANDIDATES,
+    MOST_WEIGHT,
+    gather_all,
+    gather_nearest,
+    magnitude,
+)
 from mini2d._collision.queries.rays import Ray, aimed_ray, first_hit, record_surface, start_of
 from mini2d._collision.store import Store
 from mini2d._geometry.cast import cast_ray
@@ -29,10 +36,23 @@ from mini2d._geometry.shape import Shape, circle, is_circle
 from mini2d._results.rays import RayHits, lazy_hits
 from mini2d._runtime.compile import bare_kernel, inline, kernel, pasted
 from mini2d._runtime.lanes import LANES, first_at_least, value_for
+from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import Struct, local, struct
 from mini2d._runtime.threads import Lazy, run_spans
 from mini2d._runtime.types import Array, Box, Boxes, Floats, Ints, Record, Records, Rows, Vectors
-from mini2d._runtime.vector import bits, convert, count_bits, load, lowest_bit, minimum, pack, store, where
+from mini2d._runtime.vector import (
+    bits,
+    convert,
+    count_bits,
+    load,
+    lowest_bit,
+    minimum,
+    pack,
+    prefetch,
+    store,
+    where,
+)
+from mini2d._spatial.collect import Buffers
 from mini2d._spatial.heap import NO_ROW
 from mini2d._spatial.measures import box_at
 
@@ -50,11 +70,14 @@ _RETRY = 64  # after this many packets, the horizon is lifted, in case the crowd
 
 _BEAMS_PER_COPY = 8  # with more beams than this for each shape of the world, it is quicker to copy them all
 _BEAMS_PER_RAY = 32  # that take as long
+_BEAMS_AHEAD = 64  # of the directions that are being fetched
 _SURFACES_PER_PIECE = 8192
 
 Copies = tuple[Floats, Floats]  # rows of x, y, radius and corners; and the rest of each shape but a circle
 _BEAMS_PER_RAY = 32  # that take as long
 _SURFACES_PER_PIECE = 8192
+
+_DIRECTIONS = Buffers(most=1 << 22)
 
 _TALLY = np.dtype([(name, "i8") for name in ("beams", "features", "outer_hits", "escapes")])
 
@@ -65,6 +88,9 @@ class Packets(Struct):
 
     starts: Ints  # the first beam of each packet, and then the number of beams
     directions: Vectors  # by beam, and then all over again. They start again only where a packet does.
+    # If the caller's own directions have a row for each beam, they are checked and copied as they are cast.
+    given_directions: Vectors
+    has_bad_direction: bool
     reaches: Floats  # beside the directions, if a packet's own does not serve all its beams
     # By beam, in a world with compounds: 1, the time and the normal of those that were cast alone, or zeros.
     # A copy of the piece that such a beam has hit would not tell a seam from the surface.
@@ -179,6 +205,25 @@ def _report(
     return escapes
 
 
+@inline
+def _take_directions(packets: Packets, start: int, stop: int) -> None:
+    """Copy some of the given directions, with zeros for bad numbers, and start fetching those that follow."""
+    given, own, bad = packets.given_directions, packets.directions, uint64(0)
+    for beam in range(start, stop - 3, 4):
+        prefetch(given, 2 * (beam + _BEAMS_AHEAD))
+        prefetch(own, 2 * (beam + _BEAMS_AHEAD))
+        numbers = load(given, 2 * beam, 8)
+        is_good = magnitude(numbers) <= MAX_COORDINATE
+        store(own, 2 * beam, where(is_good, numbers, 0.0))
+        bad |= bits(is_good) ^ uint64(255)
+    for beam in range(stop - (stop - start) % 4, stop):
+        pair = load(given, 2 * beam, 2)
+        store(own, 2 * beam, where(magnitude(pair) <= MAX_COORDINATE, pair, 0.0))
+        bad |= bits(magnitude(pair) <= MAX_COORDINATE) ^ uint64(3)
+    if bad:
+        packets.has_bad_direction = True
+
+
 @pasted
 def _cast_packet(
     bodies: Bodies,
@@ -194,6 +239,8 @@ def _cast_packet(
     distances: Floats,
 ) -> None:
     """Cast a span of one packet's beams. `near` holds all within `horizon`, unless that is negative."""
+    if len(packets.given_directions):
+        _take_directions(packets, span[0], span[1])
     start, reach, firsts = start_of(queries, packet), value_for(queries.reaches, packet), local(FIRSTS)
     around = (
         look_around(bodies, queries, packet, start, min(reach, horizon), near) if horizon >= 0 else IN_DOUBT
@@ -364,11 +411,16 @@ class _Scan:
         count = queries.count
         block = np.empty(count + count // 2 + 1)  # malloc keeps one large block for reuse, but not two
         self._distances, self._places = block[:count], block[count:].view(np.int32)[:count]
+        if len(packets.given_directions):
+            buffer = _DIRECTIONS.take(2 * count)
+            packets.directions = buffer[: 2 * count].view(np.float64).reshape(count, 2)
+            weakref.finalize(self, _DIRECTIONS.give_back, buffer).atexit = False
         if has_compounds(store.bodies):
             packets.impacts = np.zeros((count, 4))
         run_queries(
             store, _cast_packets, queries, packets, self._places, self._distances, ease=_BEAMS_PER_RAY
         )
+        packets.given_directions = packets.directions[:0]
         self._copies, self._ids = _copy_hit_shapes(store.bodies, self._places)
         self._vertices = store.bodies.vertices
         self._surfaces: Lazy[tuple[Floats, Floats]] = Lazy()
