@@ -15,13 +15,13 @@ from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, as_points, as_reals, real_array
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.errors import MAX_PAIRS, too_many_pairs
+from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.lanes import LANES, item
 from mini2d._runtime.types import NO_BITS, Bits, Bytes, Floats, Ints, Rows
 from mini2d._runtime.vector import Vector, bits, load, maximum, pack, store, where
 from mini2d._search.arenas import FIRST_SET, SECOND_SET, as_arenas, marked_work
 from mini2d._search.neighbors import as_period
-from mini2d._spatial.collect import KEY_BUFFERS, Work, collect_pairs, emit, halves_of, keys_for
+from mini2d._spatial.collect import KEY_BUFFERS, Work, collect_pairs, emit, halves_of, keys_for, refuse_flood
 from mini2d._spatial.points.metric import SLACK, Period, shortest, widened, wrapped
 from mini2d._spatial.sweep.driver import filtered_work
 
@@ -128,17 +128,10 @@ def _tested(work: Work, test: Test) -> Work:
     return fill, sizes
 
 
-def _refuse_sure_flood(centers: Floats, radii: Floats, arenas: Ints, max_pairs: int) -> None:
-    """Circles touch wherever squares inside them do, and the sweep counts those without storing them."""
+def inner_squares(centers: Floats, radii: Floats) -> Floats:
+    """A box inside each circle, however its sides are rounded."""
     half_sides = np.maximum(0.7 * radii[:, None] - SLACK * np.abs(centers), 0)
-    fill, sizes = filtered_work(
-        np.hstack([centers - half_sides, centers + half_sides]), NO_BITS, NO_BITS, arenas
-    )
-    scratch, count = np.empty(2 * LANES, np.uint64), 0
-    for piece in range(len(sizes)):
-        count += fill(piece, scratch, max_pairs - count)
-        if count > max_pairs:
-            raise too_many_pairs(max_pairs)
+    return np.hstack([centers - half_sides, centers + half_sides])
 
 
 def _halves(first: range, second: range) -> list[tuple[range, range]]:
@@ -221,5 +214,7 @@ def circle_pairs(
     test = functools.partial(keep_touching, *circles, rows, moves)
     with contextlib.suppress(_TooManyCandidates):
         return collect_pairs(*_tested(_box_work(boxes, moves, box_arenas), test), max_pairs, sort)
-    _refuse_sure_flood(points, sizes, arenas, max_pairs)
+
+    # Circles touch wherever the squares inside them do, and those are quick to count.
+    refuse_flood(filtered_work(inner_squares(points, sizes), NO_BITS, NO_BITS, arenas), max_pairs)
     return collect_pairs(*_in_batches(circles, boxes, rows, moves, box_arenas), max_pairs, sort)

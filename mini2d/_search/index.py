@@ -29,6 +29,7 @@ from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.names import public
 from mini2d._runtime.threads import ProcessLock, run_spans
 from mini2d._runtime.types import ARENA_0, NO_BITS, Floats, Ints
+from mini2d._search.circles import inner_squares
 from mini2d._search.index_kernels import (
     NO_WRAPPING,
     describe_hits,
@@ -39,10 +40,12 @@ from mini2d._search.index_kernels import (
 )
 from mini2d._search.index_state import Base, Built, IndexState
 from mini2d._search.neighbors import neighbors
-from mini2d._spatial.collect import Work, collect_pairs, group_keys, in_spans
+from mini2d._spatial.collect import Work, collect_pairs, group_keys, in_spans, refuse_flood
 from mini2d._spatial.points.metric import OPEN
 from mini2d._spatial.probe import probe_boxes, probe_circles
 from mini2d._spatial.proxies import cost_of_scans, rebuild_cost
+from mini2d._spatial.sweep.driver import sweep_work
+from mini2d._spatial.sweep.jobs import single_job
 from mini2d._spatial.table import Table, table_of_tree
 from mini2d._spatial.tree import BoxTree
 
@@ -73,6 +76,7 @@ class Index(abc.ABC):
     """
 
     _builds_at_once = True
+    _is_list = False  # its queries scan many bodies that they do not hit
     _period = OPEN
     _state: IndexState
 
@@ -95,6 +99,14 @@ class Index(abc.ABC):
     def _require_open(self) -> None:
         if self._period != OPEN:
             raise ValueError(NO_WRAPPING)
+
+    def _counts_first(self, queries: int, max_pairs: int) -> bool:
+        """Whether a flood would take long to show, and the row sweep can rule it out at little extra cost."""
+        return self._is_list and queries * len(self) > max_pairs and 100 * queries > len(self)
+
+    def _refuse_flood(self, areas: Floats, max_pairs: int) -> None:
+        both = np.concatenate([areas, self.boxes])
+        refuse_flood(sweep_work(both, single_job(len(both), second_from=len(areas))), max_pairs)
 
     def _built(self, state: IndexState) -> Built:
         def build() -> Built:
@@ -199,6 +211,8 @@ class Index(abc.ABC):
         """
         max_pairs = as_count(max_pairs, "max_pairs")
         state = self._folded()
+        if self._counts_first(len(state), max_pairs):
+            refuse_flood(sweep_work(state.base.boxes, single_job(len(state))), max_pairs)
         pairs = self._pairs(state, max_pairs, bool(sort))
         return pairs if len(state) == state.next_id else state.base.ids[pairs]
 
@@ -218,7 +232,9 @@ class Index(abc.ABC):
         [[0, 0], [0, 1], [1, 1]]
         """
         self._require_open()
-        areas = as_boxes(boxes, "boxes")
+        areas, max_pairs = as_boxes(boxes, "boxes"), as_count(max_pairs, "max_pairs")
+        if self._counts_first(len(areas), max_pairs):
+            self._refuse_flood(areas, max_pairs)
         state, piece = self._for_queries(len(areas))
         work = in_spans(probe_boxes, len(areas), piece, state.proxies, areas, NO_BITS, NO_BITS, ARENA_0)
         offsets, rows = _hits_by_query(work, len(areas), sort, max_pairs)
@@ -248,6 +264,8 @@ class Index(abc.ABC):
     def _within_open(
         self, centers: Floats, radii: Floats, sort: bool, max_pairs: int
     ) -> tuple[IndexState, Ints, Ints]:
+        if self._counts_first(len(centers), max_pairs):
+            self._refuse_flood(inner_squares(centers, radii), max_pairs)
         state, piece = self._for_queries(len(centers))
         boxes = np.concatenate([centers, centers], axis=1)
         work = in_spans(probe_circles, len(centers), piece, state.proxies, boxes, radii, ARENA_0)
@@ -377,7 +395,7 @@ class Index(abc.ABC):
 
 def _hits_by_query(work: Work, queries: int, sort: bool, max_pairs: int) -> tuple[Ints, Ints]:
     """The offsets and rows of work that emits [query, row]."""
-    keys = collect_pairs(*work, as_count(max_pairs, "max_pairs"), sort, False)
+    keys = collect_pairs(*work, max_pairs, sort, False)
     offsets, rows = np.zeros(queries + 2, np.int64), np.empty(len(keys), np.int64)
     group_keys(keys, offsets, rows)
     return offsets[:-1], rows

@@ -319,6 +319,8 @@ class BruteForce(Index):
     [[0, 1]]
     """
 
+    _is_list = True
+
     def _build(self, boxes: Floats) -> BoxTree:
         return packed_tree(boxes, np.arange(len(boxes)), max(len(boxes), 1))
 
@@ -341,6 +343,8 @@ class SweepAndPrune(Index):
     >>> SweepAndPrune([[5, 0, 7, 1], [0, 0, 2, 1], [1, 0, 5, 1]]).pairs(sort=True).tolist()
     [[0, 2], [1, 2]]
     """
+
+    _is_list = True
 
     def _build(self, boxes: Floats) -> BoxTree:
         return packed_tree(boxes, boxes[:, _sweep_axis(boxes)].argsort(), LEAF_SIZE)

@@ -226,6 +226,15 @@ def collect_pairs(
     return result
 
 
+def refuse_flood(work: Work, max_pairs: int) -> None:
+    """Raise if `work` has more than `max_pairs`, which it counts without storing them."""
+    (fill, sizes), scratch, count = work, np.empty(2 * _SLACK, np.uint64), 0
+    for piece in range(len(sizes)):
+        count += fill(piece, scratch, max_pairs - count)
+        if count > max_pairs:
+            raise too_many_pairs(max_pairs)
+
+
 @kernel
 def group_keys(keys: Bits, offsets: Ints, rows: Ints) -> None:
     """Counting-sort [query, row] keys into compressed rows. `offsets` starts as zeros, with two to spare."""
