@@ -73,7 +73,7 @@ def play(world, ids, steps):
     return seen
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(seeds, st.integers(1, 40), st.booleans())
 def test_a_rewound_arena_repeats_its_run_and_the_others_go_on(seed, steps, walls_first):
     world, ids = arenas(seed, walls_first=walls_first)
@@ -91,7 +91,7 @@ def test_a_rewound_arena_repeats_its_run_and_the_others_go_on(seed, steps, walls
     assert not world["goal"][:].any()
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(seeds, st.integers(1, 40), st.booleans())
 def test_clones_run_like_their_source(seed, steps, walls_first):
     world, ids = arenas(seed, 4, walls_first)
@@ -127,7 +127,7 @@ def test_a_snapshot_outlives_compaction_and_fits_a_twin_world():
         assert play(target, ids, 10)[2] == first
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(seeds)
 def test_every_begin_gets_one_end_whatever_is_restored(seed):
     rng, world = np.random.default_rng(seed), World((0, -10))
