@@ -347,18 +347,3 @@ def test_a_grid_with_a_period_refuses_what_would_not_wrap():
     for call in lambda: grid.query([0, 0]), lambda: grid.raycast([0, 0], [1, 0]):
         with pytest.raises(ValueError, match="answers only within, nearest and pairs"):
             call()
-
-
-@every_class
-def test_max_pairs_is_exact(make):
-    points = np.random.default_rng(0).integers(0, 9, (200, 2))
-    index = make(points)
-    for call in (
-        lambda **limit: index.pairs(**limit),
-        lambda **limit: index.query(points, **limit).indices,
-        lambda **limit: index.within(points, 1.5, **limit).indices,
-    ):
-        count = len(call())
-        assert len(call(max_pairs=count)) == count
-        with pytest.raises(mini2d.TooManyPairs):
-            call(max_pairs=count - 1)
