@@ -40,6 +40,7 @@ nav:
       - CHANGELOG.md
   - Inside:
       - how-it-works.md
+      - solver.md
       - development.md
       - CONTRIBUTING.md
 

@@ -140,7 +140,7 @@ def _meets_slab(bodies: Bodies, key: int, boxes: Floats) -> bool:
 
 @bare_kernel
 def _list_escaped(swept: Entries, fat: Floats, boxes: Floats, escaped: Entries) -> bool:
-    """Copy the swept boxes to `boxes`, and list those that have left `fat`. Returns False if too many have."""
+    """Copy the swept boxes to `boxes`, and list those that have left `fat`. Returns False if many have."""
     escaped.size = 0
     for place in range(swept.size):
         sides = load(swept.boxes, 4 * place, 4)

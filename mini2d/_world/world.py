@@ -714,7 +714,7 @@ class World:
             return queries.sweep(self._store, ids, displacement, (mask, arena, ignore, triggers))
 
     def step(self, dt: float, substeps: int | None = None, *, max_pairs: int = MAX_PAIRS) -> Contacts:
-        """Move the dynamic bodies through the time `dt`: gravity, push-out, bounce and friction.
+        """Move the dynamic bodies through the time `dt`, under gravity, forces, contacts and joints.
 
         Parameters
         ----------
@@ -722,7 +722,7 @@ class World:
             Keep it the same from step to step, as `advance` does. With 0, nothing moves.
         substeps : int, optional
             How many parts the solver cuts the step into, from 1 to 256. More make contacts stiffer and
-            cost more. By default each group of touching bodies takes 4, or more if it is small and strained.
+            cost more. By default each island of touching bodies takes as many as it needs, from 4 up.
         max_pairs
             As for `collide`.
 
@@ -730,7 +730,7 @@ class World:
         -------
         Contacts
             The pairs that touch at the end of the step, and at depth 0 those that met during it and have
-            parted again: bounces, bullets' hits and the triggers that bullets crossed.
+            parted again: bounces, bullets' hits and the triggers that were crossed.
 
         Examples
         --------

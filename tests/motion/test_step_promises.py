@@ -276,11 +276,82 @@ def test_a_dense_elastic_gas_keeps_its_energy(seed, shape):
 
 
 @pytest.mark.slow
-def test_a_steered_crowd_overlaps_little_with_more_substeps():
+def test_a_steered_crowd_overlaps_little():
     stage, turns = random_stage(0), np.arange(5000)
     ids = stage.circles(0.56 * np.sqrt(turns)[:, None] * np.c_[np.cos(2.4 * turns), np.sin(2.4 * turns)], 0.5)
     for _ in range(240):
         aims = -stage.position(ids)
         stage.world.velocity[ids] = stage.vector(7.5 * aims / np.maximum(np.hypot(*aims.T), 1e-9)[:, None])
-        contacts = stage.world.step(DT, substeps=48)
-    assert contacts.depths.mean() < 0.1 * stage.scale
+        contacts = stage.world.step(DT)
+    assert contacts.depths.mean() < 0.08 * stage.scale
+
+
+@pytest.mark.parametrize("rotates", [False, True])
+def test_a_deep_pile_is_firm(rotates):
+    stage = random_stage(1, (0, -60))
+    stage.boxes([(0, -1), (-9.05, 0), (9.05, 0)], [(20, 1), (1, 500), (1, 500)], static=True)
+    places = np.mgrid[-7.5:8, 0.5:70].reshape(2, -1).T
+    stage.circles(places + np.random.default_rng(1).uniform(-0.02, 0.02, places.shape), 0.5, rotates=rotates)
+    for _ in range(400):
+        contacts = stage.world.step(DT)
+    assert contacts.depths.mean() < 0.01 * stage.scale
+
+
+def test_elastic_discs_do_not_sink_into_each_other():
+    stage, side = random_stage(2), 22
+    stage.boxes([(0, 0), (side, side)] * 2, [(30, 0), (30, 0), (0, 30), (0, 30)], static=True)
+    places = (np.argwhere(np.ones((20, 20))) + 0.5) * side / 20
+    stage.circles(places, 0.5, restitution=1, velocity=np.random.default_rng(2).normal(0, 5, places.shape))
+    assert max(stage.world.step(DT).depths.max(initial=0) for _ in range(300)) < 0.1 * stage.scale
+
+
+@seeds(3)
+@pytest.mark.parametrize("fast_one", ["body", "trigger"])
+def test_every_trigger_on_a_path_is_reported_without_bullet(seed, fast_one):
+    stage, rng = random_stage(seed), np.random.default_rng(seed)
+    lanes = 10.0 * np.arange(30)
+    misses = rng.uniform(0, 1.2, 30)  # the two touch within 0.6
+    stage.circles(np.c_[rng.uniform(20, 40, 30), lanes + misses], 0.4, static=True, trigger=fast_one == "body")
+    stage.circles(np.c_[np.zeros(30), lanes], 0.2, velocity=(700, 0), trigger=fast_one == "trigger")
+    began = np.concatenate([stage.world.step(DT).began for _ in range(5)])
+    assert sorted(began[:, 0]) == np.flatnonzero(misses < 0.6).tolist()
+
+
+def test_a_spinning_blade_sets_off_a_trigger_that_it_sweeps_past():
+    stage = random_stage(0)
+    near_coin, _ = stage.circles([(0, 4), (0, 5.5)], 0.2, static=True, trigger=True)
+    blade = stage.boxes((0, 0), (5, 0.05), rotates=True, angular_velocity=2.8 / DT)
+    assert stage.world.step(DT).began.tolist() == [[near_coin, blade.item()]]
+
+
+@seeds(3)
+def test_a_platform_stops_a_body_as_a_static_wall_does(seed):
+    stage, aims = random_stage(seed), np.random.default_rng(seed).uniform(0, 7, 30)
+    stage.boxes([(-10, 0), (10, 0), (0, 10)], [(0.5, 11), (0.5, 11), (11, 0.5)], static=True)
+    stage.boxes((0, -10), (11, 0.1), mass=np.inf)
+    velocities = 300 * np.c_[np.cos(aims), np.sin(aims)]
+    balls = stage.circles(np.zeros((30, 2)), 0.2, restitution=1, layer=2, mask=1, velocity=velocities)
+    for _ in range(300):
+        stage.world.step(DT)
+    assert (np.abs(stage.position(balls)) < 10).all()
+
+
+@seeds(3)
+def test_a_written_platform_lifts_a_stack(seed):
+    stage = random_stage(seed, (0, -30))
+    lift = stage.boxes((0, -0.25), (3, 0.25), mass=np.inf)
+    crates = stage.boxes([(0, 0.5), (0, 1.5), (0, 2.5)], 0.5)
+    for frame in range(100):
+        stage.world.position[lift] += stage.vector((0, 0.3 * (frame >= 50)))
+        stage.world.step(DT)
+    assert stage.position(crates)[:, 1] == pytest.approx([15.5, 16.5, 17.5], abs=0.05)
+
+
+@seeds(3)
+def test_stacked_one_way_tiles_hold_nothing_between_them(seed):
+    stage = random_stage(seed, (0, -30))
+    stage.boxes([(0, 0), (0, 1), (0, 2)], (3, 0.5), static=True, one_way=(0, 1))
+    crate = stage.boxes((0, 1.9), 0.3)
+    for _ in range(60):
+        stage.world.step(DT)
+    assert stage.position(crate)[1] < -1

@@ -1,0 +1,62 @@
+"""Contact planes and times of impact, against shapely's distances."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from numba import njit
+from world_oracles import gap_along, random_body, rngs, separation
+
+from mini2d import World
+from mini2d._collision.bodies import shape_of
+from mini2d._geometry.manifold import nearest_plane, shapes_touch
+from mini2d._geometry.time_of_impact import Sweep, time_of_impact
+
+TOLERANCE = 1e-3
+
+
+@njit
+def plane_between(bodies):
+    a, b = shape_of(bodies, 0), shape_of(bodies, 1)
+    plane = nearest_plane(a, b, math.inf, bodies.vertices)
+    return plane.separation, plane.x, plane.y, shapes_touch(a, b, bodies.vertices)
+
+
+@njit
+def impact_of(bodies, dx, dy, turn_a, turn_b):
+    a, b = shape_of(bodies, 0), shape_of(bodies, 1)
+    sweeps = Sweep(a, a.x, a.y, 0.0, 0.0, turn_a, 3.0), Sweep(b, b.x, b.y, dx, dy, turn_b, 3.0)
+    return time_of_impact(sweeps[0], sweeps[1], 0.0, TOLERANCE, bodies.vertices)[0]
+
+
+def bodies_of(a, b):
+    world = World()
+    a.add_to(world), b.add_to(world)
+    return world._store.bodies
+
+
+@pytest.mark.parametrize("lattice", [False, True])
+@given(rngs)
+def test_the_nearest_plane_has_the_true_separation(lattice, rng):
+    for _ in range(10):
+        a, b = random_body(rng, lattice, 2), random_body(rng, lattice, 2)
+        found, x, y, touches = plane_between(bodies_of(a, b))
+        expected = separation(a, b)
+        assert found == pytest.approx(expected, abs=1e-7)
+        assert gap_along(a, b, (x, y)) == pytest.approx(expected, abs=1e-7)
+        assert touches == (expected <= 0) or abs(expected) < 1e-12
+
+
+@given(rngs)
+def test_shapes_are_apart_until_their_time_of_impact(rng):
+    a, b = random_body(rng, False, 1), random_body(rng, False, 1).shifted((12, 0))
+    move, (turn_a, turn_b) = rng.normal((-14, 0), 4), rng.uniform(-3, 3, 2)
+
+    def separation_at(time):
+        moved = b.shifted(time * move)._replace(angle=b.angle + time * turn_b)
+        return separation(a._replace(angle=a.angle + time * turn_a), moved)
+
+    time = impact_of(bodies_of(a, b), *move, turn_a, turn_b)
+    assert min(map(separation_at, np.linspace(0, min(time, 1), 30))) > -1e-9
+    assert time == math.inf or separation_at(time) < 50 * TOLERANCE
