@@ -311,7 +311,9 @@ def test_every_trigger_on_a_path_is_reported_without_bullet(seed, fast_one):
     stage, rng = random_stage(seed), np.random.default_rng(seed)
     lanes = 10.0 * np.arange(30)
     misses = rng.uniform(0, 1.2, 30)  # the two touch within 0.6
-    stage.circles(np.c_[rng.uniform(20, 40, 30), lanes + misses], 0.4, static=True, trigger=fast_one == "body")
+    stage.circles(
+        np.c_[rng.uniform(20, 40, 30), lanes + misses], 0.4, static=True, trigger=fast_one == "body"
+    )
     stage.circles(np.c_[np.zeros(30), lanes], 0.2, velocity=(700, 0), trigger=fast_one == "trigger")
     began = np.concatenate([stage.world.step(DT).began for _ in range(5)])
     assert sorted(began[:, 0]) == np.flatnonzero(misses < 0.6).tolist()
@@ -340,7 +342,7 @@ def test_a_platform_stops_a_body_as_a_static_wall_does(seed):
 def test_a_written_platform_lifts_a_stack(seed):
     stage = random_stage(seed, (0, -30))
     lift = stage.boxes((0, -0.25), (3, 0.25), mass=np.inf)
-    crates = stage.boxes([(0, 0.5), (0, 1.5), (0, 2.5)], 0.5)
+    crates = stage.boxes([(0, 0.5), (0, 1.5), (0, 2.5)], (0.5, 0.5))
     for frame in range(100):
         stage.world.position[lift] += stage.vector((0, 0.3 * (frame >= 50)))
         stage.world.step(DT)
@@ -351,7 +353,7 @@ def test_a_written_platform_lifts_a_stack(seed):
 def test_stacked_one_way_tiles_hold_nothing_between_them(seed):
     stage = random_stage(seed, (0, -30))
     stage.boxes([(0, 0), (0, 1), (0, 2)], (3, 0.5), static=True, one_way=(0, 1))
-    crate = stage.boxes((0, 1.9), 0.3)
+    crate = stage.boxes((0, 1.9), (0.3, 0.3))
     for _ in range(60):
         stage.world.step(DT)
     assert stage.position(crate)[1] < -1
