@@ -20,8 +20,8 @@ from mini2d._character.walker import (
     stand,
 )
 from mini2d._collision.bodies import Bodies, body_of, is_compound
+from mini2d._collision.caster import no_touch
 from mini2d._collision.depenetration import layers_entered
-from mini2d._collision.nearby import no_touch
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import BitMask, Record
 

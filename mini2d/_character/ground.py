@@ -7,8 +7,7 @@ import math
 from typing import NamedTuple
 
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shapes_of
-from mini2d._collision.casts import cast_from
-from mini2d._collision.nearby import (
+from mini2d._collision.caster import (
     CASTER,
     SEARCH,
     Pose,
@@ -21,6 +20,7 @@ from mini2d._collision.nearby import (
     start_free_shape,
     start_search,
 )
+from mini2d._collision.casts import cast_from
 from mini2d._collision.one_way import is_solid
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point

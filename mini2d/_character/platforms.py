@@ -19,9 +19,9 @@ from mini2d._character.walker import (
     set_pair,
 )
 from mini2d._collision.bodies import Bodies, body_of, min_extent_of, row_of_id, shape_of, shapes_of
+from mini2d._collision.caster import CASTER, NOBODY, SEARCH, next_shape, own_filter, start_body, start_search
 from mini2d._collision.casts import cast_from
 from mini2d._collision.character_contacts import remembered_shape
-from mini2d._collision.nearby import CASTER, NOBODY, SEARCH, next_shape, own_filter, start_body, start_search
 from mini2d._collision.one_way import goes_through
 from mini2d._collision.proxies import regroup
 from mini2d._collision.store import Store

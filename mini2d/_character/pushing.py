@@ -22,8 +22,7 @@ from mini2d._character.walker import (
     start_walker,
 )
 from mini2d._collision.bodies import Bodies, body_of, center_offset, inertia_of, is_compound, place_of
-from mini2d._collision.depenetration import deepest_overlap
-from mini2d._collision.nearby import (
+from mini2d._collision.caster import (
     CASTER,
     SEARCH,
     Pose,
@@ -33,6 +32,7 @@ from mini2d._collision.nearby import (
     start_body,
     start_contacts,
 )
+from mini2d._collision.depenetration import deepest_overlap
 from mini2d._collision.proxies import update_body
 from mini2d._geometry.contact import contact_point, has_side
 from mini2d._geometry.minkowski import length

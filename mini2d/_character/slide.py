@@ -22,8 +22,8 @@ from mini2d._character.walker import (
     set_pair,
 )
 from mini2d._collision.bodies import Bodies, body_of
+from mini2d._collision.caster import NOBODY, Touch
 from mini2d._collision.casts import cast_from
-from mini2d._collision.nearby import NOBODY, Touch
 from mini2d._geometry.cast import PARALLEL
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.surfaces import FLUSH

@@ -8,7 +8,7 @@ from numba import int64
 
 from mini2d._character.ground import NEAR_SNAP, Feet, along_up
 from mini2d._collision.bodies import Bodies, body_of, min_extent_of, place_of, rest_mover, shape_of
-from mini2d._collision.nearby import (
+from mini2d._collision.caster import (
     CASTER,
     NOBODY,
     SEARCH,

@@ -13,8 +13,7 @@ from mini2d._collision.bodies import (
     Queries,
     body_of,
 )
-from mini2d._collision.internal_edges import true_hit
-from mini2d._collision.nearby import (
+from mini2d._collision.caster import (
     CASTER,
     NOBODY,
     SEARCH,
@@ -29,6 +28,7 @@ from mini2d._collision.nearby import (
     start_search,
     thickened,
 )
+from mini2d._collision.internal_edges import true_hit
 from mini2d._collision.one_way import goes_through, has_one_way
 from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
 from mini2d._geometry.contact import contact_between

@@ -8,10 +8,7 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of
-from mini2d._collision.casts import cast_from
-from mini2d._collision.character_contacts import is_borne
-from mini2d._collision.internal_edges import is_passed_seam, way_out
-from mini2d._collision.nearby import (
+from mini2d._collision.caster import (
     NOBODY,
     SEARCH,
     Pose,
@@ -22,6 +19,9 @@ from mini2d._collision.nearby import (
     shape_at,
     start_contacts,
 )
+from mini2d._collision.casts import cast_from
+from mini2d._collision.character_contacts import is_borne
+from mini2d._collision.internal_edges import is_passed_seam, way_out
 from mini2d._collision.one_way import goes_through, has_one_way
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.surfaces import FLUSH, gap_along

@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from mini2d._collision.bodies import Bodies, Queries, body_of, faces_seam, has_compounds
-from mini2d._collision.nearby import (
+from mini2d._collision.caster import (
     NOBODY,
     SEARCH,
     Pose,

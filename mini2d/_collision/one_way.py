@@ -3,7 +3,7 @@
 from numba import int64
 
 from mini2d._collision.bodies import Bodies, Queries, body_of
-from mini2d._collision.nearby import (
+from mini2d._collision.caster import (
     SEARCH,
     Pose,
     Touch,

@@ -9,8 +9,8 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import NO_EDGE, Bodies, body_of, place_of, shape_of, shapes_of
+from mini2d._collision.caster import own_filter, shape_at
 from mini2d._collision.casts import first_hit
-from mini2d._collision.nearby import own_filter, shape_at
 from mini2d._collision.proxies import refresh, update_body
 from mini2d._collision.queries import UNDER
 from mini2d._collision.store import Store

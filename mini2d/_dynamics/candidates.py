@@ -12,8 +12,8 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of
 from mini2d._collision.candidates import FEW_SHAPES, find_candidates, pair_few
+from mini2d._collision.caster import mover_of
 from mini2d._collision.joint_table import are_jointed
-from mini2d._collision.nearby import mover_of
 from mini2d._collision.store import Store
 from mini2d._dynamics.integrate import holds
 from mini2d._dynamics.sleep import is_dormant

@@ -6,8 +6,8 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, shape_of
+from mini2d._collision.caster import CASTER, own_filter, start_body
 from mini2d._collision.depenetration import deepest_overlap, dig_out
-from mini2d._collision.nearby import CASTER, own_filter, start_body
 from mini2d._dynamics.contacts import CROWDED, drop_plane
 from mini2d._dynamics.penetration_clamp import DEEPEST
 from mini2d._dynamics.workspace import NOTHING, Workspace

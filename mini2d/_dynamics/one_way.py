@@ -5,8 +5,8 @@ import math
 from numba import int64
 
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
+from mini2d._collision.caster import CASTER, Pose, Touch, mover_of, own_filter, start_body
 from mini2d._collision.events import was_touching
-from mini2d._collision.nearby import CASTER, Pose, Touch, mover_of, own_filter, start_body
 from mini2d._collision.one_way import has_piece_through
 from mini2d._dynamics.integrate import is_where_left
 from mini2d._geometry.cast import cast_shape, rounding_slop

@@ -15,13 +15,13 @@ from mini2d._collision.bodies import (
     start_movers,
     vector_of,
 )
-from mini2d._collision.casts import cast_body
-from mini2d._collision.nearby import (
+from mini2d._collision.caster import (
     CASTER,
     own_shape,
     start_body,
     start_free_shape,
 )
+from mini2d._collision.casts import cast_body
 from mini2d._collision.queries.batch import Axes, run_queries
 from mini2d._collision.store import Store
 from mini2d._geometry.contact import contact_point
