@@ -82,8 +82,7 @@ def _begin(bodies: Bodies, batch: Batch) -> bool:
     bodies.is_padded = True
     for place in range(count):
         note_change(bodies, bodies.mover_rows[place], count)
-    batch.next = batch.trigger_count = batch.hit_count = batch.spin_count = 0
-    batch.has_stacks = False
+    batch.next = batch.trigger_count = batch.hit_count = batch.spin_count = batch.rider_count = 0
     return True
 
 
@@ -125,7 +124,8 @@ def _take_turn(bodies: Bodies, batch: Batch, place: int) -> None:
     floor = -1
     if walker.floor_shape >= 0:
         floor = bodies.id[body_of(bodies, walker.floor_shape)]
-        batch.has_stacks |= not bodies.static[body_of(bodies, walker.floor_shape)]
+        batch.riders[batch.rider_count] = place
+        batch.rider_count += not bodies.static[body_of(bodies, walker.floor_shape)]
 
     report, sections = batch.report, slide_sections(len(batch.ids), batch.room)
     floats, flags = report.view(np.float64), report.view(np.uint8)
@@ -147,10 +147,8 @@ def _catch_up(bodies: Bodies, batch: Batch) -> None:
     """Carry the characters whose floors were moved after their turns, so that a stack rides in any order."""
     for _level in range(LONGEST_CHAIN):
         has_moved = False
-        for place in range(len(batch.ids)):
+        for place in batch.riders[: batch.rider_count]:
             outcome, mover, row = batch.outcomes[place], bodies.movers[place], int64(bodies.mover_rows[place])
-            if outcome.floor_shape < 0:
-                continue
             floor = int64(body_of(bodies, outcome.floor_shape))
             (x, y), (floor_x, floor_y) = position_now(bodies, row), position_now(bodies, floor)
             dx, dy = floor_x - outcome.floor_position[0], floor_y - outcome.floor_position[1]
@@ -273,7 +271,7 @@ def _run(bodies: Bodies, batch: Batch) -> int:
             return _PAUSED
     if max(batch.trigger_count, batch.hit_count) >= batch.room:
         return _FULL
-    if batch.has_stacks and count > 1:
+    if batch.rider_count and count > 1:
         _catch_up(bodies, batch)
     return _DONE if _finish(bodies, batch) else _OUT_OF_RANGE
 
@@ -288,7 +286,7 @@ def slide(store: Store, batch: Batch) -> Slide | None:
     """Slide a batch that has its arguments. Returns None if the character at `batch.next` is refused."""
     bodies, count = store.bodies, len(batch.ids)
     if count > len(batch.outcomes):
-        batch.resize(count, "outcomes")
+        batch.resize(count, "outcomes", "riders")
         batch.resize(count + MOST_PUSHES, "spins")
 
     # A game's next call is much like its last, so a report that had to grow keeps its room while it uses it.

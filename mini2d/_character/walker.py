@@ -112,7 +112,8 @@ class Batch(Struct):
     has_begun: bool
     next: int  # the place of the next character, or of the mover that is at fault
     masks: BitMask  # of the characters, which need no layer of dynamic bodies unless they may meet one
-    has_stacks: bool  # some character stands on a body that a later one may move
+    riders: Ints  # the places of the characters that stand on a body which a later one may move
+    rider_count: int
     cause: int  # WALKING, RIDING or SQUEEZED
     pushes: int  # in this move
     spin_count: int
