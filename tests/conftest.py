@@ -26,14 +26,14 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def _is_guarding_kernels(request):
+def is_guarding_kernels(request):
     """The guard needs every kernel compiled, so a run of a few test files goes without it."""
     return any(item.path.name == "test_warmup.py" for item in request.session.items)
 
 
 @pytest.fixture(autouse=True)
-def _needs_only_the_wheels_kernels(request, _is_guarding_kernels):
-    if not _is_guarding_kernels or request.node.path.name == "test_warmup.py":
+def _needs_only_the_wheels_kernels(request, is_guarding_kernels):
+    if not is_guarding_kernels or request.node.path.name == "test_warmup.py":
         yield
         return
     with pytest.MonkeyPatch.context() as patch:

@@ -16,6 +16,10 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 TIME_LIMIT = 900  # seconds for a notebook, which may have to compile its kernels on a busy machine
+NEEDS_ONLY_THE_WHEEL = f"""
+sys.path.append({str(Path(__file__).parent / "support")!r})
+import kernel_guard; kernel_guard.check_this_process()
+"""
 MOVE_THE_SLIDER = "before = bytes(picture.value); slider.index += 1; assert bytes(picture.value) != before"
 
 
@@ -45,13 +49,15 @@ def kernel_name(tmp_path, monkeypatch):
 
 
 @each_notebook
-def test_notebook_runs(path, kernel_name, tmp_path):
+def test_notebook_runs(path, kernel_name, tmp_path, is_guarding_kernels):
     import nbformat
 
     notebook, copy = nbformat.read(path, as_version=4), tmp_path / path.name
     checks = [f"import sys; assert (sys.prefix, mini2d.__file__) == {(sys.prefix, mini2d.__file__)!r}"]
     if any("ipywidgets" in cell.source for cell in notebook.cells):
         checks.append(MOVE_THE_SLIDER)
+    if is_guarding_kernels:
+        checks.append(NEEDS_ONLY_THE_WHEEL)
     notebook.cells += map(nbformat.v4.new_code_cell, checks)
     nbformat.write(notebook, copy)
 

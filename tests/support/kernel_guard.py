@@ -32,17 +32,30 @@ def difference(kernel, signatures):
     return "; ".join(f"{name} as {' and as '.join(kinds)}" for name, *kinds in columns if len(set(kinds)) > 1)
 
 
+def _fault(kernel, signature):
+    """How the warm-up fails to cover this signature, or None."""
+    known, kinds = warmed_up().get(name_of(kernel), []), [str(kind) for kind in signature]
+    if kinds in known or not kernel.__module__.startswith("mini2d."):
+        return None
+    return f"gets {difference(kernel, [known[0], kinds])}" if known else "is never reached"
+
+
+def check_this_process():
+    """For the end of a program that has made only public calls."""
+    faults = [(name_of(each), _fault(each, types)) for each in KERNELS for types in each.signatures]
+    left_out = [f"{name} {fault}" for name, fault in faults if fault]
+    assert not left_out, "a wheel would compile these:\n" + "\n".join(left_out)
+
+
 def watch(monkeypatch):
     """Returns a list that gains a line whenever the package needs a kernel that the warm-up leaves out."""
     left_out, usual = [], Kernel.compile
     warmed_up()
 
     def compile(kernel, signature):
-        if tuple(signature) not in kernel.overloads and kernel.__module__.startswith("mini2d."):
-            known, kinds = warmed_up().get(name_of(kernel)), [str(kind) for kind in signature]
-            if kinds not in (known or []) and (place := _caller_in_package()):
-                fault = f"gets {difference(kernel, [known[0], kinds])}" if known else "is never reached"
-                left_out.append(f"{name_of(kernel)}, called from {place}, {fault}")
+        is_new = tuple(signature) not in kernel.overloads
+        if is_new and (fault := _fault(kernel, signature)) and (place := _caller_in_package()):
+            left_out.append(f"{name_of(kernel)}, called from {place}, {fault}")
         return usual(kernel, signature)
 
     monkeypatch.setattr(Kernel, "compile", compile)
