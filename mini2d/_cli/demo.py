@@ -7,11 +7,11 @@ import argparse
 import math
 import os
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import mini2d
 from mini2d._cli.progress import Progress
 from mini2d._runtime.errors import import_extra
 
@@ -25,7 +25,6 @@ _TIMED = {
     "remove": "spent bullets, coins, enemies",
     "nearest": "aiming",
 }
-_REHEARSAL = 120  # frames: enough for the first coin, ricochet and kill
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,33 +50,14 @@ def run(args: argparse.Namespace) -> None:
     elif args.scene == "bridge":
         _drive(args.seed, args.frames)
     else:
-        _compile()
+        _load_kernels()
         _measure(args.seed, args.frames)
 
 
-def _compile() -> None:
-    """Make the game's calls once on a spare level. That is less to compile than `mini2d.warmup` has."""
-    print("Loading kernels. If this install has none, the first run compiles them.", file=sys.stderr)
-    from mini2d._runtime.cache import withhold_notice
-
-    withhold_notice()
-    from mini2d import BVH
-    from mini2d.demo.game import FPS, Game, robot_keys
-
+def _load_kernels() -> None:
+    """So that no frame's time includes that."""
     with Progress("Kernels") as progress:
-        progress.show(0, "contacts")
-        game = Game()
-        progress.show(0.4, "queries")
-        game.shoot()
-        keys = robot_keys(game)
-        progress.show(0.5, "characters")
-        game.move_hero(keys)
-        progress.show(0.7, "motion")
-        game.world.step(1 / FPS)
-        progress.show(0.9, "a rehearsal")
-        BVH([(x, 0) for x in range(100)])  # a long game builds a tree for its crowded cells
-        for _ in range(_REHEARSAL):
-            game.update(robot_keys(game))
+        mini2d.warmup(lambda done, total, name: progress.show(done / total, name))
 
 
 def _play(scene: str, seed: int) -> None:
@@ -86,33 +66,18 @@ def _play(scene: str, seed: int) -> None:
     from mini2d.demo.bridge_window import BridgeWindow
     from mini2d.demo.window import Window
 
-    if scene == "bridge":
-        _rehearse_bridge()
-    else:
-        _compile()
+    _load_kernels()
     try:
         (BridgeWindow if scene == "bridge" else Window)(seed).run()
     except pygame.error as error:
         raise OSError(f"pygame could not show the game: {error}") from error
 
 
-def _rehearse_bridge() -> None:
-    """Load the kernels on a spare scene, so that no frame waits for them."""
-    from mini2d.demo.bridge import Bridge, driver_keys
-
-    bridge = Bridge()
-    for _ in range(4 * _REHEARSAL):
-        bridge.update(driver_keys(bridge))
-    bridge.grab(bridge.world.position[bridge.car])
-    bridge.world.joints.anchors()
-    bridge.let_go()
-
-
 def _drive(seed: int, frames: int) -> None:
     """Run the bridge scene until all of it sleeps."""
     from mini2d.demo.bridge import Bridge, driver_keys
 
-    _rehearse_bridge()
+    _load_kernels()
     bridge, times, strain = Bridge(seed), [], 0.0
     world = bridge.world
     while bridge.frame < frames and world.awake[:].any():

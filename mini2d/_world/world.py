@@ -28,6 +28,7 @@ from mini2d._results.motion import Advance, Slide
 from mini2d._results.nearest import Nearest
 from mini2d._results.outlines import Outlines
 from mini2d._results.rays import RayHits, Sweep
+from mini2d._runtime import first_frame
 from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.files import AnyPath
 from mini2d._runtime.limits import ALL
@@ -418,6 +419,7 @@ class World:
         `max_pairs` limits the candidates. Past 16 for each dynamic shape, each counts as 16 against the
         default or a larger limit, since a contact takes that much more memory than a pair.
         """
+        first_frame.prepare()
         with self._lock:
             return collide(self._store, as_count(max_pairs, "max_pairs"))
 
@@ -743,6 +745,7 @@ class World:
         """
         dt, max_pairs = as_dt(dt, True), as_count(max_pairs, "max_pairs")
         parts = 0 if substeps is None else as_substeps(substeps)
+        first_frame.prepare()
         with self._lock:
             if not dt:
                 return collide(self._store, max_pairs)
@@ -774,6 +777,7 @@ class World:
         elapsed, dt = as_real(elapsed, "elapsed", 0.0), as_dt(dt, False)
         max_steps, max_pairs = as_count(max_steps, "max_steps", 1), as_count(max_pairs, "max_pairs")
         parts = 0 if substeps is None else as_substeps(substeps)
+        first_frame.prepare()
         with self._lock:
             result = self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
             pass_time(self._store, dt * len(result.steps))
@@ -834,6 +838,7 @@ class World:
         ([True], [[1.0, 4.0]])
         """
         options = up, max_slope, snap, step_height, push, constant_speed
+        first_frame.prepare()
         with self._lock:
             return self._slider.slide(self._store, ids, displacement, options)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import mini2d
-from mini2d._cli import demo, main
+from mini2d._cli import main
 from mini2d.demo import level
 from mini2d.demo.game import CLIMB, FPS, JUMP, RUN, Game, Keys, ring, robot_keys
 from mini2d.demo.level import COIN, FLAG, GRAVITY, HERO, PLANK, SHOT, SLIME, SPARK, TILE, TURRET
@@ -219,7 +219,6 @@ def test_the_same_seed_gives_the_same_run():
 @pytest.mark.parametrize("kind", ["QUIT", "KEYDOWN"])
 def test_play_until_the_player_quits(monkeypatch, kind):
     frames = iter([[], [], [pygame.event.Event(getattr(pygame, kind), key=pygame.K_ESCAPE)]])
-    monkeypatch.setattr(demo, "_REHEARSAL", 1)
     monkeypatch.setattr(pygame.event, "get", lambda: next(frames))
     assert main(["demo", "--play"]) == 0
     assert (list(frames), pygame.display.get_init()) == ([], False)
@@ -233,7 +232,6 @@ def test_play_without_pygame_says_so_before_compiling(monkeypatch, capsys):
 
 
 def test_play_without_a_screen_is_an_error(monkeypatch, capsys):
-    monkeypatch.setattr(demo, "_REHEARSAL", 1)
     monkeypatch.setenv("SDL_VIDEODRIVER", "absent")
     assert main(["demo", "--play"]) == 1
     assert "could not show the game" in capsys.readouterr().err.splitlines()[-1]
@@ -247,7 +245,6 @@ def test_bad_options(option, capsys):
 
 
 def test_the_report_and_its_progress(monkeypatch, capsys):
-    monkeypatch.setattr(demo, "_REHEARSAL", 1)
     assert main(["demo", "--frames", "60"]) == 0
     out, err = capsys.readouterr()
     assert "still going at frame 60." in out
@@ -260,9 +257,9 @@ def test_no_kernel_is_left_to_compile_in_the_middle_of_a_game():
     code = """if True:
         from mini2d._cli import main, demo
         from mini2d._runtime import cache
-        demo._compile()
-        demo._compile = lambda: None
-        cache.read = lambda function, _: exit(f"{function} was not rehearsed")
+        demo._load_kernels()
+        demo._load_kernels = lambda: None
+        cache.read = lambda function, _: exit(f"{function} was not warmed up")
         exit(main(["demo", "--seed", "2", "--frames", "400"]))"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -13,6 +13,7 @@ import pytest
 from kernel_guard import difference, name_of, warmed_up
 
 import mini2d
+from mini2d._runtime import cache, first_frame
 from mini2d._runtime.compile import KERNELS, kernel
 from mini2d._startup.warmup import STAGES
 
@@ -50,6 +51,58 @@ def test_progress_is_reported_before_each_stage():
     calls = []
     mini2d.warmup(lambda *call: calls.append(call))
     assert calls == [(done, len(STAGES), name) for done, name in enumerate(STAGES)]
+
+
+@pytest.fixture
+def stages_run(monkeypatch, tmp_path):
+    """As in a new process with no bundle and an empty cache. Its only stage plays a frame of its own."""
+    mini2d.warmup()
+    runs = []
+    monkeypatch.setattr("mini2d._startup.warmup.STAGES", {"a": lambda: runs.append(mini2d.World().step(1))})
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "_manifests", dict)
+    monkeypatch.setattr(first_frame, "is_due", True)
+    monkeypatch.delenv("MINI2D_LAZY")
+    cache.make_cache_folder()
+    return runs
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        lambda world, ball: world.step(1),
+        lambda world, ball: world.advance(0.1),
+        lambda world, ball: world.collide(),
+        lambda world, ball: world.move_and_slide(ball, (1, 0)),
+    ],
+    ids=["step", "advance", "collide", "move_and_slide"],
+)
+def test_a_game_compiles_everything_before_its_first_frame_and_only_once(frame, stages_run):
+    world = mini2d.World()
+    ball = world.add_circles((0, 0), 1)
+    assert stages_run == []
+    frame(world, ball)
+    assert len(stages_run) == 1
+    first_frame.is_due = True  # as in the next process
+    frame(world, ball)
+    assert len(stages_run) == 1
+
+
+@pytest.mark.parametrize("reason", ["the bundle fits", "it is turned off"])
+def test_a_first_frame_needs_no_warm_up(reason, stages_run, monkeypatch):
+    if reason == "the bundle fits":
+        monkeypatch.setattr(cache, "bundle_misfit", lambda: None)
+    else:
+        monkeypatch.setenv("MINI2D_LAZY", "1")
+    mini2d.World().step(1)
+    assert stages_run == []
+
+
+def test_an_interrupted_warm_up_is_taken_up_by_the_next_frame(stages_run):
+    with pytest.raises(ZeroDivisionError):
+        mini2d.warmup(lambda *_: 1 / 0)
+    mini2d.World().step(1)
+    assert len(stages_run) == 1
 
 
 @pytest.mark.parametrize(
