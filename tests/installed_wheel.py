@@ -48,6 +48,7 @@ MUST_NOT_COMPILE = {
     "warmup() under -OO": ["-OO", "-c", "import mini2d; mini2d.warmup()"],
     "mini2d bench": ["-m", "mini2d", "bench"],
     "mini2d demo": ["-m", "mini2d", "demo", "--frames", "900"],
+    "mini2d demo bridge": ["-m", "mini2d", "demo", "--scene", "bridge"],
     "a user's kernel": ["-c", USERS_KERNEL],
 }
 # Times each job that it reads. With an argument it compiles for this processor, and leaves the bundle aside.
