@@ -11,7 +11,6 @@ from mini2d._character.walker import (
     add_mover,
     get_pair,
     hit_at,
-    offset_of,
     position_now,
     reach_of,
     set_pair,
@@ -31,6 +30,7 @@ from mini2d._collision.bodies import (
 from mini2d._collision.proxies import note_change, refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.minkowski import length
+from mini2d._geometry.surfaces import SUNK
 from mini2d._results.motion import Slide, SlideSections, new_slide, slide_sections
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
@@ -160,7 +160,8 @@ def _catch_up(bodies: Bodies, batch: Batch) -> None:
                 continue
             if ride.x != 0 or ride.y != 0:
                 up_x, up_y = _unit_up(batch, place)
-                reach = length(*offset_of(bodies, row)) + reach_of(batch, length(dx, dy), mover.min_extent)
+                strayed = max(abs(mover.offset_x), abs(mover.offset_y))
+                reach = strayed + 1.01 * length(ride.x, ride.y) + SUNK * mover.min_extent
                 start_walker(bodies, batch.walkers[0], place, up_x, up_y, reach)
                 take_ride(bodies, batch, ride.x, ride.y)
                 has_moved = True
@@ -176,6 +177,7 @@ def _fetch_ahead(bodies: Bodies, place: int) -> None:
         fetch_around(layer, bodies.position[row, 0], bodies.position[row, 1])
     floor = max(bodies.floor[row], 0)  # an id, which is near its row unless many bodies were removed
     prefetch(bodies.id, floor)
+    prefetch(bodies.surface_speed, floor)
     fetch_body(bodies, floor)
 
 

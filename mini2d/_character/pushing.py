@@ -25,18 +25,17 @@ from mini2d._collision.bodies import Bodies, body_of, center_offset, inertia_of,
 from mini2d._collision.caster import (
     CASTER,
     SEARCH,
-    Pose,
-    next_contact,
+    next_shape,
     own_filter,
     shape_at,
     start_body,
-    start_contacts,
+    start_search,
 )
 from mini2d._collision.depenetration import deepest_overlap
 from mini2d._collision.proxies import update_body
-from mini2d._geometry.contact import contact_point, has_side
+from mini2d._geometry.contact import contact_between, contact_point, has_side
 from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import CIRCLE, shifted
+from mini2d._geometry.shape import CIRCLE, bounds, shifted
 from mini2d._geometry.surfaces import SUNK, support
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
@@ -91,14 +90,18 @@ def has_pushes_left(batch: Batch, depth: int) -> bool:
 def list_loads(bodies: Bodies, batch: Batch, walker: Record) -> None:
     """Find the loose bodies that lie on a walker. Characters are not among them: they ride by themselves."""
     caster, feet, search = walker.caster, feet_of(batch, walker), local(SEARCH)
-    pose = Pose(0.0, 0.0, 0.0, 0.0, SUNK * caster.extent)
-    start_contacts(caster, search)
-    while walker.load_count < MOST_LOADS and next_contact(bodies, bodies.solids, caster, pose, search):
-        row = int64(body_of(bodies, search.shape))
-        is_loose = not (is_platform(bodies, batch, row) or _is_character(bodies, batch, row))
-        if is_loose and along_up(feet, search.x, search.y) <= -feet.floor_cosine:
-            walker.loads[walker.load_count] = row
-            walker.load_count += 1
+    near, vertices = SUNK * caster.extent, bodies.vertices
+    for own in range(caster.first_own, caster.own_stop):
+        shape = shape_at(bodies, own, 0.0)
+        start_search(caster, search, bounds(shape, near, vertices), 0.0, 0.0, False)
+        while walker.load_count < MOST_LOADS and next_shape(bodies, bodies.solids, caster, search, 0.0):
+            row = int64(body_of(bodies, search.shape))
+            if _is_character(bodies, batch, row) or is_platform(bodies, batch, row):
+                continue
+            gap, x, y = contact_between(shape_at(bodies, search.shape, 0.0), shape, vertices)
+            if gap <= near and along_up(feet, x, y) <= -feet.floor_cosine:
+                walker.loads[walker.load_count] = row
+                walker.load_count += 1
     sort_few(walker.loads[: walker.load_count].view(np.uint64))  # or the table's layout would decide
 
 

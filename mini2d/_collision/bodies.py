@@ -333,6 +333,8 @@ def fetch_body(bodies: Bodies, row: int) -> None:
         prefetch(column, 2 * row)
     prefetch(bodies.radius, row)
     prefetch(bodies.places, row)
+    prefetch(bodies.kind, row)
+    prefetch(bodies.trigger, row)
 
 
 @inline

@@ -15,6 +15,7 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import (
+    MOVER,
     Bodies,
     Queries,
     body_of,
@@ -34,7 +35,7 @@ from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Box, Record
-from mini2d._runtime.vector import lowest_bit, pack, store
+from mini2d._runtime.vector import lowest_bit, pack, prefetch, store
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.heap import NO_ROW
 from mini2d._spatial.measures import load_block, touching
@@ -43,6 +44,7 @@ from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, skip_dynamic, walk_a
 NOBODY = int64(-1)
 
 _MOST_LISTED = 4 * LANES
+_MOVER_WORDS, _OFFSET_WORD = MOVER.itemsize // 8, MOVER.fields["offset_x"][1] // 8  # type: ignore[index]
 _EVERY = uint64(2**64 - 1)
 
 CASTER = np.dtype(
@@ -129,6 +131,8 @@ def shape_at(bodies: Bodies, shape: int, time: float) -> Shape:
         (x, y), end = unturned_corner(now, 0, bodies.vertices), unturned_corner(now, 1, bodies.vertices)
         if (x == 0 or y == 0) and end == (-x, -y):
             now = Shape(now.x, now.y, now.radius, abs(x), abs(y), 1.0, 0.0, -1, 2)
+    if time == 0:  # its velocity is on another cache line
+        return shifted(now, mover.offset_x, mover.offset_y)
     return shifted(now, mover.offset_x + time * mover.dx, mover.offset_y + time * mover.dy)
 
 
@@ -218,6 +222,10 @@ def gather(bodies: Bodies, caster: Record, area: Box) -> None:
             return
         fetch_body(bodies, int64(body_of(bodies, search.shape)))
         caster.shapes[count], count = search.shape, count + uint64(1)
+    for at in range(count):
+        place = int64(bodies.places[body_of(bodies, caster.shapes[at])])
+        prefetch(bodies.mover_rows, place)
+        prefetch(bodies.movers.view(np.float64), place * _MOVER_WORDS + _OFFSET_WORD)
     for at in range(count):
         shape, bit = caster.shapes[at], uint64(1) << uint64(at)
         store(caster.boxes, 4 * at, bounds_vector(shape_at(bodies, shape, 0.0), 0.0, bodies.vertices))

@@ -40,7 +40,10 @@ NO_LIMITS = (-math.inf, math.inf)
 @inline
 def are_jointed(bodies: Bodies, a: int, b: int) -> bool:
     """Whether a joint keeps two rows from colliding. It would be in both lists, so the shorter one tells."""
-    edge_a, edge_b = bodies.first_edge[uint64(a)], bodies.first_edge[uint64(b)]
+    edge_a = bodies.first_edge[uint64(a)]
+    if edge_a == NO_EDGE:  # which spares a search a cache miss for each body that it finds
+        return False
+    edge_b = bodies.first_edge[uint64(b)]
     while (edge_a != NO_EDGE) & (edge_b != NO_EDGE):
         of_a, of_b = bodies.joint_edges[uint64(edge_a)], bodies.joint_edges[uint64(edge_b)]
         if (of_a.ignored == int64(b)) | (of_b.ignored == int64(a)):
