@@ -220,13 +220,11 @@ def _find_one_nearest(
 
 def nearest_bodies(store: Store, queries: Queries, shape: Axes, k: int) -> Nearest:
     count = queries.count
-    ids, distances, vectors = results = (
-        np.empty((count, k), np.int64),
-        np.empty((count, k)),
-        np.empty((count, k, 2)),
-    )
+    results = np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, k, 2))
     if k and not (count == 1 and _find_one_nearest(store.bodies, queries, *results)):
         run_queries(store, _find_nearest, queries, *results, cost=k)
+    ids, distances, vectors = results
     if len(shape) > 1:
-        ids, distances, vectors = (array.reshape(shape + array.shape[1:]) for array in results)
+        ids, distances = ids.reshape(*shape, k), distances.reshape(*shape, k)
+        vectors = vectors.reshape(*shape, k, 2)
     return Nearest(ids, distances, vectors, store.bodies.next_id, of_world=True)
