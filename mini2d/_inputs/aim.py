@@ -20,7 +20,7 @@ def aim(dx: float, dy: float) -> tuple[float, float, float]:
         dx, dy = dx * 2.0**200, dy * 2.0**200
     largest = max(abs(dx), abs(dy), 1e-300)
     exponent = np.float64(largest).view(np.int64) >> 52
-    scale = np.int64(max(2045 - exponent, 1) << 52).view(np.float64)
+    scale = np.int64(max(2045 - exponent, 1) << 52).view(np.float64)  # type: ignore[operator]
     dx, dy = dx * scale + 0.0, dy * scale + 0.0  # adding zero turns -0.0 into 0.0
     if dx == 0 or dy == 0:  # along an axis a unit direction is exact, and then so are distances
         return 1.0 * (dx > 0) - (dx < 0), 1.0 * (dy > 0) - (dy < 0), 1.0
