@@ -154,6 +154,19 @@ def _list_escaped(swept: Entries, fat: Floats, boxes: Floats, escaped: Entries) 
 
 
 @bare_kernel
+def _list_strays(bodies: Bodies, work: Workspace, strays: Entries) -> bool:
+    """List the swept shapes that were given new boxes after the solver. Returns False if many were."""
+    swept, strays.size = bodies.swept, 0
+    for at in range(swept.size):
+        if work.paths[place_of(bodies, body_of(bodies, int64(swept.tags[at])))].has_new_box:
+            if strays.size == _MOST_ESCAPED:
+                return False
+            copy_entry(swept, at, strays, strays.size, 0)
+            strays.size += 1
+    return True
+
+
+@bare_kernel
 def _sift(bodies: Bodies, near: Bits, boxes: Floats, has_slanted: bool, keys: Bits) -> int:
     """Fill `keys` with those of `near` whose boxes overlap, and count them."""
     count = uint64(0)
@@ -204,6 +217,15 @@ class Candidates:
         work.keys[: len(keys)], work.key_count = keys, len(keys)
         return keys
 
+    def find_for_strays(self, max_pairs: int) -> Bits:
+        """Sorted keys, among which are all that the movers' new boxes add to the step's contacts."""
+        bodies, work = self._store.bodies, self._work
+        if bodies.swept.size >= _FEWEST_TO_KEEP and _list_strays(bodies, work, self._escaped):
+            keys = self._with_escaped(NO_BITS, max_pairs)
+            if work.contact_count + len(keys) <= max_pairs:
+                return keys[: _keep_awake(bodies, keys)] if len(keys) else keys
+        return self.find(max_pairs)
+
     def _from_kept(self, max_pairs: int) -> Bits:
         if self._kept is not None:
             if (keys := self._sifted(self._kept, max_pairs)) is not None:
@@ -227,8 +249,10 @@ class Candidates:
         self._uses += 1
         keys = np.empty_like(kept.near)
         keys = keys[: _sift(store.bodies, kept.near, kept.boxes, kept.has_slanted, keys)]
-        if not escaped.size:
-            return keys
+        return self._with_escaped(keys, max_pairs) if escaped.size else keys
+
+    def _with_escaped(self, keys: Bits, max_pairs: int) -> Bits:
+        store, escaped = self._store, self._escaped
         sets = [self._swept, store.space.static] + [store.space.dynamic] * self._work.probes_sleepers
         store.prepare(escaped.size, ALL, not self._work.probes_sleepers)
         return _merged(keys, [_look_up(store, escaped, each, max_pairs) for each in sets if each.layer_bits])

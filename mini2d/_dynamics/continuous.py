@@ -7,9 +7,9 @@ it would sink into. A trigger and what it meets are swept against each other on 
 
 import math
 
-from numba import int64
+from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, faces_seam, place_of, shape_of
+from mini2d._collision.bodies import Bodies, body_of, faces_seam, has_compounds, place_of, shape_of
 from mini2d._collision.character_contacts import is_borne
 from mini2d._collision.events import was_touching
 from mini2d._dynamics.contacts import skin_of
@@ -171,27 +171,52 @@ def guard_paths(bodies: Bodies, work: Workspace, for_still: bool) -> bool:
 
     `work.impacts` must have room for one more for each mover.
     """
-    for place in range(bodies.mover_count):
-        work.flights[place].time = math.inf
+    # Find each mover's first hit.
+    count = uint64(0)
     for contact in work.contacts[: work.contact_count]:
         place = _guarded_end(bodies, work, contact, for_still)
-        if place < bodies.mover_count:
-            first, second = halves_of(contact.key)
-            ground, own = (
-                (int64(first), int64(second)) if contact.b == place else (int64(second), int64(first))
-            )
-            (time, x, y), flight = (
-                _first_sinking(bodies, contact, ground, own, bodies.movers[place]),
-                work.flights[place],
-            )
-            if time < flight.time:
-                flight.time, flight.nx, flight.ny, flight.target, flight.own = time, x, y, ground, own
-    has_stopped = False
-    for place in range(bodies.mover_count):
-        if work.flights[place].time < math.inf:
-            _stop(bodies, work, place, work.flights[place])
-            has_stopped = True
-    return has_stopped
+        if place == bodies.mover_count:
+            continue
+        first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
+        ground, own = (first, second) if contact.b == place else (second, first)
+        time, x, y = _first_sinking(bodies, contact, ground, own, bodies.movers[place])
+        path, flight = work.paths[place], work.flights[place]
+        if time < (flight.time if path.is_stopped else math.inf):
+            flight.time, flight.nx, flight.ny, flight.target, flight.own = time, x, y, ground, own
+            work.stopped[count] = place
+            count += uint64(not path.is_stopped)
+            path.is_stopped = True
+
+    for place in work.stopped[:count]:
+        _stop(bodies, work, int64(place), work.flights[place])
+        work.paths[place].is_stopped = False
+    return count > 0
+
+
+@bare_kernel
+def _find_crossing(bodies: Bodies, shapes: tuple[int, int], a: Sweep, b: Sweep, is_first_leg: bool) -> Impact:
+    """When b goes into a, as a share of their sweeps or inf, and the normal there."""
+    vertices, time = bodies.vertices, 0.0
+    gap, x, y = contact_between(a.shape, b.shape, vertices)
+    dx, dy, swing = b.dx - a.dx, b.dy - a.dy, abs(a.turn) * a.core_radius + abs(b.turn) * b.core_radius
+    if gap <= 0:
+        if not is_first_leg or was_touching(bodies, body_of(bodies, shapes[0]), body_of(bodies, shapes[1])):
+            return math.inf, x, y
+    elif gap + 1.000001 * (x * dx + y * dy - swing) > 0:
+        return math.inf, x, y
+    elif swing > 0:
+        time, gap, x, y = time_of_impact(a, b, 0.0, 1e-6 * swing, vertices)
+        time = time if gap <= 1e-6 * swing else math.inf
+    else:
+        time, x, y = cast_shape(b.shape, a.shape, dx, dy, -_TINY, vertices)
+    if time > 1:
+        return math.inf, x, y
+    if time > 0 and has_compounds(bodies):
+        if faces_seam(bodies, shape_at_time(a, time), x, y):
+            return math.inf, x, y
+        if faces_seam(bodies, shape_at_time(b, time), -x, -y):
+            return math.inf, x, y
+    return time, x, y
 
 
 @bare_kernel
@@ -199,26 +224,12 @@ def note_crossing(
     bodies: Bodies, work: Workspace, shapes: tuple[int, int], a: Sweep, b: Sweep, times: Point, count: int
 ) -> int:
     """Note an impact if b goes into a on sweeps that last from one time of the step to another."""
-    vertices, (start, stop), time = bodies.vertices, times, 0.0
-    gap, x, y = contact_between(a.shape, b.shape, vertices)
-    dx, dy, swing = b.dx - a.dx, b.dy - a.dy, abs(a.turn) * a.core_radius + abs(b.turn) * b.core_radius
-    if gap <= 0:
-        if start > 0 or was_touching(bodies, body_of(bodies, shapes[0]), body_of(bodies, shapes[1])):
-            return count
-    elif gap + 1.000001 * (x * dx + y * dy - swing) > 0:
+    start, stop = times
+    time, x, y = _find_crossing(bodies, shapes, a, b, start == 0)
+    if time == math.inf:
         return count
-    elif swing > 0:
-        time, gap, x, y = time_of_impact(a, b, 0.0, 1e-6 * swing, vertices)
-        time = time if gap <= 1e-6 * swing else math.inf
-    else:
-        time, x, y = cast_shape(b.shape, a.shape, dx, dy, -_TINY, vertices)
-    if time > 1:
-        return count
-    one, two = shape_at_time(a, time), shape_at_time(b, time)
-    if time > 0 and (faces_seam(bodies, one, x, y) or faces_seam(bodies, two, -x, -y)):
-        return count
-    hit = start + time * (stop - start), x, y
-    return note_impact(work, count, shapes, contact_point(one, two, x, y, vertices), hit, (0.0, 0.0))
+    point = contact_point(shape_at_time(a, time), shape_at_time(b, time), x, y, bodies.vertices)
+    return note_impact(work, count, shapes, point, (start + time * (stop - start), x, y), (0.0, 0.0))
 
 
 @inline
@@ -263,9 +274,9 @@ def cross_triggers(bodies: Bodies, work: Workspace) -> int:
     """Note where triggers and other bodies went into each other. Returns the new number of impacts."""
     count = work.impact_count
     for contact in work.contacts[: work.contact_count]:
-        for place in (contact.a, contact.b):
-            if work.paths[place].is_deflected and 0 < contact.time < work.paths[place].bend_time:
-                work.paths[place].bend_time = contact.time
+        for path in (work.paths[contact.a], work.paths[contact.b]):
+            if contact.is_solid and path.is_deflected and 0 < contact.time < path.bend_time:
+                path.bend_time = contact.time
     for contact in work.contacts[: work.contact_count]:
         row_a, row_b = rows_of(bodies, contact)
         if not bodies.trigger[row_a] | bodies.trigger[row_b]:
@@ -274,6 +285,12 @@ def cross_triggers(bodies: Bodies, work: Workspace) -> int:
             continue
         first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
         bend_a, bend_b = work.paths[contact.a].bend_time, work.paths[contact.b].bend_time
+
+        # On straight paths the contact itself can hold the crossing.
+        if min(bend_a, bend_b) >= 1:
+            a, b = sweep_of(bodies, first), sweep_of(bodies, second)
+            contact.time, contact.nx, contact.ny = _find_crossing(bodies, (first, second), a, b, True)
+            continue
         start = 0.0
         for stop in (min(bend_a, bend_b), max(bend_a, bend_b), 1.0):
             if stop > start:

@@ -148,7 +148,7 @@ def _start_path(path: Record, mover: Record, moves: Vector) -> None:
     store(path.box, 0, moves)
     path.predicted_x, path.predicted_y, path.lift_x, path.lift_y = mover.dx, mover.dy, 0.0, 0.0
     path.is_deflected = path.is_digging = path.is_unsure = path.is_bent = path.has_new_box = False
-    path.is_carried = path.is_sunken = False
+    path.is_carried = path.is_sunken = path.is_stopped = False
     path.bend_time = 1.0
 
 

@@ -206,15 +206,25 @@ def store_joint_forces(result: Record, inverse_h: float, inverse_dt: float, batc
 
 
 @inline
-def _cos_sin(angle: Vector) -> tuple[Vector, Vector]:
-    """Taylor series of an eighth of the angle, doubled three times. They are right to about 1e-9."""
-    turns = (angle * (0.5 / math.pi) + _ROUNDER) - _ROUNDER
-    x = (angle - turns * (2 * math.pi)) * 0.125
+def _taylor_cos_sin(x: Vector) -> tuple[Vector, Vector]:
+    """Right to about 1e-9, up to an eighth of pi."""
     square = x * x
     sin = x * (1.0 - square * (1 / 6 - square * (1 / 120 - square * (1 / 5040))))
     cos = 1.0 - square * (1 / 2 - square * (1 / 24 - square * (1 / 720 - square * (1 / 40320))))
-    for _ in range(3):
-        cos, sin = 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
+    return cos, sin
+
+
+@inline
+def _cos_sin(angle: Vector) -> tuple[Vector, Vector]:
+    """For a large angle, an eighth of it is doubled three times."""
+    cos, sin = _taylor_cos_sin(angle)
+    is_large = angle * angle > (math.pi / 8) ** 2
+    if bits(is_large):
+        turns = (angle * (0.5 / math.pi) + _ROUNDER) - _ROUNDER
+        x, y = _taylor_cos_sin((angle - turns * (2 * math.pi)) * 0.125)
+        for _ in range(3):
+            x, y = 1.0 - 2.0 * y * y, 2.0 * y * x
+        cos, sin = where(is_large, x, cos), where(is_large, y, sin)
     return cos, sin
 
 
@@ -263,7 +273,7 @@ def _apply(scratch: Scratch, rows: Floats, batch: int, impulses: tuple) -> None:
 
 
 @inline
-def _factorise(batches: Floats, base: int) -> None:
+def _factorise(batches: Floats, base: int, is_driven: bool) -> None:
     """Work out how the rows respond to impulses. A row that is not held, or cannot move, gets no mass."""
     turn_a, turn_b = field(batches, base, INVERSE_INERTIA_A), field(batches, base, INVERSE_INERTIA_B)
     linear = field(batches, base, INVERSE_MASS_A) + field(batches, base, INVERSE_MASS_B)
@@ -275,20 +285,24 @@ def _factorise(batches: Floats, base: int) -> None:
     k23 = turn_a * au + turn_b * bu
 
     mass_1 = field(batches, base, HOLDS_1) * inverse_above(k11, 0.0 * k11)
-    l21, l31 = k12 * mass_1, k13 * mass_1
+    l21 = k12 * mass_1
     mass_2 = field(batches, base, HOLDS_2) * inverse_above(k22 - l21 * k12, _SINGULAR * k22)
-    l32 = (k23 - l31 * k12) * mass_2
-    response_3 = k33 - l31 * k13 - l32 * (k23 - l31 * k12)
     set_field(batches, base, MASS_1, mass_1)
     set_field(batches, base, MASS_2, mass_2)
-    set_field(batches, base, MASS_3, inverse_above(response_3, _SINGULAR * k33))
     set_field(batches, base, RESPONSE_11, k11)
     set_field(batches, base, RESPONSE_12, k12)
     set_field(batches, base, RESPONSE_22, k22)
-    set_field(batches, base, RESPONSE_3, response_3)
     set_field(batches, base, L21, l21)
-    set_field(batches, base, L31, l31)
-    set_field(batches, base, L32, l32)
+
+    # Row 3 does nothing without a motor, a spring or limits.
+    if is_driven:
+        l31 = k13 * mass_1
+        l32 = (k23 - l31 * k12) * mass_2
+        response_3 = k33 - l31 * k13 - l32 * (k23 - l31 * k12)
+        set_field(batches, base, MASS_3, inverse_above(response_3, _SINGULAR * k33))
+        set_field(batches, base, RESPONSE_3, response_3)
+        set_field(batches, base, L31, l31)
+        set_field(batches, base, L32, l32)
 
 
 @inline
@@ -329,7 +343,7 @@ def _update_rows(scratch: Scratch, batch: int) -> None:
     set_field(batches, base, ERROR_1, ux * gap_y - uy * gap_x)
     set_field(batches, base, ERROR_2, error_2)
     set_field(batches, base, POSITION, position)
-    _factorise(batches, base)
+    _factorise(batches, base, scratch.driven[uint64(batch)] != 0)
 
 
 @inline

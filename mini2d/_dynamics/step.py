@@ -44,6 +44,7 @@ from mini2d._runtime.errors import TooManyPairs
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import run_pieces, spans
+from mini2d._runtime.types import Bits
 
 FIT, FIND_DISTURBED, PREDICT, FIND_CONTACTS, BUILD_GRAPH, SOLVE, COVER_SOLVED, FLY, COVER_FLOWN = range(9)
 GUARD_MOVING, COVER_CARRIED, GUARD_STILL, COVER_STOPPED, CROSS_TRIGGERS = range(9, 14)
@@ -272,7 +273,7 @@ class Stepper:
     def _fit_bodies(self) -> None:
         work, rows, joints = self.work, ample(self.bodies.count), ample(self.bodies.joint_count)
         work.resize(rows + 1, "woken", "roots", "nodes", "paths", "states", "flights")
-        work.resize(rows + 1, "islands", "island_roots", "bodies_by_block")
+        work.resize(rows + 1, "islands", "island_roots", "bodies_by_block", "stopped")
         work.resize(2 * rows + 2, "heats")
         work.resize(joints, "joint_links", "joint_islands", "joint_results", "is_broken", "joints_by_block")
         work.is_waking = np.zeros(rows, np.bool_)
@@ -289,10 +290,8 @@ class Stepper:
     def _wake_under_statics(self) -> None:
         find_under_statics(self.store, self.work)
 
-    def _search(self) -> None:
-        affordable_candidates(
-            self._candidates.find, self.bodies.swept.size, self.work.max_pairs, _COST_OF_PAIR
-        )
+    def _search(self, find: Callable[[int], Bits]) -> Bits:
+        return affordable_candidates(find, self.bodies.swept.size, self.work.max_pairs, _COST_OF_PAIR)
 
     def _search_predicted(self) -> None:
         """The candidates are those of bullets' whole paths, unless that makes too many."""
@@ -304,7 +303,7 @@ class Stepper:
             except TooManyPairs:
                 work.bullet_pause = _PAUSE
                 predict(bodies, work)
-        self._search()
+        self._search(self._candidates.find)
 
     def _find_contacts(self) -> None:
         if not _has_room(self.work.contact_room, self.work.contact_count):
@@ -336,11 +335,12 @@ class Stepper:
 
     def _cover(self) -> None:
         work = self.work
-        self._search()
-        count = keep_new_keys(work, work.keys[: work.key_count])
+        keys = self._search(self._candidates.find_for_strays)
+        count = keep_new_keys(work, keys) if len(keys) else 0
         if work.contact_count + count > work.contact_room:
             self._fit_contacts(work.contact_count + count, keep=work.contact_count)
-        add_contacts(self.bodies, work, work.keys[:count])
+        if count:
+            add_contacts(self.bodies, work, keys[:count])
 
     def _fly(self) -> None:
         fly_bullets(self.store, self.work, self.work.max_pairs)

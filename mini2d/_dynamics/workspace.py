@@ -60,6 +60,7 @@ PATH = np.dtype(
         ("is_carried", "?"),  # by a platform that moves, or a conveyor belt
         ("is_sunken", "?"),  # deep in a static shape,
         ("is_digging", "?"),  # and on its way out through others
+        ("is_stopped", "?"),  # the guard has found it a hit, which is in its flight
         ("is_unsure", "?"),  # a bullet that may hit something
         ("is_bent", "?"),  # a bullet that has
     ],
@@ -255,6 +256,7 @@ class Workspace(Struct):
     lists_flights: bool  # the contacts are those of whole paths, also for bullets
     bullet_pause: int  # steps until they may be again
     has_stopped: bool  # the guard has cut a path short
+    stopped: Rows  # those paths' places
     masks: BitMask  # every mask bit of the bullets
     world_has_triggers: bool
     flights: Flights
