@@ -156,12 +156,15 @@ def _stop(bodies: Bodies, work: Workspace, place: int, flight: Record) -> None:
     shapes = flight.target, flight.own
     work.impact_count = note_impact(work, work.impact_count, shapes, point, (time, x, y), (impulse, tangent))
 
-    # The shorter path.
-    left, (arm_x, arm_y) = 1 - time, (center[0] - pivot[0], center[1] - pivot[1])
-    swung_x, swung_y = rotated(arm_x, arm_y, math.cos(left * ground.turn), math.sin(left * ground.turn))
+    # The shorter path. Depth in a platform would add up from step to step, so it is taken back.
+    left, (arm_x, arm_y), out = 1 - time, (center[0] - pivot[0], center[1] - pivot[1]), 0.0
+    if is_moving(ground):
+        out = max(-nearest_plane(a, b, math.inf, bodies.vertices).separation - SUNK * mover.min_extent, 0.0)
+    cos, sin = math.cos(left * ground.turn), math.sin(left * ground.turn)
+    swung_x, swung_y = rotated(arm_x + out * x, arm_y + out * y, cos, sin)
     mover.dx = time * mover.dx + left * ground.dx + (swung_x - arm_x)
     mover.dy = time * mover.dy + left * ground.dy + (swung_y - arm_y)
-    mover.turn *= time
+    mover.turn = time * mover.turn + (left * ground.turn if mover.inverse_inertia > 0 else 0.0)
     mover.is_flying, work.paths[place].is_deflected = False, True
 
 

@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import DISTANCE, MOUSE, NO_BODY, Bodies, body_of, place_of
+from mini2d._collision.bodies import DISTANCE, MOUSE, NO_BODY, Bodies, body_of, inertia_of, place_of
 from mini2d._dynamics.softness import choose_softness
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.minkowski import length
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Bits, Record, Rows
 from mini2d._spatial.collect import halves_of
+
+_STEADY = 8.0  # keeps a link's swing to about a third of a radian a substep
+_POINT_SIZE = 0.01  # of its arm: the radius of gyration that a jointed point is given
 
 
 class _Loads(NamedTuple):
@@ -209,6 +212,29 @@ def _add_joints(bodies: Bodies, work: Workspace) -> None:
             island.joint_strain += load * (load * give)
 
 
+@inline
+def _steady_links(bodies: Bodies, work: Workspace) -> None:
+    """Give each jointed body enough inertia for a substep to follow its turns.
+
+    A pull F at an arm r acts on a body's angle as a spring of stiffness F * r. A light link under tension would
+    swing faster than the substeps, and gain energy. See Andrews, Teichmann and Kry, "Geometric Stiffness".
+    """
+    for index in range(uint64(bodies.joint_count)):
+        if work.joint_islands[index] == NOTHING:
+            continue
+        joint, (place_a, place_b) = bodies.joints[index], halves_of(work.joint_links[index])
+        h = work.islands[uint64(work.joint_islands[index])].warm_start_time
+        pull = _STEADY * h * h * (abs(joint.force[0]) + abs(joint.force[1]))
+        for place, anchor in ((place_a, joint.anchor_a), (place_b, joint.anchor_b)):
+            mover, row = bodies.movers[place], uint64(bodies.mover_rows[place])
+            if mover.inverse_mass > 0 and bodies.rotates[row]:
+                arm = abs(anchor[0] - bodies.size[row].center_x) + abs(anchor[1] - bodies.size[row].center_y)
+                if mover.inverse_inertia == 0 and arm > 0 and inertia_of(bodies, row) == 0:  # a point
+                    mover.inverse_inertia = mover.inverse_mass / (_POINT_SIZE * arm) ** 2
+                if pull * arm * mover.inverse_inertia > 1:
+                    mover.inverse_inertia = 1 / (pull * arm)
+
+
 @bare_kernel
 def find_islands(bodies: Bodies, work: Workspace) -> None:
     """Give each mover its root, and list the islands that have constraints."""
@@ -241,3 +267,4 @@ def find_islands(bodies: Bodies, work: Workspace) -> None:
         island = work.islands[uint64(root)]
         island.compliance = island.compliance / island.known_mass if island.known_mass else 0.0
         choose_softness(island, work.substeps, work.dt, gravity)
+    _steady_links(bodies, work)

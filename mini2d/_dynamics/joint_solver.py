@@ -68,7 +68,7 @@ IMPULSE_1, IMPULSE_2, SPRING_IMPULSE, MOTOR_IMPULSE, LIMIT_IMPULSE, TOTAL_X, TOT
 UX, UY, ARM_AV, ARM_BV, ARM_AU, ARM_BU, ERROR_1, ERROR_2, POSITION = range(36, 45)
 # The factors of the rows' response to impulses.
 MASS_1, MASS_2, MASS_3, RESPONSE_11, RESPONSE_12, RESPONSE_22, RESPONSE_3 = range(45, 52)
-L21, L31, L32, JOINT_FIELDS = range(52, 56)
+RESPONSE_13, RESPONSE_23, RESPONSE_33, L21, L31, L32, JOINT_FIELDS = range(52, 59)
 
 _STRIDE = JOINT_FIELDS * LANES
 _ROUNDER = 1.5 * 2.0**52  # adding it and taking it away rounds to a whole number
@@ -252,10 +252,15 @@ def _on_bodies(batches: Floats, base: int, on_v: Vector, on_u: Vector, angular: 
 
 
 @inline
+def _third_impulse(batches: Floats, base: int) -> Vector:
+    driving = field(batches, base, SPRING_IMPULSE) + field(batches, base, MOTOR_IMPULSE)
+    return driving + field(batches, base, LIMIT_IMPULSE)
+
+
+@inline
 def _accumulated(batches: Floats, base: int) -> tuple[Vector, Vector, Vector]:
     """The impulses on v, on u and on the angle."""
-    third = field(batches, base, SPRING_IMPULSE) + field(batches, base, MOTOR_IMPULSE)
-    third += field(batches, base, LIMIT_IMPULSE)
+    third = _third_impulse(batches, base)
     on_u, angular = _by_direction(batches, base, field(batches, base, IMPULSE_2), third)
     return field(batches, base, IMPULSE_1), on_u, angular
 
@@ -301,6 +306,9 @@ def _factorise(batches: Floats, base: int, is_driven: bool) -> None:
         response_3 = k33 - l31 * k13 - l32 * (k23 - l31 * k12)
         set_field(batches, base, MASS_3, inverse_above(response_3, _SINGULAR * k33))
         set_field(batches, base, RESPONSE_3, response_3)
+        set_field(batches, base, RESPONSE_13, k13)
+        set_field(batches, base, RESPONSE_23, k23)
+        set_field(batches, base, RESPONSE_33, k33)
         set_field(batches, base, L31, l31)
         set_field(batches, base, L32, l32)
 
@@ -347,17 +355,21 @@ def _update_rows(scratch: Scratch, batch: int) -> None:
 
 
 @inline
-def _drive(batches: Floats, base: int, speed: Vector, inverse_h: float, relaxes: bool) -> Vector:
-    """Solve row 3, which has this `speed` once the held rows are met. Returns the change of its impulse."""
+def _drive(batches: Floats, base: int, speed: Vector, lost: Vector, inverse_h: float, relaxes: bool) -> Vector:
+    """Solve row 3, which has this `speed` once the held rows are met. Returns the change of its impulse.
+
+    `lost` is the speed that a limit gives up by being soft.
+    """
     mass, response, position = (
         field(batches, base, MASS_3),
         field(batches, base, RESPONSE_3),
         field(batches, base, POSITION),
     )
 
-    # The motor.
+    # The motor. It does not feel the limits, or it would wind up against them.
     old, most = field(batches, base, MOTOR_IMPULSE), field(batches, base, MAX_MOTOR)
-    new = clamp(old + mass * (field(batches, base, MOTOR_SPEED) - speed), 0.0 - most, most)
+    new = old + field(batches, base, LIMIT_IMPULSE) + mass * (field(batches, base, MOTOR_SPEED) - speed)
+    new = clamp(new, 0.0 - most, most)
     set_field(batches, base, MOTOR_IMPULSE, new)
     change = new - old
 
@@ -373,12 +385,11 @@ def _drive(batches: Floats, base: int, speed: Vector, inverse_h: float, relaxes:
     # The limits. The way to each may close within the substep, unless the two are one.
     old, bias_rate = field(batches, base, LIMIT_IMPULSE), field(batches, base, BIAS_RATE)
     under, over = field(batches, base, LOWER) - position, field(batches, base, UPPER) - position
+    free_speed = speed + response * (change - old) + lost
     if relaxes:
-        free_speed = speed + response * (change - old)
         least = where((old > 0.0) | (under == over), 0.0, minimum(under, 0.0) * inverse_h)
         most = where((old < 0.0) | (under == over), 0.0, maximum(over, 0.0) * inverse_h)
     else:
-        free_speed = speed + response * (change - old * (1.0 - field(batches, base, IMPULSE_SCALE)))
         least = under * where((under > 0.0) | (under == over), bias_rate, inverse_h)
         most = over * where((over < 0.0) | (under == over), bias_rate, inverse_h)
     new = mass * (clamp(free_speed, least, most) - free_speed)
@@ -406,6 +417,7 @@ def _solve_batch(scratch: Scratch, batch: int, inverse_h: float, relaxes: bool) 
     speed_2, speed_3 = _by_direction(batches, base, on_u, wb - wa)
 
     # What the held rows lack. A mouse joint is a true spring, so it is not relaxed.
+    lost_3 = splat(0.0, LANES)
     if relaxes:
         lack_1, lack_2 = (is_soft - 1.0) * speed_1, (is_soft - 1.0) * speed_2
     else:
@@ -413,6 +425,12 @@ def _solve_batch(scratch: Scratch, batch: int, inverse_h: float, relaxes: bool) 
         held_2, k12 = old_2 * field(batches, base, HOLDS_2), field(batches, base, RESPONSE_12)
         lost_1 = scale * (field(batches, base, RESPONSE_11) * old_1 + k12 * held_2)
         lost_2 = scale * (field(batches, base, RESPONSE_22) * held_2 + k12 * old_1)
+        if scratch.driven[uint64(batch)]:  # at a limit, row 3 is held too
+            k13, k23 = field(batches, base, RESPONSE_13), field(batches, base, RESPONSE_23)
+            held_3 = _third_impulse(batches, base)
+            scale_3 = where(field(batches, base, LIMIT_IMPULSE) == 0.0, 0.0, scale)
+            lost_1, lost_2 = lost_1 + scale_3 * k13 * held_3, lost_2 + scale_3 * k23 * held_3
+            lost_3 = scale_3 * (k13 * old_1 + k23 * held_2 + field(batches, base, RESPONSE_33) * held_3)
         share = is_soft * scale - 1.0
         lack_1 = share * speed_1 - bias_rate * field(batches, base, ERROR_1) - lost_1
         lack_2 = share * speed_2 - bias_rate * field(batches, base, ERROR_2) - lost_2
@@ -424,7 +442,7 @@ def _solve_batch(scratch: Scratch, batch: int, inverse_h: float, relaxes: bool) 
     change_3 = splat(0.0, LANES)
     if scratch.driven[uint64(batch)]:
         l31, l32 = field(batches, base, L31), field(batches, base, L32)
-        change_3 = _drive(batches, base, speed_3 + (l31 * lack_1 + l32 * lack_2), inverse_h, relaxes)
+        change_3 = _drive(batches, base, speed_3 + (l31 * lack_1 + l32 * lack_2), lost_3, inverse_h, relaxes)
         change_1, change_2 = change_1 - l31 * change_3, change_2 - l32 * change_3
     is_wheel = field(batches, base, HOLDS_2) == 0.0
     if bits(is_wheel):
