@@ -34,8 +34,6 @@ from mini2d._spatial.entries import Entries
 from mini2d._spatial.proxies import Space
 
 Spans = Annotated[Array, Layout(np.int64, (2,))]  # a first row and a count
-# The last impulses along a normal and across it, and the contact's softness, or 0 if that is not known.
-Impulses = Annotated[Array, Layout(np.float64, (3,))]
 PairTable = Annotated[Array, Layout(np.int64, (4,))]  # the ids a and b, and the bits of their layers
 
 KEPT_HITS = 4  # of a character's last slide
@@ -112,6 +110,7 @@ Sizes = Annotated[Records, Layout(SIZE)]
 REVOLUTE, PRISMATIC, WHEEL, DISTANCE, WELD, MOUSE = range(6)
 NO_BODY = -1
 
+# Each is saved by name, so a new one changes two formats. See "Recipes" in docs/development.md.
 JOINT = np.dtype(
     [
         ("id", "i8"),
@@ -274,9 +273,6 @@ class Bodies(Struct):
     cached_count: int
     cached: CachedContacts  # by rising key. Some may name removed bodies.
     may_sleep: bool
-    pressed_count: int
-    pressed: Bits  # the sorted keys of the shapes that pressed on each other
-    impulses: Impulses
     last_dt: float
     last_gravity_x: float
     last_gravity_y: float

@@ -103,6 +103,8 @@ def _as_side(value: Any, name: str) -> Floats:
 
 as_sizes = partial(as_floats, minimum=0.0)
 
+# Each is saved by name, so a new one changes two formats. See "Recipes" in docs/development.md.
+# The first three give the shape, and must stay first.
 OPTIONS = {
     "position": Option(np.zeros(2), as_xy),
     "radius": Option(np.array(0.0), as_sizes),

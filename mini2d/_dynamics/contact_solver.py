@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import NO_FEATURES, Bodies, has_compounds, shape_of
+from mini2d._collision.bodies import NO_EDGE, NO_FEATURES, Bodies, has_compounds, shape_of
 from mini2d._dynamics.batches import (
     LANES,
     Four,
@@ -65,6 +65,7 @@ _RESERVE = 1.5  # the max push speed is this many times what the island's weight
 _LEAST_PUSH = 0.005  # min extents a step
 _MOST_GIVE = 0.5  # the share of a min extent past which a contact is rigid,
 _MOST_GIVE_OF_IMMOVABLE = 0.03  # and one with an immovable body
+_MOST_JAM = 0.1  # the share of a min extent that counts, of an overlap of two bodies with joints
 _WEIGHTLESS_RECOVERY = 3.0  # without weight there is no spring to ring, so overlaps are undone faster
 _LEFT_TO_BOUNCES = -1.0  # as a max push speed: the contact changes no velocity
 _AHEAD = 4  # batches between a prefetch and its use
@@ -273,6 +274,19 @@ def prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch, rotates:
         if bits(has_weight):
             for_weight = _max_push_speed(islands, a, b, inverses, 0.0 - separation, work.dt)
             max_push_speed = where(has_weight & busy, for_weight, max_push_speed)
+        bias_rate = where(has_weight, bias_rate, bias_rate * _WEIGHTLESS_RECOVERY)
+
+        # Joints may hold two bodies in each other. To part those in place would pump energy into the joints,
+        # so they get a plain spring, which is never compressed by much.
+        if bodies.joint_count:
+            edges = gather(bodies.first_edge, rows[0]), gather(bodies.first_edge, rows[1])
+            may_jam = (
+                (edges[0] != NO_EDGE) & (edges[1] != NO_EDGE) & (minimum(inverses[0], inverses[1]) > 0.0)
+            )
+            most = _MOST_JAM * minimum(field_of(a, "min_extent", 0), field_of(b, "min_extent", 0))
+            may_jam = may_jam & (most > 0.0) & (max_push_speed >= 0.0)
+            separation = where(may_jam, maximum(separation, 0.0 - most), separation)
+            max_push_speed = where(may_jam, maximum(max_push_speed, 2.0 * most * bias_rate), max_push_speed)
 
         force = field_of(contacts, "normal_forces", 0) + field_of(contacts, "normal_forces", 1)
         set_field(fields, base, NX, field_of(contacts, "nx", 0))
@@ -286,7 +300,7 @@ def prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch, rotates:
             fields, base, FRICTION, sqrt(gather(bodies.friction, rows[0]) * gather(bodies.friction, rows[1]))
         )
         set_field(fields, base, TANGENT_IMPULSE, field_of(contacts, "tangent_force", 0) * warm_time)
-        set_field(fields, base, BIAS_RATE, where(has_weight, bias_rate, bias_rate * _WEIGHTLESS_RECOVERY))
+        set_field(fields, base, BIAS_RATE, bias_rate)
         set_field(fields, base, IMPULSE_SCALE, field_of(islands, "impulse_scale", 0))
         set_field(fields, base, MAX_PUSH_SPEED, max_push_speed)
         set_field(fields, base, TOTAL_IMPULSE, splat(0.0, LANES))

@@ -43,9 +43,11 @@ from mini2d._runtime.vector import (
     splat,
     store,
 )
+from mini2d._spatial.collect import halves_of
 
 SAFE_TRAVEL = 0.45  # of a min extent: a body that moves less cannot get through a solid
 ROD_SKIN = 0.02  # a body that rotates is at least this share of its radius thick
+_SLOW_BULLET = 16.0  # min extents a step
 _MARGIN = 0.02  # of a min extent. Bodies at rest are constrained only if they are this near.
 _BOUNCY_MARGIN = 0.3  # a hit may send a body that bounces any way, however slow it is
 
@@ -74,6 +76,12 @@ def swing_of(mover: Record) -> float:
 @inline
 def turns_fast(mover: Record) -> bool:
     return swing_of(mover) > SUNK * mover.min_extent
+
+
+@inline
+def is_slow_bullet(mover: Record) -> bool:
+    """Whether the solver could do the work of its casts."""
+    return mover.is_flying & (abs(mover.dx) + abs(mover.dy) <= _SLOW_BULLET * mover.min_extent)
 
 
 @inline
@@ -176,7 +184,8 @@ def _plan_path(bodies: Bodies, work: Workspace, row: int, mover: Record) -> Vect
     )
     if mover.is_flying:  # casts give a bullet a skin
         margin += 1e-9 * travel + 1e-12 * (abs(bodies.position[row, 0]) + abs(bodies.position[row, 1]))
-        dx, dy = dx * work.lists_flights, dy * work.lists_flights
+        if not (work.lists_flights or is_slow_bullet(mover)):
+            dx = dy = 0.0
         work.bullet_count += 1
     return _box_of_moves(dx, dy, margin)
 
@@ -221,6 +230,22 @@ def predict(bodies: Bodies, work: Workspace) -> None:
             set_filters(bodies, row, swept, size)
             size += uint64(1)
     swept.size = size
+
+
+@bare_kernel
+def ground_bullets(bodies: Bodies, work: Workspace) -> None:
+    """Leave to the solver each slow bullet near a body that has joints or turns fast, such as a flipper."""
+    for key in work.keys[: work.key_count]:
+        first, second = halves_of(key)
+        for own, other in ((first, second), (second, first)):
+            row, other_row = body_of(bodies, own), body_of(bodies, other)
+            if bodies.static[other_row] or bodies.trigger[row] or bodies.trigger[other_row]:
+                break
+            bullet, target = bodies.movers[place_of(bodies, row)], bodies.movers[place_of(bodies, other_row)]
+            may_swing = bodies.first_edge[other_row] != NO_EDGE or turns_fast(target)
+            if may_swing and is_slow_bullet(bullet) and min(bullet.inverse_mass, target.inverse_mass) > 0:
+                bullet.is_flying, bullet.is_solved = False, True
+                work.bullet_count -= 1
 
 
 @bare_kernel

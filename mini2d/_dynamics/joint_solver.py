@@ -355,7 +355,9 @@ def _update_rows(scratch: Scratch, batch: int) -> None:
 
 
 @inline
-def _drive(batches: Floats, base: int, speed: Vector, lost: Vector, inverse_h: float, relaxes: bool) -> Vector:
+def _drive(
+    batches: Floats, base: int, speed: Vector, lost: Vector, inverse_h: float, relaxes: bool
+) -> Vector:
     """Solve row 3, which has this `speed` once the held rows are met. Returns the change of its impulse.
 
     `lost` is the speed that a limit gives up by being soft.

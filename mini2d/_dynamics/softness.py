@@ -21,10 +21,8 @@ JOINT_HERTZ_RATIO, JOINT_DAMPING_RATIO = 2.0, 2.0  # a joint's hertz over a cont
 
 # The shares of a body's thickness by which constraints may give.
 _MEAN_SAG = 0.0075  # under weight
-_GREATEST_SAG, _FEW_BODIES = (
-    0.008,
-    24,
-)  # among so few bodies. Among more, it grows by the root of their number.
+_GREATEST_SAG = 0.008  # among a few bodies. Among more, it grows by the root of their number.
+_FEW_BODIES = 24
 _JOINT_SAG = 0.01
 _MEAN_DEPTH = 0.05  # whatever presses them
 # Jammed bodies, and joints that cannot all be met, give as much at any hertz. So they get no more than this.
@@ -33,13 +31,14 @@ _BUCKLING = 0.2  # a column buckles when its mean sag times the square of its sl
 # Each step, a compliance may fall by a share of itself, or rise by a share of its goal. Any faster, and the
 # change would kick the pile. From a share of its goal up, it stays as it is, so that the pile can rest.
 _STIFFENING, _SOFTENING, _CLOSE_ENOUGH = 0.04, 0.015, 0.75
+# To stiffen a stretched spring adds energy. Contacts lose that at once, but joints would swing ever higher.
+# So an island with few contacts for its joints changes by these smaller shares of its compliance.
+_STIFFENING_IN_SWING, _SOFTENING_IN_SWING, _CONTACTS_PER_JOINT = 0.002, 0.001, 8
 # Blows come before any load is known. Small islands can afford to be ready for them: so many constraints
 # times substeps for a heavy body on a light one, and so many for a shove.
 _MASS_EFFORT, _SHOVE_EFFORT = 4096, 512
 _SUBSTEPS_PER_ROOT_MASS_RATIO, _THE_SAME_WITH_JOINTS = 4.0, 1.5
-_SPARE_SUBSTEPS = (
-    2.0  # those outnumber the ones that the hertz needs. A blow is then soon forgotten, and lands dead.
-)
+_SPARE_SUBSTEPS = 2.0  # those over the ones that the hertz needs, so that a blow lands dead
 _SWING = 8.0  # times its weight that a swinging island pulls with
 _SUBSTEPS_PER_SHOVE = 22.0  # for each constraint, of a shove by one min extent a step
 
@@ -140,10 +139,12 @@ def choose_softness(island: Record, given_substeps: int, dt: float, gravity: flo
 
     compliance = island.compliance if island.compliance > 0 else softest
     ceiling = softest if given_substeps else min(softest, _CLOSE_ENOUGH * goal)
+    swings = island.joints * _CONTACTS_PER_JOINT > island.contacts and not given_substeps
     if compliance > goal:
-        compliance = max(goal, (1 - _STIFFENING) * compliance)
+        compliance = max(goal, (1 - (_STIFFENING_IN_SWING if swings else _STIFFENING)) * compliance)
     elif compliance < ceiling:
-        compliance = min(ceiling, compliance + _SOFTENING * ceiling)
+        rise = _SOFTENING_IN_SWING * compliance if swings else _SOFTENING * ceiling
+        compliance = min(ceiling, compliance + rise)
     if at_once > FEWEST_SUBSTEPS:
         compliance = min(compliance, softest)
 

@@ -29,7 +29,7 @@ from mini2d._dynamics.depenetration import (
     scatter_normals,
 )
 from mini2d._dynamics.ghost_edges import remove_ghost_contacts
-from mini2d._dynamics.integrate import cover_paths, exchange_states, land, predict
+from mini2d._dynamics.integrate import cover_paths, exchange_states, ground_bullets, land, predict
 from mini2d._dynamics.islands import find_islands, link_of
 from mini2d._dynamics.report import commit, find_touching, size_report
 from mini2d._dynamics.sleep import find_disturbed, find_under_statics, undo_waking, wake_islands
@@ -134,6 +134,8 @@ def _run_stages(bodies: Bodies, work: Workspace, stage: int) -> int:
             predict(bodies, work)
             is_done = find_few_candidates(bodies, work)
         elif stage == FIND_CONTACTS:
+            if work.bullet_count:
+                ground_bullets(bodies, work)
             work.contact_count = work.key_count
             is_done = _has_room(work.contact_room, work.key_count) and work.key_count < 2 * _CONTACTS_PER_SPAN
             if is_done:

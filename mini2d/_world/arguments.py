@@ -295,6 +295,7 @@ class SingleQuery:
     def point(
         self, store: Store, point: Any, direction: Any, reach: Any, radius: Any, filters: Filters
     ) -> Queries | None:
+        """A point, a ray or a circle, or None unless all are plain numbers. Give 0 for what is not used."""
         if type(point) is not tuple or type(direction) is not tuple:
             point, direction = _as_sequence(point), _as_sequence(direction)
         if len(point) == 2 == len(direction) and type(filters[3]) is bool:

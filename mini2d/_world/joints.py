@@ -226,7 +226,15 @@ class Joints:
         motor = {"motor_speed": motor_speed, "max_motor": max_motor}
         spring = {"hertz": hertz, "damping_ratio": damping_ratio, "target": target}
         return self._add(
-            REVOLUTE, a, b, collide, break_force, anchor=anchor, limits=limits, **motor, **spring
+            REVOLUTE,
+            a,
+            b,
+            collide=collide,
+            break_force=break_force,
+            anchor=anchor,
+            limits=limits,
+            **motor,
+            **spring,
         )
 
     def add_prismatic(
@@ -252,7 +260,7 @@ class Joints:
         line = {"anchor": anchor, "axis": axis, "limits": limits}
         motor = {"motor_speed": motor_speed, "max_motor": max_motor}
         spring = {"hertz": hertz, "damping_ratio": damping_ratio, "target": target}
-        return self._add(PRISMATIC, a, b, collide, break_force, **line, **motor, **spring)
+        return self._add(PRISMATIC, a, b, collide=collide, break_force=break_force, **line, **motor, **spring)
 
     def add_wheel(
         self,
@@ -276,7 +284,7 @@ class Joints:
         line = {"anchor": anchor, "axis": axis, "limits": limits}
         motor = {"motor_speed": motor_speed, "max_motor": max_motor}
         spring = {"hertz": hertz, "damping_ratio": damping_ratio}
-        return self._add(WHEEL, a, b, collide, break_force, **line, **motor, **spring)
+        return self._add(WHEEL, a, b, collide=collide, break_force=break_force, **line, **motor, **spring)
 
     def add_distance(
         self,
@@ -301,7 +309,7 @@ class Joints:
         lengths = {"length": length, "limits": limits}
         given = {name: value for name, value in lengths.items() if value is not None}
         given |= {"anchor_a": anchor_a, "anchor_b": anchor_b, "hertz": hertz, "damping_ratio": damping_ratio}
-        return self._add(DISTANCE, a, b, collide, break_force, **given)
+        return self._add(DISTANCE, a, b, collide=collide, break_force=break_force, **given)
 
     def add_weld(
         self,
@@ -316,7 +324,14 @@ class Joints:
     ) -> Ints:
         """Fix b to a. With `hertz`, it bends about the anchor like a spring. See `add_revolute`."""
         return self._add(
-            WELD, a, b, collide, break_force, anchor=anchor, hertz=hertz, damping_ratio=damping_ratio
+            WELD,
+            a,
+            b,
+            collide=collide,
+            break_force=break_force,
+            anchor=anchor,
+            hertz=hertz,
+            damping_ratio=damping_ratio,
         )
 
     def add_mouse(
@@ -335,10 +350,9 @@ class Joints:
         They pull with at most `max_force`. See `add_revolute`.
         """
         spring = {"max_force": max_force, "hertz": hertz, "damping_ratio": damping_ratio}
-        return self._add(MOUSE, None, body, collide, break_force, anchor=anchor, **spring)
+        return self._add(MOUSE, None, body, collide=collide, break_force=break_force, anchor=anchor, **spring)
 
-    def _add(self, kind: int, a: Any, b: Any, collide: Any, break_force: Any, **options: Any) -> Ints:
-        options |= {"collide": collide, "break_force": break_force}
+    def _add(self, kind: int, a: Any, b: Any, **options: Any) -> Ints:
         checked = {name: _checked(name, value) for name, value in options.items()}
         with self._lock:
             store: Store = self._world._store

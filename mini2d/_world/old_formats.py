@@ -12,7 +12,7 @@ from mini2d._runtime.types import Array, Floats, Ints, Records
 from mini2d._search.arenas import migrated_arenas
 from mini2d._world.archive import Arrays, fields_of, take_array
 
-# Up to 0.2, these were all the built-in columns, and the hidden ones that a snapshot held.
+# Up to 0.2, these were all the built-in columns, and the hidden ones that a snapshot held. Never add to them.
 _BUILT_IN = """position radius half_size angle static trigger layer mask arena velocity mass gravity_scale
     restitution friction bullet one_way""".split()  # noqa: SIM905
 _HIDDEN = "rotation", "floor", "stance", "clear_of", "checksum"

@@ -17,7 +17,7 @@ from mini2d._world.copies import SavedBodies, restore_bodies, save_bodies
 from mini2d._world.old_formats import snapshot_from_format_1
 from mini2d._world.saving import from_arrays, to_arrays
 
-_FORMAT = 2
+_FORMAT = 2  # of a snapshot of some bodies. One of a whole world follows `saving.VERSION`.
 
 
 class SavedWorld(NamedTuple):
@@ -53,7 +53,8 @@ class Snapshot:
         if "world" in state:
             self._saved = SavedWorld(*from_arrays(state["world"]))
             return
-        if state["format"] < 2:
+        version = state["format"]
+        if version < 2:
             state = snapshot_from_format_1(state)
         state = state | {
             "contacts": take_records(state["contacts"], CACHED_CONTACT, len(state["contact_ends"])),
