@@ -83,7 +83,7 @@ def _swing_toward(bodies: Bodies, number: int, mover: Record, x: float, y: float
     ahead = (shape.x - bodies.position[row, 0] - mover.center_x) * x + (
         shape.y - bodies.position[row, 1] - mover.center_y
     ) * y
-    return mover.core_radius + shape.radius - ahead - support(shape, x, y, bodies.vertices)
+    return max(mover.core_radius + shape.radius - ahead - support(shape, x, y, bodies.vertices), 0.0)
 
 
 @bare_kernel

@@ -216,8 +216,8 @@ def _add_joints(bodies: Bodies, work: Workspace) -> None:
 def _steady_links(bodies: Bodies, work: Workspace) -> None:
     """Give each jointed body enough inertia for a substep to follow its turns.
 
-    A pull F at an arm r acts on a body's angle as a spring of stiffness F * r. A light link under tension would
-    swing faster than the substeps, and gain energy. See Andrews, Teichmann and Kry, "Geometric Stiffness".
+    A pull F at an arm r acts on a body's angle as a spring of stiffness F * r. A light link under tension
+    would swing faster than the substeps, and gain energy. Andrews, Teichmann and Kry (2017) give this cure.
     """
     for index in range(uint64(bodies.joint_count)):
         if work.joint_islands[index] == NOTHING:

@@ -8,7 +8,7 @@ from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
 from mini2d._collision.caster import CASTER, Pose, Touch, mover_of, own_filter, start_body
 from mini2d._collision.events import was_touching
 from mini2d._collision.one_way import has_piece_through
-from mini2d._dynamics.integrate import is_where_left
+from mini2d._dynamics.integrate import is_where_left, swing_of
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import shifted
@@ -79,6 +79,7 @@ def one_way_plane(
     first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
     was_held = contact.is_solid
     gap, x, y = _onto_solid_side(bodies, first, second, line, (SUNK * extent, dx, dy), was_held)
-    closing, depth = -(x * dx + y * dy), math.inf if was_held else SUNK * extent + fall
+    closing = swing_of(bodies.movers[contact.a]) + swing_of(bodies.movers[contact.b]) - (x * dx + y * dy)
+    depth = math.inf if was_held else SUNK * extent + fall
     passes = _passes(bodies, first, second, (gap, x, y), closing, depth)
     return math.inf if passes or _passes(bodies, second, first, (gap, -x, -y), closing, depth) else gap, x, y

@@ -205,3 +205,73 @@ def test_a_joint_breaks_past_its_force_and_says_so():
     joints = world.joints.add_distance(base, loads, [(-3, 0), (3, 0)], [(-3, -1), (3, -1)], break_force=20)
     assert np.concatenate([world.step(DT).broken for _ in range(60)]).tolist() == [joints[1]]
     assert world.joints.ids.tolist() == [joints[0]] and world.position[loads[1], 1] < -5
+
+
+def energy_of(world, ids):
+    mass, spin = world.mass[ids], world.inertia[ids] * world.angular_velocity[ids] ** 2
+    height = world.center_of_mass[ids][:, 1]
+    return (mass * ((world.velocity[ids] ** 2).sum(axis=1) / 2 - world.gravity[1] * height) + spin / 2).sum()
+
+
+@pytest.mark.parametrize("mass", [20, 60, 200])
+def test_a_crate_on_a_bridge_bounces_ever_lower(mass):
+    (world, bank), pins = hanging(), np.arange(21)[:, None] * (1, 0)
+    planks = world.add_boxes(np.add(pins[:-1], (0.5, 0)), (0.5, 0.1), rotates=True, friction=0.6)
+    world.joints.add_revolute(np.r_[bank, planks], np.r_[planks, bank], pins)
+    crate = world.add_boxes((10, 2), 0.6, mass=mass, rotates=True, friction=0.6)
+    peaks = record(world, 720, lambda: world.position[crate, 1]).reshape(3, -1).max(axis=1)
+    assert 2 > peaks[0] > peaks[1] > peaks[2]
+
+
+@pytest.mark.parametrize("kind", ["weld", "revolute"])
+def test_a_cantilever_comes_to_rest_with_the_reaction_of_statics(kind):
+    (world, post), pins = hanging(), np.arange(5)[:, None] * (1, 0)
+    beams = world.add_boxes(np.add(pins, (0.5, 0)), (0.5, 0.1), rotates=True)
+    locked = {"limits": (0, 0)} if kind == "revolute" else {}
+    joints = getattr(world.joints, f"add_{kind}")(np.r_[post, beams[:-1]], beams, pins, **locked)
+    assert record(world, 1200, lambda: world.joints.torque[joints[0]])[-60:] == pytest.approx(125, rel=0.005)
+
+
+@pytest.mark.parametrize("gravity", [0, 10])
+def test_limbs_that_joints_hold_in_each_other_stay_calm(gravity):
+    world = World((0, -gravity))
+    world.add_boxes((0, -1), (50, 1), static=True, friction=0.6)
+    solid = {"density": 100, "rotates": True, "friction": 0.6}
+    trunk = world.add_capsules((0, 0.12), (0, 0.6), 0.12, **solid)
+    arms = world.add_capsules((0, 0.55), [(0.3, 0.55), (-0.3, 0.55)], 0.05, **solid)
+    world.joints.add_revolute(trunk, arms, (0, 0.55), limits=(-1, 1))
+    assert record(world, 300, lambda: energy_of(world, np.r_[trunk, arms])).max() < 1 + 7.5 * gravity
+
+
+@pytest.mark.parametrize("radius", [0, 0.01, 0.3])
+@pytest.mark.parametrize("dt", [DT, 0.1])
+def test_a_pendulum_keeps_its_energy_however_small_its_bob(radius, dt):
+    world, pivot = hanging()
+    bob = world.add_circles((2, 0), radius, rotates=True)
+    world.joints.add_revolute(pivot, bob, (0, 0))
+    lowest = 0
+    for _ in range(round(10 / dt)):
+        world.step(dt)
+        lowest = min(lowest, world.position[bob[0], 1])
+    assert lowest < -1.95 and energy_of(world, bob) == near(0, 0.5)
+
+
+@pytest.mark.parametrize("kind", ["revolute", "prismatic"])
+@pytest.mark.parametrize("drive", [{"max_motor": 1e6, "motor_speed": 5}, {"hertz": 30, "target": 3}])
+def test_no_motor_or_spring_drives_a_joint_past_its_limit(kind, drive):
+    world, base = hanging()
+    arm, axis = world.add_boxes((1, 0), (1, 0.1), rotates=True), [(0, 1)] * (kind == "prismatic")
+    joint = getattr(world.joints, f"add_{kind}")(base, arm, (0, 0), *axis, limits=(0, 1), **drive)
+    assert record(world, 120, lambda: world.joints.position[joint])[-1] == near(1, 1e-3)
+
+
+@pytest.mark.parametrize("reach", [0.8, 1.17, 1.46])
+def test_a_motorised_flipper_bats_a_bullet(reach):
+    world, base = hanging()
+    bat = world.add_capsules((0, 0), (2, 0), 0.08, mass=2, rotates=True)
+    world.joints.add_revolute(base, bat, (0, 0), limits=(0, 1), motor_speed=15, max_motor=1000)
+    ball = world.add_circles((reach, 0.2), 0.1, mass=0.2, rotates=True, bullet=True)
+    for _ in range(10):
+        world.step(DT)
+        angle = world.angle[bat[0]]
+        assert world.position[ball[0]] @ (-np.sin(angle), np.cos(angle)) > 0

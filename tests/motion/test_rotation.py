@@ -311,3 +311,29 @@ def test_a_hopper_of_round_grains_does_not_jam():
     ids = world.add_circles(places, 0.25, rotates=True, friction=0.4)
     run(world, 480)
     assert (world.position[ids, 1] < 0).all()
+
+
+def test_no_tumbling_plank_falls_through_a_one_way_floor():
+    world, rng, arenas = World((0, -10)), np.random.default_rng(0), np.arange(400)
+    places = np.zeros((400, 2))
+    world.add_boxes(places, (500, 0.05), static=True, one_way=(0, 1), friction=0.5, arena=arenas)
+    throws = {"angle": rng.uniform(0, 3, 400), "angular_velocity": rng.normal(0, 10, 400)}
+    throws["velocity"] = rng.uniform(0, 30, (400, 1)) * (0, -1)
+    planks = world.add_boxes(
+        np.add(places, (0, 2)), (1, 0.03), rotates=True, friction=0.6, arena=arenas, **throws
+    )
+    for _ in range(150):
+        world.step(DT)
+    assert (world.position[planks, 1] > 0).all()
+
+
+@pytest.mark.parametrize("wall, spin, half_size", [(0.01, 6, 0.3), (0.2, 12, (0.7, 0.02)), (0.2, 25, 0.3)])
+def test_nothing_leaves_a_fast_drum(wall, spin, half_size):
+    world = World((0, -10))
+    side = np.array([(-5.2, 5 - wall), (5.2, 5 - wall), (5.2, 5 + wall), (-5.2, 5 + wall)])
+    sides = [side, -side, side[:, ::-1], -side[:, ::-1]]
+    world.add_compounds((0, 0), sides, mass=np.inf, angular_velocity=spin, friction=0.5)
+    boxes = world.add_boxes([(0, -4), (2, -3), (-3, 1)], half_size, rotates=True, friction=0.6)
+    for _ in range(300):
+        world.step(DT)
+    assert np.hypot(*world.position[boxes].T).max() < 7.1
