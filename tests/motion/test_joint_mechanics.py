@@ -240,7 +240,9 @@ def test_limbs_that_joints_hold_in_each_other_stay_calm(gravity):
     trunk = world.add_capsules((0, 0.12), (0, 0.6), 0.12, **solid)
     arms = world.add_capsules((0, 0.55), [(0.3, 0.55), (-0.3, 0.55)], 0.05, **solid)
     world.joints.add_revolute(trunk, arms, (0, 0.55), limits=(-1, 1))
-    assert record(world, 300, lambda: energy_of(world, np.r_[trunk, arms])).max() < 1 + 7.5 * gravity
+    ids = np.r_[trunk, arms]
+    start = energy_of(world, ids)
+    assert record(world, 300, lambda: energy_of(world, ids)).max() < start + 1
 
 
 @pytest.mark.parametrize("radius", [0, 0.01, 0.3])

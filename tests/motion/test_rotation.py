@@ -149,7 +149,7 @@ def test_a_free_body_turns_about_its_centre_of_mass_and_a_platform_about_its_pos
     centre = world.center_of_mass[ids[0]]
     run(world, 600)
     assert world.angle[ids] == near([30, 30], 1e-9)
-    assert world.center_of_mass[ids[0]] == near((*centre, 0, 10), 1e-9)
+    assert world.center_of_mass[ids[0]] == near(np.add(centre, (0, 10)), 1e-9)
     assert world.position[ids[1]] == near((20, 10), 1e-9)
 
 
@@ -307,7 +307,7 @@ def test_a_one_way_plank_lets_a_tumbling_crate_up_and_holds_it(setting):
 def test_a_hopper_of_round_grains_does_not_jam():
     world = World((0, -10))
     world.add_capsules([(-9, 9), (9, 9)], [(-1.6, 0), (1.6, 0)], 0.1, static=True, friction=0.4)
-    places = (*lattice(14, 0.62), 0, 10, *np.random.default_rng(0).uniform(-0.05, 0.05, (196, 2)))
+    places = np.add(lattice(14, 0.62), (0, 10)) + np.random.default_rng(0).uniform(-0.05, 0.05, (196, 2))
     ids = world.add_circles(places, 0.25, rotates=True, friction=0.4)
     run(world, 480)
     assert (world.position[ids, 1] < 0).all()
