@@ -5,7 +5,7 @@ from numba import int64, uint64
 
 from mini2d._character.controller import move_character
 from mini2d._character.platforms import remaining_ride, ride_of, take_ride
-from mini2d._character.pushing import LONGEST_CHAIN, MOST_PUSHES, apply_spins
+from mini2d._character.pushing import LONGEST_CHAIN, MOST_PUSHES, apply_pushes
 from mini2d._character.walker import (
     Batch,
     add_mover,
@@ -82,7 +82,8 @@ def _begin(bodies: Bodies, batch: Batch) -> bool:
     bodies.is_padded = True
     for place in range(count):
         note_change(bodies, bodies.mover_rows[place], count)
-    batch.next = batch.trigger_count = batch.hit_count = batch.spin_count = batch.rider_count = 0
+    batch.next = batch.trigger_count = batch.hit_count = batch.rider_count = 0
+    batch.spin_count = batch.shove_count = 0
     return True
 
 
@@ -229,8 +230,8 @@ def _finish(bodies: Bodies, batch: Batch) -> bool:
         if not _is_in_range(*position_now(bodies, bodies.mover_rows[place])):
             batch.next = place
             return False
-    if batch.spin_count:
-        apply_spins(bodies, batch)
+    if batch.spin_count or batch.shove_count:
+        apply_pushes(bodies, batch)
 
     sections, floats = slide_sections(count, batch.room), report.view(np.float64)
     report[sections.next_id] = bodies.next_id
@@ -275,12 +276,15 @@ def _run(bodies: Bodies, batch: Batch) -> int:
         return _FULL
     if batch.rider_count and count > 1:
         _catch_up(bodies, batch)
+    if batch.shove_count > len(batch.shoves):
+        return _FULL
     return _DONE if _finish(bodies, batch) else _OUT_OF_RANGE
 
 
 def new_batch() -> Batch:
     batch = Batch()
     batch.resize(1 + LONGEST_CHAIN, "walkers")
+    batch.resize(MOST_PUSHES, "assembly")
     return batch
 
 
@@ -318,4 +322,6 @@ def slide(store: Store, batch: Batch) -> Slide | None:
             )
         if batch.trigger_count > MAX_PAIRS:
             raise TooManyPairs(f"the characters meet more than {MAX_PAIRS:,} triggers; slide fewer at a time")
-        room = 2 * max(batch.trigger_count, batch.hit_count)
+        room = max(room, 2 * batch.trigger_count, 2 * batch.hit_count)
+        if batch.shove_count > len(batch.shoves):
+            batch.resize(2 * batch.shove_count, "shoves")

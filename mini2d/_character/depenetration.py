@@ -8,6 +8,7 @@ from mini2d._character.walker import SQUEEZED, WALKING, Batch, advance, meet, pr
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, shape_of
 from mini2d._collision.caster import Touch
 from mini2d._collision.casts import cast_from
+from mini2d._collision.character_contacts import widest_separation
 from mini2d._collision.depenetration import deepest_overlap, dig_out
 from mini2d._collision.one_way import has_one_way
 from mini2d._geometry.surfaces import FLUSH
@@ -52,7 +53,7 @@ def push_out(bodies: Bodies, batch: Batch, depth: float, x: float, y: float, cau
 def leave_overlaps(bodies: Bodies, batch: Batch, dx: float, dy: float, clear_of: BitMask) -> None:
     """Leave one solid after another, deepest first. The character will then move by `dx, dy`."""
     walker = batch.walkers[0]
-    caster = walker.caster
+    caster, earlier_shoves = walker.caster, batch.shove_count
     for attempt in range(_MOST_OVERLAPS + 1):
         solid = deepest_overlap(bodies, caster, 0.0, 0.0, clear_of)
         if solid.shape < 0:
@@ -77,7 +78,14 @@ def leave_overlaps(bodies: Bodies, batch: Batch, dx: float, dy: float, clear_of:
         if gain <= FLUSH * solid.amount:
             break
 
+    # A jointed body gives way a step late, so a platform may gain on it for two steps.
+    bearable = CRUSHED * caster.extent
+    if batch.shove_count > earlier_shoves:
+        bearable += 2 * widest_separation(
+            bodies, caster.row, int64(body_of(bodies, solid.shape)), bodies.last_dt
+        )
+
     # It is hemmed in. A one-way body lets it through, and any other crushes it.
-    if solid.amount > CRUSHED * caster.extent and not has_one_way(bodies, caster, solid.shape):
+    if solid.amount > bearable and not has_one_way(bodies, caster, solid.shape):
         walker.is_crushed = True
         meet(bodies, batch, walker, solid, False)

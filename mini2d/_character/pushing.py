@@ -1,4 +1,8 @@
-"""The bodies that a character moves: those that it pushes, and the loads that lie on it or on them."""
+"""The bodies that a character moves: those that it pushes, and the loads that lie on it or on them.
+
+Loose bodies slide as the character does. A cast knows nothing of joints, so a jointed body is shoved instead:
+it stays in the way and gains speed, and the next step moves it as far as its joints allow.
+"""
 
 import math
 
@@ -10,6 +14,7 @@ from mini2d._character.walker import (
     MOST_LOADS,
     RIDING,
     SQUEEZED,
+    WALKING,
     Batch,
     add_mover,
     feet_of,
@@ -21,7 +26,17 @@ from mini2d._character.walker import (
     set_pair,
     start_walker,
 )
-from mini2d._collision.bodies import Bodies, body_of, center_offset, inertia_of, is_compound, place_of
+from mini2d._collision.bodies import (
+    NO_BODY,
+    NO_EDGE,
+    Bodies,
+    body_of,
+    center_offset,
+    inertia_of,
+    is_compound,
+    min_extent_of,
+    place_of,
+)
 from mini2d._collision.caster import (
     CASTER,
     SEARCH,
@@ -38,6 +53,7 @@ from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import CIRCLE, bounds, shifted
 from mini2d._geometry.surfaces import SUNK, support
 from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 from mini2d._spatial.collect import sort_few
@@ -47,6 +63,8 @@ MOST_PUSHES = 256  # in one move of one character
 
 _TURN_OVERLAP = 1e-3  # of a min extent: how far a pushed body may turn into its surroundings
 _TURN_TRIES = 3  # each with half the angle of the last
+_GIVING_WAY = 0.25  # of the speed of a shove: a body that already has so much is no wall
+_LONGEST_SHOVE = 2.0  # in min extents a step, so that a character's leap does not tear joints apart
 
 
 @inline
@@ -58,6 +76,12 @@ def _is_character(bodies: Bodies, batch: Batch, row: int) -> bool:
 def is_platform(bodies: Bodies, batch: Batch, row: int) -> bool:
     """Whether nothing that a character does can move a body."""
     return bodies.static[row] or (bodies.mass[row] == math.inf and not _is_character(bodies, batch, row))
+
+
+@inline
+def is_jointed(bodies: Bodies, batch: Batch, row: int) -> bool:
+    """Whether joints decide where a body can go. They do not for a character."""
+    return bodies.first_edge[row] != NO_EDGE and not _is_character(bodies, batch, row)
 
 
 @inline
@@ -121,18 +145,68 @@ def _start_next(bodies: Bodies, batch: Batch, depth: int, row: int, dx: float, d
     batch.pushes += 1
 
 
+@inline
+def _speed_at(bodies: Bodies, row: int, x: float, y: float, lever: float) -> float:
+    """A body's speed along the direction `x, y`, at a lever from its centre of mass."""
+    return bodies.velocity[row, 0] * x + bodies.velocity[row, 1] * y + bodies.angular_velocity[row] * lever
+
+
 @bare_kernel
-def start_push(bodies: Bodies, batch: Batch, depth: int) -> None:
-    """Start the body that a walker pushes: along the ground, or straight away if it is on top or seen so."""
+def _note_shove(
+    bodies: Bodies, batch: Batch, walker: Record, row: int, x: float, y: float, lever: float, travel: float
+) -> bool:
+    """Ask a jointed body to keep up with a walker's `travel` along `x, y`. Returns whether it is moving."""
+    if bodies.last_dt == 0 or travel <= 0:
+        return False
+    character = batch.walkers[0].caster
+    speed = travel / max(bodies.time_since_slide[character.row], bodies.last_dt)
+    speed += max(_speed_at(bodies, walker.caster.row, x, y, 0.0), 0.0)  # steps move a pushed crate too
+    extent = max(character.extent, min_extent_of(bodies, row))
+    if extent > 0:
+        speed = min(speed, _LONGEST_SHOVE * extent / bodies.last_dt)
+    if batch.shove_count < len(batch.shoves):
+        shove = batch.shoves[batch.shove_count]
+        shove.row, shove.lever, shove.speed = row, lever, min(speed, MAX_COORDINATE)
+        shove.strength = bodies.mass[character.row] if batch.cause == WALKING else math.inf
+        set_pair(shove.direction, x, y)
+    batch.shove_count += 1
+    return _speed_at(bodies, row, x, y, lever) >= _GIVING_WAY * speed
+
+
+@inline
+def _shove(bodies: Bodies, batch: Batch, pusher: Record, is_load: bool) -> None:
+    """Shove the jointed body in a walker's way, at the point where the two meet."""
+    (x, y), (dx, dy) = get_pair(pusher.normal), get_pair(pusher.move if is_load else pusher.stride)
+
+    # The pace is that of the whole move. Of a squeeze, which comes all at once, only what is left counts.
+    if batch.cause != SQUEEZED:
+        done_x, done_y = progress_of(bodies, pusher)
+        dx, dy = dx + done_x, dy + done_y
+    lever = _lever_of(bodies, pusher, 0.0, 0.0)
+    pusher.has_given_way = _note_shove(
+        bodies, batch, pusher, pusher.pushed, -x, -y, lever, -(dx * x + dy * y)
+    )
+
+
+@bare_kernel
+def start_push(bodies: Bodies, batch: Batch, depth: int) -> bool:
+    """Start the body that a walker pushes: along the ground, or straight away if it is on top or seen so.
+
+    Returns False if it is jointed, and so stays where it is.
+    """
     pusher = batch.walkers[depth]
     feet, (x, y), (dx, dy) = feet_of(batch, pusher), get_pair(pusher.normal), get_pair(pusher.stride)
     is_load = along_up(feet, x, y) <= -feet.floor_cosine
+    if is_jointed(bodies, batch, pusher.pushed):
+        _shove(bodies, batch, pusher, is_load)
+        return False
     if is_load or (feet.up_x == 0 and feet.up_y == 0):
         closing = pusher.move[0] * x + pusher.move[1] * y
         dx, dy = closing * x, closing * y
     _start_next(bodies, batch, depth, pusher.pushed, dx, dy)
     walker = batch.walkers[depth + 1]
     walker.has_feet = walker.is_falling = not is_load
+    return True
 
 
 @inline
@@ -156,8 +230,13 @@ def start_carry(bodies: Bodies, batch: Batch, depth: int) -> bool:
         lag_x, lag_y = x - load_x, y - load_y
         rise = _remainder(lag_x * up_x + lag_y * up_y, dx * up_x + dy * up_y)
         run = _remainder(lag_x * up_y - lag_y * up_x, dx * up_y - dy * up_x)
-        if length(rise, run) > 1e-9 * length(dx, dy) and not is_in_chain(batch, depth, row):
-            _start_next(bodies, batch, depth, row, rise * up_x + run * up_y, rise * up_y - run * up_x)
+        move_x, move_y, travel = rise * up_x + run * up_y, rise * up_y - run * up_x, length(rise, run)
+        if travel <= 1e-9 * length(dx, dy) or is_in_chain(batch, depth, row):
+            continue
+        if is_jointed(bodies, batch, row):
+            _note_shove(bodies, batch, carrier, row, move_x / travel, move_y / travel, 0.0, travel)
+        else:
+            _start_next(bodies, batch, depth, row, move_x, move_y)
             batch.walkers[depth + 1].is_carried = True
             return True
     return False
@@ -184,7 +263,7 @@ def _lever_of(bodies: Bodies, pusher: Record, dx: float, dy: float) -> float:
 
 @inline
 def _note_spin(bodies: Bodies, batch: Batch, pusher: Record, walker: Record) -> None:
-    """Work out how a push turns a body that rotates. Casts cannot turn, so `apply_spins` does that later."""
+    """Work out how a push turns a body that rotates. Casts cannot turn, so `_apply_spin` does that later."""
     row, (dx, dy), (x, y) = walker.caster.row, progress_of(bodies, walker), get_pair(pusher.normal)
     gyration = inertia_of(bodies, row) / bodies.mass[row]
     if not 0 < gyration < math.inf or batch.spin_count == len(batch.spins):
@@ -250,8 +329,81 @@ def _apply_spin(bodies: Bodies, spin: Record) -> None:
     set_pair(bodies.rotation[row], cos, sin)
 
 
+@inline
+def _within_range(speed: float) -> float:
+    return min(max(speed, -MAX_COORDINATE), MAX_COORDINATE)
+
+
+@inline
+def _add_speed(bodies: Bodies, row: int, x: float, y: float, speed: float) -> None:
+    vx, vy = get_pair(bodies.velocity[row])
+    set_pair(bodies.velocity[row], _within_range(vx + speed * x), _within_range(vy + speed * y))
+    bodies.is_written[row] = True
+
+
 @bare_kernel
-def apply_spins(bodies: Bodies, batch: Batch) -> None:
-    """Turn the pushed bodies that rotate. This writes the world, so nothing may fail after it."""
+def _list_assembly(bodies: Bodies, batch: Batch, row: int) -> int:
+    """List a body and all that joints link to it. Returns how many, or 0 if they are anchored or too many."""
+    rows, count, done = batch.assembly, 1, 0
+    rows[0] = row
+    while done < count:
+        edge = bodies.first_edge[rows[done]]
+        while edge != NO_EDGE:
+            joint = bodies.joints[edge >> 1]
+            other = int64(joint.a if edge & 1 else joint.b)
+            if other == NO_BODY or is_platform(bodies, batch, other) or _is_character(bodies, batch, other):
+                return 0
+            place = 0
+            while place < count and rows[place] != other:
+                place += 1
+            if place == len(rows):
+                return 0
+            rows[place] = other
+            count = max(count, place + 1)
+            edge = bodies.joint_edges[edge].next
+        done += 1
+    return count
+
+
+@inline
+def _shove_assembly(bodies: Bodies, batch: Batch, shove: Record, lack: float) -> float:
+    """Speed a free assembly up as a whole, by `lack` at most. Returns by how much.
+
+    An impulse on a ragdoll's light hand alone would not overcome the friction of its trunk.
+    """
+    rows, (x, y) = batch.assembly[: _list_assembly(bodies, batch, shove.row)], get_pair(shove.direction)
+    mass = momentum = 0.0
+    for row in rows:
+        mass += bodies.mass[row]
+        momentum += bodies.mass[row] * _speed_at(bodies, row, x, y, 0.0)
+    if not 0 < mass <= shove.strength:
+        return 0.0
+    gain = min(max(shove.speed - momentum / mass, 0.0), lack)
+    for row in rows:
+        _add_speed(bodies, row, x, y, gain)
+    return gain
+
+
+@inline
+def _apply_shove(bodies: Bodies, batch: Batch, shove: Record) -> None:
+    """Give a body the impulse that brings it up to the speed of a shove, and wake it."""
+    row, lever, (x, y) = shove.row, shove.lever, get_pair(shove.direction)
+    lack = shove.speed - _speed_at(bodies, row, x, y, lever)
+    if lack <= 0:
+        return
+    lack -= _shove_assembly(bodies, batch, shove, lack)
+    gyration = inertia_of(bodies, row) / bodies.mass[row]
+    if bodies.rotates[row] and 0 < gyration < math.inf:
+        spin = lack * lever / (gyration + lever * lever)
+        bodies.angular_velocity[row] = _within_range(bodies.angular_velocity[row] + spin)
+        lack -= spin * lever
+    _add_speed(bodies, row, x, y, lack)
+
+
+@bare_kernel
+def apply_pushes(bodies: Bodies, batch: Batch) -> None:
+    """Apply the shoves and the spins. This writes the world, so nothing may fail after it."""
+    for index in range(batch.shove_count):
+        _apply_shove(bodies, batch, batch.shoves[index])
     for index in range(batch.spin_count):
         _apply_spin(bodies, batch.spins[index])

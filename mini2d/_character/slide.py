@@ -7,6 +7,7 @@ from mini2d._character.pushing import (
     end_push,
     has_pushes_left,
     is_in_chain,
+    is_jointed,
     may_push,
     start_carry,
     start_push,
@@ -19,6 +20,7 @@ from mini2d._character.walker import (
     get_pair,
     list_nearby,
     meet,
+    progress_of,
     set_pair,
 )
 from mini2d._collision.bodies import Bodies, body_of
@@ -77,11 +79,14 @@ def _response_to(bodies: Bodies, batch: Batch, depth: int, hit: Touch) -> int:
     """Whether a dynamic body blocks the walker at `depth`, or is pushed, or is left for the next step."""
     walker, row = batch.walkers[depth], int64(body_of(bodies, hit.shape))
     upward = along_up(feet_of(batch, walker), hit.x, hit.y)
-    is_ahead = abs(upward) < batch.floor_cosine and walker.stride[0] * hit.x + walker.stride[1] * hit.y < 0
+    dx, dy = get_pair(walker.stride)
+    if hit.amount == 1 and is_jointed(bodies, batch, row):  # one that keeps pace is met as the move ends
+        dx, dy = progress_of(bodies, walker)
+    is_ahead = abs(upward) < batch.floor_cosine and dx * hit.x + dy * hit.y < 0
     is_load = upward <= -batch.floor_cosine and (depth > 0 or walker.has_feet or batch.cause != WALKING)
     if not ((is_ahead or is_load) and may_push(bodies, batch, walker, row, is_load)):
         return _BLOCKS
-    if has_pushes_left(batch, depth):
+    if has_pushes_left(batch, depth) or is_jointed(bodies, batch, row):
         return _BLOCKS if row == walker.pushed or is_in_chain(batch, depth, row) else _IS_PUSHED
 
     # In a crowd, pushes branch without end. Its outer bodies are pressed together, and the step parts them.
@@ -182,8 +187,8 @@ def slide_character(bodies: Bodies, batch: Batch, cause: int) -> None:
     while True:
         walker = batch.walkers[depth]
         if _slide(bodies, batch, depth):
-            start_push(bodies, batch, depth)
-            depth += 1
+            if start_push(bodies, batch, depth):
+                depth += 1
         elif walker.load_count > 0 and start_carry(bodies, batch, depth):
             depth += 1
         elif depth > 0:

@@ -88,6 +88,17 @@ OUTCOME = np.dtype(
 # How a pushed body that rotates will turn about its centre of mass, and how that centre then shifts.
 SPIN = np.dtype([("row", "i8"), ("pusher", "i8"), ("angle", "f8"), ("shift", "f8", 2)])
 
+# A push on a jointed body: the speed that it must have along a direction, at a lever from its centre of mass.
+SHOVE = np.dtype(
+    [
+        ("row", "i8"),
+        ("direction", "f8", 2),
+        ("lever", "f8"),
+        ("speed", "f8"),
+        ("strength", "f8"),  # the mass of the heaviest assembly that it moves as a whole
+    ]
+)
+
 
 @struct
 class Batch(Struct):
@@ -117,9 +128,12 @@ class Batch(Struct):
     cause: int  # WALKING, RIDING or SQUEEZED
     pushes: int  # in this move
     spin_count: int
+    shove_count: int  # which goes on when `shoves` is full
     walkers: Annotated[Records, Layout(WALKER)]  # the character, and then a chain of bodies that it moves
     outcomes: Annotated[Records, Layout(OUTCOME)]
     spins: Annotated[Records, Layout(SPIN)]
+    shoves: Annotated[Records, Layout(SHOVE)]
+    assembly: Ints  # the rows that joints link to a shoved body
 
 
 @inline

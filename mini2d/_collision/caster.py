@@ -16,6 +16,7 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import (
     MOVER,
+    NO_EDGE,
     Bodies,
     Queries,
     body_of,
@@ -60,7 +61,10 @@ CASTER = np.dtype(
         *[(name, "i8") for name in ("first_own", "own_stop", "query", "arena")],
         *[(name, "u8") for name in ("mask", "layer")],
         ("skipped", "i8"),  # a body that it does not meet, or NOBODY
-        ("ignored_mass", "f8"),  # nor does it meet dynamic solids that are no heavier than this
+        (
+            "ignored_mass",
+            "f8",
+        ),  # nor does it meet dynamic solids that are no heavier, unless joints hold them
         ("work", "i8"),  # counts the shapes that searches have yielded
         ("extent", "f8"),
         ("sunk", "f8"),  # it passes corners that it cuts by this much more than it would
@@ -272,7 +276,9 @@ def next_shape(bodies: Bodies, queries: Queries, caster: Record, search: Record,
         if int64(row) == caster.skipped:
             continue
         if caster.ignored_mass > 0 and bodies.mass[row] <= caster.ignored_mass and not bodies.static[row]:
-            continue
+            is_held = bodies.first_edge[row] != NO_EDGE and bodies.mass[row] < math.inf
+            if not is_held:
+                continue
         if not search.is_walking or (
             bodies.trigger[row]
             if search.seeks_triggers

@@ -79,7 +79,7 @@ def _may_meet(bodies: Bodies, row: int, other: int) -> bool:
 
 
 @part
-def _widest_separation(bodies: Bodies, row: int, other: int, dt: float) -> float:
+def widest_separation(bodies: Bodies, row: int, other: int, dt: float) -> float:
     """How far from a character a body that it met may now be, if that has been moving for the time `dt`."""
     extent = min_extent_of(bodies, row)
     widest = SUNK * extent
@@ -110,7 +110,7 @@ def _add_hit(bodies: Bodies, row: int, slot: int, other: int, dt: float, contact
         return count
 
     body = shape_of(bodies, nearest)
-    if separation > _widest_separation(bodies, row, other, dt) + 1e4 * rounding_slop(target, body):
+    if separation > widest_separation(bodies, row, other, dt) + 1e4 * rounding_slop(target, body):
         return count
     if count < contacts[ROOM]:
         sections, floats = report_sections(contacts[ROOM]), contacts.view(np.float64)

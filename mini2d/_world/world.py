@@ -818,7 +818,8 @@ class World:
         push : bool
             Whether characters push the dynamic bodies that they walk into, if those have a finite mass that
             is no greater than their own. Pushed bodies slide, push each other and take along what lies on
-            them. Those that rotate also turn.
+            them. Those that rotate also turn. A body with joints gains speed instead, and the next step
+            moves it as far as they allow.
         constant_speed : bool
             Whether a character covers the same distance along a sloping floor as it would on a level one.
 
