@@ -24,10 +24,9 @@ from mini2d._collision.casts import cast_from
 from mini2d._collision.one_way import is_solid
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.contact import contact_between, contact_point
-from mini2d._geometry.corners import is_corner, normal_cone
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, bounds, circle, is_upright
-from mini2d._geometry.surfaces import FLUSH, SAME_WAY, is_side, support
+from mini2d._geometry.surfaces import FLUSH, SAME_WAY, is_corner, is_side, normal_cone, support
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record

@@ -23,10 +23,19 @@ from mini2d._collision.caster import (
 )
 from mini2d._collision.one_way import adjoins, has_one_way, has_piece_through, is_passing_through, is_solid
 from mini2d._geometry.cast import PARALLEL, rounding_slop
-from mini2d._geometry.corners import NormalCone, blocks, is_corner, normal_cone, spans
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import is_circle
-from mini2d._geometry.surfaces import SUNK, gap_along, is_one_way, is_side
+from mini2d._geometry.surfaces import (
+    SUNK,
+    NormalCone,
+    blocks,
+    gap_along,
+    is_corner,
+    is_one_way,
+    is_side,
+    normal_cone,
+    spans,
+)
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record

@@ -14,8 +14,9 @@ from mini2d._dynamics.softness import choose_softness
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.minkowski import length
 from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.types import Bits, Record, Rows
+from mini2d._runtime.types import Bits, Record
 from mini2d._spatial.collect import halves_of
+from mini2d._spatial.union_find import link
 
 _STEADY = 8.0  # keeps a link's swing to about a third of a radian a substep
 _POINT_SIZE = 0.01  # of its arm: the radius of gyration that a jointed point is given
@@ -32,23 +33,6 @@ class _Loads(NamedTuple):
     greatest_strain: float
     greatest_load: float
     shove: float
-
-
-@inline
-def find_root(roots: Rows, member: int) -> int:
-    """The lowest member of a set. A parent is always lower than its children."""
-    at = uint64(member)
-    while uint64(roots[at]) != at:
-        roots[at] = roots[uint64(roots[at])]
-        at = uint64(roots[at])
-    return int64(at)
-
-
-@inline
-def unite(roots: Rows, one: int, other: int) -> None:
-    if roots[uint64(one)] != roots[uint64(other)]:
-        a, b = find_root(roots, one), find_root(roots, other)
-        roots[uint64(max(a, b))] = min(a, b)
 
 
 @inline
@@ -83,12 +67,12 @@ def is_moving(mover: Record) -> bool:
 
 @part
 def _unite_linked(work: Workspace, links: Bits) -> None:
-    for link in links:
-        a, b = halves_of(link)
+    for ends in links:
+        a, b = halves_of(ends)
         one, two = work.nodes[a], work.nodes[b]
         one.is_constrained, two.is_constrained = one.is_movable, two.is_movable
         if one.is_movable & two.is_movable:
-            unite(work.roots, int64(a), int64(b))
+            link(work.roots, int64(a), int64(b))
 
 
 @inline

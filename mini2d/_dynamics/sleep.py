@@ -11,7 +11,6 @@ from mini2d._collision.edits import mark_bereft, measure_bounds
 from mini2d._collision.proxies import regroup
 from mini2d._collision.store import Store
 from mini2d._dynamics.integrate import is_where_left, swing_of
-from mini2d._dynamics.islands import find_root, unite
 from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import SPIN, VX, VY, Workspace
 from mini2d._geometry.minkowski import length
@@ -20,6 +19,7 @@ from mini2d._runtime.types import Bits, Record
 from mini2d._runtime.vector import bits, load
 from mini2d._spatial.collect import collect_pairs, halves_of
 from mini2d._spatial.probe import probe_boxes
+from mini2d._spatial.union_find import link, root_of
 
 # A body is at rest while it moves by less than this share of its min extent a step, and a unit of time.
 _REST_PER_STEP, _REST_PER_TIME = 2e-4, 0.012
@@ -151,15 +151,15 @@ def wake_islands(bodies: Bodies, work: Workspace) -> None:
         first, second = halves_of(bodies.cached[index].key)
         a, b = int64(body_of(bodies, first)), int64(body_of(bodies, second))
         if bodies.cached[index].is_solid & asleep[a] & asleep[b]:
-            unite(roots, a, b)
+            link(roots, a, b)
     for joint in bodies.joints[: bodies.joint_count]:
         if joint.a != NO_BODY and asleep[joint.a] and asleep[joint.b]:
-            unite(roots, joint.a, joint.b)
+            link(roots, joint.a, joint.b)
     for row in range(bodies.count):
         if work.is_waking[row]:
-            work.is_waking[find_root(roots, row)] = True
+            work.is_waking[root_of(roots, row)] = True
     for row in range(bodies.count):
-        if asleep[row] and work.is_waking[find_root(roots, row)]:
+        if asleep[row] and work.is_waking[root_of(roots, row)]:
             asleep[row], work.woken[work.woken_count] = False, row
             work.woken_count += 1
     for row in range(bodies.count):

@@ -5,7 +5,7 @@ import math
 from mini2d._geometry.cast import cast_ray
 from mini2d._geometry.contact import way_to
 from mini2d._geometry.shape import Shape, circle, rotated
-from mini2d._inputs.aim import aim
+from mini2d._inputs.rays import aim
 from mini2d._runtime.compile import bare_kernel
 from mini2d._runtime.types import Floats
 

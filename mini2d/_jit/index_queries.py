@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import int64
 
-from mini2d._inputs.aim import aim
+from mini2d._inputs.rays import aim
 from mini2d._jit.checks import (
     BOX,
     DIRECTION,

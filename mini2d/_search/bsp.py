@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.aim import ray_at
 from mini2d._inputs.arrays import as_count, as_points, as_segments, read_only
-from mini2d._inputs.rays import aimed, as_rays, as_vectors, common_shape, flattened
+from mini2d._inputs.rays import aimed, as_rays, as_vectors, common_shape, flattened, ray_at
 from mini2d._migration import saved_state, state_of
 from mini2d._results.html import summary
 from mini2d._results.rays import RayHits, in_shape

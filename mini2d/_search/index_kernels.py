@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._inputs.aim import ray_at
+from mini2d._inputs.rays import ray_at
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import item
 from mini2d._runtime.limits import ALL

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import float64, int32, int64, uint64
 
-from mini2d._inputs.aim import ray_at
+from mini2d._inputs.rays import ray_at
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.lanes import LANES, item, lane_numbers, least
 from mini2d._runtime.types import Box, Floats, Ints, Record

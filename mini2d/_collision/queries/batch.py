@@ -16,7 +16,7 @@ from mini2d._collision.bodies import (
 )
 from mini2d._collision.proxies import refresh
 from mini2d._collision.store import Store
-from mini2d._geometry.hull import convex_cores
+from mini2d._geometry.outlines import convex_cores
 from mini2d._results.hits import Hits
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.errors import too_many_pairs

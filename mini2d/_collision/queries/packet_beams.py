@@ -15,7 +15,7 @@ from mini2d._collision.bodies import Bodies, Queries, shape_of
 from mini2d._collision.queries.packet_candidates import BLUR, ROUGH_FURTHER, magnitude, margin_of
 from mini2d._geometry.contact import contact_between
 from mini2d._geometry.shape import Shape
-from mini2d._inputs.aim import aim
+from mini2d._inputs.rays import aim
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.types import Floats, Ints, Record

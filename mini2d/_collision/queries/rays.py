@@ -23,7 +23,7 @@ from mini2d._collision.store import Store
 from mini2d._geometry.contact import contact_between
 from mini2d._geometry.minkowski import length
 from mini2d._geometry.shape import Shape, bounds, box, circle
-from mini2d._inputs.aim import aim
+from mini2d._inputs.rays import aim
 from mini2d._results.hits import Hits
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import value_for
