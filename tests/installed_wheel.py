@@ -45,7 +45,8 @@ numba.njit(lambda points: len([pair for pair in jit.radius_pairs(points, 1.0)]))
 """
 MUST_NOT_COMPILE = {
     "warmup()": ["-c", "import mini2d; mini2d.warmup()"],
-    "warmup() under -OO": ["-OO", "-c", "import mini2d; mini2d.warmup()"],
+    # pip would leave optimised bytecode behind, and that folder would hide a later editable install.
+    "warmup() under -OO": ["-OO", "-B", "-c", "import mini2d; mini2d.warmup()"],
     "mini2d bench": ["-m", "mini2d", "bench"],
     "mini2d demo": ["-m", "mini2d", "demo", "--frames", "900"],
     "mini2d demo bridge": ["-m", "mini2d", "demo", "--scene", "bridge"],
