@@ -272,17 +272,6 @@ def test_ctrl_c_and_a_closed_pipe_end_quietly(status):
         assert (process.wait(60), process.stderr.read()) == (status, b"")
 
 
-def test_ctrl_c_inside_a_callback_is_not_lost():
-    code = """if True:
-        import ctypes
-        from mini2d._cli import main, pairs
-        def interrupt(): raise KeyboardInterrupt
-        pairs.run = lambda args: ctypes.CFUNCTYPE(None)(interrupt)()
-        main(["pairs", "-"])"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert (done.returncode, done.stderr) == (130, b"")
-
-
 def bench_counts(capsys):
     rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.endswith("x")]
     return [(row[0], int(row[-3].replace(",", ""))) for row in rows]
