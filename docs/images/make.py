@@ -1,7 +1,6 @@
 """Draws the manual's pictures, from generated scenes: `python docs/images/make.py [PICTURE ...]`."""
 
 import io
-import json
 import re
 import sys
 from pathlib import Path
@@ -140,39 +139,6 @@ def ratios():
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
     save(figure, "ratios.png")
-
-
-def _times(file):
-    """The timings in one file of asv's results, by benchmark and place among its parameters."""
-    stored = json.loads(file.read_text(encoding="utf-8"))
-    times = {
-        (name, place): time
-        for name, (results, *_) in stored["results"].items()
-        for place, time in enumerate(results or ())
-        if ".time" in name and time and time > 0
-    }
-    return stored["date"], stored["commit_hash"][:7], times
-
-
-def history():
-    """Each benchmark of the newest commit that asv has measured, beside the oldest."""
-    files = Path(__file__).parents[2].glob("asv_bench/.asv/results/*/*-*.json")
-    (_, first, old), *_, (_, last, new) = sorted(map(_times, files), key=lambda run: run[0])
-    groups = {}
-    for key in sorted(old.keys() & new.keys()):
-        groups.setdefault(key[0].split(".")[0].replace("_", " "), []).append(old[key] / new[key])
-    figure = Figure(figsize=(8, 4.2), layout="constrained")
-    ax, rng = figure.subplots(), np.random.default_rng(0)
-    ax.axvline(1, color="gray", linewidth=1)
-    for place, values in enumerate(groups.values()):
-        ax.scatter(values, place + rng.uniform(-0.2, 0.2, len(values)), 14, "#a9c8ec")
-        ax.scatter(np.exp(np.log(values).mean()), place, 160, "#1f6fc5", marker="|", linewidths=2.5)
-    ax.set(xscale="log", xlabel=f"Times as fast at commit {last} as at {first}. A bar is a geometric mean.")
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.set_yticks(range(len(groups)), groups)
-    ax.invert_yaxis()
-    ax.spines[["top", "right"]].set_visible(False)
-    save(figure, "history.png")
 
 
 if __name__ == "__main__":
