@@ -47,7 +47,7 @@ class Bullets:
     def setup(self, place, means):
         require("Broadphase")
         is_enemy = np.arange(20_300) < 300
-        self.broad = mini2d.Broadphase(mini2d.scenes.level(1000, 0)[0])
+        self.broad = mini2d.Broadphase(mini2d.scenes.level(1000, 0)[0], arena=0)
         self.options = {"arena": np.arange(20_300)}
         if means == "masks":
             self.options = {"layer": np.where(is_enemy, 4, 2), "mask": np.where(is_enemy, 3, 5)}

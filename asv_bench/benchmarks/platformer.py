@@ -119,7 +119,7 @@ class TiledPlatformer:
         return world.query(world.bounds(self.hero), mask=FOE).indices, places.tolist()
 
 
-class PymunkPlatformer:
+class _PymunkPlatformer:
     """The same game with bodies that cannot turn. Only the hero needs the callback for one-way planks."""
 
     def __init__(self, game):
@@ -208,7 +208,7 @@ class PymunkPlatformer:
 def race_tiled_platformer():
     """Beside pymunk. Each lap plays the hero's whole script."""
     game = ready(TiledPlatformer)
-    twin = PymunkPlatformer(game)
+    twin = _PymunkPlatformer(game)
     yield beside(
         "a platformer on a Tiled map",
         1.3,
