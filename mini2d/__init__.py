@@ -17,19 +17,19 @@ if TYPE_CHECKING:
     from mini2d import jit as jit
     from mini2d import scenes as scenes
     from mini2d._geometry.decompose import decompose as decompose
-    from mini2d._inputs.boxes import boxes_from_centers as boxes_from_centers
-    from mini2d._inputs.boxes import boxes_from_rects as boxes_from_rects
+    from mini2d._inputs.arrays import boxes_from_centers as boxes_from_centers
+    from mini2d._inputs.arrays import boxes_from_rects as boxes_from_rects
     from mini2d._results.contacts import Contacts as Contacts
     from mini2d._results.hits import Hits as Hits
     from mini2d._results.motion import Advance as Advance
     from mini2d._results.motion import Slide as Slide
-    from mini2d._results.nearest import Nearest as Nearest
-    from mini2d._results.outlines import Outlines as Outlines
-    from mini2d._results.rays import RayHits as RayHits
-    from mini2d._results.rays import Sweep as Sweep
-    from mini2d._runtime.errors import TooManyPairs as TooManyPairs
+    from mini2d._results.queries import Nearest as Nearest
+    from mini2d._results.queries import Outlines as Outlines
+    from mini2d._results.queries import RayHits as RayHits
+    from mini2d._results.queries import Sweep as Sweep
     from mini2d._runtime.limits import ALL as ALL
     from mini2d._runtime.limits import ANY_ARENA as ANY_ARENA
+    from mini2d._runtime.limits import TooManyPairs as TooManyPairs
     from mini2d._runtime.threads import get_num_threads as get_num_threads
     from mini2d._runtime.threads import set_num_threads as set_num_threads
     from mini2d._search.broadphase import Broadphase as Broadphase
@@ -67,11 +67,11 @@ __version__ = "0.3.0"
 _HOMES = {
     "ALL": "_runtime.limits",
     "ANY_ARENA": "_runtime.limits",
-    "boxes_from_centers": "_inputs.boxes",
-    "boxes_from_rects": "_inputs.boxes",
+    "boxes_from_centers": "_inputs.arrays",
+    "boxes_from_rects": "_inputs.arrays",
     "Broadphase": "_search.broadphase",
     "Candidates": "_search.broadphase",
-    "TooManyPairs": "_runtime.errors",
+    "TooManyPairs": "_runtime.limits",
     "BSP": "_search.bsp",
     "BVH": "_search.indexes",
     "BruteForce": "_search.indexes",
@@ -84,8 +84,8 @@ _HOMES = {
     "non_max_suppression": "_search.detections",
     "pair_iou": "_search.detections",
     "Hits": "_results.hits",
-    "Nearest": "_results.nearest",
-    "RayHits": "_results.rays",
+    "Nearest": "_results.queries",
+    "RayHits": "_results.queries",
     "get_num_threads": "_runtime.threads",
     "set_num_threads": "_runtime.threads",
     "circle_pairs": "_search.circles",
@@ -103,10 +103,10 @@ _HOMES = {
     "Column": "_world.column",
     "Joints": "_world.joints",
     "Contacts": "_results.contacts",
-    "Outlines": "_results.outlines",
+    "Outlines": "_results.queries",
     "Snapshot": "_world.snapshots",
     "Slide": "_results.motion",
-    "Sweep": "_results.rays",
+    "Sweep": "_results.queries",
     "World": "_world.world",
     "decompose": "_geometry.decompose",
 }

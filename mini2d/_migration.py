@@ -10,9 +10,10 @@ plain module must say `__path__ = []`. tests/test_migration.py fails until they 
 
 import importlib
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 # Each package, and the modules in it that old pickles can name. Some of them still exist.
 _OLD_PACKAGES = {
@@ -121,3 +122,19 @@ def saved_state(state: dict[str, Any]) -> dict[str, Any]:
     if state["version"] > _INDEX_VERSION:
         raise ValueError(f"this index was pickled in format {state['version']}; upgrade mini2d to open it")
     return state
+
+
+# MERGED
+# Gives public classes the names by which users import them.
+
+Class = TypeVar("Class", bound=type)
+
+
+def public(module: str = "mini2d") -> Callable[[Class], Class]:
+    """Pickles and tracebacks then show the public module, which stays where it is when files move."""
+
+    def rename(cls: Class) -> Class:
+        cls.__module__ = module
+        return cls
+
+    return rename

@@ -12,7 +12,7 @@ from mini2d._dask.searches import BoxSearch, PointSearch
 from mini2d._dask.shuffle import lazy_pairs
 from mini2d._dask.sources import read_source
 from mini2d._inputs.arrays import as_boxes, as_count, as_points, as_real
-from mini2d._runtime.errors import MAX_PAIRS, import_extra
+from mini2d._runtime.limits import MAX_PAIRS, import_extra
 from mini2d._search.arenas import check_both_sets, check_one_set
 from mini2d._search.neighbors import as_period
 

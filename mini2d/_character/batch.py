@@ -29,12 +29,11 @@ from mini2d._collision.bodies import (
 )
 from mini2d._collision.proxies import note_change, refresh
 from mini2d._collision.store import Store
-from mini2d._geometry.minkowski import length
+from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK
 from mini2d._results.motion import Slide, SlideSections, new_slide, slide_sections
 from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
-from mini2d._runtime.limits import ALL, MAX_COORDINATE
+from mini2d._runtime.limits import ALL, MAX_COORDINATE, MAX_PAIRS, TooManyPairs
 from mini2d._runtime.types import Record
 from mini2d._runtime.vector import prefetch
 from mini2d._spatial.collect import sort_few

@@ -6,11 +6,10 @@ from mini2d._character.pushing import is_platform
 from mini2d._character.slide import slide_character
 from mini2d._character.walker import SQUEEZED, WALKING, Batch, advance, meet, progress_of, set_out
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, shape_of
-from mini2d._collision.caster import Touch
+from mini2d._collision.caster import Touch, has_one_way
 from mini2d._collision.casts import cast_from
 from mini2d._collision.character_contacts import widest_separation
 from mini2d._collision.depenetration import deepest_overlap, dig_out
-from mini2d._collision.one_way import has_one_way
 from mini2d._geometry.surfaces import FLUSH
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import BitMask, Record

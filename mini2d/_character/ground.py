@@ -12,6 +12,7 @@ from mini2d._collision.caster import (
     SEARCH,
     Pose,
     Touch,
+    is_solid,
     next_shape,
     no_touch,
     own_filter,
@@ -21,11 +22,9 @@ from mini2d._collision.caster import (
     start_search,
 )
 from mini2d._collision.casts import cast_from
-from mini2d._collision.one_way import is_solid
 from mini2d._geometry.cast import rounding_slop
-from mini2d._geometry.contact import contact_between, contact_point
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, bounds, circle, is_upright
+from mini2d._geometry.distance import contact_between, contact_point
+from mini2d._geometry.shapes import Shape, bounds, circle, is_upright, length
 from mini2d._geometry.surfaces import FLUSH, SAME_WAY, is_corner, is_side, normal_cone, support
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local

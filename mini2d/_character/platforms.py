@@ -19,16 +19,23 @@ from mini2d._character.walker import (
     set_pair,
 )
 from mini2d._collision.bodies import Bodies, body_of, min_extent_of, row_of_id, shape_of, shapes_of
-from mini2d._collision.caster import CASTER, NOBODY, SEARCH, next_shape, own_filter, start_body, start_search
+from mini2d._collision.caster import (
+    CASTER,
+    NOBODY,
+    SEARCH,
+    goes_through,
+    next_shape,
+    own_filter,
+    start_body,
+    start_search,
+)
 from mini2d._collision.casts import cast_from
 from mini2d._collision.character_contacts import remembered_shape
-from mini2d._collision.one_way import goes_through
 from mini2d._collision.proxies import regroup
 from mini2d._collision.store import Store
 from mini2d._geometry.cast import cast_shape, rounding_slop
-from mini2d._geometry.contact import contact_between, contact_point
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, bounds, rotated, shifted
+from mini2d._geometry.distance import contact_between, contact_point
+from mini2d._geometry.shapes import Shape, bounds, length, rotated, shifted
 from mini2d._geometry.surfaces import FLUSH, SUNK, support
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import local

@@ -48,9 +48,8 @@ from mini2d._collision.caster import (
 )
 from mini2d._collision.depenetration import deepest_overlap
 from mini2d._collision.proxies import update_body
-from mini2d._geometry.contact import contact_between, contact_point, has_side
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import CIRCLE, bounds, shifted
+from mini2d._geometry.distance import contact_between, contact_point, has_side
+from mini2d._geometry.shapes import CIRCLE, bounds, length, shifted
 from mini2d._geometry.surfaces import SUNK, support
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import MAX_COORDINATE

@@ -27,7 +27,7 @@ from mini2d._collision.bodies import Bodies, body_of
 from mini2d._collision.caster import NOBODY, Touch
 from mini2d._collision.casts import cast_from
 from mini2d._geometry.cast import PARALLEL
-from mini2d._geometry.minkowski import length
+from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import FLUSH
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import MAX_COORDINATE

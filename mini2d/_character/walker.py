@@ -22,7 +22,7 @@ from mini2d._collision.caster import (
 )
 from mini2d._collision.proxies import update_body
 from mini2d._geometry.cast import cast_ray
-from mini2d._geometry.shape import bounds
+from mini2d._geometry.shapes import bounds
 from mini2d._geometry.surfaces import SUNK
 from mini2d._results.motion import SLIDE_HIT
 from mini2d._runtime.compile import bare_kernel, inline, part

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import mini2d
 from mini2d._cli.progress import Progress
-from mini2d._runtime.errors import import_extra
+from mini2d._runtime.limits import import_extra
 
 if TYPE_CHECKING:
     from mini2d.demo.game import Game

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import mini2d
 from mini2d._cli.files import add_table_arguments, check_output, read_with_labels
-from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.files import is_stream, replacing
+from mini2d._runtime.limits import MAX_PAIRS
 
 if TYPE_CHECKING:
     from mini2d._runtime.types import Floats, Ints

@@ -10,7 +10,7 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._geometry.mass import area_moments, furthest_corner_distance, no_moments, outline_moments, summed
-from mini2d._geometry.shape import BOX, CIRCLE, Shape, box, circle, corner, polygon, rotated
+from mini2d._geometry.shapes import BOX, CIRCLE, Shape, box, circle, corner, polygon, rotated
 from mini2d._geometry.surfaces import min_extent, side_facing
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import first_at_least, value_for
@@ -31,7 +31,7 @@ from mini2d._runtime.types import (
 )
 from mini2d._runtime.vector import prefetch
 from mini2d._spatial.entries import Entries
-from mini2d._spatial.proxies import Space
+from mini2d._spatial.table import Space
 
 Spans = Annotated[Array, Layout(np.int64, (2,))]  # a first row and a count
 PairTable = Annotated[Array, Layout(np.int64, (4,))]  # the ids a and b, and the bits of their layers

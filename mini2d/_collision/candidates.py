@@ -9,16 +9,14 @@ from mini2d._collision.joint_table import are_jointed
 from mini2d._collision.proxies import list_shapes, refresh, regroup
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import covering_boxes
-from mini2d._geometry.shape import BOX
+from mini2d._geometry.shapes import BOX
 from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.errors import TooManyPairs, too_many_pairs
 from mini2d._runtime.lanes import LANES
-from mini2d._runtime.limits import ALL
+from mini2d._runtime.limits import ALL, TooManyPairs, too_many_pairs
 from mini2d._runtime.types import NO_BITS, Bits, Ints
 from mini2d._runtime.vector import lowest_bit
 from mini2d._spatial.collect import collect_pairs, emit, halves_of, in_spans, key_of, sort_few, sort_keys
-from mini2d._spatial.entries import Entries, Filter, admitted
-from mini2d._spatial.measures import box_at, lanes_before, load_block, touching
+from mini2d._spatial.entries import Entries, Filter, admitted, box_at, lanes_before, load_block, touching
 from mini2d._spatial.probe import Probes, probe
 from mini2d._spatial.sweep.driver import filtered_work
 

@@ -19,6 +19,8 @@ from mini2d._collision.caster import (
     SEARCH,
     Pose,
     Touch,
+    goes_through,
+    has_one_way,
     mover_of,
     next_shape,
     own_filter,
@@ -29,11 +31,9 @@ from mini2d._collision.caster import (
     thickened,
 )
 from mini2d._collision.internal_edges import true_hit
-from mini2d._collision.one_way import goes_through, has_one_way
 from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
-from mini2d._geometry.contact import contact_between
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, bounds, shifted
+from mini2d._geometry.distance import contact_between
+from mini2d._geometry.shapes import Shape, bounds, length, shifted
 from mini2d._geometry.surfaces import FLUSH
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local

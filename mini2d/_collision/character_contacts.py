@@ -13,10 +13,10 @@ from numba import int64
 from mini2d._collision.bodies import KEPT_HITS, Bodies, min_extent_of, row_of_id, shape_of, shapes_of
 from mini2d._collision.events import new_contact_list
 from mini2d._geometry.cast import rounding_slop
-from mini2d._geometry.contact import contact_between, contact_point
-from mini2d._geometry.minkowski import length
+from mini2d._geometry.distance import contact_between, contact_point
+from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK
-from mini2d._results.report import IMPACT, ROOM, report_sections
+from mini2d._results.contacts import IMPACT, ROOM, report_sections
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.types import Ints

@@ -8,8 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mini2d._collision.bodies import NO_EDGE
-from mini2d._inputs.arrays import check_reals, real_array
-from mini2d._inputs.values import as_flags, as_floats, as_ids, as_layers, as_whole, as_xy, refuse
+from mini2d._inputs.arrays import (
+    as_flags,
+    as_floats,
+    as_ids,
+    as_layers,
+    as_whole,
+    as_xy,
+    check_reals,
+    real_array,
+    refuse,
+)
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 

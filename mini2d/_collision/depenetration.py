@@ -13,6 +13,8 @@ from mini2d._collision.caster import (
     SEARCH,
     Pose,
     Touch,
+    goes_through,
+    has_one_way,
     next_contact,
     no_touch,
     posed,
@@ -22,7 +24,6 @@ from mini2d._collision.caster import (
 from mini2d._collision.casts import cast_from
 from mini2d._collision.character_contacts import is_borne
 from mini2d._collision.internal_edges import is_passed_seam, way_out
-from mini2d._collision.one_way import goes_through, has_one_way
 from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.surfaces import FLUSH, gap_along
 from mini2d._runtime.compile import bare_kernel, inline

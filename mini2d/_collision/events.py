@@ -11,9 +11,8 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, has_compounds
-from mini2d._collision.variety import ARENA, ID, LAYER, TRIGGER
-from mini2d._results.contacts import sections_for
-from mini2d._results.report import (
+from mini2d._collision.edits import ARENA, ID, LAYER, TRIGGER
+from mini2d._results.contacts import (
     BEGINS,
     COUNT,
     ENDS,
@@ -23,6 +22,7 @@ from mini2d._results.report import (
     TOUCH,
     copy_contact,
     report_sections,
+    sections_for,
 )
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.limits import ANY_ARENA

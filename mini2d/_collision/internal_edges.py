@@ -14,6 +14,11 @@ from mini2d._collision.caster import (
     SEARCH,
     Pose,
     Touch,
+    adjoins,
+    has_one_way,
+    has_piece_through,
+    is_passing_through,
+    is_solid,
     mover_of,
     next_contact,
     no_touch,
@@ -21,10 +26,8 @@ from mini2d._collision.caster import (
     shape_at,
     start_contacts,
 )
-from mini2d._collision.one_way import adjoins, has_one_way, has_piece_through, is_passing_through, is_solid
 from mini2d._geometry.cast import PARALLEL, rounding_slop
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import is_circle
+from mini2d._geometry.shapes import is_circle, length
 from mini2d._geometry.surfaces import (
     SUNK,
     NormalCone,

@@ -23,10 +23,8 @@ from mini2d._collision.bodies import (
     place_of_id,
 )
 from mini2d._collision.columns import ColumnTable, Option, as_sizes
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import rotated
-from mini2d._inputs.arrays import check_reals, real_array
-from mini2d._inputs.values import as_floats, as_xy, refuse
+from mini2d._geometry.shapes import length, rotated
+from mini2d._inputs.arrays import as_floats, as_xy, check_reals, real_array, refuse
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.limits import ANY_ARENA, MAX_BODIES
 from mini2d._runtime.structs import ample

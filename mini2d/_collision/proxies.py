@@ -8,13 +8,13 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, has_compounds, place_of, shape_of, shapes_of
-from mini2d._geometry.shape import CIRCLE, bounds_vector, circle, is_upright, shifted, slab_of
+from mini2d._geometry.shapes import CIRCLE, bounds_vector, circle, is_upright, shifted, slab_of
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import BitMask
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.entries import NO_SLAB, SLANTED, Entries
-from mini2d._spatial.proxies import ProxySet, cost_of_scans, drop, make_pending, rebuild_cost, wants_tree
+from mini2d._spatial.table import ProxySet, cost_of_scans, drop, make_pending, rebuild_cost, wants_tree
 
 BUILD_STATIC, BUILD_DYNAMIC, BUILD_TREES = 1, 2, 4
 

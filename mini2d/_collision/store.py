@@ -38,14 +38,21 @@ from mini2d._collision.edits import (
 from mini2d._collision.joint_table import JointTable
 from mini2d._collision.proxies import BUILD_DYNAMIC, BUILD_STATIC, list_shapes, refresh, regroup, relist
 from mini2d._geometry.outlines import spanned
-from mini2d._geometry.shape import BOX
-from mini2d._inputs.values import PLAIN_IDS, refuse
+from mini2d._geometry.shapes import BOX
+from mini2d._inputs.arrays import PLAIN_IDS, refuse
 from mini2d._runtime.limits import ALL, MAX_BODIES
 from mini2d._runtime.threads import ProcessLock
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints, Rows
 from mini2d._spatial.entries import PADDING, ROW, Entries, new_entries
-from mini2d._spatial.proxies import ProxySet, Space, new_proxy_set, wants_tree
-from mini2d._spatial.table import EMPTY_TABLE, build_table, with_packed_boxes
+from mini2d._spatial.table import (
+    EMPTY_TABLE,
+    ProxySet,
+    Space,
+    build_table,
+    new_proxy_set,
+    wants_tree,
+    with_packed_boxes,
+)
 
 _BY_BODY = "dynamic_rows", "mover_rows", "places", "movers"
 _ALL_LAYERS: Any = np.uint64(ALL)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mini2d._dask.sources import Source, delayed_chunks, renumbered
+from mini2d._inputs.arrays import as_whole
 from mini2d._inputs.labels import number_labels, read_labels, refuse_column_names
-from mini2d._inputs.values import as_whole
 from mini2d._runtime.types import Array, Ints
 
 

@@ -20,12 +20,11 @@ from mini2d._dynamics.restitution import Arms, impact_impulses, is_too_slow_to_b
 from mini2d._dynamics.sleep import ask_to_wake
 from mini2d._dynamics.workspace import Workspace
 from mini2d._geometry.cast import rounding_slop
-from mini2d._geometry.contact import contact_between, contact_point
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import bounds, rotated
+from mini2d._geometry.distance import contact_between, contact_point
+from mini2d._geometry.shapes import bounds, length, rotated
 from mini2d._geometry.time_of_impact import Sweep
 from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.errors import too_many_pairs
+from mini2d._runtime.limits import too_many_pairs
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Ints, Record, Records
 from mini2d._spatial.collect import halves_of

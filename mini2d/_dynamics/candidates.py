@@ -18,18 +18,16 @@ from mini2d._collision.store import Store
 from mini2d._dynamics.integrate import holds
 from mini2d._dynamics.sleep import is_dormant
 from mini2d._dynamics.workspace import Workspace
-from mini2d._geometry.shape import bounds_vector, clamped, is_upright, slab_of
+from mini2d._geometry.shapes import bounds_vector, clamped, is_upright, slab_of
 from mini2d._runtime.compile import bare_kernel, part
-from mini2d._runtime.errors import TooManyPairs, too_many_pairs
-from mini2d._runtime.limits import ALL
+from mini2d._runtime.limits import ALL, TooManyPairs, too_many_pairs
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import NO_BITS, Bits, Floats
 from mini2d._runtime.vector import bits, lane, load, lowest_bit, shuffle, store
 from mini2d._spatial.collect import collect_pairs, halves_of, in_spans, key_of
-from mini2d._spatial.entries import Entries, copy_entry, new_entries
-from mini2d._spatial.measures import as_columns, box_at, slab_gaps
+from mini2d._spatial.entries import Entries, as_columns, box_at, copy_entry, new_entries, slab_gaps
 from mini2d._spatial.probe import probe_boxes
-from mini2d._spatial.proxies import ProxySet, new_proxy_set
+from mini2d._spatial.table import ProxySet, new_proxy_set
 
 _FEWEST_TO_KEEP = 256  # dynamic shapes
 _MOST_ESCAPED = 96  # each scans all the boxes, so more would cost as much as a new search

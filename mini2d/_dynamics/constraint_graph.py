@@ -9,8 +9,7 @@ from numba import int64, uint32, uint64
 
 from mini2d._collision.bodies import Bodies
 from mini2d._dynamics.batches import LANES, end_place
-from mini2d._dynamics.islands import link_of
-from mini2d._dynamics.softness import MOST_SUBSTEPS
+from mini2d._dynamics.islands import MOST_SUBSTEPS, link_of
 from mini2d._dynamics.workspace import NOTHING, Batches, Scratch, Workspace
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local

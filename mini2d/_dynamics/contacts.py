@@ -19,8 +19,7 @@ from mini2d._dynamics.sleep import ask_to_wake
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.manifold import Plane, contact_plane
-from mini2d._geometry.minkowski import LEAST_SQUARE
-from mini2d._geometry.shape import CIRCLE
+from mini2d._geometry.shapes import CIRCLE, LEAST_SQUARE
 from mini2d._geometry.surfaces import Line, gap_along, is_one_way, support
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Bits, Record, Records

@@ -18,9 +18,9 @@ from mini2d._dynamics.islands import is_moving, rows_of
 from mini2d._dynamics.restitution import Arms, impact_impulses, is_too_slow_to_bounce
 from mini2d._dynamics.workspace import Workspace
 from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
-from mini2d._geometry.contact import contact_between, contact_point
+from mini2d._geometry.distance import contact_between, contact_point
 from mini2d._geometry.manifold import nearest_plane
-from mini2d._geometry.shape import rotated, shifted
+from mini2d._geometry.shapes import rotated, shifted
 from mini2d._geometry.surfaces import SUNK, faces, is_one_way
 from mini2d._geometry.time_of_impact import Sweep, shape_at_time, time_of_impact
 from mini2d._runtime.compile import bare_kernel, inline, part

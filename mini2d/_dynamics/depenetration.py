@@ -11,8 +11,7 @@ from mini2d._collision.depenetration import deepest_overlap, dig_out
 from mini2d._dynamics.contacts import CROWDED, drop_plane
 from mini2d._dynamics.penetration_clamp import DEEPEST
 from mini2d._dynamics.workspace import NOTHING, Workspace
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import core_bounds
+from mini2d._geometry.shapes import core_bounds, length
 from mini2d._geometry.surfaces import SUNK, Line, gap_along
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.structs import local

@@ -15,10 +15,9 @@ from mini2d._dynamics.contacts import drop_plane, skin_of
 from mini2d._dynamics.integrate import SAFE_TRAVEL
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.cast import rounding_slop
-from mini2d._geometry.contact import contact_between
+from mini2d._geometry.distance import contact_between
 from mini2d._geometry.manifold import facing_side
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, circle, corner, rotated
+from mini2d._geometry.shapes import Shape, circle, corner, length, rotated
 from mini2d._geometry.surfaces import FLUSH, SUNK, Line, faces, gap_along, is_one_way, support
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record

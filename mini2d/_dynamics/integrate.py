@@ -24,8 +24,7 @@ from mini2d._collision.bodies import (
 from mini2d._collision.proxies import clear_list, note_change, set_filters
 from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import ANGLE, COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import bounds_vector, rotated
+from mini2d._geometry.shapes import bounds_vector, length, rotated
 from mini2d._geometry.surfaces import SUNK, is_one_way
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING

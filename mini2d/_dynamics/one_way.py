@@ -5,13 +5,11 @@ import math
 from numba import int64
 
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
-from mini2d._collision.caster import CASTER, Pose, Touch, mover_of, own_filter, start_body
+from mini2d._collision.caster import CASTER, Pose, Touch, has_piece_through, mover_of, own_filter, start_body
 from mini2d._collision.events import was_touching
-from mini2d._collision.one_way import has_piece_through
 from mini2d._dynamics.integrate import is_where_left, swing_of
 from mini2d._geometry.cast import cast_shape, rounding_slop
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import shifted
+from mini2d._geometry.shapes import length, shifted
 from mini2d._geometry.surfaces import SUNK, Line, faces, gap_along, is_one_way
 from mini2d._runtime.compile import bare_kernel, part
 from mini2d._runtime.structs import local

@@ -8,21 +8,20 @@ from numba import int64, uint64
 from mini2d._collision.bodies import KEPT_HITS, Bodies, body_of, has_compounds, is_compound, shape_of
 from mini2d._collision.character_contacts import list_character_contacts
 from mini2d._collision.contacts import measure_row, measure_unmeasured
+from mini2d._collision.edits import variety_of
 from mini2d._collision.events import close_report, merge_contacts, was_touching
 from mini2d._collision.joint_table import remove_joints
-from mini2d._collision.variety import variety_of
 from mini2d._dynamics.contacts import copy_cached
 from mini2d._dynamics.integrate import checksum_of
 from mini2d._dynamics.islands import rows_of
 from mini2d._dynamics.sleep import fall_asleep, is_dormant
 from mini2d._dynamics.workspace import COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
 from mini2d._geometry.cast import cast_ray
-from mini2d._geometry.contact import contact_point
+from mini2d._geometry.distance import contact_point
 from mini2d._geometry.manifold import shapes_touch
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import CIRCLE, Shape, is_circle, is_upright, rotated, shifted
+from mini2d._geometry.shapes import CIRCLE, Shape, is_circle, is_upright, length, rotated, shifted
 from mini2d._geometry.time_of_impact import turned_about
-from mini2d._results.report import IMPACT, IS_TIMED, ROOM, UNMEASURED, Sections, report_sections
+from mini2d._results.contacts import IMPACT, IS_TIMED, ROOM, UNMEASURED, Sections, report_sections
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.types import Ints, Record
 from mini2d._runtime.vector import pack, store

@@ -11,8 +11,7 @@ from mini2d._dynamics.batches import end_place, get, lane_start, put
 from mini2d._dynamics.contact_solver import fields_of
 from mini2d._dynamics.islands import rows_of
 from mini2d._dynamics.workspace import Scratch, Workspace
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import CIRCLE, rotated
+from mini2d._geometry.shapes import CIRCLE, length, rotated
 from mini2d._geometry.surfaces import SLOWEST_BOUNCE, Line
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record

@@ -13,7 +13,7 @@ from mini2d._collision.store import Store
 from mini2d._dynamics.integrate import is_where_left, swing_of
 from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import SPIN, VX, VY, Workspace
-from mini2d._geometry.minkowski import length
+from mini2d._geometry.shapes import length
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.types import Bits, Record
 from mini2d._runtime.vector import bits, load

@@ -32,7 +32,7 @@ from mini2d._dynamics.joint_solver import (
 from mini2d._dynamics.penetration_clamp import clamp_penetration
 from mini2d._dynamics.restitution import bounce_contacts
 from mini2d._dynamics.workspace import NOTHING, Batches, Scratch, Workspace
-from mini2d._geometry.minkowski import length
+from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import ample

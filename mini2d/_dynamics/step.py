@@ -12,9 +12,9 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, has_compounds
 from mini2d._collision.contacts import affordable_candidates, later_measurement
+from mini2d._collision.edits import ANY_VARIETY
 from mini2d._collision.events import new_contact_list, new_report
 from mini2d._collision.store import Store
-from mini2d._collision.variety import ANY_VARIETY
 from mini2d._dynamics.bullets import fit_impacts, fly_bullets
 from mini2d._dynamics.candidates import Candidates, find_few_candidates
 from mini2d._dynamics.constraint_graph import BLOCK_KINDS, BLOCK_SIZE, form_blocks
@@ -30,18 +30,16 @@ from mini2d._dynamics.depenetration import (
 )
 from mini2d._dynamics.ghost_edges import remove_ghost_contacts
 from mini2d._dynamics.integrate import cover_paths, exchange_states, ground_bullets, land, predict
-from mini2d._dynamics.islands import find_islands, link_of
+from mini2d._dynamics.islands import MOST_SUBSTEPS, find_islands, link_of
 from mini2d._dynamics.report import commit, find_touching, size_report
 from mini2d._dynamics.sleep import find_disturbed, find_under_statics, undo_waking, wake_islands
-from mini2d._dynamics.softness import MOST_SUBSTEPS
 from mini2d._dynamics.solver import new_scratch, solve_blocks, solve_span
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._inputs.arrays import as_count
 from mini2d._results.contacts import Contacts
 from mini2d._results.motion import Advance
 from mini2d._runtime.compile import bare_kernel, inline, kernel
-from mini2d._runtime.errors import TooManyPairs
-from mini2d._runtime.limits import MAX_COORDINATE
+from mini2d._runtime.limits import MAX_COORDINATE, TooManyPairs
 from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Bits

@@ -6,9 +6,19 @@ vectors out of the target.
 
 import math
 
-from mini2d._geometry.contact import contact_between, has_side
-from mini2d._geometry.minkowski import before_first_edge, length, next_edge, side_count
-from mini2d._geometry.shape import Shape, is_circle, is_upright
+from mini2d._geometry.distance import contact_between, has_side, way_to
+from mini2d._geometry.shapes import (
+    Shape,
+    before_first_edge,
+    circle,
+    is_circle,
+    is_upright,
+    length,
+    next_edge,
+    rotated,
+    side_count,
+)
+from mini2d._inputs.rays import aim
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Floats
@@ -185,3 +195,28 @@ def cast_shape(mover: Shape, target: Shape, dx: float, dy: float, slop: float, v
     if -time * speed > 32 * rounding_slop(mover, target):  # or else it is only now coming in
         _, normal_x, normal_y = contact_between(target, mover, vertices)
     return (0.0, normal_x, normal_y) if normal_x * dx + normal_y * dy < -PARALLEL * speed else _MISS
+
+
+# MERGED
+# Whether a shape touches a sector: the part of a disc that lies within an angle of a direction.
+
+
+@bare_kernel
+def touches_sector(
+    shape: Shape, x: float, y: float, radius: float, dx: float, dy: float, half_angle: float, vertices: Floats
+) -> bool:
+    """A convex shape whose nearest point lies outside the angle comes nearest on one of the two sides."""
+    distance, to_x, to_y = way_to(shape, x, y, vertices)
+    if distance > radius or distance == 0:
+        return distance <= radius
+    dx, dy, speed = aim(dx, dy)
+    if math.atan2(abs(dx * to_y - dy * to_x), dx * to_x + dy * to_y) <= half_angle:
+        return True
+    cos, sin = math.cos(half_angle), math.sin(half_angle)
+    if abs(cos) < 1e-15:  # a half plane has exact sides, which flush boxes touch
+        cos = 0.0
+    for turn in (sin, -sin):
+        side_x, side_y = rotated(dx, dy, cos, turn)
+        if cast_ray(circle(x, y, 0.0), shape, side_x, side_y, vertices)[0] * speed <= radius:
+            return True
+    return False

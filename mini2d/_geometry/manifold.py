@@ -10,9 +10,8 @@ from typing import NamedTuple
 from numba import int64
 
 from mini2d._geometry.cast import rounding_slop
-from mini2d._geometry.contact import contact_between
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, is_circle, is_upright, rotated, unturned_corner
+from mini2d._geometry.distance import contact_between
+from mini2d._geometry.shapes import Shape, is_circle, is_upright, length, rotated, unturned_corner
 from mini2d._geometry.surfaces import Line
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats

@@ -7,8 +7,7 @@ each corner. Lengths count in a given `unit`, since their fourth powers could le
 import math
 from typing import NamedTuple
 
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, corner
+from mini2d._geometry.shapes import Shape, corner, length
 from mini2d._runtime.compile import inline, part
 from mini2d._runtime.types import Floats
 

@@ -4,8 +4,17 @@ import math
 from typing import NamedTuple
 
 from mini2d._geometry.cast import rounding_slop
-from mini2d._geometry.minkowski import before_first_edge, length, next_edge, side_count
-from mini2d._geometry.shape import Shape, corner, is_circle, is_upright, unturned_corner
+from mini2d._geometry.shapes import (
+    Shape,
+    before_first_edge,
+    corner,
+    is_circle,
+    is_upright,
+    length,
+    next_edge,
+    side_count,
+    unturned_corner,
+)
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats
 

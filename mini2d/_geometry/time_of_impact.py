@@ -4,8 +4,7 @@ import math
 from typing import NamedTuple
 
 from mini2d._geometry.manifold import nearest_plane
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, rotated
+from mini2d._geometry.shapes import Shape, length, rotated
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats
 

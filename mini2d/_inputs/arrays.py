@@ -3,6 +3,7 @@
 The arrays returned may be the caller's own: never write to them, and copy them to keep them.
 """
 
+import math
 import numbers
 import operator
 from typing import Any
@@ -10,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mini2d._inputs.messages import refuse_geometry
-from mini2d._inputs.tables import PLAIN_NUMBERS, read_by_names
+from mini2d._inputs.messages import refuse_geometry, shown
+from mini2d._inputs.tables import PLAIN_NUMBERS, names_its_parts, read_by_names
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.limits import MAX_BODIES, MAX_COORDINATE
+from mini2d._runtime.limits import ALL, MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.threads import run_pieces, spans
-from mini2d._runtime.types import Floats
+from mini2d._runtime.types import Array, Flags, Floats, Ints
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, prefetch, shuffle, splat
 
 _CHECKED_AT_ONCE = 200_000
@@ -302,3 +303,135 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+# MERGED
+# Checks on values of any shape: ids, layers, floats and flags.
+
+PLAIN_IDS = frozenset([int, np.int64])
+
+_INT = np.dtype(np.int64)
+
+
+def refuse(bad: Flags, values: Array, name: str, fix: str) -> None:
+    """Raise for the first of `values` that is `bad`."""
+    if bad.any():
+        place = tuple(np.argwhere(bad)[0])
+        raise ValueError(f"{name}{f' row {place[0]}' if place else ''} is {values[place]}; {fix}")
+
+
+def as_whole(value: Any, name: str) -> Ints:
+    """int64 of any shape."""
+    if type(value) is np.ndarray and value.dtype is _INT:
+        return value if value.flags.carray else value.copy()
+    if (type(value) is int or type(value) is np.int64) and -(2**63) < value < 2**63:
+        return np.array(value, np.int64)
+    if type(value) is np.ndarray and value.dtype == np.float64 and (np.abs(value) <= 2.0**53).all():
+        whole = value.astype(np.int64, order="C")  # what `np.round` gives, without a loop in Python
+        if (whole == value).all():
+            return whole
+    return as_kernel_array(integer_array(value, name, -(2**63), 2**63 - 1), np.int64)
+
+
+def as_ids(value: Any, name: str) -> Ints:
+    try:
+        return as_whole(value, name)
+    except TypeError:
+        if np.asarray(value).dtype.kind != "b":
+            raise
+    raise TypeError(f"{name} holds True or False; give ids, such as world.ids[flags] or ids[flags]")
+
+
+def as_layers(value: Any, name: str) -> Array:
+    """uint64 of any shape, for layers and masks. Negative numbers are two's complement, so `~4` works."""
+    if type(value) is int and 0 <= value <= ALL:
+        return np.array(value, np.uint64)
+    array = integer_array(value, name, -(2**63), ALL)
+    return as_kernel_array(
+        np.asarray(array & ALL, np.uint64) if array.dtype.kind == "O" else array, np.uint64
+    )
+
+
+def as_floats(value: Any, name: str, minimum: float = -MAX_COORDINATE, allow_inf: bool = False) -> Floats:
+    if type(value) in PLAIN_NUMBERS and (
+        minimum <= value <= MAX_COORDINATE or (allow_inf and value == math.inf)
+    ):
+        return np.array(value, np.float64)
+    if minimum < 0 and is_plain_pair(value):
+        return np.array(value, np.float64)
+    return check_reals(real_array(value, name), name, minimum, allow_inf)
+
+
+def as_xy(value: Any, name: str, minimum: float = -MAX_COORDINATE) -> Floats:
+    """As `as_floats`, for a value that has an x and a y: tables are read by name."""
+    if type(value) not in PLAIN_NUMBERS and not is_plain_pair(value):
+        value = coordinate_array(value, name)
+    return as_floats(value, name, minimum)
+
+
+def as_flags(value: Any, name: str) -> Flags:
+    if type(value) is bool or (type(value) is np.ndarray and value.dtype.kind == "b"):
+        return np.asarray(value)
+    numbers = real_array(value, name)
+    refuse((numbers != 0) & (numbers != 1), numbers, name, "give True or False")
+    return np.asarray(numbers != 0)
+
+
+# MERGED
+# Boxes from the other ways that people describe them.
+
+
+def boxes_from_centers(center: ArrayLike, half_size: ArrayLike) -> Floats:
+    """Boxes around `(n, 2)` centres.
+
+    Parameters
+    ----------
+    center : (n, 2) array_like
+    half_size : array_like
+        One number, one (half width, half height), `(n, 2)` of those, or `(n,)` or `(n, 1)` radii.
+        Give the pair as a tuple. Beside two centres, a list or an array of two numbers could be either,
+        and is refused.
+
+    Returns
+    -------
+    (n, 4) float64 array of xmin, ymin, xmax, ymax.
+
+    Examples
+    --------
+    >>> boxes_from_centers([[0, 0], [10, 5]], 2).tolist()
+    [[-2.0, -2.0, 2.0, 2.0], [8.0, 3.0, 12.0, 7.0]]
+    """
+    centers, halves = as_points(center, "center"), coordinate_array(half_size, "half_size")
+    if halves.ndim == 1 and len(halves) > 1:
+        # A tuple is a pair and never radii, so that it means the same beside any number of centres.
+        if isinstance(half_size, tuple):
+            is_clear = len(halves) == 2
+        else:
+            is_clear = not len(centers) == len(halves) == 2 or halves[0] == halves[1]
+        if not is_clear:
+            raise ValueError(
+                f"half_size is {shown(halves.tolist())}, which may be one size or a radius each; "
+                "give a tuple (half width, half height), or radii in shape (n, 1)"
+            )
+    if halves.ndim == 1 and len(halves) != 2:
+        halves = halves[:, None]
+    count = len(halves) if len(centers) == 1 and halves.ndim == 2 else len(centers)
+    halves = as_reals(halves, "half_size", (count, 2), minimum=0)
+    return check_reals(np.hstack([centers - halves, centers + halves]), "center ± half_size")
+
+
+def boxes_from_rects(xywh: ArrayLike) -> Floats:
+    """Boxes from `(n, 4)` rows of x, y, width, height, such as a list of pygame rects.
+
+    Rects and named columns are read as in every call that takes boxes, and need not pass through here.
+
+    Examples
+    --------
+    >>> boxes_from_rects([[10, 20, 4, 2]]).tolist()
+    [[10.0, 20.0, 14.0, 22.0]]
+    """
+    if names_its_parts(xywh):
+        return check_boxes(as_rows(coordinate_array(xywh, "xywh"), "xywh", 4, "x, y, width, height"), "xywh")
+    rects = as_rows(xywh, "xywh", 4, "x, y, width, height")
+    corners, sizes = rects[:, :2], check_reals(rects[:, 2:].copy(), "the size in xywh", minimum=0)
+    return check_reals(np.hstack([corners, corners + sizes]), "xywh")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._inputs.values import as_whole
+from mini2d._inputs.arrays import as_whole
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.types import Array, Ints
 

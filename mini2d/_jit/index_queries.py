@@ -33,8 +33,8 @@ from mini2d._search.index_kernels import (
     list_within,
     offer_nearest,
 )
+from mini2d._spatial.entries import FARTHEST
 from mini2d._spatial.heap import NO_ROW, clear_heap, ranks_before
-from mini2d._spatial.measures import FARTHEST
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, skip_dynamic, walk_along, walk_around
 
 _HEAP_OF_ONE = np.dtype([("distances", "f8", 1), ("rows", "i8", 1)])

@@ -19,7 +19,7 @@ from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.threads import ProcessLock
 from mini2d._search.index import Index
 from mini2d._search.index_kernels import NEAR, IndexView
-from mini2d._spatial.proxies import ProxySet, Space, cost_of_scans, wants_tree
+from mini2d._spatial.table import ProxySet, Space, cost_of_scans, wants_tree
 from mini2d._world.world import World
 
 _FREE_SCAN_COST = 32  # threads that all wrote to a proxy set would lose more than so many blocks cost

@@ -39,7 +39,7 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._spatial.collect import counting_from, halves_of, hits_first
-from mini2d._spatial.measures import box_at
+from mini2d._spatial.entries import box_at
 from mini2d._spatial.points.metric import OPEN, SLACK, Period, shortest, squared_limits, wrap
 from mini2d._spatial.points.radius_grid import CROWDING, RadiusGrid, cells_at, sorted_grid
 from mini2d._spatial.points.radius_tree import find_pairs

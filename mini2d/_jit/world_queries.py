@@ -9,8 +9,8 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies, body_of, shape_of
 from mini2d._collision.queries.batch import UNDER, skip_body
 from mini2d._collision.queries.compounds import cast_at_shape, way_to_shape
-from mini2d._geometry.contact import touches_box
-from mini2d._geometry.shape import circle
+from mini2d._geometry.distance import touches_box
+from mini2d._geometry.shapes import circle
 from mini2d._inputs.rays import aim
 from mini2d._jit.checks import (
     BOX,

@@ -18,12 +18,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import real_array
-from mini2d._inputs.values import as_flags, as_whole
+from mini2d._inputs.arrays import as_flags, as_whole, real_array
+from mini2d._migration import public
 from mini2d._results.html import counted, summary
 from mini2d._results.reductions import add_up, as_values, check_values, lengths_of, pick_best
-from mini2d._runtime.errors import import_extra
-from mini2d._runtime.names import public
+from mini2d._runtime.limits import import_extra
 from mini2d._runtime.types import Array, Floats, Ints
 
 _UNWEIGHTED = np.ones(1)

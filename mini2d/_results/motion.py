@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mini2d._migration import public
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
 from mini2d._results.html import summary
 from mini2d._runtime.compile import inline
-from mini2d._runtime.names import public
 from mini2d._runtime.types import Flags, Ints
 
 _ARRAYS = [

@@ -5,23 +5,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_boxes, as_cell_size, as_count, box_array, check_boxes, one_each
-from mini2d._inputs.values import as_layers, as_whole
-from mini2d._migration import saved_state, state_of
+from mini2d._inputs.arrays import (
+    as_boxes,
+    as_cell_size,
+    as_count,
+    as_layers,
+    as_whole,
+    box_array,
+    check_boxes,
+    one_each,
+)
+from mini2d._migration import public, saved_state, state_of
 from mini2d._results.html import summary
 from mini2d._runtime.compile import kernel
-from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs, too_many_pairs
 from mini2d._runtime.lanes import LANES
-from mini2d._runtime.limits import ALL, ANY_ARENA
-from mini2d._runtime.names import public
+from mini2d._runtime.limits import ALL, ANY_ARENA, MAX_PAIRS, TooManyPairs, too_many_pairs
 from mini2d._runtime.types import ARENA_0, NO_BITS, Bits, Floats, Ints
 from mini2d._search.arenas import migrated_arenas, per_row
 from mini2d._spatial.collect import collect_pairs, in_spans, unpack
 from mini2d._spatial.entries import entries_of
 from mini2d._spatial.probe import probe_boxes
-from mini2d._spatial.proxies import ProxySet, new_proxy_set
 from mini2d._spatial.sweep.driver import check_and_sweep, filtered_work
-from mini2d._spatial.table import build_table, with_packed_boxes
+from mini2d._spatial.table import ProxySet, build_table, new_proxy_set, with_packed_boxes
 
 _PIECE, _FEW = 16_000, 200
 

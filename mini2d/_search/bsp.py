@@ -15,15 +15,14 @@ from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, as_points, as_segments, read_only
 from mini2d._inputs.rays import aimed, as_rays, as_vectors, common_shape, flattened, ray_at
-from mini2d._migration import saved_state, state_of
+from mini2d._migration import public, saved_state, state_of
 from mini2d._results.html import summary
-from mini2d._results.rays import RayHits, in_shape
+from mini2d._results.queries import RayHits, in_shape
 from mini2d._runtime.compile import inline, kernel, part
-from mini2d._runtime.errors import TooManyPairs
-from mini2d._runtime.names import public
+from mini2d._runtime.limits import TooManyPairs
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Flags, Floats, Ints
-from mini2d._spatial.measures import FARTHEST
+from mini2d._spatial.entries import FARTHEST
 from mini2d._spatial.tree import QUERIES_PER_PIECE, TESTS_PER_PIECE
 
 Ray = tuple[float, float, float, float, float]  # x, y, dx, dy, and the length of dx, dy

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, as_points, as_reals, real_array
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.lanes import LANES, item
+from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.types import NO_BITS, Bits, Bytes, Floats, Ints, Rows
 from mini2d._runtime.vector import Vector, bits, load, maximum, pack, store, where
 from mini2d._search.arenas import FIRST_SET, SECOND_SET, as_arenas, marked_work

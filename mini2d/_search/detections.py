@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_boxes, as_count, as_real, as_reals
 from mini2d._runtime.compile import bare_kernel, inline, kernel
-from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.lanes import item
+from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import NO_BITS, Bits, Bytes, Floats, Ints, Words
 from mini2d._runtime.vector import lane, load, maximum, minimum, prefetch, shuffle, store

@@ -14,19 +14,17 @@ from mini2d._inputs.arrays import (
     as_count,
     as_points,
     as_reals,
+    as_whole,
     one_each,
     read_only,
     real_array,
 )
 from mini2d._inputs.rays import as_rays
-from mini2d._inputs.values import as_whole
-from mini2d._migration import saved_state, state_of
+from mini2d._migration import public, saved_state, state_of
 from mini2d._results.hits import Hits
 from mini2d._results.html import summary
-from mini2d._results.nearest import Nearest, as_k, one_per_reach
-from mini2d._results.rays import RayHits, hits_with_late_surfaces
-from mini2d._runtime.errors import MAX_PAIRS, TooManyPairs
-from mini2d._runtime.names import public
+from mini2d._results.queries import Nearest, RayHits, as_k, hits_with_late_surfaces, one_per_reach
+from mini2d._runtime.limits import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.threads import ProcessLock, run_spans
 from mini2d._runtime.types import ARENA_0, NO_BITS, Floats, Ints
 from mini2d._search.circles import inner_squares
@@ -43,10 +41,9 @@ from mini2d._search.neighbors import neighbors
 from mini2d._spatial.collect import Work, collect_pairs, group_keys, in_spans, refuse_flood
 from mini2d._spatial.points.metric import OPEN
 from mini2d._spatial.probe import probe_boxes, probe_circles
-from mini2d._spatial.proxies import cost_of_scans, rebuild_cost
 from mini2d._spatial.sweep.driver import sweep_work
 from mini2d._spatial.sweep.jobs import single_job
-from mini2d._spatial.table import Table, table_of_tree
+from mini2d._spatial.table import Table, cost_of_scans, rebuild_cost, table_of_tree
 from mini2d._spatial.tree import BoxTree
 
 _FEW_HITS = 500

@@ -17,12 +17,11 @@ from mini2d._runtime.structs import Struct, local, struct
 from mini2d._runtime.types import Bits, Box, Boxes, Floats, Ints, Record, Records, Rows
 from mini2d._runtime.vector import load, lowest_bit, prefetch, store
 from mini2d._spatial.collect import emit
-from mini2d._spatial.entries import Filter
+from mini2d._spatial.entries import FARTHEST, Filter, box_at
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, sort_heap
-from mini2d._spatial.measures import FARTHEST, box_at
 from mini2d._spatial.points.metric import SLACK, shortest, widened, wrap
-from mini2d._spatial.proxies import ProxySet, Space, drop, make_pending, pending_place
 from mini2d._spatial.ray_march import march, may_march
+from mini2d._spatial.table import ProxySet, Space, drop, make_pending, pending_place
 from mini2d._spatial.walk import (
     EVERY_ROW,
     WALK,

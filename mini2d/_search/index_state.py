@@ -12,8 +12,7 @@ from mini2d._runtime.types import Floats, Ints
 from mini2d._search.index_kernels import IndexView, apply_edit, first_absent
 from mini2d._spatial.entries import new_entries
 from mini2d._spatial.points.metric import OPEN, Period
-from mini2d._spatial.proxies import ProxySet, Space, new_proxy_set, wants_tree
-from mini2d._spatial.table import Table, table_of_tree
+from mini2d._spatial.table import ProxySet, Space, Table, new_proxy_set, table_of_tree, wants_tree
 from mini2d._spatial.tree import EMPTY_TREE, SURFACE_AREA, BoxTree, split_tree
 
 _NO_BOXES = np.empty((0, 4))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_boxes, as_cell_size, as_count, coordinate_array, read_only
-from mini2d._runtime.names import public
+from mini2d._migration import public
 from mini2d._runtime.types import Bits, Box, Floats, Ints, Record
 from mini2d._search.index import Index
 from mini2d._search.index_state import IndexState

@@ -6,12 +6,19 @@ import numpy as np
 from numba import uint64
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_count, as_points, as_real, as_reals, coordinate_array, real_array
-from mini2d._inputs.values import as_whole
+from mini2d._inputs.arrays import (
+    as_count,
+    as_points,
+    as_real,
+    as_reals,
+    as_whole,
+    coordinate_array,
+    real_array,
+)
 from mini2d._results.hits import Hits, sorted_hits
-from mini2d._results.nearest import Nearest, as_k, one_per_reach
+from mini2d._results.queries import Nearest, as_k, one_per_reach
 from mini2d._runtime.compile import bare_kernel
-from mini2d._runtime.errors import MAX_PAIRS
+from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.arenas import as_arenas, check_one_set, labels_of_sets, per_row
 from mini2d._search.point_sets import (

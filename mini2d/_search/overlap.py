@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_boxes, as_count, box_array, check_boxes
-from mini2d._runtime.errors import MAX_PAIRS
+from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.types import NO_BITS, Ints
 from mini2d._search.arenas import (
     FIRST_SET,

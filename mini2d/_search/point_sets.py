@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._inputs.arrays import one_each
-from mini2d._inputs.values import as_whole
+from mini2d._inputs.arrays import as_whole, one_each
 from mini2d._results.hits import Hits
-from mini2d._results.nearest import Nearest
-from mini2d._runtime.errors import too_many_pairs
+from mini2d._results.queries import Nearest
 from mini2d._runtime.lanes import LANES
-from mini2d._runtime.limits import ANY_ARENA
+from mini2d._runtime.limits import ANY_ARENA, too_many_pairs
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.arenas import all_meet

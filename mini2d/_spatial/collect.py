@@ -14,8 +14,8 @@ import numpy as np
 from numba import int64, uint32, uint64
 
 from mini2d._runtime.compile import bare_kernel, inline, kernel
-from mini2d._runtime.errors import too_many_pairs
 from mini2d._runtime.lanes import LANES, descending
+from mini2d._runtime.limits import too_many_pairs
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import NO_BITS, Array, Bits, Ints
 from mini2d._runtime.vector import (

@@ -15,8 +15,7 @@ from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Box, Floats, Ints, Layout, Record, Records, Rows, Words
 from mini2d._runtime.vector import Vector, bits, convert, lane, load, lowest_bit, maximum, minimum, pack
-from mini2d._spatial.entries import GUEST_X, GUEST_Y, ROW, SLANTED, Entries, copy_entry
-from mini2d._spatial.measures import box_at, lanes_before
+from mini2d._spatial.entries import GUEST_X, GUEST_Y, ROW, SLANTED, Entries, box_at, copy_entry, lanes_before
 
 GRID = np.dtype(
     [

@@ -16,19 +16,32 @@ from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Box, Boxes, Floats, Ints, Record, Records
 from mini2d._runtime.vector import Vector, bits, load, lowest_bit, prefetch, splat
 from mini2d._spatial.collect import counting_from, emit, emit_block, halves_of, hits_first
-from mini2d._spatial.entries import ROW, Entries, Filter, admitted, fetch_block
-from mini2d._spatial.grid import cell_range, fresh_lanes, without_repeats
-from mini2d._spatial.measures import (
+from mini2d._spatial.entries import (
+    ROW,
+    Entries,
+    Filter,
+    admitted,
     box_at,
     box_distances,
+    fetch_block,
     lanes_before,
     load_block,
     load_children,
     slab_gaps,
     touching,
 )
-from mini2d._spatial.proxies import ProxySet, charge_arena_visits, without_tombstones
-from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leaves_below, packed_hits
+from mini2d._spatial.grid import cell_range, fresh_lanes, without_repeats
+from mini2d._spatial.table import (
+    ProxySet,
+    Table,
+    are_nodes,
+    charge_arena_visits,
+    children_of,
+    grids_for,
+    leaves_below,
+    packed_hits,
+    without_tombstones,
+)
 
 _BATCH = 64
 _MOST_NODES = 32 * _BATCH

@@ -28,12 +28,10 @@ from mini2d._runtime.vector import (
     store,
     where,
 )
-from mini2d._spatial.entries import ROW, Entries, fetch_block
+from mini2d._spatial.entries import ROW, Entries, cast_span, fetch_block, load_block
 from mini2d._spatial.grid import grid_bounds
 from mini2d._spatial.heap import ranks_before
-from mini2d._spatial.measures import cast_span, load_block
-from mini2d._spatial.proxies import ProxySet
-from mini2d._spatial.table import Table
+from mini2d._spatial.table import ProxySet, Table
 
 _BATCH = 128
 _AHEAD = 8  # rays between the fetch of a block and its test

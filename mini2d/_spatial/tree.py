@@ -28,9 +28,8 @@ from mini2d._runtime.vector import (
     store,
 )
 from mini2d._spatial.collect import collect_pairs, emit
-from mini2d._spatial.entries import PADDING
+from mini2d._spatial.entries import FANOUT, PADDING, box_at, lanes_before, load_block, load_children, touching
 from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.measures import FANOUT, box_at, lanes_before, load_block, load_children, touching
 
 QUADRANTS, MEDIAN, SURFACE_AREA = range(3)  # the rules
 LEAF_SIZE = 8  # for every rule but QUADRANTS

@@ -33,17 +33,13 @@ from mini2d._runtime.vector import (
     store,
     where,
 )
-from mini2d._spatial.entries import ROW, SLANTED, Entries, Filter, admitted
-from mini2d._spatial.grid import (
-    CellRange,
-    cell_range,
-    cells_filled,
-    fresh_lanes,
-    grid_bounds,
-    without_repeats,
-)
-from mini2d._spatial.measures import (
+from mini2d._spatial.entries import (
     FARTHEST,
+    ROW,
+    SLANTED,
+    Entries,
+    Filter,
+    admitted,
     as_columns,
     box_at,
     box_distances,
@@ -53,8 +49,25 @@ from mini2d._spatial.measures import (
     slab_gaps,
     within_slabs,
 )
-from mini2d._spatial.proxies import ProxySet, Space, charge_arena_visits, without_tombstones
-from mini2d._spatial.table import Table, are_nodes, children_of, grids_for, leaves_below
+from mini2d._spatial.grid import (
+    CellRange,
+    cell_range,
+    cells_filled,
+    fresh_lanes,
+    grid_bounds,
+    without_repeats,
+)
+from mini2d._spatial.table import (
+    ProxySet,
+    Space,
+    Table,
+    are_nodes,
+    charge_arena_visits,
+    children_of,
+    grids_for,
+    leaves_below,
+    without_tombstones,
+)
 
 EVERY_ROW = 0  # in place of the number of rows wanted: the limit will not fall, so one window does
 

@@ -10,10 +10,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_real
+from mini2d._migration import public
 from mini2d._results.contacts import Contacts
 from mini2d._results.html import counted
 from mini2d._runtime.files import replacing
-from mini2d._runtime.names import public
 from mini2d._viz.picture import canvas_module, plot, view_of
 from mini2d._viz.scene import scene_of
 from mini2d._world.world import World

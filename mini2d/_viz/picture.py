@@ -13,8 +13,8 @@ from mini2d._inputs.rays import as_rays
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
 from mini2d._results.html import counted
-from mini2d._results.rays import RayHits
-from mini2d._runtime.errors import TooManyPairs, import_extra
+from mini2d._results.queries import RayHits
+from mini2d._runtime.limits import TooManyPairs, import_extra
 from mini2d._runtime.types import Floats
 from mini2d._search.bsp import BSP
 from mini2d._search.indexes import BVH, Grid, KDTree, QuadTree, SweepAndPrune

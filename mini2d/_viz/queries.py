@@ -11,7 +11,7 @@ from mini2d._inputs.arrays import as_points
 from mini2d._inputs.rays import Rays
 from mini2d._results.hits import Hits
 from mini2d._results.html import counted
-from mini2d._results.rays import RayHits
+from mini2d._results.queries import RayHits
 from mini2d._runtime.types import Floats, Ints
 from mini2d._viz import style
 from mini2d._viz.bodies import draw_group

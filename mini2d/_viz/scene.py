@@ -11,11 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._inputs.arrays import as_boxes
-from mini2d._inputs.values import as_whole
+from mini2d._inputs.arrays import as_boxes, as_whole
 from mini2d._results.contacts import Contacts
-from mini2d._results.outlines import Outlines
-from mini2d._results.rays import RayHits
+from mini2d._results.queries import Outlines, RayHits
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.types import Flags, Floats, Ints
 from mini2d._search.bsp import BSP

@@ -8,16 +8,14 @@ from numpy.typing import ArrayLike
 from mini2d._collision.columns import DERIVED, OPTIONS, OWN, Option
 from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores, covering_boxes, merged_cells, next_corners
-from mini2d._geometry.shape import BOX
-from mini2d._inputs.arrays import as_points, check_reals, one_each, real_array
+from mini2d._geometry.shapes import BOX
+from mini2d._inputs.arrays import as_floats, as_points, as_xy, check_reals, one_each, real_array, refuse
 from mini2d._inputs.tables import is_table_column
-from mini2d._inputs.values import as_floats, as_xy, refuse
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.errors import MAX_PAIRS
-from mini2d._runtime.limits import ROUNDING
+from mini2d._runtime.limits import MAX_PAIRS, ROUNDING
 from mini2d._runtime.types import Box, Flags, Floats, Ints
 from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.measures import box_at
+from mini2d._spatial.entries import box_at
 from mini2d._spatial.sweep.driver import sweep_work
 from mini2d._spatial.sweep.jobs import single_job
 

@@ -14,9 +14,22 @@ from mini2d._collision.columns import rotations
 from mini2d._collision.queries.batch import Axes, place_outline, place_outlines
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import as_cores
-from mini2d._inputs.arrays import PLAIN_NUMBERS, as_boxes, as_points, as_real, coordinate_array, one_each
+from mini2d._inputs.arrays import (
+    PLAIN_IDS,
+    PLAIN_NUMBERS,
+    as_boxes,
+    as_flags,
+    as_floats,
+    as_ids,
+    as_layers,
+    as_points,
+    as_real,
+    as_whole,
+    coordinate_array,
+    one_each,
+    refuse,
+)
 from mini2d._inputs.rays import as_vectors, common_shape, flattened
-from mini2d._inputs.values import PLAIN_IDS, as_flags, as_floats, as_ids, as_layers, as_whole, refuse
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from mini2d._collision.columns import OPTIONS, OWN
 from mini2d._collision.edits import BOUNDS, SLEEP, read_vectors, write_vectors
 from mini2d._collision.store import Store
-from mini2d._inputs.arrays import is_plain_pair, one_each
-from mini2d._inputs.values import PLAIN_IDS, as_floats, as_ids, as_xy, refuse
-from mini2d._runtime.names import public
+from mini2d._inputs.arrays import PLAIN_IDS, as_floats, as_ids, as_xy, is_plain_pair, one_each, refuse
+from mini2d._migration import public
 from mini2d._runtime.types import Array, Ints
 from mini2d._world.old_formats import key_of_released
 

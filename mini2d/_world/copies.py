@@ -24,7 +24,7 @@ from mini2d._collision.restoring import (
     owned_pairs,
 )
 from mini2d._collision.store import CLOCK, Store, keys_of, shapes_in
-from mini2d._inputs.values import refuse
+from mini2d._inputs.arrays import refuse
 from mini2d._results.contacts import Contacts, events_only
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Array, Bits, Flags, Ints

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from mini2d._collision.bodies import Bodies, center_offset, inertia_of, vector_of
 from mini2d._collision.store import Store
+from mini2d._inputs.arrays import as_floats
 from mini2d._inputs.rays import as_vectors, common_shape, flattened
-from mini2d._inputs.values import as_floats
 from mini2d._runtime.compile import bare_kernel
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import MAX_COORDINATE

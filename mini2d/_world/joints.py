@@ -10,10 +10,9 @@ from mini2d._collision.bodies import DISTANCE, JOINT, MOUSE, NO_BODY, PRISMATIC,
 from mini2d._collision.columns import as_sizes
 from mini2d._collision.joint_table import JOINT_OPTIONS, JointTable, are_apart, check_for_kinds, held_limits
 from mini2d._collision.store import Store
-from mini2d._inputs.arrays import one_each
+from mini2d._inputs.arrays import as_flags, as_ids, one_each, refuse
 from mini2d._inputs.rays import as_vectors, common_shape
-from mini2d._inputs.values import as_flags, as_ids, refuse
-from mini2d._runtime.names import public
+from mini2d._migration import public
 from mini2d._runtime.types import Array, Flags, Floats, Ints, Records
 from mini2d._world.column import BuiltIn
 

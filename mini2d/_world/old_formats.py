@@ -7,7 +7,7 @@ import numpy as np
 from mini2d._collision.bodies import CACHED_CONTACT, JOINT, NO_FEATURES, Bodies
 from mini2d._collision.columns import BODY_STATE, CHARACTER_STATE, HIDDEN, OPTIONS, OWN, rotations
 from mini2d._collision.store import keys_of
-from mini2d._inputs.values import refuse
+from mini2d._inputs.arrays import refuse
 from mini2d._runtime.types import Array, Floats, Ints, Records
 from mini2d._search.arenas import migrated_arenas
 from mini2d._world.archive import Arrays, fields_of, take_array

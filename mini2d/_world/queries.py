@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._collision.bodies import Queries
+from mini2d._collision.bodies import Bodies, Queries
 from mini2d._collision.queries.batch import Axes, run_queries
 from mini2d._collision.queries.casts import first_impacts
 from mini2d._collision.queries.overlaps import nearest_bodies, overlapped_bodies
 from mini2d._collision.queries.ray_packets import FEWEST_BEAMS, Packets, cast_packets, find_packets
 from mini2d._collision.queries.rays import all_hits, cast_few_rays, cast_rays, clear_lines
 from mini2d._collision.store import Store
-from mini2d._inputs.arrays import as_count, coordinate_array
+from mini2d._geometry.outlines import spanned
+from mini2d._geometry.shapes import POLYGON
+from mini2d._inputs.arrays import as_count, as_floats, as_layers, coordinate_array
 from mini2d._inputs.rays import as_vectors, common_shape, flattened
-from mini2d._inputs.values import as_floats, as_layers
 from mini2d._results.hits import Hits
-from mini2d._results.nearest import Nearest, as_k
-from mini2d._results.rays import RayHits, Sweep, cut_block, lazy_hits
+from mini2d._results.queries import Nearest, Outlines, RayHits, Sweep, as_k, cut_block, lazy_hits
 from mini2d._runtime.limits import MAX_BODIES
 from mini2d._runtime.types import Flags, Floats, Ints
 from mini2d._world.arguments import (
@@ -289,3 +289,29 @@ def raycast(
     if not (_is_quick(store, count) and cast_few_rays(bodies, queries, block)):
         run_queries(store, cast_rays, queries, block)
     return lazy_hits(cut_block, (block, shape))
+
+
+# MERGED
+# Where the corners of bodies' cores lie in the world, for those who draw them.
+
+_SIGNS = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
+
+
+def outlines_of(bodies: Bodies, rows: Ints) -> Outlines:
+    first_shape, shapes_each = bodies.shapes[rows].T
+    rows, (pooled_first, pooled_count) = (
+        rows.repeat(shapes_each),
+        bodies.outline[spanned(first_shape, shapes_each)].T,
+    )
+    kind, half, (cos, sin) = bodies.kind[rows], bodies.half_size[rows], bodies.rotation[rows].T
+    # A flat box has two distinct corners. A circle, whose half size is zero, has one.
+    count = np.where(kind == POLYGON, pooled_count, 2 ** np.count_nonzero(half, axis=1))
+    first = np.cumsum(count) - count
+    shape = np.repeat(np.arange(len(rows)), count)
+    corner = np.arange(len(shape)) - first[shape]
+    unturned = half[shape] * _SIGNS[corner * (4 // np.minimum(count, 4))[shape] % 4]
+    pooled = kind[shape] == POLYGON
+    unturned[pooled] = bodies.vertices[(pooled_first[shape] + corner)[pooled]]
+    (x, y), cos, sin = unturned.T, cos[shape], sin[shape]
+    corners = np.column_stack([cos * x - sin * y, sin * x + cos * y]) + bodies.position[rows[shape]]
+    return Outlines(corners, np.append(first, len(corners)), bodies.radius[rows], bodies.id[rows])

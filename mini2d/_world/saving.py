@@ -7,9 +7,8 @@ from mini2d._collision.columns import BODY_STATE, CHARACTER_STATE, OPTIONS, user
 from mini2d._collision.joint_table import JOINT_OPTIONS, check_for_kinds
 from mini2d._collision.store import CLOCK, Store, shapes_in
 from mini2d._geometry.outlines import MAX_VERTICES, next_corners, spanned
-from mini2d._geometry.shape import BOX, POLYGON
-from mini2d._inputs.arrays import as_cell_size, check_reals
-from mini2d._inputs.values import refuse
+from mini2d._geometry.shapes import BOX, POLYGON
+from mini2d._inputs.arrays import as_cell_size, check_reals, refuse
 from mini2d._runtime.types import Array, Floats, Ints
 from mini2d._world.archive import Arrays, fields_of, take_array, take_records
 from mini2d._world.old_formats import key_of_released, world_from_version_1, world_from_version_2

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from mini2d._character.batch import new_batch, slide
 from mini2d._collision.store import Store
-from mini2d._inputs.arrays import PLAIN_NUMBERS, as_points, as_real, is_plain_pair
-from mini2d._inputs.values import as_flags, as_ids
+from mini2d._inputs.arrays import PLAIN_NUMBERS, as_flags, as_ids, as_points, as_real, is_plain_pair
 from mini2d._results.motion import Slide
 from mini2d._runtime.types import Ints
 from mini2d._world.arguments import vectors_for

@@ -9,8 +9,8 @@ from mini2d._collision.bodies import CACHED_CONTACT, JOINT
 from mini2d._collision.columns import OWN
 from mini2d._collision.restoring import find_touching
 from mini2d._collision.store import Store
+from mini2d._migration import public
 from mini2d._results.contacts import Contacts, events_only
-from mini2d._runtime.names import public
 from mini2d._runtime.types import Floats, Ints
 from mini2d._world.archive import fields_of, take_records
 from mini2d._world.copies import SavedBodies, restore_bodies, save_bodies

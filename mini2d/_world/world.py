@@ -14,25 +14,29 @@ from mini2d._collision.candidates import overlapping_bodies
 from mini2d._collision.columns import user_option
 from mini2d._collision.contacts import collide
 from mini2d._collision.edits import measure_bounds
-from mini2d._collision.outlines import outlines_of
 from mini2d._collision.store import Cores, Store
 from mini2d._dynamics.step import Stepper, as_substeps
 from mini2d._geometry.outlines import as_cores
-from mini2d._geometry.shape import BOX, CIRCLE, POLYGON
-from mini2d._inputs.arrays import as_cell_size, as_count, as_points, as_real
-from mini2d._inputs.values import as_flags, as_ids, as_layers, as_xy
+from mini2d._geometry.shapes import BOX, CIRCLE, POLYGON
+from mini2d._inputs.arrays import (
+    as_cell_size,
+    as_count,
+    as_flags,
+    as_ids,
+    as_layers,
+    as_points,
+    as_real,
+    as_xy,
+)
+from mini2d._migration import public
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
 from mini2d._results.html import ROWS, summary
 from mini2d._results.motion import Advance, Slide
-from mini2d._results.nearest import Nearest
-from mini2d._results.outlines import Outlines
-from mini2d._results.rays import RayHits, Sweep
+from mini2d._results.queries import Nearest, Outlines, RayHits, Sweep
 from mini2d._runtime import first_frame
-from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.files import AnyPath
-from mini2d._runtime.limits import ALL
-from mini2d._runtime.names import public
+from mini2d._runtime.limits import ALL, MAX_PAIRS
 from mini2d._runtime.types import Array, Flags, Floats, Ints
 from mini2d._world import queries
 from mini2d._world.adding import (
@@ -51,6 +55,7 @@ from mini2d._world.arguments import (
 from mini2d._world.column import BuiltIn, Column, write_whole
 from mini2d._world.forces import apply_push
 from mini2d._world.joints import Joints
+from mini2d._world.queries import outlines_of
 from mini2d._world.saving import from_arrays, to_arrays
 from mini2d._world.sliding import Slider
 from mini2d._world.snapshots import Snapshot, restore_snapshot, take_snapshot

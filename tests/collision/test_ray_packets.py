@@ -13,7 +13,7 @@ from mini2d import ALL, ANY_ARENA, RayHits, World, decompose
 from mini2d._collision.queries.batch import run_queries
 from mini2d._collision.queries.ray_packets import _Scan
 from mini2d._collision.queries.rays import cast_rays
-from mini2d._results.rays import cut_block
+from mini2d._results.queries import cut_block
 from mini2d._world.arguments import ray_queries
 
 NAMES = "indices", "distances", "points", "normals"

@@ -19,9 +19,8 @@ from mini2d._collision.store import Store
 from mini2d._geometry.outlines import convex_cores
 from mini2d._results.hits import Hits
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.errors import too_many_pairs
 from mini2d._runtime.lanes import value_for
-from mini2d._runtime.limits import ALL, MAX_COORDINATE, ROUNDING
+from mini2d._runtime.limits import ALL, MAX_COORDINATE, ROUNDING, too_many_pairs
 from mini2d._runtime.threads import Lazy, run_spans
 from mini2d._runtime.types import Bits, Floats, Ints, Record
 from mini2d._spatial.collect import collect_pairs, in_spans

@@ -24,10 +24,10 @@ from mini2d._collision.caster import (
 from mini2d._collision.casts import cast_body
 from mini2d._collision.queries.batch import Axes, run_queries
 from mini2d._collision.store import Store
-from mini2d._geometry.contact import contact_point
-from mini2d._geometry.shape import shifted
+from mini2d._geometry.distance import contact_point
+from mini2d._geometry.shapes import shifted
 from mini2d._geometry.surfaces import min_extent
-from mini2d._results.rays import Sweep, in_shape
+from mini2d._results.queries import Sweep, in_shape
 from mini2d._runtime.compile import bare_kernel
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.structs import local

@@ -13,9 +13,8 @@ from numba import int64
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
 from mini2d._collision.queries.batch import UNDER
 from mini2d._geometry.cast import Impact, cast_ray
-from mini2d._geometry.contact import contact_between, way_to
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, corner, unturned_corner
+from mini2d._geometry.distance import contact_between, way_to
+from mini2d._geometry.shapes import Shape, corner, length, unturned_corner
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.structs import local

@@ -29,20 +29,20 @@ from mini2d._collision.queries.batch import (
 )
 from mini2d._collision.queries.compounds import closes_gap, way_to_shape
 from mini2d._collision.store import Store
-from mini2d._geometry.contact import contact_between, touches_box
-from mini2d._geometry.sector import touches_sector
-from mini2d._geometry.shape import Shape, bounds, circle, is_upright
+from mini2d._geometry.cast import touches_sector
+from mini2d._geometry.distance import contact_between, touches_box
+from mini2d._geometry.shapes import Shape, bounds, circle, is_upright
 from mini2d._results.hits import Hits
-from mini2d._results.nearest import Nearest
+from mini2d._results.queries import Nearest
 from mini2d._runtime.compile import bare_kernel, inline
-from mini2d._runtime.errors import MAX_PAIRS
 from mini2d._runtime.lanes import value_for
+from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Box, Floats, Ints
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.collect import emit, halves_of, sort_few
+from mini2d._spatial.entries import box_at
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, replace, sort_heap
-from mini2d._spatial.measures import box_at
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_around
 
 _FEW_QUERIES = 16

@@ -13,8 +13,8 @@ from numba import float32, float64, int32, int64, uint16, uint32, uint64
 
 from mini2d._collision.bodies import Bodies, Queries, shape_of
 from mini2d._collision.queries.packet_candidates import BLUR, ROUGH_FURTHER, magnitude, margin_of
-from mini2d._geometry.contact import contact_between
-from mini2d._geometry.shape import Shape
+from mini2d._geometry.distance import contact_between
+from mini2d._geometry.shapes import Shape
 from mini2d._inputs.rays import aim
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import LANES
@@ -36,8 +36,8 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._spatial.collect import counting_from, hits_first
+from mini2d._spatial.entries import FARTHEST, lanes_before
 from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.measures import FARTHEST, lanes_before
 
 BUNDLE = 64  # beams whose flags fill a word
 _PER_RADIAN = 11_000.0  # no radian spans more bearings

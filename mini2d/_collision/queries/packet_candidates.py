@@ -11,8 +11,16 @@ from numba import float32, int64, uint64
 from mini2d._collision.bodies import Bodies, Queries, body_of, shape_of, vector_of
 from mini2d._collision.proxies import proxies_of
 from mini2d._collision.queries.batch import UNDER, filter_of
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, bounds, core_bounds, is_circle, is_upright, rotated, unturned_corner
+from mini2d._geometry.shapes import (
+    Shape,
+    bounds,
+    core_bounds,
+    is_circle,
+    is_upright,
+    length,
+    rotated,
+    unturned_corner,
+)
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES, value_for
 from mini2d._runtime.limits import MAX_COORDINATE
@@ -20,12 +28,17 @@ from mini2d._runtime.structs import local
 from mini2d._runtime.types import Box, Floats, Record
 from mini2d._runtime.vector import Vector, convert, count_bits, load, maximum, store
 from mini2d._spatial.collect import hits_first
-from mini2d._spatial.entries import ROW, Entries, Filter, admitted
+from mini2d._spatial.entries import ROW, Entries, Filter, admitted, lanes_before, load_block, touching
 from mini2d._spatial.grid import CellRange, cell_range, fresh_lanes, without_repeats
 from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.measures import lanes_before, load_block, touching
-from mini2d._spatial.proxies import ProxySet, charge_arena_visits, without_tombstones
-from mini2d._spatial.table import Table, grids_for, leaves_below
+from mini2d._spatial.table import (
+    ProxySet,
+    Table,
+    charge_arena_visits,
+    grids_for,
+    leaves_below,
+    without_tombstones,
+)
 from mini2d._spatial.walk import WALK, next_row, walk_around
 
 MOST_WEIGHT = 2560  # of the shapes that are gathered at once. Each weighs its corners, and 2 more.

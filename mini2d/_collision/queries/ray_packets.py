@@ -32,8 +32,8 @@ from mini2d._collision.queries.packet_candidates import (
 from mini2d._collision.queries.rays import Ray, aimed_ray, first_hit, record_surface, start_of
 from mini2d._collision.store import Store
 from mini2d._geometry.cast import cast_ray
-from mini2d._geometry.shape import Shape, circle, is_circle
-from mini2d._results.rays import RayHits, lazy_hits
+from mini2d._geometry.shapes import Shape, circle, is_circle
+from mini2d._results.queries import RayHits, lazy_hits
 from mini2d._runtime.compile import bare_kernel, inline, kernel, pasted
 from mini2d._runtime.lanes import LANES, first_at_least, value_for
 from mini2d._runtime.limits import MAX_COORDINATE
@@ -53,8 +53,8 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._spatial.collect import Buffers
+from mini2d._spatial.entries import box_at
 from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.measures import box_at
 
 FEWEST_BEAMS = 6  # fewer are cast faster one by one
 

@@ -20,9 +20,8 @@ from mini2d._collision.queries.batch import (
 )
 from mini2d._collision.queries.compounds import cast_at_shape, exposed_normal, surface_normal
 from mini2d._collision.store import Store
-from mini2d._geometry.contact import contact_between
-from mini2d._geometry.minkowski import length
-from mini2d._geometry.shape import Shape, bounds, box, circle
+from mini2d._geometry.distance import contact_between
+from mini2d._geometry.shapes import Shape, bounds, box, circle, length
 from mini2d._inputs.rays import aim
 from mini2d._results.hits import Hits
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part

@@ -25,7 +25,7 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._spatial.collect import emit, set_lanes
-from mini2d._spatial.measures import box_at
+from mini2d._spatial.entries import box_at
 from mini2d._spatial.sweep.cells import (
     HIGHS,
     LISTS,

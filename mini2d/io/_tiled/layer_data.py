@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from mini2d._runtime.errors import import_extra
+from mini2d._runtime.limits import import_extra
 from mini2d._runtime.types import Ints
 from mini2d.io._tiled.documents import MAX_NUMBER, Budget, Node
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.messages import inside
-from mini2d._runtime.names import public
+from mini2d._migration import public
 from mini2d._runtime.types import Ints
 from mini2d.io._tiled.bodies import Bodies
 from mini2d.io._tiled.figures import Figure

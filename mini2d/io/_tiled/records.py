@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mini2d._runtime.names import public
+from mini2d._migration import public
 from mini2d._runtime.types import Floats, Ints
 from mini2d.io._tiled.figures import Figure
 from mini2d.io._tiled.grids import Affine

@@ -8,16 +8,19 @@ import math
 
 import numpy as np
 
-from mini2d._geometry.minkowski import before_first_edge, length, next_edge, side_count
-from mini2d._geometry.shape import (
+from mini2d._geometry.shapes import (
     Shape,
+    before_first_edge,
     bounds,
     box,
     circle,
     core_bounds,
     is_circle,
     is_upright,
+    length,
+    next_edge,
     rotated,
+    side_count,
     unturned_corner,
 )
 from mini2d._runtime.compile import bare_kernel, inline, part
