@@ -7,6 +7,7 @@ Work is cut into pieces by its size and never by the thread count, which keeps r
 import collections
 import contextlib
 import functools
+import logging  # noqa: F401  (see `register_at_fork` below)
 import operator
 import os
 import queue
@@ -213,6 +214,8 @@ def _after_fork_in_child() -> None:
     _usable_cores.cache_clear()  # a worker process may be pinned to some cores
 
 
+# The hook that is registered last runs first. Ours must run before that of `logging`, which takes a lock that
+# the compiler needs to finish.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_before_fork, after_in_parent=_loading_changed.release, after_in_child=_after_fork_in_child

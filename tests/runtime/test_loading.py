@@ -10,7 +10,7 @@ import pytest
 from llvmlite import binding
 from processes import TINY_JOB, run_python
 
-from mini2d._runtime import cache, compiler, structs
+from mini2d._runtime import compiler, structs
 from mini2d._runtime.compile import kernel
 
 # One of each kind of function, with a struct, vectors, numba's own library and a cast to an annotation.
@@ -66,6 +66,7 @@ def pausing(*arguments, usual={pause}):
     return usual(*arguments)
 
 {pause}, is_inside = pausing, threading.Event()
+signal.alarm(120)
 threading.Thread(target=job).start()
 is_inside.wait()
 if os.fork() == 0:
@@ -136,8 +137,9 @@ def test_ctrl_c_during_a_compile_is_raised_and_the_kernel_still_works(fresh_kern
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 @pytest.mark.parametrize("pause", ["cache.read", "importlib._bootstrap._load_unlocked"])
-def test_a_child_forked_while_another_thread_loads_does_not_deadlock(pause):
-    assert run_python(cache.cache_folder().parent, "-c", FORK.format(pause=pause))[0] == ["3"]
+def test_a_child_forked_while_another_thread_loads_does_not_deadlock(pause, tmp_path):
+    for _ in ("while it compiles", "while it loads"):
+        assert run_python(tmp_path, "-c", FORK.format(pause=pause))[0] == ["3"]
 
 
 @pytest.mark.parametrize("offset", ["_DATA", "_SHAPE"])
