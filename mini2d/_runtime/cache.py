@@ -139,9 +139,8 @@ def _describe_type(kind: Any) -> Any:
 def _entry(function: Callable[..., Any], arguments: Iterable[Any], processor: str, folder: Path) -> Entry:
     kernel = f"{function.__module__}.{function.__qualname__}"
     code = _recorded_fingerprints().get(kernel) or fingerprint(function)
-    variant = digest(
-        [*map(_describe_type, arguments)], processor, usable_processors()[processor], _toolchain()
-    )
+    features = usable_processors()[processor]
+    variant = digest([*map(_describe_type, arguments)], processor, features, _toolchain())
     name = re.sub(r"\W", "", function.__name__)
     return Entry(kernel, code, folder / f"{name}.{code}.{variant}.nbc")
 

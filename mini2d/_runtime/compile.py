@@ -14,17 +14,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 KERNELS: list[Any] = []
 
 
-def _name_closure(function: Callable[..., Any]) -> None:
+def _name_closure(function: Function) -> Function:
     """Name a closure after what it closes over, or its siblings would share its symbol and cache file."""
     if function.__closure__:
         values = (cell.cell_contents for cell in function.__closure__)
         names = (f"{v.__module__}.{v.__qualname__}" if callable(v) else repr(v) for v in values)
         function.__qualname__ += f"[{','.join(names)}]"
+    return function
 
 
 def _kernel(function: Function, allocates: bool) -> Function:
-    _name_closure(function)
-    compiled: Any = Kernel(function, allocates)
+    compiled: Any = Kernel(_name_closure(function), allocates)
     KERNELS.append(compiled)
     return compiled
 
@@ -42,23 +42,19 @@ def bare_kernel(function: Function) -> Function:
     return _kernel(function, allocates=False)
 
 
-def _part(function: Function, forceinline: bool) -> Function:
-    _name_closure(function)
-    register_part(function, forceinline)
-    return function
-
-
 def part(function: Function) -> Function:
     """Mark a function that is compiled into each kernel that uses it.
 
     It may slice arrays, but neither allocates nor returns one. From Python it runs as plain Python.
     """
-    return _part(function, forceinline=False)
+    register_part(_name_closure(function), forceinline=False)
+    return function
 
 
 def inline(function: Function) -> Function:
     """Mark a `part` that is small or hot enough to be copied into every caller."""
-    return _part(function, forceinline=True)
+    register_part(_name_closure(function), forceinline=True)
+    return function
 
 
 def pasted(function: Function) -> Function:

@@ -20,7 +20,7 @@ import numpy as np
 import mini2d
 
 # These shape the code of every kernel, though no kernel names them.
-_TOOLCHAIN = [f"mini2d._runtime.{name}" for name in ("compiler", "linking", "lowering", "structs", "vector")]
+_TOOLCHAIN = [f"mini2d._runtime.{name}" for name in ("compiler", "linking", "structs", "vector")]
 # A module that imports one of these may define what a name means to numba, away from the name itself.
 _EXTENDERS = {"overload", "overload_method", "overload_attribute", "lower_builtin", "register_model"}
 
@@ -93,14 +93,13 @@ class _Survey:
         codes = list(_with_nested(function.__code__))
         self._attributes = sorted({name for code in codes for name in code.co_names})
         self._modules: set[ModuleType] = set()
+        captured = [cell.cell_contents for cell in function.__closure__ or ()]
         self.stamp = digest(
             function.__module__,
             function.__qualname__,
             getattr(function, "compiled_as", None),
             _instructions(function.__code__, function.__doc__),
-            self._describe(
-                [function.__defaults__, [cell.cell_contents for cell in function.__closure__ or ()]]
-            ),
+            self._describe([function.__defaults__, captured]),
             function.__module__ in _TOOLCHAIN or self._describe(self._globals(function, codes)),
         )
 
@@ -108,9 +107,8 @@ class _Survey:
         scope = function.__globals__
         names = [name for code in codes for name in _global_names(code) if name in scope]
         if not _EXTENDERS.isdisjoint(scope) and not hasattr(function, "compiled_as"):
-            names += [
-                name for name in scope if getattr(scope[name], "__module__", None) == function.__module__
-            ]
+            homes = {name: getattr(value, "__module__", None) for name, value in scope.items()}
+            names += [name for name, home in homes.items() if home == function.__module__]
         # A container with a name in lower case is Python's running state, which no kernel can read.
         return {
             name: scope[name] for name in names if name.isupper() or type(scope[name]) not in (dict, list)
@@ -124,9 +122,8 @@ class _Survey:
             if not self._is_ours(value.__name__) or value in self._modules:
                 return value.__name__
             self._modules.add(value)
-            return self._describe(
-                {name: vars(value)[name] for name in self._attributes if name in vars(value)}
-            )
+            scope = vars(value)
+            return self._describe({name: scope[name] for name in self._attributes if name in scope})
         if isinstance(value, np.ndarray):
             return value.dtype, value.shape, value.strides, hashlib.sha256(value.tobytes()).digest()
         if isinstance(value, np.generic):  # whose repr depends on numpy's version
@@ -157,7 +154,9 @@ _survey = functools.cache(_Survey)
 
 def fingerprint(function: Any) -> str:
     """Of a function as it is now, which is also when numba reads its globals."""
-    found, places, parts = [function], {function: 0}, []
+    found = [function]  # grows as the loop meets what each one uses
+    places = {function: 0}
+    parts = []
     for each in found:
         survey = _survey(each)
         for used in survey.uses:

@@ -1,22 +1,17 @@
-"""The constants that input checks and kernels share."""
+"""The limits and constants that input checks and kernels share, and the package's own errors."""
 
 import importlib
 from types import ModuleType
 
 import numpy as np
 
-ALL = 2**64 - 1
+ALL = 2**64 - 1  # the mask that has every layer
 # Far from any frame number, and not the least int64, which NaN and NaT become. A float64 column holds it
 # exactly. It is a numpy integer so that `np.where` widens an int32 column for it, and does not wrap it round.
 ANY_ARENA = np.int64(-(2**53))
 MAX_COORDINATE = 1e100
 MAX_BODIES = 2**28  # a row and its flags share 32 bits
 ROUNDING = 2.0**-50  # a few units in the last place
-
-
-# MERGED
-# The package's own errors.
-
 MAX_PAIRS = 100_000_000
 
 

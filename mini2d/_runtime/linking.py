@@ -6,7 +6,7 @@ LLVM code for that purpose, which takes far longer to load than the machine code
 
 import collections
 import contextlib
-import hashlib
+import functools
 import importlib
 import inspect
 import pickle
@@ -21,11 +21,11 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.environment import lookup_environment
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
-from numba.core.typing.templates import AbstractTemplate
-from numba.extending import lower_builtin, typeof_impl
+from numba.extending import typeof_impl
 
 from mini2d._runtime import cache
-from mini2d._runtime.compiler import OPTIONS, Pipeline, jit_enabled
+from mini2d._runtime.compiler import OPTIONS, Pipeline, function_type, jit_enabled
+from mini2d._runtime.fingerprint import digest
 from mini2d._runtime.threads import deferring_interrupts, delaying_forks
 from mini2d._runtime.types import BitMask
 
@@ -129,12 +129,34 @@ class Kernel(CPUDispatcher):
     def link(self, arguments: Arguments) -> tuple[str, Any]:
         """Compile or load it for these types. Returns its symbol and its return type."""
         callee = self.__module__, self.__name__, arguments
-        symbol = f"mini2d_{self.__name__}_{hashlib.sha256(str(callee).encode()).hexdigest()[:16]}"
+        symbol = f"mini2d_{self.__name__}_{digest(str(callee))}"
         self.compile(arguments)
         if symbol not in _linked:
             binding.add_symbol(symbol, self._addresses[arguments])
             _linked[symbol] = callee
         return symbol, self.overloads[arguments].signature.return_type
+
+    @functools.cached_property
+    def called_as(self) -> Any:
+        """The type under which compiled code calls it."""
+
+        def resolve(given: Any, keywords: Any) -> Any:
+            pairs = zip(self.fixed_types, given, strict=True)
+            arguments = tuple(fixed or types.unliteral(kind) for fixed, kind in pairs)
+            _, returned = self.link(arguments)
+            return returned(*arguments)
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            convention = context.call_conv
+            symbol, returned = self.link(signature.args)
+            shape = convention.get_function_type(returned, signature.args)
+            function = cgutils.get_or_insert_function(builder.module, shape, symbol)
+            status, result = convention.call_function(builder, function, returned, signature.args, values)
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return result
+
+        return function_type(resolve, emit)
 
 
 def link_again(callees: list[Callee]) -> None:
@@ -159,37 +181,6 @@ def _machine_code(compiled: Any) -> _MachineCode:
     )
 
 
-def _function_type(kernel: Kernel) -> Any:
-    """The type under which compiled code calls `kernel`."""
-
-    def name() -> None:
-        """Stands for the kernel in numba's tables."""
-
-    class Template(AbstractTemplate):
-        key = name
-
-        def generic(self, given: Any, keywords: Any) -> Any:
-            pairs = zip(kernel.fixed_types, given, strict=True)
-            arguments = tuple(fixed or types.unliteral(kind) for fixed, kind in pairs)
-            _, returned = kernel.link(arguments)
-            return returned(*arguments)
-
-    @lower_builtin(name, types.VarArg(types.Any))
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention = context.call_conv
-        symbol, returned = kernel.link(signature.args)
-        shape = convention.get_function_type(returned, signature.args)
-        function = cgutils.get_or_insert_function(builder.module, shape, symbol)
-        status, result = convention.call_function(builder, function, returned, signature.args, values)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
-
-    return types.Function(Template)
-
-
 @typeof_impl.register(Kernel)
-def _typeof(kernel: Any, context: Any) -> Any:
-    if "_called_as" not in vars(kernel):
-        kernel._called_as = _function_type(kernel)
-    return kernel._called_as
+def _typeof(kernel: Kernel, context: Any) -> Any:
+    return kernel.called_as

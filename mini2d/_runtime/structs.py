@@ -39,12 +39,9 @@ from mini2d._runtime.types import Layout
 
 Declared = TypeVar("Declared", bound=type)
 
-_NUMBERS = {
-    int: (ctypes.c_int64, types.int64),
-    float: (ctypes.c_double, types.float64),
-    bool: (ctypes.c_bool, types.boolean),
-    np.uint64: (ctypes.c_uint64, types.uint64),
-}
+# What holds a number of each annotation: in ctypes, and in numba.
+_C_TYPES = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool, np.uint64: ctypes.c_uint64}
+_NUMBA_TYPES = {int: types.int64, float: types.float64, bool: types.boolean, np.uint64: types.uint64}
 # Arrays and ctypes objects begin with the address of their data. An array's shape comes two words later.
 _DATA = object.__basicsize__
 _SHAPE = _DATA + 2 * ctypes.sizeof(ctypes.c_void_p)
@@ -132,24 +129,22 @@ def _stamp(kinds: dict[str, Any]) -> str:
 
 def struct(declared: Declared) -> Declared:
     """Turn a class's annotations into fields. Arrays start empty, and numbers as zero."""
-    kinds = {
-        name: getattr(hint, "__metadata__", [hint])[0] for name, hint in declared.__annotations__.items()
-    }
+    hints = declared.__annotations__
+    kinds = {name: getattr(hint, "__metadata__", [hint])[0] for name, hint in hints.items()}
     nested = [name for name, kind in kinds.items() if isinstance(kind, type) and issubclass(kind, Struct)]
-    fields = [
-        ("_" * (name in nested) + name, _NUMBERS.get(kind, [ctypes.py_object])[0])
-        for name, kind in kinds.items()
-    ]
+    # A nested struct is stored under another name, behind a property.
+    stored_as = {name: f"_{name}" if name in nested else name for name in kinds}
+    fields = [(stored_as[name], _C_TYPES.get(kind, ctypes.py_object)) for name, kind in kinds.items()]
     whole: Any = type("Fields", (ctypes.Structure,), {"_fields_": fields})
     layouts = {name: kind for name, kind in kinds.items() if isinstance(kind, Layout)}
     members = {
         **vars(declared),
-        **{name: _holder("_" + name) for name in nested},
+        **{name: _holder(stored_as[name]) for name in nested},
         "layouts": layouts,
         "_empty": {name: layout.empty(0) for name, layout in layouts.items()},
         "_kinds": kinds,
         "_stamp": _stamp(kinds),
-        "_offsets": {name.lstrip("_"): getattr(whole, name).offset for name, _ in fields},
+        "_offsets": {name: getattr(whole, stored_as[name]).offset for name in kinds},
         "_anonymous_": ("_whole",),
         "_fields_": [("_whole", whole)],
     }
@@ -163,7 +158,7 @@ def _field_type(owner: _StructType, name: str) -> Any:
     kind = owner.declared._kinds.get(name)
     if isinstance(kind, Layout):
         return types.Array(numba.from_dtype(np.dtype(kind.dtype)), 1 + len(kind.row), "C")
-    return kind and (_NUMBERS[kind][1] if kind in _NUMBERS else _StructType(kind))
+    return kind and (_NUMBA_TYPES.get(kind) or _StructType(kind))
 
 
 @infer_getattr
@@ -188,8 +183,10 @@ def _constant(builder: Any, base: Any, offset: int, element: Any = cgutils.voidp
 
 def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: Any, strides: Any) -> Any:
     """A contiguous array at `data`, which it does not own. Only `shape[0]` may be other than a constant."""
-    model, (count, *row) = context.data_model_manager[kind], shape
-    place, is_constant = model.get_field_position, isinstance(count, int)
+    model = context.data_model_manager[kind]
+    place = model.get_field_position
+    count, *row = shape
+    is_constant = isinstance(count, int)
     rows = count if is_constant else 0
     known = {
         place("nitems"): rows * math.prod(row),
@@ -198,9 +195,8 @@ def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: Any, strid
         place("strides"): list(strides),
     }
     array = model.get_value_type()([known.get(field) for field in range(model.field_count)])
-    array = builder.insert_value(
-        array, builder.bitcast(data, array.type.elements[place("data")]), place("data")
-    )
+    data = builder.bitcast(data, array.type.elements[place("data")])
+    array = builder.insert_value(array, data, place("data"))
     if is_constant:
         return array
     items = builder.mul(count, count.type(math.prod(row)), flags=["nsw"]) if row else count
@@ -217,9 +213,8 @@ def _unbox(kind: _StructType, value: Any, context: Any) -> Any:
 def _get(context: Any, builder: Any, owner: _StructType, value: Any, name: str) -> Any:
     kind, offset = _field_type(owner, name), owner.declared._offsets[name]
     if not isinstance(kind, types.Array | _StructType):
-        return context.unpack_value(
-            builder, kind, _pointer(builder, value, offset, context.get_data_type(kind))
-        )
+        place = _pointer(builder, value, offset, context.get_data_type(kind))
+        return context.unpack_value(builder, kind, place)
     held = _constant(builder, value, offset)
     data = _constant(builder, held, _DATA)
     if isinstance(kind, _StructType):
@@ -232,7 +227,7 @@ def _get(context: Any, builder: Any, owner: _StructType, value: Any, name: str) 
 @lower_setattr_generic(_StructType)
 def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     owner, given = signature.args
-    kind, offset = _NUMBERS[owner.declared._kinds[name]][1], owner.declared._offsets[name]
+    kind, offset = _NUMBA_TYPES[owner.declared._kinds[name]], owner.declared._offsets[name]
     place = _pointer(builder, args[0], offset, context.get_data_type(kind))
     context.pack_value(builder, kind, context.cast(builder, args[1], given, kind), place)
 

@@ -9,6 +9,7 @@ Positions count elements from the start of a C-contiguous array of any shape. Wi
 a load or store that leaves its array raises `IndexError`.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +24,7 @@ Vector = Any  # a vector value, in annotations
 
 _LANE = ir.IntType(32)
 _WORD = ir.IntType(64)
+_FALSE = ir.IntType(1)(0)
 
 
 class _VectorType(types.Type):
@@ -50,22 +52,20 @@ def _as_vector(context: Any, builder: Any, value: Any, source: Any, kind: _Vecto
     return _shuffled(builder, single, empty, [0] * kind.lanes)
 
 
-def _member(context: Any, builder: Any, kind: Any, array: Any, name: str) -> Any:
-    return context.data_model_manager[kind].get(builder, array, name)
-
-
 def _pointers(context: Any, builder: Any, kind: Any, array: Any, positions: Any, count: int) -> list[Any]:
     """Where `count` elements lie, from each of the int64 `positions` on."""
+    model = context.data_model_manager[kind]
     for at in positions if config.BOUNDSCHECK else ():
-        size = _member(context, builder, kind, array, "nitems")
+        size = model.get(builder, array, "nitems")
         past = builder.icmp_signed(">", builder.add(at, _WORD(count)), size)
         with cgutils.if_unlikely(builder, builder.or_(past, builder.icmp_signed("<", at, _WORD(0)))):
             context.call_conv.return_user_exc(builder, IndexError, ("vector access is out of bounds",))
-    data = _member(context, builder, kind, array, "data")
+    data = model.get(builder, array, "data")
     return [builder.gep(data, [at]) for at in positions]
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: _VectorType) -> Any:
+    """Where a vector lies, for a call that begins with an array and a position."""
     at = context.cast(builder, args[1], signature.args[1], types.int64)
     (first,) = _pointers(context, builder, signature.args[0], args[0], [at], kind.lanes)
     return builder.bitcast(first, context.get_value_type(kind).as_pointer())
@@ -83,6 +83,7 @@ def _packed(builder: Any, values: list[Any]) -> Any:
 
 
 def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Where each lane lies, for a call that begins with an array and a vector of positions."""
     element = signature.args[1].element
     positions = [context.cast(builder, at, element, types.int64) for at in _lanes(builder, args[1])]
     return _pointers(context, builder, signature.args[0], args[0], positions, 1)
@@ -129,9 +130,8 @@ def scatter(typing: Any, array: Any, positions: Any, vector: Any) -> Any:
     """`array[positions] = vector`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        for at, value in zip(
-            _addresses(context, builder, signature, args), _lanes(builder, args[2]), strict=True
-        ):
+        addresses = _addresses(context, builder, signature, args)
+        for at, value in zip(addresses, _lanes(builder, args[2]), strict=True):
             builder.store(value, at)
         return context.get_dummy_value()
 
@@ -161,7 +161,7 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
     """Start fetching position `at` of `array` into the cache. Any position is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = _member(context, builder, array, args[0], "data")
+        data = context.data_model_manager[array].get(builder, args[0], "data")
         address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
         hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
@@ -301,7 +301,7 @@ def _operands(context: Any, builder: Any, sources: Any, values: Any) -> tuple[An
     return kind.element, *spread
 
 
-def _compare(builder: Any, symbol: str, element: Any, left: Any, right: Any) -> Any:
+def _compare(symbol: str, builder: Any, element: Any, left: Any, right: Any) -> Any:
     if isinstance(element, types.Float):
         return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(symbol, left, right)
     signed = getattr(element, "signed", False)
@@ -313,7 +313,8 @@ def where(typing: Any, flags: Any, chosen: Any, other: Any) -> Any:
     """`chosen` in the lanes where `flags` holds, and `other` elsewhere."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(args[0], *_operands(context, builder, signature.args[1:], args[1:])[1:])
+        _, if_true, if_false = _operands(context, builder, signature.args[1:], args[1:])
+        return builder.select(args[0], if_true, if_false)
 
     kind = _common_type(chosen, other)
     return kind and (kind(flags, chosen, other), emit)
@@ -324,7 +325,7 @@ def _extreme(symbol: str) -> Callable[[Vector, Vector], Vector]:
     def extreme(typing: Any, first: Any, second: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             element, left, right = _operands(context, builder, signature.args, args)
-            return builder.select(_compare(builder, symbol, element, left, right), left, right)
+            return builder.select(_compare(symbol, builder, element, left, right), left, right)
 
         kind = _common_type(first, second)
         return kind and (kind(first, second), emit)
@@ -351,9 +352,7 @@ def sqrt(typing: Any, vector: Any) -> Any:
 @intrinsic
 def lowest_bit(typing: Any, word: Any) -> Any:
     """The position of the lowest set bit of `word`, or 64 for zero, as a uint64."""
-    return types.uint64(types.uint64), lambda context, builder, _, args: builder.cttz(
-        args[0], ir.IntType(1)(0)
-    )
+    return types.uint64(types.uint64), lambda context, builder, _, args: builder.cttz(*args, _FALSE)
 
 
 @intrinsic
@@ -363,6 +362,8 @@ def count_bits(typing: Any, word: Any) -> Any:
 
 
 def _define(operation: Any, build: Callable[..., Any], compares: bool = False) -> None:
+    """Let vectors take an operator. `build` gets the builder, the element type and the two operands."""
+
     @infer_global(operation)
     class Template(AbstractTemplate):
         def generic(self, args: Any, keywords: Any) -> Any:
@@ -376,30 +377,26 @@ def _define(operation: Any, build: Callable[..., Any], compares: bool = False) -
         lower_builtin(operation, *operands)(emit)
 
 
-def _define_arithmetic(name: str, on_floats: str, on_signed: str, on_unsigned: str = "") -> None:
-    def build(builder: Any, element: Any, left: Any, right: Any) -> Any:
-        on_integers = on_signed if getattr(element, "signed", True) else on_unsigned or on_signed
-        return getattr(builder, on_floats if isinstance(element, types.Float) else on_integers)(left, right)
-
-    _define(getattr(operator, name), build)
-    _define(getattr(operator, "i" + name.rstrip("_")), build)
+def _arithmetic(instructions: tuple[str, str, str], builder: Any, element: Any, left: Any, right: Any) -> Any:
+    on_floats, on_signed, on_unsigned = instructions
+    on_integers = on_signed if getattr(element, "signed", True) else on_unsigned
+    return getattr(builder, on_floats if isinstance(element, types.Float) else on_integers)(left, right)
 
 
-def _define_comparison(name: str, symbol: str) -> None:
-    _define(getattr(operator, name), lambda builder, *rest: _compare(builder, symbol, *rest), compares=True)
-
-
-for _instructions in (
-    ("add", "fadd", "add"),
-    ("sub", "fsub", "sub"),
-    ("mul", "fmul", "mul"),
-    ("truediv", "fdiv", ""),
-    ("and_", "", "and_"),
-    ("or_", "", "or_"),
-    ("xor", "", "xor"),
-    ("lshift", "", "shl"),
-    ("rshift", "", "ashr", "lshr"),
-):
-    _define_arithmetic(*_instructions)
+# LLVM's instruction for each operator: on floats, on signed integers and on unsigned ones.
+_INSTRUCTIONS = {
+    "add": ("fadd", "add", "add"),
+    "sub": ("fsub", "sub", "sub"),
+    "mul": ("fmul", "mul", "mul"),
+    "truediv": ("fdiv", "", ""),
+    "and": ("", "and_", "and_"),
+    "or": ("", "or_", "or_"),
+    "xor": ("", "xor", "xor"),
+    "lshift": ("", "shl", "shl"),
+    "rshift": ("", "ashr", "lshr"),
+}
+for _name, _instructions in _INSTRUCTIONS.items():
+    _define(getattr(operator, f"__{_name}__"), functools.partial(_arithmetic, _instructions))
+    _define(getattr(operator, f"__i{_name}__"), functools.partial(_arithmetic, _instructions))
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define_comparison(_name, _symbol)
+    _define(getattr(operator, _name), functools.partial(_compare, _symbol), compares=True)

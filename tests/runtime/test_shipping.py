@@ -97,7 +97,7 @@ def test_a_wheel_is_tagged_and_compiles_nothing(wheel, site):
 def test_an_edit_to_an_installed_file_compiles_only_the_kernels_that_it_changes(site):
     append(site / "mini2d" / "scenes.py", "# a comment")
     assert tiny_job(site) == (False, "")
-    append(site / "mini2d" / "_runtime" / "lowering.py", "CHANGED = True")
+    append(site / "mini2d" / "_runtime" / "compiler.py", "CHANGED = True")
     has_compiled, err = tiny_job(site)
     assert has_compiled and "source files" in err
 
