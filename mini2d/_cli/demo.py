@@ -1,22 +1,23 @@
-"""Run a small game, and show what a frame costs.
-
-A scripted player runs the scene with no window. With --play, you do, which needs pygame-ce.
-"""
+"""The subcommands that take a while, and show a progress bar: `warmup` and `demo`."""
 
 import argparse
+import contextlib
 import math
 import os
 import statistics
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tqdm import tqdm
 
 import mini2d
-from mini2d._cli.progress import Progress
 from mini2d._runtime.limits import import_extra
-
-if TYPE_CHECKING:
-    from mini2d.demo.game import Game
+from mini2d._startup.precompile import build_bundle, fill_cache
+from mini2d._startup.warmup import STAGES
+from mini2d.demo.bridge import Bridge, driver_keys
+from mini2d.demo.game import BULLETS, Game, robot_keys
+from mini2d.demo.level import TILE
 
 _TIMED = {
     "step": "motion, bullets and contacts",
@@ -27,37 +28,48 @@ _TIMED = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--scene",
-        choices=["platformer", "bridge"],
-        default="platformer",
-        help="a side-scroller (the default), or a car, a plank bridge and a tower",
-    )
-    parser.add_argument("--play", action="store_true", help="open a window and play")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the level (default: 0)")
-    parser.add_argument(
-        "--frames", type=int, default=6000, metavar="N", help="the most that the script plays (default: 6000)"
-    )
+@contextlib.contextmanager
+def _progress(title: str) -> Iterator[Callable[[float, str], None]]:
+    """A bar on standard error, which is wiped at the end. What it gives takes the share done and a note."""
+    with tqdm(desc=title, total=1, leave=False, bar_format="{l_bar}{bar:20}| {elapsed}{postfix}") as bar:
+
+        def show(share: float, note: str) -> None:
+            bar.n = min(share, 1)
+            bar.set_postfix_str(note)
+
+        yield show
 
 
-def run(args: argparse.Namespace) -> None:
+def warmup(args: argparse.Namespace) -> None:
+    if unknown := [name for name in args.stages if name not in STAGES]:
+        raise ValueError(f"there is no stage {unknown[0]!r}; give some of {', '.join(STAGES)}")
+    if args.cpu and not args.bundle:
+        raise ValueError("--cpu is for a bundle; give --bundle FOLDER too")
+    stages = [name for name in STAGES if name in (args.stages or STAGES)]
+    start = time.perf_counter()
+    with _progress("Kernels") as show:
+        if args.bundle:
+            folder = build_bundle(args.bundle, args.cpu, stages, show)
+        else:
+            folder = fill_cache(stages, show)
+    print(f"The kernels are in {folder}. That took {time.perf_counter() - start:.0f} s.")
+
+
+def demo(args: argparse.Namespace) -> None:
     for name, least in (("seed", 0), ("frames", 1)):
         if getattr(args, name) < least:
             raise ValueError(f"--{name} is {getattr(args, name)}; give {least} or more")
     if args.play:
         _play(args.scene, args.seed)
-    elif args.scene == "bridge":
-        _drive(args.seed, args.frames)
     else:
         _load_kernels()
-        _measure(args.seed, args.frames)
+        (_run_bridge if args.scene == "bridge" else _run_platformer)(args.seed, args.frames)
 
 
 def _load_kernels() -> None:
     """So that no frame's time includes that."""
-    with Progress("Kernels") as progress:
-        mini2d.warmup(lambda done, total, name: progress.show(done / total, name))
+    with _progress("Kernels") as show:
+        mini2d.warmup(lambda done, total, name: show(done / total, name))
 
 
 def _play(scene: str, seed: int) -> None:
@@ -73,17 +85,19 @@ def _play(scene: str, seed: int) -> None:
         raise OSError(f"pygame could not show the game: {error}") from error
 
 
-def _drive(seed: int, frames: int) -> None:
-    """Run the bridge scene until all of it sleeps."""
-    from mini2d.demo.bridge import Bridge, driver_keys
+def _seconds(update: Callable[[Any], Any], keys: Any) -> float:
+    start = time.perf_counter()
+    update(keys)
+    return time.perf_counter() - start
 
-    _load_kernels()
-    bridge, times, strain = Bridge(seed), [], 0.0
+
+def _run_bridge(seed: int, frames: int) -> None:
+    """Run the bridge scene until all of it sleeps."""
+    bridge = Bridge(seed)
     world = bridge.world
+    times, strain = [], 0.0
     while bridge.frame < frames and world.awake[:].any():
-        keys, start = driver_keys(bridge), time.perf_counter()
-        bridge.update(keys)
-        times.append(time.perf_counter() - start)
+        times.append(_seconds(bridge.update, driver_keys(bridge)))
         strain = max(strain, *(math.hypot(*force) for force in world.joints.force.get(bridge.hinges)))
     end = "The run stopped" if world.awake[:].any() else "Everything was asleep"
     print(f"The car knocked down {bridge.fallen} of {len(bridge.blocks)} blocks.")
@@ -103,44 +117,33 @@ def _timed(call: Callable[..., Any], name: str, spent: dict[str, float]) -> Call
     return timed
 
 
-def _measure(seed: int, frames: int) -> None:
-    from mini2d.demo.game import BULLETS, Game, robot_keys
-    from mini2d.demo.level import TILE
-
+def _run_platformer(seed: int, frames: int) -> None:
+    """Play the side-scroller, and time the calls that it makes on its world."""
     game, spent = Game(seed), dict.fromkeys(_TIMED, 0.0)
     for name in _TIMED:
         setattr(game.world, name, _timed(getattr(game.world, name), name, spent))
     times, bullets = [], []
-    with Progress("Playing") as progress:
+    with _progress("Playing") as show:
         while game.frame < frames and not game.is_over:
-            keys, start = robot_keys(game), time.perf_counter()
-            game.update(keys)
-            times.append(time.perf_counter() - start)
+            times.append(_seconds(game.update, robot_keys(game)))
             bullets.append(len(game.world.on_layer(sum(BULLETS))))
             if game.frame % 30 == 0:
                 way = game.world.position[game.hero, 0] / (TILE * game.letters.shape[1])
-                progress.show(max(way, game.frame / frames), f"frame {game.frame:,}: {bullets[-1]:,} bullets")
-    print(f"Level {seed}: {_outcome(game)}")
+                show(max(way, game.frame / frames), f"frame {game.frame:,}: {bullets[-1]:,} bullets")
+    end = "reached the flag" if game.won else "was beaten" if game.is_over else "was still going"
+    score = f"Coins: {game.coins}. Enemies beaten: {game.kills}."
+    print(f"Level {seed}: the hero {end} at frame {game.frame:,}. {score}")
     print(f"Bullets in flight: {statistics.fmean(bullets):,.0f} on average, {max(bullets):,} at most.\n")
     _print_times(spent, times)
-
-
-def _outcome(game: "Game") -> str:
-    end = "reached the flag" if game.won else "was beaten" if game.is_over else "was still going"
-    return f"the hero {end} at frame {game.frame:,}. Coins: {game.coins}. Enemies beaten: {game.kills}."
 
 
 def _print_times(spent: dict[str, float], times: list[float]) -> None:
     total = sum(times)
     rows = [(f"world.{name}", _TIMED[name], seconds) for name, seconds in spent.items()]
-    rows += [
-        ("the rest", "columns and the game's rules", total - sum(spent.values())),
-        ("a frame", "", total),
-    ]
+    rows.append(("the rest", "columns and the game's rules", total - sum(spent.values())))
+    rows.append(("a frame", "", total))
     print(f"  {'':<52}{'ms':>7}{'share':>7}")
     for name, purpose, seconds in rows:
         print(f"  {name:<22}{purpose:<30}{1e3 * seconds / len(times):>7.3f}{seconds / total:>7.0%}")
-    slow = sorted(times)[len(times) * 99 // 100]
-    print(
-        f"\nThat is {len(times) / total:,.0f} frames a second. 99% of them took {1e3 * slow:.2f} ms or less."
-    )
+    slow = 1e3 * sorted(times)[len(times) * 99 // 100]
+    print(f"\nThat is {len(times) / total:,.0f} frames a second. 99% of them took {slow:.2f} ms or less.")

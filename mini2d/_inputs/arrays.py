@@ -1,93 +1,71 @@
-"""Checks on arrays of numbers, points and boxes.
+"""Checks on arguments: numbers, points, boxes, integers and flags.
 
+Small calls spend much of their time here, so most checks start with a test for the commonest sound value.
 The arrays returned may be the caller's own: never write to them, and copy them to keep them.
 """
 
 import math
 import numbers
-import operator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from mini2d._inputs.messages import refuse_geometry, shown
-from mini2d._inputs.tables import PLAIN_NUMBERS, names_its_parts, read_by_names
+from mini2d._inputs import row_of, shown
+from mini2d._inputs.tables import (
+    FLOAT,
+    PLAIN_NUMBERS,
+    any_array,
+    as_kernel_array,
+    names_its_parts,
+    read_by_names,
+    real_array,
+    wrong_element,
+)
 from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.limits import ALL, MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Array, Flags, Floats, Ints
 from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, prefetch, shuffle, splat
 
+PLAIN_IDS = frozenset([int, np.int64])
+
+_INT = np.dtype(np.int64)
 _CHECKED_AT_ONCE = 200_000
-_FLOAT = np.dtype(np.float64)
 _low_corner_twice = shuffle(0, 1, 0, 1)
 _lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
 
 
-def as_kernel_array(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
-    """Contiguous, aligned and writeable, since numba compiles anew for any other kind of array."""
-    return array if array.dtype == dtype and array.flags.carray else np.array(array, dtype, order="C")
+def refuse(bad: Flags, values: Array, name: str, fix: str) -> None:
+    """Raise for the first of `values` that is `bad`."""
+    if bad.any():
+        place = tuple(np.argwhere(bad)[0])
+        raise ValueError(f"{row_of(name, place)} is {values[place]}; {fix}")
 
 
-def _as_array(value: Any, name: str) -> NDArray[Any]:
-    if hasattr(value, "_mask") and np.ma.is_masked(value):  # pandas' nullable arrays have one too
-        row = np.argwhere(np.atleast_1d(np.ma.getmask(value)))[0, 0]
-        fault = "masked" if isinstance(value, np.ndarray) else "missing"
-        raise ValueError(f"{name} row {row} is {fault}; fill or drop the {fault} rows")
-    try:
-        return np.asarray(value)
-    except ValueError:
-        lengths = [len(row) if hasattr(row, "__len__") else 1 for row in value]
-        row = next((row for row, length in enumerate(lengths) if length != lengths[0]), 0)
-        raise ValueError(f"{name} row {row} has a different shape; give rows of one length") from None
+def one_each(array: Array, name: str, shape: tuple[int, ...]) -> Array:
+    """`array` in `shape`, from one value for all rows or one value each."""
+    if array.shape == shape:
+        return array
+    spread = np.empty(shape, array.dtype)
+    if array.size or spread.size:
+        try:
+            spread[...] = array
+        except ValueError:
+            raise ValueError(
+                f"{name} has shape {array.shape}; give one value for all, or one each in shape {shape}"
+            ) from None
+    return spread
 
 
-def real_array(value: ArrayLike, name: str) -> Floats:
-    """`value` as float64 of any shape. The numbers themselves are not checked."""
-    if type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.carray:
-        return value
-    array = _as_array(value, name)
-    if array.dtype.kind in "fiub":
-        if array.itemsize <= 8:
-            return as_kernel_array(array, _FLOAT)
-        with np.errstate(over="ignore"):
-            return as_kernel_array(array, _FLOAT)
-    for index, item in np.ndenumerate(array):
-        _refuse_missing(item, name, index)
-        if hasattr(item, "geom_type"):
-            refuse_geometry(name)
-        if (
-            array.dtype.kind != "O"
-            or isinstance(item, str | bytes | complex)
-            or not hasattr(item, "__float__")
-        ):
-            raise TypeError(
-                f"{_place(name, index)} holds {_shown(item)}; give real numbers in a list or an array"
-            )
-        if isinstance(item, int) and abs(item) > MAX_COORDINATE:
-            raise ValueError(f"{_place(name, index)} is beyond {MAX_COORDINATE:g}; use smaller units")
-    return as_kernel_array(array, _FLOAT)
+def read_only(array: Array) -> Array:
+    """A view of `array` that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
-def coordinate_array(value: ArrayLike, name: str) -> Floats:
-    """As `real_array`, for an argument that holds points, vectors or boxes: tables are read by name."""
-    if type(value) is np.ndarray and (value.dtype is _FLOAT or value.dtype.kind not in "OV"):
-        return value if value.dtype is _FLOAT and value.flags.carray else real_array(value, name)
-    return read_by_names(value, name, real_array)
-
-
-def _refuse_missing(item: Any, name: str, index: tuple[int, ...]) -> None:
-    if type(item).__name__ == "NAType":
-        raise ValueError(f"{_place(name, index)} is missing; fill or drop the missing rows")
-
-
-def _shown(item: Any) -> str:
-    return repr(item.item() if isinstance(item, np.generic) else item)
-
-
-def _place(name: str, index: tuple[int, ...]) -> str:
-    return f"{name} row {index[0]}" if index else name
+# Real numbers
 
 
 @kernel
@@ -117,11 +95,146 @@ def check_reals(
         fix = "it must not be negative" if minimum == 0 else f"it must be at least {minimum:g}"
     else:
         fix = f"numbers must be within ±{MAX_COORDINATE:g}, so use smaller units"
-    shown = array[index[0]].tolist() if array.ndim == 2 else number
-    raise ValueError(f"{_place(name, index)} is {shown}; {fix}")
+    found = array[index[0]].tolist() if array.ndim == 2 else number
+    raise ValueError(f"{row_of(name, index)} is {found}; {fix}")
+
+
+def is_plain_pair(value: Any) -> bool:
+    """Whether `value` is a tuple of two Python numbers within the limit, which needs no other check."""
+    if type(value) is not tuple or len(value) != 2:
+        return False
+    x, y = value
+    return type(x) in PLAIN_NUMBERS and type(y) in PLAIN_NUMBERS and abs(x) <= MAX_COORDINATE >= abs(y)
+
+
+def as_floats(value: Any, name: str, minimum: float = -MAX_COORDINATE, allow_inf: bool = False) -> Floats:
+    """Checked numbers of any shape."""
+    if type(value) in PLAIN_NUMBERS and (
+        minimum <= value <= MAX_COORDINATE or (allow_inf and value == math.inf)
+    ):
+        return np.array(value, np.float64)
+    if minimum < 0 and is_plain_pair(value):
+        return np.array(value, np.float64)
+    return check_reals(real_array(value, name), name, minimum, allow_inf)
+
+
+def as_reals(
+    value: ArrayLike,
+    name: str,
+    shape: tuple[int, ...],
+    minimum: float = -MAX_COORDINATE,
+    allow_inf: bool = False,
+) -> Floats:
+    """Checked numbers in `shape`, from one for all or one each."""
+    return one_each(check_reals(real_array(value, name), name, minimum, allow_inf), name, shape)
+
+
+def as_real(value: Any, name: str, minimum: float = -MAX_COORDINATE, allow_inf: bool = False) -> float:
+    """One checked number."""
+    if type(value) in PLAIN_NUMBERS and minimum <= value <= MAX_COORDINATE:
+        return float(value)
+    array = real_array(value, name)
+    if array.size != 1:
+        raise ValueError(f"{name} has shape {array.shape}; give one number")
+    return check_reals(array.reshape(()), name, minimum, allow_inf).item()
+
+
+def as_cell_size(value: Any) -> float:
+    """A positive cell size, or 0 for None, which leaves the choice to the table."""
+    if value is None:
+        return 0.0
+    size = as_real(value, "cell_size")
+    if size <= 0:
+        raise ValueError(f"cell_size is {size}; give a positive size, or None to have one chosen")
+    return size
+
+
+# Integers and flags
+
+
+def as_count(value: Any, name: str, minimum: int = 0) -> int:
+    """One whole number, capped to fit a kernel's int64. A whole float such as 1e9 is fine."""
+    if type(value) is not int:
+        if isinstance(value, float | np.floating) and not np.isfinite(value):
+            raise ValueError(f"{name} is {value}; give a finite whole number")
+        if isinstance(value, float | np.floating) and value == int(value):
+            value = int(value)
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+            raise TypeError(f"{name} is {value!r}; give a whole number")
+        value = int(value)
+    if value < minimum:
+        raise ValueError(f"{name} is {value}; it must be at least {minimum}")
+    return min(value, 2**62)
+
+
+def _integers(value: Any, name: str, high: int) -> Array:
+    """Integers from the least int64 to `high`, as an integer array or, if need be, as Python ints."""
+    array = any_array(value, name)
+    if array.dtype.kind == "f" and isinstance(value, list | tuple):
+        array = np.array(value, object)  # numpy reads [ALL, 1] as floats
+    if array.dtype.kind not in "iu":
+        for index, item in np.ndenumerate(array):
+            exact = isinstance(item, float | np.floating) and abs(float(item)) <= 2**53 and item == int(item)
+            if not exact and (isinstance(item, bool) or not isinstance(item, numbers.Integral)):
+                raise wrong_element(item, row_of(name, index), "integers")
+        array = np.array([int(item) for item in array.flat], object).reshape(array.shape)
+    if array.dtype.kind == "O" or np.iinfo(array.dtype).max > high:
+        refuse(np.asarray((array < -(2**63)) | (array > high)), array, name, "it must fit in 64 bits")
+    return array
+
+
+def as_whole(value: Any, name: str) -> Ints:
+    """int64 of any shape."""
+    if type(value) is np.ndarray and value.dtype is _INT:
+        return value if value.flags.carray else value.copy()
+    if (type(value) is int or type(value) is np.int64) and -(2**63) < value < 2**63:
+        return np.array(value, np.int64)
+    if type(value) is np.ndarray and value.dtype == np.float64 and (np.abs(value) <= 2.0**53).all():
+        whole = value.astype(np.int64, order="C")  # what `np.round` gives, without a loop in Python
+        if (whole == value).all():
+            return whole
+    return as_kernel_array(_integers(value, name, 2**63 - 1), np.int64)
+
+
+def as_ids(value: Any, name: str) -> Ints:
+    try:
+        return as_whole(value, name)
+    except TypeError:
+        if np.asarray(value).dtype.kind != "b":
+            raise
+    raise TypeError(f"{name} holds True or False; give ids, such as world.ids[flags] or ids[flags]")
+
+
+def as_layers(value: Any, name: str) -> Array:
+    """uint64 of any shape, for layers and masks. Negative numbers are two's complement, so `~4` works."""
+    if type(value) is int and 0 <= value <= ALL:
+        return np.array(value, np.uint64)
+    array = _integers(value, name, ALL)
+    if array.dtype.kind == "O":
+        array = np.asarray(array & ALL, np.uint64)
+    return as_kernel_array(array, np.uint64)
+
+
+def as_flags(value: Any, name: str) -> Flags:
+    if type(value) is bool or (type(value) is np.ndarray and value.dtype.kind == "b"):
+        return np.asarray(value)
+    reals = real_array(value, name)
+    refuse((reals != 0) & (reals != 1), reals, name, "give True or False")
+    return np.asarray(reals != 0)
+
+
+# Points and boxes
+
+
+def coordinate_array(value: ArrayLike, name: str) -> Floats:
+    """As `real_array`, for an argument that holds points, vectors or boxes: tables are read by name."""
+    if type(value) is np.ndarray and (value.dtype is FLOAT or value.dtype.kind not in "OV"):
+        return value if value.dtype is FLOAT and value.flags.carray else real_array(value, name)
+    return read_by_names(value, name)
 
 
 def _rows(array: Floats, name: str, widths: tuple[int, ...], wanted: str) -> Floats:
+    """`array` as rows of one of these widths. A flat array is one row, or none."""
     if array.ndim == 1 and len(array) in (0, *widths):
         return array.reshape(-1, len(array) or widths[0])
     if array.ndim != 2 or array.shape[1] not in widths:
@@ -133,37 +246,24 @@ def _rows(array: Floats, name: str, widths: tuple[int, ...], wanted: str) -> Flo
     return array
 
 
-def as_rows(value: ArrayLike, name: str, width: int, columns: str) -> Floats:
-    """Checked `(n, width)` rows, whose `columns` are named in the error."""
-    return check_reals(
-        _rows(real_array(value, name), name, (width,), f"(n, {width}) rows of {columns}"), name
-    )
-
-
-def is_plain_pair(value: Any) -> bool:
-    """Whether `value` is a tuple of two Python numbers within the limit, which needs no other check."""
-    if type(value) is not tuple or len(value) != 2:
-        return False
-    x, y = value
-    return type(x) in PLAIN_NUMBERS and type(y) in PLAIN_NUMBERS and abs(x) <= MAX_COORDINATE >= abs(y)
+def as_xy(value: Any, name: str, minimum: float = -MAX_COORDINATE) -> Floats:
+    """As `as_floats`, for a value that has an x and a y: tables are read by name."""
+    if type(value) not in PLAIN_NUMBERS and not is_plain_pair(value):
+        value = coordinate_array(value, name)
+    return as_floats(value, name, minimum)
 
 
 def as_points(value: ArrayLike, name: str) -> Floats:
     """Checked `(n, 2)` points."""
     if is_plain_pair(value):
         return np.array((value,), np.float64)
-    return as_rows(coordinate_array(value, name), name, 2, "x, y")
+    return check_reals(_rows(coordinate_array(value, name), name, (2,), "(n, 2) rows of x, y"), name)
 
 
 def as_segments(value: ArrayLike, name: str) -> Floats:
     """Checked `(n, 4)` rows of a start and an end. Unlike a box's corners, they may come in any order."""
-
-    def ends(values: Floats, form: str, *_: object) -> Floats:
-        if form not in ("corners", "sides"):
-            raise ValueError(f"{name} has columns that name {form}; give x0, y0, x1, y1")
-        return values
-
-    return as_rows(read_by_names(value, name, real_array, ends), name, 4, "x0, y0, x1, y1")
+    ends = read_by_names(value, name, are_segments=True)
+    return check_reals(_rows(ends, name, (4,), "(n, 4) rows of x0, y0, x1, y1"), name)
 
 
 def box_array(value: ArrayLike, name: str) -> Floats:
@@ -218,169 +318,6 @@ def as_boxes(value: ArrayLike, name: str) -> Floats:
     return check_boxes(box_array(value, name), name)
 
 
-def one_each(array: NDArray[Any], name: str, shape: tuple[int, ...]) -> NDArray[Any]:
-    """`array` in `shape`, from one value for all rows or one value each."""
-    if array.shape == shape:
-        return array
-    spread = np.empty(shape, array.dtype)
-    if array.size or spread.size:
-        try:
-            spread[...] = array
-        except ValueError:
-            raise ValueError(
-                f"{name} has shape {array.shape}; give one value for all, or one each in shape {shape}"
-            ) from None
-    return spread
-
-
-def as_reals(
-    value: ArrayLike,
-    name: str,
-    shape: tuple[int, ...],
-    minimum: float = -MAX_COORDINATE,
-    allow_inf: bool = False,
-) -> Floats:
-    """Checked numbers in `shape`, from one for all or one each."""
-    return one_each(check_reals(real_array(value, name), name, minimum, allow_inf), name, shape)
-
-
-def as_real(value: Any, name: str, minimum: float = -MAX_COORDINATE, allow_inf: bool = False) -> float:
-    """One checked number."""
-    if type(value) in PLAIN_NUMBERS and minimum <= value <= MAX_COORDINATE:
-        return float(value)
-    array = real_array(value, name)
-    if array.size != 1:
-        raise ValueError(f"{name} has shape {array.shape}; give one number")
-    return check_reals(array.reshape(()), name, minimum, allow_inf).item()
-
-
-def as_cell_size(value: Any) -> float:
-    """A positive cell size, or 0 for None, which leaves the choice to the table."""
-    if value is None:
-        return 0.0
-    size = as_real(value, "cell_size")
-    if size <= 0:
-        raise ValueError(f"cell_size is {size}; give a positive size, or None to have one chosen")
-    return size
-
-
-def as_count(value: Any, name: str, minimum: int = 0) -> int:
-    """One whole number, capped to fit a kernel's int64. A whole float such as 1e9 is fine."""
-    if type(value) is not int:
-        if isinstance(value, float | np.floating) and not np.isfinite(value):
-            raise ValueError(f"{name} is {value}; give a finite whole number")
-        if isinstance(value, float | np.floating) and value == int(value):
-            value = int(value)
-        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-            raise TypeError(f"{name} is {value!r}; give a whole number")
-        value = operator.index(value)
-    if value < minimum:
-        raise ValueError(f"{name} is {value}; it must be at least {minimum}")
-    return min(value, 2**62)
-
-
-def integer_array(value: Any, name: str, low: int, high: int) -> NDArray[Any]:
-    """Integers from `low` to `high`, as an integer array or, if need be, an array of Python ints."""
-    array = _as_array(value, name)
-    if array.dtype.kind == "f" and isinstance(value, list | tuple):
-        array = np.array(value, object)  # numpy reads [ALL, 1] as floats
-    if array.dtype.kind not in "iu":
-        for index, item in np.ndenumerate(array):
-            _refuse_missing(item, name, index)
-            exact = isinstance(item, float | np.floating) and abs(float(item)) <= 2**53 and item == int(item)
-            if not exact and (isinstance(item, bool) or not isinstance(item, numbers.Integral)):
-                raise TypeError(f"{_place(name, index)} holds {_shown(item)}; give integers")
-        array = np.array([int(item) for item in array.flat], object).reshape(array.shape)
-    if array.dtype.kind == "O" or np.iinfo(array.dtype).max > high:
-        for index in np.argwhere(np.atleast_1d((array < low) | (array > high)))[:1]:
-            place = tuple(index)[: array.ndim]
-            raise ValueError(f"{_place(name, place)} is {array[place]}; it must fit in 64 bits")
-    return array
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A view of `array` that cannot be written to."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-# MERGED
-# Checks on values of any shape: ids, layers, floats and flags.
-
-PLAIN_IDS = frozenset([int, np.int64])
-
-_INT = np.dtype(np.int64)
-
-
-def refuse(bad: Flags, values: Array, name: str, fix: str) -> None:
-    """Raise for the first of `values` that is `bad`."""
-    if bad.any():
-        place = tuple(np.argwhere(bad)[0])
-        raise ValueError(f"{name}{f' row {place[0]}' if place else ''} is {values[place]}; {fix}")
-
-
-def as_whole(value: Any, name: str) -> Ints:
-    """int64 of any shape."""
-    if type(value) is np.ndarray and value.dtype is _INT:
-        return value if value.flags.carray else value.copy()
-    if (type(value) is int or type(value) is np.int64) and -(2**63) < value < 2**63:
-        return np.array(value, np.int64)
-    if type(value) is np.ndarray and value.dtype == np.float64 and (np.abs(value) <= 2.0**53).all():
-        whole = value.astype(np.int64, order="C")  # what `np.round` gives, without a loop in Python
-        if (whole == value).all():
-            return whole
-    return as_kernel_array(integer_array(value, name, -(2**63), 2**63 - 1), np.int64)
-
-
-def as_ids(value: Any, name: str) -> Ints:
-    try:
-        return as_whole(value, name)
-    except TypeError:
-        if np.asarray(value).dtype.kind != "b":
-            raise
-    raise TypeError(f"{name} holds True or False; give ids, such as world.ids[flags] or ids[flags]")
-
-
-def as_layers(value: Any, name: str) -> Array:
-    """uint64 of any shape, for layers and masks. Negative numbers are two's complement, so `~4` works."""
-    if type(value) is int and 0 <= value <= ALL:
-        return np.array(value, np.uint64)
-    array = integer_array(value, name, -(2**63), ALL)
-    return as_kernel_array(
-        np.asarray(array & ALL, np.uint64) if array.dtype.kind == "O" else array, np.uint64
-    )
-
-
-def as_floats(value: Any, name: str, minimum: float = -MAX_COORDINATE, allow_inf: bool = False) -> Floats:
-    if type(value) in PLAIN_NUMBERS and (
-        minimum <= value <= MAX_COORDINATE or (allow_inf and value == math.inf)
-    ):
-        return np.array(value, np.float64)
-    if minimum < 0 and is_plain_pair(value):
-        return np.array(value, np.float64)
-    return check_reals(real_array(value, name), name, minimum, allow_inf)
-
-
-def as_xy(value: Any, name: str, minimum: float = -MAX_COORDINATE) -> Floats:
-    """As `as_floats`, for a value that has an x and a y: tables are read by name."""
-    if type(value) not in PLAIN_NUMBERS and not is_plain_pair(value):
-        value = coordinate_array(value, name)
-    return as_floats(value, name, minimum)
-
-
-def as_flags(value: Any, name: str) -> Flags:
-    if type(value) is bool or (type(value) is np.ndarray and value.dtype.kind == "b"):
-        return np.asarray(value)
-    numbers = real_array(value, name)
-    refuse((numbers != 0) & (numbers != 1), numbers, name, "give True or False")
-    return np.asarray(numbers != 0)
-
-
-# MERGED
-# Boxes from the other ways that people describe them.
-
-
 def boxes_from_centers(center: ArrayLike, half_size: ArrayLike) -> Floats:
     """Boxes around `(n, 2)` centres.
 
@@ -430,8 +367,10 @@ def boxes_from_rects(xywh: ArrayLike) -> Floats:
     >>> boxes_from_rects([[10, 20, 4, 2]]).tolist()
     [[10.0, 20.0, 14.0, 22.0]]
     """
-    if names_its_parts(xywh):
-        return check_boxes(as_rows(coordinate_array(xywh, "xywh"), "xywh", 4, "x, y, width, height"), "xywh")
-    rects = as_rows(xywh, "xywh", 4, "x, y, width, height")
+    is_named = names_its_parts(xywh)
+    rects = coordinate_array(xywh, "xywh") if is_named else real_array(xywh, "xywh")
+    rects = check_reals(_rows(rects, "xywh", (4,), "(n, 4) rows of x, y, width, height"), "xywh")
+    if is_named:
+        return check_boxes(rects, "xywh")
     corners, sizes = rects[:, :2], check_reals(rects[:, 2:].copy(), "the size in xywh", minimum=0)
     return check_reals(np.hstack([corners, corners + sizes]), "xywh")

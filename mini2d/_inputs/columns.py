@@ -1,7 +1,8 @@
-"""Which columns of a table hold the coordinates, and how they make boxes. One rule serves files and memory.
+"""Which columns of a table hold coordinates, how they make boxes, and which rows hold only statistics.
 
-A column's name is read as a part, such as `xmin` or `w`, and a qualifier: the rest of the name, such as the
-`bbox` of `bbox_xmin`. A `fix` is the advice that ends an error: how to say which columns are meant.
+One rule serves files and memory. A column's name is read as a part, such as `xmin` or `w`, and a qualifier:
+the rest of the name, such as the `bbox` of `bbox_xmin`. A `fix` is the advice that ends an error: how to say
+which columns are meant.
 """
 
 import functools
@@ -12,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mini2d._inputs.messages import shown
+from mini2d._inputs import shown
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Flags, Floats
 
@@ -116,6 +117,16 @@ is_unit = re.compile(
     r"px|pix|pixels?|pt|[kcmuμµn]?m|microns?|met(er|re)s?|ft|deg|degrees?|rad|radians?", re.I
 ).fullmatch
 
+FOOTER_ROWS = 12  # the last rows of a table, among which statistics are looked for
+_IS_STATISTIC = re.compile(
+    r"(grand |sub-?)?(totals?|sum|mean|average|avg|summe|gesamt|mittelwert|moyenne)( ?[:(].*| of .*|\.)?",
+    re.I,
+).fullmatch
+# These are names and places too, so one alone among words says nothing.
+_MAY_BE_STATISTIC = re.compile(
+    r"(min(imum)?|max(imum)?|median|count|sd|sem|std|st(d|andard)?[. ]*dev(iation)?|variance)[.:]?", re.I
+).fullmatch
+
 
 class Columns(NamedTuple):
     form: Form
@@ -125,6 +136,11 @@ class Columns(NamedTuple):
 class _Name(NamedTuple):
     qualifier: str
     part: str  # empty for a name that means nothing
+
+
+class _Reading(NamedTuple):
+    form: Form
+    names: list[_Name]  # in the order of the form
 
 
 _ROW_INDEX = _Name("row index", "")
@@ -173,36 +189,36 @@ def is_meaningful(name: str) -> bool:
     return part_of(name) not in ("", "b") or any(map(_IS_ATTRIBUTE, _words(name)))
 
 
-def _box_of(qualifier: str, names: list[_Name]) -> tuple[Form, list[_Name]] | None:
+def _box_of(qualifier: str, names: list[_Name]) -> _Reading | None:
     """The first box whose corner has this qualifier. If that marks a box, its size may go without."""
     for parts, form in _BOXES.items():
         may_be_bare = parts[2:] == ("w", "h") and qualifier in _BOX_QUALIFIERS
         for second in (qualifier, "") if may_be_bare else (qualifier,):
             wanted = list(map(_Name, (qualifier, qualifier, second, second), parts))
             if all(name in names for name in wanted):
-                return form, wanted
+                return _Reading(form, wanted)
     return None
 
 
-def _readings(names: list[_Name]) -> list[tuple[Form, list[_Name]]]:
+def _readings(names: list[_Name]) -> list[_Reading]:
     """The likeliest ways to read a table. More than one means that it is ambiguous."""
     qualifiers = sorted({name.qualifier for name in names})
     boxes = {qualifier: box for qualifier in qualifiers if (box := _box_of(qualifier, names))}
     marked = [box for qualifier, box in boxes.items() if qualifier in ("", *_BOX_QUALIFIERS)]
-    if len(marked) > 1 and marked[0][1][0] == ("", "x") and marked[0][1][2:] == marked[1][1][2:]:
+    if len(marked) > 1 and marked[0].names[0] == ("", "x") and marked[0].names[2:] == marked[1].names[2:]:
         del marked[0]  # a bare x, y may be a centre, so it yields its size to the corner that is marked
     if marked:
         return marked
     for parts in _POINTS:
         point = [_Name("", part) for part in parts]
         if all(name in names for name in point):
-            return [("points", point)]
+            return [_Reading("points", point)]
     # A table of nothing but one vector, such as vx, vy.
     named = [name for name in names if name != _ROW_INDEX]
     for pair in _PAIRS if len(named) == 2 else ():
         vector = [_Name(named[0].qualifier, part) for part in pair]
         if set(vector) == set(named):
-            return [("points", vector)]
+            return [_Reading("points", vector)]
     return list(boxes.values())
 
 
@@ -263,7 +279,7 @@ def choose_columns(names: Sequence[str], fix: str) -> Columns:
         )
     form, used = readings[0]
     if len(readings) > 1:
-        raise ValueError(f"both {listed(used)} and {listed(readings[1][1])} make a box; {fix}")
+        raise ValueError(f"both {listed(used)} and {listed(readings[1].names)} make a box; {fix}")
     for name in used:
         twins = [given for given, own in zip(names, parsed, strict=True) if own == name]
         if len(twins) > 1:
@@ -301,3 +317,23 @@ def assemble(values: Floats, form: Form, place: Callable[[int], str], fix: str) 
     hint = f"if these are not corners, {fix}" if form == "corners" else "all rows must run the same way"
     require(boxes[:, :2] <= boxes[:, 2:], f"has a min above its max; {hint}")
     return boxes
+
+
+def statistic_labels(footer: dict[int, str], first: str, holds_words: bool) -> list[tuple[int, str]]:
+    """The rows that one column labels as totals, means and the like, with their labels.
+
+    `footer` is the text in its last rows, and `first` that in its first row, which is never such a label.
+    """
+    labels = [(row, label) for row, label in footer.items() if label != first]
+    doubtful = {label for _, label in labels if _MAY_BE_STATISTIC(label)}
+    if holds_words and len(doubtful) == 1:
+        doubtful.clear()
+    return [(row, label) for row, label in labels if label in doubtful or _IS_STATISTIC(label)]
+
+
+def sums_up(row: Floats, above: Floats, statistic: Callable[..., Floats]) -> bool:
+    """Whether each number in `row` is this statistic of the column above it, up to rounding."""
+    exact = statistic(above, axis=0)
+    # Far from the origin every row is near the mean, so the error must be small beside the spread too.
+    spread = np.maximum(np.abs(above - exact).max(axis=0), 1e-10 * np.abs(exact))
+    return bool((np.abs(row - exact) <= np.minimum(1e-3 * np.abs(exact), 1e-2 * spread)).all())

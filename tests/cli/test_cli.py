@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mini2d
-from mini2d._cli import main, pairs
+from mini2d._cli import files, main
 
 COMMAND = [sys.executable, "-m", "mini2d"]
 
@@ -231,7 +231,7 @@ def test_a_failure_while_writing_keeps_the_old_output(table, monkeypatch, failur
         file.write(b"i,j")
         raise failure
 
-    monkeypatch.setattr(pairs, "_write_csv", write_some)
+    monkeypatch.setattr(files, "_write_csv", write_some)
     table.with_name("out.csv").write_text("old")
     assert main(["pairs", "in.csv", "-o", "out.csv"]) == status
     assert table.with_name("out.csv").read_text() == "old"

@@ -19,8 +19,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mini2d
-from mini2d._dask import shuffle
-from mini2d._dask.partition import extents_of, partition_of
+from mini2d.dask import _graph
+from mini2d.dask._partition import extents_of, partition_of
 
 seeds = st.integers(0, 2**32)
 
@@ -55,7 +55,7 @@ def loads(boxes, others, rows_per_part):
 def test_hard_scenes_match_one_machine(seed, job):
     rng = np.random.default_rng(seed)
     boxes, others = (hard_boxes(rng, rng.integers(rng.choice([3, 300, 300]))) for _ in range(2))
-    with dask.config.set(scheduler="sync"), mock.patch.object(shuffle, "_ROUTED_AT_ONCE", 60):
+    with dask.config.set(scheduler="sync"), mock.patch.object(_graph, "_ROUTED_AT_ONCE", 60):
         if job == "radius":
             points, radius = boxes[:, 2:], rng.choice([0, 0.1, 1, 5])
             lazy = mini2d.dask.radius_pairs(in_chunks(points), radius, rows_per_part=50)
@@ -80,7 +80,7 @@ def test_arenas_and_periods_match_one_machine(seed, job):
     boxes, others = hard_boxes(rng, 200), hard_boxes(rng, 90)
     arena, other_arena = some_arenas(rng, 200), some_arenas(rng, 90)
     given = in_chunks(arena, rng.choice([4, 4, 3]))
-    with dask.config.set(scheduler="sync"), mock.patch.object(shuffle, "_ROUTED_AT_ONCE", 30):
+    with dask.config.set(scheduler="sync"), mock.patch.object(_graph, "_ROUTED_AT_ONCE", 30):
         if job == "radius":
             points, radius = (
                 np.round(rng.uniform(-9, 19, (200, 2)), rng.choice([0, 1, 9])),
@@ -142,6 +142,25 @@ def test_input_that_changes_between_readings_is_refused():
     points = da.from_delayed(dask.delayed(lambda: rng.random((50, 2)))(), (50, 2), float)
     with pytest.raises(RuntimeError, match="points changed between two readings"):
         mini2d.dask.radius_pairs(points, 0.1).compute()
+
+
+def test_arenas_that_change_between_readings_are_refused():
+    rng = np.random.default_rng(0)
+    arena = da.from_delayed(dask.delayed(lambda: rng.integers(0, 5, 50))(), (50,), int)
+    with pytest.raises(RuntimeError, match="arena changed between two readings"):
+        mini2d.dask.radius_pairs(da.zeros((50, 2)), 1, arena=arena).compute()
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_arenas_in_other_chunks_than_rows_with_empty_ones(kind):
+    points, arena = np.zeros((12, 2)), (np.arange(12) // 3).astype(kind)
+    lazy = mini2d.dask.radius_pairs(
+        da.from_array(points, ((0, 5, 0, 7, 0), 2)),
+        1,
+        arena=da.from_array(arena, ((4, 0, 8),)),
+        rows_per_part=3,
+    )
+    assert_same(lazy, mini2d.radius_pairs(points, 1, arena=arena, sort=True))
 
 
 def test_no_shuffle_goes_through_the_disk_of_one_machine(tmp_path):

@@ -141,6 +141,14 @@ def test_frects_that_share_an_edge_touch():
         assert overlap_pairs(both).tolist() == overlap_pairs(boxes_from_rects(both)).tolist() == [[0, 1]]
 
 
+def test_only_frects_are_rounded_to_float32():
+    class Sensor(pygame.FRect):
+        pass
+
+    large, sensor = pygame.Rect(2**24 + 1, 0, 2, 2), Sensor(0.1, 0.2, 33.3, 44.4)
+    assert read([large, sensor]) == [[*rect.topleft, *rect.bottomright] for rect in (large, sensor)]
+
+
 @pytest.mark.parametrize("bad", ["1", None, 1j])
 def test_plain_lists_still_refuse_what_is_no_number(bad):
     for boxes in ((0, 0, 1, bad), [(0, 0, 1, 1), (0, 0, 1, bad)]):

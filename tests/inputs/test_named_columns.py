@@ -117,6 +117,55 @@ def test_no_column_that_may_shape_the_box_is_dropped(names, named):
             read(make(table(names, [1] * len(names.split(",")))))
 
 
+SURVEY = [("a", 1, 2), ("b", 3, 4), ("c", 8, 9)]
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        [("Total", 12, 15)],
+        [("Mean", 4, 5), ("SD", 3.6, 3.6)],
+        [("Min", 1, 2), ("Max", 8, 9)],
+        [("sum:", 12, 15)],
+    ],
+)
+def test_statistics_below_a_table_are_refused(footer):
+    frame = pd.DataFrame(SURVEY + footer, columns=["label", "x", "y"])
+    for make in (
+        *TABLES.values(),
+        lambda frame: frame.set_index("label"),
+        lambda frame: list(frame.itertuples()),
+    ):
+        with pytest.raises(ValueError, match=r"(row 3|line 5).* totals or statistics"):
+            read(make(frame))
+
+
+def test_a_total_that_pandas_appended_is_refused():
+    frame = table("x,y,w,h", [1, 2, 10, 6])
+    frame.loc["Total"] = frame.sum()
+    with pytest.raises(ValueError, match="boxes row 3, 'Total', holds totals"):
+        read(frame)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*SURVEY, ("Total", 7, 7)],  # a word on a receipt
+        [*SURVEY, ("Max", 8, 9)],
+        [("a", 13.401, 52.521), ("b", 13.405, 52.523), ("Total", 13.404, 52.5201)],  # a filling station
+    ],
+)
+def test_rows_that_are_only_named_like_statistics_are_read(rows):
+    frame = pd.DataFrame(rows, columns=["label", "x", "y"])
+    for kind, make in TABLES.items():
+        assert "CSV" in kind or len(read(make(frame))) == len(rows)
+
+
+def test_a_dict_of_columns_may_hold_anything_else():
+    others = {"title": "ab", "scale": np.float64(2), "tags": {1, 2}, "note": None, "image": np.zeros((2, 2))}
+    assert read({"x": [1, 1], "y": [2, 2], **others}) == [POINT] * 2
+
+
 def test_a_box_in_a_struct_column():
     box = table("xmin,xmax,ymin,ymax", [1, 11, 2, 8])
     nested = pa.table({"id": [7, 8, 9], "bbox": arrow_structs(box)})

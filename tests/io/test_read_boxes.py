@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mutations import mutated, rounds
 
 from mini2d.io import _tables as reader
-from mini2d.io import _text_table, read_boxes
+from mini2d.io import read_boxes
 
 BOXES = [[0.5, 1, 2, 3], [-4, 5, 1006.25, 7]]
 POINTS = [[0.5, 1], [-4, 5]]
@@ -233,6 +233,19 @@ def test_rows_that_only_resemble_statistics_are_read(rows):
     assert len(read(f"name,x,y\n{rows}")) == 3
 
 
+def test_a_last_row_with_a_gap_is_no_mean_for_being_far_from_the_origin():
+    rows = "lon,lat,speed\n13.401,52.521,3\n13.405,52.523,4\n"
+    assert read(rows + "13.409,52.526,")[-1].tolist() == [13.409, 52.526]
+    with pytest.raises(ValueError, match="totals or means"):
+        read(rows + "13.403,52.522,")
+
+
+def test_statistics_below_a_structured_array_are_refused():
+    records = np.rec.fromrecords([("a", 1, 2), ("b", 3, 4), ("Total", 4, 6)], names="name,x,y")
+    with pytest.raises(ValueError, match="row 2, 'Total', holds totals"):
+        read(saved(np.save, records))
+
+
 def test_columns_can_be_picked_by_name():
     content = "Trial 4\nid,Head Y,Head X,tail x,tail y,radius\n1,1,0.5,0,0,9\n2,5,-4,0,0,9"
     assert read(content, columns="x=Head X,y=head_y").tolist() == POINTS
@@ -301,7 +314,7 @@ def test_every_float_comes_back_exactly(points, delimiter, mark, is_clean):
 @pytest.mark.parametrize("odd", ["", ",,", "# a note", "name,x,y", '"two\nlines",7,7', "a,7,7,,"])
 @pytest.mark.parametrize("at", [0, 498, 499, 500, 1200])
 def test_an_odd_line_anywhere_in_a_long_table(odd, at, monkeypatch):
-    monkeypatch.setattr(_text_table, "_BLOCK_LINES", 500)
+    monkeypatch.setattr(reader, "_BLOCK_LINES", 500)
     rows = [f"a,{row},0" for row in range(1200)]
     content = "\n".join(["name,x,y", *rows[:at], odd, *rows[at:]])
     wanted = [*range(at), *[7] * ("7" in odd), *range(at, 1200)]
@@ -314,7 +327,7 @@ def test_an_odd_line_anywhere_in_a_long_table(odd, at, monkeypatch):
     "content", ['x,y,name\n0.5,1,"é, e"\n-4,5,b\n', "0,5;1\r\n-4;5\r\n", "# x y\n.5 1\n-4 5"]
 )
 def test_regular_text_is_not_read_row_by_row(content, monkeypatch):
-    monkeypatch.delattr(_text_table, "_checked_block")
+    monkeypatch.delattr(reader, "_checked_block")
     assert read(content, decimal="," if ";" in content else ".").tolist() == POINTS
 
 

@@ -145,6 +145,10 @@ def test_property_types(text):
     assert repr(loaded(text).properties) == repr(expected)
 
 
+def test_xml_in_a_namespace():
+    assert boxes_of(loaded(tmx(tileset(), tiles([[1]]), xmlns="urn:tiled"))) == [[0, 0, 16, 16]]
+
+
 def test_json_of_old_versions():
     old = {"firstgid": 1, "tilewidth": 16, "tileheight": 16, "tileproperties": {"0": {"ice": True}}}
     ground = {"type": "tilelayer", "width": 1, "height": 1, "data": [1], "properties": {"depth": 2}}
@@ -228,6 +232,7 @@ DEEP_GROUPS = '{"type": "group", "layers": [' * 100 + "]}" * 100
     ("text", "message"),
     [
         ("", "the file is empty"),
+        (tmx(properties(worth=5).replace("5", "many")), "property 'worth' is 'many', which is no int"),
         ("level 1", "neither XML nor JSON"),
         (tmj({"type": "objectgroup", "objects": [{"x": None}]}), "x is None"),
         (tmx()[:-3], "broken XML: .* line 1"),

@@ -142,6 +142,14 @@ def test_each_dynamic_tile_is_one_body():
     assert len(level.add_to(mini2d.World(), static=False, merge=True)) == 1 + 3
 
 
+@pytest.mark.parametrize("orientation", ["isometric", "staggered"])
+def test_flipped_dynamic_tiles_that_fill_their_cells_are_a_body_each(orientation):
+    level = loaded(tmx(tileset(), tiles([[1, 1 + 2**31, 1 + 2**30]]), orientation=orientation))
+    world = mini2d.World()
+    ids = level.add_to(world, static=False)
+    assert sorted(world.position[ids].tolist()) == sorted(level.find()[0].points.tolist())
+
+
 def test_a_dynamic_concave_object_is_one_body():
     level = loaded(tmx(objects(thing('<polygon points="0,0 2,0 2,1 1,1 1,2 0,2"/>'), thing("<point/>"))))
     assert len(level.add_to(mini2d.World(), static=False)) == 1

@@ -1,1 +1,1 @@
-"""Tiled maps. Files become nodes, nodes become items with placed shapes, and those become bodies."""
+"""Tiled maps. Each module uses only those before it: documents, figures, tilesets, reader and level."""

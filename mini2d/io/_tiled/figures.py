@@ -1,4 +1,4 @@
-"""The shapes that objects are drawn with, and the convex pieces that they become."""
+"""Where a map's cells and objects lie on the screen, and the convex pieces of its shapes."""
 
 import contextlib
 import functools
@@ -8,13 +8,104 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mini2d._runtime.types import Floats
-from mini2d.io._tiled.documents import MAX_CROSSED_VERTICES, MAX_CROSSINGS, MAX_POLYGON_VERTICES, Node
-from mini2d.io._tiled.grids import UNIT_SQUARE, Affine, rotation
+from mini2d._runtime.types import Floats, Ints
+from mini2d.io._tiled.documents import Node
 
+MAX_POLYGON_VERTICES = 100_000
+MAX_CROSSED_VERTICES = 2000  # of a polygon that crosses itself, whose sides are compared in pairs
+MAX_CROSSINGS = 10_000
+
+UNIT_SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 # Half of a round outline. Its 32 sides stay within 0.5% of the radius.
 _ARC = np.column_stack([wave(np.linspace(0, math.pi, 17)) for wave in (np.sin, np.cos)]).round(15)
+
+
+# Places on the screen
+
+
+class Affine(NamedTuple):
+    matrix: Floats
+    shift: Floats
+
+    def __call__(self, points: ArrayLike) -> Floats:
+        return np.asarray(points) @ self.matrix.T + self.shift
+
+    def after(self, first: "Affine") -> "Affine":
+        return Affine(self.matrix @ first.matrix, self(first.shift))
+
+
+IDENTITY = Affine(np.eye(2), np.zeros(2))
+
+
+def rotation(degrees: float) -> Floats:
+    """From +x toward +y, which on the screen is clockwise. Quarter turns are exact."""
+    cos, sin = math.cos(math.radians(degrees % 360)), math.sin(math.radians(degrees % 360))
+    if degrees % 90 == 0:
+        cos, sin = round(cos), round(sin)
+    return np.array([[cos, -sin], [sin, cos]], np.float64)
+
+
+def placement(node: Node, project: Affine) -> Affine:
+    """From an object's own coordinates to the screen. It is projected first, and turned on the screen."""
+    return Affine(rotation(node.number("rotation", 0)) @ project.matrix, project(node.pair("x", "y")))
+
+
+class CellGrid:
+    """A map's lattice of cells.
+
+    `project` takes an object's saved position to the screen. `outline` is a cell's shape, and `foot` the
+    point on which the bottom left corner of a tile's image stands, both from the cell's centre.
+    """
+
+    def __init__(self, node: Node) -> None:
+        kinds = ("orthogonal", "isometric", "oblique", "staggered", "hexagonal")
+        self.orientation = node.choice("orientation", kinds)
+        self.is_staggered = self.orientation in ("staggered", "hexagonal")
+        self.tile_size = node.integer("tilewidth", minimum=1), node.integer("tileheight", minimum=1)
+        width, height = self.tile_size
+        self.project = IDENTITY
+        # `steps` has the move from one column to the next, and from one row to the next.
+        self.steps = np.diag([float(width), float(height)])
+        if self.is_staggered:
+            self._stagger(node)
+            return
+        if self.orientation == "isometric":
+            self.steps = np.array([[width, height], [-width, height]]) / 2
+            self.project = Affine(self.steps.T / height, np.array([node.integer("height", 0) * width / 2, 0]))
+        elif self.orientation == "oblique":
+            skew_x, skew_y = node.pair("skewx", "skewy")
+            self.steps = np.array([[width, skew_y], [skew_x, height]])
+            self.project = Affine(self.steps.T / self.tile_size, np.zeros(2))
+        self.outline = (UNIT_SQUARE - 0.5) @ self.steps
+        self.foot = np.array([-width, height]) / 2 if self.orientation == "isometric" else self.outline[3]
+        self._first_center = self.project.shift - self.outline[0]
+
+    def _stagger(self, node: Node) -> None:
+        """Staggered diamonds are hexagons whose sides along the staggered axis have no length."""
+        self._axis = "xy".index(node.choice("staggeraxis", ("x", "y"), "y"))
+        self._shifted = ("even", "odd").index(node.choice("staggerindex", ("even", "odd"), "odd"))
+        side = node.integer("hexsidelength", 0) if self.orientation == "hexagonal" else 0
+        # Tiled keeps corners on whole pixels, so an odd size loses one.
+        slope = max(self.tile_size[self._axis] - side, 0) // 2
+        along, across = slope + side / 2, self.tile_size[1 - self._axis] // 2
+        tip = [(side / 2, -across), (along, 0), (side / 2, across)]
+        order = [self._axis, 1 - self._axis]
+        self.outline = np.vstack([tip, np.negative(tip)])[:, order]
+        self.steps = np.diag(np.array([slope + side, 2.0 * across])[order])
+        self._first_center = np.array([along, across])[order]
+        self.foot = self._first_center * [-1, 1]
+
+    def centers(self, cells: Ints | Floats) -> Floats:
+        centers = cells @ self.steps + self._first_center
+        if self.is_staggered:
+            other = 1 - self._axis
+            centers[:, other] += (cells[:, self._axis] % 2 == self._shifted) * self.steps[other, other] / 2
+        return centers
+
+
+# Shapes
 
 
 class Piece(NamedTuple):
@@ -55,15 +146,13 @@ class Figure:
         if self.kind in ("point", "text") or not len(self.points) or (self.points == self.points[0]).all():
             return []
         if self.kind == "polygon":
-            return convex_pieces(self.points)
+            return _convex_pieces(self.points)
         if self.kind == "polyline":
             sides = np.stack([self.points[:-1], self.points[1:]], axis=1)
             return list(sides[(sides[:, 0] != sides[:, 1]).any(axis=1)])
-        if self.kind == "cell":
-            return [self.points]
-        if not self.points[2].all():  # a frame with no width or no height is a line
+        if self.kind != "cell" and not self.points[2].all():  # a frame with no width or no height is a line
             return [self.points[::2]]
-        if self.kind == "rectangle":
+        if self.kind in ("cell", "rectangle"):
             return [self.points]
         core, radii = self._core()
         arc = (_ARC if core[0, 1] == core[-1, 1] else _ARC[:, ::-1]) * radii
@@ -75,18 +164,13 @@ def _piece(points: Floats, place: Affine, radius: float) -> Piece:
     return Piece(place(center), (points - center) @ place.matrix.T, radius)
 
 
-def rectangle(size: Floats | tuple[float, float]) -> Figure:
-    return Figure("rectangle", UNIT_SQUARE * size)
-
-
 def shape_of(node: Node) -> str | None:
     """The shape that an object states. Rectangles state none."""
     flagged = (kind for kind in ("ellipse", "capsule", "point") if node.flag(kind))
     return next((kind for kind in ("polygon", "polyline", "text") if node.has(kind)), next(flagged, None))
 
 
-def read_figure(node: Node) -> Figure:
-    kind = shape_of(node) or "rectangle"
+def read_figure(node: Node, kind: str) -> Figure:
     if kind not in ("polygon", "polyline"):
         return Figure(kind, UNIT_SQUARE * node.pair("width", "height"))
     corners = node.children(kind)
@@ -94,21 +178,18 @@ def read_figure(node: Node) -> Figure:
         raise ValueError(
             f"a polygon has {len(corners):,} vertices, over the limit of {MAX_POLYGON_VERTICES:,}"
         )
-    return Figure(
-        kind, np.array([(corner.number("x"), corner.number("y")) for corner in corners]).reshape(-1, 2)
-    )
+    points = [(corner.number("x"), corner.number("y")) for corner in corners]
+    return Figure(kind, np.array(points).reshape(-1, 2))
 
 
-def placement(node: Node, project: Affine) -> Affine:
-    """From an object's own coordinates to the screen. It is projected first, and turned on the screen."""
-    return Affine(rotation(node.number("rotation", 0)) @ project.matrix, project(node.pair("x", "y")))
+# Polygons
 
 
 def _cross(first: Floats, second: Floats) -> Floats:
     return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
 
 
-def convex_pieces(outline: Floats) -> list[Floats]:
+def _convex_pieces(outline: Floats) -> list[Floats]:
     """Pieces that cover what Tiled fills. An outline with no area gives its sides, as pairs of points."""
     from mini2d._geometry.decompose import decompose
 
@@ -134,7 +215,8 @@ def _crossing_heights(starts: Floats, ends: Floats) -> Floats:
     reaches = (low[:, None, 0] <= high[:, 0]) & (low[:, None, 1] <= high[:, 1])
     first, second = np.nonzero(np.triu(reaches & reaches.T, 1))
 
-    def lean(side: np.ndarray, other: np.ndarray) -> tuple[Floats, Floats]:
+    def lean(side: Ints, other: Ints) -> tuple[Floats, Floats]:
+        """How far the two ends of `side` lie to the left of `other`, times its length."""
         along = ends[other] - starts[other]
         return _cross(along, starts[side] - starts[other]), _cross(along, ends[side] - starts[other])
 
@@ -152,17 +234,18 @@ def _trapezoids(starts: Floats, ends: Floats, heights: Floats) -> list[Floats]:
     downward = (starts[:, 1] < ends[:, 1])[:, None]
     tops, bottoms = np.where(downward, starts, ends), np.where(downward, ends, starts)
 
-    def x_at(sides: np.ndarray | list[int], y: float) -> Floats:
+    def x_at(sides: Ints | list[int], y: float) -> Floats:
         top, bottom = tops[sides], bottoms[sides]
         share = (y - top[:, 1]) / (bottom[:, 1] - top[:, 1])
         return top[:, 0] * (1 - share) + bottom[:, 0] * share
 
     pieces = []
-    open_since: dict[tuple[int, int], float] = {}
+    open_since: dict[tuple[int, int], float] = {}  # the top of the piece between a left and a right side
     for y, next_y in itertools.pairwise([*heights, np.inf]):
         sides = np.flatnonzero((tops[:, 1] <= y) & (bottoms[:, 1] >= next_y))
         order = sides[np.argsort(x_at(sides, y) + x_at(sides, next_y), kind="stable")].tolist()
         spans = {span: open_since.pop(span, y) for span in zip(order[::2], order[1::2], strict=True)}
+        # The pairs that remain have ended here.
         for span, since in open_since.items():
             upper, lower = np.sort(x_at(list(span), since)), np.sort(x_at(list(span), y))
             if upper[0] < upper[1] or lower[0] < lower[1]:

@@ -1,4 +1,4 @@
-"""Walks a map and the files that it refers to, and collects its layers, items and solids."""
+"""Walks a map, and collects what a level is made of: its layers, items and solids."""
 
 import dataclasses
 import math
@@ -7,17 +7,111 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mini2d._inputs import inside, shown
 from mini2d._inputs.arrays import read_only
-from mini2d._inputs.messages import inside, shown
+from mini2d._migration import public
 from mini2d._runtime.types import Floats, Ints
-from mini2d.io._tiled.documents import MAX_DEPTH, Budget, Node, load_document
-from mini2d.io._tiled.figures import Figure, placement, rectangle
-from mini2d.io._tiled.grids import UNIT_SQUARE, Affine, CellGrid, rotation
-from mini2d.io._tiled.layer_data import TILE_BITS, Gids, read_cells
-from mini2d.io._tiled.records import LevelItem, LevelLayer, Solid
-from mini2d.io._tiled.tilesets import ALIGNMENTS, References, Tile, merged_properties
+from mini2d.io._tiled.documents import MAX_DEPTH, TILE_BITS, Budget, Gids, Node, load_document, read_cells
+from mini2d.io._tiled.figures import IDENTITY, UNIT_SQUARE, Affine, CellGrid, Figure, placement, rotation
+from mini2d.io._tiled.tilesets import ALIGNMENTS, References, Tile, merged_properties, tile_of
 
-_IN_PLACE = Affine(np.eye(2), np.zeros(2))
+
+@public("mini2d.io")
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class LevelLayer:
+    """A tile layer or an object layer of a `Level`.
+
+    Attributes
+    ----------
+    name : str
+    path : str
+        The names of its groups and then its own, joined by slashes.
+    kind : {"tiles", "objects"}
+    type : str
+        Its class.
+    properties : dict
+        Its own, over those of its groups.
+    visible : bool
+    offset : (float, float)
+        In pixels, with those of its groups. Positions and bodies already include it.
+    cells : (k, 2) int64 array
+        The column and row of each cell that holds a tile.
+    gids : (k,) uint32 array
+        The global tile id in each of those, with its flip bits.
+    """
+
+    name: str
+    path: str
+    kind: str
+    type: str
+    properties: dict[str, Any]
+    visible: bool
+    offset: tuple[float, float]
+    cells: Ints
+    gids: Gids
+
+    def __repr__(self) -> str:
+        return f"<LevelLayer {self.path!r} of {self.kind}>"
+
+
+@public("mini2d.io")
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class LevelItem:
+    """An object of a `Level`, or all the cells of one layer that hold the same tile.
+
+    Attributes
+    ----------
+    name : str
+    type : str
+        Its class: its own, or else its template's or its tile's.
+    properties : dict
+        Its own, over its template's, over its tile's.
+    layer : LevelLayer
+    shape : str
+        "rectangle", "ellipse", "capsule", "polygon", "polyline", "point", "text", "tile" for a tile
+        object, or "cells".
+    position : (float, float)
+        On the screen: the point that an object turns about, or the centre of the first cell.
+    points : (k, 2) float64 array
+        On the screen: an object's vertices or the corners of its frame, or the centre of every cell.
+    angle : float
+        In radians, from +x toward +y.
+    visible : bool
+    object_id : int
+        Tiled's id, which properties of type object refer to; 0 for cells.
+    tileset : str
+    tile_id : int
+        The name of its tile's tileset and the id within that; "" and -1 without a tile.
+    """
+
+    name: str
+    type: str
+    properties: dict[str, Any]
+    layer: LevelLayer
+    shape: str
+    position: tuple[float, float]
+    points: Floats
+    angle: float = 0.0
+    visible: bool = True
+    object_id: int = 0
+    tileset: str = ""
+    tile_id: int = -1
+
+    def __repr__(self) -> str:
+        labels = [f" {key}={text!r}" for key, text in (("name", self.name), ("type", self.type)) if text]
+        x, y = self.position
+        return f"<LevelItem {self.shape}{''.join(labels)} at ({x:g}, {y:g}) in {self.layer.path!r}>"
+
+
+class Solid(NamedTuple):
+    """A figure on the screen or, in a tile layer, around the centre of each of its `cells`."""
+
+    item: int  # its place among the level's items
+    figure: Figure
+    place: Affine  # on the screen, or on the image of its tile
+    drawing: Affine  # from that image to the screen
+    cells: Ints | None
+    is_bare_tile: bool  # whether it stands in for a tile that has no collision shapes
 
 
 class _Group(NamedTuple):
@@ -30,8 +124,9 @@ class _Group(NamedTuple):
 
 
 class MapReader:
+    """Reads a whole map as it is made."""
+
     def __init__(self, path: Path) -> None:
-        self.path = path
         self.layers: list[LevelLayer] = []
         self.layers_by_name: dict[str, list[LevelLayer]] = {}
         self.items: list[LevelItem] = []
@@ -43,7 +138,7 @@ class MapReader:
         self.map, self.checksum = load_document(path, "map", self._budget)
         self.grid = CellGrid(self.map)
         self._cell = Figure("cell", self.grid.outline)
-        self._tilesets = self._references.tilesets(self.map.children("tilesets"), path)
+        self._tilesets = self._references.tilesets(self.map.children("tilesets"))
         self._objects: dict[LevelLayer, list[Node]] = {}
         # All layers are counted against the limits before the slower work on any of them.
         self._read_layers(self.map, _Group((), (0.0, 0.0), True, {}))
@@ -102,7 +197,7 @@ class MapReader:
     def _read_tiles(self, layer: LevelLayer) -> None:
         hexagonal = self.grid.orientation == "hexagonal"
         for plain_gid, rows in _grouped(layer.gids & np.uint32(TILE_BITS)):
-            tile = self._tilesets[plain_gid]
+            tile = tile_of(plain_gid, self._tilesets)
             if tile.colliders or self.grid.orientation == "orthogonal":  # or else its cell is its shape
                 tile.require_size(tile.tileset.fits_grid)
             centers = read_only(self.grid.centers(layer.cells[rows]) + layer.offset)
@@ -119,23 +214,21 @@ class MapReader:
             )
             size = np.array(self.grid.tile_size, np.float64) if tile.tileset.fits_grid else tile.size
             corner = self.grid.foot - [0, size[1]]
-            drawings = [
+            drawings: list[tuple[Affine, Ints | None]] = [
                 (tile.drawn(gid, corner, size, hexagonal), layer.cells[rows[some]])
                 for gid, some in _grouped(layer.gids[rows])
             ]
             self._add_tile(item, tile, drawings)
 
     def _read_object(self, own: Node, layer: LevelLayer) -> None:
-        saved = self._references.saved_object(own, self.path)
+        saved = self._references.saved_object(own)
         node, figure = saved.node, saved.figure
         place = placement(node, self.grid.project)
         place = Affine(place.matrix, place.shift + layer.offset)
 
         gid, tile = node.integer("gid", 0), None
         if gid:
-            tile = (self._tilesets if own.has("gid") else self._references.template_tilesets(own, self.path))[
-                gid
-            ]
+            tile = tile_of(gid, saved.tilesets() if saved.tilesets else self._tilesets)
             frame, drawing = self._frame_tile(node, gid, tile, place.shift)
         else:
             self._budget.spend("vertices", len(figure.points))
@@ -157,7 +250,7 @@ class MapReader:
         if tile:
             self._add_tile(item, tile, [(drawing, None)])
         else:
-            self.solids.append(Solid(self._add_item(item), figure, place, _IN_PLACE, None, False))
+            self.solids.append(Solid(self._add_item(item), figure, place, IDENTITY, None, False))
 
     def _frame_tile(self, node: Node, gid: int, tile: Tile, position: Floats) -> tuple[Floats, Affine]:
         """A tile object's frame, and its drawing. The image stands upright on every kind of map."""
@@ -176,16 +269,18 @@ class MapReader:
         self.items.append(item)
         return len(self.items) - 1
 
-    def _add_tile(self, item: LevelItem, tile: Tile, drawings: list[tuple[Affine, Any]]) -> None:
+    def _add_tile(self, item: LevelItem, tile: Tile, drawings: list[tuple[Affine, Ints | None]]) -> None:
         """Add an item that shows a tile, in each of its drawings with the cells that have it."""
         whole = self._add_item(item)
         self._budget.spend("shapes", len(drawings) * max(len(tile.colliders), 1))
         if not tile.colliders:
             # The image of a diamond or a hexagon is mostly empty, so there the cell is the shape.
             fills_cell = item.shape == "cells" and self.grid.orientation != "orthogonal"
+            figure = self._cell if fills_cell else Figure("rectangle", UNIT_SQUARE * tile.size)
             for drawing, cells in drawings:
-                figure, place = (self._cell, _IN_PLACE) if fills_cell else (rectangle(tile.size), drawing)
-                self.solids.append(Solid(whole, figure, _IN_PLACE, place, cells, True))
+                self.solids.append(
+                    Solid(whole, figure, IDENTITY, IDENTITY if fills_cell else drawing, cells, True)
+                )
         for collider, on_image in tile.colliders:
             index = whole
             if collider.name or collider.type or collider.properties:

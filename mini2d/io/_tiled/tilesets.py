@@ -2,20 +2,39 @@
 
 import bisect
 import functools
+import operator
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mini2d._inputs.messages import inside, shown
+from mini2d._inputs import inside, shown
 from mini2d._runtime.types import Floats
-from mini2d.io._files import open_regular
-from mini2d.io._tiled.documents import Budget, Node, load_document
-from mini2d.io._tiled.figures import Figure, placement, read_figure, shape_of
-from mini2d.io._tiled.grids import UNIT_SQUARE, Affine, CellGrid, rotation
-from mini2d.io._tiled.layer_data import DIAGONAL, FLIP_X, FLIP_Y, HEX_120, TILE_BITS
+from mini2d.io._tiled.documents import (
+    DIAGONAL,
+    FLIP_X,
+    FLIP_Y,
+    HEX_120,
+    TILE_BITS,
+    Budget,
+    Node,
+    load_document,
+    open_regular,
+)
+from mini2d.io._tiled.figures import (
+    IDENTITY,
+    Affine,
+    CellGrid,
+    Figure,
+    placement,
+    read_figure,
+    rotation,
+    shape_of,
+)
+
+Tilesets = list[tuple[int, "Tileset"]]  # of a map or a template, in the order of their first gids
 
 _INHERITED = ("gid", "x", "y", "width", "height", "rotation", "visible")
 
@@ -26,34 +45,16 @@ ALIGNMENTS = {
     for across, column in enumerate(("left", "", "right"))
 }
 
-Measure = Callable[[str], tuple[int, int]]  # gives the size of the image that a tileset refers to
-
-Loaded = TypeVar("Loaded")
-
 
 class SavedObject(NamedTuple):
+    """An object, with what it takes from its template."""
+
     node: Node  # only the fields that an object can inherit
     name: str
     type: str
     properties: dict[str, Any]
     figure: Figure
-
-
-def read_object(own: Node, template: SavedObject | None, budget: Budget) -> SavedObject:
-    fields = {key: own.fields[key] for key in _INHERITED if key in own.fields}
-    if template is None:
-        node = Node(fields, "object")
-        return SavedObject(node, own.text("name"), own.class_name(), own.properties(), read_figure(own))
-    if min(own.pair("width", "height")) <= 0:  # as in Tiled, only a whole size replaces the template's
-        fields = {key: value for key, value in fields.items() if key not in ("width", "height")}
-    node = Node(template.node.fields | fields, "object")
-    figure = read_figure(own) if shape_of(own) else template.figure
-    if figure.kind not in ("polygon", "polyline"):
-        figure = Figure(figure.kind, UNIT_SQUARE * node.pair("width", "height"))
-    properties = merged_properties(budget, template.properties, own.properties())
-    return SavedObject(
-        node, own.text("name") or template.name, own.class_name() or template.type, properties, figure
-    )
+    tilesets: Callable[[], Tilesets] | None = None  # those of its template, if it has its gid from there
 
 
 def merged_properties(budget: Budget, *properties: dict[str, Any]) -> dict[str, Any]:
@@ -98,50 +99,45 @@ class Tile(NamedTuple):
 
 
 class Tileset:
-    def __init__(
-        self, node: Node, read_shape: Callable[[Node], SavedObject], measure: Measure, budget: Budget
-    ) -> None:
+    def __init__(self, node: Node, references: "References") -> None:
         self.name = node.text("name")
         self.offset = np.array(node.child("tileoffset").pair("x", "y"))
         self.alignment = node.choice("objectalignment", ("unspecified", *ALIGNMENTS), "unspecified")
         self.fits_grid = node.choice("tilerendersize", ("tile", "grid"), "tile") == "grid"
-        self.keeps_aspect = (
-            node.choice("fillmode", ("stretch", "preserve-aspect-fit"), "stretch") != "stretch"
-        )
+        fill_mode = node.choice("fillmode", ("stretch", "preserve-aspect-fit"), "stretch")
+        self.keeps_aspect = fill_mode != "stretch"
         self._size = max(node.integer("tilewidth"), 1), max(node.integer("tileheight"), 1)
         self._grid = _isometric_grid(node.child("grid"))
         tiles = _tile_nodes(node)
         shapes = sum(len(tile.child("objectgroup").children("objects")) for tile in tiles)
-        budget.spend("objects and kinds of tile", len(tiles) + shapes)
-        self._tiles = {tile.integer("id"): self._read_tile(tile, read_shape, measure) for tile in tiles}
+        references.budget.spend("objects and kinds of tile", len(tiles) + shapes)
+        self._tiles = {tile.integer("id"): self._read_tile(tile, references) for tile in tiles}
 
     def __getitem__(self, tile_id: int) -> Tile:
         return self._tiles.get(tile_id) or Tile(self, tile_id, np.array(self._size, np.float64), "", {}, [])
 
-    def _read_tile(self, node: Node, read_shape: Callable[[Node], SavedObject], measure: Measure) -> Tile:
+    def _read_tile(self, node: Node, references: "References") -> Tile:
         tile_id = node.integer("id")
         with inside(f"tile {tile_id}"):
-            width, height, fault = self._size_of(node, measure)
-            project = Affine(np.eye(2), np.zeros(2))
+            # In a collection each tile has its own image, and may show only a part of it.
+            width = node.integer("width", 0) or node.integer("imagewidth", 0)
+            height = node.integer("height", 0) or node.integer("imageheight", 0)
+            whole, fault = self._size, ""
+            if not (width and height) and (source := node.text("image")):
+                try:
+                    whole = references.image_size(references.path(node, "image"))
+                except (OSError, ValueError) as error:
+                    cause = getattr(error, "strerror", "") or error
+                    fault = f"its image {shown(source)} cannot be read: {cause}"
+            size = np.array([width or whole[0], height or whole[1]], np.float64)
+
+            project = IDENTITY
             if self._grid:
                 matrix, shift = self._grid.project
-                project = Affine(matrix, np.add(shift, [0, height - self._grid.tile_size[1]]))
-            shapes = map(read_shape, node.child("objectgroup").children("objects"))
+                project = Affine(matrix, np.add(shift, [0, size[1] - self._grid.tile_size[1]]))
+            shapes = map(references.saved_object, node.child("objectgroup").children("objects"))
             colliders = [(shape, placement(shape.node, project)) for shape in shapes]
-            size = np.array([width, height], np.float64)
             return Tile(self, tile_id, size, node.class_name(), node.properties(), colliders, fault)
-
-    def _size_of(self, node: Node, measure: Measure) -> tuple[int, int, str]:
-        """In a collection each tile has its own image, and may show only a part of it."""
-        width = node.integer("width", 0) or node.integer("imagewidth", 0)
-        height = node.integer("height", 0) or node.integer("imageheight", 0)
-        whole, fault = self._size, ""
-        if not (width and height) and (source := node.text("image")):
-            try:
-                whole = measure(source)
-            except (OSError, ValueError) as error:
-                fault = f"its image {shown(source)} cannot be read: {getattr(error, 'strerror', '') or error}"
-        return width or whole[0], height or whole[1], fault
 
 
 def _isometric_grid(grid: Node) -> CellGrid | None:
@@ -156,35 +152,26 @@ def _tile_nodes(tileset: Node) -> list[Node]:
     if isinstance(tileset.get("tiles", {}), list):
         return tileset.children("tiles")
     # JSON before Tiled 1.2 keys tiles by id, and keeps their properties apart.
-    tiles, properties = tileset.child("tiles"), tileset.child("tileproperties")
-    return [
-        Node(tiles.child(key).fields | {"id": key, "properties": properties.child(key).fields}, key)
-        for key in tiles.fields | properties.fields
-    ]
+    tiles, values, types = map(tileset.child, ("tiles", "tileproperties", "tilepropertytypes"))
+    apart = {
+        key: {"id": key, "properties": values.child(key).fields, "propertytypes": types.get(key, {})}
+        for key in tiles.fields | values.fields
+    }
+    return [Node(tiles.child(key).fields | fields, key, tileset.folder) for key, fields in apart.items()]
 
 
-class TilesetTable:
-    """The tilesets of a map or a template, by their first gids."""
-
-    def __init__(self, tilesets: dict[int, Tileset]) -> None:
-        self._tilesets, self._firsts = tilesets, sorted(tilesets)
-
-    def __getitem__(self, gid: int) -> Tile:
-        index = bisect.bisect_right(self._firsts, gid & TILE_BITS) - 1
-        if index < 0 or gid >= 2**32:
-            raise ValueError(f"tile {gid} is in no tileset")
-        first = self._firsts[index]
-        return self._tilesets[first][(gid & TILE_BITS) - first]
+def tile_of(gid: int, tilesets: Tilesets) -> Tile:
+    index = bisect.bisect_right(tilesets, gid & TILE_BITS, key=operator.itemgetter(0)) - 1
+    if index < 0 or gid >= 2**32:
+        raise ValueError(f"tile {gid} is in no tileset")
+    first_gid, tileset = tilesets[index]
+    return tileset[(gid & TILE_BITS) - first_gid]
 
 
-def _referred(source: str, owner: Path) -> Path:
-    return Path(os.path.normpath(owner.parent / source.replace("\\", "/")))
-
-
-def _image_size(path: Path) -> tuple[int, int]:
+def _image_size(path: str) -> tuple[int, int]:
     import imagesize
 
-    with open_regular(path) as file:
+    with open_regular(Path(path)) as file:
         width, height = imagesize.get(file, exif_rotation=False)
     if width <= 0 or height <= 0:
         raise ValueError("it is no image that states its size")
@@ -192,65 +179,73 @@ def _image_size(path: Path) -> tuple[int, int]:
 
 
 class References:
-    """The tilesets and templates that a map refers to. Each file is read once.
-
-    Each method takes the `owner`: the file that holds the reference, from which paths start.
-    """
+    """Reads the tilesets, templates and images that a map refers to, each file once."""
 
     def __init__(self, map_path: Path, budget: Budget) -> None:
-        self._map_path, self._budget = map_path, budget
-        self._by_reference: dict[tuple[str, Path, str], Any] = {}
-        self._image_size = functools.cache(_image_size)
-        self._by_file: dict[tuple[str, str], Any] = {}
+        self.budget = budget
+        self.image_size = functools.cache(_image_size)
+        self._map_path = map_path
+        self._loaded: dict[tuple[str, str], Any] = {}
 
-    def tilesets(self, entries: list[Node], owner: Path) -> TilesetTable:
-        self._budget.spend("layers, chunks and tilesets", len(entries))
+    def path(self, node: Node, key: str) -> str:
+        """The file that a field refers to."""
+        source = node.text(key).replace("\\", "/")
+        return os.path.normpath(os.path.join(os.path.dirname(self._map_path), node.folder, source))
+
+    def tilesets(self, entries: list[Node]) -> Tilesets:
+        self.budget.spend("layers, chunks and tilesets", len(entries))
         tilesets = {}
         for entry in entries:
             if entry.has("source"):
-                tileset = self._external("tileset", entry.text("source"), owner, self._tileset)
+                tileset = self._external("tileset", entry, "source")
             else:
                 with inside(f"tileset {shown(entry.text('name'))}"):
-                    tileset = self._tileset(entry, owner)
+                    tileset = Tileset(entry, self)
             tilesets[entry.integer("firstgid", minimum=1)] = tileset
-        return TilesetTable(tilesets)
+        return sorted(tilesets.items())
 
-    def saved_object(self, node: Node, owner: Path) -> SavedObject:
-        return read_object(
-            node, self._template_of(node, owner)[0] if node.has("template") else None, self._budget
+    def saved_object(self, own: Node) -> SavedObject:
+        fields = {key: own.fields[key] for key in _INHERITED if key in own.fields}
+        shape = shape_of(own)
+        if not own.has("template"):
+            figure = read_figure(own, shape or "rectangle")
+            return SavedObject(
+                Node(fields, "object"), own.text("name"), own.class_name(), own.properties(), figure
+            )
+
+        template: SavedObject = self._external("template", own, "template")
+        if min(own.pair("width", "height")) <= 0:  # as in Tiled, only a whole size replaces the template's
+            fields = {key: value for key, value in fields.items() if key not in ("width", "height")}
+        node = Node(template.node.fields | fields, "object")
+        figure = read_figure(own, shape) if shape else template.figure
+        if figure.kind not in ("polygon", "polyline"):
+            figure = read_figure(node, figure.kind)
+        return SavedObject(
+            node,
+            own.text("name") or template.name,
+            own.class_name() or template.type,
+            merged_properties(self.budget, template.properties, own.properties()),
+            figure,
+            None if own.has("gid") else template.tilesets,
         )
 
-    def template_tilesets(self, node: Node, owner: Path) -> TilesetTable:
-        """The tileset in which to look up a gid that an object has from its template."""
-        with inside(f"template {shown(node.text('template'))}"):
-            return self._template_of(node, owner)[1]()
-
-    def _template_of(self, node: Node, owner: Path) -> tuple[SavedObject, Callable[[], TilesetTable]]:
-        return self._external("template", node.text("template"), owner, self._template)
-
-    def _tileset(self, node: Node, owner: Path) -> Tileset:
-        def measure(source: str) -> tuple[int, int]:
-            return self._image_size(_referred(source, owner))
-
-        return Tileset(node, lambda shape: self.saved_object(shape, owner), measure, self._budget)
-
-    def _template(self, document: Node, path: Path) -> tuple[SavedObject, Callable[[], TilesetTable]]:
-        node = Node(document.get("object"), "object")
+    def _template(self, document: Node) -> SavedObject:
+        node = Node(document.get("object"), "object", document.folder)
         if node.has("template"):
             raise ValueError("it refers to a template itself, which Tiled does not allow")
         # Its tileset waits until it is needed, since that tileset's shapes may use this very template.
         entries = [document.child("tileset")] if document.has("tileset") else []
-        return read_object(node, None, self._budget), functools.cache(lambda: self.tilesets(entries, path))
+        return self.saved_object(node)._replace(tilesets=functools.cache(lambda: self.tilesets(entries)))
 
-    def _external(self, kind: str, source: str, owner: Path, read: Callable[[Node, Path], Loaded]) -> Loaded:
-        if (kind, owner, source) not in self._by_reference:
-            path = _referred(source, owner)
-            with inside(f"{kind} {shown(source)}"):
-                file = kind, os.path.realpath(path)
-                if file not in self._by_file:
-                    self._by_file[file] = read(self._load(path, kind), path)
-            self._by_reference[kind, owner, source] = self._by_file[file]
-        return self._by_reference[kind, owner, source]
+    def _external(self, kind: str, node: Node, key: str) -> Any:
+        """The tileset or the template in the file that a field refers to."""
+        path = self.path(node, key)
+        if (kind, path) not in self._loaded:
+            with inside(f"{kind} {shown(node.text(key))}"):
+                document = self._load(Path(path), kind)
+                read = Tileset(document, self) if kind == "tileset" else self._template(document)
+            self._loaded[kind, path] = read
+        return self._loaded[kind, path]
 
     def _load(self, path: Path, kind: str) -> Node:
         try:
@@ -258,7 +253,7 @@ class References:
         except ValueError:  # it lies on another drive
             folder = path.parent
         try:
-            return load_document(path, kind, self._budget, folder.as_posix())[0]
+            return load_document(path, kind, self.budget, folder.as_posix())[0]
         except OSError as error:
             cause = f"{self._map_path}: cannot read a {kind}: {error.strerror}"
             raise OSError(error.errno, cause, str(path)) from None

@@ -7,22 +7,21 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from mini2d._dask.arenas import read_arenas
-from mini2d._dask.searches import BoxSearch, PointSearch
-from mini2d._dask.shuffle import lazy_pairs
-from mini2d._dask.sources import read_source
-from mini2d._inputs.arrays import as_boxes, as_count, as_points, as_real
+from mini2d._inputs.arrays import as_count, as_real
 from mini2d._runtime.limits import MAX_PAIRS, import_extra
 from mini2d._search.arenas import check_both_sets, check_one_set
 from mini2d._search.neighbors import as_period
+from mini2d.dask._partition import BoxSearch, PointSearch, Search
 
 __all__ = ["overlap_pairs", "radius_pairs"]
 
 
-def _as_sizes(rows_per_part: int, max_pairs: int) -> tuple[int, int]:
+def _pairs(search: Search, sets: dict[str, Any], arenas: dict[str, Any], rows_per_part: int) -> Any:
     for module in ("dask.array", "pandas", "pyarrow", "dask.dataframe"):
         import_extra(module, "dask", "mini2d.dask")
-    return as_count(rows_per_part, "rows_per_part", 1), as_count(max_pairs, "max_pairs")
+    from mini2d.dask._graph import lazy_pairs
+
+    return lazy_pairs(search, sets, arenas, as_count(rows_per_part, "rows_per_part", 1))
 
 
 def overlap_pairs(
@@ -62,18 +61,13 @@ def overlap_pairs(
     >>> overlap_pairs(boxes).compute().tolist()
     [[0, 2]]
     """
-    rows_per_part, max_pairs = _as_sizes(rows_per_part, max_pairs)
+    search = BoxSearch(as_count(max_pairs, "max_pairs"))
     if others is None:
         check_one_set(other_arena, "other_arena", "others")
-        sets, labels = {"boxes": boxes}, {"arena": arena}
-    else:
-        check_both_sets(arena, other_arena, "other_arena")
-        sets, labels = {"boxes": boxes, "others": others}, {"arena": arena, "other_arena": other_arena}
-    sources = [read_source(value, name, as_boxes) for name, value in sets.items()]
-    arenas = [] if any(value is None for value in labels.values()) else read_arenas(labels, sources)
-    return lazy_pairs(
-        sources, arenas, BoxSearch(max_pairs), rows_per_part, [boxes, others, arena, other_arena]
-    )
+        return _pairs(search, {"boxes": boxes}, {"arena": arena}, rows_per_part)
+    check_both_sets(arena, other_arena, "other_arena")
+    arenas = {"arena": arena, "other_arena": other_arena}
+    return _pairs(search, {"boxes": boxes, "others": others}, arenas, rows_per_part)
 
 
 def radius_pairs(
@@ -96,8 +90,5 @@ def radius_pairs(
     >>> radius_pairs(da.from_array([[0, 0], [19, 0], [3, 4]], chunks=(2, 2)), 5).compute().tolist()
     [[0, 2]]
     """
-    rows_per_part, max_pairs = _as_sizes(rows_per_part, max_pairs)
-    search = PointSearch(as_real(radius, "radius", 0), as_period(period), max_pairs)
-    sources = [read_source(points, "points", as_points)]
-    arenas = [] if arena is None else read_arenas({"arena": arena}, sources)
-    return lazy_pairs(sources, arenas, search, rows_per_part, [points, arena])
+    search = PointSearch(as_real(radius, "radius", 0), as_period(period), as_count(max_pairs, "max_pairs"))
+    return _pairs(search, {"points": points}, {"arena": arena}, rows_per_part)
