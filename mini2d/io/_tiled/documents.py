@@ -147,7 +147,8 @@ class Node:
         """The value in the record of a property, of a member of a class, or of an item of a list."""
         if depth > MAX_DEPTH:
             raise ValueError(f"a property is nested more than the limit of {MAX_DEPTH} deep")
-        kind, value = entry.get("type"), "" if entry.get("value") is None else entry["value"]
+        kind = entry.get("type")
+        value: Any = "" if entry.get("value") is None else entry["value"]
         if isinstance(value, list):
             items = (one if isinstance(one, dict) and "value" in one else {"value": one} for one in value)
             return [self._plain(item, depth + 1) for item in items]
@@ -197,10 +198,8 @@ def load_document(path: Path, kind: str, budget: Budget, folder: str = ".") -> t
     budget.spend("elements in its files", text.count("<") if is_xml else text.count("{") + text.count("["))
     document = Node(_parse_xml(text) if is_xml else _parse_json(text), "the file", folder)
 
-    is_tiled = document.get("type", "") in ("map", "tileset", "template") or any(
-        map(document.has, _TILED_FIELDS)
-    )
-    if not is_tiled and not is_xml:
+    is_tiled = document.get("type", "") in ("map", "tileset", "template")
+    if not (is_xml or is_tiled or any(map(document.has, _TILED_FIELDS))):
         what = document_kind(text) or "JSON"
         fix = '; LDtk writes one with its option "Save Tiled TMX files"' if "LDtk" in what else ""
         raise ValueError(f"it is {what}, and not a Tiled {kind}{fix}")
