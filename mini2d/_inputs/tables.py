@@ -109,6 +109,11 @@ def _is_rect(kind: type) -> bool:
     return hasattr(kind, "topleft") and hasattr(kind, "colliderect")
 
 
+@functools.lru_cache(maxsize=64)
+def _is_frect(kind: type) -> bool:
+    return any(base.__name__ == "FRect" for base in kind.__mro__)
+
+
 def _struct_fields(column: Any) -> list[Field]:
     """The members of a column of structs, or nothing for any other value."""
     if isinstance(column, Mapping):
@@ -221,8 +226,8 @@ def _may_hold_text(column: Any, length: int) -> bool:
 
 
 def _texts(column: Any, rows: slice) -> list[str]:
-    cells = getattr(column, "iloc", column)[rows]
-    cells = cells.to_pylist() if hasattr(cells, "to_pylist") else cells  # Arrow
+    cells = getattr(column, "array", column)[rows]  # a pandas column's array is sliced by position
+    cells = cells if isinstance(cells, list | tuple) else np.asarray(cells)
     return [cell.strip() if isinstance(cell, str) else "" for cell in cells]
 
 
@@ -251,9 +256,10 @@ def refuse_statistics(columns: Sequence[Any], values: Floats, name: str) -> None
 
 def _from_rects(rects: Sequence[Any], rows: Sequence[int], name: str) -> Floats:
     """Boxes from rects of one type. `rows` are their numbers in the argument."""
+    kind: type = type(rects[0])
     boxes = np.frombuffer(_NO_BYTES.join(itertools.starmap(_PACKERS[4], map(_SIDES, rects)))).reshape(-1, 4)
     # pygame adds an FRect's size to its corner in float32 when it collides, but does not round its `right`.
-    if type(rects[0].x) is float and "FRect" in (base.__name__ for base in type(rects[0]).__mro__):
+    if _is_frect(kind):
         boxes = boxes.astype(np.float32).astype(np.float64)
     if np.count_nonzero(is_negative := boxes[:, 2:] < boxes[:, :2]):
         at = int(is_negative.argmax()) // 2
@@ -272,9 +278,11 @@ def _from_table(table: Any, fields: list[Field], name: str, are_segments: bool) 
         raise ValueError(f"{name} has columns of shapes {shapes}; give one number a row in each")
     values = np.column_stack(columns)
     rows = _assembled(values, form, name, are_segments)
+    if not columns[0].ndim:
+        return rows[0]
     others = [column for place, (_, column) in enumerate(fields) if place not in places]
     refuse_statistics([*others, table.index] if hasattr(type(table), "iloc") else others, values, name)
-    return rows if columns[0].ndim else rows[0]
+    return rows
 
 
 def _from_rows(items: Sequence[Any], name: str, are_segments: bool) -> Floats:
