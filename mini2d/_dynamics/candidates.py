@@ -5,32 +5,31 @@ shapes that have escaped from theirs are looked up. So the answer is always the 
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, place_of, shape_of
 from mini2d._collision.candidates import FEW_SHAPES, find_candidates, pair_few
-from mini2d._collision.caster import mover_of
 from mini2d._collision.joint_table import are_jointed
+from mini2d._collision.proxies import refresh
 from mini2d._collision.store import Store
-from mini2d._dynamics.integrate import holds
+from mini2d._dynamics.integrate import holds, note_escaped
 from mini2d._dynamics.sleep import is_dormant
-from mini2d._dynamics.workspace import Workspace
+from mini2d._dynamics.workspace import MOST_ESCAPED, NOTHING, KeptPairs, Workspace
 from mini2d._geometry.shapes import bounds_vector, clamped, is_upright, slab_of
-from mini2d._runtime.compile import bare_kernel, part
+from mini2d._runtime.compile import bare_kernel, kernel, part
 from mini2d._runtime.limits import ALL, TooManyPairs, too_many_pairs
 from mini2d._runtime.structs import ample
-from mini2d._runtime.types import NO_BITS, Bits, Floats
+from mini2d._runtime.types import Bits, Floats
 from mini2d._runtime.vector import bits, lane, load, lowest_bit, shuffle, store
-from mini2d._spatial.collect import collect_pairs, halves_of, in_spans, key_of
-from mini2d._spatial.entries import Entries, as_columns, box_at, copy_entry, new_entries, slab_gaps
+from mini2d._spatial.collect import collect_pairs, halves_of, in_spans, key_of, sort_few
+from mini2d._spatial.entries import Entries, as_columns, box_at, new_entries, slab_gaps
 from mini2d._spatial.probe import probe_boxes
 from mini2d._spatial.table import ProxySet, new_proxy_set
 
-_FEWEST_TO_KEEP = 256  # dynamic shapes
-_MOST_ESCAPED = 96  # each scans all the boxes, so more would cost as much as a new search
+_MOST_FOUND = 4096  # keys that look-ups may add without a new search
+_SLACK = 16  # keys that a probe may write past its limit
 _USES_TO_PAY = 2  # pairs that served fewer times cost more than they saved,
 _PAUSE = 16  # so this many plain searches follow
 _REACHES, _THICKEST = 5, 0.5  # a box is fattened by this many reaches, up to this share of the body
@@ -38,6 +37,16 @@ _BLOCK = 64  # pairs whose flags fill a word
 _PROBES_PER_PIECE = 16_000
 
 _lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
+
+
+def new_kept_pairs(bodies: Bodies) -> KeptPairs:
+    escaped, swept = (
+        new_entries(MOST_ESCAPED, "layers", "masks", "arenas"),
+        new_proxy_set(pending=bodies.swept),
+    )
+    return KeptPairs(
+        revision=NOTHING, escaped=escaped, swept=swept, found=np.empty(_MOST_FOUND + _SLACK, np.uint64)
+    )
 
 
 @bare_kernel
@@ -54,76 +63,56 @@ def _name_found(bodies: Bodies, probes: Entries, found: Bits, only_sleepers: boo
     return count
 
 
-@bare_kernel
-def _keep_awake(bodies: Bodies, keys: Bits) -> int:
-    """Drop the dormant ones from sorted keys, and the repeats. Returns how many are left."""
-    count, last = uint64(0), ~uint64(0)
-    for key in keys:
-        keys[count] = key
-        count += uint64((key != last) & (not is_dormant(bodies, key)))
-        last = key
-    return int64(count)
-
-
-@bare_kernel
-def find_few_candidates(bodies: Bodies, work: Workspace) -> bool:
-    """`Candidates.find` for a small world. Returns False for one that needs more."""
-    if bodies.swept.size > FEW_SHAPES or (work.probes_sleepers and bodies.swept.size):
-        return False
-    count = pair_few(bodies, work.keys) if bodies.swept.size else 0
-    work.key_count = _keep_awake(bodies, work.keys[:count]) if count > 0 and work.sleeper_count else count
-    return 0 <= work.key_count <= work.max_pairs
-
-
-def _look_up(store: Store, probes: Entries, proxies: ProxySet, max_pairs: int) -> Bits:
-    """The keys of some shapes with those of a set. Of the world's dynamic set, only sleepers count."""
+@kernel
+def _look_up(
+    bodies: Bodies, probes: Entries, proxies: ProxySet, only_sleepers: bool, found: Bits, count: int
+) -> int:
+    """Add the keys of some shapes with those of a set to `count` that were found. They may be too many."""
+    if count > _MOST_FOUND or not (probes.size and proxies.layer_bits):
+        return count
     arrays = probes.boxes, probes.layers, probes.masks, probes.arenas
-    work = in_spans(probe_boxes, probes.size, _PROBES_PER_PIECE, proxies, *arrays)
-    found = collect_pairs(*work, 2 * max_pairs + probes.size, False, False)  # each may find itself too
-    return found[: _name_found(store.bodies, probes, found, proxies is store.space.dynamic)]
+    more = probe_boxes(proxies, *arrays, 0, probes.size, found[count:], _MOST_FOUND - count)
+    if count + more <= _MOST_FOUND:
+        more = _name_found(bodies, probes, found[count : count + more], only_sleepers)
+    return count + more
 
 
-def _merged(keys: Bits, others: list[Bits]) -> Bits:
-    if not any(map(len, others)):
-        return keys
-    keys = np.concatenate([keys, *others])
-    keys.sort(kind="stable")  # which merges the runs that rise
-    return keys
+@bare_kernel
+def _settle_keys(bodies: Bodies, work: Workspace, found: Bits) -> None:
+    """Merge sorted keys into `work.keys`, which has room, and drop the repeats and the dormant pairs."""
+    keys, old, new = work.keys, work.key_count, len(found)
+    work.key_count += new
+    while new:
+        is_old_last = old > 0 and keys[uint64(old - 1)] > found[uint64(new - 1)]
+        keys[uint64(old + new - 1)] = keys[uint64(old - 1)] if is_old_last else found[uint64(new - 1)]
+        old, new = old - is_old_last, new - (not is_old_last)
+    if len(found) or work.sleeper_count:
+        count, last = uint64(0), ~uint64(0)
+        for key in keys[: work.key_count]:
+            keys[count] = key
+            count += uint64((key != last) & (not (work.sleeper_count and is_dormant(bodies, key))))
+            last = key
+        work.key_count = count
 
 
-def _search(store: Store, work: Workspace, max_pairs: int) -> Bits:
-    keys = find_candidates(store, max_pairs)
+@kernel
+def _add_looked_up(bodies: Bodies, work: Workspace, probes: Entries, only_sleepers: bool) -> bool:
+    """Add to `work.keys` all that some shapes touch. Returns False if that needs more memory or a table."""
+    found, count, space = work.kept.found, int64(0), bodies.space
+    if (work.probes_sleepers or not only_sleepers) and refresh(
+        bodies, probes.size, ALL, ALL if work.probes_sleepers else uint64(0)
+    ):
+        return False
     if work.probes_sleepers:
-        store.prepare(store.bodies.swept.size)
-        keys = _merged(keys, [_look_up(store, store.bodies.swept, store.space.dynamic, max_pairs)])
-    return keys
-
-
-@bare_kernel
-def _fatten(bodies: Bodies, fat: Floats) -> None:
-    """Fill `fat` with boxes that the swept shapes should take several steps to leave."""
-    swept = bodies.swept
-    for place in range(swept.size):
-        mover = mover_of(bodies, swept.tags[place])
-        skin = min(_REACHES * mover.reach, _THICKEST * max(mover.min_extent, 0.7 * mover.core_radius))
-        for axis in range(2):
-            fat[place, axis] = clamped(swept.boxes[place, axis] - skin)
-            fat[place, 2 + axis] = clamped(swept.boxes[place, 2 + axis] + skin)
-
-
-@bare_kernel
-def _bound_others(bodies: Bodies, near: Bits, boxes: Floats) -> bool:
-    """Fill in the boxes of the shapes in `near` that are not movers'. Says whether any has a slab."""
-    has_slanted = False
-    for key in near:
-        for number in halves_of(key):
-            row = body_of(bodies, number)
-            if place_of(bodies, row) == uint64(bodies.mover_count):
-                shape = shape_of(bodies, number)
-                store(boxes, 4 * number, bounds_vector(shape, 0.0, bodies.vertices))
-                if bodies.static[row] and not is_upright(shape):
-                    has_slanted |= slab_of(shape, bodies.vertices)[3] < math.inf
-    return has_slanted
+        count = _look_up(bodies, probes, space.dynamic, True, found, count)
+    if not only_sleepers:
+        count = _look_up(bodies, probes, work.kept.swept, False, found, count)
+        count = _look_up(bodies, probes, space.static, False, found, count)
+    if count > min(_MOST_FOUND, len(work.keys) - work.key_count):
+        return False
+    sort_few(found[:count])
+    _settle_keys(bodies, work, found[:count])
+    return True
 
 
 @part
@@ -137,39 +126,20 @@ def _meets_slab(bodies: Bodies, key: int, boxes: Floats) -> bool:
 
 
 @bare_kernel
-def _list_escaped(swept: Entries, fat: Floats, boxes: Floats, escaped: Entries) -> bool:
-    """Copy the swept boxes to `boxes`, and list those that have left `fat`. Returns False if many have."""
-    escaped.size = 0
-    for place in range(swept.size):
-        sides = load(swept.boxes, 4 * place, 4)
-        store(boxes, 4 * swept.tags[place], sides)
-        if not holds(load(fat, 4 * place, 4), sides):
-            if escaped.size == _MOST_ESCAPED:
-                return False
-            copy_entry(swept, place, escaped, escaped.size, 0)
-            escaped.size += 1
-    return True
-
-
-@bare_kernel
-def _list_strays(bodies: Bodies, work: Workspace, strays: Entries) -> bool:
-    """List the swept shapes that were given new boxes after the solver. Returns False if many were."""
-    swept, strays.size = bodies.swept, 0
+def _sift(bodies: Bodies, kept: KeptPairs, keys: Bits) -> int:
+    """Fill `keys` with the kept pairs that overlap, and count them. Returns NOTHING if many have escaped."""
+    swept, boxes, kept.escaped.size = bodies.swept, kept.boxes, 0
     for at in range(swept.size):
-        if work.paths[place_of(bodies, body_of(bodies, int64(swept.tags[at])))].has_new_box:
-            if strays.size == _MOST_ESCAPED:
-                return False
-            copy_entry(swept, at, strays, strays.size, 0)
-            strays.size += 1
-    return True
+        sides = load(swept.boxes, 4 * at, 4)
+        store(boxes, 4 * swept.tags[at], sides)
+        if not holds(load(kept.fat, 4 * at, 4), sides):
+            note_escaped(swept, at, kept.escaped)
+    if kept.escaped.size > MOST_ESCAPED:
+        return NOTHING
 
-
-@bare_kernel
-def _sift(bodies: Bodies, near: Bits, boxes: Floats, has_slanted: bool, keys: Bits) -> int:
-    """Fill `keys` with those of `near` whose boxes overlap, and count them."""
     count = uint64(0)
-    for start in range(0, len(near), _BLOCK):
-        some, overlaps = near[start : start + _BLOCK], uint64(0)
+    for start in range(0, len(kept.near), _BLOCK):
+        some, overlaps = kept.near[start : start + _BLOCK], uint64(0)
         for at in range(len(some)):
             first, second = halves_of(some[at])
             a, b = load(boxes, 4 * first, 4), load(boxes, 4 * second, 4)
@@ -177,92 +147,108 @@ def _sift(bodies: Bodies, near: Bits, boxes: Floats, has_slanted: bool, keys: Bi
         while overlaps:
             key = keys[count] = some[lowest_bit(overlaps)]
             overlaps &= overlaps - uint64(1)
-            count += uint64(not has_slanted or _meets_slab(bodies, key, boxes))
+            count += uint64(not kept.has_slanted or _meets_slab(bodies, key, boxes))
     return int64(count)
 
 
-class _KeptPairs(NamedTuple):
-    revision: int
-    fat: Floats  # by place in `swept`
-    near: Bits
-    boxes: Floats  # by shape
-    has_slanted: bool
+@kernel
+def list_without_search(bodies: Bodies, work: Workspace) -> bool:
+    """Fill `work.keys` by a scan of a few shapes or from the kept pairs. Returns False if neither will do."""
+    kept, is_few = work.kept, bodies.swept.size <= FEW_SHAPES
+    if is_few:
+        work.key_count = pair_few(bodies, work.keys) if bodies.swept.size else 0
+    else:
+        work.key_count = _sift(bodies, kept, work.keys) if kept.revision == bodies.revision else NOTHING
+    if work.key_count < 0 or not _add_looked_up(
+        bodies, work, bodies.swept if is_few else kept.escaped, is_few
+    ):
+        return False
+    kept.uses += 1
+    return work.key_count <= work.max_pairs
 
 
-class Candidates:
-    """Finds the candidates of one store's steps."""
+@kernel
+def list_for_new_boxes(bodies: Bodies, work: Workspace) -> bool:
+    """The same, for at least the pairs of the shapes that `cover_paths` has given new boxes."""
+    escaped, work.key_count = work.kept.escaped, 0
+    if escaped.size > MOST_ESCAPED or not _add_looked_up(bodies, work, escaped, False):
+        return list_without_search(bodies, work)
+    return work.contact_count + work.key_count <= work.max_pairs
 
-    def __init__(self, store: Store, work: Workspace) -> None:
-        self._store, self._work = store, work
-        self._kept: _KeptPairs | None = None
-        self._uses = self._pause = 0
-        self._escaped = new_entries(_MOST_ESCAPED, "layers", "masks", "arenas")
-        self._swept = new_proxy_set(pending=store.bodies.swept)
 
-    def find(self, max_pairs: int) -> Bits:
-        """Put the sorted keys of the pairs that are not dormant in `work.keys`, and return them."""
-        bodies, work, self._escaped.size = self._store.bodies, self._work, 0
-        if bodies.swept.size >= _FEWEST_TO_KEEP:
-            keys = self._from_kept(max_pairs)
-        else:
-            keys = _search(self._store, work, max_pairs) if bodies.swept.size else NO_BITS
-        if len(keys) and (work.sleeper_count or self._escaped.size):
-            keys = keys[: _keep_awake(bodies, keys)]
-        if len(keys) > max_pairs:
-            raise too_many_pairs(max_pairs)
-        if len(keys) > len(work.keys):
-            work.resize(ample(len(keys)), "keys")
-        work.keys[: len(keys)], work.key_count = keys, len(keys)
-        return keys
+def _search(store: Store, work: Workspace, max_pairs: int) -> Bits:
+    """The broadphase's sorted keys for the boxes in `bodies.swept`, with those of sleepers."""
+    keys, swept = find_candidates(store, max_pairs), store.bodies.swept
+    if work.probes_sleepers:
+        store.prepare(swept.size)
+        arrays = swept.boxes, swept.layers, swept.masks, swept.arenas
+        job = in_spans(probe_boxes, swept.size, _PROBES_PER_PIECE, store.space.dynamic, *arrays)
+        found = collect_pairs(*job, 2 * max_pairs + swept.size, False, False)  # each may find itself too
+        keys = np.concatenate([keys, found[: _name_found(store.bodies, swept, found, True)]])
+        keys.sort(kind="stable")  # which merges the runs that rise
+    if len(keys) + _MOST_FOUND > len(work.keys):
+        work.resize(ample(len(keys)) + _MOST_FOUND, "keys")
+    return keys
 
-    def find_for_strays(self, max_pairs: int) -> Bits:
-        """Sorted keys, among which are all that the movers' new boxes add to the step's contacts."""
-        bodies, work = self._store.bodies, self._work
-        if bodies.swept.size >= _FEWEST_TO_KEEP and _list_strays(bodies, work, self._escaped):
-            keys = self._with_escaped(NO_BITS, max_pairs)
-            if work.contact_count + len(keys) <= max_pairs:
-                return keys[: _keep_awake(bodies, keys)] if len(keys) else keys
-        return self.find(max_pairs)
 
-    def _from_kept(self, max_pairs: int) -> Bits:
-        if self._kept is not None:
-            if (keys := self._sifted(self._kept, max_pairs)) is not None:
-                return keys
-            self._kept, self._pause = None, _PAUSE if self._uses < _USES_TO_PAY else 0
-        if self._pause:
-            self._pause -= 1
-            return _search(self._store, self._work, max_pairs)
+@bare_kernel
+def _fatten(bodies: Bodies, fat: Floats) -> None:
+    """Fill `fat` with boxes that the swept shapes should take several steps to leave."""
+    swept = bodies.swept
+    for at in range(swept.size):
+        mover = bodies.movers[place_of(bodies, body_of(bodies, int64(swept.tags[at])))]
+        skin = min(_REACHES * mover.reach, _THICKEST * max(mover.min_extent, 0.7 * mover.core_radius))
+        for axis in range(2):
+            fat[at, axis] = clamped(swept.boxes[at, axis] - skin)
+            fat[at, 2 + axis] = clamped(swept.boxes[at, 2 + axis] + skin)
+
+
+@bare_kernel
+def _bound_others(bodies: Bodies, kept: KeptPairs) -> None:
+    """Fill in the boxes of the kept pairs' shapes that are not movers', and note whether any has a slab."""
+    kept.has_slanted = False
+    for key in kept.near:
+        for number in halves_of(key):
+            row = body_of(bodies, number)
+            if place_of(bodies, row) == uint64(bodies.mover_count):
+                shape = shape_of(bodies, number)
+                store(kept.boxes, 4 * number, bounds_vector(shape, 0.0, bodies.vertices))
+                if bodies.static[row] and not is_upright(shape):
+                    kept.has_slanted |= slab_of(shape, bodies.vertices)[3] < math.inf
+
+
+def _keep_fat_pairs(store: Store, work: Workspace, max_pairs: int) -> None:
+    bodies, kept, true_boxes = store.bodies, work.kept, store.bodies.swept.boxes
+    kept.fat, kept.boxes = np.empty_like(true_boxes), np.empty((bodies.shape_count, 4))
+    _fatten(bodies, kept.fat)
+    try:
+        bodies.swept.boxes = kept.fat
+        kept.near = _search(store, work, max_pairs)
+    finally:
+        bodies.swept.boxes = true_boxes
+    _bound_others(bodies, kept)
+    kept.revision, kept.uses = bodies.revision, 0
+
+
+def search_candidates(store: Store, work: Workspace, max_pairs: int) -> Bits:
+    """Fill `work.keys` where `list_without_search` could not, and return them."""
+    bodies, kept = store.bodies, work.kept
+    if kept.revision != NOTHING and kept.uses < _USES_TO_PAY:
+        kept.pause = _PAUSE
+    kept.revision, is_listed = NOTHING, False
+    if kept.pause:
+        kept.pause -= 1
+    elif bodies.swept.size > FEW_SHAPES:
         try:
-            self._kept, self._uses = self._search_fat(max_pairs), 0
+            _keep_fat_pairs(store, work, max_pairs)
+            is_listed = list_without_search(bodies, work)
         except TooManyPairs:
-            self._pause = _PAUSE
-        return self._from_kept(max_pairs)
+            kept.pause = _PAUSE
 
-    def _sifted(self, kept: _KeptPairs, max_pairs: int) -> Bits | None:
-        if kept.revision != self._store.bodies.revision or len(kept.near) > max_pairs:
-            return None
-        store, escaped = self._store, self._escaped
-        if not _list_escaped(store.bodies.swept, kept.fat, kept.boxes, escaped):
-            return None
-        self._uses += 1
-        keys = np.empty_like(kept.near)
-        keys = keys[: _sift(store.bodies, kept.near, kept.boxes, kept.has_slanted, keys)]
-        return self._with_escaped(keys, max_pairs) if escaped.size else keys
-
-    def _with_escaped(self, keys: Bits, max_pairs: int) -> Bits:
-        store, escaped = self._store, self._escaped
-        sets = [self._swept, store.space.static] + [store.space.dynamic] * self._work.probes_sleepers
-        store.prepare(escaped.size, ALL, not self._work.probes_sleepers)
-        return _merged(keys, [_look_up(store, escaped, each, max_pairs) for each in sets if each.layer_bits])
-
-    def _search_fat(self, max_pairs: int) -> _KeptPairs:
-        bodies = self._store.bodies
-        true_boxes, fat = bodies.swept.boxes, np.empty_like(bodies.swept.boxes)
-        _fatten(bodies, fat)
-        try:
-            bodies.swept.boxes = fat
-            near = _search(self._store, self._work, max_pairs)
-        finally:
-            bodies.swept.boxes = true_boxes
-        boxes = np.empty((bodies.shape_count, 4))
-        return _KeptPairs(bodies.revision, fat, near, boxes, _bound_others(bodies, near, boxes))
+    if not is_listed:
+        keys = _search(store, work, max_pairs)
+        work.keys[: len(keys)], work.key_count = keys, len(keys)
+        _settle_keys(bodies, work, keys[:0])
+    if work.key_count > max_pairs:
+        raise too_many_pairs(max_pairs)
+    return work.keys[: work.key_count]

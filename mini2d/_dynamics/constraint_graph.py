@@ -8,13 +8,13 @@ import numpy as np
 from numba import int64, uint32, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._dynamics.batches import LANES, end_place
 from mini2d._dynamics.islands import MOST_SUBSTEPS, link_of
 from mini2d._dynamics.workspace import NOTHING, Batches, Scratch, Workspace
+from mini2d._runtime.batches import BATCH, Batch, Places, gather_xy, lanes_of, prefetch_record, scatter_xy
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Record, Rows
-from mini2d._runtime.vector import lowest_bit
+from mini2d._runtime.types import Bits, Floats, Record, Records, Rows
+from mini2d._runtime.vector import Vector, load, lowest_bit, prefetch
 from mini2d._spatial.collect import halves_of
 
 BLOCK_SIZE = 512  # constraints, past which a block takes no more islands
@@ -22,6 +22,75 @@ BLOCK_KINDS = 2 * (MOST_SUBSTEPS + 1)  # by substeps, with and without rotation
 COLOURS = 64  # that fit in a word. A constraint that finds them all taken follows its bodies' others.
 
 _OPEN_BLOCKS = np.dtype([("numbers", "i4", BLOCK_KINDS)])
+_AHEAD = 4  # batches between a prefetch and its use
+_ANGLE = uint64(2)  # in a solver body's row
+
+Ends = tuple[Places, Places]  # where the rows of a batch's solver bodies start: a's, and b's
+
+
+@inline
+def end_place(slot: int, end: int) -> int:
+    """Where in `ends` a slot has its a, for `end` 0, or its b."""
+    return uint64((slot >> 2) * (2 * BATCH) + end * BATCH + (slot & 3))
+
+
+@inline
+def ends_of(batches: Batches, number: int) -> Ends:
+    ends = batches.ends[uint64(number * (2 * BATCH)) :]
+    a = uint64(ends[0]), uint64(ends[1]), uint64(ends[2]), uint64(ends[3])
+    return a, (uint64(ends[4]), uint64(ends[5]), uint64(ends[6]), uint64(ends[7]))
+
+
+@inline
+def is_busy(batches: Batches, number: int) -> Vector:
+    """Which lanes of a batch have a constraint."""
+    start = number * (2 * BATCH)
+    return (load(batches.ends, start, BATCH) | load(batches.ends, start + BATCH, BATCH)) != 0
+
+
+@inline
+def fetch_ahead(bodies: Bodies, batches: Batches, number: int, records: Records, links: Bits) -> None:
+    """Start loading the constraints and movers of a later batch, which lie far apart in memory."""
+    for index in lanes_of(load(batches.order, min(number + _AHEAD, batches.count - 1) * BATCH, BATCH)):
+        prefetch_record(records[index])
+        prefetch(links, int64(index))
+    for index in lanes_of(load(batches.order, min(number + _AHEAD // 2, batches.count - 1) * BATCH, BATCH)):
+        for place in halves_of(links[index]):
+            prefetch(bodies.movers, int64(place))
+
+
+@inline
+def _angles_at(at: Places) -> Places:
+    return at[0] + _ANGLE, at[1] + _ANGLE, at[2] + _ANGLE, at[3] + _ANGLE
+
+
+@inline
+def gather_angles(rows: Floats, at: Places) -> Vector:
+    return gather_xy(rows, _angles_at(at))[0]
+
+
+@inline
+def scatter_angles(rows: Floats, at: Places, angles: Vector) -> None:
+    """The spare beside each angle gets a copy, which nothing reads."""
+    scatter_xy(rows, _angles_at(at), angles, angles)
+
+
+@inline
+def shift_rows(rows: Floats, ends: Ends, batch: Batch, x: Vector, y: Vector) -> None:
+    """Apply an impulse to each b, and its opposite to a."""
+    (ax, ay), (bx, by) = gather_xy(rows, ends[0]), gather_xy(rows, ends[1])
+    inverse_a, inverse_b = batch.inverse_mass_a, batch.inverse_mass_b
+    scatter_xy(rows, ends[0], ax - inverse_a * x, ay - inverse_a * y)
+    scatter_xy(rows, ends[1], bx + inverse_b * x, by + inverse_b * y)
+
+
+@inline
+def turn_rows(rows: Floats, ends: Ends, batch: Batch, on_a: Vector, on_b: Vector) -> None:
+    """Apply angular impulses, that turn each a back and each b on."""
+    a = gather_angles(rows, ends[0]) - batch.inverse_inertia_a * on_a
+    b = gather_angles(rows, ends[1]) + batch.inverse_inertia_b * on_b
+    scatter_angles(rows, ends[0], a)
+    scatter_angles(rows, ends[1], b)
 
 
 @inline
@@ -109,9 +178,9 @@ def colour_constraints(scratch: Scratch, indices: Rows, batches: Batches) -> boo
         starts[uint64(colours[at])] += 1
     batches.count = 0
     for colour in range(count):
-        size, starts[colour] = starts[colour], batches.count * LANES
-        batches.count += (size + LANES - 1) // LANES
-    if batches.count * LANES > len(batches.order):
+        size, starts[colour] = starts[colour], batches.count * BATCH
+        batches.count += (size + BATCH - 1) // BATCH
+    if batches.count * BATCH > len(batches.order):
         return False
 
     # Hand out the slots, and fill the idle ones.
@@ -126,7 +195,7 @@ def colour_constraints(scratch: Scratch, indices: Rows, batches: Batches) -> boo
         batches.ends[end_place(slot, 1)] = int64(b) * scratch.width
     for colour in range(count):
         idle = int64(starts[colour])
-        for slot in range(idle, (idle + LANES - 1) & -LANES):
-            batches.order[slot] = batches.order[idle & -LANES]
+        for slot in range(idle, (idle + BATCH - 1) & -BATCH):
+            batches.order[slot] = batches.order[idle & -BATCH]
             batches.ends[end_place(slot, 0)] = batches.ends[end_place(slot, 1)] = 0
     return True

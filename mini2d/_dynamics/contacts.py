@@ -6,10 +6,19 @@ the gap close, and no more.
 
 import math
 
+import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import NO_FEATURES, Bodies, body_of, is_compound, place_of, shape_of
+from mini2d._collision.bodies import (
+    NO_FEATURES,
+    Bodies,
+    body_of,
+    is_compound,
+    place_of,
+    shape_of,
+)
 from mini2d._collision.character_contacts import is_borne
+from mini2d._dynamics.contact_solver import four_shapes
 from mini2d._dynamics.integrate import ROD_SKIN, is_where_left, swing_of, turns_fast
 from mini2d._dynamics.islands import link_of, pair_extent, rows_of
 from mini2d._dynamics.one_way import one_way_plane
@@ -18,24 +27,61 @@ from mini2d._dynamics.restitution import plane_between_circles
 from mini2d._dynamics.sleep import ask_to_wake
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.cast import cast_shape, rounding_slop
-from mini2d._geometry.manifold import Plane, contact_plane
-from mini2d._geometry.shapes import CIRCLE, LEAST_SQUARE
+from mini2d._geometry.manifold import Plane, contact_planes
+from mini2d._geometry.shapes import CIRCLE
 from mini2d._geometry.surfaces import Line, gap_along, is_one_way, support
+from mini2d._runtime.batches import BATCH, zeros
 from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.types import Bits, Record, Records
+from mini2d._runtime.structs import local
+from mini2d._runtime.types import Record, Records
+from mini2d._runtime.vector import load, prefetch, splat, store
 from mini2d._spatial.collect import halves_of
 
 CROWDED = 0.75  # the share of a min extent past which shapes that overlap may be nearly concentric
 _GRAZE = 0.02  # movable bodies sag, so they go past corners that they cut by this share of a min extent
 _SLOW = 0.5 * _GRAZE  # a pair that moves by less than this share of a min extent needs no cast,
-_SAME_SIDE = 0.9  # the cosine within which a normal is like that of the last step
 _HEAD_ON = 0.05  # nor do sides that slide by less than this
+
+_NEAR = 8  # records that are tried in turn, before a binary search
+
+PAIRS_PER_CHUNK = 64
+
+# Some contacts, and their planes. The move is b's against a.
+PLANES = np.dtype(
+    [
+        ("index", "u8", PAIRS_PER_CHUNK),
+        ("key", "u8", PAIRS_PER_CHUNK + BATCH),
+        *[(name, "f8", PAIRS_PER_CHUNK + BATCH) for name in ("move_x", "move_y")],
+        *[(name, "f8", PAIRS_PER_CHUNK) for name in ("separation", "x", "y", "overlap", "error")],
+    ]
+)
+
+
+@bare_kernel
+def find_planes(bodies: Bodies, planes: Record, count: int) -> None:
+    """Fill in the planes of the first `count` keys and moves."""
+    store(planes.key, count, splat(planes.key[0], BATCH))
+    store(planes.move_x, count, zeros())
+    store(planes.move_y, count, zeros())
+    for start in range(0, count, BATCH):
+        keys = load(planes.key, start, BATCH)
+        a, b = four_shapes(bodies, keys >> 32), four_shapes(bodies, keys & 0xFFFFFFFF)
+        move = load(planes.move_x, start, BATCH), load(planes.move_y, start, BATCH)
+        plane, error = contact_planes(a, b, move, bodies.vertices)
+        store(planes.separation, start, plane.separation)
+        store(planes.x, start, plane.x)
+        store(planes.y, start, plane.y)
+        store(planes.overlap, start, plane.overlap)
+        store(planes.error, start, error)
 
 
 @inline
-def first_record_from(records: Records, count: int, key: int) -> int:
-    """The first of some records, sorted by key, whose key is at least `key`."""
-    low, high = int64(0), count
+def next_record_from(records: Records, low: int, high: int, key: int) -> int:
+    """The first place from `low` up to `high` in records sorted by key whose key is at least `key`."""
+    near = min(low + _NEAR, high)
+    while low < near and records[uint64(low)].key < key:
+        low += 1
+    high = high if low == near else low
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if records[middle].key < key else (low, middle)
@@ -85,39 +131,6 @@ def _swing_toward(bodies: Bodies, number: int, mover: Record, x: float, y: float
     return max(mover.core_radius + shape.radius - ahead - support(shape, x, y, bodies.vertices), 0.0)
 
 
-@bare_kernel
-def _plane_of_shapes(
-    bodies: Bodies, contact: Record, dx: float, dy: float, reach: float, graze: float
-) -> Plane:
-    (first, second), vertices = halves_of(contact.key), bodies.vertices
-    a, b = shape_of(bodies, first), shape_of(bodies, second)
-    gap, x, y, overlap, sure = contact_plane(a, b, (dx, dy), reach, vertices)
-    is_known = contact.is_solid and x * contact.nx + y * contact.ny > _SAME_SIDE
-    if (
-        overlap == math.inf
-        and graze > 0
-        and a.radius + b.radius == 0
-        and -graze < gap <= reach
-        and not is_known
-    ):
-        overlap = -max(gap_along(a, b, -y, x, vertices), gap_along(a, b, y, -x, vertices))
-    return Plane(gap, x, y, overlap, sure)
-
-
-@inline
-def _nearest_plane(
-    bodies: Bodies, contact: Record, dx: float, dy: float, reach: float, graze: float
-) -> Plane:
-    (row_a, row_b), position = rows_of(bodies, contact), bodies.position
-    x, y = position[row_b, 0] - position[row_a, 0], position[row_b, 1] - position[row_a, 1]
-    square = x * x + y * y
-    if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or square < LEAST_SQUARE:
-        return _plane_of_shapes(bodies, contact, dx, dy, reach + abs(dx) + abs(dy), graze)
-    distance = math.sqrt(square)
-    gap, inverse = distance - (bodies.radius[row_a] + bodies.radius[row_b]), 1 / distance
-    return Plane(gap, x * inverse, y * inverse, math.inf, gap)
-
-
 @part
 def _is_lifting(bodies: Bodies, contact: Record, extent: float) -> bool:
     """Whether a platform has been written to a place inside what it held, by the last step's normal."""
@@ -135,7 +148,7 @@ def _is_lifting(bodies: Bodies, contact: Record, extent: float) -> bool:
 def _plane_for_hit(bodies: Bodies, contact: Record, plane: Plane, graze: float) -> Line:
     """The plane at which a pair that will cross its nearest one really meets. Its gap may be inf."""
     (first, second), (row_a, row_b) = halves_of(contact.key), rows_of(bodies, contact)
-    a, b, (gap, x, y, overlap, _) = bodies.movers[contact.a], bodies.movers[contact.b], plane
+    a, b, (gap, x, y, overlap) = bodies.movers[contact.a], bodies.movers[contact.b], plane
     dx, dy, radius = b.dx - a.dx, b.dy - a.dy, bodies.radius[row_a] + bodies.radius[row_b]
     if (bodies.kind[row_a] | bodies.kind[row_b]) == CIRCLE and radius > 0:
         # Circles that miss keep a plane if they bounce, since another hit may yet turn them.
@@ -186,30 +199,47 @@ def _fit_odd_pair(bodies: Bodies, work: Workspace, contact: Record, line: Line) 
 
 
 @inline
-def _find_plane(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> bool:
-    """Fill in the plane of two solid shapes, if they need one. `is_solid` still tells of the last step."""
+def _owner_of(bodies: Bodies, contact: Record, a: Record, b: Record) -> int:
+    """The place of the end that meets a surface, which may have internal edges, or NOTHING."""
+    row_a, row_b = rows_of(bodies, contact)
+    if bodies.asleep[row_a] | bodies.asleep[row_b]:
+        return int64(NOTHING)
+    if min(a.inverse_mass, b.inverse_mass) == 0:
+        return int64(contact.b if a.inverse_mass == 0 else contact.a)
+    if is_compound(bodies, row_a):
+        return int64(contact.b)
+    return int64(contact.a) if is_compound(bodies, row_b) else int64(NOTHING)
+
+
+@inline
+def _fit_plane(bodies: Bodies, work: Workspace, contact: Record, plane: Plane) -> bool:
+    """Give two solid shapes their plane, if they need one. `is_solid` still tells of the last step."""
+    a, b, (gap, x, y, overlap) = bodies.movers[contact.a], bodies.movers[contact.b], plane
     dx, dy, reach, is_plain = b.dx - a.dx, b.dy - a.dy, a.reach + b.reach, a.is_plain & b.is_plain
+    parting, (row_a, row_b) = dx * x + dy * y, rows_of(bodies, contact)
+    is_near = gap + min(parting, 0.0) <= reach
+    if not is_plain and bodies.asleep[row_a] | bodies.asleep[row_b]:
+        if is_near:
+            ask_to_wake(bodies, work, row_a)
+            ask_to_wake(bodies, work, row_b)
+        return False
+
     are_movable = is_plain or min(a.inverse_mass, b.inverse_mass) > 0
     extent = min(a.min_extent, b.min_extent) if are_movable else pair_extent(a, b)
     graze = _GRAZE * extent if are_movable else 0.0
-    plane = _nearest_plane(bodies, contact, dx, dy, reach, graze)
-    gap, x, y, overlap, sure = plane
-    contact.sure = sure if (sure > 0) | (sure == gap) else 0.0
+    contact.sure = gap
     if not are_movable and contact.is_solid and gap < 0 and _is_lifting(bodies, contact, extent):
         contact.is_lifting = work.has_lifts = True
         return True
 
     # The nearest plane would stop a near miss. And sharp corners that barely cut each other get none, so that
     # a box slides over a row of boxes.
-    parting, is_straight = dx * x + dy * y, is_plain or not (turns_fast(a) | turns_fast(b))
+    is_straight = is_plain or not (turns_fast(a) | turns_fast(b))
+    is_grazing = (overlap < graze) & (gap > -graze) & is_straight & are_movable
     if (gap > 0) & (gap + parting < 0) & (dx * dx + dy * dy > (_SLOW * extent) ** 2) & is_straight:
         gap, x, y = _plane_for_hit(bodies, contact, plane, graze)
-    elif gap + min(parting, 0.0) > reach:
+    elif not is_near or (is_grazing and bodies.radius[row_a] + bodies.radius[row_b] == 0):
         return False
-    elif (overlap < graze) & (gap > -graze) & is_straight:
-        row_a, row_b = rows_of(bodies, contact)
-        if are_movable and bodies.radius[row_a] + bodies.radius[row_b] == 0:
-            return False
     if not is_plain and gap < math.inf:
         gap, x, y = _fit_odd_pair(bodies, work, contact, (gap, x, y))
     contact.separation, contact.nx, contact.ny = gap, x, y
@@ -219,84 +249,76 @@ def _find_plane(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: 
 
 
 @inline
-def _owner_of(bodies: Bodies, contact: Record, a: Record, b: Record) -> int:
-    """The place of the end that meets a surface, which may have internal edges, or NOTHING."""
-    if min(a.inverse_mass, b.inverse_mass) == 0:
-        return int64(contact.b if a.inverse_mass == 0 else contact.a)
-    if is_compound(bodies, bodies.mover_rows[contact.a]):
-        return int64(contact.b)
-    return int64(contact.a) if is_compound(bodies, bodies.mover_rows[contact.b]) else int64(NOTHING)
-
-
-@part
-def _wake_if_near(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> None:
-    first, second = halves_of(contact.key)
-    gap, x, y = _nearest_plane(bodies, contact, b.dx - a.dx, b.dy - a.dy, a.reach + b.reach, 0.0)[:3]
-    if gap + min((b.dx - a.dx) * x + (b.dy - a.dy) * y, 0.0) <= a.reach + b.reach:
-        ask_to_wake(bodies, work, body_of(bodies, first))
-        ask_to_wake(bodies, work, body_of(bodies, second))
-
-
-@inline
-def _are_solved(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> bool:
-    """Whether it is for the solver to keep two bodies apart."""
+def _are_solid(bodies: Bodies, work: Workspace, contact: Record, a: Record, b: Record) -> bool:
+    """Whether it is for the solver to keep two bodies apart, once both are awake."""
     row_a, row_b = rows_of(bodies, contact)
     if bodies.trigger[row_a] | bodies.trigger[row_b]:
         work.has_triggers = True
         return False
-    if not (a.is_solved & b.is_solved):
-        return False
-    if bodies.asleep[row_a] | bodies.asleep[row_b]:
-        _wake_if_near(bodies, work, contact, a, b)
-        return False
-    return a.inverse_mass + b.inverse_mass > 0
+    may_move = (a.inverse_mass + b.inverse_mass > 0) | bodies.asleep[row_a] | bodies.asleep[row_b]
+    return a.is_solved & b.is_solved & may_move
 
 
 @bare_kernel
 def find_contacts(bodies: Bodies, work: Workspace, start: int, stop: int) -> None:
     """Fill in the contacts, links and owners of a span of `work.keys`."""
-    keys, cached, still = work.keys, bodies.cached, uint64(bodies.mover_count)
-    old = first_record_from(cached, bodies.cached_count, keys[start]) if start < stop else 0
-    for index in range(uint64(start), uint64(stop)):
-        contact, key = work.contacts[index], keys[index]
-        start_contact(bodies, contact, key)
-        work.links[index], work.owners[index] = link_of(still, still), NOTHING
+    keys, cached, still, planes = work.keys, bodies.cached, uint64(bodies.mover_count), local(PLANES)
+    old = int64(0)
+    for first in range(start, stop, PAIRS_PER_CHUNK):
+        # Start a chunk of contacts.
+        chunk, count = range(uint64(first), uint64(min(first + PAIRS_PER_CHUNK, stop))), uint64(0)
+        for index in chunk:
+            start_contact(bodies, work.contacts[index], keys[index])
+            work.links[index], work.owners[index] = link_of(still, still), NOTHING
+            prefetch(bodies.movers, work.contacts[index].b)
 
-        # Find it in the cache. Between two movers' contacts there may be many of sleepers.
-        while old < bodies.cached_count and cached[uint64(old)].key < key:
-            is_far = old + 8 < bodies.cached_count and cached[uint64(old + 8)].key < key
-            old = first_record_from(cached, bodies.cached_count, key) if is_far else old + 1
+        # List the solid ones.
+        for index in chunk:
+            contact, key = work.contacts[index], keys[index]
+            a, b = bodies.movers[contact.a], bodies.movers[contact.b]
+            if not (a.is_plain & b.is_plain):
+                if not _are_solid(bodies, work, contact, a, b):
+                    continue
+                work.owners[index] = _owner_of(bodies, contact, a, b)
+            planes.index[count], planes.key[count] = index, key
+            planes.move_x[count], planes.move_y[count] = b.dx - a.dx, b.dy - a.dy
+            count += uint64(1)
 
-        a, b = bodies.movers[contact.a], bodies.movers[contact.b]
-        if not (a.is_plain & b.is_plain):
-            if not _are_solved(bodies, work, contact, a, b):
-                continue
-            work.owners[index] = _owner_of(bodies, contact, a, b)
-        if old < bodies.cached_count and cached[uint64(old)].key == key:
-            copy_cached(cached[uint64(old)], contact)
-            old += 1
-        if _find_plane(bodies, work, contact, a, b):
-            contact.is_solid, work.links[index] = True, link_of(contact.a, contact.b)
-        else:
-            drop_plane(contact)
+            # Find it in the cache. Between two movers' contacts there may be many of sleepers.
+            old = next_record_from(cached, old, bodies.cached_count, key)
+            if old < bodies.cached_count and cached[uint64(old)].key == key:
+                copy_cached(cached[uint64(old)], contact)
+                old += 1
+
+        # Find their planes, and keep those that may be needed.
+        find_planes(bodies, planes, int64(count))
+        for at in range(count):
+            index, plane = (
+                planes.index[at],
+                Plane(planes.separation[at], planes.x[at], planes.y[at], planes.overlap[at]),
+            )
+            contact = work.contacts[index]
+            if _fit_plane(bodies, work, contact, plane):
+                contact.is_solid, work.links[index] = True, link_of(contact.a, contact.b)
+            else:
+                drop_plane(contact)
 
 
 @bare_kernel
-def keep_new_keys(work: Workspace, keys: Bits) -> int:
-    """Move the sorted keys that have no contact yet to the front, and count them."""
-    old, new = int64(0), int64(0)
-    for key in keys:
-        while old < work.contact_count and work.contacts[uint64(old)].key < key:
-            old += 1
+def keep_new_keys(work: Workspace) -> None:
+    """Drop those of `work.keys` that have a contact."""
+    keys, old, new = work.keys, int64(0), int64(0)
+    for key in keys[: work.key_count]:
+        old = next_record_from(work.contacts, old, work.contact_count, key)
         keys[uint64(new)] = key
         new += old == work.contact_count or work.contacts[uint64(old)].key != key
-    return new
+    work.key_count = new
 
 
 @bare_kernel
-def add_contacts(bodies: Bodies, work: Workspace, keys: Bits) -> None:
-    """After the solver, merge in contacts for new keys. It goes from the back, so that none moves twice."""
-    contacts, old, new = work.contacts, work.contact_count, len(keys)
+def add_contacts(bodies: Bodies, work: Workspace) -> None:
+    """After the solver, merge in contacts for `work.keys`. It goes from the back, so none moves twice."""
+    contacts, keys, old, new = work.contacts, work.keys, work.contact_count, work.key_count
     work.contact_count += new
     while new:
         if old and contacts[uint64(old - 1)].key > keys[uint64(new - 1)]:

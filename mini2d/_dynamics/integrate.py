@@ -23,7 +23,7 @@ from mini2d._collision.bodies import (
 )
 from mini2d._collision.proxies import clear_list, note_change, set_filters
 from mini2d._dynamics.restitution import pull_of
-from mini2d._dynamics.workspace import ANGLE, COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
+from mini2d._dynamics.workspace import ANGLE, COS, MOST_ESCAPED, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
 from mini2d._geometry.shapes import bounds_vector, length, rotated
 from mini2d._geometry.surfaces import SUNK, is_one_way
 from mini2d._runtime.compile import bare_kernel, inline, part
@@ -43,6 +43,7 @@ from mini2d._runtime.vector import (
     store,
 )
 from mini2d._spatial.collect import halves_of
+from mini2d._spatial.entries import Entries, copy_entry
 
 SAFE_TRAVEL = 0.45  # of a min extent: a body that moves less cannot get through a solid
 ROD_SKIN = 0.02  # a body that rotates is at least this share of its radius thick
@@ -247,13 +248,20 @@ def ground_bullets(bodies: Bodies, work: Workspace) -> None:
                 work.bullet_count -= 1
 
 
+@inline
+def note_escaped(swept: Entries, at: int, escaped: Entries) -> None:
+    if escaped.size < MOST_ESCAPED:
+        copy_entry(swept, at, escaped, escaped.size, 0)
+    escaped.size += 1
+
+
 @bare_kernel
 def cover_paths(bodies: Bodies, work: Workspace, have_flown: bool) -> bool:
     """Give new boxes to the movers that have left theirs, and say whether any has.
 
     A bullet's own casts follow its path, so once it has flown, it needs a box round its end alone.
     """
-    has_strays = work.needs_guard = False
+    has_escaped = work.needs_guard = False
     for place in range(bodies.mover_count):
         mover, path = bodies.movers[place], work.paths[place]
         work.needs_guard |= path.is_deflected | turns_fast(mover)
@@ -265,15 +273,16 @@ def cover_paths(bodies: Bodies, work: Workspace, have_flown: bool) -> bool:
             if not mover.is_flying:
                 moves = _lows_and_highs(minimum(box, moves), maximum(box, moves))
             store(path.box, 0, moves)
-            path.has_new_box = has_strays = True
-    if has_strays:
-        swept = bodies.swept
+            path.has_new_box = has_escaped = True
+    if has_escaped:
+        swept, work.kept.escaped.size = bodies.swept, 0
         for at in range(swept.size):
             shape = int64(swept.tags[at])
             path = work.paths[place_of(bodies, body_of(bodies, shape))]
             if path.has_new_box:
                 store(swept.boxes, 4 * at, _path_box(bodies, shape, load(path.box, 0, 4)))
-    return has_strays
+                note_escaped(swept, at, work.kept.escaped)
+    return has_escaped
 
 
 @inline
@@ -304,8 +313,8 @@ def exchange_states(bodies: Bodies, work: Workspace) -> None:
 
 
 @bare_kernel
-def land(bodies: Bodies, work: Workspace) -> int:
-    """Put the movers' ends in the world, on trial. Returns NOTHING, or a row that would be out of range."""
+def land(bodies: Bodies, work: Workspace) -> bool:
+    """Put the movers' ends in the world, on trial, unless one would be out of range."""
     for place in range(bodies.mover_count):
         row, mover, state = uint64(bodies.mover_rows[place]), bodies.movers[place], work.states[place]
         dx, dy, cos, sin = mover.dx, mover.dy, bodies.rotation[row, 0], bodies.rotation[row, 1]
@@ -323,6 +332,7 @@ def land(bodies: Bodies, work: Workspace) -> int:
         )
         values = load(state, 0, 8)
         if bits((values <= MAX_COORDINATE) & (values >= -MAX_COORDINATE)) != 255:
-            return int64(row)
+            work.refused_row = row
+            return False
     exchange_states(bodies, work)
-    return NOTHING
+    return True

@@ -13,7 +13,8 @@ from mini2d._collision.bodies import DISTANCE, MOUSE, NO_BODY, Bodies, body_of, 
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.shapes import length
 from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.types import Bits, Record
+from mini2d._runtime.types import Bits, Floats, Record
+from mini2d._runtime.vector import prefetch
 from mini2d._spatial.collect import halves_of
 from mini2d._spatial.union_find import link
 
@@ -172,6 +173,7 @@ def choose_softness(island: Record, given_substeps: int, dt: float, gravity: flo
         island.joint_bias_rate, island.joint_impulse_scale = soft
 
 
+_AHEAD = 12  # links between a prefetch and its use
 _STEADY = 8.0  # keeps a link's swing to about a third of a radian a substep
 _POINT_SIZE = 0.01  # of its arm: the radius of gyration that a jointed point is given
 
@@ -192,6 +194,12 @@ class _Loads(NamedTuple):
 @inline
 def link_of(a: int, b: int) -> int:
     return uint64(a) << uint64(32) | uint64(b)
+
+
+@inline
+def fetch_mover(bodies: Bodies, links: Bits, index: int, count: int) -> None:
+    """Start loading the second mover of a later link. The first ones come in order."""
+    prefetch(bodies.movers, int64(halves_of(links[min(int64(index) + _AHEAD, count - 1)])[1]))
 
 
 @inline
@@ -283,6 +291,7 @@ def _add_contacts(bodies: Bodies, work: Workspace) -> None:
     current, loads = int64(NOTHING), _no_loads()
     for index in range(uint64(work.contact_count)):
         contact = work.contacts[index]
+        fetch_mover(bodies, work.links, index, work.contact_count)
         if not contact.is_solid:
             continue
         a, b = bodies.movers[contact.a], bodies.movers[contact.b]
@@ -323,6 +332,16 @@ def _add_contacts(bodies: Bodies, work: Workspace) -> None:
 
 
 @inline
+def _note_tension(bodies: Bodies, work: Workspace, place: int, anchor: Floats, force: float) -> None:
+    mover, node, row = bodies.movers[place], work.nodes[place], uint64(bodies.mover_rows[place])
+    if mover.inverse_mass > 0 and bodies.rotates[row]:
+        arm = abs(anchor[0] - bodies.size[row].center_x) + abs(anchor[1] - bodies.size[row].center_y)
+        node.tension = max(node.tension, force * arm)
+        if mover.inverse_inertia == 0 and arm > 0 and inertia_of(bodies, row) == 0:  # a point
+            mover.inverse_inertia = mover.inverse_mass / (_POINT_SIZE * arm) ** 2
+
+
+@inline
 def _add_joints(bodies: Bodies, work: Workspace) -> None:
     for index in range(uint64(bodies.joint_count)):
         joint, (place_a, place_b) = bodies.joints[index], halves_of(work.joint_links[index])
@@ -336,6 +355,10 @@ def _add_joints(bodies: Bodies, work: Workspace) -> None:
         island.rotates = True
         if other.inverse_mass == 0:
             work.paths[place].is_carried |= is_moving(other)
+
+        force = abs(joint.force[0]) + abs(joint.force[1])
+        _note_tension(bodies, work, place_a, joint.anchor_a, force)
+        _note_tension(bodies, work, place_b, joint.anchor_b, force)
 
         # A joint's size is that of the links that it joins.
         size = max(2 * pair_extent(a, b), a.core_radius + b.core_radius)
@@ -357,20 +380,12 @@ def _steady_links(bodies: Bodies, work: Workspace) -> None:
     A pull F at an arm r acts on a body's angle as a spring of stiffness F * r. A light link under tension
     would swing faster than the substeps, and gain energy. Andrews, Teichmann and Kry (2017) give this cure.
     """
-    for index in range(uint64(bodies.joint_count)):
-        if work.joint_islands[index] == NOTHING:
-            continue
-        joint, (place_a, place_b) = bodies.joints[index], halves_of(work.joint_links[index])
-        h = work.islands[uint64(work.joint_islands[index])].warm_start_time
-        pull = _STEADY * h * h * (abs(joint.force[0]) + abs(joint.force[1]))
-        for place, anchor in ((place_a, joint.anchor_a), (place_b, joint.anchor_b)):
-            mover, row = bodies.movers[place], uint64(bodies.mover_rows[place])
-            if mover.inverse_mass > 0 and bodies.rotates[row]:
-                arm = abs(anchor[0] - bodies.size[row].center_x) + abs(anchor[1] - bodies.size[row].center_y)
-                if mover.inverse_inertia == 0 and arm > 0 and inertia_of(bodies, row) == 0:  # a point
-                    mover.inverse_inertia = mover.inverse_mass / (_POINT_SIZE * arm) ** 2
-                if pull * arm * mover.inverse_inertia > 1:
-                    mover.inverse_inertia = 1 / (pull * arm)
+    for place in range(uint64(bodies.mover_count if bodies.joint_count else 0)):
+        if work.nodes[place].tension > 0:
+            mover, h = bodies.movers[place], work.islands[uint64(work.roots[place])].warm_start_time
+            mover.inverse_inertia = min(
+                mover.inverse_inertia, 1 / (_STEADY * h * h * work.nodes[place].tension)
+            )
 
 
 @bare_kernel
@@ -379,7 +394,7 @@ def find_islands(bodies: Bodies, work: Workspace) -> None:
     # Link the movers.
     for place in range(uint64(bodies.mover_count + 1)):
         node, work.roots[place] = work.nodes[place], place
-        node.solver_index, node.is_constrained = 0, False
+        node.solver_index, node.tension, node.is_constrained = 0, 0.0, False
     for index in range(uint64(bodies.joint_count)):
         a, b = joint_places(bodies, bodies.joints[index])
         work.joint_links[index] = link_of(a, b)

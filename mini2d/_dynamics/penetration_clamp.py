@@ -9,9 +9,7 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._dynamics import contact_solver as fields
-from mini2d._dynamics.batches import get, lane_start
-from mini2d._dynamics.contact_solver import fields_of
+from mini2d._dynamics.contact_solver import contact_slot
 from mini2d._dynamics.islands import is_moving, rows_of
 from mini2d._dynamics.workspace import NOTHING, Scratch, Workspace
 from mini2d._runtime.compile import bare_kernel, inline, part
@@ -27,12 +25,7 @@ _NX, _NY, _ARM, _LEAST, _IS_STILL, _BOUNCES, _BOUND = range(7)
 @inline
 def _list_planes(bodies: Bodies, work: Workspace, scratch: Scratch, place: int) -> tuple[int, bool]:
     """List a plane for each point of contact with an immovable body. Also says whether one is crossed."""
-    mover, planes, batches, rotates = (
-        bodies.movers[place],
-        scratch.planes,
-        scratch.contacts.fields,
-        scratch.width > 2,
-    )
+    mover, planes, rotates = bodies.movers[place], scratch.planes, scratch.rotates
     count, is_crossed, index = int64(0), False, int64(work.nodes[place].first)
     while index != NOTHING:
         contact = work.contacts[uint64(index)]
@@ -40,12 +33,12 @@ def _list_planes(bodies: Bodies, work: Workspace, scratch: Scratch, place: int) 
         ground, sign = bodies.movers[contact.a if is_second else contact.b], 1.0 if is_second else -1.0
         if ground.inverse_mass > 0 or not contact.is_solid:
             continue
-        at, x, y = lane_start(contact.slot, fields_of(rotates)), sign * contact.nx, sign * contact.ny
+        fields, x, y = contact_slot(scratch, int64(contact.slot)), sign * contact.nx, sign * contact.ny
         row_a, row_b = rows_of(bodies, contact)
-        for point in range(2 if rotates and get(batches, at, fields.MASS_2) > 0 else 1):
-            separation = get(batches, at, fields.SEPARATION_2 if point else fields.SEPARATION_1)
-            arm_a = get(batches, at, fields.ARM_A2 if point else fields.ARM_A1) if rotates else 0.0
-            arm_b = get(batches, at, fields.ARM_B2 if point else fields.ARM_B1) if rotates else 0.0
+        for point in range(2 if rotates and fields.mass_2 > 0 else 1):
+            separation = fields.separation_2 if point else fields.separation_1
+            arm_a = (fields.arm_a2 if point else fields.arm_a1) if rotates else 0.0
+            arm_b = (fields.arm_b2 if point else fields.arm_b1) if rotates else 0.0
             arm, ground_arm = (arm_b, arm_a) if is_second else (-arm_a, -arm_b)
             least = -DEEPEST * mover.min_extent - separation
             least = least if contact.is_lifting else min(least, 0.0)

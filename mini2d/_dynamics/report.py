@@ -11,18 +11,18 @@ from mini2d._collision.contacts import measure_row, measure_unmeasured
 from mini2d._collision.edits import variety_of
 from mini2d._collision.events import close_report, merge_contacts, was_touching
 from mini2d._collision.joint_table import remove_joints
-from mini2d._dynamics.contacts import copy_cached
+from mini2d._dynamics.contacts import PAIRS_PER_CHUNK, PLANES, copy_cached, find_planes
 from mini2d._dynamics.integrate import checksum_of
-from mini2d._dynamics.islands import rows_of
+from mini2d._dynamics.islands import fetch_mover
 from mini2d._dynamics.sleep import fall_asleep, is_dormant
 from mini2d._dynamics.workspace import COS, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
 from mini2d._geometry.cast import cast_ray
-from mini2d._geometry.distance import contact_point
-from mini2d._geometry.manifold import shapes_touch
-from mini2d._geometry.shapes import CIRCLE, Shape, is_circle, is_upright, length, rotated, shifted
+from mini2d._geometry.distance import contact_between, contact_point
+from mini2d._geometry.shapes import Shape, is_circle, is_upright, rotated, shifted
 from mini2d._geometry.time_of_impact import turned_about
 from mini2d._results.contacts import IMPACT, IS_TIMED, ROOM, UNMEASURED, Sections, report_sections
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.structs import local
 from mini2d._runtime.types import Ints, Record
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.collect import halves_of
@@ -45,27 +45,34 @@ def _time_of_touch(bodies: Bodies, work: Workspace, contact: Record) -> float:
     return min(cast_ray(start, shape_of(bodies, first), dx, dy, bodies.vertices)[0], 1.0)
 
 
-@inline
-def _touches(bodies: Bodies, contact: Record) -> bool:
-    (first, second), (a, b), position = halves_of(contact.key), rows_of(bodies, contact), bodies.position
-    if (bodies.kind[a] | bodies.kind[b]) == CIRCLE:
-        distance = length(position[b, 0] - position[a, 0], position[b, 1] - position[a, 1])
-        return distance <= bodies.radius[a] + bodies.radius[b]
-    return shapes_touch(shape_of(bodies, first), shape_of(bodies, second), bodies.vertices)
-
-
 @bare_kernel
 def find_touching(bodies: Bodies, work: Workspace, start: int, stop: int) -> None:
     """Test a span of the contacts as the bodies lie at the end of the step."""
-    for contact in work.contacts[start:stop]:
-        # Most pairs have moved too little to change what they were at the start.
-        a, b = bodies.movers[contact.a], bodies.movers[contact.b]
-        if abs(contact.sure) > abs(b.dx - a.dx) + abs(b.dy - a.dy) + (a.swing + b.swing):
+    planes = local(PLANES)
+    for first in range(start, stop, PAIRS_PER_CHUNK):
+        # Most pairs have moved too little to change what they were at the start. List the others.
+        chunk, count = work.contacts[first : min(first + PAIRS_PER_CHUNK, stop)], uint64(0)
+        for index in range(uint64(len(chunk))):
+            contact = chunk[index]
+            fetch_mover(bodies, work.links, first + int64(index), stop)
+            a, b = bodies.movers[contact.a], bodies.movers[contact.b]
             contact.is_touching = contact.sure < 0
-        else:
-            contact.is_touching = _touches(bodies, contact)
-        if contact.is_touching & (contact.time == math.inf):
-            contact.time = 0.0 if contact.separation <= 0 else _time_of_touch(bodies, work, contact)
+            planes.index[count], planes.key[count] = index, contact.key
+            planes.move_x[count] = planes.move_y[count] = 0.0
+            count += uint64(abs(contact.sure) <= abs(b.dx - a.dx) + abs(b.dy - a.dy) + (a.swing + b.swing))
+
+        # Their planes decide. Close calls go to the exact test, so that a step agrees with `collide`.
+        find_planes(bodies, planes, int64(count))
+        for at in range(count):
+            separation = planes.separation[at]
+            if abs(separation) <= planes.error[at]:
+                one, two = halves_of(planes.key[at])
+                separation = contact_between(shape_of(bodies, one), shape_of(bodies, two), bodies.vertices)[0]
+            chunk[planes.index[at]].is_touching = separation <= 0
+
+        for contact in chunk:
+            if contact.is_touching & (contact.time == math.inf):
+                contact.time = 0.0 if contact.separation <= 0 else _time_of_touch(bodies, work, contact)
 
 
 @part

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies
-from mini2d._dynamics import contact_solver as fields
-from mini2d._dynamics.batches import end_place, get, lane_start, put
-from mini2d._dynamics.contact_solver import fields_of
+from mini2d._dynamics.constraint_graph import end_place
+from mini2d._dynamics.contact_solver import contact_slot
 from mini2d._dynamics.islands import rows_of
 from mini2d._dynamics.workspace import Scratch, Workspace
 from mini2d._geometry.shapes import CIRCLE, length, rotated
 from mini2d._geometry.surfaces import SLOWEST_BOUNCE, Line
+from mini2d._runtime.batches import Batch
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record
 
@@ -104,12 +104,10 @@ def plane_between_circles(x: float, y: float, radius: float, vx: float, vy: floa
 
 
 @inline
-def _aim_at_circle(bodies: Bodies, scratch: Scratch, contact: Record, at: int, a: int, b: int) -> None:
+def _aim_at_circle(bodies: Bodies, scratch: Scratch, contact: Record, fields: Batch, a: int, b: int) -> None:
     """Another hit may have turned one of two circles, so that they will no longer meet at their plane."""
     (row_a, row_b), moved, velocity = rows_of(bodies, contact), scratch.displacement, scratch.velocity
-    if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or get(
-        scratch.contacts.fields, at, fields.IMPULSE_1
-    ) > 0:
+    if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or fields.impulse_1 > 0:
         return
     dx, dy, radius = (
         moved[b] - moved[a],
@@ -122,46 +120,37 @@ def _aim_at_circle(bodies: Bodies, scratch: Scratch, contact: Record, at: int, a
         gap, x, y = plane_between_circles(
             x, y, radius, velocity[b] - velocity[a], velocity[b + 1] - velocity[a + 1]
         )
-        put(scratch.contacts.fields, at, fields.NX, x)
-        put(scratch.contacts.fields, at, fields.NY, y)
-        put(scratch.contacts.fields, at, fields.SEPARATION_1, gap - (dx * x + dy * y))
+        fields.nx = x
+        fields.ny = y
+        fields.separation_1 = gap - (dx * x + dy * y)
 
 
 @inline
 def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, slot: int, now: float, h: float) -> bool:
     """Bounce a pair if it meets in the substep of length `h` that starts `now`."""
-    batches, velocity, rotates = scratch.contacts.fields, scratch.velocity, scratch.width > 2
+    fields, velocity, rotates = contact_slot(scratch, slot), scratch.velocity, scratch.rotates
     contact = work.contacts[uint64(scratch.contacts.order[uint64(slot)])]
-    at = lane_start(slot, fields_of(rotates))
     a, b = int64(scratch.contacts.ends[end_place(slot, 0)]), int64(scratch.contacts.ends[end_place(slot, 1)])
     one, two = bodies.movers[contact.a], bodies.movers[contact.b]
-    x, y = get(batches, at, fields.NX), get(batches, at, fields.NY)
-    if not rotates or get(batches, at, fields.MASS_2) == 0:
-        gap = get(batches, at, fields.SEPARATION_1) + _relative(
-            scratch.displacement, a, b, x, y, 0.0, 0.0, False
-        )
+    x, y = fields.nx, fields.ny
+    if not rotates or fields.mass_2 == 0:
+        gap = fields.separation_1 + _relative(scratch.displacement, a, b, x, y, 0.0, 0.0, False)
         if (
             gap + h * _relative(velocity, a, b, x, y, 0.0, 0.0, False) < 0
             and min(one.inverse_mass, two.inverse_mass) > 0
         ):
-            _aim_at_circle(bodies, scratch, contact, at, a, b)
-            x, y = get(batches, at, fields.NX), get(batches, at, fields.NY)
+            _aim_at_circle(bodies, scratch, contact, fields, a, b)
+            x, y = fields.nx, fields.ny
     opening = (two.gx - one.gx) * x + (two.gy - one.gy) * y
 
     # Find the point that meets first.
-    arm_a, arm_b = (
-        (get(batches, at, fields.ARM_A1), get(batches, at, fields.ARM_B1)) if rotates else (0.0, 0.0)
-    )
-    gap = get(batches, at, fields.SEPARATION_1) + _relative(
-        scratch.displacement, a, b, x, y, arm_a, arm_b, rotates
-    )
+    arm_a, arm_b = (fields.arm_a1, fields.arm_b1) if rotates else (0.0, 0.0)
+    gap = fields.separation_1 + _relative(scratch.displacement, a, b, x, y, arm_a, arm_b, rotates)
     closing = -_relative(velocity, a, b, x, y, arm_a, arm_b, rotates)
     time, speed = _meeting(gap, closing, opening, h)
-    if rotates and get(batches, at, fields.MASS_2) > 0:
-        arm_a2, arm_b2 = get(batches, at, fields.ARM_A2), get(batches, at, fields.ARM_B2)
-        gap = get(batches, at, fields.SEPARATION_2) + _relative(
-            scratch.displacement, a, b, x, y, arm_a2, arm_b2, True
-        )
+    if rotates and fields.mass_2 > 0:
+        arm_a2, arm_b2 = fields.arm_a2, fields.arm_b2
+        gap = fields.separation_2 + _relative(scratch.displacement, a, b, x, y, arm_a2, arm_b2, True)
         closing_2 = -_relative(velocity, a, b, x, y, arm_a2, arm_b2, True)
         time_2, speed_2 = _meeting(gap, closing_2, opening, h)
         share = 1.0 * (time_2 < time)
@@ -179,10 +168,8 @@ def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, slot: int, now: f
     # Work out the impulses.
     arms, surface_speed = Arms(0.0, 0.0, 0.0, 0.0), 0.0
     if rotates:
-        arms = Arms(
-            arm_a, arm_b, get(batches, at, fields.TANGENT_ARM_A), get(batches, at, fields.TANGENT_ARM_B)
-        )
-        surface_speed = get(batches, at, fields.SURFACE_SPEED)
+        arms = Arms(arm_a, arm_b, fields.tangent_arm_a, fields.tangent_arm_b)
+        surface_speed = fields.surface_speed
     row_a, row_b = rows_of(bodies, contact)
     impulse, tangent = impact_impulses(
         one.inverse_mass + two.inverse_mass,
@@ -190,7 +177,7 @@ def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, slot: int, now: f
         arms,
         (1 + max(bodies.restitution[row_a], bodies.restitution[row_b])) * speed,
         _relative(velocity, a, b, -y, x, arms.tangent_a, arms.tangent_b, rotates) + surface_speed,
-        get(batches, at, fields.FRICTION),
+        fields.friction,
     )
 
     # Apply them.
@@ -200,8 +187,8 @@ def _bounce(bodies: Bodies, work: Workspace, scratch: Scratch, slot: int, now: f
     if rotates:
         _jolt(scratch, a + 2, -one.inverse_inertia * (impulse * arm_a + tangent * arms.tangent_a), time)
         _jolt(scratch, b + 2, two.inverse_inertia * (impulse * arm_b + tangent * arms.tangent_b), time)
-    put(batches, at, fields.TOTAL_IMPULSE, get(batches, at, fields.TOTAL_IMPULSE) + impulse)
-    put(batches, at, fields.TOTAL_TANGENT_IMPULSE, get(batches, at, fields.TOTAL_TANGENT_IMPULSE) + tangent)
+    fields.total_impulse += impulse
+    fields.total_tangent_impulse += tangent
     if contact.time == math.inf:
         contact.time, contact.nx, contact.ny = min((now + time) / work.dt, 1.0), x, y
     return True

@@ -77,19 +77,22 @@ def _wake_partner(bodies: Bodies, work: Workspace, a: int, b: int) -> None:
 
 
 @bare_kernel
-def find_disturbed(bodies: Bodies, work: Workspace) -> None:
-    """Ask to wake each sleeper that was changed, and each that touches or is jointed to a changed body."""
+def find_disturbed(bodies: Bodies, work: Workspace) -> bool:
+    """Ask to wake each sleeper that was changed, and each that touches or is jointed to a changed body.
+
+    Returns False if `find_under_statics` must follow.
+    """
     regroup(bodies)
-    work.woken_count, work.has_waking, work.has_written_statics = 0, False, False
+    work.woken_count, work.has_waking = 0, False
     is_new_gravity = (work.gravity_x != bodies.last_gravity_x) | (work.gravity_y != bodies.last_gravity_y)
     has_sleepers = has_written_statics = False
     for row in range(uint64(bodies.count)):
         has_sleepers |= bodies.asleep[row]
         has_written_statics |= bodies.is_written[row] & bodies.static[row]
     if not has_sleepers:
-        return
+        return True
 
-    work.has_written_statics, has_changes = has_written_statics, bodies.revision != work.seen_revision
+    has_changes = bodies.revision != work.seen_revision
     wakes_all = is_new_gravity or not bodies.may_sleep
     if has_changes:
         mark_bereft(bodies)
@@ -99,7 +102,7 @@ def find_disturbed(bodies: Bodies, work: Workspace) -> None:
             has_changes = True
             ask_to_wake(bodies, work, row)
     if not (has_changes or has_written_statics):
-        return
+        return True
 
     # A sleeper that has been removed, or made static, is no longer in the list above.
     for row in range(uint64(bodies.count)):
@@ -111,6 +114,7 @@ def find_disturbed(bodies: Bodies, work: Workspace) -> None:
     for joint in bodies.joints[: bodies.joint_count]:
         if joint.a != NO_BODY:
             _wake_partner(bodies, work, joint.a, joint.b)
+    return not has_written_statics
 
 
 @bare_kernel

@@ -8,17 +8,14 @@ import math
 
 from numba import int64, uint32, uint64
 
-from mini2d._collision.bodies import NO_FEATURES, Bodies
-from mini2d._dynamics.batches import LANES, lane_start
+from mini2d._collision.bodies import Bodies
 from mini2d._dynamics.constraint_graph import COLOURS, colour_constraints
 from mini2d._dynamics.contact_solver import (
-    ROTATING_FIELDS,
-    fields_of,
+    CONTACT_FIELDS,
     prepare_contacts,
     relax_contacts,
     solve_contacts,
     store_forces,
-    warm_start_contacts,
 )
 from mini2d._dynamics.islands import link_of
 from mini2d._dynamics.joint_solver import (
@@ -27,13 +24,13 @@ from mini2d._dynamics.joint_solver import (
     relax_joints,
     solve_joints,
     store_joint_forces,
-    warm_start_joints,
 )
 from mini2d._dynamics.penetration_clamp import clamp_penetration
 from mini2d._dynamics.restitution import bounce_contacts
 from mini2d._dynamics.workspace import NOTHING, Batches, Scratch, Workspace
 from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK
+from mini2d._runtime.batches import BATCH
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Bits, Floats, Record, Rows
@@ -61,7 +58,7 @@ def _add_solver_body(bodies: Bodies, work: Workspace, scratch: Scratch, place: i
         pack((bodies.velocity[row, 0], bodies.velocity[row, 1], spin, spin)),
         pack((mover.gx, mover.gy, torque, torque)) * h,
     )
-    lift, drag = splat(0.0, LANES), splat(1.0, LANES)
+    lift, drag = splat(0.0, BATCH), splat(1.0, BATCH)
     if work.has_lifts:
         lift = pack((work.paths[place].lift_x, work.paths[place].lift_y, 0.0, 0.0))
     if bodies.damping[row] + bodies.angular_damping[row] > 0 and mover.inverse_mass > 0:
@@ -78,7 +75,7 @@ def _add_solver_body(bodies: Bodies, work: Workspace, scratch: Scratch, place: i
 @inline
 def _add_still_body(scratch: Scratch) -> None:
     for rows in (scratch.velocity, scratch.displacement, scratch.previous, scratch.fall, scratch.drag):
-        _set_row(scratch, rows, scratch.body_count, splat(0.0, LANES))
+        _set_row(scratch, rows, scratch.body_count, splat(0.0, BATCH))
     scratch.body_count += 1
 
 
@@ -112,7 +109,8 @@ def _form_batches(
 @bare_kernel
 def _prepare_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> bool:
     """Lay out the solver bodies and the batches, with their warm start. Returns False if they do not fit."""
-    scratch.width, scratch.body_count, scratch.has_drag = 4 if block.rotates else 2, 0, False
+    scratch.rotates, scratch.width = block.rotates, 4 if block.rotates else 2
+    scratch.body_count, scratch.has_drag = 0, False
     _add_still_body(scratch)
     for place in work.bodies_by_block[block.first_body : block.first_body + block.bodies]:
         _add_solver_body(bodies, work, scratch, int64(place), h)
@@ -125,9 +123,7 @@ def _prepare_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Rec
         return False
     _add_still_body(scratch)  # which fills the last vector
     prepare_joints(bodies, work, scratch, h)
-    prepare_contacts(bodies, work, scratch, block.rotates)
-    warm_start_joints(scratch)
-    warm_start_contacts(scratch, block.rotates)
+    prepare_contacts(bodies, work, scratch)
     return True
 
 
@@ -160,11 +156,11 @@ def _temper_warm_start(bodies: Bodies, work: Workspace, scratch: Scratch, block:
 @inline
 def _integrate_velocities(scratch: Scratch) -> None:
     """Repeat the last substep's change of velocity. That adds gravity and is the warm start, all at once."""
-    for at in range(0, scratch.body_count * scratch.width, LANES):
-        velocity = load(scratch.velocity, at, LANES)
-        change = velocity - load(scratch.previous, at, LANES)
+    for at in range(0, scratch.body_count * scratch.width, BATCH):
+        velocity = load(scratch.velocity, at, BATCH)
+        change = velocity - load(scratch.previous, at, BATCH)
         if scratch.has_drag:
-            velocity *= load(scratch.drag, at, LANES)
+            velocity *= load(scratch.drag, at, BATCH)
         store(scratch.previous, at, velocity)
         store(scratch.velocity, at, velocity + change)
 
@@ -172,12 +168,12 @@ def _integrate_velocities(scratch: Scratch) -> None:
 @inline
 def _integrate_positions(scratch: Scratch, h: float) -> None:
     """A body that only gravity has touched moves by its mean velocity, and so follows its parabola."""
-    for at in range(0, scratch.body_count * scratch.width, LANES):
-        velocity, fall = load(scratch.velocity, at, LANES), load(scratch.fall, at, LANES)
-        push = velocity - load(scratch.previous, at, LANES) - fall
+    for at in range(0, scratch.body_count * scratch.width, BATCH):
+        velocity, fall = load(scratch.velocity, at, BATCH), load(scratch.fall, at, BATCH)
+        push = velocity - load(scratch.previous, at, BATCH) - fall
         excess = push * push - fall * fall * 1e-12
         mean = where(excess + _swapped_in_pairs(excess, excess) <= 0.0, velocity - 0.5 * fall, velocity)
-        store(scratch.displacement, at, load(scratch.displacement, at, LANES) + mean * h)
+        store(scratch.displacement, at, load(scratch.displacement, at, BATCH) + mean * h)
 
 
 @inline
@@ -194,23 +190,18 @@ def _time_of_push(bodies: Bodies, contact: Record, dt: float) -> float:
 @bare_kernel
 def _finish_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> None:
     """Store the forces, and the movers' new paths."""
-    fields, inverse_h = fields_of(block.rotates), 1 / h
+    inverse_h = 1 / h
     for at in range(block.contacts):
         contact = work.contacts[uint64(work.contacts_by_block[uint64(block.first_contact + at)])]
-        slot = int64(uint32(scratch.contacts.slots[at]))
-        contact.slot, contact.features = slot, scratch.features[slot] if block.rotates else NO_FEATURES
-        store_forces(contact, block.rotates, inverse_h, scratch.contacts.fields, lane_start(slot, fields))
+        store_forces(scratch, int64(uint32(scratch.contacts.slots[at])), inverse_h, contact)
         if contact.separation <= 0:
             contact.time = min(contact.time, 0.0 if contact.impulse > 0 else math.inf)
         elif contact.impulse > 0 and contact.time == math.inf:
             contact.time = _time_of_push(bodies, contact, work.dt)
     for at in range(block.joints):
         index = uint64(work.joints_by_block[uint64(block.first_joint + at)])
-        slot = int64(uint32(scratch.joints.slots[at]))
         result, most = work.joint_results[index], bodies.joints[index].break_force
-        store_joint_forces(
-            result, inverse_h, 1 / work.dt, scratch.joints.fields, lane_start(slot, JOINT_FIELDS)
-        )
+        store_joint_forces(scratch, int64(uint32(scratch.joints.slots[at])), inverse_h, 1 / work.dt, result)
         if most < math.inf and length(result.force[0], result.force[1]) > most:
             work.is_broken[index] = work.has_broken = True
 
@@ -236,7 +227,7 @@ def solve_blocks(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, 
     """Returns the block that it has reached: `stop`, or one whose batches do not fit."""
     for number in range(first, stop):
         block = work.blocks[number]
-        h, rotates = work.dt / block.substeps, block.rotates
+        h = work.dt / block.substeps
         if not _prepare_block(bodies, work, scratch, block, h):
             return number
         if _temper_warm_start(bodies, work, scratch, block, h):
@@ -246,10 +237,10 @@ def solve_blocks(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, 
                 bounce_contacts(bodies, work, scratch, substep * h, h)
             _integrate_velocities(scratch)
             solve_joints(scratch, 1 / h)
-            solve_contacts(scratch, rotates, h)
+            solve_contacts(scratch, h)
             _integrate_positions(scratch, h)
             relax_joints(scratch, 1 / h)
-            relax_contacts(scratch, rotates)
+            relax_contacts(scratch, h)
         _finish_block(bodies, work, scratch, block, h)
     return stop
 
@@ -269,12 +260,12 @@ def solve_span(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, st
         scratch.contacts, scratch.joints = Batches(), Batches()
         scratch.contacts.resize(room, "slots")
         scratch.joints.resize(room, "slots")
-        scratch.resize(room, "bouncy", "driven", "pairs")
+        scratch.resize(room, "bouncy", "is_driven", "has_axis", "pairs")
     while (first := solve_blocks(bodies, work, scratch, first, stop)) < stop:
-        for batches, fields in ((scratch.contacts, ROTATING_FIELDS), (scratch.joints, JOINT_FIELDS)):
-            if batches.count * LANES > len(batches.order):
-                slots = ample(batches.count) * LANES
+        for batches, fields in ((scratch.contacts, CONTACT_FIELDS), (scratch.joints, JOINT_FIELDS)):
+            if batches.count * BATCH > len(batches.order):
+                slots = ample(batches.count) * BATCH
                 scratch.resize(max(slots, len(scratch.features)), "features")
-                batches.resize(slots * fields, "fields")
+                batches.resize(slots * len(fields), "fields")
                 batches.resize(2 * slots, "ends")
                 batches.resize(slots, "order")

@@ -5,6 +5,7 @@ more memory, a search table or threads is handed to the `Stepper`, after which t
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,12 @@ from mini2d._collision.edits import ANY_VARIETY
 from mini2d._collision.events import new_contact_list, new_report
 from mini2d._collision.store import Store
 from mini2d._dynamics.bullets import fit_impacts, fly_bullets
-from mini2d._dynamics.candidates import Candidates, find_few_candidates
+from mini2d._dynamics.candidates import (
+    list_for_new_boxes,
+    list_without_search,
+    new_kept_pairs,
+    search_candidates,
+)
 from mini2d._dynamics.constraint_graph import BLOCK_KINDS, BLOCK_SIZE, form_blocks
 from mini2d._dynamics.contacts import add_contacts, find_contacts, keep_new_keys
 from mini2d._dynamics.continuous import cross_triggers, guard_paths
@@ -42,11 +48,10 @@ from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.limits import MAX_COORDINATE, TooManyPairs
 from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import run_pieces, spans
-from mini2d._runtime.types import Bits
 
-FIT, FIND_DISTURBED, PREDICT, FIND_CONTACTS, BUILD_GRAPH, SOLVE, COVER_SOLVED, FLY, COVER_FLOWN = range(9)
-GUARD_MOVING, COVER_CARRIED, GUARD_STILL, COVER_STOPPED, CROSS_TRIGGERS = range(9, 14)
-LAND, FIND_TOUCHING, SIZE_REPORT, REPORT = range(14, 18)
+# The stages that `_run_stages` may hand to the `Stepper`, in their order.
+FIT, WAKE, PREDICT, COLLIDE, SOLVE, COVER_SOLVED, FLY, COVER_FLOWN = range(8)
+GUARD_MOVING, GUARD_STILL, CROSS_TRIGGERS, LAND, FIND_TOUCHING, SIZE_REPORT, REPORT = range(8, 15)
 
 _NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
 _CONTACTS_PER_SPAN, _BLOCKS_PER_SPAN = 4096, 2  # that a thread takes
@@ -96,97 +101,112 @@ def _has_room(room: int, count: int) -> bool:
     return count <= room <= 8 * count + 4096
 
 
-@bare_kernel
+@kernel
 def _cover(bodies: Bodies, work: Workspace, have_flown: bool) -> bool:
-    """Add the contacts of the movers that have left their boxes. Returns False if that is not done yet."""
+    """Add the contacts of the movers that have left their boxes."""
     if not cover_paths(bodies, work, have_flown):
         return True
-    if not find_few_candidates(bodies, work):
+    if not list_for_new_boxes(bodies, work):
         return False
-    count = keep_new_keys(work, work.keys[: work.key_count])
-    if work.contact_count + count > work.contact_room:
+    keep_new_keys(work)
+    if work.contact_count + work.key_count > work.contact_room:
         return False
-    add_contacts(bodies, work, work.keys[:count])
+    add_contacts(bodies, work)
+    return True
+
+
+@inline
+def _collide(bodies: Bodies, work: Workspace) -> bool:
+    if work.bullet_count:
+        ground_bullets(bodies, work)
+    work.contact_count = work.key_count
+    if not _has_room(work.contact_room, work.key_count) or work.key_count >= 2 * _CONTACTS_PER_SPAN:
+        return False
+    find_contacts(bodies, work, 0, work.key_count)
+    return True
+
+
+@inline
+def _solve(bodies: Bodies, work: Workspace) -> bool:
+    _revise_planes(bodies, work)
+    if work.is_crowded:
+        scatter_normals(bodies, work)
+    if work.has_lifts:
+        lift_riders(bodies, work)
+    find_islands(bodies, work)
+    form_blocks(bodies, work)
+    is_small = work.block_count < 2 * _BLOCKS_PER_SPAN and work.largest_block <= len(work.scratch.pairs)
+    work.solved_blocks = solve_blocks(bodies, work, work.scratch, 0, work.block_count) if is_small else 0
+    return work.solved_blocks == work.block_count
+
+
+@inline
+def _guard(bodies: Bodies, work: Workspace, at_still_bodies: bool) -> bool:
+    has_stopped = work.needs_guard and guard_paths(bodies, work, at_still_bodies)
+    return not has_stopped or _cover(bodies, work, True)
+
+
+@inline
+def _cross_triggers(bodies: Bodies, work: Workspace) -> bool:
+    count = cross_triggers(bodies, work)
+    if count > min(len(work.impacts), work.max_pairs):
+        return False
+    work.impact_count = count
     return True
 
 
 @kernel
-def _run_stages(bodies: Bodies, work: Workspace, stage: int) -> int:
-    """Go through the stages from one on, and return the first that the `Stepper` must finish."""
-    while True:
-        is_done = True
+def _run_stages(bodies: Bodies, work: Workspace, start: int) -> int:
+    """Go through the stages from `start` on, and return the first that the `Stepper` must finish.
 
-        # A mover may reach a sleeper. That one's island then wakes, and the step starts again.
-        if work.has_waking and stage >= PREDICT:
+    A stage's function returns whether it has finished.
+    """
+    if start <= FIT and (bodies.count > work.body_room or bodies.joint_count > work.joint_room):
+        return FIT
+    if start <= WAKE and not find_disturbed(bodies, work):
+        return WAKE
+
+    # Predict the paths, and find the contact planes along them. If one reaches a sleeper, start again.
+    while start <= COLLIDE or work.has_waking:
+        if work.has_waking:
             wake_islands(bodies, work)
-            stage = PREDICT
-
-        if stage == FIT:
-            is_done = bodies.count <= work.body_room and bodies.joint_count <= work.joint_room
-        elif stage == FIND_DISTURBED:
-            find_disturbed(bodies, work)
-            is_done = not work.has_written_statics
-
-        # Predict each body's path, and find the contact planes along it.
-        elif stage == PREDICT:
+            start = PREDICT
+        if start <= PREDICT:
             predict(bodies, work)
-            is_done = find_few_candidates(bodies, work)
-        elif stage == FIND_CONTACTS:
-            if work.bullet_count:
-                ground_bullets(bodies, work)
-            work.contact_count = work.key_count
-            is_done = _has_room(work.contact_room, work.key_count) and work.key_count < 2 * _CONTACTS_PER_SPAN
-            if is_done:
-                find_contacts(bodies, work, 0, work.key_count)
+            if not list_without_search(bodies, work):
+                return PREDICT
+        if not _collide(bodies, work):
+            return COLLIDE
+        start = SOLVE
 
-        # Solve the contacts and the joints.
-        elif stage == BUILD_GRAPH:
-            _revise_planes(bodies, work)
-            if work.is_crowded:
-                scatter_normals(bodies, work)
-            if work.has_lifts:
-                lift_riders(bodies, work)
-            find_islands(bodies, work)
-            form_blocks(bodies, work)
-        elif stage == SOLVE:
-            is_small = work.block_count < 2 * _BLOCKS_PER_SPAN and work.largest_block <= len(
-                work.scratch.pairs
-            )
-            work.solved_blocks = solve_blocks(bodies, work, work.scratch, 0, work.block_count * is_small)
-            is_done = work.solved_blocks == work.block_count
-        elif stage == COVER_SOLVED:
-            is_done = _cover(bodies, work, False)
+    # Solve the contacts and the joints.
+    if start <= SOLVE and not _solve(bodies, work):
+        return SOLVE
+    if start <= COVER_SOLVED and not _cover(bodies, work, False):
+        return COVER_SOLVED
 
-        # Sweep what the planes could not guard: bullets, then bodies at moving platforms, and last at walls.
-        elif stage == FLY:
-            is_done = work.bullet_count == 0
-        elif stage == COVER_FLOWN:
-            is_done = work.bullet_count == 0 or _cover(bodies, work, True)
-        elif stage == GUARD_MOVING or stage == GUARD_STILL:  # noqa: SIM109
-            is_done = not work.needs_guard or work.impact_count + bodies.mover_count <= len(work.impacts)
-            work.has_stopped = (
-                is_done and work.needs_guard and guard_paths(bodies, work, stage == GUARD_STILL)
-            )
-        elif stage == COVER_CARRIED or stage == COVER_STOPPED:  # noqa: SIM109
-            is_done = not work.has_stopped or _cover(bodies, work, True)
-        elif stage == CROSS_TRIGGERS and work.has_triggers:
-            count = cross_triggers(bodies, work)
-            is_done = count <= min(len(work.impacts), work.max_pairs)
-            work.impact_count = count if is_done else work.impact_count
+    # Sweep what the planes could not guard: bullets, then bodies at moving platforms, and last at walls.
+    if start <= FLY and work.bullet_count:
+        return FLY
+    if start <= COVER_FLOWN and work.bullet_count and not _cover(bodies, work, True):
+        return COVER_FLOWN
+    if start <= GUARD_MOVING and not _guard(bodies, work, False):
+        return GUARD_MOVING
+    if start <= GUARD_STILL and not _guard(bodies, work, True):
+        return GUARD_STILL
+    if start <= CROSS_TRIGGERS and work.has_triggers and not _cross_triggers(bodies, work):
+        return CROSS_TRIGGERS
 
-        # Put the bodies at their ends, on trial, and see what touches there.
-        elif stage == LAND:
-            work.stray_row = land(bodies, work)
-            is_done = work.stray_row == NOTHING
-        elif stage == FIND_TOUCHING:
-            is_done = work.contact_count < 2 * _CONTACTS_PER_SPAN
-            find_touching(bodies, work, 0, work.contact_count * is_done)
-        elif stage == SIZE_REPORT:
-            is_done = size_report(bodies, work)
-
-        if not is_done or stage == REPORT:
-            return stage
-        stage += 1
+    # Put the bodies at their ends, on trial, and see what touches there.
+    if start <= LAND and not land(bodies, work):
+        return LAND
+    if start <= FIND_TOUCHING:
+        if work.contact_count >= 2 * _CONTACTS_PER_SPAN:
+            return FIND_TOUCHING
+        find_touching(bodies, work, 0, work.contact_count)
+    if start <= SIZE_REPORT and not size_report(bodies, work):
+        return SIZE_REPORT
+    return REPORT
 
 
 @kernel
@@ -213,8 +233,8 @@ class Stepper:
         self.work = work = Workspace(
             seen_revision=-1, body_room=-1, scratch=new_scratch(), listed=new_contact_list(0)
         )
+        work.kept = new_kept_pairs(self.bodies)
         work.resize(2048, "keys")
-        self._candidates = Candidates(store, work)
         self._scratches = [work.scratch]
 
     def step(self, gravity: tuple[float, float], dt: float, max_pairs: int, substeps: int = 0) -> Contacts:
@@ -277,6 +297,7 @@ class Stepper:
         work.resize(2 * rows + 2, "heats")
         work.resize(joints, "joint_links", "joint_islands", "joint_results", "is_broken", "joints_by_block")
         work.is_waking = np.zeros(rows, np.bool_)
+        self._fit_guards(rows, 0)
         work.contact_room, work.joint_room, work.body_room = -1, joints, rows
 
     def _fit_contacts(self, count: int, keep: int = 0) -> None:
@@ -287,31 +308,26 @@ class Stepper:
         work.resize(2 * (room + work.joint_room) // BLOCK_SIZE + BLOCK_KINDS, "blocks")
         work.contact_room = room
 
-    def _wake_under_statics(self) -> None:
-        find_under_statics(self.store, self.work)
-
-    def _search(self, find: Callable[[int], Bits]) -> Bits:
-        return affordable_candidates(find, self.bodies.swept.size, self.work.max_pairs, _COST_OF_PAIR)
+    def _search(self) -> None:
+        find = partial(search_candidates, self.store, self.work)
+        affordable_candidates(find, self.bodies.swept.size, self.work.max_pairs, _COST_OF_PAIR)
 
     def _search_predicted(self) -> None:
         """The candidates are those of bullets' whole paths, unless that makes too many."""
         bodies, work = self.bodies, self.work
         if work.bullet_count and work.lists_flights:
             try:
-                self._candidates.find(min(8 * bodies.swept.size + 1024, work.max_pairs))
+                search_candidates(self.store, work, min(8 * bodies.swept.size + 1024, work.max_pairs))
                 return
             except TooManyPairs:
                 work.bullet_pause = _PAUSE
                 predict(bodies, work)
-        self._search(self._candidates.find)
+        self._search()
 
     def _find_contacts(self) -> None:
         if not _has_room(self.work.contact_room, self.work.contact_count):
             self._fit_contacts(self.work.contact_count)
         self._on_contacts(find_contacts)
-
-    def _find_touching(self) -> None:
-        self._on_contacts(find_touching)
 
     def _on_contacts(self, job: Callable[[Bodies, Workspace, int, int], None]) -> None:
         bodies, work = self.bodies, self.work
@@ -335,20 +351,20 @@ class Stepper:
 
     def _cover(self) -> None:
         work = self.work
-        keys = self._search(self._candidates.find_for_strays)
-        count = keep_new_keys(work, keys) if len(keys) else 0
-        if work.contact_count + count > work.contact_room:
-            self._fit_contacts(work.contact_count + count, keep=work.contact_count)
-        if count:
-            add_contacts(self.bodies, work, keys[:count])
+        self._search()
+        keep_new_keys(work)
+        if work.contact_count + work.key_count > work.contact_room:
+            self._fit_contacts(work.contact_count + work.key_count, keep=work.contact_count)
+        add_contacts(self.bodies, work)
 
     def _fly(self) -> None:
         fly_bullets(self.store, self.work, self.work.max_pairs)
+        self._fit_guards(self.work.body_room, self.work.impact_count)
 
-    def _guard(self, is_still: bool) -> None:
-        work = self.work
-        work.resize(2 * (work.impact_count + self.bodies.mover_count), "impacts", keep=work.impact_count)
-        work.has_stopped = guard_paths(self.bodies, work, is_still)
+    def _fit_guards(self, bodies: int, count: int) -> None:
+        """Each of the two guards may add an impact for each body to the first `count`."""
+        if (room := count + 2 * bodies) > len(self.work.impacts):
+            self.work.resize(ample(room), "impacts", keep=count)
 
     def _cross_triggers(self) -> None:
         work = self.work
@@ -358,7 +374,7 @@ class Stepper:
 
     def _refuse_landing(self) -> None:
         raise ValueError(
-            f"dt would take the position or velocity of body {self.bodies.id[self.work.stray_row]} beyond "
+            f"dt would take the position or velocity of body {self.bodies.id[self.work.refused_row]} beyond "
             f"±{MAX_COORDINATE:g}; give a smaller one, or slow that body down"
         )
 
@@ -370,16 +386,14 @@ class Stepper:
 
 _FINISHERS: dict[int, Callable[[Stepper], None]] = {
     FIT: Stepper._fit_bodies,
-    FIND_DISTURBED: Stepper._wake_under_statics,
+    WAKE: lambda stepper: find_under_statics(stepper.store, stepper.work),
     PREDICT: Stepper._search_predicted,
-    FIND_CONTACTS: Stepper._find_contacts,
+    COLLIDE: Stepper._find_contacts,
     SOLVE: Stepper._solve,
     FLY: Stepper._fly,
-    GUARD_MOVING: lambda stepper: stepper._guard(False),
-    GUARD_STILL: lambda stepper: stepper._guard(True),
+    **dict.fromkeys([COVER_SOLVED, COVER_FLOWN, GUARD_MOVING, GUARD_STILL], Stepper._cover),
     CROSS_TRIGGERS: Stepper._cross_triggers,
     LAND: Stepper._refuse_landing,
-    FIND_TOUCHING: Stepper._find_touching,
+    FIND_TOUCHING: lambda stepper: stepper._on_contacts(find_touching),
     SIZE_REPORT: Stepper._fit_report,
-    **dict.fromkeys([COVER_SOLVED, COVER_FLOWN, COVER_CARRIED, COVER_STOPPED], Stepper._cover),
 }

@@ -10,9 +10,26 @@ import numpy as np
 
 from mini2d._collision.bodies import CACHED_CONTACT, CachedContacts
 from mini2d._runtime.structs import Struct, struct
-from mini2d._runtime.types import Array, BitMask, Bits, Flags, Floats, Ints, Layout, Records, Rows, Words
+from mini2d._runtime.types import (
+    Array,
+    BitMask,
+    Bits,
+    Boxes,
+    Flags,
+    Floats,
+    Ints,
+    Layout,
+    Records,
+    Rows,
+    Words,
+)
+from mini2d._spatial.entries import Entries
+from mini2d._spatial.table import ProxySet
 
 NOTHING = -1  # in place of an index
+MOST_ESCAPED = (
+    96  # shapes that are looked up. Each scans all the boxes, so more would cost as much as a search.
+)
 
 # A pair of shapes whose boxes overlap somewhere on their paths. If it `is_solid`, it has a contact plane that
 # the two must not cross. The fields that the cache has too hold the last step's values until it is solved.
@@ -24,7 +41,7 @@ CONTACT = np.dtype(
         ("a", "u4"),  # places
         ("b", "u4"),
         ("next", "i4"),  # in the list of a mover's contacts with surfaces
-        ("slot", "i4"),  # its batch times LANES, plus its lane
+        ("slot", "i4"),  # its batch times BATCH, plus its lane
         ("separation", "f8"),  # at the start of the step
         ("sure", "f8"),  # the shapes were then at least this far apart, or this deep; 0 if that is not known
         ("island", "i4"),  # its root
@@ -40,6 +57,7 @@ NODE = np.dtype(
     [
         ("first", "i4"),  # of its contacts with surfaces: immovable bodies, and compounds
         ("solver_index", "i4"),  # 0 if it has no constraint, or is immovable
+        ("tension", "f8"),  # the greatest product of a joint's force and its arm
         ("is_movable", "?"),
         ("is_constrained", "?"),  # and movable
     ],
@@ -148,7 +166,7 @@ States = Annotated[Array, Layout(np.float64, (8,))]
 
 @struct
 class Batches(Struct):
-    """A block's contacts or joints, by slot: its batch times LANES, plus its lane."""
+    """A block's contacts or joints, by slot: its batch times BATCH, plus its lane."""
 
     count: int
     fields: Floats
@@ -170,6 +188,7 @@ class Scratch(Struct):
     previous: Floats  # the velocity at the start of the last substep
     fall: Floats  # what gravity and forces add to the velocity in a substep
     drag: Floats  # the share of the velocity that damping leaves after a substep
+    rotates: bool
     width: int  # of those rows
     body_count: int
     has_drag: bool
@@ -183,10 +202,27 @@ class Scratch(Struct):
     contacts: Batches
     features: Words  # by slot
     joints: Batches
-    driven: Rows  # by batch: a bit for each joint that has a motor, a spring or limits
+    is_driven: Flags  # by batch: a joint has a motor, a spring or limits,
+    has_axis: Flags  # or is of another kind than revolute and weld
     bouncy_count: int
     bouncy: Rows  # slots
     planes: States  # that hold one body
+
+
+@struct
+class KeptPairs(Struct):
+    """The candidates of fattened boxes, which serve for several steps."""
+
+    revision: int  # of the bodies when they were found, or NOTHING
+    uses: int
+    pause: int  # searches until pairs are kept again
+    near: Bits
+    fat: Boxes  # in the order of `bodies.swept`
+    boxes: Boxes  # the true ones, by shape
+    has_slanted: bool  # a static shape among them has a slab
+    escaped: Entries  # the swept shapes that have left their boxes. Past MOST_ESCAPED, they are only counted.
+    swept: ProxySet  # `bodies.swept`, for look-ups
+    found: Bits  # by look-ups
 
 
 @struct
@@ -206,7 +242,6 @@ class Workspace(Struct):
     # Sleep, by row.
     sleeper_count: int
     probes_sleepers: bool  # they are too many to list among the movers' boxes
-    has_written_statics: bool
     has_waking: bool
     is_waking: Flags
     woken_count: int
@@ -227,6 +262,8 @@ class Workspace(Struct):
     has_lifts: bool
     has_digging: bool
     needs_guard: bool  # a body is deflected, or turns fast
+
+    kept: KeptPairs
 
     # By rising key.
     key_count: int
@@ -255,8 +292,7 @@ class Workspace(Struct):
     # Continuous collision.
     lists_flights: bool  # the contacts are those of whole paths, also for bullets
     bullet_pause: int  # steps until they may be again
-    has_stopped: bool  # the guard has cut a path short
-    stopped: Rows  # those paths' places
+    stopped: Rows  # the places of the paths that the guard has cut short
     masks: BitMask  # every mask bit of the bullets
     world_has_triggers: bool
     flights: Flights
@@ -265,7 +301,7 @@ class Workspace(Struct):
     impacts: Impacts
 
     # The report.
-    stray_row: int  # a body that would land out of range, or NOTHING
+    refused_row: int  # a body that would land out of range
     report_room: int
     merges_contacts: bool  # two bodies may have several, or they are out of order
     listed: Ints  # before they are merged, in the layout of a report

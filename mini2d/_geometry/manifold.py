@@ -1,46 +1,67 @@
 """The contact plane between two shapes, and the one or two points at which they press on it.
 
+Four pairs are tested at once, one in each lane of a vector, and all kinds of shape take the same path. No
+lane's result depends on what the others hold. The planes agree with `contact_between` to within rounding.
+
 Normals lead from a to b. "Along" is measured on the normal `x, y`, and "across" on the tangent `-y, x`.
-These tests are several times as quick as `contact_between`, and agree with it to within rounding.
 """
 
 import math
 from typing import NamedTuple
 
-from numba import int64
+import numpy as np
+from numba import int64, uint64
 
-from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.distance import contact_between
-from mini2d._geometry.shapes import Shape, is_circle, is_upright, length, rotated, unturned_corner
-from mini2d._geometry.surfaces import Line
-from mini2d._runtime.compile import bare_kernel, inline, part
-from mini2d._runtime.types import Floats
-from mini2d._runtime.vector import Vector, lane, maximum, minimum, pack, splat, sqrt, where
+from mini2d._geometry.shapes import LEAST_SQUARE, Shape, rotated
+from mini2d._runtime.batches import BATCH, Pair, absolute, clamp, gather_xy, lanes_of, zeros
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.limits import ROUNDING
+from mini2d._runtime.structs import local
+from mini2d._runtime.types import Floats, Record
+from mini2d._runtime.vector import Vector, bits, lane, load, maximum, minimum, pack, splat, sqrt, store, where
 
-_MOST_CORNER_PAIRS = 400  # past this, the linear walk of `contact_between` is quicker
-_BLUR = 1e-10  # of the lengths that go into a gap: far more than rounding can change it
+_MOST_CORNERS = 20  # past this, the linear walk of `contact_between` is quicker
+_STEEPEST = 1e300  # the slope of a side that lies along the normal
+_BLUR = 1e-10  # of the lengths that go into a separation: far more than rounding can change it
+
+# The corners of four cores, with the first repeated after the last.
+_CORNERS = np.dtype([("x", "f8", BATCH * (_MOST_CORNERS + 1)), ("y", "f8", BATCH * (_MOST_CORNERS + 1))])
+
+
+class FourShapes(NamedTuple):
+    """The fields of `Shape`, as vectors."""
+
+    x: Vector
+    y: Vector
+    radius: Vector
+    half_x: Vector
+    half_y: Vector
+    cos: Vector
+    sin: Vector
+    first: Vector
+    corners: Vector
 
 
 class Side(NamedTuple):
     """A side of a core, from its pivot. The start is the end that lies less far across."""
 
-    start_across: float
-    start_along: float
-    end_across: float
-    end_along: float
-    number: int
+    start_across: Vector
+    start_along: Vector
+    end_across: Vector
+    end_along: Vector
+    number: Vector
 
 
 class Plane(NamedTuple):
-    separation: float  # along the normal
-    x: float
-    y: float
-    overlap: float  # of the two shapes across the normal, where they are sharp and that is in doubt; or inf
-    sure: float  # the separation, or less where that is not sure to be the least
+    separation: Vector  # along the normal
+    x: Vector
+    y: Vector
+    overlap: Vector  # of the two shapes across the normal: 0 between corners, and inf for other round shapes
 
 
 class ManifoldPoint(NamedTuple):
-    """Where each core has the point, from its own pivot. The fields are vectors, a lane for each pair."""
+    """Where each core has the point, from its own pivot."""
 
     clearance: Vector  # its separation, less that of the plane
     across_a: Vector
@@ -50,51 +71,79 @@ class ManifoldPoint(NamedTuple):
 
 
 @inline
-def _is_full_box(shape: Shape) -> bool:
-    return (shape.first < 0) & (shape.corners == 4)
+def _in_every_lane(shape: Shape) -> FourShapes:
+    x, y, radius, half_x, half_y, cos, sin, first, corners = shape
+    place = splat(x, BATCH), splat(y, BATCH), splat(radius, BATCH)
+    core = splat(half_x, BATCH), splat(half_y, BATCH), splat(cos, BATCH), splat(sin, BATCH)
+    return FourShapes(*place, *core, splat(int64(first), BATCH), splat(int64(corners), BATCH))
 
 
 @inline
-def _corner_in_frame(shape: Shape, index: int, x: float, y: float, vertices: Floats) -> tuple[float, float]:
-    """Along and across, for a normal that is given in the shape's own frame."""
-    corner_x, corner_y = unturned_corner(shape, index, vertices)
-    return rotated(corner_x, corner_y, x, -y)
+def _shape_in_lane(shapes: FourShapes, at: int) -> Shape:
+    x, y, radius, half_x, half_y, cos, sin, first, corners = shapes
+    place = lane(x, at), lane(y, at), lane(radius, at)
+    core = lane(half_x, at), lane(half_y, at), lane(cos, at), lane(sin, at)
+    return Shape(*place, *core, lane(first, at), lane(corners, at))
+
+
+@inline
+def _most_sides(shapes: FourShapes) -> int:
+    """How many sides a loop must visit. A point has none, and a flat box has four, of which two are empty."""
+    sides = where(shapes.corners > 1, where(shapes.first < 0, 4, shapes.corners), 0)
+    return max(max(lane(sides, 0), lane(sides, 1)), max(lane(sides, 2), lane(sides, 3)))
+
+
+@inline
+def _unturned_corners(shapes: FourShapes, index: int, vertices: Floats) -> Pair:
+    """A corner of each core, from its pivot and before rotation. Past its last corner, the first repeats."""
+    x = shapes.half_x * (1.0 if 0 < index < 3 else -1.0)
+    y = shapes.half_y * (1.0 if 1 < index < 4 else -1.0)
+    is_polygon = shapes.first >= 0
+    if bits(is_polygon):
+        rows = where(is_polygon, shapes.first + where(shapes.corners > index, splat(index, BATCH), 0), 0)
+        pooled_x, pooled_y = gather_xy(vertices, lanes_of(rows << 1))
+        x, y = where(is_polygon, pooled_x, x), where(is_polygon, pooled_y, y)
+    return x, y
+
+
+@inline
+def _either_side(is_first: Vector, first: Side, second: Side) -> Side:
+    start = where(is_first, first[0], second[0]), where(is_first, first[1], second[1])
+    end = where(is_first, first[2], second[2]), where(is_first, first[3], second[3])
+    return Side(*start, *end, where(is_first, first.number, second.number))
+
+
+@inline
+def facing_sides(shapes: FourShapes, x: Vector, y: Vector, vertices: Floats) -> Side:
+    """The side of each core that faces the normal most squarely. A point or a segment may have no width."""
+    x, y = rotated(x, y, shapes.cos, 0.0 - shapes.sin)
+    corner_x, corner_y = _unturned_corners(shapes, int64(0), vertices)
+    along, across = x * corner_x + y * corner_y, x * corner_y - y * corner_x
+    best, least_slope = Side(across, along, across, along, splat(int64(0), BATCH)), splat(math.inf, BATCH)
+    for index in range(_most_sides(shapes)):
+        corner_x, corner_y = _unturned_corners(shapes, index + 1, vertices)
+        side = Side(
+            across, along, x * corner_y - y * corner_x, x * corner_x + y * corner_y, splat(index, BATCH)
+        )
+        rise, run = absolute(side.end_along - along), side.end_across - across + 0.0  # never -0.0
+        slope = minimum(rise / run, _STEEPEST)
+        is_better = (run >= 0.0) & (rise + run > 0.0) & (slope < least_slope)
+        best, least_slope = _either_side(is_better, side, best), where(is_better, slope, least_slope)
+        along, across = side.end_along, side.end_across
+    return best
 
 
 @inline
 def facing_side(shape: Shape, x: float, y: float, vertices: Floats) -> Side:
-    """Of the two sides at the foremost corner, the one that faces the normal more squarely."""
-    if is_circle(shape):
-        return Side(0.0, 0.0, 0.0, 0.0, int64(0))
-    x, y = rotated(x, y, shape.cos, -shape.sin)
-    if _is_full_box(shape):
-        is_upright_side = abs(x) >= abs(y)
-        sign = math.copysign(1.0, x if is_upright_side else y)
-        start_x, start_y = sign * shape.half_x, sign * (-shape.half_y if is_upright_side else shape.half_y)
-        end_x, end_y = start_x if is_upright_side else -start_x, sign * shape.half_y
-        start_along, start_across = rotated(start_x, start_y, x, -y)
-        end_along, end_across = rotated(end_x, end_y, x, -y)
-        number = (1 if is_upright_side else 2) ^ (0 if sign > 0 else 2)
-        return Side(start_across, start_along, end_across, end_along, int64(number))
-
-    tip, front = int64(0), -math.inf
-    for index in range(shape.corners):
-        along = _corner_in_frame(shape, index, x, y, vertices)[0]
-        tip, front = (index if along > front else tip), max(along, front)
-    before, after = (tip if tip else shape.corners) - 1, tip + 1 if tip + 1 < shape.corners else 0
-    across = _corner_in_frame(shape, tip, x, y, vertices)[1]
-    before_along, before_across = _corner_in_frame(shape, before, x, y, vertices)
-    after_along, after_across = _corner_in_frame(shape, after, x, y, vertices)
-    run_before, run_after = across - before_across, after_across - across
-    if run_before <= 0 or (front - after_along) * run_before < (front - before_along) * run_after:
-        return Side(across, front, max(after_across, across), after_along, tip)
-    return Side(before_across, before_along, across, front, before)
+    """`facing_sides` for one shape. The fields are numbers."""
+    side = facing_sides(_in_every_lane(shape), splat(x, BATCH), splat(y, BATCH), vertices)
+    return Side(lane(side[0], 0), lane(side[1], 0), lane(side[2], 0), lane(side[3], 0), lane(side[4], 0))
 
 
 @inline
 def _points_on(sides: Side, across: Vector) -> tuple[Vector, Vector, Vector]:
     """Across and along of the nearest point of each side, and how far that lies behind its foremost end."""
-    across = minimum(maximum(across, sides.start_across), sides.end_across)
+    across = clamp(across, sides.start_across, sides.end_across)
     front, run = maximum(sides.start_along, sides.end_along), sides.end_across - sides.start_across
     along = sides.start_along + (across - sides.start_across) / run * (sides.end_along - sides.start_along)
     along = where(run > 0.0, along, front)
@@ -110,203 +159,173 @@ def _manifold_point(sides_a: Side, sides_b: Side, across: Vector, offset: Vector
 
 @inline
 def clip_sides(sides_a: Side, sides_b: Side, offset: Vector) -> tuple[ManifoldPoint, ManifoldPoint, Vector]:
-    """The two ends of what facing sides share, and whether they differ. All fields are vectors.
+    """The two ends of what facing sides share, and whether they differ.
 
     `sides_b` is measured against the normal, from a pivot that lies `offset` across.
     """
     low = maximum(sides_a.start_across, offset - sides_b.end_across)
     high = minimum(sides_a.end_across, offset - sides_b.start_across)
-    return (
-        _manifold_point(sides_a, sides_b, low, offset),
-        _manifold_point(sides_a, sides_b, high, offset),
-        high > low,
+    one, two = _manifold_point(sides_a, sides_b, low, offset), _manifold_point(sides_a, sides_b, high, offset)
+    return one, two, high > low
+
+
+@inline
+def _place_corners(shapes: FourShapes, x: Vector, y: Vector, corners: Record, vertices: Floats) -> int:
+    """Fill in the `corners` of cores whose pivots are at `x, y`, and return how many sides they have."""
+    sides = _most_sides(shapes)
+    for index in range(max(sides, 1)):
+        corner_x, corner_y = _unturned_corners(shapes, index, vertices)
+        corner_x, corner_y = rotated(corner_x, corner_y, shapes.cos, shapes.sin)
+        store(corners.x, BATCH * index, x + corner_x)
+        store(corners.y, BATCH * index, y + corner_y)
+    store(corners.x, BATCH * sides, load(corners.x, 0, BATCH))
+    store(corners.y, BATCH * sides, load(corners.y, 0, BATCH))
+    return sides
+
+
+@inline
+def _corners_at(corners: Record, index: int) -> Pair:
+    return load(corners.x, BATCH * index, BATCH), load(corners.y, BATCH * index, BATCH)
+
+
+@inline
+def _span_along(corners: Record, sides: int, x: Vector, y: Vector) -> Pair:
+    """The least and the greatest product of the corners with `x, y`."""
+    corner_x, corner_y = _corners_at(corners, 0)
+    least = greatest = x * corner_x + y * corner_y
+    for index in range(1, sides):
+        corner_x, corner_y = _corners_at(corners, index)
+        along = x * corner_x + y * corner_y
+        least, greatest = minimum(least, along), maximum(greatest, along)
+    return least, greatest
+
+
+@inline
+def _best_sides(own: Record, sides: int, other: Record, other_sides: int) -> tuple[Vector, Vector, Vector]:
+    """The widest gap from a side of `own` to the `other` core, or -inf, and that side's outward normal."""
+    best, best_x, best_y, best_length = splat(-math.inf, BATCH), zeros() + 1.0, zeros(), zeros() + 1.0
+    for index in range(sides):
+        (x, y), (next_x, next_y) = _corners_at(own, index), _corners_at(own, index + 1)
+        out_x, out_y = next_y - y, x - next_x
+        length = sqrt(out_x * out_x + out_y * out_y)
+        gap = (_span_along(other, other_sides, out_x, out_y)[0] - (out_x * x + out_y * y)) / length
+        is_better = (length > 0.0) & (gap > best)
+        best, best_length = where(is_better, gap, best), where(is_better, length, best_length)
+        best_x, best_y = where(is_better, out_x, best_x), where(is_better, out_y, best_y)
+    return best, best_x / best_length, best_y / best_length
+
+
+@inline
+def _length_and_direction(x: Vector, y: Vector) -> tuple[Vector, Vector, Vector]:
+    """The direction is +x for a vector that is too short to have one."""
+    square = x * x + y * y
+    length, has_direction = sqrt(square), square > LEAST_SQUARE
+    return length, where(has_direction, x / length, 1.0), where(has_direction, y / length, 0.0)
+
+
+@inline
+def _way_past_end(reference: Side, incident: Side, along: Vector, across: Vector) -> Pair:
+    """The shortest way between cores that are apart, if that starts at an end of the reference side; or zero.
+
+    The reference side is the one with the widest gap, so it holds the nearest point of its core. The incident
+    side faces it, and is measured against the normal from a pivot at `along, across`.
+    """
+    run_along, run_across = (
+        incident.start_along - incident.end_along,
+        incident.start_across - incident.end_across,
+    )
+    tip = across - where(run_along < 0.0, incident.end_across, incident.start_across)
+    end = clamp(tip, reference.start_across, reference.end_across)
+    x = along - incident.start_along - where(tip > end, reference.end_along, reference.start_along)
+    y = across - incident.start_across - end
+    square = run_along * run_along + run_across * run_across
+    share = where(square > 0.0, clamp((x * run_along + y * run_across) / (0.0 - square), 0.0, 1.0), 0.0)
+    return where(tip == end, 0.0, x + share * run_along), where(tip == end, 0.0, y + share * run_across)
+
+
+@inline
+def _planes_of_cores(a: FourShapes, b: FourShapes, move: Pair, vertices: Floats) -> tuple[Plane, Vector]:
+    """`contact_planes` without the radii, for cores of few corners."""
+    corners_a, corners_b, dx, dy = local(_CORNERS), local(_CORNERS), b.x - a.x, b.y - a.y
+    sides_a = _place_corners(a, zeros(), zeros(), corners_a, vertices)
+    sides_b = _place_corners(b, dx, dy, corners_b, vertices)
+    (ax, ay), (bx, by) = _corners_at(corners_a, 0), _corners_at(corners_b, 0)
+    blur = _BLUR * (absolute(dx) + absolute(dy) + absolute(ax) + absolute(ay) + absolute(bx) + absolute(by))
+
+    # Find the separating axis: the normal of the side with the widest gap.
+    gap_a, x_a, y_a = _best_sides(corners_a, sides_a, corners_b, sides_b)
+    gap_b, x_b, y_b = _best_sides(corners_b, sides_b, corners_a, sides_a)
+    is_of_a, gap = gap_a >= gap_b, maximum(gap_a, gap_b)
+    x, y = where(is_of_a, x_a, 0.0 - x_b), where(is_of_a, y_a, 0.0 - y_b)
+
+    # Measure how far sharp shapes overlap across it.
+    is_round, overlap = a.radius + b.radius > 0.0, splat(math.inf, BATCH)
+    if bits(is_round) != 2**BATCH - 1:
+        low_a, high_a = _span_along(corners_a, sides_a, 0.0 - y, x)
+        low_b, high_b = _span_along(corners_b, sides_b, 0.0 - y, x)
+        overlap = where(is_round, overlap, minimum(high_a - low_b, high_b - low_a))
+
+    # Cores that are apart may be nearest at two corners. Segments in one line have no axis that parts them.
+    are_thin, has_point = maximum(a.corners, b.corners) <= 2, minimum(a.corners, b.corners) == 1
+    will_cross = gap + (move[0] * x + move[1] * y) < 0.0
+    is_in_doubt = (gap > where(are_thin, 0.0 - blur, 0.0)) & (is_round | are_thin | has_point | will_cross)
+    if bits(is_in_doubt):
+        side_a, side_b = facing_sides(a, x, y, vertices), facing_sides(b, 0.0 - x, 0.0 - y, vertices)
+        reference, incident = _either_side(is_of_a, side_a, side_b), _either_side(is_of_a, side_b, side_a)
+        way_along, way_across = _way_past_end(reference, incident, x * dx + y * dy, x * dy - y * dx)
+        distance, cos, sin = _length_and_direction(way_along, way_across)
+        at_corners = is_in_doubt & (absolute(way_across) > blur)
+        corner_x, corner_y = rotated(cos, sin, x, y)
+        gap, overlap = where(at_corners, distance, gap), where(at_corners, 0.0, overlap)
+        x, y = where(at_corners, corner_x, x), where(at_corners, corner_y, y)
+
+    # Two points have no sides at all.
+    are_points = gap == -math.inf
+    if bits(are_points):
+        distance, point_x, point_y = _length_and_direction(bx - ax, by - ay)
+        gap, overlap = where(are_points, distance, gap), where(are_points, math.inf, overlap)
+        x, y = where(are_points, point_x, x), where(are_points, point_y, y)
+    return Plane(gap, x, y, overlap), blur
+
+
+@inline
+def _with_few_corners(shapes: FourShapes) -> FourShapes:
+    x, y, radius, half_x, half_y, cos, sin, first, corners = shapes
+    return FourShapes(
+        x, y, radius, half_x, half_y, cos, sin, first, where(corners > _MOST_CORNERS, 1, corners)
     )
 
 
 @inline
-def _best_axis_of_box(box: Shape, other: Shape, dx: float, dy: float, cos: float, sin: float) -> Plane:
-    """`dx, dy` leads from a to b. `cos` and `sin` are of the angle between the boxes, without their signs."""
-    x, y = rotated(dx, dy, box.cos, -box.sin)
-    gap_x = abs(x) - (box.half_x + (cos * other.half_x + sin * other.half_y))
-    gap_y = abs(y) - (box.half_y + (sin * other.half_x + cos * other.half_y))
-    is_x = gap_x >= gap_y
-    sign = 1.0 if (x if is_x else y) >= 0 else -1.0
-    gap = max(gap_x, gap_y)
-    return Plane(
-        gap,
-        sign * (box.cos if is_x else -box.sin),
-        sign * (box.sin if is_x else box.cos),
-        -min(gap_x, gap_y),
-        gap,
-    )
+def contact_planes(a: FourShapes, b: FourShapes, move: Pair, vertices: Floats) -> tuple[Plane, Vector]:
+    """The planes between shapes of which b is to `move` against a, and a bound on their separations' errors.
 
-
-@part
-def _best_side(a: Shape, b: Shape, vertices: Floats) -> Line:
-    """The side of a that b's core lies furthest beyond. Four sides are tried at once, in a's frame."""
-    origin_x, origin_y = rotated(b.x - a.x, b.y - a.y, a.cos, -a.sin)
-    cos, sin = rotated(b.cos, b.sin, a.cos, -a.sin)
-    best, best_x, best_y = -math.inf, 1.0, 0.0
-    for first in range(0, a.corners if a.corners > 1 else 0, 4):
-        # Past the last corner the first repeats, which gives sides of no length.
-        x0, y0 = unturned_corner(a, first, vertices)
-        x1, y1 = unturned_corner(a, first + 1 if first + 1 < a.corners else 0, vertices)
-        x2, y2 = unturned_corner(a, first + 2 if first + 2 < a.corners else 0, vertices)
-        x3, y3 = unturned_corner(a, first + 3 if first + 3 < a.corners else 0, vertices)
-        x4, y4 = unturned_corner(a, first + 4 if first + 4 < a.corners else 0, vertices)
-        xs, ys = pack((x0, x1, x2, x3)), pack((y0, y1, y2, y3))
-        out_x, out_y = pack((y1, y2, y3, y4)) - ys, xs - pack((x1, x2, x3, x4))
-        lengths = sqrt(out_x * out_x + out_y * out_y)
-        scales = 1.0 / lengths
-        xs, ys, gaps = origin_x - xs, origin_y - ys, splat(math.inf, 4)
-        for index in range(b.corners):
-            x, y = unturned_corner(b, index, vertices)
-            x, y = rotated(x, y, cos, sin)
-            gaps = minimum(gaps, out_x * (xs + x) + out_y * (ys + y))
-        gaps, out_x, out_y = where(lengths > 0.0, gaps * scales, -math.inf), out_x * scales, out_y * scales
-        for side in range(4):
-            is_better = lane(gaps, side) > best
-            best_x = lane(out_x, side) if is_better else best_x
-            best_y = lane(out_y, side) if is_better else best_y
-            best = max(best, lane(gaps, side))
-    best_x, best_y = rotated(best_x, best_y, a.cos, a.sin)
-    return best, best_x, best_y
-
-
-@inline
-def _separating_axis(a: Shape, b: Shape, far: float, vertices: Floats) -> Plane:
-    """The widest gap between two cores along the normal of a side, or any that is wider than `far`."""
-    if _is_full_box(a) & _is_full_box(b):
-        (cos, sin), dx, dy = rotated(b.cos, b.sin, a.cos, -a.sin), b.x - a.x, b.y - a.y
-        of_a = _best_axis_of_box(a, b, dx, dy, abs(cos), abs(sin))
-        of_b = _best_axis_of_box(b, a, dx, dy, abs(cos), abs(sin))
-        return of_a if of_a.separation >= of_b.separation else of_b
-    gap, x, y = _best_side(a, b, vertices)
-    if gap <= far:
-        other_gap, other_x, other_y = _best_side(b, a, vertices)
-        if other_gap > gap:
-            gap, x, y = other_gap, -other_x, -other_y
-    return Plane(gap, x, y, math.inf, gap)
-
-
-@inline
-def _way_to_segment(x: float, y: float, dx: float, dy: float) -> tuple[float, float]:
-    """From the origin to the nearest point of the segment that starts at `x, y` and runs by `dx, dy`."""
-    square = dx * dx + dy * dy
-    share = min(max(-(x * dx + y * dy) / square, 0.0), 1.0) if square > 0 else 0.0
-    return x + share * dx, y + share * dy
-
-
-@part
-def _between_sides(side_a: Side, side_b: Side, along: float, across: float) -> tuple[float, float]:
-    """The shortest way from one side to the other, whose pivot lies at `along, across`."""
-    run_a = side_a.end_along - side_a.start_along, side_a.end_across - side_a.start_across
-    run_b = side_b.start_along - side_b.end_along, side_b.start_across - side_b.end_across
-    x = along - side_b.start_along - side_a.start_along
-    y = across - side_b.start_across - side_a.start_across
-    best_x, best_y = _way_to_segment(x, y, run_b[0], run_b[1])
-    for way_x, way_y in (
-        _way_to_segment(x - run_a[0], y - run_a[1], run_b[0], run_b[1]),
-        _way_to_segment(x, y, -run_a[0], -run_a[1]),
-        _way_to_segment(x + run_b[0], y + run_b[1], -run_a[0], -run_a[1]),
-    ):
-        if way_x * way_x + way_y * way_y < best_x * best_x + best_y * best_y:
-            best_x, best_y = way_x, way_y
-    return best_x, best_y
-
-
-@part
-def _between_corners(a: Shape, b: Shape, axis: Plane, vertices: Floats) -> Plane:
-    """The shortest way between cores that are apart: along the axis, unless two corners face each other."""
-    side_a, side_b = facing_side(a, axis.x, axis.y, vertices), facing_side(b, -axis.x, -axis.y, vertices)
-    along, across = rotated(b.x - a.x, b.y - a.y, axis.x, -axis.y)
-
-    # Most often the foremost corner of one lies squarely before the side of the other that gave the axis.
-    rise_a, rise_b = side_a.end_along - side_a.start_along, side_b.end_along - side_b.start_along
-    flat, tipped, rise = (side_a, side_b, rise_b) if abs(rise_a) < abs(rise_b) else (side_b, side_a, rise_a)
-    if (
-        flat.start_across
-        <= across - (tipped.end_across if rise > 0 else tipped.start_across)
-        <= flat.end_across
-    ):
-        return axis
-
-    way_along, way_across = _between_sides(side_a, side_b, along, across)
-    distance = length(way_along, way_across)
-    if abs(way_across) <= _BLUR * (abs(along) + abs(across) + flat.end_across - flat.start_across):
-        return axis
-    x, y = rotated(way_along / distance, way_across / distance, axis.x, axis.y)
-    return Plane(distance, x, y, 0.0, max(axis.separation, 0.0))
-
-
-@inline
-def _plane_to_point(shape: Shape, point: Shape, vertices: Floats) -> Line:
-    """From a core with sides."""
-    dx, dy = point.x - shape.x, point.y - shape.y
-    if _is_full_box(shape):
-        x, y = rotated(dx, dy, shape.cos, -shape.sin)
-        gap_x, gap_y = abs(x) - shape.half_x, abs(y) - shape.half_y
-        gap, out_x, out_y = (gap_x, 1.0, 0.0) if gap_x >= gap_y else (gap_y, 0.0, 1.0)
-        if min(gap_x, gap_y) > 0:
-            gap = length(gap_x, gap_y)
-            out_x, out_y = gap_x / gap, gap_y / gap
-        x, y = rotated(out_x if x >= 0 else -out_x, out_y if y >= 0 else -out_y, shape.cos, shape.sin)
-        return gap, x, y
-    gap, x, y = _best_side(shape, point, vertices)
-    if gap > 0 or shape.corners == 2:
-        side, across = facing_side(shape, x, y, vertices), x * dy - y * dx
-        beyond = across - min(max(across, side.start_across), side.end_across)
-        if beyond != 0:
-            distance = length(gap, beyond)
-            x, y = rotated(gap / distance, beyond / distance, x, y)
-            return distance, x, y
-    return gap, x, y
-
-
-@inline
-def _size_of(a: Shape, b: Shape, vertices: Floats) -> float:
-    """About the greatest length that goes into a gap between them."""
-    (ax, ay), (bx, by) = unturned_corner(a, 0, vertices), unturned_corner(b, 0, vertices)
-    return abs(b.x - a.x) + abs(b.y - a.y) + abs(ax) + abs(ay) + abs(bx) + abs(by)
-
-
-@inline
-def contact_plane(a: Shape, b: Shape, move: tuple[float, float], reach: float, vertices: Floats) -> Plane:
-    """The plane between two shapes, of which b is to `move` against a.
-
-    It is the nearest plane, unless the shapes are more than `reach` apart, or are sharp and will not cross
-    it. Then a side that parts them will do.
+    Each is the nearest plane, unless two sharp polygons will not cross it. Then any parting side will do.
     """
     radius = a.radius + b.radius
-    if (is_circle(a) & is_circle(b)) | (a.corners * b.corners > _MOST_CORNER_PAIRS):
-        gap, x, y = contact_between(a, b, vertices)
-        return Plane(gap, x, y, math.inf, gap)
-    if is_circle(a) | is_circle(b):
-        sign = 1.0 if is_circle(b) else -1.0
-        gap, x, y = _plane_to_point(a if is_circle(b) else b, b if is_circle(b) else a, vertices)
-        return Plane(gap - radius, sign * x, sign * y, math.inf, gap - radius)
+    if bits((a.corners + b.corners > 2) | (maximum(a.first, b.first) >= 0)):
+        (gap, x, y, overlap), blur = _planes_of_cores(
+            _with_few_corners(a), _with_few_corners(b), move, vertices
+        )
+    else:  # which gives circles the same planes sooner
+        gap, x, y = _length_and_direction(b.x - a.x, b.y - a.y)
+        overlap, blur = splat(math.inf, BATCH), _BLUR * 2.0 * (absolute(b.x - a.x) + absolute(b.y - a.y))
+    separation = gap - radius
 
-    plane = _separating_axis(a, b, reach + radius, vertices)
-    gap = plane.separation
-    are_rods = (a.corners == 2) & (b.corners == 2)  # in one line, they have no axis that parts them
-    is_apart = gap > (-_BLUR * _size_of(a, b, vertices) if are_rods else 0.0)
-    will_cross = gap + (move[0] * plane.x + move[1] * plane.y) < 0
-    if is_apart and gap <= reach + radius and ((radius > 0) | are_rods | will_cross):
-        plane = _between_corners(a, b, plane, vertices)
-    return Plane(plane.separation - radius, plane.x, plane.y, plane.overlap, plane.sure - radius)
+    has_many_corners = bits(maximum(a.corners, b.corners) > _MOST_CORNERS)
+    for at in range(BATCH if has_many_corners else 0):
+        if has_many_corners >> uint64(at) & uint64(1):
+            found = contact_between(_shape_in_lane(a, at), _shape_in_lane(b, at), vertices)
+            is_own = pack((0, 1, 2, 3)) == at
+            separation, overlap = where(is_own, found[0], separation), where(is_own, math.inf, overlap)
+            x, y = where(is_own, found[1], x), where(is_own, found[2], y)
+
+    places = absolute(a.x) + absolute(a.y) + absolute(b.x) + absolute(b.y)
+    return Plane(separation, x, y, overlap), blur + _BLUR * radius + 16 * ROUNDING * places
 
 
 @bare_kernel
 def nearest_plane(a: Shape, b: Shape, reach: float, vertices: Floats) -> Plane:
-    return contact_plane(a, b, (0.0, 0.0), reach, vertices)
-
-
-@inline
-def shapes_touch(a: Shape, b: Shape, vertices: Floats) -> bool:
-    """Exactly whether `contact_between` finds a separation of at most 0. Only close calls go to it."""
-    if not (is_upright(a) & is_upright(b)):
-        blur = _BLUR * (_size_of(a, b, vertices) + a.radius + b.radius) + 4 * rounding_slop(a, b)
-        plane = nearest_plane(a, b, blur, vertices)
-        if (plane.sure > blur) | (plane.separation < -blur):
-            return plane.separation < 0
-    return contact_between(a, b, vertices)[0] <= 0
+    """`contact_planes` for one pair at rest. The fields are numbers."""
+    plane = contact_planes(_in_every_lane(a), _in_every_lane(b), (zeros(), zeros()), vertices)[0]
+    return Plane(lane(plane.separation, 0), lane(plane.x, 0), lane(plane.y, 0), lane(plane.overlap, 0))

@@ -10,7 +10,7 @@ from world_oracles import gap_along, random_body, rngs, separation
 
 from mini2d import World
 from mini2d._collision.bodies import shape_of
-from mini2d._geometry.manifold import nearest_plane, shapes_touch
+from mini2d._geometry.manifold import nearest_plane
 from mini2d._geometry.time_of_impact import Sweep, time_of_impact
 
 TOLERANCE = 1e-3
@@ -20,7 +20,7 @@ TOLERANCE = 1e-3
 def plane_between(bodies):
     a, b = shape_of(bodies, 0), shape_of(bodies, 1)
     plane = nearest_plane(a, b, math.inf, bodies.vertices)
-    return plane.separation, plane.x, plane.y, shapes_touch(a, b, bodies.vertices)
+    return plane.separation, plane.x, plane.y
 
 
 @njit
@@ -41,14 +41,14 @@ def bodies_of(a, b):
 def test_the_nearest_plane_has_the_true_separation(lattice, rng):
     for _ in range(10):
         a, b = random_body(rng, lattice, 2), random_body(rng, lattice, 2)
-        found, x, y, touches = plane_between(bodies_of(a, b))
+        found, x, y = plane_between(bodies_of(a, b))
         expected = separation(a, b)
         assert gap_along(a, b, (x, y)) == pytest.approx(found, abs=1e-7)
         if expected > 1e-9 and a.radius + b.radius == 0:  # any side that parts sharp shapes will do
             assert 0 < found <= expected + 1e-7
         else:
             assert found == pytest.approx(expected, abs=1e-7)
-        assert touches == (expected <= 0) or abs(expected) < 1e-12
+        assert (found <= 0) == (expected <= 0) or abs(expected) < 1e-12
 
 
 @given(rngs)

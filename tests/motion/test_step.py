@@ -453,8 +453,8 @@ def test_kept_pairs_never_change_a_step(seed):
     for _ in range(4):
         for _ in range(5):
             contacts = world.step(DT)
-            with mock.patch.object(candidates, "_FEWEST_TO_KEEP", np.inf):
-                expected = twin.step(DT)
+            twin._stepper.work.kept.pause = 100
+            expected = twin.step(DT)
             for name in ("a", "b", "depths"):
                 assert np.array_equal(getattr(contacts, name), getattr(expected, name))
             assert np.array_equal(world.velocity[:], twin.velocity[:])
