@@ -11,7 +11,7 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import DISTANCE, MOUSE, NO_BODY, Bodies, body_of, inertia_of, place_of
 from mini2d._dynamics.workspace import NOTHING, Workspace
-from mini2d._geometry.shapes import length
+from mini2d._geometry.shapes import length, rotated
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Bits, Floats, Record
 from mini2d._runtime.vector import prefetch
@@ -35,6 +35,7 @@ JOINT_HERTZ_RATIO, JOINT_DAMPING_RATIO = 2.0, 2.0  # a joint's hertz over a cont
 _MEAN_SAG = 0.0075  # under weight
 _GREATEST_SAG = 0.008  # among a few bodies. Among more, it grows by the root of their number.
 _FEW_BODIES = 24
+_LEAST_LOAD_FACTOR = 0.5  # that counts, of a pile that has sprung up or is falling
 _JOINT_SAG = 0.01
 _MEAN_DEPTH = 0.05  # whatever presses them
 # Jammed bodies, and joints that cannot all be met, give as much at any hertz. So they get no more than this.
@@ -76,6 +77,17 @@ def _least_compliance(substeps: float, dt: float) -> float:
 
 
 @inline
+def _mean_strain_at_rest(island: Record) -> float:
+    """A deep pile rings like a spring, and its loads swing with the force that supports it.
+
+    A hertz that followed them would stiffen the pile while it is pressed, and so keep it ringing for ever.
+    """
+    surplus = length(island.support_x, island.support_y) - length(island.weight_x, island.weight_y)
+    load_factor = 1.0 if island.joints else max(1 + surplus / island.weight, _LEAST_LOAD_FACTOR)
+    return island.strain / max(island.overlaps, 1.0) / load_factor
+
+
+@inline
 def _compliance_for_weight(island: Record, gravity: float) -> float:
     """The softest at which the contacts sag by no more than they may.
 
@@ -89,7 +101,7 @@ def _compliance_for_weight(island: Record, gravity: float) -> float:
     if gravity > 0 and size > 0:
         layers = min(layers, 1 + (island.top - island.bottom) / (gravity * size))
     column = layers * island.weight / island.bodies
-    mean = min(island.strain / max(island.overlaps, 1.0), column / island.lightest / max(size, 1e-300))
+    mean = min(_mean_strain_at_rest(island), column / island.lightest / max(size, 1e-300))
     greatest = min(island.greatest_strain, 2 * island.weight / island.lightest / max(size, 1e-300))
 
     mean_sag = _MEAN_SAG
@@ -245,6 +257,7 @@ def _start_island(island: Record) -> None:
     island.greatest_strain = island.greatest_load = island.joint_give = island.joint_load = (
         island.joint_strain
     ) = 0.0
+    island.weight_x = island.weight_y = island.support_x = island.support_y = 0.0
     island.lightest = island.min_extent = island.bottom = math.inf
     island.top, island.rotates = -math.inf, False
 
@@ -256,6 +269,8 @@ def _add_body(bodies: Bodies, work: Workspace, place: int, island: Record) -> No
     height = -(bodies.position[row, 0] * work.gravity_x + bodies.position[row, 1] * work.gravity_y)
     island.bodies += 1
     island.weight += mass * math.sqrt(mover.gx * mover.gx + mover.gy * mover.gy)
+    island.weight_x += mass * mover.gx
+    island.weight_y += mass * mover.gy
     island.lightest, island.heaviest = min(island.lightest, mass), max(island.heaviest, mass)
     island.min_extent = min(island.min_extent, mover.min_extent)
     island.top, island.bottom = max(island.top, height), min(island.bottom, height)
@@ -286,6 +301,20 @@ def _resumed_loads(island: Record) -> _Loads:
     return _Loads(int64(0), int64(0), int64(0), island.strain, island.depth, 0.0, 0.0, island.shove)
 
 
+@part
+def _add_ground(bodies: Bodies, work: Workspace, contact: Record, is_second: bool) -> None:
+    """Note a contact with an immovable body, which may move, turn, or be a conveyor belt."""
+    (row_a, row_b), island = rows_of(bodies, contact), work.islands[uint64(contact.island)]
+    ground, rider = (contact.b, contact.a) if is_second else (contact.a, contact.b)
+    is_belt = bodies.surface_speed[row_b if is_second else row_a] != 0
+    island.rotates |= is_belt | (bodies.movers[ground].turn != 0)
+    work.paths[rider].is_carried |= is_belt | is_moving(bodies.movers[ground])
+    load = contact.normal_forces[0] + contact.normal_forces[1]
+    x, y = rotated(load, contact.tangent_force, contact.nx, contact.ny)
+    island.support_x += -x if is_second else x
+    island.support_y += -y if is_second else y
+
+
 @inline
 def _add_contacts(bodies: Bodies, work: Workspace) -> None:
     current, loads = int64(NOTHING), _no_loads()
@@ -308,12 +337,8 @@ def _add_contacts(bodies: Bodies, work: Workspace) -> None:
             if closing > shove:
                 row_a, row_b = rows_of(bodies, contact)
                 shove = closing if bodies.restitution[row_a] + bodies.restitution[row_b] == 0 else shove
-        else:  # what the island stands on may move, turn, or be a conveyor belt
-            ground, row = (
-                (b, rows_of(bodies, contact)[1]) if a.inverse_mass > 0 else (a, rows_of(bodies, contact)[0])
-            )
-            work.islands[uint64(root)].rotates |= (bodies.surface_speed[row] != 0) | (ground.turn != 0)
-            work.paths[place].is_carried |= (bodies.surface_speed[row] != 0) | is_moving(ground)
+        else:
+            _add_ground(bodies, work, contact, a.inverse_mass > 0)
 
         load, per_size = contact.normal_forces[0] + contact.normal_forces[1], max(a.per_size, b.per_size)
         strain = load * (a.inverse_mass + b.inverse_mass) * per_size

@@ -27,6 +27,8 @@ from mini2d._runtime.types import Ints, Record
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.collect import halves_of
 
+_RESTING = 0.05  # of a body a step. A pair that presses, and slides less, has not parted over a hair's gap.
+
 # Contacts may be measured only when they are read, on a copy of the bodies. Costs count contacts of circles.
 _COST_OF_POLYGONS, _COST_OF_COPY, _BODIES_PER_COST = 12, 200, 8
 
@@ -50,16 +52,20 @@ def find_touching(bodies: Bodies, work: Workspace, start: int, stop: int) -> Non
     """Test a span of the contacts as the bodies lie at the end of the step."""
     planes = local(PLANES)
     for first in range(start, stop, PAIRS_PER_CHUNK):
-        # Most pairs have moved too little to change what they were at the start. List the others.
+        # Most pairs still press on each other, or have moved too little to change what they were at the
+        # start. List the others.
         chunk, count = work.contacts[first : min(first + PAIRS_PER_CHUNK, stop)], uint64(0)
         for index in range(uint64(len(chunk))):
             contact = chunk[index]
             fetch_mover(bodies, work.links, first + int64(index), stop)
             a, b = bodies.movers[contact.a], bodies.movers[contact.b]
-            contact.is_touching = contact.sure < 0
+            moved = abs(b.dx - a.dx) + abs(b.dy - a.dy) + (a.swing + b.swing)
+            is_pressing = contact.normal_forces[0] + contact.normal_forces[1] > 0
+            is_resting = is_pressing & (0 < moved * max(a.per_size, b.per_size) < _RESTING)
+            contact.is_touching = is_resting | (contact.sure < 0)
             planes.index[count], planes.key[count] = index, contact.key
             planes.move_x[count] = planes.move_y[count] = 0.0
-            count += uint64(abs(contact.sure) <= abs(b.dx - a.dx) + abs(b.dy - a.dy) + (a.swing + b.swing))
+            count += uint64((not is_resting) & (abs(contact.sure) <= moved))
 
         # Their planes decide. Close calls go to the exact test, so that a step agrees with `collide`.
         find_planes(bodies, planes, int64(count))

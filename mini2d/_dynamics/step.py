@@ -47,7 +47,7 @@ from mini2d._results.motion import Advance
 from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.limits import MAX_COORDINATE, TooManyPairs
 from mini2d._runtime.structs import ample
-from mini2d._runtime.threads import run_pieces, spans
+from mini2d._runtime.threads import get_num_threads, run_pieces, spans
 
 # The stages that `_run_stages` may hand to the `Stepper`, in their order.
 FIT, WAKE, PREDICT, COLLIDE, SOLVE, COVER_SOLVED, FLY, COVER_FLOWN = range(8)
@@ -55,6 +55,7 @@ GUARD_MOVING, GUARD_STILL, CROSS_TRIGGERS, LAND, FIND_TOUCHING, SIZE_REPORT, REP
 
 _NEARLY = 1e-9  # of a step. Ten times 0.1 must make a second, though in floats it falls short.
 _CONTACTS_PER_SPAN, _BLOCKS_PER_SPAN = 4096, 2  # that a thread takes
+_FEWEST_FOR_THREADS = 512  # shapes
 _COST_OF_PAIR = 40  # its memory in a step, over that in a search
 _PAUSE = 32  # steps without listing the paths of bullets, after those had too many candidates
 
@@ -101,6 +102,11 @@ def _has_room(room: int, count: int) -> bool:
     return count <= room <= 8 * count + 4096
 
 
+@inline
+def _wants_threads(work: Workspace, count: int, per_span: int) -> bool:
+    return work.has_threads and count >= 2 * per_span
+
+
 @kernel
 def _cover(bodies: Bodies, work: Workspace, have_flown: bool) -> bool:
     """Add the contacts of the movers that have left their boxes."""
@@ -120,7 +126,9 @@ def _collide(bodies: Bodies, work: Workspace) -> bool:
     if work.bullet_count:
         ground_bullets(bodies, work)
     work.contact_count = work.key_count
-    if not _has_room(work.contact_room, work.key_count) or work.key_count >= 2 * _CONTACTS_PER_SPAN:
+    if not _has_room(work.contact_room, work.key_count) or _wants_threads(
+        work, work.key_count, _CONTACTS_PER_SPAN
+    ):
         return False
     find_contacts(bodies, work, 0, work.key_count)
     return True
@@ -135,8 +143,11 @@ def _solve(bodies: Bodies, work: Workspace) -> bool:
         lift_riders(bodies, work)
     find_islands(bodies, work)
     form_blocks(bodies, work)
-    is_small = work.block_count < 2 * _BLOCKS_PER_SPAN and work.largest_block <= len(work.scratch.pairs)
-    work.solved_blocks = solve_blocks(bodies, work, work.scratch, 0, work.block_count) if is_small else 0
+    work.solved_blocks = 0
+    if work.largest_block <= len(work.scratch.pairs) and not _wants_threads(
+        work, work.block_count, _BLOCKS_PER_SPAN
+    ):
+        work.solved_blocks = solve_blocks(bodies, work, work.scratch, 0, work.block_count)
     return work.solved_blocks == work.block_count
 
 
@@ -201,7 +212,7 @@ def _run_stages(bodies: Bodies, work: Workspace, start: int) -> int:
     if start <= LAND and not land(bodies, work):
         return LAND
     if start <= FIND_TOUCHING:
-        if work.contact_count >= 2 * _CONTACTS_PER_SPAN:
+        if _wants_threads(work, work.contact_count, _CONTACTS_PER_SPAN):
             return FIND_TOUCHING
         find_touching(bodies, work, 0, work.contact_count)
     if start <= SIZE_REPORT and not size_report(bodies, work):
@@ -241,6 +252,7 @@ class Stepper:
         """With 0 `substeps`, each island takes as many as it needs."""
         bodies, work = self.bodies, self.work
         cached, spare = bodies.cached, None
+        work.has_threads = bodies.shape_count > _FEWEST_FOR_THREADS and get_num_threads() > 1
         try:
             stage = _start_step(bodies, work, gravity[0], gravity[1], dt, substeps, max_pairs)
             while stage != REPORT:

@@ -90,6 +90,10 @@ ISLAND = np.dtype(
     [
         *[(name, "i8") for name in ("bodies", "contacts", "joints", "block", "substeps")],
         *[(name, "f8") for name in ("weight", "lightest", "heaviest", "min_extent")],
+        ("weight_x", "f8"),  # the sum of its bodies' weights as vectors,
+        ("weight_y", "f8"),
+        ("support_x", "f8"),  # and that of the forces from immovable bodies
+        ("support_y", "f8"),
         ("top", "f8"),  # the range of its bodies' heights, times gravity
         ("bottom", "f8"),
         ("overlaps", "f8"),  # the number of contacts that overlap,
@@ -233,6 +237,7 @@ class Workspace(Struct):
     gravity_y: float
     substeps: int  # that every island takes, or 0 to choose
     max_pairs: int
+    has_threads: bool
 
     # How many the arrays are fit for.
     body_room: int

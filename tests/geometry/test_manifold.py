@@ -10,8 +10,10 @@ from world_oracles import gap_along, random_body, rngs, separation
 
 from mini2d import World
 from mini2d._collision.bodies import shape_of
+from mini2d._dynamics.contacts import PLANES, find_planes
 from mini2d._geometry.manifold import nearest_plane
 from mini2d._geometry.time_of_impact import Sweep, time_of_impact
+from mini2d._runtime.structs import local
 
 TOLERANCE = 1e-3
 
@@ -63,3 +65,25 @@ def test_shapes_are_apart_until_their_time_of_impact(rng):
     time = impact_of(bodies_of(a, b), *move, turn_a, turn_b)
     assert min(map(separation_at, np.linspace(0, min(time, 1), 30))) > -1e-9
     assert time == math.inf or separation_at(time) < 50 * TOLERANCE
+
+
+@njit
+def planes_of(bodies, keys):
+    planes = local(PLANES)
+    for at, key in enumerate(keys):
+        planes.key[at], planes.move_x[at], planes.move_y[at] = key, 0.0, 0.0
+    find_planes(bodies, planes, len(keys))
+    return np.stack((planes.separation[: len(keys)], planes.x[: len(keys)], planes.y[: len(keys)]), 1)
+
+
+@given(rngs)
+def test_no_plane_depends_on_the_other_lanes(rng):
+    world = World()
+    for _ in range(10):
+        random_body(rng, False, 2).add_to(world)
+    turns = np.arange(50) * np.pi / 25
+    world.add_polygons((0, 0), np.column_stack([np.cos(turns), np.sin(turns)]))
+    bodies = world._store.bodies
+    keys = rng.permutation([a << 32 | b for a in range(11) for b in range(a + 1, 11)]).astype(np.uint64)
+    alone = [planes_of(bodies, keys[at : at + 1])[0] for at in range(len(keys))]
+    assert np.array_equal(planes_of(bodies, keys), alone)

@@ -476,3 +476,19 @@ def test_a_calm_crowd_seldom_searches_and_max_pairs_counts_true_pairs_only():
         with pytest.raises(TooManyPairs):
             each.step(DT, max_pairs=needed - 1)
         each.step(DT, max_pairs=needed)
+
+
+@pytest.mark.parametrize("columns", [6, 10])
+def test_a_deep_pile_stops_ringing(columns):
+    rng, world = np.random.default_rng(0), World((0, -10))
+    walls = [(0, -1), (-1, 100), (1.25 * columns + 1, 100)]
+    world.add_boxes(walls, [(50, 1), (1, 101), (1, 101)], static=True)
+    places = (np.mgrid[:columns, :60].reshape(2, -1).T + 0.5) * 1.25
+    balls = world.add_circles(
+        places + rng.uniform(-0.1, 0.1, places.shape), rng.uniform(0.35, 0.5, len(places))
+    )
+    for _ in range(700):
+        world.step(DT)
+    for _ in range(100):
+        world.step(DT)
+        assert abs(world.velocity[balls, 1].mean()) < 0.02
