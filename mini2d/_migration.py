@@ -124,9 +124,6 @@ def saved_state(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-# MERGED
-# Gives public classes the names by which users import them.
-
 Class = TypeVar("Class", bound=type)
 
 

@@ -110,7 +110,7 @@ Sizes = Annotated[Records, Layout(SIZE)]
 REVOLUTE, PRISMATIC, WHEEL, DISTANCE, WELD, MOUSE = range(6)
 NO_BODY = -1
 
-# Each is saved by name, so a new one changes two formats. See "Recipes" in docs/development.md.
+# Each is saved by name, so a new one changes the format. See "Recipes" in docs/development.md.
 JOINT = np.dtype(
     [
         ("id", "i8"),

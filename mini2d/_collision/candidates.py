@@ -31,20 +31,23 @@ def sweep_in_place(bodies: Bodies) -> None:
     list_shapes(bodies, False, False, bodies.swept)
 
 
-@inline
-def _probes(swept: Entries) -> Probes:
-    return Probes(swept.boxes, swept.boxes.reshape(-1)[:0], swept.layers, swept.masks, swept.arenas)
-
-
 @bare_kernel
 def _probe_statics(bodies: Bodies, start: int, stop: int, keys: Bits, limit: int) -> int:
-    static = bodies.space.static
-    return probe(static, _probes(bodies.swept), start, stop, keys, limit) if static.layer_bits else 0
+    static, swept = bodies.space.static, bodies.swept
+    probes = Probes(swept.boxes, swept.boxes.reshape(-1)[:0], swept.layers, swept.masks, swept.arenas)
+    return probe(static, probes, start, stop, keys, limit) if static.layer_bits else 0
+
+
+@inline
+def _may_meet(bodies: Bodies, shape: int, other: int) -> bool:
+    """Whether two shapes are of different bodies, which no joint keeps from colliding."""
+    a, b = body_of(bodies, shape), body_of(bodies, other)
+    return (a != b) & (not (bodies.joint_count > 0 and are_jointed(bodies, a, b)))
 
 
 @bare_kernel
 def _name_shapes(bodies: Bodies, found: Bits, among_swept: bool, keys: Bits) -> int:
-    """Turn pairs of a place in `swept` and a static shape, or of two places, into keys, and count those."""
+    """Turn pairs of a place in `swept` and a static shape, or of two places, into keys. Counts those kept."""
     tags, size, count = bodies.swept.tags, bodies.swept.size, uint64(0)
     is_run = size > 0 and tags[size - 1] - tags[0] == size - 1  # which spares two cache misses
     for pair in found:
@@ -53,20 +56,7 @@ def _name_shapes(bodies: Bodies, found: Bits, among_swept: bool, keys: Bits) -> 
         if among_swept:
             second = uint64(tags[0]) + second if is_run else uint64(tags[second])
         keys[count] = key_of(first, second)
-        count += uint64(body_of(bodies, first) != body_of(bodies, second))
-    return int64(count)
-
-
-@bare_kernel
-def _drop_jointed(bodies: Bodies, keys: Bits) -> int:
-    """Keep the keys of the bodies that no joint keeps from colliding, and count them."""
-    if not bodies.joint_count:
-        return len(keys)
-    count = uint64(0)
-    for key in keys:
-        first, second = halves_of(key)
-        keys[count] = key
-        count += uint64(not are_jointed(bodies, body_of(bodies, first), body_of(bodies, second)))
+        count += uint64(_may_meet(bodies, first, second))
     return int64(count)
 
 
@@ -80,6 +70,8 @@ def pair_few(bodies: Bodies, keys: Bits) -> int:
     if count > room:
         return -1
     count = _name_shapes(bodies, keys[:count], False, keys)
+
+    # Test each dynamic shape against all later ones, eight at a time.
     for place in range(swept.size - 1):
         area, shape = box_at(swept.boxes, place), swept.tags[place]
         wanted = Filter(swept.arenas[place], swept.masks[place], swept.layers[place], True)
@@ -88,10 +80,9 @@ def pair_few(bodies: Bodies, keys: Bits) -> int:
             hits &= admitted(swept, at, wanted) if hits else hits
             while hits:
                 other, hits = swept.tags[uint64(at) + lowest_bit(hits)], hits & hits - uint64(1)
-                count = emit(keys, count, shape, other, body_of(bodies, shape) != body_of(bodies, other))
+                count = emit(keys, count, shape, other, _may_meet(bodies, shape, other))
     if count > room:
         return -1
-    count = _drop_jointed(bodies, keys[:count])
     sort_few(keys[:count])
     return count
 
@@ -111,6 +102,8 @@ def find_candidates(store: Store, max_pairs: int, sort: bool = True) -> Bits:
     size = swept.size
     if size <= FEW_SHAPES and 0 <= (count := pair_few(bodies, store.few_keys)) <= max_pairs:
         return store.few_keys[:count]
+
+    # Sweep the dynamic shapes, and probe the static ones with them.
     layers = masks = NO_BITS
     if not swept.common_layers & swept.common_masks:
         layers, masks = swept.layers[:size], swept.masks[:size]
@@ -125,11 +118,12 @@ def find_candidates(store: Store, max_pairs: int, sort: bool = True) -> Bits:
             static = collect_pairs(*work, max_pairs - len(dynamic), False, False)
         except TooManyPairs:
             raise too_many_pairs(max_pairs) from None
-    if len(static) or size != bodies.shape_count or has_compounds(bodies):  # or else places are shapes
+
+    # If every body is dynamic, of one shape and without joints, the places are the keys already.
+    if bodies.joint_count or not size == bodies.count == bodies.shape_count:
         keys = np.empty(len(dynamic) + len(static), np.uint64) if len(static) else dynamic
         count = _name_shapes(bodies, dynamic, True, keys)
         keys = keys[: count + _name_shapes(bodies, static, False, keys[count:])]
-    keys = keys[: _drop_jointed(bodies, keys)]
     if sort:
         sort_keys(keys, bodies.shape_count)
     return keys
@@ -161,9 +155,9 @@ def _as_boxes(store: Store) -> Store:
     rows, twin = store.living_rows, Store(store.cell_size)
     boxes = np.empty((len(rows), 4))
     measure_bounds(store.bodies, rows, boxes)
-    values = {name: store.column(name).take(rows) for name in ("static", "layer", "mask", "arena")}
+    values = {name: store[name].take(rows) for name in ("static", "layer", "mask", "arena")}
     values["position"], values["half_size"] = covering_boxes(boxes[:, :2], boxes[:, 2:])
     twin.add(BOX, len(rows), values)
     twin.bodies.id[: len(rows)] = store.bodies.id.take(rows)
-    twin.joints.adopt(store.joints.records, 0, np.cumsum(store.hidden("alive")) - 1)
+    twin.joints.adopt(store.joints.records, 0, np.cumsum(store["alive"]) - 1)
     return twin

@@ -1,13 +1,15 @@
-"""Columns: those that every body has, their defaults and checks, and what a table of them must offer."""
+"""The columns of bodies, with their defaults and checks, and the table that bodies and joints both are."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 
-from mini2d._collision.bodies import NO_EDGE
+from mini2d._collision.bodies import NO_EDGE, Bodies, place_of_id, row_of_id
 from mini2d._inputs.arrays import (
     as_flags,
     as_floats,
@@ -15,10 +17,10 @@ from mini2d._inputs.arrays import (
     as_layers,
     as_whole,
     as_xy,
-    check_reals,
     real_array,
     refuse,
 )
+from mini2d._runtime.compile import bare_kernel
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 
@@ -40,24 +42,31 @@ class Option(NamedTuple):
         return Option(np.array(default), _refuse_writing)
 
 
+@bare_kernel
+def find_rows(bodies: Bodies, of_joints: bool, ids: Ints, rows: Ints) -> int:
+    """Fill in the row of each id, or -1. Returns the first place that has -1, or else -1."""
+    joint_ids, missing, near = bodies.joints["id"], -1, int64(0)
+    for place in range(len(ids)):
+        if of_joints:
+            row = rows[place] = place_of_id(joint_ids, bodies.joint_count, ids[place], near)
+        else:
+            row = rows[place] = row_of_id(bodies, ids[place], near)
+        near = row if row >= 0 else near
+        if row < 0 and missing < 0:
+            missing = place
+    return missing
+
+
 class ColumnTable(ABC):
     """Bodies or joints: rows that are named by ids, with columns that are named by keys."""
 
+    bodies: Bodies
     options: dict[str, Option]  # by key
-    noun: str  # what an id is called, and
-    owner: str  # how users reach the table, for messages
-
-    @property
-    @abstractmethod
-    def next_id(self) -> int: ...
+    holds_joints: bool
 
     @property
     @abstractmethod
     def living_rows(self) -> Ints: ...
-
-    @abstractmethod
-    def fill_rows(self, ids: Ints, rows: Ints) -> int:
-        """Fill in the row of each of flat `ids`, or -1. Returns the first index that has -1, or else -1."""
 
     @abstractmethod
     def read(self, key: str, rows: Ints) -> Array:
@@ -67,39 +76,46 @@ class ColumnTable(ABC):
     def write(self, key: str, rows: Ints, values: Array) -> None:
         """Store checked values, one for each of flat `rows`."""
 
-    def find(self, ids: Ints) -> Ints:
-        """The flat rows of `ids`, and -1 for those not alive."""
-        rows = np.empty(ids.size, np.int64)
-        self.fill_rows(ids.reshape(-1), rows)
+    @property
+    def owner(self) -> str:
+        """How users reach the table, for messages."""
+        return "world.joints" if self.holds_joints else "world"
+
+    def find(self, ids: Any) -> Ints:
+        """The rows of `ids`, in their shape, with -1 for those that are not alive."""
+        wanted = as_ids(ids, "ids")
+        rows = np.empty(wanted.shape, np.int64)
+        find_rows(self.bodies, self.holds_joints, wanted.ravel(), rows.ravel())
         return rows
 
     def rows_of(self, ids: Any, name: str = "ids") -> Ints:
-        """The rows of living ids, in the shape of `ids`."""
-        wanted = as_ids(ids, name)
-        rows, is_flat = np.empty(wanted.size, np.int64), wanted.ndim == 1
-        missing = self.fill_rows(wanted if is_flat else wanted.reshape(-1), rows)
-        if missing >= 0:
-            unknown = wanted.flat[missing]
-            fate = "was removed" if 0 <= unknown < self.next_id else f"is not {self.noun} of this world"
-            place = f" row {np.unravel_index(missing, wanted.shape)[0]}" if wanted.ndim else ""
-            raise KeyError(
-                f"{name}{place} is {unknown}, which {fate}; keep those where {self.owner}.has({name})"
-            )
-        return rows if is_flat else rows.reshape(wanted.shape)
+        """`find` for ids that must be alive."""
+        bodies, wanted = self.bodies, as_ids(ids, name)
+        rows = np.empty(wanted.shape, np.int64)
+        missing = find_rows(bodies, self.holds_joints, wanted.ravel(), rows.ravel())
+        if missing < 0:
+            return rows
+        noun, next_id = ("a joint", bodies.next_joint_id) if self.holds_joints else ("an id", bodies.next_id)
+        unknown = wanted.flat[missing]
+        fate = "was removed" if 0 <= unknown < next_id else f"is not {noun} of this world"
+        place = f" row {np.unravel_index(missing, wanted.shape)[0]}" if wanted.ndim else ""
+        raise KeyError(f"{name}{place} is {unknown}, which {fate}; keep those where {self.owner}.has({name})")
 
 
-def _as_mass(value: Any, name: str) -> Floats:
-    mass = check_reals(real_array(value, name), name, 0, allow_inf=True)
-    refuse(
-        mass < 1 / MAX_COORDINATE, mass, name, "give a positive mass, or inf for a body that is never pushed"
-    )
-    return mass
+def _positive(least: float, advice: str) -> Check:
+    """A check for numbers from `least` up to infinity."""
+
+    def check(value: Any, name: str) -> Floats:
+        numbers = as_floats(value, name, 0.0, allow_inf=True)
+        refuse(numbers < least, numbers, name, f"give a positive {advice}")
+        return numbers
+
+    return check
 
 
-def _as_inertia(value: Any, name: str) -> Floats:
-    inertia = check_reals(real_array(value, name), name, 0, allow_inf=True)
-    refuse(inertia < 1e-300, inertia, name, "give a positive inertia, or inf for a body that nothing turns")
-    return inertia
+_as_mass = _positive(1 / MAX_COORDINATE, "mass, or inf for a body that is never pushed")
+_as_inertia = _positive(1e-300, "inertia, or inf for a body that nothing turns")
+as_sizes = partial(as_floats, minimum=0.0)
 
 
 def _as_side(value: Any, name: str) -> Floats:
@@ -110,9 +126,7 @@ def _as_side(value: Any, name: str) -> Floats:
     return side
 
 
-as_sizes = partial(as_floats, minimum=0.0)
-
-# Each is saved by name, so a new one changes two formats. See "Recipes" in docs/development.md.
+# Each is saved by name, so a new one changes the format. See "Recipes" in docs/development.md.
 # The first three give the shape, and must stay first.
 OPTIONS = {
     "position": Option(np.zeros(2), as_xy),
@@ -139,6 +153,9 @@ OPTIONS = {
     "rolling_resistance": Option(np.array(0.0), as_sizes),
     "surface_speed": Option(np.array(0.0), as_floats),
 }
+
+# An option of `add_*` that is no column. It sets the mass.
+DENSITY = Option(np.array(1.0), _positive(math.ulp(0.0), "mass for each unit of area"))
 
 # The columns that users see and the world works out. Of `inertia`, only what was written is stored.
 DERIVED = {"center_of_mass": Option.read_only((0.0, 0.0)), "awake": Option.read_only(False)}

@@ -1,11 +1,12 @@
 """The narrow phase: measures candidate pairs of shapes, and lists those that touch in a report.
 
+Circles and upright boxes are measured four pairs at once, to the same bits as `contact_between` gives.
+
 Many games read only the events. So in a large world of circles and upright boxes, `collide` just finds
 which pairs touch and copies the shapes. They are measured when normals, depths or points are first read.
 """
 
 import math
-import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -14,11 +15,10 @@ from numba import float64, int64, uint8, uint32, uint64
 from mini2d._collision.bodies import Bodies, faces_seam, has_compounds, shape_of
 from mini2d._collision.candidates import find_candidates, sweep_in_place
 from mini2d._collision.character_contacts import count_character_contacts, list_character_contacts
-from mini2d._collision.edits import HALF_SIZE, KIND, MANY_SLANTED, RADIUS, ROTATION, variety_of
-from mini2d._collision.events import close_report, merge_contacts, new_report
+from mini2d._collision.events import close_report, may_vary, merge_contacts, new_report
 from mini2d._collision.store import Store
 from mini2d._geometry.distance import contact_between, contact_point
-from mini2d._geometry.shapes import CIRCLE, LEAST_SQUARE, POLYGON, Shape, corner, length
+from mini2d._geometry.shapes import BOX, CIRCLE, LEAST_SQUARE, POLYGON, Shape, corner, length
 from mini2d._geometry.surfaces import Line, gap_along
 from mini2d._results.contacts import (
     COUNT,
@@ -61,18 +61,55 @@ from mini2d._runtime.vector import (
 )
 from mini2d._spatial.collect import halves_of, sort_keys
 
-# MERGED
-# Contacts of four pairs of circles and upright boxes at once.
-#
-# The separations and normals are those of `contact_between`, bit for bit.
+PAIRS = 4  # in a vector
+_BLOCK = 64  # pairs whose flags fill a word
+_PAIRS_PER_PIECE = 1 << 16
+_MOST_IN_CACHE = 8192  # bodies
+_PAIRS_PER_SHAPE = 16  # that any pile has
+_COST_OF_CONTACT = 16  # its memory, over that of a pair in a search
 
-PAIRS = 4
+# The bits of `varying`: the columns that pairs must look up. The kind counts unless all are circles.
+KIND, RADIUS, HALF_SIZE, ROTATION = 1, 2, 4, 8
+MANY_SLANTED = 16  # more than one body in 16 may be a polygon or a turned box
+_ALL_VARYING = -1
+
+_MEASURES = np.dtype(
+    [
+        *[(name, "f8", _BLOCK) for name in ("separation", "normal_x", "normal_y", "x", "y")],
+        ("shapes", "u8", _BLOCK),  # the keys, with the last repeated up to a whole four
+        ("rows", "u4", 2 * _BLOCK),  # the bodies of their halves
+    ]
+)
+
+# Row `flags` lists the halves of the flagged 64-bit lanes first.
+_FLAGGED_FIRST = np.array(
+    [sorted(range(2 * PAIRS), key=lambda half: not flags >> half // 2 & 1) for flags in range(1 << PAIRS)],
+    np.uint8,
+)
 
 FourRows = tuple[int, int, int, int]
 Intervals = tuple[Vector, Vector]  # the low and the high end of four intervals
 
-_TWO = uint64(2)
+_TWO, _FOUR_BITS = uint64(2), uint64(15)
+_interleaved = shuffle(0, 4, 1, 5, 2, 6, 3, 7)
 _joined, _xs, _ys = shuffle(0, 1, 2, 3), shuffle(0, 4, 2, 6), shuffle(1, 5, 3, 7)
+
+
+@bare_kernel
+def _find_varying(bodies: Bodies, pairs: int) -> int:
+    count, kinds = bodies.count, bodies.kind
+    if pairs < count // 2:  # too few to repay a look
+        return _ALL_VARYING
+    varying = RADIUS * may_vary(bodies.radius, count, pairs)
+    if may_vary(kinds, count, pairs) or kinds[0] != CIRCLE:
+        varying |= KIND
+        varying |= HALF_SIZE * may_vary(bodies.half_size, count, pairs)
+        varying |= ROTATION * may_vary(bodies.rotation, count, pairs)
+        slanted = 0
+        for row in range(uint64(count)):
+            slanted += (kinds[row] == POLYGON) | (kinds[row] == BOX) & (bodies.rotation[row, 1] != 0)
+        varying |= MANY_SLANTED * (16 * slanted > count)
+    return varying
 
 
 @inline
@@ -89,21 +126,21 @@ def _gather_both(column: Floats, rows: FourRows) -> tuple[Vector, Vector]:
 
 
 @inline
-def _rows_in(variety: int, column: int, rows: FourRows) -> FourRows:
+def _rows_in(varying: int, column: int, rows: FourRows) -> FourRows:
     """The rows to read in a column. If it does not vary, row 0 will do, and stays in the cache."""
-    kept = uint64(-(variety & column != 0))
+    kept = uint64(-(varying & column != 0))
     return rows[0] & kept, rows[1] & kept, rows[2] & kept, rows[3] & kept
 
 
 @inline
-def _cores(bodies: Bodies, rows: FourRows, variety: int) -> tuple[Intervals, Intervals, int]:
+def _cores(bodies: Bodies, rows: FourRows, varying: int) -> tuple[Intervals, Intervals, int]:
     """The cores' spans in x and in y, and a bit for each core that is not upright."""
     kind, position, half_size, rotation = bodies.kind, bodies.position, bodies.half_size, bodies.rotation
     x, y = _gather_both(position, rows)
-    kinds = _gather(kind, rows) if variety & KIND else splat(uint8(CIRCLE), PAIRS)
+    kinds = _gather(kind, rows) if varying & KIND else splat(uint8(CIRCLE), PAIRS)
     if bits(kinds != CIRCLE) == 0:
         return (x, x), (y, y), uint64(0)
-    sized, turned = _rows_in(variety, HALF_SIZE, rows), _rows_in(variety, ROTATION, rows)
+    sized, turned = _rows_in(varying, HALF_SIZE, rows), _rows_in(varying, ROTATION, rows)
     half_x, half_y = _gather_both(half_size, sized)
     slanted = bits((kinds == POLYGON) | ((kinds != CIRCLE) & (_gather_both(rotation, turned)[1] != 0.0)))
     return (x - half_x, x + half_x), (y - half_y, y + half_y), slanted
@@ -124,53 +161,27 @@ def _middles(a: Intervals, b: Intervals, normal: Vector, radius_a: Vector, radiu
 
 
 @inline
-def upright_contacts(
-    bodies: Bodies, a: FourRows, b: FourRows, variety: int
+def _upright_contacts(
+    bodies: Bodies, a: FourRows, b: FourRows, varying: int
 ) -> tuple[int, Vector, Vector, Vector, Vector, Vector]:
     """A bit for each pair that is not for this test; then separation, normal x and y, point x and y."""
-    a_x, a_y, slanted_a = _cores(bodies, a, variety)
-    b_x, b_y, slanted_b = _cores(bodies, b, variety)
+    a_x, a_y, slanted_a = _cores(bodies, a, varying)
+    b_x, b_y, slanted_b = _cores(bodies, b, varying)
     radius_a = radius_b = splat(bodies.radius[0], PAIRS)
-    if variety & RADIUS:
+    if varying & RADIUS:
         radius_a, radius_b = _gather(bodies.radius, a), _gather(bodies.radius, b)
     gap_x, side_x = _gaps(a_x, b_x)
     gap_y, side_y = _gaps(a_y, b_y)
     at_corner, square = (gap_x > 0.0) & (gap_y > 0.0), gap_x * gap_x + gap_y * gap_y
     gap = maximum(gap_x, gap_y)
     normal_x, normal_y = where(gap_x >= gap_y, side_x, 0.0), where(gap_x >= gap_y, 0.0, side_y)
-    if not variety & KIND or bits(at_corner):
+    if not varying & KIND or bits(at_corner):
         gap = where(at_corner, sqrt(square), gap)
         normal_x = where(at_corner, side_x * gap_x / gap, normal_x)
         normal_y = where(at_corner, side_y * gap_y / gap, normal_y)
     x, y = _middles(a_x, b_x, normal_x, radius_a, radius_b), _middles(a_y, b_y, normal_y, radius_a, radius_b)
     unfit = slanted_a | slanted_b | bits(at_corner & (square <= LEAST_SQUARE))
     return unfit, gap - (radius_a + radius_b), normal_x, normal_y, x, y
-
-
-_PAIRS_PER_PIECE = 1 << 16
-_MOST_IN_CACHE = 8192  # bodies
-
-_PAIRS_PER_SHAPE = 16  # that any pile has
-_get_unchanging = operator.attrgetter("kind", "owner", "outline", "vertices", "is_seam")
-
-_COST_OF_CONTACT = 16  # its memory, over that of a pair in a search
-
-_BLOCK = 64  # pairs whose flags fill a word
-_FOUR_BITS = uint64(15)
-_MEASURES = np.dtype(
-    [
-        *[(name, "f8", _BLOCK) for name in ("separation", "normal_x", "normal_y", "x", "y")],
-        ("shapes", "u8", _BLOCK),  # the keys, with the last repeated up to a whole four
-        ("rows", "u4", 2 * _BLOCK),  # the bodies of their halves
-    ]
-)
-
-# Row `flags` lists the halves of the flagged 64-bit lanes first.
-_FLAGGED_FIRST = np.array(
-    [sorted(range(2 * PAIRS), key=lambda half: not flags >> half // 2 & 1) for flags in range(1 << PAIRS)],
-    np.uint8,
-)
-_interleaved = shuffle(0, 4, 1, 5, 2, 6, 3, 7)
 
 
 @inline
@@ -187,13 +198,13 @@ def _four_pairs(halves: Words, start: int) -> tuple[FourRows, FourRows]:
 
 
 @inline
-def _fetch_bodies(bodies: Bodies, rows: Words, variety: int) -> None:
+def _fetch_bodies(bodies: Bodies, rows: Words, varying: int) -> None:
     """Start loading the shapes of the next block, if the world is too large for the cache."""
     for row in rows[: len(rows) * (bodies.count > _MOST_IN_CACHE)]:
         prefetch(bodies.position, 2 * int64(row))
-        if variety & RADIUS:
+        if varying & RADIUS:
             prefetch(bodies.radius, int64(row))
-        if variety & HALF_SIZE:
+        if varying & HALF_SIZE:
             prefetch(bodies.half_size, 2 * int64(row))
 
 
@@ -209,10 +220,8 @@ def _through_outer_side(bodies: Bodies, a: Shape, b: Shape, line: Line) -> Line:
     vertices, best = bodies.vertices, -math.inf
     piece, sign = (a, 1.0) if faces_seam(bodies, a, line[1], line[2]) else (b, -1.0)
     for side in range(piece.corners):
-        (x, y), (end_x, end_y) = (
-            corner(piece, side, vertices),
-            corner(piece, (side + 1) % piece.corners, vertices),
-        )
+        x, y = corner(piece, side, vertices)
+        end_x, end_y = corner(piece, (side + 1) % piece.corners, vertices)
         scale = sign / length(end_x - x, end_y - y)
         x, y = scale * (end_y - y), scale * (x - end_x)
         gap = min(gap_along(a, b, x, y, vertices), 0.0)
@@ -242,12 +251,12 @@ def _measure_singly(bodies: Bodies, keys: Bits, flags: int, block: Record) -> tu
 
 
 @inline
-def _measure_upright(bodies: Bodies, count: int, variety: int, block: Record) -> tuple[int, int]:
+def _measure_upright(bodies: Bodies, count: int, varying: int, block: Record) -> tuple[int, int]:
     """Fill `block` for circles and upright boxes. Returns bits for those that touch, and for other pairs."""
     touching = others = uint64(0)
     for start in range(0, count, PAIRS):
         a, b = _four_pairs(block.rows[:], start)
-        unfit, separation, normal_x, normal_y, x, y = upright_contacts(bodies, a, b, variety)
+        unfit, separation, normal_x, normal_y, x, y = _upright_contacts(bodies, a, b, varying)
         store(block.separation, start, separation)
         store(block.normal_x, start, normal_x)
         store(block.normal_y, start, normal_y)
@@ -276,7 +285,7 @@ def _append_four(block: Record, start: int, flags: int, sections: Sections, repo
 
 
 @bare_kernel
-def measure_contacts(bodies: Bodies, keys: Bits, variety: int, report: Ints, place: int) -> int:
+def _measure_contacts(bodies: Bodies, keys: Bits, varying: int, report: Ints, place: int) -> int:
     """List the keys whose shapes touch, from a `place` in the report on. Returns the place after them.
 
     It writes all that `copy_contact` copies, but for times and impulses. It may spoil the rows up to
@@ -296,11 +305,11 @@ def measure_contacts(bodies: Bodies, keys: Bits, variety: int, report: Ints, pla
             if has_compounds(bodies):
                 rows = reinterpret(gather(bodies.owner, rows), uint32)
             store(block.rows, 2 * at, rows)
-        _fetch_bodies(bodies, halves[2 * (first + _BLOCK) : 2 * (first + 2 * _BLOCK)], variety)
+        _fetch_bodies(bodies, halves[2 * (first + _BLOCK) : 2 * (first + 2 * _BLOCK)], varying)
 
         # Measure four pairs at once where that is possible, and the others one by one.
-        if variety & (KIND | RADIUS):
-            touching, others = _measure_upright(bodies, count, variety, block)
+        if varying & (KIND | RADIUS):
+            touching, others = _measure_upright(bodies, count, varying, block)
         else:  # the compiler drops all that equal circles do not need
             touching, others = _measure_upright(bodies, count, int64(0), block)
         more, on_seam = _measure_singly(bodies, keys[first:], others, block) if others else (others, others)
@@ -320,13 +329,13 @@ def measure_contacts(bodies: Bodies, keys: Bits, variety: int, report: Ints, pla
 
 
 @inline
-def _keep_fours(bodies: Bodies, keys: Bits, variety: int, kept: Floats, count: int) -> int:
+def _keep_fours(bodies: Bodies, keys: Bits, varying: int, kept: Floats, count: int) -> int:
     halves, block = keys.view(np.uint32), local(_MEASURES)
     for first in range(0, len(keys), _BLOCK):
-        _fetch_bodies(bodies, halves[2 * (first + _BLOCK) : 2 * (first + 2 * _BLOCK)], variety)
+        _fetch_bodies(bodies, halves[2 * (first + _BLOCK) : 2 * (first + 2 * _BLOCK)], varying)
         for start in range(first, min(first + _BLOCK, len(keys) - PAIRS + 1), PAIRS):
             a, b = _four_pairs(halves, start)
-            others, separation = upright_contacts(bodies, a, b, variety)[:2]
+            others, separation = _upright_contacts(bodies, a, b, varying)[:2]
             touching = bits(separation <= 0.0) & ~others
             if others:
                 touching |= _measure_singly(bodies, keys[start:], others, block)[0]
@@ -336,10 +345,10 @@ def _keep_fours(bodies: Bodies, keys: Bits, variety: int, kept: Floats, count: i
 
 
 @bare_kernel
-def _keep_touching(bodies: Bodies, keys: Bits, variety: int, kept: Bits, count: int) -> int:
+def _keep_touching(bodies: Bodies, keys: Bits, varying: int, kept: Bits, count: int) -> int:
     """Append to the first `count` of `kept` the keys whose shapes touch, in a world without compounds."""
-    if variety & (KIND | RADIUS):
-        count = _keep_fours(bodies, keys, variety, kept.view(np.float64), count)
+    if varying & (KIND | RADIUS):
+        count = _keep_fours(bodies, keys, varying, kept.view(np.float64), count)
     else:
         count = _keep_fours(bodies, keys, int64(0), kept.view(np.float64), count)
     for at in range(len(keys) & -PAIRS, len(keys)):
@@ -358,18 +367,18 @@ def _pairs_per_piece(bodies: Bodies) -> int:
     return PAIRS * max(_PAIRS_PER_PIECE // PAIRS // bodies.most_corners, 1)
 
 
-def find_contacts(bodies: Bodies, keys: Bits, variety: int, report: Ints) -> int:
-    """`measure_contacts` from the start of a report with room for all keys: on threads, and paced."""
+def _find_contacts(bodies: Bodies, keys: Bits, varying: int, report: Ints) -> int:
+    """`_measure_contacts` from the start of a report with room for all keys: on threads, and paced."""
     size = _pairs_per_piece(bodies)
     starts, count = range(0, len(keys), size), 0
     if len(starts) > 1 and get_num_threads() == 1:
         for start in starts:
-            count = measure_contacts(bodies, keys[start : start + size], variety, report, count)
+            count = _measure_contacts(bodies, keys[start : start + size], varying, report, count)
         return count
 
     # Each piece starts at the place of its first key, which leaves gaps to close.
     stops = run_pieces(
-        lambda start: measure_contacts(bodies, keys[start : start + size], variety, report, start), starts
+        lambda start: _measure_contacts(bodies, keys[start : start + size], varying, report, start), starts
     )
     for start, stop in zip(starts, stops, strict=True):
         _move_down(report, start, stop, count)
@@ -401,11 +410,11 @@ def _shapes_in(report: Ints) -> Bits:
     return report[sections.shapes : sections.kinds].view(np.uint64)
 
 
-def _list_unmeasured(bodies: Bodies, keys: Bits, variety: int, report: Ints) -> int:
-    """`find_contacts` for keys in any order, which writes only the sorted keys."""
+def _list_unmeasured(bodies: Bodies, keys: Bits, varying: int, report: Ints) -> int:
+    """`_find_contacts` for keys in any order, which writes only the sorted keys."""
     shapes, size, count = _shapes_in(report), _pairs_per_piece(bodies), 0
     for start in range(0, len(keys), size):
-        count = _keep_touching(bodies, keys[start : start + size], variety, shapes, count)
+        count = _keep_touching(bodies, keys[start : start + size], varying, shapes, count)
     sort_keys(shapes[:count], bodies.shape_count)
     return count
 
@@ -445,63 +454,62 @@ def _copy_poses(bodies: Bodies, poses: Floats) -> None:
         store(poses, 5 * count + 2 * int64(at), load(bodies.rotation, 2 * at, 2))
 
 
-def later_measurement(bodies: Bodies, variety: int) -> Measurement:
+def later_measurement(bodies: Bodies, varying: int = _ALL_VARYING) -> Measurement:
     """A function that measures the contacts of a report as the bodies lie now."""
     count, shapes, most_corners = bodies.count, bodies.shape_count, bodies.most_corners
-    poses = np.empty((7 if variety & KIND else 3) * count)
+    poses = np.empty((7 if varying & KIND else 3) * count)
     _copy_poses(bodies, poses)
-    kind, owner, outline, vertices, is_seam = _get_unchanging(bodies)
+    kind, owner = bodies.kind, bodies.owner  # these five need no copy, since they are only appended to
+    outline, vertices, is_seam = bodies.outline, bodies.vertices, bodies.is_seam
 
     def measure(report: Ints) -> None:
         copy = Bodies(count=count, shape_count=shapes, most_corners=most_corners, kind=kind, owner=owner)
         copy.outline, copy.vertices, copy.is_seam = outline, vertices, is_seam
         copy.position, copy.radius = poses[: 2 * count].reshape(-1, 2), poses[2 * count : 3 * count]
-        if variety & KIND:
+        if varying & KIND:
             copy.half_size, copy.rotation = poses[3 * count :].reshape(2, -1, 2)
         if report.item(IS_TIMED):  # a step's report, which has impacts among its contacts
             measure_unmeasured(copy, report, report.item(COUNT))
         else:
-            find_contacts(copy, _shapes_in(report)[: report.item(COUNT)].copy(), variety, report)
+            _find_contacts(copy, _shapes_in(report)[: report.item(COUNT)].copy(), varying, report)
 
     return measure
 
 
 @bare_kernel
 def _report_at_once(bodies: Bodies, keys: Bits, report: Ints) -> None:
-    variety = variety_of(bodies, len(keys))
-    close_report(bodies, variety, report, measure_contacts(bodies, keys, variety, report, 0))
+    count = _measure_contacts(bodies, keys, _find_varying(bodies, len(keys)), report, 0)
+    close_report(bodies, 0, report, count)
 
 
 def collide(store: Store, max_pairs: int) -> Contacts:
     """`Contacts` is made before its report is closed, since Ctrl-C after that would lose the events."""
     bodies = store.bodies
+    is_small = bodies.count <= _MOST_IN_CACHE
     sweep_in_place(bodies)
-    pressed = count_character_contacts(bodies, bodies.last_dt)
-    is_small, is_plain = bodies.count <= _MOST_IN_CACHE, not (has_compounds(bodies) or pressed)
     keys = affordable_candidates(
-        lambda limit: find_candidates(store, limit, sort=is_small),
-        bodies.swept.size,
-        max_pairs,
-        _COST_OF_CONTACT,
+        lambda limit: find_candidates(store, limit, is_small), bodies.swept.size, max_pairs, _COST_OF_CONTACT
     )
-    report = new_report(bodies, len(keys) + pressed)
-    if is_small and is_plain and len(keys) * bodies.most_corners <= _PAIRS_PER_PIECE:
+    of_characters = count_character_contacts(bodies, bodies.last_dt)
+    has_repeats = of_characters or has_compounds(bodies)  # a pair of bodies may be listed more than once
+    report = new_report(bodies, len(keys) + of_characters)
+    if is_small and not has_repeats and len(keys) * bodies.most_corners <= _PAIRS_PER_PIECE:
         contacts = Contacts(report)
         _report_at_once(bodies, keys, report)
         return contacts
 
-    variety, measure = variety_of(bodies, len(keys)), None
-    if is_plain and not (is_small or variety & MANY_SLANTED):
-        count, measure = _list_unmeasured(bodies, keys, variety, report), later_measurement(bodies, variety)
-    else:
+    varying, measure = _find_varying(bodies, len(keys)), None
+    if is_small or has_repeats or varying & MANY_SLANTED:
         if not is_small:
             sort_keys(keys, bodies.shape_count)
-        count = find_contacts(bodies, keys, variety, report)
-    if pressed:
+        count = _find_contacts(bodies, keys, varying, report)
+    else:
+        count, measure = _list_unmeasured(bodies, keys, varying, report), later_measurement(bodies, varying)
+    if of_characters:
         count = list_character_contacts(bodies, report, count, bodies.last_dt)
-    if not is_plain:
+    if has_repeats:
         by_shape, report = report, new_report(bodies, count)
         count = merge_contacts(bodies, by_shape, count, report)
     contacts = Contacts(report, measure)
-    close_report(bodies, variety, report, count)
+    close_report(bodies, 0, report, count)
     return contacts

@@ -1,4 +1,4 @@
-"""The kernels that find, add, remove and write bodies. Each takes effect whole, so Ctrl-C cannot split it."""
+"""The kernels that add, remove, write, push and measure bodies. Ctrl-C cannot split a kernel."""
 
 import math
 
@@ -15,30 +15,21 @@ from mini2d._collision.bodies import (
     shape_of,
     shapes_of,
     size_of,
+    vector_of,
 )
+from mini2d._collision.columns import find_rows
 from mini2d._collision.joint_table import remove_joints
 from mini2d._collision.proxies import forget_body, note_change
-from mini2d._geometry.shapes import BOX, CIRCLE, POLYGON, core_bounds
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._geometry.shapes import POLYGON, core_bounds
+from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import MAX_COORDINATE
-from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints
+from mini2d._runtime.types import Bits, Flags, Floats, Ints
 from mini2d._runtime.vector import bits, load, pack, store
 from mini2d._spatial.collect import halves_of
 
 # What a write to a column outdates. Each implies those before it.
 NOTHING, SLEEP, BOUNDS, FILTERS = range(4)
-
-
-@bare_kernel
-def find_rows(bodies: Bodies, ids: Ints, rows: Ints) -> int:
-    """Fill in the row of each id, or -1. Returns the first place that has -1, or else -1."""
-    missing, near = -1, int64(0)
-    for place in range(len(ids)):
-        row = rows[place] = row_of_id(bodies, ids[place], near)
-        near = row if row >= 0 else near
-        if row < 0 and missing < 0:
-            missing = place
-    return missing
 
 
 @bare_kernel
@@ -133,22 +124,24 @@ def _write_row(column: Bits, row: int, values: Bits, place: int, width: int) -> 
     return differences != 0
 
 
-@inline
-def _note_write(bodies: Bodies, row: int, effect: int, has_changed: bool, writes: int) -> None:
-    is_lasting = (effect == FILTERS) | bodies.static[uint64(row)]
-    bodies.is_written[uint64(row)] |= effect >= SLEEP
-    if effect >= BOUNDS and (is_lasting or not bodies.space.dynamic.is_outdated) and has_changed:
-        bodies.revision += is_lasting
-        note_change(bodies, row, writes)
-
-
 @bare_kernel
 def write_words(bodies: Bodies, column: Bits, rows: Ints, values: Bits, effect: int) -> None:
     """`column[rows] = values` on flat words. numpy is several times slower on rows of two."""
-    width = len(values) // len(rows)
+    width = len(values) // max(len(rows), 1)
+
+    # Update the proxies that change. Once the dynamic set is outdated, most rows need nothing here.
+    for place in range(len(rows) if effect >= BOUNDS else 0):
+        row = rows[place]
+        is_revision = (effect == FILTERS) | bodies.static[uint64(row)]
+        is_watched = is_revision or not bodies.space.dynamic.is_outdated
+        if is_watched and _write_row(column, row, values, place, width):
+            bodies.revision += is_revision
+            note_change(bodies, row, len(rows))
+
     for place in range(len(rows)):
-        has_changed = _write_row(column, rows[place], values, place, width)
-        _note_write(bodies, rows[place], effect, has_changed, len(rows))
+        _write_row(column, rows[place], values, place, width)
+    for place in range(len(rows) if effect >= SLEEP else 0):
+        bodies.is_written[uint64(rows[place])] = True
 
 
 @bare_kernel
@@ -163,30 +156,23 @@ def read_vectors(bodies: Bodies, column: Floats, ids: Ints, vectors: Floats) -> 
     return True
 
 
-@bare_kernel
+@kernel
 def write_vectors(bodies: Bodies, column: Floats, ids: Ints, vectors: Floats, effect: int) -> bool:
     """Check, look up and write in one call. Returns False, with nothing written, for a bad id or number."""
-    row = int64(0)
-    for place in range(len(ids)):
-        row = row_of_id(bodies, ids[place], row)
-        if row < 0 or not (
-            abs(vectors[place, 0]) <= MAX_COORDINATE and abs(vectors[place, 1]) <= MAX_COORDINATE
-        ):
-            return False
-    words, new_words = column.reshape(-1).view(np.uint64), vectors.reshape(-1).view(np.uint64)
-    for place in range(len(ids)):
-        row = row_of_id(bodies, ids[place], row)
-        _note_write(bodies, row, effect, _write_row(words, row, new_words, place, 2), len(ids))
+    numbers, rows, are_sound = vectors.reshape(-1), np.empty(len(ids), np.int64), True
+    for at in range(len(numbers)):
+        are_sound &= abs(numbers[at]) <= MAX_COORDINATE
+    if not are_sound or find_rows(bodies, False, ids, rows) >= 0:
+        return False
+    write_words(bodies, column.reshape(-1).view(np.uint64), rows, numbers.view(np.uint64), effect)
     return True
 
 
 @bare_kernel
-def write_angles(
-    bodies: Bodies, rows: Ints, angles: Bits, rotations: Bits, columns: tuple[Bits, Bits]
-) -> None:
+def write_angles(bodies: Bodies, rows: Ints, angles: Bits, rotations: Bits) -> None:
     """Both at once, or the shapes could disagree with their angles."""
-    write_words(bodies, columns[0], rows, angles, NOTHING)
-    write_words(bodies, columns[1], rows, rotations, BOUNDS)
+    write_words(bodies, bodies.angle.view(np.uint64), rows, angles, NOTHING)
+    write_words(bodies, bodies.rotation.reshape(-1).view(np.uint64), rows, rotations, BOUNDS)
 
 
 @bare_kernel
@@ -200,6 +186,47 @@ def write_static(bodies: Bodies, rows: Ints, values: Flags) -> None:
             bodies.is_regrouped = True
             bodies.revision += 1
             note_change(bodies, row, len(rows))
+
+
+@kernel
+def push_bodies(
+    bodies: Bodies, rows: Ints, pushes: Floats, points: Floats, torques: Floats, is_impulse: bool
+) -> int:
+    """Add impulses to the velocities, or else forces and torques to those of the next step.
+
+    The arrays have one row for all, or one each. Without `points`, pushes act on the centres of mass. Returns
+    -1, or else, with nothing changed, the first place whose sum would pass the limit.
+    """
+    linear = bodies.velocity if is_impulse else bodies.force
+    angular = bodies.angular_velocity if is_impulse else bodies.torque
+    undo = np.empty((len(rows), 3))
+    for place in range(len(rows)):
+        row = rows[place]
+        undo[place, 0], undo[place, 1], undo[place, 2] = linear[row, 0], linear[row, 1], angular[row]
+        if bodies.static[row] or bodies.mass[row] == math.inf:
+            continue
+
+        # A push that misses the centre of mass also turns the body, by the cross product of arm and push.
+        (x, y), turn = vector_of(pushes, place), value_for(torques, place)
+        if len(points):
+            (point_x, point_y), (center_x, center_y) = vector_of(points, place), center_offset(bodies, row)
+            arm_x = point_x - bodies.position[row, 0] - center_x
+            arm_y = point_y - bodies.position[row, 1] - center_y
+            turn += arm_x * y - arm_y * x
+        inertia = inertia_of(bodies, row) if turn != 0 and bodies.rotates[row] else 0.0
+        if inertia > 0:
+            angular[row] += turn / inertia if is_impulse else turn
+        linear[row, 0] += x / bodies.mass[row] if is_impulse else x
+        linear[row, 1] += y / bodies.mass[row] if is_impulse else y
+
+        if max(abs(linear[row, 0]), abs(linear[row, 1]), abs(angular[row])) > MAX_COORDINATE:
+            for done in range(place, -1, -1):
+                row = rows[done]
+                linear[row, 0], linear[row, 1], angular[row] = undo[done, 0], undo[done, 1], undo[done, 2]
+            return place
+    for row in rows:
+        bodies.is_written[row] |= not bodies.static[row]
+    return -1
 
 
 @bare_kernel
@@ -227,52 +254,10 @@ def measure_bounds(bodies: Bodies, rows: Ints, boxes: Floats) -> None:
         store(boxes, 4 * place, pack((left - radius, low - radius, right + radius, high + radius)))
 
 
-# MERGED
-# Finds the columns in which all bodies agree, so that a pair need not look its own values up.
-#
-# Most columns hold one value, and in a large world each look-up costs a cache miss.
-
-# The bits of the columns that vary. Kinds vary unless all are circles, and ids unless they are the rows.
-KIND, RADIUS, HALF_SIZE, ROTATION, LAYER, TRIGGER, ID, ARENA = (1 << bit for bit in range(8))
-MANY_SLANTED = 1 << 8  # more than one body in 16 is a polygon or a turned box
+# For `_dynamics`, whose calls still pass these.
 ANY_VARIETY = int64(-1)
-
-_FEWEST_PAIRS = 256  # that repay a look
-_AT_ONCE = 512
-
-
-@inline
-def _varies(values: Array, width: int) -> bool:
-    """Whether the rows of a flat column differ."""
-    for start in range(0, len(values) - width, _AT_ONCE):
-        these, those, differs = values[start : start + _AT_ONCE], values[start + width :], False
-        for at in range(uint64(min(len(these), len(those)))):
-            differs |= these[at] != those[at]
-        if differs:
-            return True
-    return False
-
-
-@bare_kernel
-def _survey(bodies: Bodies) -> int:
-    count, kinds = bodies.count, bodies.kind
-    variety = ID * (bodies.next_id != count)
-    variety |= RADIUS * _varies(bodies.radius[:count], 1)
-    variety |= LAYER * _varies(bodies.layer[:count], 1)
-    variety |= ARENA * _varies(bodies.arena[:count], 1)
-    variety |= TRIGGER * _varies(bodies.trigger[:count].view(np.uint8), 1)
-    if kinds[0] != CIRCLE or _varies(kinds[:count], 1):
-        variety |= KIND
-        variety |= HALF_SIZE * _varies(bodies.half_size[:count].reshape(-1), 2)
-        variety |= ROTATION * _varies(bodies.rotation[:count].reshape(-1), 2)
-        slanted = 0
-        for row in range(uint64(count)):
-            slanted += (kinds[row] == POLYGON) | (kinds[row] == BOX) & (bodies.rotation[row, 1] != 0)
-        variety |= MANY_SLANTED * (16 * slanted > count)
-    return variety
 
 
 @inline
 def variety_of(bodies: Bodies, pairs: int) -> int:
-    """Bits for the columns that vary, or for all if so few pairs would not repay a look."""
-    return _survey(bodies) if pairs >= max(bodies.count // 2, _FEWEST_PAIRS) else ANY_VARIETY
+    return ANY_VARIETY

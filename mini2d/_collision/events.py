@@ -1,8 +1,7 @@
 """Makes a list of contacts into a finished report: each pair of bodies once, and what began and ended.
 
-report = new_report(bodies, room)
-count = ...  # fill it, by `measure_contacts` or, from a list in any order, by `merge_contacts`
-close_report(bodies, variety, report, count)
+Start one with `new_report`. Fill it in order, or from a list in any order by `merge_contacts`. Then call
+`close_report`.
 """
 
 import weakref
@@ -11,7 +10,6 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, has_compounds
-from mini2d._collision.edits import ARENA, ID, LAYER, TRIGGER
 from mini2d._results.contacts import (
     BEGINS,
     COUNT,
@@ -24,16 +22,19 @@ from mini2d._results.contacts import (
     report_sections,
     sections_for,
 )
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.structs import ample
-from mini2d._runtime.types import Bits, Ints
+from mini2d._runtime.types import Array, Bits, Ints
 from mini2d._runtime.vector import bits, convert, lane, load, lowest_bit, pack, shuffle, splat, store
 from mini2d._spatial.collect import Buffers, halves_of, key_of
 
 _LARGE_REPORT = 1 << 21  # words. The allocator gives so much back to the system, and takes fresh pages.
 
 _REPORTS = Buffers(most=1 << 24)
+
+_FEWEST_PAIRS = 256  # that repay a look at whether a column varies
+_COMPARED_AT_ONCE = 512
 
 _high_half_first = shuffle(1, 0, 2, 3)
 
@@ -64,25 +65,26 @@ def new_report(bodies: Bodies, room: int) -> Ints:
 
 
 @inline
-def was_touching(bodies: Bodies, row: int, other: int) -> bool:
-    """Whether the last report had this pair."""
-    pair, touching = (bodies.id[min(row, other)], bodies.id[max(row, other)]), bodies.touching
-    low, high = 0, bodies.touching_count
+def locate_pair(bodies: Bodies, a: int, b: int) -> tuple[int, bool]:
+    """Where the ids `a < b` belong in `bodies.touching`, and whether they are there."""
+    touching, low, high = bodies.touching, 0, bodies.touching_count
     while low < high:
         middle = (low + high) >> 1
-        low, high = (middle + 1, high) if (touching[middle, 0], touching[middle, 1]) < pair else (low, middle)
-    return low < bodies.touching_count and (touching[low, 0], touching[low, 1]) == pair
+        is_before = (touching[middle, 0], touching[middle, 1]) < (a, b)
+        low, high = (middle + 1, high) if is_before else (low, middle)
+    return low, low < bodies.touching_count and (touching[low, 0], touching[low, 1]) == (a, b)
+
+
+@inline
+def was_touching(bodies: Bodies, row: int, other: int) -> bool:
+    """Whether the last report had this pair."""
+    return locate_pair(bodies, bodies.id[min(row, other)], bodies.id[max(row, other)])[1]
 
 
 @inline
 def _bodies_of(bodies: Bodies, shapes: int) -> tuple[int, int]:
     first, second = halves_of(uint64(shapes))
     return body_of(bodies, first), body_of(bodies, second)
-
-
-@inline
-def _key_of_bodies(bodies: Bodies, shapes: int) -> int:
-    return key_of(*_bodies_of(bodies, shapes))
 
 
 @inline
@@ -94,15 +96,12 @@ def _run_end(keys: Bits, order: Ints, start: int) -> int:
 
 
 @kernel
-def _in_order(bodies: Bodies, shapes: Ints) -> Ints:
-    """The places of keys of shapes, by their bodies and then by place. It merges the runs that rise."""
-    count = len(shapes)
-    order, merged, keys = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.uint64)
-    for place in range(count):
-        order[place], keys[place] = place, _key_of_bodies(bodies, shapes[place])
-    runs = 2
-    while runs > 1:
-        runs = start = 0
+def _stable_order(keys: Bits) -> Ints:
+    """A merge sort of the runs that rise. Most lists are one run, or a few."""
+    count = len(keys)
+    order, merged = np.arange(count), np.empty(count, np.int64)
+    while _run_end(keys, order, int64(0)) < count:
+        start = int64(0)
         while start < count:
             middle = _run_end(keys, order, start)
             stop = _run_end(keys, order, middle)
@@ -111,7 +110,7 @@ def _in_order(bodies: Bodies, shapes: Ints) -> Ints:
                 is_left = right == stop or (left < middle and keys[order[left]] <= keys[order[right]])
                 merged[at] = order[left if is_left else right]
                 left, right = left + is_left, right + (not is_left)
-            runs, start = runs + 1, stop
+            start = stop
         order, merged = merged, order
     return order
 
@@ -135,26 +134,17 @@ def merge_contacts(bodies: Bodies, contacts: Ints, count: int, report: Ints) -> 
     A pair with several keeps that of the least `_rank`, with the earliest time and the sum of the impulses.
     """
     old, new = report_sections(contacts[ROOM]), report_sections(report[ROOM])
-    shapes, floats, merged = (
-        contacts[old.shapes :][:count],
-        contacts.view(np.float64),
-        report.view(np.float64),
-    )
+    floats, merged = contacts.view(np.float64), report.view(np.float64)
     report[IS_TIMED] = is_timed = contacts[IS_TIMED]
+    keys = np.empty(count, np.uint64)  # of the bodies
+    for at in range(count):
+        keys[at] = key_of(*_bodies_of(bodies, contacts[old.shapes + at]))
 
-    # Most lists are in order already.
-    is_sorted = True
-    for at in range(1, count):
-        is_sorted &= _key_of_bodies(bodies, shapes[at - 1]) <= _key_of_bodies(bodies, shapes[at])
-    order = shapes[:0] if is_sorted else _in_order(bodies, shapes)
-
-    place, best, last_key = int64(-1), int64(0), ~uint64(0)
-    for turn in range(count):
-        at = turn if is_sorted else order[turn]
-        key = _key_of_bodies(bodies, shapes[at])
-        if key != last_key:
+    place, best = int64(-1), int64(0)
+    for at in _stable_order(keys):
+        if place < 0 or keys[at] != keys[best]:
             place += 1
-            best, last_key = at, key
+            best = at
             copy_contact(contacts, at, report, place)
             continue
         time, impulse = merged[new.times + place], merged[new.impulses + place]
@@ -169,41 +159,54 @@ def merge_contacts(bodies: Bodies, contacts: Ints, count: int, report: Ints) -> 
     return place + 1
 
 
+@part
+def may_vary(column: Array, count: int, pairs: int) -> bool:
+    """False if the first `count` rows are equal, so that `pairs` need not each risk a cache miss on them.
+
+    For few pairs it does not look.
+    """
+    if pairs < max(count // 2, _FEWEST_PAIRS):
+        return True
+    values, width = column[:count].reshape(-1), column.size // len(column)
+    for start in range(0, len(values) - width, _COMPARED_AT_ONCE):
+        these, those, differs = values[start : start + _COMPARED_AT_ONCE], values[start + width :], False
+        for at in range(uint64(min(len(these), len(those)))):
+            differs |= these[at] != those[at]
+        if differs:
+            return True
+    return False
+
+
 @inline
-def _name_bodies(bodies: Bodies, variety: int, report: Ints, count: int) -> None:
+def _name_bodies(bodies: Bodies, report: Ints, count: int) -> None:
     """Write the pair table, the arenas and the trigger flags, from the keys of the shapes."""
     sections = report_sections(report[ROOM])
-    shapes, triggers = report[sections.shapes :].view(np.uint64), report[sections.triggers :].view(np.bool_)
-    if variety & (ID | LAYER) or has_compounds(bodies):
-        for place in range(count):
-            a, b = _bodies_of(bodies, shapes[uint64(place)])
-            id_a, id_b = (bodies.id[a], bodies.id[b]) if variety & ID else (int64(a), int64(b))
-            layer_b = bodies.layer[b if variety & LAYER else a]
-            store(
-                report, sections.pairs + 4 * place, pack((id_a, id_b, int64(bodies.layer[a]), int64(layer_b)))
-            )
-    else:
+    shapes, pairs = report[sections.shapes :].view(np.uint64), report[sections.pairs :]
+    are_rows_ids, layers_vary = bodies.next_id == bodies.count, may_vary(bodies.layer, bodies.count, count)
+    if are_rows_ids and not (layers_vary or has_compounds(bodies)):
         halves, layers = shapes.view(np.uint32), splat(int64(bodies.layer[0]), 2)
         for place in range(count):
-            ids = convert(load(halves, 2 * place, 2), int64)
-            store(report, sections.pairs + 4 * place, _high_half_first(ids, layers))
-    arenas = report[sections.arenas :]
-    if variety & ARENA:
+            store(pairs, 4 * place, _high_half_first(convert(load(halves, 2 * place, 2), int64), layers))
+    else:
+        for place in range(count):
+            a, b = _bodies_of(bodies, shapes[uint64(place)])
+            id_a, id_b = (int64(a), int64(b)) if are_rows_ids else (bodies.id[a], bodies.id[b])
+            layer_a, layer_b = bodies.layer[a], bodies.layer[b if layers_vary else a]
+            store(pairs, 4 * place, pack((id_a, id_b, int64(layer_a), int64(layer_b))))
+
+    arenas, triggers = report[sections.arenas :], report[sections.triggers :].view(np.bool_)
+    if may_vary(bodies.arena, bodies.count, count):
         for place in range(uint64(count)):
             a, b = _bodies_of(bodies, shapes[place])
             arenas[place] = bodies.arena[b] if bodies.arena[a] == ANY_ARENA else bodies.arena[a]
     else:
-        arena = bodies.arena[0]
-        for place in range(uint64(count)):
-            arenas[place] = arena
-    if variety & TRIGGER:
+        arenas[:count].fill(bodies.arena[0])
+    if may_vary(bodies.trigger.view(np.uint8), bodies.count, count):
         for place in range(uint64(count)):
             a, b = _bodies_of(bodies, shapes[place])
             triggers[place] = bodies.trigger[a] | bodies.trigger[b]
     else:
-        is_trigger = bodies.trigger[0]
-        for place in range(uint64(count)):
-            triggers[place] = is_trigger
+        triggers[:count].fill(bodies.trigger[0])
 
 
 @inline
@@ -228,9 +231,8 @@ def _find_events(bodies: Bodies, report: Ints, count: int) -> int:
 
     # One table has run out, so the rest of the other has begun or ended.
     for left in range(count - new):
-        store(
-            report, sections.began + 4 * (begins + left), load(report, sections.pairs + 4 * (new + left), 4)
-        )
+        pair = load(report, sections.pairs + 4 * (new + left), 4)
+        store(report, sections.began + 4 * (begins + left), pair)
     for left in range(known - old):
         store(report, sections.ended + 4 * (ends + left), load(before, 4 * (old + left), 4))
     report[COUNT], report[BEGINS], report[ENDS] = count, begins + count - new, ends + known - old
@@ -243,7 +245,7 @@ def close_report(bodies: Bodies, variety: int, report: Ints, count: int) -> None
 
     The contacts must be of distinct pairs of bodies, in order. Only this changes the world.
     """
-    _name_bodies(bodies, variety, report, count)
+    _name_bodies(bodies, report, count)
     changes = _find_events(bodies, report, count)
     touching, sections = bodies.touching, report_sections(report[ROOM])
     for place in range(count):

@@ -5,6 +5,7 @@ in the list of each of its bodies: edge `2 * place` is a's, and the next is b's.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,6 @@ from mini2d._collision.bodies import (
     Bodies,
     JointRecords,
     center_offset,
-    place_of_id,
 )
 from mini2d._collision.columns import ColumnTable, Option, as_sizes
 from mini2d._geometry.shapes import length, rotated
@@ -80,7 +80,7 @@ def _wake_bodies(bodies: Bodies, joint: Record) -> None:
 
 
 @bare_kernel
-def wake_jointed(bodies: Bodies, places: Ints) -> None:
+def _wake_jointed(bodies: Bodies, places: Ints) -> None:
     for place in places:
         _wake_bodies(bodies, bodies.joints[uint64(place)])
 
@@ -116,29 +116,16 @@ def remove_joints(bodies: Bodies, is_gone: Flags) -> None:
         link_joints(bodies, int64(0))
 
 
-@bare_kernel
-def _find_places(bodies: Bodies, ids: Ints, places: Ints) -> int:
-    """Fill in the place of each id, or -1. Returns the first index that has -1, or else -1."""
-    known, missing, near = bodies.joints["id"], -1, int64(0)
-    for index in range(len(ids)):
-        place = places[index] = place_of_id(known, bodies.joint_count, ids[index], near)
-        near = place if place >= 0 else near
-        if place < 0 and missing < 0:
-            missing = index
-    return missing
-
-
 @kernel
-def _places_at(bodies: Bodies, rows: Ints) -> Ints:
-    """The places in the lists of some distinct rows, in no order. A joint between two of them comes twice."""
-    places, count = np.empty(2 * bodies.joint_count, np.int64), 0
+def joints_at(bodies: Bodies, rows: Ints) -> Ints:
+    """The rising places of the joints of some distinct bodies."""
+    is_found = np.zeros(bodies.joint_count, np.bool_)
     for row in rows:
         edge = bodies.first_edge[row]
         while edge != NO_EDGE:
-            places[count] = edge >> 1
-            count += 1
+            is_found[edge >> 1] = True
             edge = bodies.joint_edges[edge].next
-    return places[:count].copy()
+    return np.nonzero(is_found)[0]
 
 
 @inline
@@ -201,10 +188,6 @@ def _as_limits(value: Any, name: str) -> Floats:
     return limits
 
 
-def _as_break_force(value: Any, name: str) -> Floats:
-    return as_floats(value, name, 0.0, allow_inf=True)
-
-
 # The fields of `JOINT` that users set.
 JOINT_OPTIONS = {
     "limits": Option(np.array(NO_LIMITS), _as_limits),
@@ -213,7 +196,7 @@ JOINT_OPTIONS = {
     "damping_ratio": Option(np.array(0.0), as_sizes),
     "motor_speed": Option(np.array(0.0), as_floats),
     "max_motor": Option(np.array(0.0), as_sizes),
-    "break_force": Option(np.array(math.inf), _as_break_force),
+    "break_force": Option(np.array(math.inf), partial(as_sizes, allow_inf=True)),
 }
 
 _COLUMNS = {
@@ -231,24 +214,17 @@ def check_for_kinds(name: str, values: Array, kinds: Array) -> None:
     """Refuse values, one for each joint, that are good numbers but mean nothing to their kind of joint."""
     if name == "limits":
         lower, upper = values.T
-        _refuse_rows(
-            (lower > upper) | (lower == math.inf) | (upper == -math.inf), values, "give lower, upper"
-        )
+        is_empty = (lower > upper) | (lower == math.inf) | (upper == -math.inf)
+        refuse(is_empty, values, name, "give lower, upper")
         is_negative = (upper < 0) | ((lower < 0) & (lower > -math.inf))
-        _refuse_rows(is_negative & (kinds == DISTANCE), values, "lengths must not be negative")
-        _refuse_rows(np.isfinite(values).any(axis=1) & (kinds == MOUSE), values, "a mouse joint has none")
+        refuse(is_negative & (kinds == DISTANCE), values, name, "lengths must not be negative")
+        refuse(np.isfinite(values).any(axis=1) & (kinds == MOUSE), values, name, "a mouse joint has none")
     elif name == "target":
         refuse((values < 0) & (kinds == DISTANCE), values, name, "a length must not be negative")
     elif name == "hertz":
         refuse((values == 0) & (kinds == MOUSE), values, name, "a mouse joint needs a positive one")
     elif name == "point":
-        _refuse_rows(kinds != MOUSE, values, "only a mouse joint has a point to write", name)
-
-
-def _refuse_rows(is_bad: Flags, values: Array, mend: str, name: str = "limits") -> None:
-    if is_bad.any():
-        row = is_bad.argmax()
-        raise ValueError(f"{name} row {row} is {values[row].tolist()}; {mend}")
+        refuse(kinds != MOUSE, values, name, "only a mouse joint has a point to write")
 
 
 def held_limits(joints: JointRecords) -> Floats:
@@ -277,7 +253,7 @@ class JointTable(ColumnTable):
     """The joints of one store. As a `ColumnTable`, its rows are places."""
 
     options = _COLUMNS
-    noun, owner = "a joint", "world.joints"
+    holds_joints = True
 
     def __init__(self, bodies: Bodies) -> None:
         self.bodies = bodies
@@ -287,21 +263,8 @@ class JointTable(ColumnTable):
         return self.bodies.joints[: self.bodies.joint_count]
 
     @property
-    def next_id(self) -> int:
-        return self.bodies.next_joint_id
-
-    @property
     def living_rows(self) -> Ints:
         return np.arange(self.bodies.joint_count, dtype=np.int64)
-
-    def fill_rows(self, ids: Ints, rows: Ints) -> int:
-        return _find_places(self.bodies, ids, rows)
-
-    def places_at(self, rows: Ints) -> Ints:
-        """The rising places of the joints of some bodies."""
-        if not self.bodies.joint_count:
-            return np.empty(0, np.int64)
-        return np.unique(_places_at(self.bodies, np.unique(rows)))
 
     def anchors(self, places: Ints) -> Floats:
         """`(n, 2, 2)` points in the world: on a, then on b."""
@@ -329,7 +292,7 @@ class JointTable(ColumnTable):
             kinds = joints["kind"][rows]
             check_for_kinds(key, values, kinds)
             is_held = key in ("target", "hertz") and bool(((kinds == WELD) | (kinds == DISTANCE)).any())
-        wake_jointed(self.bodies, rows)
+        _wake_jointed(self.bodies, rows)
         if is_held:
             joints[rows] = _with_spring(joints.take(rows), key, values)
         else:
@@ -337,16 +300,17 @@ class JointTable(ColumnTable):
 
     def check_arenas(self, rows: Ints, arenas: Ints) -> None:
         """Refuse new arenas for some bodies if they would part the two bodies of a joint."""
-        joints = self.bodies.joints.take(self.places_at(rows))
-        if len(joints):
-            arena = self.bodies.arena[: self.bodies.count].copy()
-            arena[rows] = arenas
-            is_parted = are_apart(arena[joints["a"]], arena[joints["b"]]) & (joints["a"] != NO_BODY)
-            if is_parted.any():
-                raise ValueError(
-                    f"arena would put the bodies of joint {joints['id'][is_parted][0]} in two arenas; "
-                    "write both in one assignment, or remove the joint"
-                )
+        joints = self.bodies.joints.take(joints_at(self.bodies, np.unique(rows)))
+        if not len(joints):
+            return
+        arena = self.bodies.arena[: self.bodies.count].copy()
+        arena[rows] = arenas
+        is_parted = are_apart(arena[joints["a"]], arena[joints["b"]]) & (joints["a"] != NO_BODY)
+        if is_parted.any():
+            raise ValueError(
+                f"arena would put the bodies of joint {joints['id'][is_parted][0]} in two arenas; "
+                "write both in one assignment, or remove the joint"
+            )
 
     def reserve(self, count: int) -> None:
         bodies = self.bodies

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import NO_BODY, NO_EDGE, Bodies, body_of, row_of_id, shapes_of
-from mini2d._collision.joint_table import link_joints
+from mini2d._collision.bodies import NO_BODY, Bodies, body_of, row_of_id, shapes_of
+from mini2d._collision.events import locate_pair
+from mini2d._collision.joint_table import joints_at, link_joints
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import first_at_least
 from mini2d._runtime.limits import ANY_ARENA
@@ -44,11 +45,13 @@ def _shape_digest(bodies: Bodies, row: int) -> int:
     return digest
 
 
-@bare_kernel
-def digest_shapes(bodies: Bodies, rows: Ints, digests: Bits) -> None:
+@kernel
+def digest_shapes(bodies: Bodies, rows: Ints) -> Bits:
     """Hash what no column tells of each body: its kind and its outlines. Pickles hold these numbers."""
+    digests = np.empty(len(rows), np.uint64)
     for place in range(len(rows)):
         digests[place] = _shape_digest(bodies, rows[place])
+    return digests
 
 
 @inline
@@ -128,12 +131,14 @@ def owned_pairs(bodies: Bodies, names: Ints, is_static: Flags, are_ids: bool) ->
     A pair with an outsider counts if the insider is dynamic, so a shared wall owns no pair of another arena.
     One with a removed body does not, and so still ends in the next report.
     """
+    # A hash table without chains turns most pairs away before any search.
     size = 4096
     while size < min(64 * len(names), 1 << 22):
         size *= 2
     may_be_named, last = np.zeros(size, np.bool_), uint64(size - 1)
     for name in names:
         may_be_named[uint64(name) & last] = True
+
     count = bodies.touching_count if are_ids else bodies.cached_count
     places, found, highest = np.empty(count, np.int64), 0, names[-1] if len(names) else -1
     for place in range(uint64(count)):
@@ -153,34 +158,20 @@ def owned_pairs(bodies: Bodies, names: Ints, is_static: Flags, are_ids: bool) ->
 @kernel
 def owned_joints(bodies: Bodies, rows: Ints, is_static: Flags) -> Ints:
     """The rising places of the joints of rising rows. They count as in `owned_pairs`."""
-    is_owned = np.zeros(bodies.joint_count, np.bool_)
-    for row in rows:
-        edge = bodies.first_edge[row]
-        while edge != NO_EDGE:
-            joint = bodies.joints[edge >> 1]
-            is_owned[edge >> 1] = joint.a == NO_BODY or _owns(
-                bodies, rows, is_static, joint.a, joint.b, False
-            )
-            edge = bodies.joint_edges[edge].next
-    return np.nonzero(is_owned)[0]
+    places, count = joints_at(bodies, rows), 0
+    for place in places:
+        joint = bodies.joints[place]
+        places[count] = place
+        count += joint.a == NO_BODY or _owns(bodies, rows, is_static, joint.a, joint.b, False)
+    return places[:count]
 
 
 @kernel
-def find_touching(bodies: Bodies, pairs: Ints) -> tuple[Ints, Flags]:
-    """Where each row of `pairs` belongs in `touching`, and whether it is there."""
-    touching, places, is_there = (
-        bodies.touching,
-        np.empty(len(pairs), np.int64),
-        np.empty(len(pairs), np.bool_),
-    )
+def locate_pairs(bodies: Bodies, pairs: Ints) -> tuple[Ints, Flags]:
+    """`locate_pair` for each row of a pair table."""
+    places, is_there = np.empty(len(pairs), np.int64), np.empty(len(pairs), np.bool_)
     for index in range(len(pairs)):
-        pair, low, high = (pairs[index, 0], pairs[index, 1]), 0, bodies.touching_count
-        while low < high:
-            middle = (low + high) >> 1
-            is_before = (touching[middle, 0], touching[middle, 1]) < pair
-            low, high = (middle + 1, high) if is_before else (low, middle)
-        places[index] = low
-        is_there[index] = low < bodies.touching_count and (touching[low, 0], touching[low, 1]) == pair
+        places[index], is_there[index] = locate_pair(bodies, pairs[index, 0], pairs[index, 1])
     return places, is_there
 
 

@@ -26,7 +26,6 @@ from mini2d._collision.edits import (
     SLEEP,
     append,
     find_row,
-    find_rows,
     mark_bereft,
     measure_mass,
     measure_new_areas,
@@ -54,26 +53,23 @@ from mini2d._spatial.table import (
     with_packed_boxes,
 )
 
-_BY_BODY = "dynamic_rows", "mover_rows", "places", "movers"
+_BY_MOVER = "mover_rows", "places", "movers"
+_BY_ENTRY = "boxes", "tags", "layers", "masks", "arenas"
 _ALL_LAYERS: Any = np.uint64(ALL)
 _NO_LAYERS: Any = np.uint64(0)
-_LISTED = "boxes", "tags", "layers", "masks", "arenas"
-_EFFECTS = {
+_MOST_KNOWN_ROWS = 4096
+
+_DEFAULTS = {key: option.default for key, option in OPTIONS.items()} | HIDDEN
+
+# What a write to each column outdates.
+EFFECTS = {
     **dict.fromkeys(OPTIONS, SLEEP),
     **dict.fromkeys(["position", "radius", "half_size", "rotation"], BOUNDS),
     **dict.fromkeys(["layer", "mask", "arena"], FILTERS),
 }
 
-# The columns of dynamic bodies that a step writes.
-_STEPPED = (
-    "position",
-    "velocity",
-    "angle",
-    "angular_velocity",
-    *BODY_STATE,
-    "time_since_slide",
-    "platform_push",
-)
+# The columns of dynamic bodies that a step writes, beside `BODY_STATE`.
+_STEPPED = "position", "velocity", "angle", "angular_velocity", "time_since_slide", "platform_push"
 
 # What a world carries from one step to the next, beside its bodies, contacts and joints.
 CLOCK = "last_dt", "spare_time", "last_gravity_x", "last_gravity_y"
@@ -89,11 +85,15 @@ class Cores(NamedTuple):
 
 
 def _words(array: Array) -> Bits:
-    return array.reshape(-1).view(np.uint64)
+    return array.ravel().view(np.uint64)
+
+
+def _grown(count: int, needed: int) -> int:
+    return max(needed, count * 3 // 2 + 16)
 
 
 def _new_list(capacity: int, is_static: bool) -> Entries:
-    return new_entries(capacity, *_LISTED[2:], *("slabs",) * is_static)
+    return new_entries(capacity, "layers", "masks", "arenas", *(["slabs"] if is_static else []))
 
 
 def _new_proxies(is_static: bool) -> ProxySet:
@@ -102,16 +102,34 @@ def _new_proxies(is_static: bool) -> ProxySet:
     return proxies
 
 
-class Store(ColumnTable):
-    """`store["velocity"]` is a column, removed bodies included. `compacted` makes a store without them."""
+class _KnownRows(dict[int, int]):
+    """The row of each id that has been asked for alone, as games do in every frame. -1 if it is not alive."""
 
-    noun, owner = "an id", "world"
+    def __init__(self, bodies: Bodies) -> None:
+        self._bodies = bodies
+
+    def __missing__(self, body: int) -> int:
+        row = find_row(self._bodies, body) if 0 <= body < self._bodies.next_id else -1
+        if len(self) > _MOST_KNOWN_ROWS:
+            self.clear()
+        if row >= 0:
+            self[body] = row
+        return row
+
+
+class Store(ColumnTable):
+    """`store["velocity"]` is a column, removed bodies included. `compacted` makes a store without them.
+
+    Every stored column is an attribute of `bodies`, by its key. A user's own is one that kernels do not see.
+    """
+
+    holds_joints = False
 
     def __init__(self, cell_size: float | None) -> None:
         self.cell_size = cell_size
         self.options = OPTIONS | DERIVED
         self.keys = {name: name for name in self.options}  # by the name that users give
-        self.own_columns: dict[str, Array] = {}  # by key
+        self.defaults = _DEFAULTS.copy()  # of every stored column, by key
         self.space = Space(static=_new_proxies(True), dynamic=_new_proxies(False))
         self.bodies = Bodies(
             space=self.space,
@@ -122,29 +140,24 @@ class Store(ColumnTable):
             is_tidy=True,
             may_sleep=True,
         )
-        self.bodies.resize(1, *_BY_BODY)
+        self.bodies.resize(1, "dynamic_rows", *_BY_MOVER)
         self.joints = JointTable(self.bodies)
         self.few_keys = np.empty(2048, np.uint64)  # for jobs too small to be worth the collector
-        self.known_rows: dict[int, int] = {}  # of some living ids
+        self.known_rows = _KnownRows(self.bodies)
         self._capacity = self._shape_capacity = 0
         self._tree_lock = ProcessLock()
 
-    def column(self, name: str) -> Array:
-        """A whole column, with its spare rows."""
-        return self.own_columns[name] if name in self.own_columns else getattr(self.bodies, name)
+    def __getitem__(self, key: str) -> Array:
+        return getattr(self.bodies, key)[: self.bodies.count]
 
-    def __getitem__(self, name: str) -> Array:
-        return self.column(name)[: self.bodies.count]
-
-    def hidden(self, name: str) -> Array:
-        return getattr(self.bodies, name)[: self.bodies.count]
+    hidden = __getitem__
 
     @property
     def living_rows(self) -> Ints:
         bodies = self.bodies
         if bodies.population == bodies.count:
             return np.arange(bodies.count, dtype=np.int64)
-        return self.hidden("alive").nonzero()[0].astype(np.int64, copy=False)
+        return self["alive"].nonzero()[0].astype(np.int64, copy=False)
 
     @property
     def dynamic_rows(self) -> Rows:
@@ -152,76 +165,59 @@ class Store(ColumnTable):
         return self.bodies.dynamic_rows[: self.bodies.dynamic_count]
 
     @property
-    def next_id(self) -> int:
-        return self.bodies.next_id
-
-    def fill_rows(self, ids: Ints, rows: Ints) -> int:
-        return find_rows(self.bodies, ids, rows)
-
-    def row_of(self, body: int) -> int:
-        """The row of one living body, or -1. It goes into `known_rows`."""
-        row = find_row(self.bodies, body) if 0 <= body < self.bodies.next_id else -1
-        if len(self.known_rows) > 4096:
-            self.known_rows.clear()
-        if row >= 0:
-            self.known_rows[body] = row
-        return row
+    def living_ids(self) -> Ints:
+        """It may be a view."""
+        bodies = self.bodies
+        return bodies.id[: bodies.count] if bodies.population == bodies.count else self["id"][self["alive"]]
 
     def rows_of(self, ids: Any, name: str = "ids") -> Ints:
-        """The rows of living bodies, in the shape of `ids`."""
-        if type(ids) in PLAIN_IDS and (ids in self.known_rows or self.row_of(ids) >= 0):
-            return np.array(self.known_rows[ids], np.int64)
+        if type(ids) in PLAIN_IDS and (row := self.known_rows[ids]) >= 0:
+            return np.array(row, np.int64)
         return ColumnTable.rows_of(self, ids, name)
 
     def add_column(self, name: str, option: Option) -> None:
         """A stored world may have a column by a name that has since been built in. The name stays its own."""
         key = OWN + name
-        self.options[key] = option
-        self.own_columns[key] = np.full((self._capacity, *option.default.shape), option.default)
-        self.keys[name] = key
+        setattr(self.bodies, key, np.full((self._capacity, *option.default.shape), option.default))
+        self.options[key], self.defaults[key], self.keys[name] = option, option.default, key
+
+    @property
+    def own_keys(self) -> list[str]:
+        return [key for key in self.defaults if key.startswith(OWN)]
 
     @property
     def own_names(self) -> list[str]:
-        return [key.removeprefix(OWN) for key in self.own_columns]
-
-    def _clear_spare_rows(self) -> None:
-        count = self.bodies.count
-        for key in (*OPTIONS, *self.own_columns):
-            self.column(key)[count:] = self.options[key].default
-        for name, default in HIDDEN.items():
-            getattr(self.bodies, name)[count:] = default
-        self.bodies.is_tidy = True
+        return [key.removeprefix(OWN) for key in self.own_keys]
 
     def reserve(self, count: int, shapes: int, vertices: int) -> None:
-        """Make room for so many bodies, shapes and vertices in all."""
+        """Make room for so many bodies, shapes and vertices in all, with defaults in the spare rows."""
         bodies = self.bodies
         if shapes > MAX_BODIES:
             raise ValueError(f"that would make {shapes:,} bodies; a world holds at most {MAX_BODIES:,}")
         if count > self._capacity:
-            capacity, bodies.is_tidy = max(count, bodies.count * 3 // 2 + 16), False
-            bodies.resize(capacity, *OPTIONS, *HIDDEN, "size", keep=bodies.count)
+            capacity = _grown(bodies.count, count)
+            bodies.is_tidy = False
+            bodies.resize(capacity, *_DEFAULTS, "size", keep=bodies.count)
             bodies.resize(capacity + 1, "dynamic_rows", keep=bodies.dynamic_count)
-            bodies.resize(capacity + 1, *_BY_BODY[1:], keep=bodies.is_padded * len(bodies.places))
-            for name, column in list(self.own_columns.items()):
-                self.own_columns[name] = np.resize(column, (capacity, *column.shape[1:]))
+            bodies.resize(capacity + 1, *_BY_MOVER, keep=bodies.is_padded * len(bodies.places))
+            for key in self.own_keys:
+                setattr(bodies, key, np.resize(getattr(bodies, key), (capacity, *self[key].shape[1:])))
             self._capacity = capacity
         if shapes > self._shape_capacity:
-            capacity = max(shapes, bodies.shape_count * 3 // 2 + 16)
+            capacity = _grown(bodies.shape_count, shapes)
             bodies.resize(capacity, "owner", "outline", keep=bodies.shape_count)
-            for pending in (self.space.static.pending, self.space.dynamic.pending, bodies.swept):
-                pending.resize(
-                    capacity + PADDING, *_LISTED, *("slabs",) * bool(len(pending.slabs)), keep=pending.size
-                )
+            static = self.space.static.pending
+            static.resize(capacity + PADDING, *_BY_ENTRY, "slabs", keep=static.size)
+            for entries in (self.space.dynamic.pending, bodies.swept):
+                entries.resize(capacity + PADDING, *_BY_ENTRY, keep=entries.size)
             self._shape_capacity = capacity
         if vertices > len(bodies.is_seam):
-            bodies.resize(
-                max(vertices, bodies.vertex_count * 3 // 2 + 16),
-                "vertices",
-                "is_seam",
-                keep=bodies.vertex_count,
-            )
+            capacity = _grown(bodies.vertex_count, vertices)
+            bodies.resize(capacity, "vertices", "is_seam", keep=bodies.vertex_count)
         if not bodies.is_tidy:
-            self._clear_spare_rows()
+            for key, default in self.defaults.items():
+                getattr(bodies, key)[bodies.count :] = default
+            bodies.is_tidy = True
 
     def add(
         self,
@@ -240,8 +236,8 @@ class Store(ColumnTable):
         vertex_stop = first_vertex + vertices
         self.reserve(stop, shape_stop, vertex_stop)
         bodies.is_tidy = False
-        for name, value in values.items():
-            self.column(name)[start:stop] = value
+        for key, value in values.items():
+            getattr(bodies, key)[start:stop] = value
         if "angle" in values:
             bodies.rotation[start:stop] = rotations(values["angle"])
         if cores and count:
@@ -272,7 +268,7 @@ class Store(ColumnTable):
             centers, inertias = np.empty((len(rows), 2)), np.empty(len(rows))
             measure_mass(bodies, rows, centers, inertias)
             return inertias if key == "inertia" else centers
-        return self.column(key).take(rows, axis=0)
+        return getattr(bodies, key).take(rows, axis=0)
 
     def write(self, key: str, rows: Ints, values: Array) -> None:
         if key == "half_size":
@@ -280,28 +276,21 @@ class Store(ColumnTable):
             refuse(shapeless, values, key, "only boxes have a half size, so write radius instead")
         elif key == "arena":
             self.joints.check_arenas(rows, values)
-        if len(rows):
-            self.put(key, rows, values)
+        self.put(key, rows, values)
 
-    def put(self, name: str, rows: Ints, values: Array) -> None:
+    def put(self, key: str, rows: Ints, values: Array) -> None:
         """`write` for values that are known to suit their bodies, to any stored column."""
-        bodies, column = self.bodies, self.column(name)
-        if name in ("radius", "half_size"):
+        bodies, column = self.bodies, getattr(self.bodies, key)
+        if key in ("radius", "half_size"):
             bodies.is_measured[rows] = False
-        if name == "static":
+        if key == "static":
             write_static(bodies, rows, np.array(values))
-        elif name == "angle":
-            write_angles(
-                bodies,
-                rows,
-                _words(values),
-                _words(rotations(values)),
-                (_words(column), _words(bodies.rotation)),
-            )
+        elif key == "angle":
+            write_angles(bodies, rows, _words(values), _words(rotations(values)))
         elif column.itemsize == 8:
-            write_words(bodies, _words(column), rows, _words(values), _EFFECTS.get(name, NOTHING))
+            write_words(bodies, _words(column), rows, _words(values), EFFECTS.get(key, NOTHING))
         else:
-            if name in OPTIONS:
+            if key in OPTIONS:
                 bodies.is_written[rows] = True
             column[rows] = values
 
@@ -309,8 +298,10 @@ class Store(ColumnTable):
         """Ready the proxies for about so many searches, whose masks have no bits but those of `mask`."""
         bits: Any = _ALL_LAYERS if mask == ALL else np.uint64(mask)
         if due := refresh(self.bodies, queries, bits, _NO_LAYERS if is_static_only else bits):
-            for is_static in (True,) * bool(due & BUILD_STATIC) + (False,) * bool(due & BUILD_DYNAMIC):
-                self._build(is_static)
+            if due & BUILD_STATIC:
+                self._build(is_static=True)
+            if due & BUILD_DYNAMIC:
+                self._build(is_static=False)
             self.build_wanted_trees()
 
     def _build(self, is_static: bool) -> None:
@@ -379,8 +370,8 @@ class Store(ColumnTable):
         spare = self.is_sparse * (len(living) // 2 + 400)  # a world that churns will need it again
         packed.reserve(len(living) + spare, min(len(shapes) + spare, MAX_BODIES), len(vertices))
         new = packed.bodies
-        for key in (*OPTIONS, *HIDDEN, *self.own_columns):
-            self.column(key).take(living, axis=0, out=packed.column(key)[: len(living)], mode="clip")
+        for key in self.defaults:
+            getattr(old, key).take(living, axis=0, out=getattr(new, key)[: len(living)], mode="clip")
         new.outline[: len(shapes)] = outlines
         new.vertices[: len(vertices)] = old.vertices[vertices]
         new.is_seam[: len(vertices)] = old.is_seam[vertices]
@@ -388,8 +379,8 @@ class Store(ColumnTable):
 
         for name in ("next_id", "may_sleep", *CLOCK):
             setattr(new, name, getattr(old, name))
-        packed.set_touching(old.touching[: old.touching_count])
-        new_rows = np.cumsum(self.hidden("alive"), dtype=np.int64) - 1
+        packed.set_touching(self.touching)
+        new_rows = np.cumsum(self["alive"], dtype=np.int64) - 1
         packed.joints.adopt(self.joints.records, old.next_joint_id, new_rows)
 
         # Renumber the cached contacts, and drop those of removed bodies.
@@ -403,11 +394,11 @@ class Store(ColumnTable):
     def successor(self) -> "Store":
         """`compacted`, which takes over the static table if no static body changes its row."""
         packed, static = self.compacted(), self.space.static
-        first_dead = int(self.hidden("alive").argmin())
+        first_dead = int(self["alive"].argmin())
         if static.has_table and not (static.is_outdated or self["static"][first_dead:].any()):
             proxies, kept = packed.space.static, self.bodies.shapes[first_dead, 0]
             size = int((static.pending.tags[: static.pending.size] & ROW < kept).sum())
-            for name in (*_LISTED, "slabs"):
+            for name in (*_BY_ENTRY, "slabs"):
                 getattr(proxies.pending, name)[:size] = getattr(static.pending, name)[:size]
             for name in ("has_slanted", "common_layers", "common_masks"):
                 setattr(proxies.pending, name, getattr(static.pending, name))
@@ -419,20 +410,18 @@ class Store(ColumnTable):
     def checkpoint(self) -> Callable[[], None]:
         """A function that undoes the steps which follow. It copies only what steps write."""
         bodies, rows = self.bodies, self.dynamic_rows.astype(np.int64)
-        moving = {name: getattr(bodies, name).take(rows, axis=0) for name in _STEPPED}
-        flags = {name: self.hidden(name).copy() for name in ("asleep", "is_written")}  # of static bodies too
+        moving = {name: getattr(bodies, name).take(rows, axis=0) for name in (*_STEPPED, *BODY_STATE)}
+        flags = {name: self[name].copy() for name in ("asleep", "is_written")}  # of static bodies too
         clock = {name: getattr(bodies, name) for name in CLOCK}
-        touching = bodies.touching[: bodies.touching_count].copy()
-        cached, joints = (
-            bodies.cached.take(np.arange(bodies.cached_count)),
-            bodies.joints.take(self.joints.living_rows),
-        )
+        touching = self.touching.copy()
+        cached = bodies.cached.take(np.arange(bodies.cached_count))  # `copy` would go field by field
+        joints = bodies.joints.take(self.joints.living_rows)
 
         def undo() -> None:
             for name, values in moving.items():
                 getattr(bodies, name)[rows] = values
             for name, values in flags.items():
-                self.hidden(name)[:] = values
+                self[name][:] = values
             for name, value in clock.items():
                 setattr(bodies, name, value)
             self.set_touching(touching)
@@ -442,6 +431,10 @@ class Store(ColumnTable):
             self.space.dynamic.is_outdated = True
 
         return undo
+
+    @property
+    def touching(self) -> Ints:
+        return self.bodies.touching[: self.bodies.touching_count]
 
     def set_touching(self, touching: Ints) -> None:
         self.bodies.resize(0, "relayered")  # which tells `new_report` to make room in both

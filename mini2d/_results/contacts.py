@@ -1,4 +1,9 @@
-"""`Contacts`: what touches in a world, and what has changed since the last report."""
+"""`Contacts`: what touches in a world, and what has changed since the last report.
+
+A report is one int64 array that kernels fill, and from which `Contacts` cuts views: a header, and then a
+section for each field. One allocation and one kernel argument keep a small frame cheap. A report also serves
+as a working list of contacts, whose pair tables are then left unwritten.
+"""
 
 import functools
 from collections.abc import Callable
@@ -14,12 +19,6 @@ from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.threads import ProcessLock
 from mini2d._runtime.types import Flags, Ints
 from mini2d._runtime.vector import load, store
-
-# MERGED
-# A report: one int64 array that kernels fill with contacts and events, and from which `Contacts` cuts views.
-#
-# One allocation and one kernel argument keep a small frame cheap. A header is followed by a section for each
-# field. A report also serves as a working list of contacts, whose pair tables are then left unwritten.
 
 # The header: how many contacts fit; the numbers of contacts, begins and ends; and whether the times and
 # impulses have been written. If they have not, they count as zero.
@@ -106,7 +105,7 @@ def _fits(report: Ints, pair: int, layer_a: int, layer_b: int) -> tuple[bool, bo
 
 
 @kernel
-def pick_layers(report: Ints, layer_a: int, layer_b: int) -> Ints:
+def _pick_layers(report: Ints, layer_a: int, layer_b: int) -> Ints:
     """A report of the pairs between two sets of layers, turned to match."""
     # Count the rows that each pair table keeps.
     old = report_sections(report[ROOM])
@@ -298,11 +297,7 @@ class Contacts:
         private = {"_report", "_lock", *vars(Contacts)}
         own = {name: value for name, value in vars(self).items() if name not in private}
         tables = self._pair_table, self._began_table, self._ended_table
-        return (
-            own
-            | {name: getattr(self, name) for name in _MEASURES}
-            | {"_tables": tables, "broken": self.broken}
-        )
+        return own | {name: getattr(self, name) for name in (*_MEASURES, "broken")} | {"_tables": tables}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._report = _report_of(*state["_tables"])
@@ -319,7 +314,7 @@ class Contacts:
         """
         layers = _signed_bits(layer_a, "layer_a"), _signed_bits(layer_b, "layer_b")
         measure = self._measure  # first, since another thread may be measuring
-        report = pick_layers(self._report, *layers)
+        report = _pick_layers(self._report, *layers)
         measure = measure if report.item(COUNT) else None
         picked = Contacts(report, measure)
         if measure is not None:

@@ -1,1 +1,1 @@
-"""`World`, its columns, and saving and loading it."""
+"""`World`: its columns and joints, the checks on its calls, and saving it and taking snapshots."""

@@ -1,64 +1,49 @@
 """`Column`: checked access, by id, to one value of every body or of every joint."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
-from mini2d._collision.columns import OPTIONS, OWN
-from mini2d._collision.edits import BOUNDS, SLEEP, read_vectors, write_vectors
-from mini2d._collision.store import Store
-from mini2d._inputs.arrays import PLAIN_IDS, as_floats, as_ids, as_xy, is_plain_pair, one_each, refuse
+from mini2d._collision.columns import DERIVED, OWN
+from mini2d._collision.edits import read_vectors, write_vectors
+from mini2d._collision.store import EFFECTS, Store
+from mini2d._inputs.arrays import PLAIN_IDS, as_floats, as_xy, is_plain_pair, one_each, refuse
 from mini2d._migration import public
 from mini2d._runtime.types import Array, Ints
 from mini2d._world.old_formats import key_of_released
 
 _EVERY = slice(None)
-_STORED = frozenset(OPTIONS) - {"inertia"}  # the bodies' columns that read as they are stored
-_MOTION = {"position": BOUNDS, "velocity": SLEEP}  # the columns that games use most, and a write's effect
-_FEW = 1024  # ids. For more, the calls of the general way cost nothing that shows.
+_WORKED_OUT = frozenset([*DERIVED, "inertia"])  # the columns of bodies that do not read as they are stored
+_MOTION = "position", "velocity"  # those that games use most
 _INT, _FLOAT = np.dtype(np.int64), np.dtype(np.float64)
 
-
-class Owner(Protocol):
-    """A world, or its joints."""
-
-    @property
-    def _lock(self) -> Any: ...
-
-    @property
-    def _store(self) -> Any:
-        """A `ColumnTable`, which may be replaced whenever the lock is free."""
-
-    def __len__(self) -> int: ...
+# A world, or its joints. Its `_store` is a `ColumnTable`, which may be replaced whenever its `_lock` is free.
+Owner = Any
 
 
-def _is_few_ids(key: Any) -> bool:
-    is_flat = type(key) is np.ndarray and key.dtype is _INT and key.ndim == 1
-    return is_flat and len(key) <= _FEW and key.flags.carray
+def _is_kernel_array(value: Any, dtype: np.dtype[Any], ndim: int) -> bool:
+    return type(value) is np.ndarray and value.dtype is dtype and value.ndim == ndim and value.flags.carray
 
 
-def _write_quickly(store: Store, name: str, key: Any, value: Any) -> bool:
-    """The short way for what a game writes in every frame. It declines all else, and all that is wrong."""
+def _write_quickly(store: Store, key: str, index: Any, value: Any) -> bool:
+    """The short ways, for what a game writes in every frame. It declines all else, and all that is wrong."""
     bodies = store.bodies
-    if type(key) in PLAIN_IDS:
-        row = store.known_rows[key] if key in store.known_rows else store.row_of(key)
-        if row < 0:
-            return False
-        if name == "velocity" and is_plain_pair(value):
+    if type(index) in PLAIN_IDS and (row := store.known_rows[index]) >= 0:
+        if key == "velocity" and is_plain_pair(value):
             bodies.is_written[row] = True
             velocity = bodies.velocity
             velocity[row, 0], velocity[row, 1] = value
             return True
-        if name in ("mask", "layer") and type(value) is int and getattr(bodies, name).item(row) == value:
+        if key in ("mask", "layer") and type(value) is int and getattr(bodies, key).item(row) == value:
             bodies.is_written[row] = True
             return True
-        return False
-    if not (name in _MOTION and _is_few_ids(key) and type(value) is np.ndarray):
-        return False
-    is_fit = value.dtype is _FLOAT and value.shape == (len(key), 2) and value.flags.carray
-    return is_fit and write_vectors(bodies, getattr(bodies, name), key, value, _MOTION[name])
+    elif key in _MOTION and _is_kernel_array(value, _FLOAT, 2):
+        ids = store.living_ids if type(index) is slice and index == _EVERY else index
+        if _is_kernel_array(ids, _INT, 1) and value.shape == (len(ids), 2):
+            return write_vectors(bodies, getattr(bodies, key), ids, value, EFFECTS[key])
+    return False
 
 
 @public()
@@ -80,9 +65,8 @@ class Column(NDArrayOperatorsMixin):
     """
 
     __slots__ = ("_key", "_owner")
-
-    def __init__(self, owner: Owner, key: str) -> None:
-        self._owner, self._key = owner, key
+    _key: str
+    _owner: Owner
 
     def __getstate__(self) -> dict[str, Any]:
         return {"owner": self._owner, "key": self._key}
@@ -124,17 +108,18 @@ class Column(NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         with self._owner._lock:
-            store, name = self._owner._store, self._key
-            is_one_body = type(key) in PLAIN_IDS and type(store) is Store
-            if is_one_body and (key in store.known_rows or store.row_of(key) >= 0):
-                if name in _STORED:
-                    return getattr(store.bodies, name)[store.known_rows[key]].copy()
-                if name in store.own_columns:
-                    return store.own_columns[name][store.known_rows[key]].copy()
-            if name in _MOTION and type(store) is Store and _is_few_ids(key):
-                vectors = np.empty((len(key), 2))
-                if read_vectors(store.bodies, getattr(store.bodies, name), key, vectors):
-                    return vectors
+            table = self._owner._store
+
+            # The short ways, for what a game reads in every frame.
+            if not table.holds_joints:
+                if type(key) in PLAIN_IDS:
+                    if self._key not in _WORKED_OUT and (row := table.known_rows[key]) >= 0:
+                        return getattr(table.bodies, self._key)[row].copy()
+                elif self._key in _MOTION and _is_kernel_array(key, _INT, 1):
+                    vectors = np.empty((len(key), 2))
+                    if read_vectors(table.bodies, getattr(table.bodies, self._key), key, vectors):
+                        return vectors
+
             rows, component = self._locate(key)
             values = self._read(rows)
         return values[component][()] if component or not values.ndim else values
@@ -142,7 +127,7 @@ class Column(NDArrayOperatorsMixin):
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         with self._owner._lock:
             table = self._owner._store
-            if type(table) is Store and _write_quickly(table, self._key, key, value):
+            if not table.holds_joints and _write_quickly(table, self._key, key, value):
                 return
             name, (default, check) = self._name, table.options[self._key]
             values = check(value, name)
@@ -158,18 +143,16 @@ class Column(NDArrayOperatorsMixin):
 
     def get(self, ids: ArrayLike, default: ArrayLike | None = None) -> Array:
         """The values of `ids`, with `default`, or else the column's own, for -1 and for removed ids."""
-        wanted = as_ids(ids, "ids")
         with self._owner._lock:
             table = self._owner._store
-            rows = table.find(wanted)
-            known = rows >= 0
-            found = table.read(self._key, rows[known])
+            rows = table.find(ids)
+            is_known = rows >= 0
+            found = table.read(self._key, rows[is_known])
         filler = table.options[self._key].default if default is None else self._filler(default)
-        values = np.empty((len(rows), *found.shape[1:]), np.result_type(found, filler))
-        shaped = values.reshape(wanted.shape + found.shape[1:])
-        shaped[...] = one_each(filler, "default", shaped.shape)
-        values[known] = found
-        return shaped[()]
+        values = np.empty(rows.shape + found.shape[1:], np.result_type(found, filler))
+        values[...] = one_each(filler, "default", values.shape)
+        values[is_known] = found
+        return values[()]
 
     def _read_hits(self, ids: Ints) -> Array:
         """The values of the bodies that a query has hit, for the reductions of `Hits`."""
@@ -242,24 +225,34 @@ class Column(NDArrayOperatorsMixin):
             return target
 
     def __repr__(self) -> str:
-        rows = "bodies" if type(self._owner._store) is Store else "joints"
+        rows = "joints" if self._owner._store.holds_joints else "bodies"
         return f"Column({self._name!r}, {len(self):,} {rows})"
 
 
-def write_whole(column: Column, value: ArrayLike) -> None:
+def column_of(key: str, owner: Owner) -> Column:
+    column = Column()
+    column._owner, column._key = owner, key
+    return column
+
+
+def write_whole(key: str, owner: Owner, value: ArrayLike) -> None:
     """Assign to a column itself. After `+=` the value is that column, which has been written already."""
-    if not (isinstance(value, Column) and value._owner is column._owner and value._key == column._key):
-        column[:] = value
+    if not (isinstance(value, Column) and value._owner is owner and value._key == key):
+        column_of(key, owner)[:] = value
 
 
 class BuiltIn:
     """Makes a built-in column an attribute of its owner. Assigning to it writes every row."""
 
     def __set_name__(self, kind: type, name: str) -> None:
-        self._name = name
+        self._key = name
 
     def __get__(self, owner: Owner, kind: type) -> Column:
-        return self if owner is None else Column(owner, self._name)  # type: ignore[return-value]
+        if owner is None:
+            return self
+        column = Column()  # as `column_of`, whose call would add a tenth to the time of a read
+        column._owner, column._key = owner, self._key
+        return column
 
     def __set__(self, owner: Owner, value: ArrayLike) -> None:
-        write_whole(Column(owner, self._name), value)
+        write_whole(self._key, owner, value)

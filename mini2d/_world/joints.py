@@ -8,17 +8,22 @@ from numpy.typing import ArrayLike
 
 from mini2d._collision.bodies import DISTANCE, JOINT, MOUSE, NO_BODY, PRISMATIC, REVOLUTE, WELD, WHEEL, Bodies
 from mini2d._collision.columns import as_sizes
-from mini2d._collision.joint_table import JOINT_OPTIONS, JointTable, are_apart, check_for_kinds, held_limits
+from mini2d._collision.joint_table import (
+    JOINT_OPTIONS,
+    JointTable,
+    are_apart,
+    check_for_kinds,
+    held_limits,
+    joints_at,
+)
 from mini2d._collision.store import Store
-from mini2d._inputs.arrays import as_flags, as_ids, one_each, refuse
+from mini2d._inputs.arrays import as_flags, one_each, refuse
 from mini2d._inputs.rays import as_vectors, common_shape
 from mini2d._migration import public
 from mini2d._runtime.types import Array, Flags, Floats, Ints, Records
 from mini2d._world.column import BuiltIn
 
-_PAIRS = frozenset(
-    ["anchor", "anchor_a", "anchor_b", "axis", "limits"]
-)  # the arguments of two numbers a joint
+_PAIRS = "anchor", "anchor_a", "anchor_b", "axis", "limits"  # the arguments of two numbers a joint
 
 
 def _checked(name: str, value: Any) -> Array:
@@ -50,7 +55,7 @@ def _unrotated(bodies: Bodies, rows: Ints, vectors: Floats) -> Floats:
 
 def _new_joints(bodies: Bodies, kind: int, given: dict[str, Array]) -> Records:
     """The records of joints, from arguments that have a row for each."""
-    b = given["b"]
+    b = given["body" if kind == MOUSE else "b"]
     joints = np.zeros(len(b), JOINT)
     joints["kind"], joints["b"], joints["collide"], joints["axis"] = kind, b, given["collide"], (1, 0)
     for name, option in JOINT_OPTIONS.items():
@@ -157,15 +162,15 @@ class Joints:
 
     def has(self, ids: ArrayLike) -> Flags:
         """Whether each id names a joint that has not been removed or broken, in the shape of `ids`."""
-        wanted = as_ids(ids, "ids")
         with self._lock:
-            return self._store.find(wanted).reshape(wanted.shape) >= 0
+            return self._store.find(ids) >= 0
 
     def of(self, body_ids: ArrayLike) -> Ints:
         """The ids, rising and each once, of the joints that hold any of these bodies."""
         with self._lock:
             store: Store = self._world._store
-            return store.joints.records["id"][store.joints.places_at(store.rows_of(body_ids, "body_ids"))]
+            rows = np.unique(store.rows_of(body_ids, "body_ids"))
+            return store.joints.records["id"][joints_at(store.bodies, rows)]
 
     def anchors(self, ids: ArrayLike | None = None) -> Floats:
         """Where some joints, or all, now hold a and b, in the shape of `ids` plus two axes of 2.
@@ -222,19 +227,7 @@ class Joints:
         (n,) int64
             The new ids.
         """
-        motor = {"motor_speed": motor_speed, "max_motor": max_motor}
-        spring = {"hertz": hertz, "damping_ratio": damping_ratio, "target": target}
-        return self._add(
-            REVOLUTE,
-            a,
-            b,
-            collide=collide,
-            break_force=break_force,
-            anchor=anchor,
-            limits=limits,
-            **motor,
-            **spring,
-        )
+        return self._add(REVOLUTE, locals())
 
     def add_prismatic(
         self,
@@ -256,10 +249,7 @@ class Joints:
 
         The position is that travel, and `max_motor` is a force. See `add_revolute`.
         """
-        line = {"anchor": anchor, "axis": axis, "limits": limits}
-        motor = {"motor_speed": motor_speed, "max_motor": max_motor}
-        spring = {"hertz": hertz, "damping_ratio": damping_ratio, "target": target}
-        return self._add(PRISMATIC, a, b, collide=collide, break_force=break_force, **line, **motor, **spring)
+        return self._add(PRISMATIC, locals())
 
     def add_wheel(
         self,
@@ -280,10 +270,7 @@ class Joints:
 
         The position, spring and limits are those of the travel. The motor turns b. See `add_revolute`.
         """
-        line = {"anchor": anchor, "axis": axis, "limits": limits}
-        motor = {"motor_speed": motor_speed, "max_motor": max_motor}
-        spring = {"hertz": hertz, "damping_ratio": damping_ratio}
-        return self._add(WHEEL, a, b, collide=collide, break_force=break_force, **line, **motor, **spring)
+        return self._add(WHEEL, locals())
 
     def add_distance(
         self,
@@ -305,10 +292,7 @@ class Joints:
         that of a rod or of a spring at rest, and by default the distance between the anchors. See
         `add_revolute`.
         """
-        lengths = {"length": length, "limits": limits}
-        given = {name: value for name, value in lengths.items() if value is not None}
-        given |= {"anchor_a": anchor_a, "anchor_b": anchor_b, "hertz": hertz, "damping_ratio": damping_ratio}
-        return self._add(DISTANCE, a, b, collide=collide, break_force=break_force, **given)
+        return self._add(DISTANCE, locals())
 
     def add_weld(
         self,
@@ -322,16 +306,7 @@ class Joints:
         break_force: ArrayLike = math.inf,
     ) -> Ints:
         """Fix b to a. With `hertz`, it bends about the anchor like a spring. See `add_revolute`."""
-        return self._add(
-            WELD,
-            a,
-            b,
-            collide=collide,
-            break_force=break_force,
-            anchor=anchor,
-            hertz=hertz,
-            damping_ratio=damping_ratio,
-        )
+        return self._add(WELD, locals())
 
     def add_mouse(
         self,
@@ -348,18 +323,19 @@ class Joints:
 
         They pull with at most `max_force`. See `add_revolute`.
         """
-        spring = {"max_force": max_force, "hertz": hertz, "damping_ratio": damping_ratio}
-        return self._add(MOUSE, None, body, collide=collide, break_force=break_force, anchor=anchor, **spring)
+        return self._add(MOUSE, locals())
 
-    def _add(self, kind: int, a: Any, b: Any, **options: Any) -> Ints:
-        checked = {name: _checked(name, value) for name, value in options.items()}
+    def _add(self, kind: int, arguments: dict[str, Any]) -> Ints:
+        """`arguments` are those of an `add_` method, by name."""
+        given = {}
         with self._lock:
             store: Store = self._world._store
-            if kind == MOUSE:
-                ends = {"b": store.rows_of(b, "body")}
-            else:
-                ends = {"a": store.rows_of(a, "a"), "b": store.rows_of(b, "b")}
-            given, shape = _spread(ends | checked)
+            for name, value in arguments.items():
+                if name in ("a", "b", "body"):
+                    given[name] = store.rows_of(value, name)
+                elif name != "self" and not (value is None and name in ("length", "limits")):
+                    given[name] = _checked(name, value)
+            given, shape = _spread(given)
             return store.joints.add(_new_joints(store.bodies, kind, given)).reshape(shape)
 
     def __repr__(self) -> str:

@@ -1,44 +1,60 @@
-"""Brings the saved worlds, snapshots and columns of earlier releases into today's formats."""
+"""Brings the saved worlds, snapshots and columns of earlier releases into today's format."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mini2d._collision.bodies import CACHED_CONTACT, JOINT, NO_FEATURES, Bodies
-from mini2d._collision.columns import BODY_STATE, CHARACTER_STATE, HIDDEN, OPTIONS, OWN, rotations
-from mini2d._collision.store import keys_of
-from mini2d._inputs.arrays import refuse
-from mini2d._runtime.types import Array, Floats, Ints, Records
-from mini2d._search.arenas import migrated_arenas
-from mini2d._world.archive import Arrays, fields_of, take_array
+Array = NDArray[Any]
+Arrays = dict[str, Array]
 
-# Up to 0.2, these were all the built-in columns, and the hidden ones that a snapshot held. Never add to them.
-_BUILT_IN = """position radius half_size angle static trigger layer mask arena velocity mass gravity_scale
-    restitution friction bullet one_way""".split()  # noqa: SIM905
-_HIDDEN = "rotation", "floor", "stance", "clear_of", "checksum"
+# Each step below describes two formats, and so names nothing of today's code. Never add to these lists.
+_COLUMNS_OF_VERSION_2 = """position radius half_size angle static trigger layer mask arena velocity mass
+    gravity_scale restitution friction bullet one_way""".split()  # noqa: SIM905
+_FLOATS_ADDED_IN_VERSION_3 = """angular_velocity inertia damping angular_damping rolling_resistance
+    surface_speed torque rest""".split()  # noqa: SIM905
 
-# Version 1 wrote each of these only once a step or a slide had made it.
-_UNMADE = {
-    "motion/loaded": np.empty((0, 2), np.int64),
-    "motion/loads": np.empty((0, 2)),
-    "motion/dt": np.zeros(()),
-    "motion/spare": np.zeros(()),
-    "motion/riders": np.empty((0, 2), np.int64),
-    "motion/stances": np.empty((0, 4)),
-}
+
+def take_array(arrays: Arrays, key: str, dtype: Any, shape: tuple[int | None, ...]) -> Array:
+    """A native copy of an array that must have this dtype and shape. None stands for any length."""
+    if key not in arrays:
+        raise ValueError(f"{key} is missing")
+    array, wanted = arrays[key], np.dtype(dtype)
+    is_dtype = array.dtype.kind == wanted.kind and wanted.itemsize in (0, array.itemsize) and array.itemsize
+    lengths = zip(shape, array.shape, strict=False)
+    if not is_dtype or array.ndim != len(shape) or any(want not in (None, got) for want, got in lengths):
+        raise ValueError(f"{key} is {array.dtype} in shape {array.shape}, not {wanted.name} in shape {shape}")
+    return np.array(array != 0 if wanted.kind == "b" else array, dtype, order="C")
 
 
 def key_of_released(name: str) -> str:
-    """The key of a column that an earlier release knew by its bare name."""
-    return name if name in _BUILT_IN else OWN + name
+    """The key of a column that a release before 0.3.0 knew by its bare name."""
+    return name if name in _COLUMNS_OF_VERSION_2 else f"own/{name}"
 
 
-def _defaults(name: str, count: int) -> Array:
-    layout, default = Bodies.layouts[name], OPTIONS[name].default if name in OPTIONS else HIDDEN[name]
-    return np.full((count, *layout.row), default, layout.dtype)
+def migrated_arenas(arenas: Array) -> Array:
+    """Arenas stored before 0.3.0, when `ANY_ARENA` was -1. The two values swap, so no two arenas merge."""
+    return np.select([arenas == -1, arenas == -(2**53)], [-(2**53), -1], arenas)
 
 
-def _contacts(impulses: Floats, ends: Ints, static: Array, mass: Floats) -> tuple[Records, Floats]:
+def _added_body_columns(count: int) -> Arrays:
+    return {name: np.zeros(count) for name in _FLOATS_ADDED_IN_VERSION_3} | {
+        "force": np.zeros((count, 2)),
+        "rotates": np.zeros(count, np.bool_),
+        "asleep": np.zeros(count, np.bool_),
+        "is_written": np.ones(count, np.bool_),
+    }
+
+
+def _added_character_columns(count: int) -> Arrays:
+    return {name: np.zeros((count, 2)) for name in ("floor_rotation", "floor_normal", "platform_push")} | {
+        "time_since_slide": np.zeros(count),
+        "hit_ids": np.full((count, 4), -1, np.int64),
+        "hit_shapes": np.zeros((count, 4), np.int32),
+    }
+
+
+def _contacts_from_impulses(impulses: Array, ends: Array, static: Array, mass: Array) -> tuple[Arrays, Array]:
     """Cached contacts, and each body's compliance. `ends` are rows, or negative for a body that is unknown.
 
     The old solver kept accelerations along the normal and across it, and a softness.
@@ -50,16 +66,34 @@ def _contacts(impulses: Floats, ends: Ints, static: Array, mass: Floats) -> tupl
         compliance = np.zeros(len(mass))
         pair, end = (inverse_masses > 0).nonzero()
         np.maximum.at(compliance, ends[pair, end], impulses[pair, 2])
-    contacts = np.zeros(len(ends), CACHED_CONTACT)
-    contacts["normal_forces"][:, 0], contacts["tangent_force"] = forces.T
-    contacts["features"], contacts["is_touching"], contacts["is_solid"] = NO_FEATURES, True, True
+    contacts = {
+        **dict.fromkeys(["nx", "ny", "rolling_torque"], np.zeros(len(ends))),
+        **dict.fromkeys(["is_touching", "is_solid"], np.ones(len(ends), np.bool_)),
+        "normal_forces": np.insert(forces[:, :1], 1, 0.0, axis=1),
+        "tangent_force": forces[:, 1],
+        "features": np.full(len(ends), 0xFFFFFFFF, np.uint32),
+    }
     return contacts, compliance
 
 
-def world_from_version_1(arrays: Arrays) -> Arrays:
+def upgraded_world(arrays: Arrays, version: int) -> Arrays:
+    """The arrays of a saved world, in today's format. They are yet to be checked."""
+    for step in (_world_from_version_1, _world_from_version_2)[version - 1 :]:
+        arrays = step(arrays)
+    return arrays
+
+
+def _world_from_version_1(arrays: Arrays) -> Arrays:
     """Every body had one shape, and the shapes that pressed on each other were named by id."""
-    arrays = _UNMADE | arrays
+    unmade = {  # each was written only once a step or a slide had made it
+        **dict.fromkeys(["motion/loaded", "motion/riders"], np.empty((0, 2), np.int64)),
+        **dict.fromkeys(["motion/dt", "motion/spare"], np.zeros(())),
+        "motion/loads": np.empty((0, 2)),
+        "motion/stances": np.empty((0, 4)),
+    }
+    arrays = unmade | arrays
     ids = take_array(arrays, "body/id", np.int64, (None,))
+    riders = take_array(arrays, "motion/riders", np.int64, (None, 2))
     loaded = take_array(arrays, "motion/loaded", np.int64, (None, 2))
     loads = take_array(arrays, "motion/loads", np.float64, (len(loaded), 2))
     is_alive = np.isin(loaded, ids).all(axis=1)
@@ -69,77 +103,91 @@ def world_from_version_1(arrays: Arrays) -> Arrays:
         "motion/pressed": ids.searchsorted(loaded[is_alive]).astype(np.int64),
         "motion/impulses": np.insert(loads[is_alive], 2, 0.0, axis=1),
         "motion/checksums": np.zeros(len(ids), np.uint64),
-        "motion/clearances": np.zeros(
-            len(take_array(arrays, "motion/riders", np.int64, (None, 2))), np.uint64
-        ),
+        "motion/clearances": np.zeros(len(riders), np.uint64),
     }
 
 
-def world_from_version_2(arrays: Arrays) -> Arrays:
-    """Nothing rotated, slept or was jointed, and `ANY_ARENA` was -1."""
+def _world_from_version_2(arrays: Arrays) -> Arrays:
+    """Nothing rotated, slept or was jointed."""
     ids = take_array(arrays, "body/id", np.int64, (None,))
     count, last_dt = len(ids), take_array(arrays, "motion/dt", np.float64, ())
     gravity = take_array(arrays, "gravity", np.float64, (2,)) if last_dt else np.zeros(2)
-    added = [name for name in (*OPTIONS, *BODY_STATE) if name not in (*_BUILT_IN, "rotation")]
-    new = {f"body/{name}": _defaults(name, count) for name in added} | {
-        "body/arena": migrated_arenas(take_array(arrays, "body/arena", np.int64, (count,))),
-        "body/checksum": take_array(arrays, "motion/checksums", np.uint64, (count,)),
-        "sleep": np.array(True),
-        "clock/last_dt": last_dt,
-        "clock/spare_time": take_array(arrays, "motion/spare", np.float64, ()),
-        "clock/last_gravity_x": np.array(gravity[0]),
-        "clock/last_gravity_y": np.array(gravity[1]),
-        "next_joint_id": np.array(0, np.int64),
-        **fields_of(np.zeros(0, JOINT), "joint/"),
-    }
 
     # Characters were listed by id, some of them removed, and knew only their floors.
     riders = take_array(arrays, "motion/riders", np.int64, (None, 2))
     is_alive = np.isin(riders[:, 0], ids)
-    new["body/is_character"] = np.isin(ids, riders[:, 0])
-    new |= {f"character/{name}": _defaults(name, is_alive.sum()) for name in CHARACTER_STATE} | {
-        "character/floor": riders[is_alive, 1],
-        "character/stance": take_array(arrays, "motion/stances", np.float64, (len(riders), 4))[is_alive],
-        "character/clear_of": take_array(arrays, "motion/clearances", np.uint64, (len(riders),))[is_alive],
+    characters = _added_character_columns(np.count_nonzero(is_alive)) | {
+        "floor": riders[is_alive, 1],
+        "stance": take_array(arrays, "motion/stances", np.float64, (len(riders), 4))[is_alive],
+        "clear_of": take_array(arrays, "motion/clearances", np.uint64, (len(riders),))[is_alive],
     }
 
     shapes = take_array(arrays, "motion/pressed", np.int64, (None, 2))
-    stops = take_array(arrays, "body/shapes", np.int64, (count,)).cumsum()
-    ends = stops.searchsorted(shapes, "right")
-    refuse((shapes < 0) | (ends >= count), shapes, "motion/pressed", "it must name rows of body/outline")
-    contacts, new["body/compliance"] = _contacts(
+    ends = take_array(arrays, "body/shapes", np.int64, (count,)).cumsum().searchsorted(shapes, "right")
+    if ((shapes < 0) | (ends >= count)).any():
+        raise ValueError("motion/pressed must name rows of body/outline")
+    contacts, compliance = _contacts_from_impulses(
         take_array(arrays, "motion/impulses", np.float64, (len(shapes), 3)),
         ends,
         take_array(arrays, "body/static", np.bool_, (count,)),
         take_array(arrays, "body/mass", np.float64, (count,)),
     )
-    contacts["key"] = keys_of(shapes)
-    return arrays | new | fields_of(contacts, "contact/")
+    return arrays | {
+        **{f"body/{name}": values for name, values in _added_body_columns(count).items()},
+        **{f"character/{name}": values for name, values in characters.items()},
+        **{f"contact/{name}": values for name, values in contacts.items()},
+        "body/arena": migrated_arenas(take_array(arrays, "body/arena", np.int64, (count,))),
+        "body/checksum": take_array(arrays, "motion/checksums", np.uint64, (count,)),
+        "body/compliance": compliance,
+        "body/is_character": np.isin(ids, riders[:, 0]),
+        "contact/key": (shapes[:, 0] << 32 | shapes[:, 1]).astype(np.uint64),
+        "clock/last_dt": last_dt,
+        "clock/spare_time": take_array(arrays, "motion/spare", np.float64, ()),
+        "clock/last_gravity_x": np.array(gravity[0]),
+        "clock/last_gravity_y": np.array(gravity[1]),
+        "joint/id": np.empty(0, np.int64),
+        "next_joint_id": np.array(0, np.int64),
+        "sleep": np.array(True),
+    }
 
 
-def snapshot_from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """The same changes as `world_from_version_2` makes."""
-    count = state["ids"].size
-    columns = {name: _defaults(name, count) for name in (*OPTIONS, *BODY_STATE, *CHARACTER_STATE)}
-    columns["rotation"] = rotations(state["columns"]["angle"])
+def upgraded_snapshot(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of a snapshot of some bodies, in today's format."""
+    return _snapshot_from_release(state) if state["format"] < 3 else state
+
+
+def _snapshot_from_release(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 went with saved worlds of version 2, and changes as they do."""
+    ids, angle = state["ids"].reshape(-1), state["columns"]["angle"]
+
+    def ids_of(links: Array) -> Array:
+        """A link was a place in `ids`, or else -2 less an id."""
+        return np.where(links >= 0, ids.take(links, mode="clip"), -2 - links)
+
+    # A user's column by the name of a hidden one took its place, and is told by its type.
+    hidden = {
+        "rotation": np.stack([np.cos(angle), np.sin(angle)], axis=1),
+        "floor": np.full(len(ids), -1, np.int64),
+        "stance": np.zeros((len(ids), 4)),
+        **dict.fromkeys(["clear_of", "checksum"], np.zeros(len(ids), np.uint64)),
+    }
+    hidden["rotation"][np.abs(hidden["rotation"]) < 1e-15] = 0
+    columns = hidden | _added_body_columns(len(ids)) | _added_character_columns(len(ids))
     for name, values in state["columns"].items():
-        # A user's column by the name of a hidden one took its place.
-        is_hidden = name in _HIDDEN and (values.dtype, values.shape) == (
-            columns[name].dtype,
-            columns[name].shape,
-        )
+        usual = hidden.get(name)
+        is_hidden = usual is not None and (values.dtype, values.shape) == (usual.dtype, usual.shape)
         columns[name if is_hidden else key_of_released(name)] = values
-    columns["arena"] = migrated_arenas(columns["arena"])
+    columns["arena"], columns["floor"] = migrated_arenas(columns["arena"]), ids_of(columns["floor"])
     columns["is_character"] = (columns["floor"] != -1) | (columns["clear_of"] != 0)
-    contacts, columns["compliance"] = _contacts(
+    contacts, columns["compliance"] = _contacts_from_impulses(
         state["impulses"], state["pressed"], columns["static"], columns["mass"]
     )
-    return {
-        **{name: state[name] for name in ("ids", "digests", "touching", "layers", "pieces")},
+    return state | {
         "columns": columns,
-        "contacts": fields_of(contacts),
-        "contact_ends": state["pressed"],
-        "joints": fields_of(np.zeros(0, JOINT)),
+        "touching": np.hstack([ids_of(state["touching"]), state["layers"]]),
+        "contacts": contacts | {"key": np.zeros(len(state["pressed"]), np.uint64)},
+        "contact_ends": ids_of(state["pressed"]),
+        "joints": {"id": np.empty(0, np.int64)},
         "surroundings": None,
         "clock": state["clock"] and dict(zip(("last_dt", "spare_time"), state["clock"], strict=True)),
     }

@@ -1,4 +1,13 @@
-"""A world as a dictionary of arrays, for files and pickles. docs/saved-worlds.md describes the format."""
+"""A world as a dictionary of arrays, for pickles and `.npz` files. docs/saved-worlds.md has the format.
+
+Nothing that a file claims is trusted.
+"""
+
+import math
+import os
+import sys
+import zipfile
+from typing import Any
 
 import numpy as np
 
@@ -9,24 +18,79 @@ from mini2d._collision.store import CLOCK, Store, shapes_in
 from mini2d._geometry.outlines import MAX_VERTICES, next_corners, spanned
 from mini2d._geometry.shapes import BOX, POLYGON
 from mini2d._inputs.arrays import as_cell_size, check_reals, refuse
-from mini2d._runtime.types import Array, Floats, Ints
-from mini2d._world.archive import Arrays, fields_of, take_array, take_records
-from mini2d._world.old_formats import key_of_released, world_from_version_1, world_from_version_2
+from mini2d._runtime.files import AnyPath
+from mini2d._runtime.types import Array, Floats, Ints, Records
+from mini2d._world.old_formats import Arrays, key_of_released, take_array, upgraded_world
 
-FORMAT, VERSION = "mini2d.World", 3
+FORMAT = "mini2d.World"
+VERSION = 3  # of saved worlds and of snapshots
+
+# A saved world is not compressed. One that was packed again may grow this much, or to this size.
+_MOST_GROWTH = 200
+_ALWAYS_READ = 1 << 26
+_ENTRY_MARK = b"PK\x01\x02"  # starts each entry of a zip's directory
 
 _BODY_COLUMNS = "id", "kind", *OPTIONS, *BODY_STATE
-_NOT_NEGATIVE = frozenset(
-    [
-        *("body/inertia", "body/compliance", "character/time_since_slide", "character/hit_shapes"),
-        *("clock/last_dt", "clock/spare_time", "contact/normal_forces"),
-    ]
-)
+_NOT_NEGATIVE = {
+    *("body/inertia", "body/compliance", "character/time_since_slide", "character/hit_shapes"),
+    *("clock/last_dt", "clock/spare_time", "contact/normal_forces"),
+}
+
+
+def read_arrays(path: AnyPath) -> Arrays:
+    """The arrays of a file. Anything wrong with its contents raises `ValueError`."""
+    with open(path, "rb") as file:
+        if file.read(2) != b"PK":
+            raise ValueError("it is not an .npz archive")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                members = archive.infolist()
+                # The directory has no checksum, and one wrong length there hides the entries that follow.
+                if any(_ENTRY_MARK in member.extra + member.comment for member in members):
+                    raise ValueError("an entry of its directory runs into the next")
+                allowed = max(_ALWAYS_READ, _MOST_GROWTH * os.fstat(file.fileno()).st_size)
+                if sum(member.file_size for member in members) > allowed:
+                    raise ValueError(f"it would unpack to more than {allowed:,} bytes")
+                return {member.filename.removesuffix(".npy"): _read(archive, member) for member in members}
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile, its decompressors and numpy's parser each have their own
+            raise ValueError(f"it is truncated or damaged ({error})") from None
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    with archive.open(member) as stream:
+        is_old = np.lib.format.read_magic(stream) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+        if dtype.kind not in "biufU" or dtype.itemsize == 0:
+            raise ValueError(f"{member.filename} holds {dtype}, not numbers or text")
+        if stream.tell() + math.prod(shape) * dtype.itemsize != member.file_size:
+            raise ValueError(f"{member.filename} is not as long as its header says")
+        stream.seek(0)
+        array = np.lib.format.read_array(stream, allow_pickle=False)
+    if dtype.kind == "U" and (np.frombuffer(array.tobytes(), dtype.str[0] + "u4") > sys.maxunicode).any():
+        raise ValueError(f"{member.filename} holds text that is not Unicode")
+    return array
+
+
+def fields_of(records: Records, prefix: str = "") -> Arrays:
+    """Records as a plain array for each field, so that nothing stored depends on their layout."""
+    return {prefix + name: records[name].copy() for name in records.dtype.names or ()}
+
+
+def take_records(arrays: Arrays, dtype: np.dtype[Any], count: int, prefix: str = "") -> Records:
+    """The reverse of `fields_of`."""
+    records = np.zeros(count, dtype)
+    for name in (dtype.names or ()) if count else ():
+        field = records[name]
+        field[...] = take_array(arrays, prefix + name, field.dtype, field.shape)
+    return records
 
 
 def to_arrays(store: Store, gravity: Floats) -> Arrays:
     store = store.compacted()
-    bodies, characters = store.bodies, store.hidden("is_character")
+    bodies, characters = store.bodies, store["is_character"]
     return {
         "format": np.array(FORMAT),
         "version": np.array(VERSION, np.int64),
@@ -39,12 +103,12 @@ def to_arrays(store: Store, gravity: Floats) -> Arrays:
         "seams": bodies.is_seam[: bodies.vertex_count],
         "touching": bodies.touching,
         "body/outline": bodies.outline[: bodies.shape_count],
-        "body/shapes": store.hidden("shapes")[:, 1].copy(),
-        **{f"body/{name}": store.hidden(name) for name in _BODY_COLUMNS},
+        "body/shapes": store["shapes"][:, 1].copy(),
+        **{f"body/{name}": store[name] for name in _BODY_COLUMNS},
         "columns": np.array(store.own_names, np.str_),
-        **{f"default/{index}": store.options[key].default for index, key in enumerate(store.own_columns)},
-        **{f"column/{index}": store[key] for index, key in enumerate(store.own_columns)},
-        **{f"character/{name}": store.hidden(name)[characters] for name in CHARACTER_STATE},
+        **{f"default/{index}": store.options[key].default for index, key in enumerate(store.own_keys)},
+        **{f"column/{index}": store[key] for index, key in enumerate(store.own_keys)},
+        **{f"character/{name}": store[name][characters] for name in CHARACTER_STATE},
         **{f"clock/{name}": np.array(getattr(bodies, name)) for name in CLOCK},
         **fields_of(store.cached, "contact/"),
         **fields_of(store.joints.records, "joint/"),
@@ -53,11 +117,11 @@ def to_arrays(store: Store, gravity: Floats) -> Arrays:
 
 def from_arrays(arrays: Arrays) -> tuple[Store, Floats]:
     """A store and its gravity, with all that kernels rely on checked. No array may be missing."""
-    version = _version_of(arrays)
-    if version < 2:
-        arrays = world_from_version_1(arrays)
-    if version < 3:
-        arrays = world_from_version_2(arrays)
+    if "format" not in arrays or arrays["format"].shape != () or arrays["format"].item() != FORMAT:
+        raise ValueError("it is an archive of other arrays, which World.save did not write")
+    version = take_array(arrays, "version", np.int64, ()).item()
+    check_version(version, "its")
+    arrays = upgraded_world(arrays, version)
     store = Store(as_cell_size(take_array(arrays, "cell_size", np.float64, ()).item() or None) or None)
     _add_own_columns(store, arrays)
     _fill_bodies(store, arrays)
@@ -68,16 +132,10 @@ def from_arrays(arrays: Arrays) -> tuple[Store, Floats]:
     return store, take_array(arrays, "gravity", np.float64, (2,))
 
 
-def _version_of(arrays: Arrays) -> int:
-    if "format" not in arrays or arrays["format"].shape != () or arrays["format"].item() != FORMAT:
-        raise ValueError("it is an archive of other arrays, which World.save did not write")
-    version = take_array(arrays, "version", np.int64, ()).item()
+def check_version(version: int, whose: str) -> None:
     if not 1 <= version <= VERSION:
         mend = "a newer mini2d wrote it, so upgrade" if version > VERSION else "it is damaged"
-        raise ValueError(
-            f"its format version is {version}, and this mini2d reads versions 1 to {VERSION}; {mend}"
-        )
-    return version
+        raise ValueError(f"{whose} format version is {version}, and this mini2d reads 1 to {VERSION}; {mend}")
 
 
 def _add_own_columns(store: Store, arrays: Arrays) -> None:
@@ -94,12 +152,8 @@ def _add_own_columns(store: Store, arrays: Arrays) -> None:
 def _checked_state(values: Array, key: str) -> Array:
     """Refuse numbers that the world itself would never have written."""
     if values.dtype.kind == "f":
-        refuse(
-            np.isnan(values) if key == "body/inertia" else ~np.isfinite(values),
-            values,
-            key,
-            "it must be finite",
-        )
+        is_bad = np.isnan(values) if key == "body/inertia" else ~np.isfinite(values)
+        refuse(is_bad, values, key, "it must be finite")
     if key in _NOT_NEGATIVE:
         refuse(values < 0, values, key, "it must not be negative")
     return values
@@ -121,9 +175,9 @@ def _fill_bodies(store: Store, arrays: Arrays) -> None:
     store.reserve(count, len(outlines), len(vertices))
 
     keys = {name: f"body/{name}" for name in _BODY_COLUMNS}
-    keys |= {name: f"column/{index}" for index, name in enumerate(store.own_columns)}
+    keys |= {name: f"column/{index}" for index, name in enumerate(store.own_keys)}
     for name, key in keys.items():
-        column = store.column(name)[:count]
+        column = getattr(bodies, name)[:count]
         column[...] = take_array(arrays, key, column.dtype, column.shape)
         if name in store.options and name != "inertia":  # which is stored as 0 until it is written
             store.options[name].check(column, key)
@@ -136,7 +190,7 @@ def _fill_bodies(store: Store, arrays: Arrays) -> None:
     bodies.is_seam[: len(vertices)] = take_array(arrays, "seams", np.bool_, (len(vertices),))
     store.adopt(count, len(outlines), len(vertices))
     bodies.next_id = take_array(arrays, "next_id", np.int64, ()).item()
-    _check_ids(store.hidden("id"), bodies.next_id, "body/id", "next_id")
+    _check_ids(store["id"], bodies.next_id, "body/id", "next_id")
 
 
 def _fill_motion(store: Store, arrays: Arrays) -> None:
@@ -144,9 +198,9 @@ def _fill_motion(store: Store, arrays: Arrays) -> None:
     for name in CLOCK:
         key = f"clock/{name}"
         setattr(store.bodies, name, _checked_state(take_array(arrays, key, np.float64, ()), key).item())
-    characters = store.hidden("is_character").nonzero()[0]
+    characters = store["is_character"].nonzero()[0]
     for name in CHARACTER_STATE:
-        key, column = f"character/{name}", store.hidden(name)
+        key, column = f"character/{name}", store[name]
         values = take_array(arrays, key, column.dtype, (len(characters), *column.shape[1:]))
         column[characters] = _checked_state(values, key)
 
@@ -181,10 +235,12 @@ def _fill_joints(store: Store, arrays: Arrays) -> None:
             check_for_kinds(name, JOINT_OPTIONS[name].check(values, f"joint/{name}"), kinds)
         else:
             _checked_state(values, f"joint/{name}")
-    refuse(
-        np.abs(np.hypot(*joints["axis"].T) - 1) > 1e-9, joints["axis"], "joint/axis", "it must have length 1"
-    )
+    _check_unit(joints["axis"], "joint/axis")
     store.joints.adopt(joints, next_id)
+
+
+def _check_unit(vectors: Floats, key: str) -> None:
+    refuse(np.abs(np.hypot(*vectors.T) - 1) > 1e-9, vectors, key, "it must have length 1")
 
 
 def _are_sorted_pairs(pairs: Ints, stop: int) -> bool:
@@ -194,17 +250,12 @@ def _are_sorted_pairs(pairs: Ints, stop: int) -> bool:
 
 
 def _check_shapes(store: Store) -> None:
-    bodies, kind, rotation = store.bodies, store.hidden("kind"), store.hidden("rotation")
+    bodies, kind, is_compound = store.bodies, store["kind"], store["shapes"][:, 1] > 1
     refuse(kind > POLYGON, kind, "body/kind", "it must be 0, 1 or 2")
     refuse((kind != BOX) & store["half_size"].any(axis=1), kind, "body/kind", "only boxes have a half size")
-    refuse(
-        (kind != POLYGON) & (store.hidden("shapes")[:, 1] > 1),
-        kind,
-        "body/kind",
-        "only kind 2 has several shapes",
-    )
-    check_reals(rotation, "body/rotation")
-    refuse(np.abs(np.hypot(*rotation.T) - 1) > 1e-9, rotation, "body/rotation", "it must have length 1")
+    refuse((kind != POLYGON) & is_compound, kind, "body/kind", "only kind 2 has several shapes")
+    _check_unit(check_reals(store["rotation"], "body/rotation"), "body/rotation")
+
     vertices, outlines = bodies.vertices[: bodies.vertex_count], bodies.outline[: bodies.shape_count]
     check_reals(vertices, "vertices")
     (first, corners), is_polygon = outlines.T, kind[bodies.owner[: bodies.shape_count]] == POLYGON

@@ -18,16 +18,7 @@ from mini2d._collision.store import Cores, Store
 from mini2d._dynamics.step import Stepper, as_substeps
 from mini2d._geometry.outlines import as_cores
 from mini2d._geometry.shapes import BOX, CIRCLE, POLYGON
-from mini2d._inputs.arrays import (
-    as_cell_size,
-    as_count,
-    as_flags,
-    as_ids,
-    as_layers,
-    as_points,
-    as_real,
-    as_xy,
-)
+from mini2d._inputs.arrays import as_cell_size, as_count, as_flags, as_layers, as_points, as_real, as_xy
 from mini2d._migration import public
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
@@ -35,34 +26,22 @@ from mini2d._results.html import ROWS, summary
 from mini2d._results.motion import Advance, Slide
 from mini2d._results.queries import Nearest, Outlines, RayHits, Sweep
 from mini2d._runtime import first_frame
-from mini2d._runtime.files import AnyPath
+from mini2d._runtime.files import AnyPath, replacing
 from mini2d._runtime.limits import ALL, MAX_PAIRS
 from mini2d._runtime.types import Array, Flags, Floats, Ints
 from mini2d._world import queries
-from mini2d._world.adding import (
-    add_bodies,
-    add_own_column,
-    capsule_cores,
-    compound_cores,
-    refuse_option,
-    tile_boxes,
-)
-from mini2d._world.archive import read_arrays, write_arrays
-from mini2d._world.arguments import (
-    SingleQuery,
-    as_dt,
-)
-from mini2d._world.column import BuiltIn, Column, write_whole
-from mini2d._world.forces import apply_push
+from mini2d._world.arguments import SingleQuery, as_dt
+from mini2d._world.column import BuiltIn, Column, column_of, write_whole
+from mini2d._world.edits import add_bodies, add_tiles, apply_push, capsule_cores, compound_cores
 from mini2d._world.joints import Joints
 from mini2d._world.queries import outlines_of
-from mini2d._world.saving import from_arrays, to_arrays
+from mini2d._world.saving import from_arrays, read_arrays, to_arrays
 from mini2d._world.sliding import Slider
 from mini2d._world.snapshots import Snapshot, restore_snapshot, take_snapshot
 
 Loaded = TypeVar("Loaded", bound="World")
 
-_OWN_ATTRIBUTES = frozenset(["_lock", "_gravity", "_pull", "_store", "_single", "_slider", "_last_stepper"])
+_OWN_ATTRIBUTES = frozenset(["_lock", "_gravity", "_pull", "_store", "_single", "_slider", "_stepper"])
 
 _worlds: "weakref.WeakSet[World]" = weakref.WeakSet()
 
@@ -92,7 +71,6 @@ class World:
 
     Examples
     --------
-    >>> from mini2d import World
     >>> world = World()
     >>> floor = world.add_boxes((0, -1), (10, 1), static=True)
     >>> balls = world.add_circles([(0, 0.25), (3, 5)], 0.5)
@@ -136,17 +114,16 @@ class World:
         # Every method holds the lock while it uses `_store`, which `remove` and `restore` may replace.
         self._lock = threading.RLock()
         self.gravity = gravity
-        self._store, self._single = Store(as_cell_size(cell_size) or None), SingleQuery()
-        self._last_stepper: Stepper | None = None
+        self._store = Store(as_cell_size(cell_size) or None)
+        self._stepper: Stepper | None = None  # of that store, once it has been stepped
+        self._single = SingleQuery()
         self._slider = Slider()
         self.sleep = sleep
         _worlds.add(self)
 
-    @property
-    def _stepper(self) -> Stepper:
-        if self._last_stepper is None or self._last_stepper.store is not self._store:
-            self._last_stepper = Stepper(self._store)
-        return self._last_stepper
+    def _new_stepper(self) -> Stepper:
+        self._stepper = Stepper(self._store)
+        return self._stepper
 
     @property
     def gravity(self) -> Floats:
@@ -175,7 +152,7 @@ class World:
         with self._lock:
             store = self._store
             if not may_sleep:
-                store.hidden("is_written")[store.hidden("asleep")] = True
+                store["is_written"][store["asleep"]] = True
             store.bodies.may_sleep = bool(may_sleep)
 
     @property
@@ -187,7 +164,7 @@ class World:
     def ids(self) -> Ints:
         """`(n,)` ids of the living bodies, rising."""
         with self._lock:
-            return self._store.bodies.id.take(self._store.living_rows)
+            return self._store.living_ids.copy()
 
     def __len__(self) -> int:
         with self._lock:
@@ -195,9 +172,8 @@ class World:
 
     def has(self, ids: ArrayLike) -> Flags:
         """Whether each id names a living body, in the shape of `ids`."""
-        wanted = as_ids(ids, "ids")
         with self._lock:
-            return self._store.find(wanted).reshape(wanted.shape) >= 0
+            return self._store.find(ids) >= 0
 
     def on_layer(self, layers: int) -> Ints:
         """The ids, rising, of the bodies whose layer has any of these bits."""
@@ -206,31 +182,22 @@ class World:
             raise ValueError(f"layers has shape {layer_bits.shape}; join them into one integer with |")
         with self._lock:
             store = self._store
-            return store.hidden("id")[store.hidden("alive") & (store["layer"] & layer_bits != 0)]
+            return store["id"][store["alive"] & (store["layer"] & layer_bits != 0)]
 
     def bounds(self, ids: ArrayLike) -> Floats:
-        """The xmin, ymin, xmax, ymax around each body, in the shape of `ids` plus an axis of 4.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> world.bounds(world.add_capsules((0, 0), (4, 2), 1)).tolist()
-        [[-1.0, -1.0, 5.0, 3.0]]
-        """
+        """The xmin, ymin, xmax, ymax around each body, in the shape of `ids` plus an axis of 4."""
         with self._lock:
             rows = self._store.rows_of(ids)
-            boxes = np.empty((rows.size, 4))
-            measure_bounds(self._store.bodies, rows.reshape(-1), boxes)
-        return boxes.reshape(*rows.shape, 4)
+            boxes = np.empty((*rows.shape, 4))
+            measure_bounds(self._store.bodies, rows.ravel(), boxes.reshape(-1, 4))
+            return boxes
 
     def outlines(self, ids: ArrayLike | None = None) -> Outlines:
         """The shapes of some bodies, or of all, where they now lie. They come in the order of `ids`."""
         with self._lock:
             store = self._store
-            return outlines_of(
-                store.bodies, store.living_rows if ids is None else store.rows_of(ids).reshape(-1)
-            )
+            rows = store.living_rows if ids is None else store.rows_of(ids).reshape(-1)
+            return outlines_of(store.bodies, rows)
 
     def add_circles(self, position: ArrayLike, radius: ArrayLike, **body: Any) -> Ints:
         """Add circles.
@@ -252,14 +219,18 @@ class World:
         (n,) int64
             The new ids.
         """
-        return self._add(CIRCLE, as_points(position, "position"), body | {"radius": radius})
+        with self._lock:
+            return add_bodies(self._store, CIRCLE, as_points(position, "position"), body | {"radius": radius})
 
     def add_boxes(self, position: ArrayLike, half_size: ArrayLike, **body: Any) -> Ints:
         """Add boxes from `(n, 2)` centres and half sizes, and return their `(n,)` ids.
 
+        Two numbers are always a half width and a half height. For squares, give sizes in shape `(n, 1)`.
         `angle` turns a box and `radius` pads it with round corners. See `add_circles` for the options.
         """
-        return self._add(BOX, as_points(position, "position"), body | {"half_size": half_size})
+        centers = as_points(position, "position")
+        with self._lock:
+            return add_bodies(self._store, BOX, centers, body | {"half_size": half_size})
 
     def add_capsules(self, start: ArrayLike, end: ArrayLike, radius: ArrayLike, **body: Any) -> Ints:
         """Add all that lies within `radius` of the `(n, 2)` segments, and return the `(n,)` ids.
@@ -267,7 +238,8 @@ class World:
         Radius 0 is a segment. The position is the midpoint. See `add_circles` for the options.
         """
         middle, cores = capsule_cores(start, end)
-        return self._add(POLYGON, middle, body | {"radius": radius}, cores)
+        with self._lock:
+            return add_bodies(self._store, POLYGON, middle, body | {"radius": radius}, cores)
 
     def add_polygons(self, position: ArrayLike, vertices: Any, **body: Any) -> Ints:
         """Add convex polygons, and return their `(n,)` ids. See `add_circles` for the options.
@@ -279,7 +251,9 @@ class World:
         vertices : (v, 2) array_like, or n of them
             Outlines, relative to the pivot, in either winding. For a concave one, see `add_compounds`.
         """
-        return self._add(POLYGON, as_points(position, "position"), body, Cores(*as_cores(vertices)))
+        pivots, cores = as_points(position, "position"), Cores(*as_cores(vertices))
+        with self._lock:
+            return add_bodies(self._store, POLYGON, pivots, body, cores)
 
     def add_compounds(self, position: ArrayLike, pieces: Any, **body: Any) -> Ints:
         """Add bodies that are each made of several convex shapes, and return their `(n,)` ids.
@@ -293,18 +267,10 @@ class World:
             The pivots.
         pieces : list of (v, 2) array_like
             Convex outlines, relative to the pivot, as `decompose` gives. All the new bodies share them.
-
-        Examples
-        --------
-        >>> from mini2d import World, decompose
-        >>> world = World()
-        >>> corner = decompose([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)])
-        >>> world.add_compounds([(0, 0), (10, 0)], corner).tolist()
-        [0, 1]
-        >>> world.query([(0, 0, 2, 2), (1.5, 1.5, 2, 2)]).counts.tolist()
-        [1, 0]
         """
-        return self._add(POLYGON, as_points(position, "position"), body, compound_cores(pieces))
+        pivots, cores = as_points(position, "position"), compound_cores(pieces)
+        with self._lock:
+            return add_bodies(self._store, POLYGON, pivots, body, cores)
 
     def add_tiles(
         self, solid: ArrayLike, tile_size: ArrayLike, origin: ArrayLike = (0, 0), **body: Any
@@ -320,29 +286,9 @@ class World:
         tile_size : float or (2,) array_like
         origin : (2,) array_like
             The corner of cell `[0, 0]` with the least x and y.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> world.position[world.add_tiles([[1, 1, 1], [1, 0, 0]], 16)].tolist()
-        [[24.0, 8.0], [8.0, 24.0]]
         """
-        is_static = bool(as_flags(body.get("static", True), "static").all())
-        centers, half_sizes = tile_boxes(solid, tile_size, origin, merge=is_static)
-        refuse_option(body, "half_size")
-        return self._add(BOX, centers, {"static": True, **body, "half_size": half_sizes}, count=len(centers))
-
-    def _add(
-        self,
-        kind: int,
-        position: Floats,
-        body: dict[str, Any],
-        cores: Cores | None = None,
-        count: int | None = None,
-    ) -> Ints:
         with self._lock:
-            return add_bodies(self._store, kind, position, body, cores, count)
+            return add_tiles(self._store, solid, tile_size, origin, body)
 
     def remove(self, ids: ArrayLike) -> None:
         """Remove living bodies, and their joints. Their contacts end in the next report.
@@ -351,10 +297,9 @@ class World:
         """
         with self._lock:
             store = self._store
-            rows = store.rows_of(ids)
-            store.remove(rows if rows.ndim == 1 else rows.reshape(-1))
+            store.remove(store.rows_of(ids).ravel())
             if store.is_sparse:
-                self._store, self._last_stepper = store.successor(), None
+                self._store, self._stepper = store.successor(), None
 
     def add_column(self, name: str, default: ArrayLike = 0.0) -> None:
         """Give every body, now and later, a value of your own: `world[name]`, and a keyword of `add_*`.
@@ -363,7 +308,9 @@ class World:
         """
         option = user_option(name, default)
         with self._lock:
-            add_own_column(self._store, name, option)
+            if name in self._store.keys or name == "density":
+                raise ValueError(f"name is {name!r}, which is a column or an option already; choose another")
+            self._store.add_column(name, option)
 
     def __getitem__(self, name: str) -> Column:
         if not isinstance(name, str):
@@ -372,10 +319,10 @@ class World:
         if name not in keys:
             names = ", ".join(keys)
             raise KeyError(f"there is no column {name!r}; call add_column first, or use one of {names}")
-        return Column(self, keys[name])
+        return column_of(keys[name], self)
 
     def __setitem__(self, name: str, value: ArrayLike) -> None:
-        write_whole(self[name], value)
+        write_whole(self[name]._key, self, value)
 
     __iter__: Any = None  # or Python would try world[0], world[1], ...
 
@@ -390,15 +337,6 @@ class World:
         impulse : (2,) or (n, 2) array_like
         point : (2,) or (n, 2) array_like, optional
             Where in the world it acts; by default, on the centre of mass.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> disc = world.add_circles((0, 0), 1, mass=2, rotates=True)
-        >>> world.apply_impulse(disc, (4, 0), point=(0, -1))
-        >>> world.velocity[disc].tolist(), world.angular_velocity[disc].tolist()
-        ([[2.0, 0.0]], [4.0])
         """
         with self._lock:
             apply_push(self._store, ids, "impulse", impulse, point)
@@ -449,14 +387,6 @@ class World:
         ignore : int or array_like, optional
             Ids to leave out; -1 for none. They may have been removed. For several a query, give one more
             axis than the queries have.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> ids = world.add_circles([(0, 0), (3, 0)], 1)
-        >>> world.query([0.9, 0.9, 3, 2])[0].tolist()
-        [1]
         """
         with self._lock:
             return queries.query(self._store, self._single, boxes, (mask, arena, ignore, True), max_pairs)
@@ -484,14 +414,6 @@ class World:
             may lie outside it.
         half_angle : float or array_like
             From the direction to either side of the sector, in radians up to pi.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> ahead, behind = world.add_circles([(3, 0), (-3, 0)], 1)
-        >>> world.within((0, 0), 5, direction=(1, 0), half_angle=0.5).indices.tolist()
-        [0]
         """
         with self._lock:
             filters = mask, arena, ignore, True
@@ -523,14 +445,6 @@ class World:
             As for a body.
         mask, arena, ignore
             As for `query`.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> rock = world.add_circles((0, 0), 1)
-        >>> world.overlap([(0.5, 0.5), (1, 1)], [(0, 0), (2, 0), (0, 2)]).counts.tolist()
-        [1, 0]
         """
         with self._lock:
             filters = mask, arena, ignore, True
@@ -584,7 +498,6 @@ class World:
 
         Examples
         --------
-        >>> from mini2d import World
         >>> world = World()
         >>> me, other = world.add_circles([(0, 0), (5, 0)], 1)
         >>> world.raycast((0, 0), [(1, 0), (0, 1)], ignore=me).distances.tolist()
@@ -622,16 +535,6 @@ class World:
             Layer bits. The first body with any of them is the ray's last hit. `mask` must let it be seen.
         max_hits : int, optional
             The most hits of one ray.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> foes = world.add_circles([(3, 0), (6, 0), (12, 0)], 1)
-        >>> wall = world.add_boxes((9, 0), 1, layer=2)
-        >>> hits = world.raycast_all((0, 0), (1, 0), stop=2)
-        >>> hits.indices.tolist(), hits.distances.tolist()
-        ([0, 1, 3], [2.0, 5.0, 8.0])
         """
         with self._lock:
             rays, filters = (origins, directions, max_distance, radius), (mask, arena, ignore, triggers)
@@ -651,14 +554,6 @@ class World:
 
         A surface that is only left at the start, or only reached at the end, does not block. So either may
         be the point that a ray hit. A body that holds one of them inside does block: `ignore` it.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> pillar = world.add_circles((5, 0), 1)
-        >>> world.line_of_sight((0, 0), [(4, 0), (6, 0)]).tolist()
-        [True, False]
         """
         with self._lock:
             return queries.line_of_sight(
@@ -678,16 +573,7 @@ class World:
         ignore: ArrayLike | None = None,
         triggers: bool = False,
     ) -> Sweep:
-        """What would first block a shape that is not in the world. See `overlap` and `sweep`.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> wall = world.add_boxes((6, 0), (1, 5), static=True)
-        >>> world.shape_cast((0, 0), [(0, -1), (1, 0), (0, 1)], (8, 0)).fractions.tolist()
-        [0.5]
-        """
+        """What would first block a shape that is not in the world. See `overlap` and `sweep`."""
         with self._lock:
             filters = mask, arena, ignore, triggers
             return queries.shape_cast(self._store, position, vertices, displacement, radius, angle, filters)
@@ -741,7 +627,6 @@ class World:
 
         Examples
         --------
-        >>> from mini2d import World
         >>> world = World()
         >>> wall = world.add_boxes((6, 0), (1, 5), static=True)
         >>> ball = world.add_circles((0, 0), 1, velocity=(8, 0), restitution=1)
@@ -754,7 +639,7 @@ class World:
         with self._lock:
             if not dt:
                 return collide(self._store, max_pairs)
-            contacts = self._stepper.step(self._pull, dt, max_pairs, parts)
+            contacts = (self._stepper or self._new_stepper()).step(self._pull, dt, max_pairs, parts)
             pass_time(self._store, dt)
             return contacts
 
@@ -771,20 +656,14 @@ class World:
 
         Whole steps beyond `max_steps` are dropped, so a slow frame slows the game and does not stall it.
         `substeps` and `max_pairs` are as for `step`.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> [len(world.advance(0.01).steps) for frame in range(5)]
-        [0, 1, 0, 1, 1]
         """
         elapsed, dt = as_real(elapsed, "elapsed", 0.0), as_dt(dt, False)
         max_steps, max_pairs = as_count(max_steps, "max_steps", 1), as_count(max_pairs, "max_pairs")
         parts = 0 if substeps is None else as_substeps(substeps)
         first_frame.prepare()
         with self._lock:
-            result = self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
+            stepper = self._stepper or self._new_stepper()
+            result = stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
             pass_time(self._store, dt * len(result.steps))
             return result
 
@@ -803,8 +682,8 @@ class World:
         """Move characters as far as solids let them, sliding along what they meet. It changes no velocity.
 
         Each first rides the floor that it stood on, if that has moved, has turned or is a conveyor belt, and
-        leaves any solid that it is in.
-        They move in the order of `ids`. Give them `mass=inf` if `step` is to leave them alone.
+        leaves any solid that it is in. They move in the order of `ids`. Give them `mass=inf` if `step` is to
+        leave them alone.
 
         Parameters
         ----------
@@ -833,15 +712,6 @@ class World:
         Slide
             What each character met, the floor that it stands on, the triggers on its way, and whether it
             is crushed.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> wall = world.add_boxes((3, 0), (1, 10), static=True)
-        >>> hero = world.add_circles((0, 0), 1)
-        >>> world.move_and_slide(hero, (4, 4)).on_wall.tolist(), world.position[hero].tolist()
-        ([True], [[1.0, 4.0]])
         """
         options = up, max_slope, snap, step_height, push, constant_speed
         first_frame.prepare()
@@ -862,17 +732,6 @@ class World:
         -------
         Snapshot
             It has `ids` and a length, never changes, and pickles.
-
-        Examples
-        --------
-        >>> from mini2d import World
-        >>> world = World()
-        >>> ball = world.add_circles((0, 0), 1, velocity=(2, 0))
-        >>> saved = world.snapshot(ball)
-        >>> contacts = world.step(1)
-        >>> events = world.restore(saved)
-        >>> world.position[ball].tolist()
-        [[0.0, 0.0]]
         """
         with self._lock:
             return take_snapshot(self._store, self._gravity, ids)
@@ -899,7 +758,6 @@ class World:
 
         Examples
         --------
-        >>> from mini2d import World
         >>> world = World()
         >>> balls = world.add_circles([(0, 0), (1, 0), (5, 0), (9, 0)], 1, arena=[0, 0, 1, 1])
         >>> world.collide().began.tolist()
@@ -912,12 +770,15 @@ class World:
         with self._lock:
             events, rolled_back = restore_snapshot(self._store, saved, ids)
             if rolled_back is not None:
+                self._stepper = None
                 self._store, self.gravity = rolled_back
             return events
 
     def save(self, path: AnyPath) -> None:
         """Write the world to an `.npz` file at exactly `path`. If that fails, an old file stays whole."""
-        write_arrays(path, self._to_arrays())
+        arrays = self._to_arrays()
+        with replacing(path) as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls: type[Loaded], path: AnyPath) -> Loaded:

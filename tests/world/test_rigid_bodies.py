@@ -109,7 +109,7 @@ def test_a_bad_push_changes_nothing(call, error):
     world.add_circles([(0, 0), (5, 0)], 1, mass=[1, 1e-9])
     with pytest.raises(error):
         call(world)
-    assert not world.velocity[:].any() and not world._store.hidden("force").any()
+    assert not world.velocity[:].any() and not world._store["force"].any()
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_a_change_wakes_its_body_and_no_other(change):
     world = World()
     world.add_column("score")
     world.add_circles([(0, 0), (5, 0), (9, 0)], 1, static=[False, False, True])
-    world._store.hidden("asleep")[:], world._store.hidden("is_written")[:] = True, False
+    world._store["asleep"][:], world._store["is_written"][:] = True, False
     world["score"][:] = 1
     assert not world.awake[:].any()
     change(world)

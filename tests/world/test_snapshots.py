@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from motion_scenes import DT, snapshot
 
-from mini2d import ANY_ARENA, World, decompose
+from mini2d import ANY_ARENA, Snapshot, World, decompose
 from mini2d._collision.restoring import _splice
 from mini2d._collision.store import Store
 
@@ -218,6 +218,17 @@ def test_a_failed_restore_changes_nothing(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         world.restore(saved)
     assert snapshot(world) == before
+
+
+def test_a_pickled_snapshot_that_lacks_a_column_or_is_newer_is_refused():
+    world, ids = arenas(0, 1)
+    state = world.snapshot(ids[0]).__getstate__()
+    for missing in state["columns"].keys() - {"own/hp", "own/goal"}:
+        columns = {key: values for key, values in state["columns"].items() if key != missing}
+        with pytest.raises(ValueError, match=f"{missing} is missing"):
+            Snapshot.__new__(Snapshot).__setstate__(state | {"columns": columns})
+    with pytest.raises(ValueError, match="upgrade"):
+        Snapshot.__new__(Snapshot).__setstate__(state | {"format": state["format"] + 1})
 
 
 def test_queries_see_what_was_restored():

@@ -384,3 +384,26 @@ def test_bodies_are_picked_by_layer_and_bounded():
         world.bounds(2)
     with pytest.raises(ValueError, match="layers"):
         world.on_layer([1, 2])
+
+
+@pytest.mark.parametrize("pair", [(1, 4.5), [1, 4.5], np.array([1, 4.5])])
+def test_two_numbers_are_one_size_beside_any_number_of_boxes(pair):
+    for count in (1, 2, 3):
+        world = World()
+        assert world.half_size[world.add_boxes(np.zeros((count, 2)), pair)].tolist() == [[1, 4.5]] * count
+    squares = world.add_boxes(np.zeros((2, 2)), np.array(pair)[:, None])
+    assert world.half_size[squares].tolist() == [[1, 1], [4.5, 4.5]]
+
+
+@pytest.mark.parametrize("removed", [[], [1, 700]])
+def test_a_bad_write_of_all_positions_changes_nothing_and_a_good_one_moves_static_bodies_too(removed):
+    world = World()
+    world.add_circles(np.zeros((2000, 2)), 1, static=np.arange(2000) % 3 == 0)
+    world.remove(removed)
+    world.query((0, 0))
+    places = np.column_stack([5.0 * world.ids, np.ones(len(world))])
+    with pytest.raises(ValueError, match=f"position row {len(world) - 1}"):
+        world.position[:] = np.vstack([places[:-1], (0, np.nan)])
+    assert not world.position[:].any()
+    world.position[:] = places
+    assert np.array_equal(world.query(places).indices, world.ids)

@@ -1,25 +1,36 @@
-"""Checks what is added to a `World`, and turns it into values and cores for the store."""
+"""Checks the calls that add bodies to a `World` or push them, and calls down."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._collision.columns import DERIVED, OPTIONS, OWN, Option
+from mini2d._collision.columns import DENSITY, DERIVED, OPTIONS, OWN
+from mini2d._collision.edits import push_bodies
 from mini2d._collision.store import Cores, Store
 from mini2d._geometry.outlines import as_cores, covering_boxes, merged_cells, next_corners
 from mini2d._geometry.shapes import BOX
-from mini2d._inputs.arrays import as_floats, as_points, as_xy, check_reals, one_each, real_array, refuse
+from mini2d._inputs.arrays import (
+    as_flags,
+    as_floats,
+    as_points,
+    as_xy,
+    check_reals,
+    one_each,
+    real_array,
+    refuse,
+)
+from mini2d._inputs.rays import as_vectors, common_shape, flattened
 from mini2d._inputs.tables import is_table_column
 from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.limits import MAX_PAIRS, ROUNDING
-from mini2d._runtime.types import Box, Flags, Floats, Ints
-from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.entries import box_at
-from mini2d._spatial.sweep.driver import sweep_work
-from mini2d._spatial.sweep.jobs import single_job
+from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
+from mini2d._runtime.types import Flags, Floats, Ints
+from mini2d._search.overlap import overlap_pairs
 
 _NUDGE = 1e-9  # of the compound's size: more than rounding, and less than any gap that is meant
+_UNCOVERED = 1e-6  # the share of a side that may stick out of other pieces, in a seam
+
+_NO_PUSH, _NO_POINTS, _NO_TORQUE = np.zeros((1, 2)), np.empty((0, 2)), np.zeros(1)
 
 
 def capsule_cores(start: ArrayLike, end: ArrayLike) -> tuple[Floats, Cores]:
@@ -40,25 +51,28 @@ def _mark_covered(
     """`pairs` has a side and a piece near it, sorted. Each piece covers a stretch of the side."""
     stretches, start = np.empty((len(outlines), 2)), 0
     while start < len(pairs):
+        # Collect the stretches of one side.
         side, count = pairs[start, 0], 0
         while start < len(pairs) and pairs[start, 0] == side:
-            piece, start = pairs[start, 1], start + 1
+            piece = pairs[start, 1]
             first, corners = outlines[piece, 0], outlines[piece, 1]
             if piece != piece_of[side] and corners > 2:
-                stretches[count, 0], stretches[count, 1] = _stretch(
-                    vertices[first : first + corners], box_at(sides, side)
-                )
-                count += stretches[count, 0] < stretches[count, 1]
+                low, high = _stretch(vertices[first : first + corners], sides[side])
+                stretches[count, 0], stretches[count, 1] = low, high
+                count += low < high
+            start += 1
+
+        # Follow them from its start, as far as they join up.
         reached, before = 0.0, -1.0
         while reached > before:
             before = reached
             for stretch in stretches[:count]:
-                reached = max(reached, stretch[1]) if stretch[0] <= reached + 1e-6 else reached
-        is_seam[side] = reached >= 1 - 1e-6
+                reached = max(reached, stretch[1]) if stretch[0] <= reached + _UNCOVERED else reached
+        is_seam[side] = reached >= 1 - _UNCOVERED
 
 
 @inline
-def _stretch(corners: Floats, side: Box) -> tuple[float, float]:
+def _stretch(corners: Floats, side: Floats) -> tuple[float, float]:
     """The part of a segment that lies in a convex outline."""
     low, high = 0.0, 1.0
     for index in range(len(corners)):
@@ -80,15 +94,15 @@ def _find_seams(vertices: Floats, outlines: Ints) -> Flags:
     """
     firsts, counts = outlines.T
     piece_of, following = np.repeat(np.arange(len(outlines), dtype=np.int64), counts), next_corners(counts)
+
+    # Move each side outward by a hair, and see which pieces it then lies in.
     along = vertices[following] - vertices
     outward = along[:, ::-1] * (1, -1) / np.maximum(np.hypot(*along.T), 1e-300)[:, None]
     outward *= _NUDGE * np.ptp(vertices, axis=0).max() + 4 * ROUNDING * np.abs(vertices).max()
     sides = np.hstack([vertices + outward, vertices[following] + outward])
     side_boxes = np.hstack([np.minimum(sides[:, :2], sides[:, 2:]), np.maximum(sides[:, :2], sides[:, 2:])])
     piece_boxes = np.hstack([np.minimum.reduceat(vertices, firsts), np.maximum.reduceat(vertices, firsts)])
-    both = np.concatenate([side_boxes, piece_boxes])
-    pairs = collect_pairs(*sweep_work(both, single_job(len(both), second_from=len(sides))), MAX_PAIRS, True)
-    pairs[:, 1] -= len(sides)
+    pairs = overlap_pairs(side_boxes.clip(-MAX_COORDINATE, MAX_COORDINATE), piece_boxes, sort=True)
     is_seam = np.zeros(len(vertices), np.bool_)
     _mark_covered(vertices, outlines, sides, piece_of, pairs, is_seam)
     return is_seam
@@ -101,7 +115,7 @@ def compound_cores(pieces: Any) -> Cores:
     return Cores(vertices, outlines, _find_seams(vertices, outlines), len(outlines))
 
 
-def tile_boxes(
+def _tile_boxes(
     solid: ArrayLike, tile_size: ArrayLike, origin: ArrayLike, merge: bool
 ) -> tuple[Floats, Floats]:
     """The centres and half sizes of boxes that cover the solid cells: a few, or one for each."""
@@ -121,62 +135,89 @@ def tile_boxes(
     return check_reals(centers, "the position of a tile"), half_sizes
 
 
-def refuse_option(body: dict[str, Any], name: str) -> None:
-    if name in body:
-        raise TypeError(f"{name!r} is not an option for this kind of body; leave it out")
+def _refuse_option(name: str) -> NoReturn:
+    raise TypeError(f"{name!r} is not an option for this kind of body; leave it out")
 
 
-def _as_density(value: Any, name: str) -> Floats:
-    density = as_floats(value, name, 0.0, allow_inf=True)
-    refuse(density == 0, density, name, "give a positive mass for each unit of area")
-    return density
+def add_tiles(store: Store, solid: Any, size: Any, origin: Any, body: dict[str, Any]) -> Ints:
+    if "half_size" in body:
+        _refuse_option("half_size")
+    body = {"static": True} | body
+    is_static = bool(as_flags(body["static"], "static").all())
+    centers, body["half_size"] = _tile_boxes(solid, size, origin, merge=is_static)
+    return add_bodies(store, BOX, centers, body, may_repeat=False)
 
 
 def add_bodies(
-    store: Store, kind: int, position: Floats, body: dict[str, Any], cores: Cores | None, count: int | None
+    store: Store,
+    kind: int,
+    position: Floats,
+    body: dict[str, Any],
+    cores: Cores | None = None,
+    may_repeat: bool = True,
 ) -> Ints:
-    """Without a `count`, there are as many bodies as the first value that has one each says."""
-    refuse_option(body, "position")
-    if kind != BOX:
-        refuse_option(body, "half_size")
-    options, values, lengths = store.options, {"position": position}, [len(position)]
-    if cores is not None:
-        lengths.append(len(cores.outlines) // cores.shapes_each)
-        if len({*lengths, 1}) == 3:
+    """If a single position `may_repeat`, there are as many bodies as the first value with one each says."""
+    count = len(position)
+    if cores is not None and (outlines := len(cores.outlines) // cores.shapes_each) != 1:
+        if count not in (1, outlines):
             raise ValueError(
-                f"position has {len(position):,} rows and vertices has {len(cores.outlines):,} outlines; "
+                f"position has {count:,} rows and vertices has {outlines:,} outlines; "
                 "give one for all, or one each"
             )
+        count = outlines
+
+    # Check each value by itself.
+    values, with_rows = {"position": position}, {"position": (2,)}
     for name, value in body.items():
         key = store.keys.get(name, name)
-        if key == "density":
-            default, check = Option(np.array(1.0), _as_density)
-        elif name in store.keys and key not in DERIVED:
-            default, check = options[key]
-        else:
+        if key == "position" or (key == "half_size" and kind != BOX):
+            _refuse_option(name)
+        if key != "density" and (name not in store.keys or key in DERIVED):
             known = ", ".join([*list(OPTIONS)[3:], "density", *store.own_names])
             raise TypeError(f"{name!r} is not a body option; use add_column first, or one of {known}")
+        default, check = store.options.get(key, DENSITY)
         values[key] = checked = check(value, name)
-        if checked.shape == default.shape == (2,) and is_table_column(value):
+        if checked.ndim and checked.shape != default.shape:
+            with_rows[key] = default.shape
+            if may_repeat and count == 1 and checked.ndim > default.ndim:
+                count = len(checked)
+        elif checked.shape == (2,) and is_table_column(value):
             raise ValueError(
                 f"{name} is a column with one number a row; give rows of two, or one pair as a tuple"
             )
-        if checked.ndim > default.ndim:
-            lengths.append(len(checked))
-    if count is None:
-        count = next((each for each in lengths if each != 1), 1)
+
+    # Then check that they agree.
+    for key, row in with_rows.items():
+        values[key] = one_each(values[key], key.removeprefix(OWN), (count, *row))
     density = values.pop("density", None)
-    if density is not None:
-        if "mass" in values:
-            raise ValueError("mass and density are both given; leave one out")
-        density = one_each(density, "density", (count,))
-    for key, value in values.items():
-        if value.ndim and value.shape != (row := options[key].default.shape):
-            values[key] = one_each(value, key.removeprefix(OWN), (count, *row))
+    if density is not None and "mass" in values:
+        raise ValueError("mass and density are both given; leave one out")
     return store.add(kind, count, values, cores, density)
 
 
-def add_own_column(store: Store, name: str, option: Option) -> None:
-    if name in store.keys or name == "density":
-        raise ValueError(f"name is {name!r}, which is a column or an option already; choose another")
-    store.add_column(name, option)
+def _flat(vectors: Floats, shape: tuple[int, ...]) -> Floats:
+    """One row for all, or one each."""
+    return vectors.reshape(-1, 2) if vectors.size == 2 else flattened(vectors, shape, 2)
+
+
+def apply_push(store: Store, ids: ArrayLike, name: str, amount: ArrayLike, point: ArrayLike | None) -> None:
+    """`name` is "impulse", "force" or "torque". The leading axes of the arguments broadcast."""
+    rows = np.atleast_1d(store.rows_of(ids))
+    pushes, points, torques = _NO_PUSH, _NO_POINTS, _NO_TORQUE
+    if name == "torque":
+        torques = as_floats(amount, name)
+        shape = common_shape(ids=rows.shape, torque=torques.shape)
+        torques = flattened(torques, shape)
+    else:
+        pushes = as_vectors(amount, name)
+        leading = {"ids": rows.shape, name: pushes.shape[:-1]}
+        if point is not None:
+            points = as_vectors(point, "point")
+            leading["point"] = points.shape[:-1]
+        shape = common_shape(**leading)
+        pushes, points = _flat(pushes, shape), points if point is None else _flat(points, shape)
+    rows = (rows if rows.shape == shape else np.broadcast_to(rows, shape).copy()).reshape(-1)
+    place = push_bodies(store.bodies, rows, pushes, points, torques, name == "impulse")
+    if place >= 0:
+        row = np.unravel_index(place, shape)[0]
+        raise ValueError(f"{name} row {row} would take a body past {MAX_COORDINATE:g}; use smaller units")
