@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 
 from mini2d._collision.bodies import NO_EDGE, Bodies, place_of_id, row_of_id
 from mini2d._inputs.arrays import (
@@ -45,8 +45,14 @@ class Option(NamedTuple):
 @bare_kernel
 def find_rows(bodies: Bodies, of_joints: bool, ids: Ints, rows: Ints) -> int:
     """Fill in the row of each id, or -1. Returns the first place that has -1, or else -1."""
+    # Until a body is removed, each id is its own row.
+    are_rows, count = not of_joints and bodies.population == bodies.next_id, uint64(bodies.next_id)
+    for place in range(len(ids) if are_rows else 0):
+        rows[place] = ids[place]
+        are_rows &= uint64(ids[place]) < count
+
     joint_ids, missing, near = bodies.joints["id"], -1, int64(0)
-    for place in range(len(ids)):
+    for place in range(0 if are_rows else len(ids)):
         if of_joints:
             row = rows[place] = place_of_id(joint_ids, bodies.joint_count, ids[place], near)
         else:
