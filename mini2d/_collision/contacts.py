@@ -199,7 +199,7 @@ def _four_pairs(halves: Words, start: int) -> tuple[FourRows, FourRows]:
 
 @inline
 def _fetch_bodies(bodies: Bodies, rows: Words, varying: int) -> None:
-    """Start loading the shapes of the next block, if the world is too large for the cache."""
+    """Start loading the shapes of pairs to come, if the world is too large for the cache."""
     for row in rows[: len(rows) * (bodies.count > _MOST_IN_CACHE)]:
         prefetch(bodies.position, 2 * int64(row))
         if varying & RADIUS:
@@ -331,16 +331,15 @@ def _measure_contacts(bodies: Bodies, keys: Bits, varying: int, report: Ints, pl
 @inline
 def _keep_fours(bodies: Bodies, keys: Bits, varying: int, kept: Floats, count: int) -> int:
     halves, block = keys.view(np.uint32), local(_MEASURES)
-    for first in range(0, len(keys), _BLOCK):
-        _fetch_bodies(bodies, halves[2 * (first + _BLOCK) : 2 * (first + 2 * _BLOCK)], varying)
-        for start in range(first, min(first + _BLOCK, len(keys) - PAIRS + 1), PAIRS):
-            a, b = _four_pairs(halves, start)
-            others, separation = _upright_contacts(bodies, a, b, varying)[:2]
-            touching = bits(separation <= 0.0) & ~others
-            if others:
-                touching |= _measure_singly(bodies, keys[start:], others, block)[0]
-            store(kept, count, _flagged_first(load(keys, start, PAIRS), touching))
-            count += int64(count_bits(touching))
+    for start in range(0, len(keys) - PAIRS + 1, PAIRS):
+        _fetch_bodies(bodies, halves[2 * (start + _BLOCK) : 2 * (start + _BLOCK + PAIRS)], varying)
+        a, b = _four_pairs(halves, start)
+        others, separation = _upright_contacts(bodies, a, b, varying)[:2]
+        touching = bits(separation <= 0.0) & ~others
+        if others:
+            touching |= _measure_singly(bodies, keys[start:], others, block)[0]
+        store(kept, count, _flagged_first(load(keys, start, PAIRS), touching))
+        count += int64(count_bits(touching))
     return count
 
 
@@ -349,7 +348,7 @@ def _keep_touching(bodies: Bodies, keys: Bits, varying: int, kept: Bits, count: 
     """Append to the first `count` of `kept` the keys whose shapes touch, in a world without compounds."""
     if varying & (KIND | RADIUS):
         count = _keep_fours(bodies, keys, varying, kept.view(np.float64), count)
-    else:
+    else:  # as in `_measure_contacts`
         count = _keep_fours(bodies, keys, int64(0), kept.view(np.float64), count)
     for at in range(len(keys) & -PAIRS, len(keys)):
         kept[count] = keys[at]

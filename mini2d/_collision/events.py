@@ -35,6 +35,7 @@ _REPORTS = Buffers(most=1 << 24)
 
 _FEWEST_PAIRS = 256  # that repay a look at whether a column varies
 _COMPARED_AT_ONCE = 512
+_ROWS_IN_CACHE = 128  # of pair tables, which are remembered before they have left it
 
 _high_half_first = shuffle(1, 0, 2, 3)
 
@@ -210,12 +211,28 @@ def _name_bodies(bodies: Bodies, report: Ints, count: int) -> None:
 
 
 @inline
-def _find_events(bodies: Bodies, report: Ints, count: int) -> int:
-    """Merge the report's pairs with the remembered ones. Returns the number of rows of `relayered`."""
-    sections, before, known = report_sections(report[ROOM]), bodies.touching, bodies.touching_count
-    new = old = begins = ends = changes = int64(0)
+def _remember(bodies: Bodies, pairs: Ints, start: int, stop: int) -> None:
+    for place in range(start, stop):
+        store(bodies.touching, 4 * place, load(pairs, 4 * place, 4))
+
+
+@bare_kernel
+def close_report(bodies: Bodies, variety: int, report: Ints, count: int) -> None:
+    """Name the bodies of the first `count` contacts, add the events, and remember the pairs.
+
+    The contacts must be of distinct pairs of bodies, in order. Only this changes the world.
+    """
+    _name_bodies(bodies, report, count)
+
+    # Merge the report's pairs with the remembered ones.
+    sections = report_sections(report[ROOM])
+    pairs, before, known = report[sections.pairs :], bodies.touching, bodies.touching_count
+    new = old = begins = ends = changes = remembered = int64(0)
     while new < count and old < known:
-        pair, last = load(report, sections.pairs + 4 * new, 4), load(before, 4 * old, 4)
+        if min(new, old) == remembered + _ROWS_IN_CACHE:  # both tables are done with these
+            _remember(bodies, pairs, remembered, remembered + _ROWS_IN_CACHE)
+            remembered += _ROWS_IN_CACHE
+        pair, last = load(pairs, 4 * new, 4), load(before, 4 * old, 4)
         differences = bits(pair != last)
         if not differences:
             new, old = new + 1, old + 1
@@ -231,26 +248,14 @@ def _find_events(bodies: Bodies, report: Ints, count: int) -> int:
 
     # One table has run out, so the rest of the other has begun or ended.
     for left in range(count - new):
-        pair = load(report, sections.pairs + 4 * (new + left), 4)
-        store(report, sections.began + 4 * (begins + left), pair)
+        store(report, sections.began + 4 * (begins + left), load(pairs, 4 * (new + left), 4))
     for left in range(known - old):
         store(report, sections.ended + 4 * (ends + left), load(before, 4 * (old + left), 4))
     report[COUNT], report[BEGINS], report[ENDS] = count, begins + count - new, ends + known - old
-    return changes
 
-
-@bare_kernel
-def close_report(bodies: Bodies, variety: int, report: Ints, count: int) -> None:
-    """Name the bodies of the first `count` contacts, add the events, and remember the pairs.
-
-    The contacts must be of distinct pairs of bodies, in order. Only this changes the world.
-    """
-    _name_bodies(bodies, report, count)
-    changes = _find_events(bodies, report, count)
-    touching, sections = bodies.touching, report_sections(report[ROOM])
-    for place in range(count):
-        store(touching, 4 * place, load(report, sections.pairs + 4 * place, 4))
+    # Remember the rest, and the layers that pairs began with.
+    _remember(bodies, pairs, remembered, count)
     for change in range(changes):
         place, layer_a, layer_b, _ = bodies.relayered[change]
-        touching[place, 2], touching[place, 3] = layer_a, layer_b
+        before[place, 2], before[place, 3] = layer_a, layer_b
     bodies.touching_count = count

@@ -96,3 +96,17 @@ def test_a_heap_in_one_spot_is_refused_before_its_contacts_are_measured():
     world.add_circles(np.zeros((8000, 2)), 1)
     with pytest.raises(mini2d.TooManyPairs, match="each counts as 16"):
         world.collide()
+
+
+def test_events_of_long_tables_are_the_differences_of_their_pairs():
+    """The remembered table is overwritten while it is still being merged, as it grows and as it shrinks."""
+    rng, world, before = np.random.default_rng(0), World(), set()
+    world.add_circles(rng.random((1500, 2)) * 40, 0.5)
+    for radius in (0.5, 0.55, 0.9, 0.3, 0.6):
+        world.position[:] += rng.normal(0, 0.1, (1500, 2))
+        world.radius[:] = radius
+        report = world.collide()
+        now = set(zip(report.a.tolist(), report.b.tolist(), strict=True))
+        assert list(map(tuple, report.began.tolist())) == sorted(now - before)
+        assert list(map(tuple, report.ended.tolist())) == sorted(before - now)
+        before = now
