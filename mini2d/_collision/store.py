@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mini2d._collision import edits
 from mini2d._collision.bodies import Bodies, CachedContacts, Queries
 from mini2d._collision.columns import (
     BODY_STATE,
@@ -19,21 +20,7 @@ from mini2d._collision.columns import (
     Option,
     rotations,
 )
-from mini2d._collision.edits import (
-    BOUNDS,
-    FILTERS,
-    NOTHING,
-    SLEEP,
-    append,
-    find_row,
-    mark_bereft,
-    measure_mass,
-    measure_new_areas,
-    remove_rows,
-    write_angles,
-    write_static,
-    write_words,
-)
+from mini2d._collision.edits import BOUNDS, FILTERS, NOTHING, SLEEP
 from mini2d._collision.joint_table import JointTable
 from mini2d._collision.proxies import BUILD_DYNAMIC, BUILD_STATIC, list_shapes, refresh, regroup, relist
 from mini2d._geometry.outlines import spanned
@@ -109,7 +96,7 @@ class _KnownRows(dict[int, int]):
         self._bodies = bodies
 
     def __missing__(self, body: int) -> int:
-        row = find_row(self._bodies, body) if 0 <= body < self._bodies.next_id else -1
+        row = edits.find_row(self._bodies, body) if 0 <= body < self._bodies.next_id else -1
         if len(self) > _MOST_KNOWN_ROWS:
             self.clear()
         if row >= 0:
@@ -247,18 +234,18 @@ class Store(ColumnTable):
             outlines[:] = cores.outlines.reshape(-1, shapes_each, 2) + np.array([first_vertex, 0])
         if density is not None:
             areas = np.empty(count)
-            measure_new_areas(bodies, kind, shapes_each, areas)
+            edits.measure_new_areas(bodies, kind, shapes_each, areas)
             is_flat = areas == 0
             refuse(is_flat & ~bodies.static[start:stop], areas, "the area", "give a mass in place of density")
             with np.errstate(over="ignore"):
                 masses = np.where(is_flat, 1.0, density) * np.where(is_flat, 1.0, areas)
             bodies.mass[start:stop] = OPTIONS["mass"].check(masses, "density times area")
-        append(bodies, kind, shapes_each, vertices, ids)
+        edits.append(bodies, kind, shapes_each, vertices, ids)
         return ids
 
     def remove(self, rows: Ints) -> None:
         self.known_rows.clear()
-        remove_rows(self.bodies, rows)
+        edits.remove_rows(self.bodies, rows)
 
     def read(self, key: str, rows: Ints) -> Array:
         bodies = self.bodies
@@ -266,7 +253,7 @@ class Store(ColumnTable):
             return ~bodies.static.take(rows) & (bodies.is_written.take(rows) | ~bodies.asleep.take(rows))
         if key in ("inertia", "center_of_mass"):
             centers, inertias = np.empty((len(rows), 2)), np.empty(len(rows))
-            measure_mass(bodies, rows, centers, inertias)
+            edits.measure_mass(bodies, rows, centers, inertias)
             return inertias if key == "inertia" else centers
         return getattr(bodies, key).take(rows, axis=0)
 
@@ -284,11 +271,11 @@ class Store(ColumnTable):
         if key in ("radius", "half_size"):
             bodies.is_measured[rows] = False
         if key == "static":
-            write_static(bodies, rows, np.array(values))
+            edits.write_static(bodies, rows, np.array(values))
         elif key == "angle":
-            write_angles(bodies, rows, _words(values), _words(rotations(values)))
+            edits.write_angles(bodies, rows, _words(values), _words(rotations(values)))
         elif column.itemsize == 8:
-            write_words(bodies, _words(column), rows, _words(values), EFFECTS.get(key, NOTHING))
+            edits.write_words(bodies, _words(column), rows, _words(values), EFFECTS.get(key, NOTHING))
         else:
             if key in OPTIONS:
                 bodies.is_written[rows] = True
@@ -353,7 +340,7 @@ class Store(ColumnTable):
     def compacted(self) -> "Store":
         """A store of the living bodies alone, and of the vertices that they use."""
         old, living = self.bodies, self.living_rows
-        mark_bereft(old)  # while their contacts are still known
+        edits.mark_bereft(old)  # while their contacts are still known
 
         # Pack the vertices. Shapes that shared an outline go on sharing it.
         shapes = spanned(*old.shapes.take(living, axis=0).T)

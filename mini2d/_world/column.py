@@ -249,7 +249,7 @@ class BuiltIn:
 
     def __get__(self, owner: Owner, kind: type) -> Column:
         if owner is None:
-            return self
+            return self  # type: ignore[return-value]
         column = Column()  # as `column_of`, whose call would add a tenth to the time of a read
         column._owner, column._key = owner, self._key
         return column

@@ -116,7 +116,7 @@ def _world_from_version_2(arrays: Arrays) -> Arrays:
     # Characters were listed by id, some of them removed, and knew only their floors.
     riders = take_array(arrays, "motion/riders", np.int64, (None, 2))
     is_alive = np.isin(riders[:, 0], ids)
-    characters = _added_character_columns(np.count_nonzero(is_alive)) | {
+    characters = _added_character_columns(is_alive.sum()) | {
         "floor": riders[is_alive, 1],
         "stance": take_array(arrays, "motion/stances", np.float64, (len(riders), 4))[is_alive],
         "clear_of": take_array(arrays, "motion/clearances", np.uint64, (len(riders),))[is_alive],

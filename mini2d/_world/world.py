@@ -41,7 +41,7 @@ from mini2d._world.snapshots import Snapshot, restore_snapshot, take_snapshot
 
 Loaded = TypeVar("Loaded", bound="World")
 
-_OWN_ATTRIBUTES = frozenset(["_lock", "_gravity", "_pull", "_store", "_single", "_slider", "_stepper"])
+_OWN_ATTRIBUTES = frozenset(["_lock", "_gravity", "_pull", "_store", "_single", "_slider", "_last_stepper"])
 
 _worlds: "weakref.WeakSet[World]" = weakref.WeakSet()
 
@@ -115,15 +115,17 @@ class World:
         self._lock = threading.RLock()
         self.gravity = gravity
         self._store = Store(as_cell_size(cell_size) or None)
-        self._stepper: Stepper | None = None  # of that store, once it has been stepped
+        self._last_stepper: Stepper | None = None
         self._single = SingleQuery()
         self._slider = Slider()
         self.sleep = sleep
         _worlds.add(self)
 
-    def _new_stepper(self) -> Stepper:
-        self._stepper = Stepper(self._store)
-        return self._stepper
+    @property
+    def _stepper(self) -> Stepper:
+        if self._last_stepper is None or self._last_stepper.store is not self._store:
+            self._last_stepper = Stepper(self._store)
+        return self._last_stepper
 
     @property
     def gravity(self) -> Floats:
@@ -299,7 +301,7 @@ class World:
             store = self._store
             store.remove(store.rows_of(ids).ravel())
             if store.is_sparse:
-                self._store, self._stepper = store.successor(), None
+                self._store, self._last_stepper = store.successor(), None
 
     def add_column(self, name: str, default: ArrayLike = 0.0) -> None:
         """Give every body, now and later, a value of your own: `world[name]`, and a keyword of `add_*`.
@@ -639,7 +641,7 @@ class World:
         with self._lock:
             if not dt:
                 return collide(self._store, max_pairs)
-            contacts = (self._stepper or self._new_stepper()).step(self._pull, dt, max_pairs, parts)
+            contacts = self._stepper.step(self._pull, dt, max_pairs, parts)
             pass_time(self._store, dt)
             return contacts
 
@@ -662,8 +664,7 @@ class World:
         parts = 0 if substeps is None else as_substeps(substeps)
         first_frame.prepare()
         with self._lock:
-            stepper = self._stepper or self._new_stepper()
-            result = stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
+            result = self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
             pass_time(self._store, dt * len(result.steps))
             return result
 
@@ -770,7 +771,6 @@ class World:
         with self._lock:
             events, rolled_back = restore_snapshot(self._store, saved, ids)
             if rolled_back is not None:
-                self._stepper = None
                 self._store, self.gravity = rolled_back
             return events
 
