@@ -17,6 +17,7 @@ from mini2d._world.old_formats import key_of_released
 _EVERY = slice(None)
 _WORKED_OUT = frozenset([*DERIVED, "inertia"])  # the columns of bodies that do not read as they are stored
 _MOTION = "position", "velocity"  # those that games use most
+_FILTERS = "layer", "mask"  # which games set in every frame, mostly to what they are
 _INT, _FLOAT = np.dtype(np.int64), np.dtype(np.float64)
 
 # A world, or its joints. Its `_store` is a `ColumnTable`, which may be replaced whenever its `_lock` is free.
@@ -27,23 +28,13 @@ def _is_kernel_array(value: Any, dtype: np.dtype[Any], ndim: int) -> bool:
     return type(value) is np.ndarray and value.dtype is dtype and value.ndim == ndim and value.flags.carray
 
 
-def _write_quickly(store: Store, key: str, index: Any, value: Any) -> bool:
-    """The short ways, for what a game writes in every frame. It declines all else, and all that is wrong."""
-    bodies = store.bodies
-    if type(index) in PLAIN_IDS and (row := store.known_rows[index]) >= 0:
-        if key == "velocity" and is_plain_pair(value):
-            bodies.is_written[row] = True
-            velocity = bodies.velocity
-            velocity[row, 0], velocity[row, 1] = value
-            return True
-        if key in ("mask", "layer") and type(value) is int and getattr(bodies, key).item(row) == value:
-            bodies.is_written[row] = True
-            return True
-    elif key in _MOTION and _is_kernel_array(value, _FLOAT, 2):
-        ids = store.living_ids if type(index) is slice and index == _EVERY else index
-        if _is_kernel_array(ids, _INT, 1) and value.shape == (len(ids), 2):
-            return write_vectors(bodies, getattr(bodies, key), ids, value, EFFECTS[key])
-    return False
+def _write_motion(store: Store, key: str, index: Any, vectors: Any) -> bool:
+    """Write the vectors of flat ids, or of all bodies, in one kernel. False leaves it to the long way."""
+    ids = store.living_ids if type(index) is slice and index == _EVERY else index
+    is_fit = _is_kernel_array(ids, _INT, 1) and _is_kernel_array(vectors, _FLOAT, 2)
+    if not is_fit or vectors.shape != (len(ids), 2):
+        return False
+    return write_vectors(store.bodies, getattr(store.bodies, key), ids, vectors, EFFECTS[key])
 
 
 @public()
@@ -124,22 +115,38 @@ class Column(NDArrayOperatorsMixin):
             values = self._read(rows)
         return values[component][()] if component or not values.ndim else values
 
-    def __setitem__(self, key: Any, value: ArrayLike) -> None:
+    def __setitem__(self, key: Any, value: Any) -> None:
         with self._owner._lock:
-            table = self._owner._store
-            if not table.holds_joints and _write_quickly(table, self._key, key, value):
+            table, name = self._owner._store, self._key
+
+            # The short ways, for what a game writes in every frame.
+            if type(key) in PLAIN_IDS and not table.holds_joints and (row := table.known_rows[key]) >= 0:
+                bodies = table.bodies
+                if name == "velocity" and is_plain_pair(value):
+                    bodies.is_written[row] = True
+                    velocity = bodies.velocity
+                    velocity[row, 0], velocity[row, 1] = value
+                    return
+                if name in _FILTERS and type(value) is int and getattr(bodies, name).item(row) == value:
+                    bodies.is_written[row] = True
+                    return
+            elif name in _MOTION and not table.holds_joints and _write_motion(table, name, key, value):
                 return
-            name, (default, check) = self._name, table.options[self._key]
-            values = check(value, name)
-            rows, component = self._locate(key)
-            if component:
-                whole = self._read(rows)
-                whole[component] = one_each(values, name, whole[component].shape)
-                values = whole
-            values = one_each(values, name, rows.shape + default.shape)
-            if rows.ndim != 1:
-                rows, values = rows.reshape(-1), values.reshape(rows.size, *default.shape)
-            table.write(self._key, rows, values)
+            self._write(key, value)
+
+    def _write(self, index: Any, value: ArrayLike) -> None:
+        table, name = self._owner._store, self._name
+        default, check = table.options[self._key]
+        values = check(value, name)
+        rows, component = self._locate(index)
+        if component:
+            whole = self._read(rows)
+            whole[component] = one_each(values, name, whole[component].shape)
+            values = whole
+        values = one_each(values, name, rows.shape + default.shape)
+        if rows.ndim != 1:
+            rows, values = rows.reshape(-1), values.reshape(rows.size, *default.shape)
+        table.write(self._key, rows, values)
 
     def get(self, ids: ArrayLike, default: ArrayLike | None = None) -> Array:
         """The values of `ids`, with `default`, or else the column's own, for -1 and for removed ids."""
