@@ -83,7 +83,7 @@ def _sort_outline(points: Floats, start: int, order: Ints) -> None:
 def convex_cores(points: Floats, counts: Ints, cores: Floats, outlines: Ints) -> int:
     """Fill `cores` with corners, and `outlines` with each core's first corner and count.
 
-    Returns the number of corners, or `~outline` for the first that is concave or has a bad count.
+    Returns the number of corners, or -1 on meeting an outline that is concave or has a bad count.
     """
     most = min(len(points), MAX_VERTICES)
     order, hull = np.empty(most, np.int64), np.empty(2 * most, np.int64)
@@ -91,9 +91,11 @@ def convex_cores(points: Floats, counts: Ints, cores: Floats, outlines: Ints) ->
     for outline in range(len(outlines)):
         start, stop = stop, stop + counts[outline]
         if not 1 <= stop - start <= MAX_VERTICES:
-            return ~outline
+            return -1
         _sort_outline(points, start, order[: stop - start])
         count = _wrap(points, order[: stop - start], hull)
+
+        # A concave outline is longer than its hull.
         around_hull = around_outline = 0.0
         for index in range(count):
             around_hull += _distance(points, hull[index], hull[(index + 1) % count])
@@ -101,7 +103,8 @@ def convex_cores(points: Floats, counts: Ints, cores: Floats, outlines: Ints) ->
             around_outline += _distance(points, point, point + 1 if point + 1 < stop else start)
         count = _drop_straight(points, hull, count)
         if count > 2 and around_outline > _LONGER * around_hull:
-            return ~outline
+            return -1
+
         outlines[outline, 0], outlines[outline, 1] = used, count
         for index in range(count):
             cores[used + index, 0], cores[used + index, 1] = points[hull[index], 0], points[hull[index], 1]
@@ -143,16 +146,15 @@ def _flattened(vertices: Any, name: str) -> tuple[Floats, Ints]:
 def as_cores(vertices: Any, name: str = "vertices") -> tuple[Floats, Ints]:
     """The corners of convex outlines, and `(n, 2)` rows of each one's first corner and count."""
     points, counts = _flattened(vertices, name)
-    cores, outlines = np.empty(points.shape), np.empty((len(counts), 2), np.int64)
+    cores, outlines = np.empty(points.shape), np.zeros((len(counts), 2), np.int64)
     used = convex_cores(points, counts, cores, outlines)
     if used >= 0:
         return cores[:used], outlines
-    if not 1 <= counts[~used] <= MAX_VERTICES:
-        raise ValueError(
-            f"{name}: outline {~used} has {counts[~used]:,}; give 1 to {MAX_VERTICES:,} vertices"
-        )
+    bad = np.count_nonzero(outlines[:, 1])  # those before it have their corners
+    if not 1 <= counts[bad] <= MAX_VERTICES:
+        raise ValueError(f"{name}: outline {bad} has {counts[bad]:,}; give 1 to {MAX_VERTICES:,} vertices")
     raise ValueError(
-        f"{name}: outline {~used} is concave or crosses itself; "
+        f"{name}: outline {bad} is concave or crosses itself; "
         "use the convex pieces that mini2d.decompose(vertices) returns"
     )
 

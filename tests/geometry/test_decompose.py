@@ -11,10 +11,16 @@ from hypothesis import given
 from world_oracles import rngs
 
 from mini2d import World, decompose
-from mini2d._geometry.decompose import exactly_scaled, orientation
+from mini2d._geometry.triangulation import orientation, scale_exactly
+from mini2d._runtime.compile import kernel
 
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float)
 ROOM = 10 * SQUARE
+
+
+@kernel
+def compiled_orientation(points, a, b, c):
+    return orientation(points, a, b, c)
 
 
 def area(ring):
@@ -52,7 +58,9 @@ def test_turns_are_exact_where_floats_are_not():
     for scale in (1e-300, 1e-9, 1, 1e99):
         for _ in range(200):
             points = np.outer(rng.normal(size=3), rng.normal(size=2)) * scale
-            assert orientation(exactly_scaled(points), 0, 1, 2) == np.sign(area(points))
+            scaled = points.copy()
+            scale_exactly(scaled.reshape(-1))
+            assert compiled_orientation(scaled, 0, 1, 2) == np.sign(area(points))
 
 
 @given(rngs)
@@ -154,6 +162,14 @@ def test_a_convex_outline_comes_back_as_it_was():
     assert [piece.tolist() for piece in decompose(np.roll(ROOM, 1, axis=0))] == [
         np.roll(ROOM, 1, axis=0).tolist()
     ]
+
+
+@pytest.mark.parametrize(
+    ("outline", "ends"),
+    [([(1, 1), (3, 3), (0, 0), (2, 2)], [[3, 3], [0, 0]]), ([(1, 2)] * 3, [[1, 2]]), ([(1, 2)], [[1, 2]])],
+)
+def test_vertices_in_line_give_a_segment_or_a_point(outline, ends):
+    assert [piece.tolist() for piece in decompose(outline)] == [ends]
 
 
 def test_holes_with_no_area_are_none_and_one_that_fills_the_outline_leaves_nothing():
