@@ -1,10 +1,8 @@
-"""Pictures. `picture.plot` reads its subject into a `scene`, and draws that on a `canvas`.
+"""Pictures. `picture.plot` reads its subject into a `scene`, and `drawing` draws each part on a `canvas`.
 
-`bodies`, `indexes` and `queries` each draw a part.
-Only `canvas` imports matplotlib, and it is itself imported on first use, by `picture.canvas_module`.
+The last two need matplotlib, and so are imported on first use.
 """
 
-from mini2d._viz.animation import Animation, animate
-from mini2d._viz.picture import plot
+from mini2d._viz.picture import Animation, animate, plot
 
 __all__ = ["Animation", "animate", "plot"]

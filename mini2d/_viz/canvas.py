@@ -15,8 +15,13 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from mini2d._runtime.types import Flags, Floats
-from mini2d._viz import style
-from mini2d._viz.style import BODIES, MARKS, Style
+from mini2d._viz.scene import Style
+
+UNDER, BODIES, STRUCTURE, MARKS = 1, 2, 3, 4  # what is drawn over what
+
+FRAME, TEXT = "#8b919c", "#374151"
+HEAT = ["#fffdf2", "#fff7d9", "#feebb4", "#fdc97c", "#f4793f", "#b3182b"]
+DEPTH = ["#3b0f70", "#8c2981", "#de4968", "#f9924f"]
 
 _LONGEST_LEGEND = 12
 _WIDTH, _HEIGHT = 8.0, 5.6  # inches that the axes may take
@@ -73,14 +78,14 @@ class Canvas:
 
     def __init__(self, ax: Axes, view: Floats, y_down: bool) -> None:
         self.ax, self.view = ax, view
-        self.notes: list[str] = []
+        self._notes: list[str] = []
         self._keys: list[Any] = []
         self._has_scale = False
         ax.set_xlim(view[0], view[2])
         ax.set_ylim(*((view[3], view[1]) if y_down else (view[1], view[3])))
         ax.set_aspect("equal")
-        ax.tick_params(labelsize=8, color=style.FRAME, labelcolor=style.TEXT, length=2)
-        ax.spines[:].set_color(style.FRAME)
+        ax.tick_params(labelsize=8, color=FRAME, labelcolor=TEXT, length=2)
+        ax.spines[:].set_color(FRAME)
         for axis in (ax.xaxis, ax.yaxis):
             axis.get_offset_text().set_fontsize(8)
         room = np.array(ax.get_position(original=True).size) * ax.figure.bbox.size * 72 / ax.figure.dpi
@@ -102,12 +107,12 @@ class Canvas:
         place: dict[str, Any] = {"units": "xy", "offsets": centers, "offset_transform": self.ax.transData}
         self._add(EllipseCollection(2 * radii, 2 * radii, 0, **place, **_paint(look, width)), BODIES)
 
-    def lines(self, ends: Floats, color: Any, width: Any, level: float, alpha: float | None = None) -> None:
+    def lines(self, ends: Floats, color: Any, width: Any, level: float = MARKS, alpha: Any = None) -> None:
         """`(m, 2, 2)` segments."""
         lines = LineCollection(ends, colors=color, linewidths=width, alpha=alpha, capstyle="round")  # type: ignore[arg-type]
         self._add(lines, level)
 
-    def dots(self, points: Floats, color: Any, size: float, level: float) -> None:
+    def dots(self, points: Floats, color: Any, size: float, level: float = MARKS) -> None:
         if np.ndim(color) == 2 and (color == color[:1]).all():
             color = color[:1]  # matplotlib stamps dots of one colour many times faster
         self.ax.scatter(points[:, 0], points[:, 1], s=size**2, color=color, linewidths=0, zorder=level)
@@ -119,10 +124,8 @@ class Canvas:
 
     def heat(self, xs: Floats, ys: Floats, counts: Any, top: int, label: str, level: float) -> None:
         """Colour the cells between edges by their counts, on a scale up to `top`. Empty ones stay clear."""
-        ramp, norm = (
-            colors.LinearSegmentedColormap.from_list("heat", style.HEAT),
-            colors.PowerNorm(0.5, 0, top),
-        )
+        ramp = colors.LinearSegmentedColormap.from_list("heat", HEAT)
+        norm = colors.PowerNorm(0.5, 0, top)
         masked = np.ma.masked_equal(counts, 0)
         alpha = 0.75 if level > BODIES else None
         self.ax.pcolormesh(xs, ys, masked, cmap=ramp, norm=norm, alpha=alpha, zorder=level, rasterized=True)
@@ -130,7 +133,7 @@ class Canvas:
 
     def depth_colors(self, depths: Any) -> Floats:
         """A colour for each depth in a tree, which also gets its scale drawn."""
-        ramp = colors.LinearSegmentedColormap.from_list("depth", style.DEPTH)
+        ramp = colors.LinearSegmentedColormap.from_list("depth", DEPTH)
         scale = ScalarMappable(colors.Normalize(0, max(depths.max(initial=0), 1)), ramp)
         self._scale(scale, "depth")
         return np.asarray(scale.to_rgba(depths)).reshape(-1, 4)
@@ -143,10 +146,14 @@ class Canvas:
         strip = self.ax.inset_axes((1 + 6 / self._points_wide, 0, 7 / self._points_wide, 1))
         ticks = ticker.MaxNLocator(5, integer=True, steps=(1, 2, 5, 10))
         bar = self.ax.figure.colorbar(scale, cax=strip, ticks=ticks, format="{x:,.0f}")
-        bar.set_label(label, size=8, color=style.TEXT)
+        bar.set_label(label, size=8, color=TEXT)
         bar.minorticks_off()
         strip.spines[:].set_visible(False)
-        strip.tick_params(labelsize=8, length=0, labelcolor=style.TEXT)
+        strip.tick_params(labelsize=8, length=0, labelcolor=TEXT)
+
+    def note(self, *notes: str) -> None:
+        """Add figures to the title."""
+        self._notes += notes
 
     def key(self, label: str, look: Style) -> None:
         face = colors.to_rgba(look.color, look.fill)
@@ -158,12 +165,12 @@ class Canvas:
     def finish(self, name: str, legend: bool) -> None:
         """Write the notes above the axes, and the legend below."""
         rows, longest = [f"{name}:"] if name else [""], max(self._points_wide / 4.6, 36)
-        for place, note in enumerate(self.notes):
-            note += "," * (place < len(self.notes) - 1)
+        for place, note in enumerate(self._notes):
+            note += "," * (place < len(self._notes) - 1)
             if place and len(rows[-1]) + len(note) > longest:
                 rows.append("")
             rows[-1] = f"{rows[-1]} {note}".lstrip()
-        self.ax.set_title("\n".join(rows), fontsize=9, color=style.TEXT, parse_math=False)
+        self.ax.set_title("\n".join(rows), fontsize=9, color=TEXT, parse_math=False)
         if legend and self._keys:
             keys = self._keys[-_LONGEST_LEGEND:]
             labels = [key.get_label()[:30] for key in keys]
@@ -176,7 +183,7 @@ class Canvas:
                 bbox_transform=below,
                 ncols=max(int(self._points_wide / (30 + 4.5 * np.mean([len(text) for text in labels]))), 2),
                 fontsize=8,
-                labelcolor=style.TEXT,
+                labelcolor=TEXT,
                 frameon=False,
                 handlelength=1.4,
                 columnspacing=1.2,

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 import mini2d
 from mini2d import scenes
-from mini2d._viz import style
-from mini2d._viz.scene import rounded, scene_of
+from mini2d._viz.scene import DYNAMIC, WALL, scene_of
 
 matplotlib = pytest.importorskip("matplotlib")
 
@@ -20,6 +19,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg  # noqa: E402
 from matplotlib.collections import LineCollection, PolyCollection, QuadMesh  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 from matplotlib.quiver import Quiver  # noqa: E402
+
+from mini2d._viz.canvas import DEPTH  # noqa: E402
+from mini2d._viz.drawing import CLEAR, CONTACT, JOINT, PAIR, RAY, rounded  # noqa: E402
 
 KINDS = [mini2d.Grid, mini2d.QuadTree, mini2d.KDTree, mini2d.BVH, mini2d.SweepAndPrune, mini2d.BruteForce]
 
@@ -65,9 +67,9 @@ def every_shape(seed):
 @given(st.integers(0, 2**32))
 def test_outlines_lie_on_the_surfaces_of_the_shapes(seed):
     world = every_shape(seed)
-    shapes = scene_of(world, None, None).shapes
-    for rows, cores in shapes.cores(np.flatnonzero(shapes.sizes > 1)):
-        outlines = rounded(cores, shapes.radius[rows] + 0.1)
+    scene = scene_of(world)
+    for rows, cores in scene.cores(np.flatnonzero(np.diff(scene.shapes.offsets) > 1)):
+        outlines = rounded(cores, scene.radii[rows] + 0.1)
         near = world.nearest(outlines.reshape(-1, 2))
         assert np.allclose(near.distances, 0.1)
         assert (near.indices.reshape(len(rows), -1) == world.ids[rows, None]).all()
@@ -134,7 +136,7 @@ def test_pairs_join_the_right_bodies_after_edits(kind):
     index = kind([[50, 50, 51, 51], [0, 0, 2, 2], [7, 7, 8, 8]])
     index.remove(0)
     index.insert([1, 1, 3, 3])
-    assert segments(plot(index, pairs=True), style.PAIR) == [[1, 1, 2, 2]]
+    assert segments(plot(index, pairs=True), PAIR) == [[1, 1, 2, 2]]
 
 
 def test_heat_map_holds_the_cell_counts():
@@ -173,9 +175,9 @@ def test_nodes_go_down_to_the_depth_asked_for():
 def test_bsp_walls_lines_and_rays():
     rays = (0, 0), [(1, 0), (0, 2)], [9, 3]
     ax = plot(mini2d.BSP([[4, -1, 4, 1]]), view=(-5, -5, 5, 5), rays=rays)
-    assert segments(ax, style.WALL.color) == [[4, -1, 4, 1]]
-    assert segments(ax, style.DEPTH[0]) in ([[4, -5, 4, 5]], [[4, 5, 4, -5]])
-    assert segments(ax, style.RAY) == [[0, 0, 0, 3], [0, 0, 4, 0]]
+    assert segments(ax, WALL.color) == [[4, -1, 4, 1]]
+    assert segments(ax, DEPTH[0]) in ([[4, -5, 4, 5]], [[4, 5, 4, -5]])
+    assert segments(ax, RAY) == [[0, 0, 0, 3], [0, 0, 4, 0]]
 
 
 def test_one_arena_with_hits_cast_by_the_caller():
@@ -184,7 +186,7 @@ def test_one_arena_with_hits_cast_by_the_caller():
     rays = (0, 0), (1, 0)
     ax = plot(world, arena=1, pairs=True, rays=rays, hits=world.raycast(*rays, arena=1, ignore=0))
     assert title(ax) == "Arena 1: 2 bodies, 0 pairs, 1 of 1 ray hit"
-    assert segments(ax, style.RAY) == [[0, 0, 5, 0]]
+    assert segments(ax, RAY) == [[0, 0, 5, 0]]
     assert colors_at(ax, [(3, 0.7)]).min() == 255
 
 
@@ -271,9 +273,9 @@ for draw in (mini2d.plot, mini2d.animate):
 def test_a_compound_is_one_body_with_all_its_pieces():
     world = mini2d.World()
     world.add_compounds([(0, 0), (5, 0)], mini2d.decompose([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)]))
-    scene = scene_of(world, None, None)
+    scene = scene_of(world)
     assert scene.boxes.tolist() == [[0, 0, 2, 2], [5, 0, 7, 2]]
-    assert sum(len(cores) for _, cores in scene.shapes.cores(np.array([1]))) == 2
+    assert sum(len(cores) for _, cores in scene.cores(np.array([1]))) == 2
     assert sum(len(drawn.get_paths()) for drawn in mini2d.plot(world).collections) >= 4
 
 
@@ -303,13 +305,13 @@ def test_shapes_and_sectors_are_drawn_with_the_bodies_that_they_find(yard):
 def test_casts_piercing_rays_and_lines_of_sight_are_drawn(yard):
     ax = plot(yard, shape_cast=((0, 0), [(0, 0)], [(9, 0), (0, -2)], 1))
     assert title(ax).endswith("1 of 2 casts hit")
-    assert segments(ax, style.RAY) == [[0, 0, 2, 0], [0, 0, 0, -2]]
+    assert segments(ax, RAY) == [[0, 0, 2, 0], [0, 0, 0, -2]]
     ax = plot(yard, rays=((0, 0), (1, 0)), hits=yard.raycast_all((0, 0), (1, 0)))
-    assert segments(ax, style.RAY) == [[0, 0, 7, 0]]
+    assert segments(ax, RAY) == [[0, 0, 7, 0]]
     assert ax.collections[-1].get_offsets().tolist() == [[3, 0], [7, 0]]
     ax = plot(yard, line_of_sight=((0, 0), [(6, 0), (6, 6)]))
     assert title(ax).endswith("1 of 2 lines clear")
-    assert (segments(ax, style.CONTACT), segments(ax, style.CLEAR)) == ([[0, 0, 6, 0]], [[0, 0, 6, 6]])
+    assert (segments(ax, CONTACT), segments(ax, CLEAR)) == ([[0, 0, 6, 0]], [[0, 0, 6, 6]])
     with pytest.raises(TypeError, match="overlap is for a World"):
         plot([[0, 0, 1, 1]], overlap=((0, 0), [(0, 0)]))
 
@@ -319,7 +321,7 @@ def test_a_circle_that_can_turn_shows_its_angle():
     world.add_circles([(0, 0), (5, 0)], 2, angle=np.pi / 2, rotates=[True, False])
     world.add_circles((10, 0), 1, angle=np.pi, mass=np.inf, angular_velocity=1)
     world.add_boxes((15, 0), 1, rotates=True)
-    assert np.allclose(segments(plot(world), style.DYNAMIC.color), [[0, 0, 0, 2], [10, 0, 9, 0]])
+    assert np.allclose(segments(plot(world), DYNAMIC.color), [[0, 0, 0, 2], [10, 0, 9, 0]])
 
 
 def test_joints_are_drawn_from_their_bodies_through_their_anchors():
@@ -330,7 +332,7 @@ def test_joints_are_drawn_from_their_bodies_through_their_anchors():
     mouse = world.joints.add_mouse(far, (1, 6), max_force=1)
     world.joints.point[mouse] = (4, 7)
     rod, drag = [[0, 0, 1, 0], [5, 0, 6, 0], [1, 0, 5, 0]], [[4, 7, 4, 7], [1, 6, 0, 6], [4, 7, 1, 6]]
-    assert np.allclose(segments(plot(world, arena=0), style.JOINT), rod)
-    assert np.allclose(segments(plot(world, arena=1), style.JOINT), drag)
+    assert np.allclose(segments(plot(world, arena=0), JOINT), rod)
+    assert np.allclose(segments(plot(world, arena=1), JOINT), drag)
     assert title(plot(world)) == "World: 3 bodies, 2 joints"
-    assert segments(plot(world, joints=False), style.JOINT) == []
+    assert segments(plot(world, joints=False), JOINT) == []
