@@ -49,15 +49,17 @@ class Group(NamedTuple):
 class Scene:
     """A row for each body of `subject`, by rising id, whether it is shown or not."""
 
-    def __init__(self, name: str, subject: Any, shapes: Outlines) -> None:
+    def __init__(self, name: str, subject: Any, shapes: Outlines, boxes: Floats | None = None) -> None:
         self.name = name
         self.subject = subject  # the world, index or BSP that finds pairs and casts rays
         self.shapes = shapes
         self.ids, first_shapes, self._rows = np.unique(shapes.bodies, return_index=True, return_inverse=True)
         self.radii = shapes.radii[first_shapes]
-        low = np.minimum.reduceat(shapes.vertices, shapes.offsets[first_shapes])
-        high = np.maximum.reduceat(shapes.vertices, shapes.offsets[first_shapes])
-        self.boxes = np.hstack([low - self.radii[:, None], high + self.radii[:, None]])
+        if boxes is None:
+            low = np.minimum.reduceat(shapes.vertices, shapes.offsets[first_shapes])
+            high = np.maximum.reduceat(shapes.vertices, shapes.offsets[first_shapes])
+            boxes = np.hstack([low - self.radii[:, None], high + self.radii[:, None]])
+        self.boxes = boxes
         self.shown = np.ones(len(self.ids), bool)
         self.groups = [Group("", DYNAMIC, np.arange(len(self.ids)))]  # of those shown, from the bottom up
         self.headings = np.full(len(self.ids), np.nan)  # the angle of each body that can turn
@@ -107,12 +109,16 @@ def scene_of(thing: Any, arena: int | None = None, layers: Layers = None) -> Sce
         scene.groups = [Group("", WALL, scene.ids)]
         return scene
     if isinstance(thing, Index):
-        return Scene(type(thing).__name__, thing, _outlines(box_corners(thing.boxes), thing.ids))
+        return _of_index(type(thing).__name__, thing)
     if not isinstance(thing, list | tuple) and np.ndim(thing) == 0:
         kinds = "boxes, points, an index, a BSP, a World or a Tiled level"
         raise TypeError(f"thing is a {type(thing).__name__}; give {kinds}")
-    grid = Grid(as_boxes(thing, "thing"))
-    return Scene("", grid, _outlines(box_corners(grid.boxes), grid.ids))
+    return _of_index("", Grid(as_boxes(thing, "thing")))
+
+
+def _of_index(name: str, index: Index) -> Scene:
+    boxes = index.boxes
+    return Scene(name, index, _outlines(box_corners(boxes), index.ids), boxes)
 
 
 def _outlines(cores: Floats, ids: Ints) -> Outlines:
