@@ -53,11 +53,13 @@ class Scene:
         self.name = name
         self.subject = subject  # the world, index or BSP that finds pairs and casts rays
         self.shapes = shapes
-        self.ids, first_shapes, self._rows = np.unique(shapes.bodies, return_index=True, return_inverse=True)
-        self.radii = shapes.radii[first_shapes]
+        is_first = np.diff(shapes.bodies, prepend=-1) > 0  # of its body's shapes
+        self._rows = np.cumsum(is_first) - 1  # by shape
+        self.ids = shapes.bodies[is_first]
+        self.radii = shapes.radii[is_first]
         if boxes is None:
-            low = np.minimum.reduceat(shapes.vertices, shapes.offsets[first_shapes])
-            high = np.maximum.reduceat(shapes.vertices, shapes.offsets[first_shapes])
+            low = np.minimum.reduceat(shapes.vertices, shapes.offsets[:-1][is_first])
+            high = np.maximum.reduceat(shapes.vertices, shapes.offsets[:-1][is_first])
             boxes = np.hstack([low - self.radii[:, None], high + self.radii[:, None]])
         self.boxes = boxes
         self.shown = np.ones(len(self.ids), bool)
