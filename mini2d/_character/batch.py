@@ -3,19 +3,10 @@
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._character.controller import move_character
-from mini2d._character.platforms import remaining_ride, ride_of, take_ride
-from mini2d._character.pushing import LONGEST_CHAIN, MOST_PUSHES, apply_pushes
-from mini2d._character.walker import (
-    Batch,
-    add_mover,
-    get_pair,
-    hit_at,
-    position_now,
-    reach_of,
-    set_pair,
-    start_walker,
-)
+from mini2d._character.actor import Batch, add_mover, get_pair, position_now, set_pair, start_actor
+from mini2d._character.controller import move_character, remaining_ride, ride_of, take_ride
+from mini2d._character.ground import NEAR_SNAP
+from mini2d._character.pushing import LARGEST_ASSEMBLY, apply_pushes
 from mini2d._collision.bodies import (
     KEPT_HITS,
     Bodies,
@@ -31,7 +22,7 @@ from mini2d._collision.proxies import note_change, refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK
-from mini2d._results.motion import Slide, SlideSections, new_slide, slide_sections
+from mini2d._results.motion import SLIDE_ROW, Slide, new_slide
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.limits import ALL, MAX_COORDINATE, MAX_PAIRS, TooManyPairs
 from mini2d._runtime.types import Record
@@ -40,9 +31,11 @@ from mini2d._spatial.collect import sort_few
 from mini2d._spatial.walk import fetch_around
 
 _DONE, _PAUSED, _FULL, _REFUSED, _OUT_OF_RANGE = range(5)
+_LISTS = "triggers", "hits", "spins", "shoves"
 _CHECKED_EVERY = 64  # characters, for whether a layer is due a new table
 _FEW, _AHEAD = 256, 2  # in a larger batch, a character's surroundings are fetched before its turn
 _WIDEST_PADDING = 16  # min extents. One that goes further is listed anew once it has moved.
+_TALLEST_STACK = 64  # of characters that catch up with their floors in one call. Others do in the next.
 _MOST_WORK = 1 << 21  # in tests of two corners, between two chances for Ctrl-C
 
 
@@ -75,22 +68,26 @@ def _begin(bodies: Bodies, batch: Batch) -> bool:
         # Its layer lists it with a padding for the whole move, so that others find it wherever it ends.
         mover = add_mover(bodies, row)
         ride = ride_of(bodies, row, mover.min_extent)
-        mover.reach = reach_of(batch, length(dx, dy) + length(ride.x, ride.y), mover.min_extent)
-        mover.padding = 0.0 if mover.reach > _WIDEST_PADDING * mover.min_extent > 0 else mover.reach
+        extent, travel = mover.min_extent, length(dx, dy) + length(ride.x, ride.y)
+        mover.reach = (
+            1.01 * (travel + batch.step_height) + min(batch.snap, NEAR_SNAP * extent) + SUNK * extent
+        )
+        mover.padding = 0.0 if mover.reach > _WIDEST_PADDING * extent > 0 else mover.reach
         batch.masks |= bodies.mask[row]
     bodies.is_padded = True
     for place in range(count):
         note_change(bodies, bodies.mover_rows[place], count)
     batch.next = batch.trigger_count = batch.hit_count = batch.rider_count = 0
     batch.spin_count = batch.shove_count = 0
+    batch.is_overloaded = False
     return True
 
 
 @inline
 def _tidy_triggers(batch: Batch, first: int) -> None:
     """Sort the triggers of one character, and keep each once."""
-    if first + 1 < batch.trigger_count < batch.room:
-        ids = batch.report[batch.trigger_start + first : batch.trigger_start + batch.trigger_count]
+    if first + 1 < batch.trigger_count <= len(batch.triggers):
+        ids = batch.triggers[first : batch.trigger_count]
         sort_few(ids.view(np.uint64))
         kept = 1
         for index in range(1, len(ids)):
@@ -109,43 +106,34 @@ def _note_stance(bodies: Bodies, outcome: Record, row: int) -> None:
 @bare_kernel
 def _take_turn(bodies: Bodies, batch: Batch, place: int) -> None:
     """Move one character, and report all but where it ends: a later one may yet move it."""
-    walker, outcome = batch.walkers[0], batch.outcomes[place]
-    up_x, up_y = _unit_up(batch, place)
-    start_walker(bodies, walker, place, up_x, up_y, bodies.movers[place].reach)
-    walker.is_reported = True
-    first_trigger = batch.trigger_count
-    batch.first_hit = batch.hit_count
+    actor, outcome, result = batch.actors[0], batch.outcomes[place], batch.results[place]
+    start_actor(bodies, batch, actor, place, _unit_up(batch, place), bodies.movers[place].reach)
+    actor.is_reported = True
+    first_trigger, batch.first_hit = batch.trigger_count, batch.hit_count
 
     dx, dy = vector_of(batch.displacements, place)
     outcome.clear_of = move_character(bodies, batch, dx, dy)
-    outcome.floor_shape = walker.floor_shape
-    _note_stance(bodies, outcome, walker.caster.row)
+    outcome.floor_shape = actor.floor_shape
+    _note_stance(bodies, outcome, actor.cast.row)
     _tidy_triggers(batch, first_trigger)
-    floor = -1
-    if walker.floor_shape >= 0:
-        floor = bodies.id[body_of(bodies, walker.floor_shape)]
-        batch.riders[batch.rider_count] = place
-        batch.rider_count += not bodies.static[body_of(bodies, walker.floor_shape)]
 
-    report, sections = batch.report, slide_sections(len(batch.ids), batch.room)
-    floats, flags = report.view(np.float64), report.view(np.uint8)
-    report[sections.indices + place] = bodies.id[walker.hit] if walker.hit >= 0 else -1
-    report[sections.floor + place] = floor
-    report[sections.trigger_offsets + place + 1] = batch.trigger_count
-    report[sections.hit_offsets + place + 1] = batch.hit_count
-    for axis in range(2):
-        floats[sections.normals + 2 * place + axis] = walker.normal[axis]
-        floats[sections.floor_normals + 2 * place + axis] = walker.floor_normal[axis]
-    flags[8 * sections.on_floor + place] = walker.on_floor
-    flags[8 * sections.on_wall + place] = walker.on_wall
-    flags[8 * sections.on_ceiling + place] = walker.on_ceiling
-    flags[8 * sections.crushed + place] = walker.is_crushed
+    result.indices = bodies.id[actor.hit] if actor.hit >= 0 else -1
+    result.floor = -1
+    if actor.floor_shape >= 0:
+        result.floor = bodies.id[body_of(bodies, actor.floor_shape)]
+        batch.riders[batch.rider_count] = place
+        batch.rider_count += not bodies.static[body_of(bodies, actor.floor_shape)]
+    set_pair(result.normals, *get_pair(actor.normal))
+    set_pair(result.floor_normals, *get_pair(actor.floor_normal))
+    result.on_floor, result.on_wall, result.on_ceiling = actor.on_floor, actor.on_wall, actor.on_ceiling
+    result.crushed = actor.is_crushed
+    result.trigger_stop, result.hit_stop = batch.trigger_count, batch.hit_count
 
 
 @bare_kernel
 def _catch_up(bodies: Bodies, batch: Batch) -> None:
     """Carry the characters whose floors were moved after their turns, so that a stack rides in any order."""
-    for _level in range(LONGEST_CHAIN):
+    for _level in range(_TALLEST_STACK):
         has_moved = False
         for place in batch.riders[: batch.rider_count]:
             outcome, mover, row = batch.outcomes[place], bodies.movers[place], int64(bodies.mover_rows[place])
@@ -159,10 +147,9 @@ def _catch_up(bodies: Bodies, batch: Batch) -> None:
             if ride.floor < 0:
                 continue
             if ride.x != 0 or ride.y != 0:
-                up_x, up_y = _unit_up(batch, place)
                 strayed = max(abs(mover.offset_x), abs(mover.offset_y))
                 reach = strayed + 1.01 * length(ride.x, ride.y) + SUNK * mover.min_extent
-                start_walker(bodies, batch.walkers[0], place, up_x, up_y, reach)
+                start_actor(bodies, batch, batch.actors[0], place, _unit_up(batch, place), reach)
                 take_ride(bodies, batch, ride.x, ride.y)
                 has_moved = True
             _note_stance(bodies, outcome, row)
@@ -189,20 +176,19 @@ def _keep_hit(bodies: Bodies, row: int, slot: int, shape: int) -> None:
 
 
 @inline
-def _remember(bodies: Bodies, batch: Batch, sections: SlideSections, place: int) -> None:
+def _remember(bodies: Bodies, batch: Batch, place: int) -> None:
     """Write what a character's next slide needs, and the steps before that."""
-    row, outcome, report = int64(bodies.mover_rows[place]), batch.outcomes[place], batch.report
-    floor = report[sections.floor + place]
-    is_unchanged = floor == bodies.floor[row] and get_pair(outcome.position) == get_pair(bodies.stance[row])
+    row, outcome, result = int64(bodies.mover_rows[place]), batch.outcomes[place], batch.results[place]
+    floor, stance = result.floor, bodies.stance[row]
+    is_unchanged = floor == bodies.floor[row] and get_pair(outcome.position) == get_pair(stance)
     bodies.is_character[row] = True
     bodies.floor[row] = floor
     bodies.clear_of[row] = outcome.clear_of
     bodies.time_since_slide[row] = 0.0
-    for axis in range(2):
-        bodies.stance[row, axis] = outcome.position[axis]
-        bodies.stance[row, 2 + axis] = outcome.floor_position[axis]
-        bodies.floor_normal[row, axis] = report.view(np.float64)[sections.floor_normals + 2 * place + axis]
-        bodies.platform_push[row, axis] = 0.0
+    stance[0], stance[1] = get_pair(outcome.position)
+    stance[2], stance[3] = get_pair(outcome.floor_position)
+    set_pair(bodies.floor_normal[row], *get_pair(result.floor_normals))
+    set_pair(bodies.platform_push[row], 0.0, 0.0)
 
     # Keep the floor and the last other hits. One that has not moved still touches those of its last slide.
     kept = 0
@@ -210,12 +196,12 @@ def _remember(bodies: Bodies, batch: Batch, sections: SlideSections, place: int)
         set_pair(bodies.floor_rotation[row], *get_pair(bodies.rotation[body_of(bodies, outcome.floor_shape)]))
         _keep_hit(bodies, row, 0, outcome.floor_shape)
         kept = 1
-    first, stop = report[sections.hit_offsets + place], report[sections.hit_offsets + place + 1]
-    if is_unchanged and stop - first <= kept:
+    first = batch.results[place - 1].hit_stop if place else 0
+    if is_unchanged and result.hit_stop - first <= kept:
         return
-    for index in range(stop - 1, first - 1, -1):
-        if kept < KEPT_HITS and hit_at(batch, index).id != floor:
-            _keep_hit(bodies, row, kept, hit_at(batch, index).shape)
+    for index in range(result.hit_stop - 1, first - 1, -1):
+        if kept < KEPT_HITS and batch.hits[index].id != floor:
+            _keep_hit(bodies, row, kept, batch.hits[index].shape)
             kept += 1
     for slot in range(kept, KEPT_HITS):
         bodies.hit_ids[row, slot] = -1
@@ -224,7 +210,6 @@ def _remember(bodies: Bodies, batch: Batch, sections: SlideSections, place: int)
 @inline
 def _finish(bodies: Bodies, batch: Batch) -> bool:
     """Write the world, unless the mover at `batch.next` would be out of range."""
-    position, report, count = bodies.position, batch.report, len(batch.ids)
     for place in range(bodies.mover_count):
         if not _is_in_range(*position_now(bodies, bodies.mover_rows[place])):
             batch.next = place
@@ -232,21 +217,23 @@ def _finish(bodies: Bodies, batch: Batch) -> bool:
     if batch.spin_count or batch.shove_count:
         apply_pushes(bodies, batch)
 
-    sections, floats = slide_sections(count, batch.room), report.view(np.float64)
-    report[sections.next_id] = bodies.next_id
-    report[sections.trigger_offsets] = report[sections.hit_offsets] = 0
     bodies.is_padded = False
     bodies.may_have_characters = True
     for place in range(bodies.mover_count):
         row = int64(bodies.mover_rows[place])
-        x, y = position_now(bodies, row)
-        if place < count:
-            floats[sections.moved + 2 * place] = x - position[row, 0]
-            floats[sections.moved + 2 * place + 1] = y - position[row, 1]
-            _remember(bodies, batch, sections, place)
-        position[row, 0], position[row, 1] = x, y
+        (x, y), position = position_now(bodies, row), bodies.position[row]
+        if place < len(batch.ids):
+            set_pair(batch.results[place].moved, x - position[0], y - position[1])
+            _remember(bodies, batch, place)
+        set_pair(position, x, y)
         note_change(bodies, row, bodies.mover_count)
     return True
+
+
+@inline
+def _is_full(batch: Batch) -> bool:
+    is_full = batch.trigger_count > len(batch.triggers) or batch.hit_count > len(batch.hits)
+    return is_full or batch.spin_count > len(batch.spins) or batch.shove_count > len(batch.shoves)
 
 
 @bare_kernel
@@ -257,7 +244,6 @@ def _run(bodies: Bodies, batch: Batch) -> int:
         if not _begin(bodies, batch):
             return _REFUSED
         batch.has_begun = True
-        batch.trigger_start = slide_sections(count, batch.room).triggers
         if refresh(bodies, 2 * count, uint64(ALL), batch.masks):
             return _PAUSED
     while batch.next < count:
@@ -265,62 +251,63 @@ def _run(bodies: Bodies, batch: Batch) -> int:
             _fetch_ahead(bodies, min(batch.next + _AHEAD, count - 1))
         _take_turn(bodies, batch, batch.next)
         batch.next += 1
-        work += batch.walkers[0].caster.work * bodies.most_corners
-        if batch.trigger_count > MAX_PAIRS:
+        work += batch.actors[0].cast.work * bodies.most_corners
+        if batch.is_overloaded or batch.trigger_count > MAX_PAIRS:
             return _FULL
         is_check_due = batch.next % _CHECKED_EVERY == 0
         if work > _MOST_WORK or (is_check_due and refresh(bodies, _CHECKED_EVERY, uint64(ALL), batch.masks)):
             return _PAUSED
-    if max(batch.trigger_count, batch.hit_count) >= batch.room:
-        return _FULL
     if batch.rider_count and count > 1:
         _catch_up(bodies, batch)
-    if batch.shove_count > len(batch.shoves):
+    if batch.is_overloaded or _is_full(batch):
         return _FULL
     return _DONE if _finish(bodies, batch) else _OUT_OF_RANGE
 
 
+def _fit_actors(batch: Batch, count: int) -> None:
+    batch.resize(count, "actors")
+    batch.resize(16 * count, "loads", "moved")
+
+
 def new_batch() -> Batch:
     batch = Batch()
-    batch.resize(1 + LONGEST_CHAIN, "walkers")
-    batch.resize(MOST_PUSHES, "assembly")
+    _fit_actors(batch, 8)
+    batch.resize(LARGEST_ASSEMBLY + 1, "assembly")
     return batch
+
+
+def _make_room(batch: Batch) -> None:
+    if batch.trigger_count > MAX_PAIRS:
+        raise TooManyPairs(f"the characters meet more than {MAX_PAIRS:,} triggers; slide fewer at a time")
+    if batch.is_overloaded:
+        _fit_actors(batch, 2 * len(batch.actors))
+    counts = batch.trigger_count, batch.hit_count, batch.spin_count, batch.shove_count
+    for name, count in zip(_LISTS, counts, strict=True):
+        if count > len(getattr(batch, name)):
+            batch.resize(2 * count, name)
 
 
 def slide(store: Store, batch: Batch) -> Slide | None:
     """Slide a batch that has its arguments. Returns None if the character at `batch.next` is refused."""
     bodies, count = store.bodies, len(batch.ids)
     if count > len(batch.outcomes):
-        batch.resize(count, "outcomes", "riders")
-        batch.resize(count + MOST_PUSHES, "spins")
-
-    # A game's next call is much like its last, so a report that had to grow keeps its room while it uses it.
-    room = 16 + 2 * count
-    if (
-        count == batch.next
-        and batch.room > room
-        and 4 * max(batch.trigger_count, batch.hit_count) > batch.room
-    ):
-        room = batch.room
-    while True:
-        result = new_slide(count, room)
-        batch.report = result._report
-        batch.room = room
-        batch.has_begun = False
-        while (status := _run(bodies, batch)) == _PAUSED:
+        batch.resize(2 * count + 16, *_LISTS)
+        batch.resize(count, "riders", "outcomes")
+    batch.results = results = np.empty(count, SLIDE_ROW)
+    batch.has_begun = False
+    while (status := _run(bodies, batch)) != _DONE:
+        if status == _PAUSED:
             store.prepare(0, batch.masks)
-        if status == _DONE:
-            return result
-        if status == _REFUSED:
+        elif status == _FULL:
+            _make_room(batch)
+            batch.has_begun = False
+        elif status == _REFUSED:
             return None
-        if status == _OUT_OF_RANGE:
+        else:
             body = bodies.id[bodies.mover_rows[batch.next]]
             raise ValueError(
                 f"displacement would take the position of body {body} beyond ±{MAX_COORDINATE:g}; "
                 "give a smaller one"
             )
-        if batch.trigger_count > MAX_PAIRS:
-            raise TooManyPairs(f"the characters meet more than {MAX_PAIRS:,} triggers; slide fewer at a time")
-        room = max(room, 2 * batch.trigger_count, 2 * batch.hit_count)
-        if batch.shove_count > len(batch.shoves):
-            batch.resize(2 * batch.shove_count, "shoves")
+    triggers, hits = batch.triggers[: batch.trigger_count], batch.hits[: batch.hit_count]
+    return new_slide(results, triggers, hits, bodies.next_id)

@@ -35,6 +35,12 @@ def remembered_shape(bodies: Bodies, row: int, slot: int, other: int) -> int:
 
 
 @inline
+def _floor_travel(bodies: Bodies, row: int, floor: int) -> tuple[float, float]:
+    position, stance = bodies.position[floor], bodies.stance[row]
+    return position[0] - stance[2], position[1] - stance[3]
+
+
+@inline
 def _is_where_left(bodies: Bodies, row: int) -> bool:
     """Whether a character is where its last slide left it, or has since moved only as its floor has."""
     dx, dy = bodies.position[row, 0] - bodies.stance[row, 0], bodies.position[row, 1] - bodies.stance[row, 1]
@@ -45,13 +51,6 @@ def _is_where_left(bodies: Bodies, row: int) -> bool:
         return False
     floor_x, floor_y = _floor_travel(bodies, row, floor)
     return length(floor_x - dx, floor_y - dy) <= 1e-6 * length(dx, dy)
-
-
-@inline
-def _floor_travel(bodies: Bodies, row: int, floor: int) -> tuple[float, float]:
-    return bodies.position[floor, 0] - bodies.stance[row, 2], bodies.position[floor, 1] - bodies.stance[
-        row, 3
-    ]
 
 
 @part
@@ -84,10 +83,8 @@ def widest_separation(bodies: Bodies, row: int, other: int, dt: float) -> float:
     extent = min_extent_of(bodies, row)
     widest = SUNK * extent
     if not bodies.static[other]:
-        lever = length(
-            bodies.position[row, 0] - bodies.position[other, 0],
-            bodies.position[row, 1] - bodies.position[other, 1],
-        )
+        position, other_position = bodies.position[row], bodies.position[other]
+        lever = length(position[0] - other_position[0], position[1] - other_position[1])
         speed = length(bodies.velocity[other, 0], bodies.velocity[other, 1])
         widest += dt * (speed + abs(bodies.angular_velocity[other]) * lever)
     if bodies.id[other] == bodies.floor[row]:  # which may have been written, or have taken several steps

@@ -12,6 +12,7 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, has_compounds, place_of, shape_of
 from mini2d._collision.character_contacts import is_borne
 from mini2d._collision.events import was_touching
+from mini2d._collision.one_way import is_solid_side
 from mini2d._dynamics.contacts import skin_of
 from mini2d._dynamics.integrate import swing_of, turns_fast
 from mini2d._dynamics.islands import is_moving, rows_of
@@ -21,7 +22,7 @@ from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
 from mini2d._geometry.distance import contact_between, contact_point
 from mini2d._geometry.manifold import nearest_plane
 from mini2d._geometry.shapes import rotated, shifted
-from mini2d._geometry.surfaces import SUNK, faces, is_one_way
+from mini2d._geometry.surfaces import SUNK, is_one_way
 from mini2d._geometry.time_of_impact import Sweep, shape_at_time, time_of_impact
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Record
@@ -31,7 +32,7 @@ Point = tuple[float, float]
 
 _ALLOWED = 0.8 * SUNK  # of a min extent. A one-way body still holds what is stopped at this depth.
 _ALLOWED_IN_TURNS = 0.25  # what the solver's straight arms may leave over
-_TINY = 5e-324  # as a negative slop, it makes a graze count
+TINY = 5e-324  # as a negative slop, it makes a graze count
 
 
 @part
@@ -61,8 +62,39 @@ def arms_at(point: Point, center_a: Point, center_b: Point, x: float, y: float) 
     return Arms(-across_a, -across_b, along_a, along_b)
 
 
+@inline
+def speeds_at(a: Record, b: Record, arms: Arms, x: float, y: float, early: float) -> Point:
+    """How fast two movers close at a point and slide there, `early` before the end of the step."""
+    vx, vy = b.vx - a.vx - early * (b.gx - a.gx), b.vy - a.vy - early * (b.gy - a.gy)
+    parting, sliding = rotated(vx, vy, x, -y)
+    closing = max(a.spin * arms.normal_a - b.spin * arms.normal_b - parting, 0.0)
+    return closing, sliding + (b.spin * arms.tangent_b - a.spin * arms.tangent_a)
+
+
 @part
-def sweep_of(bodies: Bodies, shape: int) -> Sweep:
+def apply_impact(
+    bodies: Bodies, rows: tuple[int, int], arms: Arms, x: float, y: float, push: float, sliding: float
+) -> Point:
+    """Add `push` to the speed at which two bodies part. Returns the impulses along the normal and across it.
+
+    If both are immovable, the second is a bullet, and gives way as if it had a unit of mass.
+    """
+    a, b = bodies.movers[place_of(bodies, rows[0])], bodies.movers[place_of(bodies, rows[1])]
+    inverse_b = b.inverse_mass if a.inverse_mass + b.inverse_mass > 0 else 1.0
+    turns = a.inverse_inertia, b.inverse_inertia
+    friction = math.sqrt(bodies.friction[rows[0]] * bodies.friction[rows[1]])
+    sliding += bodies.surface_speed[rows[0]] + bodies.surface_speed[rows[1]]
+    impulse, tangent = impact_impulses(a.inverse_mass + inverse_b, turns, arms, push, sliding, friction)
+    change_x, change_y = rotated(impulse, tangent, x, y)
+    a.vx, a.vy = a.vx - a.inverse_mass * change_x, a.vy - a.inverse_mass * change_y
+    b.vx, b.vy = b.vx + inverse_b * change_x, b.vy + inverse_b * change_y
+    a.spin -= a.inverse_inertia * (impulse * arms.normal_a + tangent * arms.tangent_a)
+    b.spin += b.inverse_inertia * (impulse * arms.normal_b + tangent * arms.tangent_b)
+    return impulse, tangent
+
+
+@part
+def _sweep_of(bodies: Bodies, shape: int) -> Sweep:
     row = body_of(bodies, shape)
     mover = bodies.movers[place_of(bodies, row)]
     x, y = bodies.position[row, 0] + mover.center_x, bodies.position[row, 1] + mover.center_y
@@ -72,7 +104,7 @@ def sweep_of(bodies: Bodies, shape: int) -> Sweep:
 @part
 def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover: Record) -> Impact:
     """When a shape sinks too deep into an immovable one, and the normal out of that."""
-    a, b, vertices = sweep_of(bodies, ground), sweep_of(bodies, own), bodies.vertices
+    a, b, vertices = _sweep_of(bodies, ground), _sweep_of(bodies, own), bodies.vertices
     start, x, y = nearest_plane(a.shape, b.shape, math.inf, vertices)[:3]
     row, own_row, extent = body_of(bodies, ground), body_of(bodies, own), mover.min_extent
     is_sided = is_one_way(bodies.one_way, row) or is_one_way(bodies.one_way, own_row)
@@ -92,7 +124,7 @@ def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover
     if tolerance <= 0:
         return math.inf, x, y
     time, _, x, y = time_of_impact(a, b, least, tolerance, vertices)
-    is_solid = faces(bodies.one_way, row, x, y) and faces(bodies.one_way, own_row, -x, -y)
+    is_solid = is_solid_side(bodies, row, x, y) and is_solid_side(bodies, own_row, -x, -y)
     return time if is_solid else math.inf, x, y
 
 
@@ -106,58 +138,42 @@ def _guarded_end(bodies: Bodies, work: Workspace, contact: Record, for_still: bo
         return bodies.mover_count
     is_still = not is_moving(ground)
     # Contact planes allow for the speed of a turning platform, but not for the curve of its way.
-    is_swung = (
-        swing_of(ground) * (1.0 if mover.is_flying else min(abs(ground.turn), 1.0)) > SUNK * mover.min_extent
-    )
+    curve = swing_of(ground) * (1.0 if mover.is_flying else min(abs(ground.turn), 1.0))
     path = work.paths[place]
-    is_unsure = is_swung or (not mover.is_flying and (path.is_deflected or turns_fast(mover)))
-    if is_still != for_still or not is_unsure or path.is_digging or contact.is_lifting:
+    is_off_course = not mover.is_flying and (path.is_deflected or turns_fast(mover))
+    needs_sweep = is_off_course or curve > SUNK * mover.min_extent
+    if is_still != for_still or not needs_sweep or path.is_digging or contact.is_lifting:
         return bodies.mover_count
     if contact.sure > abs(b.dx - a.dx) + abs(b.dy - a.dy) + swing_of(a) + swing_of(b) + skin_of(mover):
         return bodies.mover_count
     row_a, row_b = rows_of(bodies, contact)
-    is_solid = not (
-        bodies.trigger[row_a] | bodies.trigger[row_b] | bodies.asleep[row_a] | bodies.asleep[row_b]
-    )
-    return place if is_solid else bodies.mover_count
+    is_exempt = bodies.trigger[row_a] | bodies.trigger[row_b] | bodies.asleep[row_a] | bodies.asleep[row_b]
+    return bodies.mover_count if is_exempt else place
 
 
 @part
 def _stop(bodies: Bodies, work: Workspace, place: int, flight: Record) -> None:
     """End a mover's path at its hit, from where it goes with the ground. The hit may make it bounce."""
-    mover, own_row, row = (
-        bodies.movers[place],
-        int64(bodies.mover_rows[place]),
-        int64(body_of(bodies, flight.target)),
-    )
-    ground, time, x, y = bodies.movers[place_of(bodies, row)], flight.time, flight.nx, flight.ny
-    a, b = (
-        shape_at_time(sweep_of(bodies, flight.target), time),
-        shape_at_time(sweep_of(bodies, flight.own), time),
-    )
+    own_row, row = int64(bodies.mover_rows[place]), int64(body_of(bodies, flight.target))
+    mover, ground = bodies.movers[place], bodies.movers[place_of(bodies, row)]
+    time, x, y = hit = flight.time, flight.nx, flight.ny
+    a = shape_at_time(_sweep_of(bodies, flight.target), time)
+    b = shape_at_time(_sweep_of(bodies, flight.own), time)
     point = contact_point(a, b, x, y, bodies.vertices)
     pivot, center = center_at(bodies, row, ground, time), center_at(bodies, own_row, mover, time)
 
     # The impulse.
     arms = arms_at(point, pivot, center, x, y)
-    parting, sliding = rotated(mover.vx - ground.vx, mover.vy - ground.vy, x, -y)
-    closing = max(ground.spin * arms.normal_a - mover.spin * arms.normal_b - parting, 0.0)
-    sliding += mover.spin * arms.tangent_b - ground.spin * arms.tangent_a
-    sliding += bodies.surface_speed[row] + bodies.surface_speed[own_row]
+    closing, sliding = speeds_at(ground, mover, arms, x, y, 0.0)
     restitution = max(bodies.restitution[row], bodies.restitution[own_row])
     push = closing * (1.0 if is_too_slow_to_bounce(ground, mover, closing, work.dt) else 1 + restitution)
-    friction = math.sqrt(bodies.friction[row] * bodies.friction[own_row])
-    impulse, tangent = impact_impulses(
-        mover.inverse_mass, (0.0, mover.inverse_inertia), arms, push, sliding, friction
-    )
-    mover.vx += mover.inverse_mass * (impulse * x - tangent * y)
-    mover.vy += mover.inverse_mass * (impulse * y + tangent * x)
-    mover.spin += mover.inverse_inertia * (impulse * arms.normal_b + tangent * arms.tangent_b)
+    impulses = apply_impact(bodies, (row, own_row), arms, x, y, push, sliding)
     shapes = flight.target, flight.own
-    work.impact_count = note_impact(work, work.impact_count, shapes, point, (time, x, y), (impulse, tangent))
+    work.impact_count = note_impact(work, work.impact_count, shapes, point, hit, impulses)
 
     # The shorter path. Depth in a platform would add up from step to step, so it is taken back.
-    left, (arm_x, arm_y), out = 1 - time, (center[0] - pivot[0], center[1] - pivot[1]), 0.0
+    left, out = 1 - time, 0.0
+    arm_x, arm_y = center[0] - pivot[0], center[1] - pivot[1]
     if is_moving(ground):
         out = max(-nearest_plane(a, b, math.inf, bodies.vertices).separation - SUNK * mover.min_extent, 0.0)
     cos, sin = math.cos(left * ground.turn), math.sin(left * ground.turn)
@@ -170,7 +186,7 @@ def _stop(bodies: Bodies, work: Workspace, place: int, flight: Record) -> None:
 
 @bare_kernel
 def guard_paths(bodies: Bodies, work: Workspace, for_still: bool) -> bool:
-    """Stop the unsure movers at the immovable shapes that are still, or at the others. Says whether any was.
+    """Sweep movers against the immovable shapes that are still, or else the others. Says if any stopped.
 
     `work.impacts` must have room for one more for each mover.
     """
@@ -196,7 +212,7 @@ def guard_paths(bodies: Bodies, work: Workspace, for_still: bool) -> bool:
     return count > 0
 
 
-@bare_kernel
+@part
 def _find_crossing(bodies: Bodies, shapes: tuple[int, int], a: Sweep, b: Sweep, is_first_leg: bool) -> Impact:
     """When b goes into a, as a share of their sweeps or inf, and the normal there."""
     vertices, time = bodies.vertices, 0.0
@@ -211,13 +227,12 @@ def _find_crossing(bodies: Bodies, shapes: tuple[int, int], a: Sweep, b: Sweep, 
         time, gap, x, y = time_of_impact(a, b, 0.0, 1e-6 * swing, vertices)
         time = time if gap <= 1e-6 * swing else math.inf
     else:
-        time, x, y = cast_shape(b.shape, a.shape, dx, dy, -_TINY, vertices)
+        time, x, y = cast_shape(b.shape, a.shape, dx, dy, -TINY, vertices)
     if time > 1:
         return math.inf, x, y
     if time > 0 and has_compounds(bodies):
-        if faces_seam(bodies, shape_at_time(a, time), x, y):
-            return math.inf, x, y
-        if faces_seam(bodies, shape_at_time(b, time), -x, -y):
+        one, two = shape_at_time(a, time), shape_at_time(b, time)
+        if faces_seam(bodies, one, x, y) or faces_seam(bodies, two, -x, -y):
             return math.inf, x, y
     return time, x, y
 
@@ -248,26 +263,16 @@ def _travel_by(mover: Record, path: Record, time: float) -> Point:
 
 @part
 def _leg_of(bodies: Bodies, work: Workspace, shape: int, start: float, stop: float) -> Sweep:
-    place, whole = place_of(bodies, body_of(bodies, shape)), sweep_of(bodies, shape)
+    place, whole = place_of(bodies, body_of(bodies, shape)), _sweep_of(bodies, shape)
     mover, path = bodies.movers[place], work.paths[place]
     (x, y), (end_x, end_y) = _travel_by(mover, path, start), _travel_by(mover, path, stop)
-    turned = shape_at_time(
-        Sweep(whole.shape, whole.center_x, whole.center_y, 0.0, 0.0, whole.turn, 0.0), start
-    )
-    turn = (stop - start) * whole.turn
-    return Sweep(
-        shifted(turned, x, y),
-        whole.center_x + x,
-        whole.center_y + y,
-        end_x - x,
-        end_y - y,
-        turn,
-        whole.core_radius,
-    )
+    on_the_spot = Sweep(whole.shape, whole.center_x, whole.center_y, 0.0, 0.0, whole.turn, 0.0)
+    shape, turn = shifted(shape_at_time(on_the_spot, start), x, y), (stop - start) * whole.turn
+    return Sweep(shape, whole.center_x + x, whole.center_y + y, end_x - x, end_y - y, turn, whole.core_radius)
 
 
 @inline
-def is_walked(bodies: Bodies, work: Workspace, place: int) -> bool:
+def seeks_own_triggers(bodies: Bodies, work: Workspace, place: int) -> bool:
     """Whether the contacts do not cover a bullet's path, so that it looks for its own triggers."""
     return work.paths[place].is_bent or (bodies.movers[place].is_flying and not work.lists_flights)
 
@@ -275,23 +280,26 @@ def is_walked(bodies: Bodies, work: Workspace, place: int) -> bool:
 @bare_kernel
 def cross_triggers(bodies: Bodies, work: Workspace) -> int:
     """Note where triggers and other bodies went into each other. Returns the new number of impacts."""
-    count = work.impact_count
+    # A deflected path bends at its first push.
     for contact in work.contacts[: work.contact_count]:
-        for path in (work.paths[contact.a], work.paths[contact.b]):
-            if contact.is_solid and path.is_deflected and 0 < contact.time < path.bend_time:
-                path.bend_time = contact.time
+        if contact.is_solid:
+            for path in (work.paths[contact.a], work.paths[contact.b]):
+                if path.is_deflected and 0 < contact.time < path.bend_time:
+                    path.bend_time = contact.time
+
+    count = work.impact_count
     for contact in work.contacts[: work.contact_count]:
         row_a, row_b = rows_of(bodies, contact)
         if not bodies.trigger[row_a] | bodies.trigger[row_b]:
             continue
-        if is_walked(bodies, work, contact.a) or is_walked(bodies, work, contact.b):
+        if seeks_own_triggers(bodies, work, contact.a) or seeks_own_triggers(bodies, work, contact.b):
             continue
         first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
         bend_a, bend_b = work.paths[contact.a].bend_time, work.paths[contact.b].bend_time
 
         # On straight paths the contact itself can hold the crossing.
         if min(bend_a, bend_b) >= 1:
-            a, b = sweep_of(bodies, first), sweep_of(bodies, second)
+            a, b = _sweep_of(bodies, first), _sweep_of(bodies, second)
             contact.time, contact.nx, contact.ny = _find_crossing(bodies, (first, second), a, b, True)
             continue
         start = 0.0

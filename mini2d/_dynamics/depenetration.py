@@ -6,8 +6,8 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, shape_of
-from mini2d._collision.caster import CASTER, own_filter, start_body
-from mini2d._collision.depenetration import deepest_overlap, dig_out
+from mini2d._collision.caster import CAST, start_mover
+from mini2d._collision.casts import deepest_overlap, nearest_free_spot
 from mini2d._dynamics.contacts import CROWDED, drop_plane
 from mini2d._dynamics.penetration_clamp import DEEPEST
 from mini2d._dynamics.workspace import NOTHING, Workspace
@@ -32,15 +32,15 @@ def is_with_static(bodies: Bodies, contact: Record) -> bool:
 
 
 @inline
-def _by_nearest_exits(bodies: Bodies, caster: Record) -> Line:
+def _by_nearest_exits(bodies: Bodies, cast: Record) -> Line:
     """How far and which way it gets free by leaving one solid after another. The distance is inf if never."""
     x = y = 0.0
     for _exit in range(_MOST_EXITS):
-        solid = deepest_overlap(bodies, caster, x, y, uint64(0))
-        if solid.amount <= SUNK * caster.extent:
+        depth, solid = deepest_overlap(bodies, cast, x, y, uint64(0))
+        if depth <= SUNK * cast.extent:
             distance = length(x, y)
             return distance, x / max(distance, 1e-300), y / max(distance, 1e-300)
-        x, y = x + solid.amount * solid.x, y + solid.amount * solid.y
+        x, y = x + depth * solid.x, y + depth * solid.y
     return math.inf, 0.0, 0.0
 
 
@@ -50,26 +50,44 @@ def raise_sunken(bodies: Bodies, work: Workspace, place: int) -> None:
 
     One plane, which leads to a free spot, takes the place of the static ones that might hold it back.
     """
-    caster, row = local(CASTER), int64(bodies.mover_rows[place])
-    start_body(bodies, caster, row, bodies.movers[place].min_extent, own_filter(bodies, row))
-    caster.meets_dynamic = False
-    (distance, x, y), spot = _by_nearest_exits(bodies, caster), dig_out(bodies, caster)
-    if spot.shape >= 0 and spot.amount < distance:
-        distance, x, y = spot.amount, spot.x, spot.y
-    is_inside = deepest_overlap(bodies, caster, 0.0, 0.0, uint64(0)).amount > _INSIDE * caster.extent
-    if not 0 < distance < (math.inf if is_inside else 1.2 * caster.extent):
+    cast = local(CAST)
+    start_mover(bodies, cast, place)
+    cast.meets_dynamic = False
+    distance, x, y = _by_nearest_exits(bodies, cast)
+    along_axis, way = nearest_free_spot(bodies, cast)
+    if way.shape >= 0 and along_axis < distance:
+        distance, x, y = along_axis, way.x, way.y
+    is_inside = deepest_overlap(bodies, cast, 0.0, 0.0, uint64(0)).depth > _INSIDE * cast.extent
+    if not 0 < distance < (math.inf if is_inside else 1.2 * cast.extent):
         return
-    work.has_digging = True
-    work.paths[place].is_digging, has_plane, index = True, False, int64(work.nodes[place].first)
+
+    # The first plane that is in the way becomes the new one, and the others go.
+    work.has_digging = work.paths[place].is_digging = True
+    has_plane, index = False, int64(work.nodes[place].first)
     while index != NOTHING:
-        contact, index = work.contacts[index], int64(work.contacts[index].next)
+        contact = work.contacts[index]
+        index = int64(contact.next)
         sign = 1.0 if contact.b == place else -1.0
         closing = -sign * (contact.nx * x + contact.ny * y) * distance
-        is_in_way = contact.separation < (closing if closing > 0 else -SUNK * caster.extent)
+        is_in_way = contact.separation < (closing if closing > 0 else -SUNK * cast.extent)
         if contact.is_solid and is_in_way and is_with_static(bodies, contact):
             if has_plane:
                 drop_plane(contact)
-            contact.separation, contact.nx, contact.ny, has_plane = -distance, sign * x, sign * y, True
+            contact.separation, contact.nx, contact.ny = -distance, sign * x, sign * y
+            has_plane = True
+
+
+@inline
+def _is_opposed(work: Workspace, place: int, contact: Record, depth: float) -> bool:
+    """Whether a mover's list has another deep contact of the same two bodies, which pushes the other way."""
+    index = int64(work.nodes[place].first)
+    while index != NOTHING:
+        other = work.contacts[index]
+        is_rival = other.is_solid and other.a == contact.a and other.b == contact.b
+        if is_rival and other.separation < -depth and other.nx * contact.nx + other.ny * contact.ny < 0:
+            return True
+        index = int64(other.next)
+    return False
 
 
 @bare_kernel
@@ -77,29 +95,21 @@ def part_locked_compounds(bodies: Bodies, work: Workspace, place: int) -> None:
     """Pieces that have hooked into each other would push both ways, so they part along the pivots."""
     index, depth = int64(work.nodes[place].first), SUNK * bodies.movers[place].min_extent
     while index != NOTHING:
-        contact, following = work.contacts[index], int64(work.nodes[place].first)
+        contact = work.contacts[index]
         index = int64(contact.next)
         if not contact.is_solid or contact.separation > -depth or is_with_static(bodies, contact):
             continue
         a, b = bodies.mover_rows[contact.a], bodies.mover_rows[contact.b]
         x, y = bodies.position[b, 0] - bodies.position[a, 0], bodies.position[b, 1] - bodies.position[a, 1]
-        while following != NOTHING and (x != 0 or y != 0):
-            other, following = work.contacts[following], int64(work.contacts[following].next)
-            is_rival = (
-                other.is_solid and other.a == contact.a and other.b == contact.b and other.separation < -depth
-            )
-            if is_rival and other.nx * contact.nx + other.ny * contact.ny < 0:
-                first, second = halves_of(contact.key)
-                x, y = x / length(x, y), y / length(x, y)
-                contact.separation = gap_along(
-                    shape_of(bodies, first), shape_of(bodies, second), x, y, bodies.vertices
-                )
-                contact.nx, contact.ny = x, y
-                break
+        if (x != 0 or y != 0) and _is_opposed(work, place, contact, depth):
+            first, second = halves_of(contact.key)
+            one, two = shape_of(bodies, first), shape_of(bodies, second)
+            contact.nx, contact.ny = x / length(x, y), y / length(x, y)
+            contact.separation = gap_along(one, two, contact.nx, contact.ny, bodies.vertices)
 
 
 @inline
-def _centre(bodies: Bodies, number: int) -> tuple[float, float]:
+def _center(bodies: Bodies, number: int) -> tuple[float, float]:
     shape = shape_of(bodies, number)
     left, low, right, high = core_bounds(shape, bodies.vertices)
     return shape.x + 0.5 * (left + right), shape.y + 0.5 * (low + high)
@@ -132,7 +142,7 @@ def scatter_normals(bodies: Bodies, work: Workspace) -> None:
         if degrees[contact.a] + degrees[contact.b] == 2 or contact.separation >= -CROWDED * extent:
             continue
         first, second = halves_of(contact.key)
-        (x, y), (other_x, other_y) = _centre(bodies, first), _centre(bodies, second)
+        (x, y), (other_x, other_y) = _center(bodies, first), _center(bodies, second)
         if length(other_x - x, other_y - y) < (2 - CROWDED) * extent:
             turn = (7 * seen[contact.a] + seen[contact.b]) * (seen[contact.b] + 1) + degrees[contact.a]
             x = other_x - x + _JITTER * extent * (2 * (turn * _STRIDES[0] % 1) - 1)
@@ -146,17 +156,12 @@ def _pass_lift_on(bodies: Bodies, work: Workspace, contact: Record) -> bool:
     """Lift the end of a contact that the other end has been lifted into. Says whether there was one."""
     a, b, x, y = work.paths[contact.a], work.paths[contact.b], contact.nx, contact.ny
     rise_a, rise_b = a.lift_x * x + a.lift_y * y, -(b.lift_x * x + b.lift_y * y)
-    place, path, sign = (contact.b, b, 1.0) if rise_a > rise_b else (contact.a, a, -1.0)
-    mover = bodies.movers[place]
-    if contact.is_lifting:
-        is_b = bodies.movers[contact.b].inverse_mass > 0
-        path, sign, mover = (
-            (b, 1.0, bodies.movers[contact.b]) if is_b else (a, -1.0, bodies.movers[contact.a])
-        )
-        depth = rise_a + rise_b - contact.separation - 0.1 * DEEPEST * mover.min_extent
-    else:
-        depth = rise_a + rise_b - max(contact.separation, 0.0)
-    if depth <= 0.1 * DEEPEST * mover.min_extent or mover.inverse_mass == 0:
+    is_b = bodies.movers[contact.b].inverse_mass > 0 if contact.is_lifting else rise_a > rise_b
+    path, mover, sign = (b, bodies.movers[contact.b], 1.0) if is_b else (a, bodies.movers[contact.a], -1.0)
+    slop = 0.1 * DEEPEST * mover.min_extent
+    room = contact.separation + slop if contact.is_lifting else max(contact.separation, 0.0)
+    depth = rise_a + rise_b - room
+    if depth <= slop or mover.inverse_mass == 0:
         return False
     path.lift_x, path.lift_y = path.lift_x + sign * depth * x, path.lift_y + sign * depth * y
     return True

@@ -5,12 +5,13 @@ import math
 from numba import int64
 
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shape_of
-from mini2d._collision.caster import CASTER, Pose, Touch, has_piece_through, mover_of, own_filter, start_body
+from mini2d._collision.caster import CAST, Touch, mover_of, own_filter, pose_at, start_body
 from mini2d._collision.events import was_touching
+from mini2d._collision.one_way import has_piece_through, is_solid_side
 from mini2d._dynamics.integrate import is_where_left, swing_of
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.shapes import length, shifted
-from mini2d._geometry.surfaces import SUNK, Line, faces, gap_along, is_one_way
+from mini2d._geometry.surfaces import SUNK, Line, gap_along, is_one_way
 from mini2d._runtime.compile import bare_kernel, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
@@ -19,11 +20,12 @@ from mini2d._spatial.collect import halves_of
 
 @bare_kernel
 def _is_straddled(bodies: Bodies, shape: int, piece: int, x: float, y: float, depth: float) -> bool:
-    caster, row = local(CASTER), int64(body_of(bodies, piece))
-    start_body(bodies, caster, row, mover_of(bodies, piece).min_extent, own_filter(bodies, row))
-    caster.meets_dynamic = False  # that layer is not kept up in a step
-    pose, touch = Pose(0.0, 0.0, 0.0, 0.0, 0.0), Touch(shape, piece, 0.0, x, y)
-    return has_piece_through(bodies, bodies.solids, caster, pose, touch, depth)
+    """Whether a piece meets a one-way shape that another piece of its compound is through."""
+    cast, row = local(CAST), int64(body_of(bodies, piece))
+    start_body(bodies, cast, row, mover_of(bodies, piece).min_extent, own_filter(bodies, row))
+    cast.meets_dynamic = False  # that layer is not kept up in a step
+    touch = Touch(shape, piece, x, y)
+    return has_piece_through(bodies, bodies.solids, cast, pose_at(0.0, 0.0, 0.0), touch, depth)
 
 
 @part
@@ -36,7 +38,7 @@ def _passes(bodies: Bodies, shape: int, other: int, line: Line, closing: float, 
     if not is_one_way(bodies.one_way, row):
         return False
     is_leaving = -depth <= gap < 0 and depth < math.inf and closing < 0
-    if is_leaving or not faces(bodies.one_way, row, x, y):
+    if is_leaving or not is_solid_side(bodies, row, x, y):
         return True
     if gap < -depth:
         return not is_where_left(bodies, other_row) or was_touching(bodies, row, other_row)
@@ -53,14 +55,10 @@ def _onto_solid_side(bodies: Bodies, first: int, second: int, line: Line, move: 
     is_first, vertices = is_one_way(bodies.one_way, body_of(bodies, first)), bodies.vertices
     own, other, sign = (first, second, 1.0) if is_first else (second, first, -1.0)
     row, (lift, dx, dy) = body_of(bodies, own), move
-    if faces(bodies.one_way, row, sign * line[1], sign * line[2]):
+    if is_solid_side(bodies, row, sign * line[1], sign * line[2]):
         return line
-    a, b, side_x, side_y = (
-        shape_of(bodies, first),
-        shape_of(bodies, second),
-        bodies.one_way[row, 0],
-        bodies.one_way[row, 1],
-    )
+    a, b = shape_of(bodies, first), shape_of(bodies, second)
+    side_x, side_y = bodies.one_way[row, 0], bodies.one_way[row, 1]
     up_x, up_y = sign * side_x / length(side_x, side_y), sign * side_y / length(side_x, side_y)
     if was_held and line[0] < 0 and is_where_left(bodies, body_of(bodies, other)):
         lift -= gap_along(a, b, up_x, up_y, vertices)

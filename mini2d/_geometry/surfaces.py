@@ -24,9 +24,8 @@ FLUSH = 1e-4  # surfaces are level if they differ by less than this share of the
 SUNK = 0.1  # a body that is deeper than this share of its min extent in a one-way body is passing through it
 
 SAME_WAY = 1 - 1e-14  # the cosine between normals that differ only by rounding
+_OPPOSITE = -1 + 1e-12  # and that past which a normal is that of the far side of something thin
 SLOWEST_BOUNCE = 2.0  # in steps of free fall. Slower hits stop, or nothing would come to rest.
-
-_SIDEWAYS = 0.45  # the cosine past which a normal is on the flank of a one-way body
 
 
 @part
@@ -99,30 +98,6 @@ def hides(surface: Shape, x: float, y: float, other: Shape, extent: float, verti
 @inline
 def is_one_way(one_way: Floats, row: int) -> bool:
     return (one_way[row, 0] != 0) | (one_way[row, 1] != 0)
-
-
-@part
-def faces(one_way: Floats, row: int, x: float, y: float) -> bool:
-    """Whether the body is solid where its outward normal is `x, y`."""
-    side_x, side_y = one_way[row, 0], one_way[row, 1]
-    return not is_one_way(one_way, row) or side_x * x + side_y * y > _SIDEWAYS * length(side_x, side_y)
-
-
-@part
-def passes(one_way: Floats, row: int, other: int, line: Line, extent: float, slack: float) -> bool:
-    """The one rule for one-way bodies: a pair passes unless it meets on solid sides and is not yet sunk.
-
-    `line` leads out of `row`, and `other` is -1 for a shape that is no body. `slack` is a depth to allow on
-    top, for rounding or for a move that no cast has seen.
-    """
-    gap, x, y = line
-    if not (is_one_way(one_way, row) or (other >= 0 and is_one_way(one_way, other))):
-        return False
-    is_solid = faces(one_way, row, x, y) and (other < 0 or faces(one_way, other, -x, -y))
-    return not is_solid or gap < -SUNK * extent - slack
-
-
-_OPPOSITE = -1 + 1e-12  # the cosine past which a normal is that of the far side of something thin
 
 
 class NormalCone(NamedTuple):

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from mini2d._geometry.manifold import nearest_plane
-from mini2d._geometry.shapes import Shape, length, rotated
+from mini2d._geometry.shapes import Shape, length, rotated, shifted
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Floats
 
@@ -28,9 +28,8 @@ def turned_about(shape: Shape, x: float, y: float, angle: float) -> Shape:
     cos, sin = math.cos(angle), math.sin(angle)
     arm_x, arm_y = rotated(shape.x - x, shape.y - y, cos, sin)
     cos, sin = rotated(shape.cos, shape.sin, cos, sin)
-    return Shape(
-        x + arm_x, y + arm_y, shape.radius, shape.half_x, shape.half_y, cos, sin, shape.first, shape.corners
-    )
+    x, y = x + arm_x, y + arm_y
+    return Shape(x, y, shape.radius, shape.half_x, shape.half_y, cos, sin, shape.first, shape.corners)
 
 
 @part
@@ -38,8 +37,7 @@ def shape_at_time(sweep: Sweep, time: float) -> Shape:
     shape = sweep.shape
     if sweep.turn * time != 0:
         shape = turned_about(shape, sweep.center_x, sweep.center_y, sweep.turn * time)
-    x, y, radius, half_x, half_y, cos, sin, first, corners = shape
-    return Shape(x + time * sweep.dx, y + time * sweep.dy, radius, half_x, half_y, cos, sin, first, corners)
+    return shifted(shape, time * sweep.dx, time * sweep.dy)
 
 
 @bare_kernel
@@ -54,15 +52,13 @@ def time_of_impact(
     """
     dx, dy, swing = b.dx - a.dx, b.dy - a.dy, abs(a.turn) * a.core_radius + abs(b.turn) * b.core_radius
     # Seen from a, which may be a large platform, b drifts by `dx, dy` less a's speed there, and spins less.
-    apart = length(b.center_x - a.center_x, b.center_y - a.center_y) + length(dx, dy)
-    swing_from_a = abs(b.turn - a.turn) * b.core_radius + abs(a.turn) * (
-        2 * length(dx, dy) + abs(a.turn) * apart
-    )
+    travel = length(dx, dy)
+    apart = length(b.center_x - a.center_x, b.center_y - a.center_y) + travel
+    swing_from_a = abs(b.turn - a.turn) * b.core_radius + abs(a.turn) * (2 * travel + abs(a.turn) * apart)
     time = separation = x = y = 0.0
     for advance in range(_MOST_ADVANCES):
-        separation, x, y = nearest_plane(shape_at_time(a, time), shape_at_time(b, time), math.inf, vertices)[
-            :3
-        ]
+        one, two = shape_at_time(a, time), shape_at_time(b, time)
+        separation, x, y = nearest_plane(one, two, math.inf, vertices)[:3]
         arm_x, arm_y = b.center_x - a.center_x + time * dx, b.center_y - a.center_y + time * dy
         closing = min(swing, a.turn * (arm_x * y - arm_y * x) + swing_from_a) - (dx * x + dy * y)
         if separation - least >= closing * (1 - time) and separation > least:

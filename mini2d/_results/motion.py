@@ -1,7 +1,7 @@
 """What `advance` and `move_and_slide` return."""
 
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,20 +9,21 @@ from mini2d._migration import public
 from mini2d._results.contacts import Contacts
 from mini2d._results.hits import Hits
 from mini2d._results.html import summary
-from mini2d._runtime.compile import inline
-from mini2d._runtime.types import Flags, Ints
+from mini2d._runtime.types import Flags, Ints, Records
 
-_ARRAYS = [
-    "moved",
-    "indices",
-    "normals",
-    "on_floor",
-    "on_wall",
-    "on_ceiling",
-    "floor",
-    "floor_normals",
-    "crushed",
-]
+# What a kernel writes of each character. Its triggers and its hits end at the two stops.
+SLIDE_ROW = np.dtype(
+    [
+        *[(name, "i8") for name in ("trigger_stop", "hit_stop", "indices", "floor")],
+        *[(name, "f8", 2) for name in ("moved", "normals", "floor_normals")],
+        *[(name, "?") for name in ("on_floor", "on_wall", "on_ceiling", "crushed")],
+    ],
+    align=True,
+)
+# A solid that a character met. `shape` is for the world's own use.
+SLIDE_HIT = np.dtype([("id", "i8"), ("shape", "i8"), ("normal", "f8", 2)])
+
+_ARRAYS = "moved indices normals on_floor on_wall on_ceiling floor floor_normals crushed".split()  # noqa: SIM905
 
 
 @public()
@@ -53,73 +54,16 @@ class Advance:
         return summary(self, ["steps"], (len(self.steps),))
 
 
-# A solid that a character met. `shape` is for the world's own use.
-SLIDE_HIT = np.dtype([("id", "i8"), ("shape", "i8"), ("normal", "f8", 2)])
-_HIT_WORDS = SLIDE_HIT.itemsize // 8
-
-
-class SlideSections(NamedTuple):
-    """The words at which the parts of a slide's report start. It is one array, which a kernel fills."""
-
-    next_id: int  # of the world
-    indices: int
-    floor: int
-    moved: int
-    normals: int
-    floor_normals: int
-    on_floor: int
-    on_wall: int
-    on_ceiling: int
-    crushed: int
-    trigger_offsets: int
-    hit_offsets: int
-    triggers: int
-    hits: int
-    end: int
-
-
-@inline
-def slide_sections(count: int, room: int) -> SlideSections:
-    """For `count` characters, with `room` for triggers and as much for hits."""
-    flags, flag_words = 1 + 8 * count, (count + 7) // 8
-    offsets = flags + 4 * flag_words
-    triggers = offsets + 2 * (count + 1)
-    return SlideSections(
-        next_id=0,
-        indices=1,
-        floor=1 + count,
-        moved=1 + 2 * count,
-        normals=1 + 4 * count,
-        floor_normals=1 + 6 * count,
-        on_floor=flags,
-        on_wall=flags + flag_words,
-        on_ceiling=flags + 2 * flag_words,
-        crushed=flags + 3 * flag_words,
-        trigger_offsets=offsets,
-        hit_offsets=offsets + count + 1,
-        triggers=triggers,
-        hits=triggers + room,
-        end=triggers + room + room * _HIT_WORDS,
-    )
-
-
-_known_sections = lru_cache(256)(slide_sections)
-
-
-class _Section:
-    """An array that is cut from the report on first use, since most frames read few."""
-
-    def __init__(self, dtype: Any, *row: int) -> None:
-        self._dtype, self._row = np.dtype(dtype), row
+class _Field:
+    """An array that is copied from the rows on first use, since most frames read few."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name, self._index = name, SlideSections._fields.index(name)
+        self._name = name
 
     def __get__(self, slide: Any, owner: type) -> Any:
         if slide is None:
             return self
-        start = 8 * slide._sections[self._index]
-        array = np.ndarray((slide._count, *self._row), self._dtype, slide._report, start)
+        array = slide._rows[self._name].copy()
         setattr(slide, self._name, array)
         return array
 
@@ -155,27 +99,24 @@ class Slide:
     ([[4.0, -1.0]], [True])
     """
 
-    indices = _Section(np.int64)
-    floor = _Section(np.int64)
-    moved = _Section(np.float64, 2)
-    normals = _Section(np.float64, 2)
-    floor_normals = _Section(np.float64, 2)
-    on_floor = _Section(np.bool_)
-    on_wall = _Section(np.bool_)
-    on_ceiling = _Section(np.bool_)
-    crushed = _Section(np.bool_)
+    moved, indices, normals = _Field(), _Field(), _Field()
+    on_floor, on_wall, on_ceiling, crushed = _Field(), _Field(), _Field(), _Field()
+    floor, floor_normals = _Field(), _Field()
 
-    _report: Ints
-    _count: int
-    _sections: SlideSections
+    _rows: Records
+    _trigger_ids: Ints
+    _hit_bytes: bytes  # of SLIDE_HIT records, which numpy would copy field by field
+    _next_id: int
+
+    def _as_hits(self, stops: str, ids: Ints) -> Hits:
+        offsets = np.zeros(len(self._rows) + 1, np.int64)
+        offsets[1:] = self._rows[stops]
+        return Hits(offsets, ids, self._next_id, of_world=True)
 
     @cached_property
     def triggers(self) -> Hits:
         """The triggers that each character touched on its way, from start to end, in rising order."""
-        report, sections = self._report, self._sections
-        offsets = report[sections.trigger_offsets : sections.hit_offsets]
-        ids = report[sections.triggers : sections.triggers + offsets.item(-1)]
-        return Hits(offsets, ids, report.item(sections.next_id), of_world=True)
+        return self._as_hits("trigger_stop", self._trigger_ids)
 
     @cached_property
     def hits(self) -> Hits:
@@ -183,31 +124,26 @@ class Slide:
 
         `hits.normals` has the unit vector out of each, where it was last met.
         """
-        report, sections = self._report, self._sections
-        offsets = report[sections.hit_offsets : sections.triggers]
-        records = report[sections.hits :].view(SLIDE_HIT)[: offsets[-1]]
-        hits = Hits(offsets, records["id"].copy(), report.item(sections.next_id), of_world=True)
+        records = np.frombuffer(self._hit_bytes, SLIDE_HIT)
+        hits = self._as_hits("hit_stop", records["id"].copy())
         hits.normals = records["normal"].copy()
         return hits
 
     def __getstate__(self) -> dict[str, Any]:
-        """The arrays and not the report, whose layout is free to change."""
+        """The arrays and not the records, whose layout is free to change."""
         return {name: getattr(self, name) for name in (*_ARRAYS, "triggers", "hits")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The first release knew no floors or triggers, and the second only the last hit."""
         count = len(state["indices"])
-        triggers = Hits(np.zeros(count + 1, np.int64), np.empty(0, np.int64), 0)
-        vars(self).update(
-            floor=np.full(count, -1, np.int64), floor_normals=np.zeros((count, 2)), triggers=triggers
-        )
+        self.triggers = Hits(np.zeros(count + 1, np.int64), np.empty(0, np.int64), 0)
+        self.floor, self.floor_normals = np.full(count, -1, np.int64), np.zeros((count, 2))
         vars(self).update(state)
         if "hits" not in state:
             found = self.found
             self.crushed = np.zeros(count, np.bool_)
-            self.hits = Hits(
-                np.r_[0, found.cumsum()], self.indices[found], int(self.indices.max(initial=-1)) + 1
-            )
+            next_id = int(self.indices.max(initial=-1)) + 1
+            self.hits = Hits(np.r_[0, found.cumsum()], self.indices[found], next_id)
             self.hits.normals = self.normals[found]
 
     @property
@@ -225,10 +161,9 @@ class Slide:
         return summary(self, _ARRAYS, self.indices.shape)
 
 
-def new_slide(count: int, room: int) -> Slide:
-    """A `Slide` whose report a kernel has yet to fill."""
+def new_slide(rows: Records, trigger_ids: Ints, hits: Records, next_id: int) -> Slide:
+    """A `Slide` that keeps `rows`, and copies the rest."""
     slide = Slide()
-    slide._count = count
-    slide._sections = sections = _known_sections(count, room)
-    slide._report = np.empty(sections.end, np.int64)
+    slide._rows, slide._next_id = rows, next_id
+    slide._trigger_ids, slide._hit_bytes = trigger_ids.copy(), hits.tobytes()
     return slide
