@@ -10,6 +10,7 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, faces_seam, has_compounds, place_of, shape_of
+from mini2d._collision.caster import mover_of
 from mini2d._collision.character_contacts import is_borne
 from mini2d._collision.events import was_touching
 from mini2d._collision.one_way import is_solid_side
@@ -22,7 +23,7 @@ from mini2d._geometry.cast import Impact, cast_shape, rounding_slop
 from mini2d._geometry.distance import contact_between, contact_point
 from mini2d._geometry.manifold import nearest_plane
 from mini2d._geometry.shapes import rotated, shifted
-from mini2d._geometry.surfaces import SUNK, is_one_way
+from mini2d._geometry.surfaces import SUNK, gap_along, is_one_way
 from mini2d._geometry.time_of_impact import Sweep, shape_at_time, time_of_impact
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.types import Record
@@ -94,9 +95,8 @@ def apply_impact(
 
 
 @part
-def _sweep_of(bodies: Bodies, shape: int) -> Sweep:
+def _sweep_of(bodies: Bodies, shape: int, mover: Record) -> Sweep:
     row = body_of(bodies, shape)
-    mover = bodies.movers[place_of(bodies, row)]
     x, y = bodies.position[row, 0] + mover.center_x, bodies.position[row, 1] + mover.center_y
     return Sweep(shape_of(bodies, shape), x, y, mover.dx, mover.dy, mover.turn, mover.core_radius)
 
@@ -104,7 +104,8 @@ def _sweep_of(bodies: Bodies, shape: int) -> Sweep:
 @part
 def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover: Record) -> Impact:
     """When a shape sinks too deep into an immovable one, and the normal out of that."""
-    a, b, vertices = _sweep_of(bodies, ground), _sweep_of(bodies, own), bodies.vertices
+    a, b = _sweep_of(bodies, ground, mover_of(bodies, ground)), _sweep_of(bodies, own, mover)
+    vertices = bodies.vertices
     start, x, y = nearest_plane(a.shape, b.shape, math.inf, vertices)[:3]
     row, own_row, extent = body_of(bodies, ground), body_of(bodies, own), mover.min_extent
     is_sided = is_one_way(bodies.one_way, row) or is_one_way(bodies.one_way, own_row)
@@ -113,10 +114,17 @@ def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover
     if is_borne(bodies, row, -x, -y):
         return math.inf, x, y
 
-    # It may go a little deeper than it already is. A thin body cannot sink, so it must keep some distance.
+    # A thin body cannot sink, so it must keep some distance. But one that already lies on a surface is as
+    # near to each shape of that as to their plane, or it would stop short of every seam.
+    is_thin = extent == 0 or skin_of(mover) > 0
+    if is_thin and contact.is_solid and contact.separation < 0:
+        sign = 1.0 if ground < own else -1.0
+        start = min(start, gap_along(a.shape, b.shape, sign * contact.nx, sign * contact.ny, vertices))
+
+    # It may go a little deeper than it already is.
     allowed = _ALLOWED_IN_TURNS if turns_fast(mover) and (contact.is_solid or not is_sided) else _ALLOWED
     least, tolerance = min(-allowed * extent, start - 0.5 * allowed * extent), 0.2 * allowed * extent
-    if extent == 0 or skin_of(mover) > 0:
+    if is_thin:
         skin = skin_of(mover) + 64 * rounding_slop(a.shape, b.shape)
         if start > 0:
             least = max(least, min(0.25 * start, 0.25 * skin) - 0.5 * extent)
@@ -157,8 +165,8 @@ def _stop(bodies: Bodies, work: Workspace, place: int, flight: Record) -> None:
     own_row, row = int64(bodies.mover_rows[place]), int64(body_of(bodies, flight.target))
     mover, ground = bodies.movers[place], bodies.movers[place_of(bodies, row)]
     time, x, y = hit = flight.time, flight.nx, flight.ny
-    a = shape_at_time(_sweep_of(bodies, flight.target), time)
-    b = shape_at_time(_sweep_of(bodies, flight.own), time)
+    a = shape_at_time(_sweep_of(bodies, flight.target, ground), time)
+    b = shape_at_time(_sweep_of(bodies, flight.own, mover), time)
     point = contact_point(a, b, x, y, bodies.vertices)
     pivot, center = center_at(bodies, row, ground, time), center_at(bodies, own_row, mover, time)
 
@@ -263,8 +271,9 @@ def _travel_by(mover: Record, path: Record, time: float) -> Point:
 
 @part
 def _leg_of(bodies: Bodies, work: Workspace, shape: int, start: float, stop: float) -> Sweep:
-    place, whole = place_of(bodies, body_of(bodies, shape)), _sweep_of(bodies, shape)
+    place = place_of(bodies, body_of(bodies, shape))
     mover, path = bodies.movers[place], work.paths[place]
+    whole = _sweep_of(bodies, shape, mover)
     (x, y), (end_x, end_y) = _travel_by(mover, path, start), _travel_by(mover, path, stop)
     on_the_spot = Sweep(whole.shape, whole.center_x, whole.center_y, 0.0, 0.0, whole.turn, 0.0)
     shape, turn = shifted(shape_at_time(on_the_spot, start), x, y), (stop - start) * whole.turn
@@ -299,7 +308,8 @@ def cross_triggers(bodies: Bodies, work: Workspace) -> int:
 
         # On straight paths the contact itself can hold the crossing.
         if min(bend_a, bend_b) >= 1:
-            a, b = _sweep_of(bodies, first), _sweep_of(bodies, second)
+            a = _sweep_of(bodies, first, bodies.movers[contact.a])
+            b = _sweep_of(bodies, second, bodies.movers[contact.b])
             contact.time, contact.nx, contact.ny = _find_crossing(bodies, (first, second), a, b, True)
             continue
         start = 0.0
