@@ -289,22 +289,25 @@ def seeks_own_triggers(bodies: Bodies, work: Workspace, place: int) -> bool:
 @bare_kernel
 def cross_triggers(bodies: Bodies, work: Workspace) -> int:
     """Note where triggers and other bodies went into each other. Returns the new number of impacts."""
-    # A deflected path bends at its first push.
+    # A bullet's path bends at its impacts, and a deflected one at its first push.
+    may_bend = work.impact_count > 0 or not work.lists_flights
     for contact in work.contacts[: work.contact_count]:
         if contact.is_solid:
             for path in (work.paths[contact.a], work.paths[contact.b]):
                 if path.is_deflected and 0 < contact.time < path.bend_time:
-                    path.bend_time = contact.time
+                    path.bend_time, may_bend = contact.time, True
 
     count = work.impact_count
     for contact in work.contacts[: work.contact_count]:
         row_a, row_b = rows_of(bodies, contact)
         if not bodies.trigger[row_a] | bodies.trigger[row_b]:
             continue
-        if seeks_own_triggers(bodies, work, contact.a) or seeks_own_triggers(bodies, work, contact.b):
-            continue
+        bend_a = bend_b = 1.0
+        if may_bend:
+            if seeks_own_triggers(bodies, work, contact.a) or seeks_own_triggers(bodies, work, contact.b):
+                continue
+            bend_a, bend_b = work.paths[contact.a].bend_time, work.paths[contact.b].bend_time
         first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
-        bend_a, bend_b = work.paths[contact.a].bend_time, work.paths[contact.b].bend_time
 
         # On straight paths the contact itself can hold the crossing.
         if min(bend_a, bend_b) >= 1:
