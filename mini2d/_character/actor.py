@@ -25,6 +25,7 @@ from mini2d._results.motion import SLIDE_HIT, SLIDE_ROW
 from mini2d._runtime.compile import bare_kernel, inline, part
 from mini2d._runtime.structs import Struct, local, struct
 from mini2d._runtime.types import BitMask, Ints, Layout, Record, Records, Vectors
+from mini2d._runtime.vector import load, maximum, minimum, pack, store
 
 _LISTED_REACH = 2.0  # in a body's sizes: a list of all that lies further would cost more than it saves
 
@@ -35,7 +36,7 @@ ACTOR = np.dtype(
     [
         ("cast", CAST),
         ("place", "i8"),  # in `movers`
-        ("listed_reach", "f8"),  # the cast's list has all that it can touch with an offset up to this
+        ("listed", "f8", 4),  # the cast's list has all that it can touch with an offset in this box
         ("up", "f8", 2),
         ("floor_cosine", "f8"),  # of the steepest floor
         ("step_height", "f8"),
@@ -186,14 +187,23 @@ def progress_of(bodies: Bodies, actor: Record) -> tuple[float, float]:
 
 
 @bare_kernel
-def list_nearby(bodies: Bodies, actor: Record, reach: float) -> None:
-    xmin = ymin = math.inf
-    xmax = ymax = -math.inf
+def list_nearby(bodies: Bodies, actor: Record) -> None:
+    """Gather what an actor may touch with an offset in `listed`, which is first cut down if it is large."""
+    left = low = math.inf
+    right = high = -math.inf
     for own in range(actor.cast.first_own, actor.cast.own_stop):
         box = bounds(shape_of(bodies, own), 0.0, bodies.vertices)
-        xmin, ymin, xmax, ymax = min(xmin, box[0]), min(ymin, box[1]), max(xmax, box[2]), max(ymax, box[3])
-    reach = actor.listed_reach = min(reach, _LISTED_REACH * max(xmax - xmin, ymax - ymin))
-    gather(bodies, actor.cast, (xmin - reach, ymin - reach, xmax + reach, ymax + reach))
+        left, low, right, high = min(left, box[0]), min(low, box[1]), max(right, box[2]), max(high, box[3])
+    listed, most = actor.listed, _LISTED_REACH * max(right - left, high - low)
+    store(listed, 0, minimum(maximum(load(listed, 0, 4), -most), most))
+    gather(bodies, actor.cast, (left + listed[0], low + listed[1], right + listed[2], high + listed[3]))
+
+
+@inline
+def is_listed(actor: Record, x: float, y: float) -> bool:
+    """Whether the cast's list has all that an actor touches with the offset `x, y`."""
+    listed = actor.listed
+    return (x > listed[0]) & (y > listed[1]) & (x < listed[2]) & (y < listed[3])
 
 
 @inline
@@ -206,9 +216,15 @@ def forget_surfaces(actor: Record) -> None:
 
 @bare_kernel
 def start_actor(
-    bodies: Bodies, batch: Batch, actor: Record, place: int, up: tuple[float, float], reach: float
+    bodies: Bodies,
+    batch: Batch,
+    actor: Record,
+    place: int,
+    up: tuple[float, float],
+    rise: float,
+    reach: float,
 ) -> None:
-    """Make an actor of a mover, whose offset is unlikely to grow past `reach`."""
+    """Make an actor of a mover. It is likely to keep within `reach` of a move by `rise` along `up`."""
     start_mover(bodies, actor.cast, place)
     actor.place = place
     set_pair(actor.up, *up)
@@ -216,7 +232,10 @@ def start_actor(
     actor.first_load = 0
     actor.is_reported = actor.is_grounded = actor.is_carried = actor.is_crushed = False
     forget_surfaces(actor)
-    list_nearby(bodies, actor, reach)
+    x, y = rise * up[0], rise * up[1]
+    moves = min(x, 0.0) - reach, min(y, 0.0) - reach, max(x, 0.0) + reach, max(y, 0.0) + reach
+    store(actor.listed, 0, pack(moves))
+    list_nearby(bodies, actor)
 
 
 @inline
@@ -290,8 +309,8 @@ def advance(bodies: Bodies, batch: Batch, actor: Record, dx: float, dy: float) -
     """Move an actor along a path that is known to be free."""
     mover, cast = bodies.movers[actor.place], actor.cast
     x, y = mover.offset_x + dx, mover.offset_y + dy
-    is_unlisted = max(abs(x), abs(y), abs(mover.offset_x), abs(mover.offset_y)) >= actor.listed_reach
-    if actor.is_reported and (cast.triggers != 0 or is_unlisted):
+    is_known = is_listed(actor, x, y) & is_listed(actor, mover.offset_x, mover.offset_y)
+    if actor.is_reported and (cast.triggers != 0 or not is_known):
         _report_triggers(bodies, batch, cast, dx, dy)
     mover.offset_x, mover.offset_y = x, y
 

@@ -18,6 +18,7 @@ from mini2d._collision.bodies import (
     start_movers,
     vector_of,
 )
+from mini2d._collision.caster import fetch_offset
 from mini2d._collision.proxies import note_change, refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.shapes import length
@@ -65,14 +66,17 @@ def _begin(bodies: Bodies, batch: Batch) -> bool:
             start_movers(bodies, int64(0))
             return False
 
-        # Its layer lists it with a padding for the whole move, so that others find it wherever it ends.
-        mover = add_mover(bodies, row)
-        ride = ride_of(bodies, row, mover.min_extent)
-        extent, travel = mover.min_extent, length(dx, dy) + length(ride.x, ride.y)
-        mover.reach = (
-            1.01 * (travel + batch.step_height) + min(batch.snap, NEAR_SNAP * extent) + SUNK * extent
-        )
-        mover.padding = 0.0 if mover.reach > _WIDEST_PADDING * extent > 0 else mover.reach
+        # Guess how far it will stray from the part of its move that runs along `up`.
+        mover, (up_x, up_y) = add_mover(bodies, row), _unit_up(batch, place)
+        extent, rise = mover.min_extent, dx * up_x + dy * up_y
+        ride = ride_of(bodies, row, extent)
+        travel = length(dx - rise * up_x, dy - rise * up_y) + length(ride.x, ride.y) + batch.step_height
+        mover.reach = 1.01 * travel + min(batch.snap, NEAR_SNAP * extent) + SUNK * extent
+
+        # Its proxy is padded for the whole move, so that others find it wherever it ends.
+        padding = mover.reach + 0.5 * abs(rise)
+        if extent == 0 or padding <= _WIDEST_PADDING * extent:
+            mover.anchor_x, mover.anchor_y, mover.padding = 0.5 * rise * up_x, 0.5 * rise * up_y, padding
         batch.masks |= bodies.mask[row]
     bodies.is_padded = True
     for place in range(count):
@@ -107,11 +111,11 @@ def _note_stance(bodies: Bodies, outcome: Record, row: int) -> None:
 def _take_turn(bodies: Bodies, batch: Batch, place: int) -> None:
     """Move one character, and report all but where it ends: a later one may yet move it."""
     actor, outcome, result = batch.actors[0], batch.outcomes[place], batch.results[place]
-    start_actor(bodies, batch, actor, place, _unit_up(batch, place), bodies.movers[place].reach)
+    (dx, dy), up = vector_of(batch.displacements, place), _unit_up(batch, place)
+    start_actor(bodies, batch, actor, place, up, dx * up[0] + dy * up[1], bodies.movers[place].reach)
     actor.is_reported = True
     first_trigger, batch.first_hit = batch.trigger_count, batch.hit_count
 
-    dx, dy = vector_of(batch.displacements, place)
     outcome.clear_of = move_character(bodies, batch, dx, dy)
     outcome.floor_shape = actor.floor_shape
     _note_stance(bodies, outcome, actor.cast.row)
@@ -149,7 +153,7 @@ def _catch_up(bodies: Bodies, batch: Batch) -> None:
             if ride.x != 0 or ride.y != 0:
                 strayed = max(abs(mover.offset_x), abs(mover.offset_y))
                 reach = strayed + 1.01 * length(ride.x, ride.y) + SUNK * mover.min_extent
-                start_actor(bodies, batch, batch.actors[0], place, _unit_up(batch, place), reach)
+                start_actor(bodies, batch, batch.actors[0], place, _unit_up(batch, place), 0.0, reach)
                 take_ride(bodies, batch, ride.x, ride.y)
                 has_moved = True
             _note_stance(bodies, outcome, row)
@@ -159,7 +163,10 @@ def _catch_up(bodies: Bodies, batch: Batch) -> None:
 
 @bare_kernel
 def _fetch_ahead(bodies: Bodies, place: int) -> None:
+    """Start loading a character's own state, its floor and the cells round it."""
     row = uint64(bodies.mover_rows[place])
+    fetch_offset(bodies, place)
+    prefetch(bodies.stance, 4 * int64(row))
     for layer in (bodies.space.static, bodies.space.dynamic):
         fetch_around(layer, bodies.position[row, 0], bodies.position[row, 1])
     floor = max(bodies.floor[row], 0)  # an id, which is near its row unless many bodies were removed
@@ -169,10 +176,9 @@ def _fetch_ahead(bodies: Bodies, place: int) -> None:
 
 
 @inline
-def _keep_hit(bodies: Bodies, row: int, slot: int, shape: int) -> None:
-    other = body_of(bodies, shape)
-    bodies.hit_ids[row, slot] = bodies.id[other]
-    bodies.hit_shapes[row, slot] = shape - shapes_of(bodies, other)[0]
+def _keep_hit(bodies: Bodies, row: int, slot: int, other_id: int, shape: int) -> None:
+    bodies.hit_ids[row, slot] = other_id
+    bodies.hit_shapes[row, slot] = shape - shapes_of(bodies, body_of(bodies, shape))[0]
 
 
 @inline
@@ -194,14 +200,15 @@ def _remember(bodies: Bodies, batch: Batch, place: int) -> None:
     kept = 0
     if floor >= 0:
         set_pair(bodies.floor_rotation[row], *get_pair(bodies.rotation[body_of(bodies, outcome.floor_shape)]))
-        _keep_hit(bodies, row, 0, outcome.floor_shape)
+        _keep_hit(bodies, row, 0, floor, outcome.floor_shape)
         kept = 1
     first = batch.results[place - 1].hit_stop if place else 0
     if is_unchanged and result.hit_stop - first <= kept:
         return
     for index in range(result.hit_stop - 1, first - 1, -1):
-        if kept < KEPT_HITS and batch.hits[index].id != floor:
-            _keep_hit(bodies, row, kept, batch.hits[index].shape)
+        hit = batch.hits[index]
+        if kept < KEPT_HITS and hit.id != floor:
+            _keep_hit(bodies, row, kept, hit.id, hit.shape)
             kept += 1
     for slot in range(kept, KEPT_HITS):
         bodies.hit_ids[row, slot] = -1

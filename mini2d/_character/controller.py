@@ -18,6 +18,7 @@ from mini2d._character.actor import (
     forget_surfaces,
     get_pair,
     has_up,
+    is_listed,
     meet,
     offset_of,
     position_now,
@@ -293,8 +294,7 @@ def _find_ground(bodies: Bodies, batch: Batch, actor: Record, slack: float) -> N
 def _layers_clear(bodies: Bodies, actor: Record) -> BitMask:
     """The layers whose one-way bodies the character is outside."""
     cast, mover = actor.cast, bodies.movers[actor.place]
-    is_listed = max(abs(mover.offset_x), abs(mover.offset_y)) < actor.listed_reach
-    if is_listed and cast.one_ways == 0:
+    if cast.one_ways == 0 and is_listed(actor, mover.offset_x, mover.offset_y):
         return bodies.mask[cast.row]
     if actor.on_floor and not is_compound(bodies, body_of(bodies, actor.floor_shape)):
         cast.skipped = body_of(bodies, actor.floor_shape)

@@ -166,7 +166,7 @@ def _start_next(bodies: Bodies, batch: Batch, depth: int, row: int, dx: float, d
     before, actor, place = batch.actors[depth], batch.actors[depth + 1], int64(place_of(bodies, row))
     mover = add_mover(bodies, row) if place == bodies.mover_count else bodies.movers[place]
     reach = length(mover.offset_x, mover.offset_y) + 1.1 * length(dx, dy) + SUNK * mover.min_extent
-    start_actor(bodies, batch, actor, place, get_pair(before.up), reach)
+    start_actor(bodies, batch, actor, place, get_pair(before.up), 0.0, reach)
     actor.first_load = before.load_stop
     set_out(bodies, actor, dx, dy)
     actor.may_push = before.may_push

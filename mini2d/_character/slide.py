@@ -161,6 +161,6 @@ def slide_character(bodies: Bodies, batch: Batch, cause: int) -> None:
             if not actor.is_carried:
                 end_push(bodies, batch, pusher, actor)
             pusher.cast.work += actor.cast.work
-            list_nearby(bodies, pusher, pusher.listed_reach)
+            list_nearby(bodies, pusher)
         else:
             return

@@ -245,6 +245,11 @@ def _walk_on(bodies: Bodies, cast: Record, search: Record, limit: float) -> bool
     return False
 
 
+@inline
+def fetch_offset(bodies: Bodies, place: int) -> None:
+    prefetch(bodies.movers.view(np.float64), place * _MOVER_WORDS + _OFFSET_WORD)
+
+
 @bare_kernel
 def gather(bodies: Bodies, cast: Record, area: Box) -> None:
     """List the shapes that touch an area, unless they are too many. They must stay where they are."""
@@ -255,13 +260,16 @@ def gather(bodies: Bodies, cast: Record, area: Box) -> None:
         if count == _MOST_LISTED:
             _forget_list(cast)
             return
-        fetch_body(bodies, int64(body_of(bodies, search.shape)))
+        row = int64(body_of(bodies, search.shape))
+        fetch_body(bodies, row)
+        prefetch(bodies.id, row)
         cast.shapes[count] = search.shape
         count += uint64(1)
     for at in range(count):
         place = int64(bodies.places[body_of(bodies, cast.shapes[at])])
         prefetch(bodies.mover_rows, place)
-        prefetch(bodies.movers.view(np.float64), place * _MOVER_WORDS + _OFFSET_WORD)
+        prefetch(bodies.movers, place)
+        fetch_offset(bodies, place)
 
     # Note their boxes and their kinds.
     listed = triggers = one_ways = uint64(0)

@@ -98,11 +98,24 @@ def test_it_pushes_through_a_horde_that_presses_on_it():
     assert world.position[hero][0] == near((240, 0), 10)
 
 
-def test_a_long_row_gives_way():
+@pytest.mark.parametrize(("room", "way"), [(9, 0.5), (0.2, 0.2)])
+def test_a_long_row_gives_way_as_far_as_it_has_room(room, way):
+    world, places = World(), np.array([(2.0 * k, 0) for k in range(401)])
+    ids = world.add_boxes(places, 1, mass=np.r_[np.inf, np.ones(400)])
+    world.add_boxes((802 + room, 0), 1, static=True)
+    world.move_and_slide(ids[0], (0.5, 0), (0, 0), push=True)
+    assert world.position[ids] - places == near(np.tile((way, 0), (401, 1)))
+
+
+def test_a_pushed_sledge_takes_along_all_that_lies_on_it():
     world = World()
-    hero = world.add_boxes((0, 0), 1, mass=np.inf)
-    world.add_boxes([(2 + 2 * k, 0) for k in range(100)], 1)
-    assert world.move_and_slide(hero, (0.1, 0), (0, 0), push=True).moved == near([(0.1, 0)])
+    world.add_boxes((0, -1), (900, 1), static=True)
+    hero = world.add_boxes((-1, 0.5), 0.5, mass=np.inf)
+    world.add_boxes((300, 0.5), (300.5, 0.5))
+    places = np.array([(2.0 * k + 1, y) for k in range(300) for y in (1.5, 2.5)])
+    parcels = world.add_boxes(places, 0.5)
+    world.move_and_slide(hero, (0.25, -0.1), push=True)
+    assert world.position[parcels] - places == near(np.tile((0.25, 0), (600, 1)))
 
 
 @everywhere

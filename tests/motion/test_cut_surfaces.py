@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from levels import CUTS, MOVERS, add_ground, add_mover, random_ground, random_stage
-from motion_scenes import DT, near
+from motion_scenes import DT, Stage, everywhere, near
 
 from mini2d import World
 
@@ -207,3 +207,15 @@ def test_a_one_way_floor_holds_it_while_it_walks_through_a_one_way_ramp():
     hero = world.add_circles((6, 0.5), 0.5, mass=np.inf)
     assert all(world.move_and_slide(hero, (-0.125, -0.1)).on_floor[0] for _ in range(80))
     assert world.position[hero][0] == near((-4, 0.5), 0.05)
+
+
+@everywhere
+@pytest.mark.parametrize("gravity", [0, -10])
+@pytest.mark.parametrize("half_size", [(0, 0), (0.4, 0), (0, 0.5)])
+def test_a_step_catches_no_point_or_line_on_a_seam(setting, gravity, half_size):
+    stage, velocities = Stage(**setting, gravity=(0, gravity)), np.geomspace(0.5, 100, 9)[:, None] * (1, 0)
+    stage.tiles(40)
+    starts = np.tile((-0.4, half_size[1]), (9, 1))
+    ids = stage.boxes(starts, half_size, velocity=velocities, **APART)
+    stage.run(20)
+    assert stage.position(ids) == near(starts + 20 * DT * velocities, 3e-3)
