@@ -276,8 +276,8 @@ def _leg_of(bodies: Bodies, work: Workspace, shape: int, start: float, stop: flo
     whole = _sweep_of(bodies, shape, mover)
     (x, y), (end_x, end_y) = _travel_by(mover, path, start), _travel_by(mover, path, stop)
     on_the_spot = Sweep(whole.shape, whole.center_x, whole.center_y, 0.0, 0.0, whole.turn, 0.0)
-    shape, turn = shifted(shape_at_time(on_the_spot, start), x, y), (stop - start) * whole.turn
-    return Sweep(shape, whole.center_x + x, whole.center_y + y, end_x - x, end_y - y, turn, whole.core_radius)
+    moved, turn = shifted(shape_at_time(on_the_spot, start), x, y), (stop - start) * whole.turn
+    return Sweep(moved, whole.center_x + x, whole.center_y + y, end_x - x, end_y - y, turn, whole.core_radius)
 
 
 @inline

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, shape_of
+from mini2d._collision.bodies import Bodies, body_of, shape_of
 from mini2d._collision.caster import CAST, start_mover
 from mini2d._collision.casts import deepest_overlap, nearest_free_spot
 from mini2d._dynamics.contacts import CROWDED, drop_plane
@@ -167,6 +167,25 @@ def _pass_lift_on(bodies: Bodies, work: Workspace, contact: Record) -> bool:
     return True
 
 
+@inline
+def _turn_to_lift(bodies: Bodies, work: Workspace, contact: Record) -> None:
+    """A written platform may have landed in the upper half of a body that it lifts, or beyond that.
+
+    Their plane then leads the wrong way, and gives way to the one that the lift takes the body to.
+    """
+    is_b = bodies.movers[contact.b].inverse_mass > 0
+    path, sign = (work.paths[contact.b], 1.0) if is_b else (work.paths[contact.a], -1.0)
+    x, y, rise = sign * path.lift_x, sign * path.lift_y, length(path.lift_x, path.lift_y)
+    first, second = halves_of(contact.key)
+    if contact.nx * x + contact.ny * y < 0 and bodies.is_written[body_of(bodies, first if is_b else second)]:
+        gap = gap_along(
+            shape_of(bodies, first), shape_of(bodies, second), x / rise, y / rise, bodies.vertices
+        )
+        if gap + rise >= 0:
+            contact.separation, contact.nx, contact.ny = gap, x / rise, y / rise
+            contact.is_lifting = True
+
+
 @bare_kernel
 def lift_riders(bodies: Bodies, work: Workspace) -> None:
     """Move what lies on a written platform, and all that lies on that, out of its way, with no speed."""
@@ -177,4 +196,7 @@ def lift_riders(bodies: Bodies, work: Workspace) -> None:
             if contact.is_solid:
                 has_lifted |= _pass_lift_on(bodies, work, contact)
         if not has_lifted:
-            return
+            break
+    for contact in work.contacts[: work.contact_count]:
+        if contact.is_solid and not (contact.is_lifting or _are_movable(bodies, contact)):
+            _turn_to_lift(bodies, work, contact)
