@@ -156,6 +156,8 @@ def _guarded_end(bodies: Bodies, work: Workspace, contact: Record, for_still: bo
         return bodies.mover_count
     row_a, row_b = rows_of(bodies, contact)
     is_exempt = bodies.trigger[row_a] | bodies.trigger[row_b] | bodies.asleep[row_a] | bodies.asleep[row_b]
+    # A written platform is at its end from the start, so what it lifts may have to pass through it.
+    is_exempt |= bodies.is_written[row_a if is_b else row_b] & ((path.lift_x != 0) | (path.lift_y != 0))
     return bodies.mover_count if is_exempt else place
 
 

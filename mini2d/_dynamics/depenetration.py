@@ -169,20 +169,16 @@ def _pass_lift_on(bodies: Bodies, work: Workspace, contact: Record) -> bool:
 
 @inline
 def _turn_to_lift(bodies: Bodies, work: Workspace, contact: Record) -> None:
-    """A written platform may have landed in the upper half of a body that it lifts, or beyond that.
-
-    Their plane then leads the wrong way, and gives way to the one that the lift takes the body to.
-    """
+    """A written platform may land in or above the upper bodies of a stack. Once lifted, they lie over it."""
     is_b = bodies.movers[contact.b].inverse_mass > 0
     path, sign = (work.paths[contact.b], 1.0) if is_b else (work.paths[contact.a], -1.0)
     x, y, rise = sign * path.lift_x, sign * path.lift_y, length(path.lift_x, path.lift_y)
     first, second = halves_of(contact.key)
-    if contact.nx * x + contact.ny * y < 0 and bodies.is_written[body_of(bodies, first if is_b else second)]:
-        gap = gap_along(
-            shape_of(bodies, first), shape_of(bodies, second), x / rise, y / rise, bodies.vertices
-        )
+    if rise > 0 and bodies.is_written[body_of(bodies, first if is_b else second)]:
+        x, y = x / rise, y / rise
+        gap = gap_along(shape_of(bodies, first), shape_of(bodies, second), x, y, bodies.vertices)
         if gap + rise >= 0:
-            contact.separation, contact.nx, contact.ny = gap, x / rise, y / rise
+            contact.separation, contact.nx, contact.ny = gap, x, y
             contact.is_lifting = True
 
 
