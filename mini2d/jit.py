@@ -24,9 +24,8 @@ from numpy.typing import ArrayLike
 
 import mini2d
 from mini2d._inputs.arrays import as_count, as_real
-from mini2d._jit import index_queries
-from mini2d._jit.lease import ask_once
 from mini2d._jit.overloads import NO_FILTERS, compiled
+from mini2d._jit.queries import ask_once
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import Array, Ints
 from mini2d._search.index import Index
@@ -36,7 +35,7 @@ __all__ = ["nearest", "overlap_pairs", "query", "radius_pairs", "raycast", "with
 
 
 class _Rows:
-    """The rows of some columns, as tuples of Python numbers."""
+    """The rows of some columns, as tuples of Python numbers. It can be looped over many times."""
 
     def __init__(self, *columns: Array) -> None:
         self._columns = columns
@@ -59,7 +58,7 @@ def _filters(space: Any, mask: int, arena: int, ignore: int | None) -> dict[str,
 def _ask_ignoring(index: Any, query: str, ignore: int, **numbers: float) -> Any:
     """An index's batch calls ignore no body, so its kernel answers."""
     reals = [as_real(number, name, allow_inf=name == "max_distance") for name, number in numbers.items()]
-    return ask_once(index, index_queries.KERNELS[query], *reals, as_count(ignore, "ignore", -1))
+    return ask_once(index, query, *reals, ALL, 0, as_count(ignore, "ignore", -1))
 
 
 @compiled

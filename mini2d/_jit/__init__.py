@@ -1,5 +1,6 @@
 """What `mini2d.jit` stands on.
 
-A user's function holds only thin glue: `loops` over batches of records, and `spaces` that are lent to it for
-one call. The searches are ordinary kernels, which it calls by symbol through `links`.
+The searches are ordinary kernels: the `queries`, and those that fill the `loops`. A user's function holds
+only thin glue. `overloads` turns each of its calls into a call by symbol, through `links`, and `spaces` gives
+it a handle to a world or an index.
 """

@@ -63,12 +63,6 @@ def call_kernel(context: Any, builder: Any, kernel: Any, signature: Any, values:
     return context.get_function(numba.typeof(kernel), signature)(builder, values)
 
 
-def cast_all(context: Any, builder: Any, tuples: Any, given: Any, wanted: Any) -> list[Any]:
-    """The leading items of some tuples, cast from the types `given` to those `wanted`."""
-    items = [item for each in tuples for item in cgutils.unpack_tuple(builder, each)]
-    return [context.cast(builder, *cast) for cast in zip(items, given, wanted, strict=False)]
-
-
 # Calls from compiled code back to Python, for rare work. They take the GIL.
 
 

@@ -1,10 +1,12 @@
 """Worlds and indexes as arguments of a user's function.
 
-Inside, a space is a counted reference to a `Lease`, which opens as the call begins and closes as it ends.
-A query on a closed one goes through Python, which borrows the space again.
+Inside, a space is a counted reference to a `Handle`. That opens as the call begins, which locks a world and
+readies the space for any number of queries, and closes as the call ends.
 """
 
-import functools
+import ctypes
+import threading
+import weakref
 from typing import Any
 
 import numba
@@ -13,19 +15,159 @@ from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.core.imputils import lower_constant
-from numba.extending import NativeValue, box, intrinsic, models, register_model, typeof_impl, unbox
+from numba.extending import NativeValue, box, models, register_model, typeof_impl, unbox
 
-from mini2d._jit.lease import Lease, ask_again, lend, raise_lost_error
-from mini2d._jit.links import call_kernel, call_python, cast_all, signature_of, stamp_code
+from mini2d._collision.bodies import Bodies
+from mini2d._collision.proxies import relist
+from mini2d._jit.links import in_python, stamp_code
+from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.structs import Struct, struct
+from mini2d._runtime.threads import ProcessLock
 from mini2d._search.index import Index
+from mini2d._search.index_kernels import IndexView
+from mini2d._spatial.table import ProxySet, Space, cost_of_scans, wants_tree
 from mini2d._world.world import World
+
+_QUERIES = (
+    256  # that a call is taken to make, beyond one for each edited body. More are charged as they come.
+)
+_FREE_SCAN_COST = 32  # threads that all wrote to a proxy set would lose more than so many blocks cost
+
+
+@struct
+class Handle(Struct):
+    """Python adds the `owner`, which is the world or index, the `state` that it holds, and `unlock`."""
+
+    key: int  # by which kernels name it to Python
+    is_world: bool
+    is_open: bool  # the call is still running, so no other thread can edit the space
+    has_refused: bool  # a query has raised an error
+    has_lost_error: bool  # and that on a thread of `prange`, where numba drops it
+    space: Space
+    bodies: Bodies  # of a world
+    index: IndexView  # of an index
+
+
+def handle_of(key: int) -> Any:
+    return ctypes.cast(key, ctypes.py_object).value
+
+
+# Opening and closing.
+
+
+class _ThreadsHandles(threading.local):
+    def __init__(self) -> None:
+        self.references: list[Any] = []  # weak ones; some have closed since
+
+    def still_open(self) -> list[Any]:
+        return [handle for held in self.references if (handle := held()) is not None and handle.is_open]
+
+
+_handles = _ThreadsHandles()
+
+
+def _open_index(handle: Any) -> None:
+    """An edit makes a new state, so this one needs no lock."""
+    index = handle.owner
+    state = handle.state = index._for_queries(_QUERIES + index._state.proxies.pending.size)[0]
+    handle.space, handle.index = state.space, state.view
+    handle.unlock = int  # which does nothing, and runs no Python code
+    handle.is_open = True
+
+
+def _open_worlds(handle: Any, others: list[Any]) -> None:
+    """Worlds are locked in one order, or two threads that each pass the same two could wait for ever."""
+    later = [other for other in others if other.is_world and id(other.owner) > id(handle.owner)]
+    for other in later:
+        close(other)
+    for each in (handle, *sorted(later, key=lambda other: id(other.owner))):
+        each.unlock = each.owner._lock.release
+        each.owner._lock.acquire()
+        each.is_open = True
+        store = each.state = each.owner._store
+        store.prepare(_QUERIES + store.space.static.pending.size + store.space.dynamic.pending.size)
+        each.space, each.bodies = store.space, store.bodies
+
+
+def new_handle(space: World | Index, will_be_closed: bool) -> Any:
+    """It is opened only if it `will_be_closed`."""
+    handle: Any = Handle()
+    handle.key, handle.owner, handle.is_world = id(handle), space, isinstance(space, World)
+    if will_be_closed:
+        others = _handles.still_open()
+        _handles.references = [weakref.ref(each) for each in (*others, handle)]
+        try:
+            if handle.is_world:
+                _open_worlds(handle, others)
+            else:
+                _open_index(handle)
+        except BaseException:
+            close(handle)
+            raise
+    return handle
+
+
+def close(handle: Any) -> None:
+    if handle.is_open:
+        handle.is_open = False
+        handle.unlock()
+
+
+def _raise_lost_error(handle: Any) -> None:
+    """The call ends here, so its other handles will not be closed for it."""
+    for other in _handles.still_open():
+        close(other)
+    raise handle.error
+
+
+# Upkeep in the middle of a call.
+
+_maintaining = ProcessLock()
+
+
+def _maintain(key: int) -> None:
+    """The threads of a `prange` may be walking, so no table is replaced. `objmode` can outdate a table."""
+    handle = handle_of(key)
+    if not handle.is_world:
+        handle.state.add_tree_if_due()
+        return
+    store = handle.state
+    with _maintaining():
+        for is_static, proxies in ((True, store.space.static), (False, store.space.dynamic)):
+            if proxies.is_outdated:
+                relist(store.bodies, is_static)
+    store.build_wanted_trees()
+
+
+_maintain_in_python = in_python(_maintain)
+
+
+@inline
+def _charge(proxies: ProxySet) -> bool:
+    """Charge a proxy set for one query, and say whether it needs its owner first."""
+    scan_cost = cost_of_scans(proxies, 1)
+    if scan_cost > _FREE_SCAN_COST:
+        proxies.scan_cost += scan_cost
+    if proxies.is_outdated:
+        return proxies.layer_bits != 0
+    return proxies.wasted_work > 0 and proxies.has_table and wants_tree(proxies)
+
+
+@bare_kernel
+def before_query(handle: Handle) -> None:
+    """Let a proxy set get its tree in the middle of a call, as it does between the pieces of a batch."""
+    if _charge(handle.space.static) | _charge(handle.space.dynamic):
+        _maintain_in_python((handle.key,))
+
+
+# The type that numba sees.
 
 
 class SpaceType(types.Type):
     """Users' caches name this class, so it must keep its name and place."""
 
 
-WORLD, INDEX, LEASE = SpaceType("mini2d.World"), SpaceType("mini2d.Index"), numba.typeof(Lease())
+WORLD, INDEX, HANDLE = SpaceType("mini2d.World"), SpaceType("mini2d.Index"), numba.typeof(Handle())
 
 typeof_impl.register(World)(lambda value, context: WORLD)
 typeof_impl.register(Index)(lambda value, context: INDEX)
@@ -34,7 +176,7 @@ typeof_impl.register(Index)(lambda value, context: INDEX)
 @register_model(SpaceType)
 class _SpaceModel(models.StructModel):
     def __init__(self, manager: Any, kind: SpaceType) -> None:
-        members = [("meminfo", types.MemInfoPointer(types.voidptr)), ("lease", LEASE)]
+        members = [("meminfo", types.MemInfoPointer(types.voidptr)), ("handle", HANDLE)]
         super().__init__(manager, kind, members)
 
 
@@ -43,12 +185,12 @@ def _constant(context: Any, builder: Any, kind: SpaceType, value: Any) -> Any:
     raise TypingError(f"numba would freeze this global {kind}; pass it to the function as an argument")
 
 
-def _field(context: Any, builder: Any, lease: Any, name: str) -> Any:
-    return context.get_getattr(LEASE, name)(context, builder, LEASE, lease, name)
+def handle_field(context: Any, builder: Any, handle: Any, name: str) -> Any:
+    return context.get_getattr(HANDLE, name)(context, builder, HANDLE, handle, name)
 
 
-def _lease_object(c: Any, lease: Any) -> Any:
-    return c.builder.inttoptr(_field(c.context, c.builder, lease, "key"), c.pyapi.pyobj)
+def _handle_object(c: Any, handle: Any) -> Any:
+    return c.builder.inttoptr(handle_field(c.context, c.builder, handle, "key"), c.pyapi.pyobj)
 
 
 def _call(python: Any, function: Any, *arguments: Any) -> Any:
@@ -61,19 +203,20 @@ def _call(python: Any, function: Any, *arguments: Any) -> Any:
 def _close(c: Any, kind: SpaceType, space: Any) -> None:
     """No Python code runs before the lock is released, since that is where a Ctrl-C would land."""
     context, builder, python = c.context, c.builder, c.pyapi
-    lease = context.make_helper(builder, kind, space).lease
-    with builder.if_then(_field(context, builder, lease, "is_open")), python.err_push():
-        context.get_setattr("is_open", types.none(LEASE, types.boolean))(builder, (lease, cgutils.false_bit))
-        python.decref(python.call_method(_lease_object(c, lease), "unlock"))
+    handle = context.make_helper(builder, kind, space).handle
+    with builder.if_then(handle_field(context, builder, handle, "is_open")), python.err_push():
+        context.get_setattr("is_open", types.none(HANDLE, types.boolean))(
+            builder, (handle, cgutils.false_bit)
+        )
+        python.decref(python.call_method(_handle_object(c, handle), "unlock"))
     if builder.function.return_value.type != python.pyobj:  # an `objmode` block has returned the space
         return
     # In a `prange`, the calling thread leaves its error set and goes on, and the other threads lose theirs.
-    is_pending = builder.and_(_field(context, builder, lease, "has_refused"), python.c_api_error())
-    with cgutils.if_unlikely(
-        builder, builder.or_(_field(context, builder, lease, "has_lost_error"), is_pending)
-    ):
+    is_pending = builder.and_(handle_field(context, builder, handle, "has_refused"), python.c_api_error())
+    is_lost = handle_field(context, builder, handle, "has_lost_error")
+    with cgutils.if_unlikely(builder, builder.or_(is_lost, is_pending)):
         python.err_clear()
-        answer = _call(python, raise_lost_error, _lease_object(c, lease))
+        answer = _call(python, _raise_lost_error, _handle_object(c, handle))
         context.nrt.decref(builder, kind, space)
         builder.ret(answer)
 
@@ -86,54 +229,26 @@ def _unbox(kind: SpaceType, value: Any, c: Any) -> Any:
     will_be_closed = cgutils.add_global_variable(module, cgutils.bool_t, module.get_unique_name("is_closed"))
     will_be_closed.linkage, will_be_closed.initializer = "internal", ir.Constant(cgutils.bool_t, 0)
     flag = python.bool_from_bool(builder.load(will_be_closed))
-    lease, made = _call(python, lend, value, flag), c.context.make_helper(builder, kind)
+    handle, made = _call(python, new_handle, value, flag), c.context.make_helper(builder, kind)
     python.decref(flag)
-    with builder.if_then(cgutils.is_not_null(builder, lease), likely=True):
-        made.lease = c.unbox(LEASE, lease).value
-        made.meminfo = python.nrt_meminfo_new_from_pyobject(made.lease, lease)
-        python.decref(lease)
+    with builder.if_then(cgutils.is_not_null(builder, handle), likely=True):
+        made.handle = c.unbox(HANDLE, handle).value
+        made.meminfo = python.nrt_meminfo_new_from_pyobject(made.handle, handle)
+        python.decref(handle)
     space = made._getvalue()
 
     def cleanup() -> None:
         will_be_closed.initializer = ir.Constant(cgutils.bool_t, 1)
-        with builder.if_then(cgutils.is_not_null(builder, lease), likely=True):
+        with builder.if_then(cgutils.is_not_null(builder, handle), likely=True):
             _close(c, kind, space)
 
-    return NativeValue(space, is_error=cgutils.is_null(builder, lease), cleanup=cleanup)
+    return NativeValue(space, is_error=cgutils.is_null(builder, handle), cleanup=cleanup)
 
 
 @box(SpaceType)
 def _box(kind: SpaceType, space: Any, c: Any) -> Any:
     stamp_code(c.context, c.builder)
-    lease = c.context.make_helper(c.builder, kind, space).lease
-    lender = c.pyapi.object_getattr_string(_lease_object(c, lease), "lender")
+    handle = c.context.make_helper(c.builder, kind, space).handle
+    owner = c.pyapi.object_getattr_string(_handle_object(c, handle), "owner")
     c.context.nrt.decref(c.builder, kind, space)
-    return lender
-
-
-def asker(kernel: Any, query: str) -> Any:
-    """Make what a user's code calls to have the `kernel` of a `query` answer it, given a tuple of numbers."""
-
-    @intrinsic
-    def ask(typing: Any, space: Any, numbers: Any) -> Any:
-        called = signature_of(kernel, LEASE, *numbers)
-
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            lease, kinds = context.make_helper(builder, space, args[0]).lease, called.args[1:]
-            values = cast_all(context, builder, args[1:], numbers, kinds)
-            answer = cgutils.alloca_once(builder, context.get_value_type(called.return_type))
-            with builder.if_else(_field(context, builder, lease, "is_open"), likely=True) as (
-                is_open,
-                is_closed,
-            ):
-                with is_open:
-                    builder.store(call_kernel(context, builder, kernel, called, [lease, *values]), answer)
-                with is_closed:
-                    again = functools.partial(ask_again, kernel.__module__, query)
-                    given = (types.int64, *kinds), (_field(context, builder, lease, "key"), *values)
-                    builder.store(call_python(context, builder, again, *given, called.return_type), answer)
-            return builder.load(answer)
-
-        return called.return_type(space, numbers), emit
-
-    return ask
+    return owner

@@ -5,9 +5,8 @@ through the copies that lie the short way round.
 """
 
 import contextlib
-import functools
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
@@ -18,99 +17,115 @@ from mini2d._runtime.compile import inline, kernel
 from mini2d._runtime.lanes import LANES, item
 from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.types import NO_BITS, Bits, Bytes, Floats, Ints, Rows
-from mini2d._runtime.vector import Vector, bits, load, maximum, pack, store, where
-from mini2d._search.arenas import FIRST_SET, SECOND_SET, as_arenas, marked_work
+from mini2d._runtime.vector import Vector, bits, lane, load, maximum, pack, prefetch, store, where
+from mini2d._search.arenas import COPY_X, COPY_Y, FIRST_SET, SECOND_SET, as_arenas, marked_work
 from mini2d._search.neighbors import as_period
 from mini2d._spatial.collect import KEY_BUFFERS, Work, collect_pairs, emit, halves_of, keys_for, refuse_flood
-from mini2d._spatial.points.metric import SLACK, Period, shortest, widened, wrapped
+from mini2d._spatial.points.metric import SLACK, Period, shortest_lanes, widened, wrapped
 from mini2d._spatial.sweep.driver import filtered_work
 
-_AT_ONCE = 256
+_CANDIDATES_PER_BOX, _SPARE_CANDIDATES = 16, 2**24  # that a piece holds, at most
+_AT_ONCE = 256  # candidates that are tested together
+_CANDIDATE = np.dtype(
+    [("row", "u4"), ("other", "u4"), ("moves", "u2"), ("other_moves", "u2"), ("is_pair", "u4")]
+)
+
+
+class Circles(NamedTuple):
+    centers: Floats  # wrapped
+    radii: Floats
+    period: Period
+    rows: Rows  # the circle of each box
+    moves: Bytes  # for each box, a bit for each axis along which it is a copy
 
 
 @inline
 def _corners(centers: Floats, radii: Floats, row: int, shift: Vector) -> tuple[Vector, Vector]:
-    center, reach = load(centers, 2 * row, 2) + shift, shift * SLACK + widened(radii[row])
+    center, reach = load(centers, 2 * row, 2) + shift, shift * SLACK + widened(item(radii, row))
     return center - reach, center + reach
 
 
+@inline
+def _store_box(boxes: Floats, at: int, corners: tuple[Vector, Vector]) -> None:
+    store(boxes, 4 * at, corners[0])
+    store(boxes, 4 * at + 2, corners[1])
+
+
 @kernel
-def boxes_of_circles(centers: Floats, radii: Floats, period: Period) -> tuple[Floats, Rows, Bytes]:
-    """The box of each circle and then of each copy, its circle, and a bit for each axis that it moved on."""
+def _boxes_of(centers: Floats, radii: Floats, period: Period) -> tuple[Floats, Circles]:
+    """The box of each circle, and then of each copy."""
     count, lengths, unmoved = len(centers), pack(period), pack((0.0, 0.0))
-    highest = unmoved - math.inf
+
+    # A copy is needed if it would reach down to the highest circle. An open axis gives NaN, which does not.
+    copied, copy_moves, copies = np.empty(3 * count, np.int32), np.empty(3 * count, np.uint8), 0
+    if min(period) < math.inf:
+        highest = unmoved - math.inf
+        for row in range(count):
+            highest = maximum(_corners(centers, radii, row, unmoved)[1], highest)
+        for row in range(count):
+            if axes := int64(bits(_corners(centers, radii, row, lengths)[0] <= highest)):
+                for move in (COPY_X, COPY_Y, COPY_X | COPY_Y):
+                    if move & axes == move:
+                        copied[copies], copy_moves[copies] = row, move
+                        copies += 1
+
+    total = count + copies
+    boxes, rows, moves = np.empty((total, 4)), np.empty(total, np.int32), np.zeros(total, np.uint8)
     for row in range(count):
-        highest = maximum(_corners(centers, radii, row, unmoved)[1], highest)
-    axes, total = np.empty(count, np.uint8), count
-    for row in range(count):  # an open axis gives NaN, which is not under the highest
-        wraps = int64(bits(_corners(centers, radii, row, lengths)[0] <= highest))
-        axes[row], total = wraps, total + wraps - (wraps == 2)
-    boxes, rows, moves = np.empty((total, 4)), np.empty(total, np.int32), np.empty(total, np.uint8)
-    for row in range(count):
-        low, high = _corners(centers, radii, row, unmoved)
-        store(boxes, 4 * row, low), store(boxes, 4 * row + 2, high)
-        rows[row], moves[row] = row, 0
-    at = count
-    for row in range(count * (total > count)):
-        for move in range(1, axes[row] + 1):
-            if move & axes[row] == move:
-                low, high = _corners(
-                    centers, radii, row, where(pack((move & 1, move & 2)) != 0, lengths, 0.0)
-                )
-                store(boxes, 4 * at, low), store(boxes, 4 * at + 2, high)
-                rows[at], moves[at], at = row, move, at + 1
-    return boxes, rows, moves
+        _store_box(boxes, row, _corners(centers, radii, row, unmoved))
+        rows[row] = row
+    for copy in range(copies):
+        row, move = copied[copy], copy_moves[copy]
+        shift = where(pack((move & COPY_X, move & COPY_Y)) != 0, lengths, 0.0)
+        _store_box(boxes, count + copy, _corners(centers, radii, row, shift))
+        rows[count + copy], moves[count + copy] = row, move
+    return boxes, Circles(centers, radii, period, rows, moves)
 
 
 @kernel
-def keep_touching(
-    centers: Floats,
-    radii: Floats,
-    period: Period,
-    rows: Rows,
-    moves: Bytes,
-    candidates: Bits,
-    keys: Bits,
-) -> int:
-    """Emit the circles of those candidate boxes that touch."""
-    count, tested = 0, np.empty((_AT_ONCE, 3), np.int32)
-    for first in range(0, len(candidates), _AT_ONCE):
-        size = min(_AT_ONCE, len(candidates) - first)
+def _keep_touching(circles: Circles, boxes: Bits, keys: Bits) -> int:
+    """Emit the circles of those pairs of `boxes` that touch. The three loops keep loads from waiting."""
+    centers, radii, period, rows, moves = circles
+    count, candidates = 0, np.empty(_AT_ONCE, _CANDIDATE)
+    for first in range(0, len(boxes), _AT_ONCE):
+        size = min(_AT_ONCE, len(boxes) - first)
+
+        # Put the lower row first, and start fetching the circles.
         for at in range(size):
-            one, other = halves_of(item(candidates, first + at))
-            one, other = (one, other) if rows[one] < rows[other] else (other, one)
-            a, b = uint64(rows[one]), uint64(rows[other])
-            straight_x, straight_y = centers[b, 0] - centers[a, 0], centers[b, 1] - centers[a, 1]
-            dx, dy = shortest(straight_x, period[0]), shortest(straight_y, period[1])
-            short_way = moves[one] == (dx < straight_x) + 2 * (dy < straight_y)
-            short_way &= moves[other] == (dx > straight_x) + 2 * (dy > straight_y)
-            touch = math.sqrt(dx * dx + dy * dy) <= radii[a] + radii[b]
-            tested[at, 0], tested[at, 1], tested[at, 2] = a, b, touch & short_way & (a != b)
-        for at in range(size):  # apart, so that no load above waits for the address of a key
-            count = emit(keys, count, tested[at, 0], tested[at, 1], tested[at, 2] != 0)
+            one, two = halves_of(item(boxes, first + at))
+            swap = (one ^ two) * uint64(rows[one] > rows[two])
+            pair = candidates[at]
+            pair.row, pair.other = rows[one ^ swap], rows[two ^ swap]
+            pair.moves, pair.other_moves = moves[one ^ swap], moves[two ^ swap]
+            for row in (int64(pair.row), int64(pair.other)):
+                prefetch(centers, 2 * row)
+                prefetch(radii, row)
+
+        for at in range(size):
+            pair = candidates[at]
+            straight = load(centers, 2 * pair.other, 2) - load(centers, 2 * pair.row, 2)
+            step = shortest_lanes(straight, pack(period))
+            is_short_way = (pair.moves == bits(step < straight)) & (pair.other_moves == bits(step > straight))
+            distance = math.sqrt(lane(step * step, 0) + lane(step * step, 1))
+            touches = distance <= radii[pair.row] + radii[pair.other]
+            pair.is_pair = touches & is_short_way & (pair.row != pair.other)
+
+        for at in range(size):
+            pair = candidates[at]
+            count = emit(keys, count, pair.row, pair.other, pair.is_pair != 0)
     return count
-
-
-_CANDIDATES_PER_BOX, _SPARE_CANDIDATES = 16, 2**24  # that a piece holds at once
-
-Circles = tuple[Floats, Floats, Period]  # wrapped centres, radii and the period
-Test = Callable[[Bits, Bits], int]  # emits the candidates that pass into keys, and counts them
 
 
 class _TooManyCandidates(Exception):
     """Far more boxes may overlap than circles do, so this is no error for the caller."""
 
 
-def _box_work(boxes: Floats, marks: Bytes, arenas: Ints) -> Work:
+def _touching(circles: Circles, boxes: Floats, marks: Bytes, arenas: Ints) -> Work:
+    """The pairs of circles whose `boxes` have no mark in common. Each piece's candidates are tested at once."""
     if 8 * np.count_nonzero(marks) > len(marks):
-        return marked_work(boxes, marks, arenas)
-    # The exact test drops the pairs of a few copies more cheaply than masks would.
-    return filtered_work(boxes, NO_BITS, NO_BITS, arenas)
-
-
-def _tested(work: Work, test: Test) -> Work:
-    """The pairs of `work` that pass `test`. Each piece's candidates are tested as they come."""
-    sweep, sizes = work
+        sweep, sizes = marked_work(boxes, marks, arenas)
+    else:  # the exact test drops the pairs of a few copies more cheaply than masks would
+        sweep, sizes = filtered_work(boxes, NO_BITS, NO_BITS, arenas)
 
     def fill(piece: int, keys: Bits, _: int) -> int:
         candidates = KEY_BUFFERS.take(keys_for(sizes[piece], 1))
@@ -121,7 +136,7 @@ def _tested(work: Work, test: Test) -> Work:
         if count + LANES > len(candidates):
             candidates = np.empty(count + count // 4 + LANES, np.uint64)
             sweep(piece, candidates, most)
-        kept = test(candidates[:count], keys)
+        kept = _keep_touching(circles, candidates[:count], keys)
         KEY_BUFFERS.give_back(candidates)
         return kept
 
@@ -145,18 +160,17 @@ def _halves(first: range, second: range) -> list[tuple[range, range]]:
     return [(low, second), (high, second)] + ([] if second else [(low, high)])
 
 
-def _in_batches(circles: Circles, boxes: Floats, rows: Rows, moves: Bytes, arenas: Ints) -> Work:
+def _in_batches(circles: Circles, boxes: Floats, arenas: Ints) -> Work:
     """One piece, which halves the boxes until no batch of them has too many candidates."""
 
     def fill_batch(first: range, second: range, keys: Bits, count: int, limit: int) -> int:
         picked = np.concatenate([np.arange(own.start, own.stop, own.step) for own in (first, second)])
-        marks = moves[picked]
+        marks = circles.moves[picked]
         if second:
             marks[: len(first)] |= FIRST_SET
             marks[len(first) :] |= SECOND_SET
-        work = _box_work(boxes[picked], marks, arenas[picked] if len(arenas) > 1 else arenas)
-        test = functools.partial(keep_touching, *circles, rows[picked], moves[picked])
-        fill, sizes = _tested(work, test)
+        batch = circles._replace(rows=circles.rows[picked], moves=circles.moves[picked])
+        fill, sizes = _touching(batch, boxes[picked], marks, arenas[picked] if len(arenas) > 1 else arenas)
         for piece in range(len(sizes)):
             count += fill(piece, keys[min(count, len(keys) - 1) :], limit) if count <= limit else 0
         return count
@@ -207,14 +221,11 @@ def circle_pairs(
     points, lengths, sizes = as_points(centers, "centers"), as_period(period), real_array(radii, "radii")
     sizes = as_reals(sizes[:, 0].copy() if sizes.shape[1:] == (1,) else sizes, "radii", (len(points),), 0)
     arenas, max_pairs = as_arenas(arena, len(points)), as_count(max_pairs, "max_pairs")
-    points = wrapped(points, lengths)
-    circles = points, sizes, lengths
-    boxes, rows, moves = boxes_of_circles(*circles)
-    box_arenas = arenas.take(rows) if len(arenas) > 1 else arenas
-    test = functools.partial(keep_touching, *circles, rows, moves)
+    boxes, circles = _boxes_of(wrapped(points, lengths), sizes, lengths)
+    box_arenas = arenas.take(circles.rows) if len(arenas) > 1 else arenas
     with contextlib.suppress(_TooManyCandidates):
-        return collect_pairs(*_tested(_box_work(boxes, moves, box_arenas), test), max_pairs, sort)
+        return collect_pairs(*_touching(circles, boxes, circles.moves, box_arenas), max_pairs, sort)
 
     # Circles touch wherever the squares inside them do, and those are quick to count.
-    refuse_flood(filtered_work(inner_squares(points, sizes), NO_BITS, NO_BITS, arenas), max_pairs)
-    return collect_pairs(*_in_batches(circles, boxes, rows, moves, box_arenas), max_pairs, sort)
+    refuse_flood(filtered_work(inner_squares(circles.centers, sizes), NO_BITS, NO_BITS, arenas), max_pairs)
+    return collect_pairs(*_in_batches(circles, boxes, box_arenas), max_pairs, sort)

@@ -1,4 +1,4 @@
-"""The public searches, and the checks on their input."""
+"""The public searches among points, and the checks on their input."""
 
 import math
 
@@ -23,7 +23,7 @@ from mini2d._runtime.types import Floats, Ints
 from mini2d._search.arenas import as_arenas, check_one_set, labels_of_sets, per_row
 from mini2d._search.point_sets import (
     PointSets,
-    Round,
+    Rounds,
     count_hits,
     label_groups,
     list_hits,
@@ -31,10 +31,7 @@ from mini2d._search.point_sets import (
     list_pairs,
     rounds_of,
 )
-from mini2d._spatial.points.metric import OPEN, Period, measure_pairs, squared_limits, wrap_into
-from mini2d._spatial.points.searches import Job
-
-_BY_POSITION = np.empty(0, np.int32)
+from mini2d._spatial.points.metric import OPEN, Period, measure_pairs, squared_limits, wrapped
 
 
 def as_period(period: ArrayLike | None) -> Period:
@@ -67,10 +64,6 @@ def as_row_pairs(pairs: ArrayLike, counts: dict[str, int]) -> Ints:
     return rows
 
 
-def _wrapped(points: Floats, period: Period) -> Floats:
-    return wrap_into(points, period, np.empty_like(points))  # numpy asks for huge pages, and numba does not
-
-
 def _as_search(
     points: ArrayLike,
     queries: ArrayLike | None,
@@ -79,34 +72,34 @@ def _as_search(
     name: str,
     arena: ArrayLike | None,
     query_arena: ArrayLike | None,
-) -> tuple[PointSets, list[Round]]:
+) -> tuple[PointSets, Rounds]:
     """The checked sets, and the searches that find each query's points within `reach`."""
     lengths, radii = as_period(period), real_array(reach, name)
-    own = askers = _wrapped(as_points(points, "points"), lengths)
+    own = askers = wrapped(as_points(points, "points"), lengths)
     if queries is None:
         check_one_set(query_arena, "query_arena", "queries")
         arenas = query_arenas = as_arenas(arena, len(own))
     else:
         labels, query_labels = labels_of_sets(arena, query_arena, "query_arena")
         askers = one_per_reach(as_points(queries, "queries"), radii)
-        askers = _wrapped(one_per_reach(askers, query_labels), lengths)
+        askers = wrapped(one_per_reach(askers, query_labels), lengths)
         arenas = per_row(labels, "arena", len(own))
         query_arenas = per_row(query_labels, "query_arena", len(askers))
     shape = radii.shape if radii.size == 1 else (len(askers),)
     limits = squared_limits(as_reals(radii, name, shape, 0, allow_inf=name == "max_distance").reshape(-1))
-    job = Job(own, _BY_POSITION, askers, _BY_POSITION, lengths, limits, queries is None)
-    return PointSets(own, askers, lengths), rounds_of(job, arenas, query_arenas, both_ways=True)
+    sets = PointSets(own, askers, lengths)
+    return sets, rounds_of(sets, limits, arenas, query_arenas, both_ways=True)
 
 
 def _as_pair_search(
     points: ArrayLike, radius: float, period: ArrayLike | None, arena: ArrayLike | None
-) -> tuple[list[Round], int]:
+) -> tuple[Rounds, int]:
     """The searches that find each pair within `radius`, and the number of points."""
     own, lengths = as_points(points, "points"), as_period(period)
     limits = squared_limits(np.array([as_real(radius, "radius", 0)]))
-    own, arenas = own if period is None else _wrapped(own, lengths), as_arenas(arena, len(own))
-    job = Job(own, _BY_POSITION, own, _BY_POSITION, lengths, limits, True)
-    return rounds_of(job, arenas, arenas, both_ways=False), len(own)
+    own = own if period is None else wrapped(own, lengths)
+    arenas = as_arenas(arena, len(own))
+    return rounds_of(PointSets(own, own, lengths), limits, arenas, arenas, both_ways=False), len(own)
 
 
 def radius_pairs(
@@ -149,7 +142,8 @@ def radius_pairs(
     >>> radius_pairs([[0, 0], [1, 0], [2, 0]], 5, arena=[7, 8, 7]).tolist()
     [[0, 2]]
     """
-    return list_pairs(*_as_pair_search(points, radius, period, arena), as_count(max_pairs, "max_pairs"), sort)
+    rounds, _ = _as_pair_search(points, radius, period, arena)
+    return list_pairs(rounds, as_count(max_pairs, "max_pairs"), sort)
 
 
 def pair_vectors(points: ArrayLike, pairs: ArrayLike, *, period: ArrayLike | None = None) -> Floats:
@@ -175,7 +169,7 @@ def pair_vectors(points: ArrayLike, pairs: ArrayLike, *, period: ArrayLike | Non
     own, lengths = as_points(points, "points"), as_period(period)
     rows = as_row_pairs(pairs, {"points": len(own)})
     vectors = np.empty(rows.shape)
-    measure_pairs(own if period is None else _wrapped(own, lengths), lengths, rows, vectors)
+    measure_pairs(own if period is None else wrapped(own, lengths), lengths, rows, vectors)
     return vectors
 
 

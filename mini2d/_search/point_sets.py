@@ -1,134 +1,39 @@
-"""Plans the searches among points, runs them on threads, and joins the answers of their rounds."""
+"""Runs the searches among points: cuts them up by arena and into pieces for threads, and joins the answers."""
 
-import functools
+import contextlib
 import itertools
-from collections.abc import Callable
-from types import ModuleType
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from mini2d._inputs.arrays import as_whole, one_each
 from mini2d._results.hits import Hits
 from mini2d._results.queries import Nearest
+from mini2d._runtime.compile import kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ANY_ARENA, too_many_pairs
+from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.threads import run_pieces, spans
-from mini2d._runtime.types import Floats, Ints
+from mini2d._runtime.types import Bits, Floats, Ints, Layout, Records, Rows, Vectors
 from mini2d._search.arenas import all_meet
 from mini2d._spatial.collect import Buffers, collect_pairs, new_pairs
-from mini2d._spatial.points import radius_grid, radius_tree
-from mini2d._spatial.points import searches as arena_kernels
 from mini2d._spatial.points.metric import Period, measure
 from mini2d._spatial.points.nearest import copy_to_twins, find_nearest
-from mini2d._spatial.points.searches import ArenaSearch, Job, grid_search, rename, tree_search
-from mini2d._spatial.points.tree import TreeSearch, sorted_tree, without_stacks
+from mini2d._spatial.points.radius import count_within, find_pairs, link_within, stash_hits, unstash
+from mini2d._spatial.points.search import Job, Search, nearest_search, radius_search, room_for
 from mini2d._spatial.sweep.jobs import order_by_arena
 from mini2d._spatial.union_find import number_groups
 
 PLACES_PER_PIECE = 16384
-_LARGEST_SMALL_ARENA = 16384  # points and queries; a larger arena is shared among threads
+GRID_TOLERANCE = 1.0  # see `Job.tolerance`; tests force a grid or a tree with it
+_STASHED_PER_QUERY = 15  # hits; with more, the search runs a second time
 
-
-class Plan(NamedTuple):
-    kernels: ModuleType
-    search: Any  # the first argument of every kernel
-    pieces: list[tuple[int, int]]
-
-    def run(self, kernel: Callable[..., Any], *rest: Any) -> None:
-        run_pieces(lambda piece: kernel(self.search, *piece, *rest), self.pieces)
-
-
-class Round(NamedTuple):
-    """Searches in which no query takes part twice."""
-
-    jobs: list[Job]
-    small_arenas: Plan | None = None
-
-    def radius_plans(self, lists_hits: bool) -> list[Plan]:
-        plans = [_radius_plan(job, lists_hits) for job in self.jobs]
-        return [*plans, self.small_arenas] if self.small_arenas else plans
-
-
-def tree_plan(search: TreeSearch, piece_size: int) -> Plan:
-    return Plan(radius_tree, search, spans(search.queries.leaves, max(1, piece_size // LANES)))
-
-
-def _radius_plan(job: Job, lists_hits: bool) -> Plan:
-    search = grid_search(
-        np.empty(radius_grid.room_for_grid(len(job.points))), job, lists_hits, radius_grid.CROWDING
-    )
-    if search.grid.is_built:
-        return Plan(radius_grid, search, spans(len(job.queries), PLACES_PER_PIECE))
-    return tree_plan(tree_search(job), PLACES_PER_PIECE // 2)
-
-
-def _picked(job: Job, rows: Ints, query_rows: Ints) -> Job:
-    """The job of some of the points and queries. If these are one array, the points ask."""
-    own = asking = job.points.take(rows, axis=0), rows.astype(np.int32)
-    if query_rows is not rows or not job.skip_self:
-        asking = job.queries.take(query_rows, axis=0), query_rows.astype(np.int32)
-    limits = job.limits.take(query_rows) if len(job.limits) > 1 else job.limits
-    return Job(*own, *asking, job.period, limits, own is asking)
-
-
-def _within_arenas(job: Job, arenas: Ints, query_arenas: Ints) -> Round:
-    order = query_order = order_by_arena(arenas)
-    arenas = arenas.take(order)
-    bounds = np.concatenate([[0], np.flatnonzero(arenas[1:] != arenas[:-1]) + 1, [len(arenas)]])
-    asking = [bounds[:-1], bounds[1:]]
-    if not job.skip_self:
-        query_order = order_by_arena(query_arenas)
-        query_arenas, present = query_arenas.take(query_order), arenas[bounds[:-1]]
-        asking = [query_arenas.searchsorted(present, "left"), query_arenas.searchsorted(present, "right")]
-    job = _picked(job, order, query_order)
-    ranges = np.column_stack([bounds[:-1], bounds[1:], *asking]).astype(np.int64, copy=False)
-    points, queries = np.diff(bounds), asking[1] - asking[0]
-    has_answers, is_small = (points > job.skip_self) & (queries > 0), points + queries <= _LARGEST_SMALL_ARENA
-    large = np.flatnonzero(has_answers & ~is_small).tolist()
-    jobs = [arena_kernels.one_arena(job, ranges, arena) for arena in large]
-    if not (small := has_answers & is_small).any():
-        return Round(jobs)
-    piece_of = np.cumsum((points + queries)[small]) // (2 * PLACES_PER_PIECE)
-    cuts = [0, *(np.flatnonzero(np.diff(piece_of)) + 1).tolist(), len(piece_of)]
-    return Round(
-        jobs,
-        Plan(
-            arena_kernels,
-            ArenaSearch(job, ranges[small], radius_grid.CROWDING),
-            list(itertools.pairwise(cuts)),
-        ),
-    )
-
-
-def rounds_of(job: Job, arenas: Ints, query_arenas: Ints, both_ways: bool) -> list[Round]:
-    """The searches within each arena, and then any between `ANY_ARENA` and the rest.
-
-    Without `both_ways`, the queries in `ANY_ARENA` do not ask for the other arenas' points.
-    """
-    if len(job.queries) == 0 or len(job.points) <= job.skip_self:
-        return [Round([])]
-    if all_meet(arenas, query_arenas):
-        return [Round([job])]
-    arenas = one_each(arenas, "arena", (len(job.points),))
-    query_arenas = one_each(query_arenas, "query_arena", (len(job.queries),))
-    in_any, query_in_any = arenas == ANY_ARENA, query_arenas == ANY_ARENA
-    across = [
-        _picked(job, np.flatnonzero(points), np.flatnonzero(queries))
-        for points, queries in [(in_any, ~query_in_any), (~in_any, query_in_any)][: 1 + both_ways]
-        if points.any() and queries.any()
-    ]
-    return [_within_arenas(job, arenas, query_arenas)] + [Round(across)] * bool(across)
-
-
-_GRID_ROOMS = Buffers(most=1 << 22)
-_NO_LIMIT = 2**62
-_STASHED_PER_QUERY = 15  # so that a position in the stash fits 32 bits
-_PairPiece = tuple[Callable[..., int], int]  # a function of keys and a limit, and how many points it serves
+_ROOMS = Buffers(most=1 << 22)
 
 
 class PointSets(NamedTuple):
-    """Checked and wrapped copies of the input, which a result keeps to measure its vectors."""
+    """The checked and wrapped input. A result keeps a copy, to measure its vectors."""
 
     points: Floats
     queries: Floats  # the same array where the points ask
@@ -145,104 +50,321 @@ class PointSets(NamedTuple):
         return vectors
 
 
-def _pair_pieces(job: Job, room: Floats) -> list[_PairPiece]:
-    limit = job.limits.item()
-    structure: Any = radius_grid.grid_in(room, job.points, limit, True, radius_grid.CROWDING)
-    kernels: ModuleType = radius_grid
-    unit = 1
-    if not structure.is_built:
-        structure, kernels, unit = sorted_tree(job.points), radius_tree, LANES
-    rename(structure.rows, job.rows)
-    return [
-        (
-            functools.partial(kernels.find_pairs, structure, job.period, limit, start, stop),
-            unit * (stop - start),
+# Where an arena's points and queries start, and how many it has.
+ARENA = np.dtype([(name, "i8") for name in ("first_point", "points", "first_query", "queries")])
+
+
+@struct
+class Arenas(Struct):
+    """The jobs of some arenas, end to end. Python passes a struct to a kernel far faster than a `Job`."""
+
+    arenas: Annotated[Records, Layout(ARENA)]
+    points: Vectors
+    rows: Rows
+    queries: Vectors
+    query_rows: Rows
+    limits: Floats
+    width: float  # the period
+    height: float
+    skip_self: bool
+    tolerance: float
+
+
+Rounds = list[list[Arenas]]  # within a round, no query takes part twice
+
+
+@kernel
+def _job_of(source: Arenas, number: int) -> Job:
+    arena = source.arenas[number]
+    own = slice(arena.first_point, arena.first_point + arena.points)
+    asking = slice(arena.first_query, arena.first_query + arena.queries)
+    return Job(
+        source.points[own],
+        source.rows[own],
+        source.queries[asking],
+        source.query_rows[asking],
+        (source.width, source.height),
+        source.limits[asking] if len(source.limits) > 1 else source.limits,
+        source.skip_self,
+        source.tolerance,
+    )
+
+
+@kernel
+def _radius_search(source: Arenas, number: int, room: Floats, lists_hits: bool) -> Search:
+    """The search may point into `source`, which must outlive it."""
+    return radius_search(_job_of(source, number), room, lists_hits)
+
+
+@kernel
+def _nearest_search(source: Arenas, number: int, room: Floats, k: int) -> tuple[Search, Rows]:
+    return nearest_search(_job_of(source, number), room, k)
+
+
+# Small arenas. One call builds and runs the searches of those from `start` to `stop`, in the same `room`.
+
+
+@kernel
+def _find_pairs_in(source: Arenas, start: int, stop: int, room: Floats, keys: Bits, most: int) -> int:
+    total = 0
+    while start < stop and total <= most:
+        search, free_keys = (
+            radius_search(_job_of(source, start), room, True),
+            keys[min(total, len(keys) - LANES) :],
         )
-        for start, stop in spans(-(-len(job.points) // unit), PLACES_PER_PIECE // unit)
-    ]
+        total += find_pairs(search, 0, search.queries.size, free_keys, most - total)
+        start += 1
+    return total
 
 
-def _pair_pieces_of_arenas(plan: Plan) -> list[_PairPiece]:
-    ranges = plan.search.spans
-    return [
-        (
-            functools.partial(plan.kernels.find_pairs, plan.search, start, stop),
-            int(np.diff(ranges[start:stop, :2]).sum()),
+@kernel
+def _stash_hits_in(
+    source: Arenas, start: int, stop: int, room: Floats, stash: Rows, hit_spans: Ints, at: int, most: int
+) -> int:
+    while start < stop and at <= most:
+        search = radius_search(_job_of(source, start), room, True)
+        at = stash_hits(search, 0, search.queries.size, stash, hit_spans, at, most)
+        start += 1
+    return at
+
+
+@kernel
+def _count_within_in(source: Arenas, start: int, stop: int, room: Floats, totals: Ints) -> None:
+    for arena in range(start, stop):
+        search = radius_search(_job_of(source, arena), room, False)
+        count_within(search, 0, search.queries.size, totals)
+
+
+@kernel
+def _link_within_in(source: Arenas, start: int, stop: int, room: Floats, parents: Rows) -> None:
+    for arena in range(start, stop):
+        search = radius_search(_job_of(source, arena), room, False)
+        link_within(search, 0, search.queries.size, parents)
+
+
+@kernel
+def _find_nearest_in(
+    source: Arenas, start: int, stop: int, room: Floats, distances: Floats, indices: Ints
+) -> None:
+    for arena in range(start, stop):
+        search, twins = _nearest_search(source, arena, room, indices.shape[1])
+        find_nearest(search, 0, search.queries.size, distances, indices)
+        copy_to_twins(twins, distances, indices)
+
+
+_IN_ARENAS: dict[Callable[..., Any], Callable[..., Any]] = {
+    find_pairs: _find_pairs_in,
+    stash_hits: _stash_hits_in,
+    count_within: _count_within_in,
+    link_within: _link_within_in,
+    find_nearest: _find_nearest_in,
+}
+
+
+# Pieces: what a thread takes at a time.
+
+
+class _SmallArenas(NamedTuple):
+    source: Arenas
+    start: int
+    stop: int
+    most_points: int  # in any of them
+    queries: int  # in all
+
+    def run(self, search_kernel: Callable[..., Any], *arguments: Any) -> Any:
+        buffer, own_kernel = _ROOMS.take(room_for(self.most_points)), _IN_ARENAS[search_kernel]
+        result = own_kernel(self.source, self.start, self.stop, buffer.view(np.float64), *arguments)
+        _ROOMS.give_back(buffer)
+        return result
+
+
+class _SomeQueries(NamedTuple):
+    """Part of a large arena, whose search is built once and shared."""
+
+    search: Search
+    start: int
+    queries: int
+
+    def run(self, search_kernel: Callable[..., Any], *arguments: Any) -> Any:
+        return search_kernel(self.search, self.start, self.start + self.queries, *arguments)
+
+
+Piece = _SmallArenas | _SomeQueries
+
+
+def _groups(source: Arenas, size: int) -> Iterator[_SmallArenas]:
+    """Runs of arenas with about `size` points and as many queries. A larger arena is a run by itself."""
+    points, queries = source.arenas["points"], source.arenas["queries"]
+    if len(points) == 1:
+        yield _SmallArenas(source, 0, 1, points.item(), queries.item())
+        return
+    is_first = np.diff(np.cumsum(points + queries) // (2 * size), prepend=-1) != 0
+    is_first[1:] |= (points + queries > 2 * size)[:-1]
+    for start, stop in itertools.pairwise([*np.flatnonzero(is_first).tolist(), len(points)]):
+        yield _SmallArenas(source, start, stop, int(points[start:stop].max()), int(queries[start:stop].sum()))
+
+
+@contextlib.contextmanager
+def _pieces(sources: list[Arenas], size: int, build: Callable[..., Search]) -> Iterator[list[Piece]]:
+    """Pieces of about `size` queries. A large arena's search is `build(source, number, room)`."""
+    pieces: list[Piece] = []
+    buffers = []
+    for source in sources:
+        for group in _groups(source, size):
+            if group.stop - group.start > 1 or group.most_points + group.queries <= 2 * size:
+                pieces.append(group)
+                continue
+            buffers.append(_ROOMS.take(room_for(group.most_points)))
+            search = build(source, group.start, buffers[-1].view(np.float64))
+            count = search.queries.size
+            for start, stop in spans(-(-count // LANES), max(size // LANES, 1)):  # in whole packets
+                pieces.append(_SomeQueries(search, LANES * start, min(LANES * stop, count) - LANES * start))
+    yield pieces
+    for buffer in buffers:
+        _ROOMS.give_back(buffer)
+
+
+# Rounds.
+
+
+def _new_arenas(sets: PointSets, limits: Floats, arenas: Records, **rows: Rows) -> Arenas:
+    points, queries, (width, height) = sets
+    return Arenas(
+        points=points,
+        queries=queries,
+        limits=limits,
+        arenas=arenas,
+        width=width,
+        height=height,
+        skip_self=queries is points,
+        tolerance=GRID_TOLERANCE,
+        **rows,
+    )
+
+
+def _one_arena(points: int, queries: int) -> Records:
+    return np.array([(0, points, 0, queries)], ARENA)
+
+
+def _picked(sets: PointSets, limits: Floats, arenas: Records, rows: Ints, query_rows: Ints) -> Arenas:
+    """Some of the points and queries. If `rows` and `query_rows` are one array, the points ask."""
+    points = queries = sets.points.take(rows, axis=0)
+    own = asking = rows.astype(np.int32)
+    if query_rows is not rows:
+        queries, asking = sets.queries.take(query_rows, axis=0), query_rows.astype(np.int32)
+    limits = limits.take(query_rows) if len(limits) > 1 else limits
+    return _new_arenas(PointSets(points, queries, sets.period), limits, arenas, rows=own, query_rows=asking)
+
+
+def _within_arenas(sets: PointSets, limits: Floats, labels: Ints, query_labels: Ints) -> Arenas:
+    order = query_order = order_by_arena(labels)
+    labels, skip_self = labels.take(order), sets.queries is sets.points
+    bounds = np.concatenate([[0], np.flatnonzero(labels[1:] != labels[:-1]) + 1, [len(labels)]])
+    arenas = np.empty(len(bounds) - 1, ARENA)
+    arenas["first_point"] = arenas["first_query"] = bounds[:-1]
+    arenas["points"] = arenas["queries"] = np.diff(bounds)
+    if not skip_self:
+        query_order = order_by_arena(query_labels)
+        query_labels, present = query_labels.take(query_order), labels[bounds[:-1]]
+        arenas["first_query"] = query_labels.searchsorted(present, "left")
+        arenas["queries"] = query_labels.searchsorted(present, "right") - arenas["first_query"]
+    has_answers = (arenas["points"] > skip_self) & (arenas["queries"] > 0)
+    return _picked(sets, limits, arenas.compress(has_answers), order, query_order)
+
+
+def rounds_of(sets: PointSets, limits: Floats, labels: Ints, query_labels: Ints, both_ways: bool) -> Rounds:
+    """The searches within each arena, and then any between `ANY_ARENA` and the rest.
+
+    Without `both_ways`, the queries in `ANY_ARENA` do not ask for the other arenas' points.
+    """
+    points, queries = len(sets.points), len(sets.queries)
+    if queries == 0 or points <= (sets.queries is sets.points):
+        return [[]]
+    if all_meet(labels, query_labels):
+        return [[_new_arenas(sets, limits, _one_arena(points, queries))]]
+    labels = one_each(labels, "arena", (points,))
+    query_labels = one_each(query_labels, "query_arena", (queries,))
+    in_any, query_in_any = labels == ANY_ARENA, query_labels == ANY_ARENA
+    sides = [(in_any, ~query_in_any), (~in_any, query_in_any)] if both_ways else [(in_any, ~query_in_any)]
+    across = []
+    for is_picked, is_asking in sides:
+        if is_picked.any() and is_asking.any():
+            rows, query_rows = np.flatnonzero(is_picked), np.flatnonzero(is_asking)
+            across.append(_picked(sets, limits, _one_arena(len(rows), len(query_rows)), rows, query_rows))
+    within = [_within_arenas(sets, limits, labels, query_labels)]
+    return [within, across] if across else [within]
+
+
+# Answers.
+
+
+def _radius_pieces(sources: list[Arenas], lists_hits: bool) -> contextlib.AbstractContextManager[list[Piece]]:
+    return _pieces(sources, PLACES_PER_PIECE, lambda *arena: _radius_search(*arena, lists_hits))
+
+
+def list_pairs(rounds: Rounds, max_pairs: int, sort: bool) -> Ints:
+    """The pairs of rounds that ask one way only."""
+    with _radius_pieces([source for sources in rounds for source in sources], lists_hits=True) as pieces:
+        sizes = [piece.queries for piece in pieces]
+        return collect_pairs(
+            lambda piece, *rest: pieces[piece].run(find_pairs, *rest), sizes, max_pairs, sort
         )
-        for start, stop in plan.pieces
-    ]
 
 
-def list_pairs(rounds: list[Round], count: int, max_pairs: int, sort: bool) -> Ints:
-    """The pairs among `count` points, from rounds that ask one way only."""
-    jobs, pieces = rounds[0].jobs, []
-    ends = [0, *itertools.accumulate(radius_grid.room_for_grid(len(job.points)) for job in jobs)]
-    room = _GRID_ROOMS.take(ends[-1])
-    for job, (start, stop) in zip(jobs, itertools.pairwise(ends), strict=True):
-        pieces += _pair_pieces(job, room[start:stop].view(np.float64))
-    if rounds[0].small_arenas:
-        pieces += _pair_pieces_of_arenas(rounds[0].small_arenas)
-    sizes, sorts_now = [size for _, size in pieces], sort and len(rounds) == 1
-    pairs = collect_pairs(lambda piece, *rest: pieces[piece][0](*rest), sizes, max_pairs, sorts_now)
-    _GRID_ROOMS.give_back(room)
-    if len(rounds) == 1:
-        return pairs
-    across = Hits(*_list_round(rounds[1], count, len(pairs), max_pairs), count).pairs()
-    pairs = np.concatenate([pairs, np.sort(across, axis=1)])
-    return pairs.take(np.argsort(pairs @ [count, 1]), axis=0) if sort else pairs
+def label_groups(rounds: Rounds, count: int) -> Ints:
+    """The linked groups of `count` points. All links go into one forest, so there is one thread."""
+    parents = np.arange(count, dtype=np.int32)
+    for sources in rounds:
+        with _radius_pieces(sources, lists_hits=False) as pieces:
+            for piece in pieces:
+                piece.run(link_within, parents)
+    return number_groups(parents)
 
 
-def count_hits(rounds: list[Round], queries: int) -> Ints:
-    counts = [np.zeros(queries, np.int64) for _ in rounds]
-    for searches, own in zip(rounds, counts, strict=True):
-        for plan in searches.radius_plans(lists_hits=False):
-            plan.run(plan.kernels.count_within, own, _NO_LIMIT)
-    return functools.reduce(np.add, counts)
+def count_hits(rounds: Rounds, queries: int) -> Ints:
+    counts = np.zeros(queries, np.int64)
+    for sources in rounds:
+        with _radius_pieces(sources, lists_hits=False) as pieces:
+            run_pieces(lambda piece: piece.run(count_within, counts), pieces)
+    return counts
 
 
-def _list_round(searches: Round, queries: int, listed: int, max_pairs: int) -> tuple[Ints, Ints]:
+def _stash(pieces: list[Piece], shares: list[int], hit_spans: Ints, most: int) -> tuple[Rows, list[int]]:
+    """Give each piece a share of one stash, and count their hits. Past `most` in all, they stop counting."""
+    starts = [0, *itertools.accumulate(share + LANES for share in shares)]
+    stash, counts = np.empty(starts[-1], np.int32), [0] * len(pieces)
+
+    def fill(piece: int) -> None:
+        start, stop = starts[piece], starts[piece + 1]
+        end = pieces[piece].run(stash_hits, stash[:stop], hit_spans, start, start + most - sum(counts))
+        counts[piece] = end - start
+
+    run_pieces(fill, range(len(pieces)))
+    return stash, counts
+
+
+def _list_round(sources: list[Arenas], queries: int, listed: int, max_pairs: int) -> tuple[Ints, Ints]:
     """Offsets and indices, if they fit `max_pairs` beside the hits `listed` already.
 
-    Hits are counted first, so that they are written straight to their places. A lone grid stashes them as it
-    counts, and only pieces with more hits than the stash holds search twice.
+    Hits are stashed in the order of the search, and then copied in the order of the rows.
     """
-    plans, offsets, totals = searches.radius_plans(lists_hits=True), np.zeros(queries + 1, np.int64), [listed]
-
-    def count(kernel: Callable[..., int], *arguments: Any) -> int:
-        totals.append(total := kernel(*arguments, offsets[1:], max_pairs - sum(totals)))
-        if sum(totals) > max_pairs:
+    hit_spans = np.zeros((queries, 2), np.int64)  # each query's start in the stash, and its count
+    with _radius_pieces(sources, lists_hits=True) as pieces:
+        shares = [_STASHED_PER_QUERY * piece.queries for piece in pieces]
+        stash, counts = _stash(pieces, shares, hit_spans, max_pairs - listed)
+        if listed + sum(counts) > max_pairs:
             raise too_many_pairs(max_pairs)
-        return total
-
-    stashes = len(plans) == 1 and plans[0].kernels is radius_grid
-    if stashes:
-        _, search, pieces = plans[0]
-        stash, starts = np.empty(_STASHED_PER_QUERY * queries + LANES, np.int32), np.zeros(queries, np.uint32)
-        fitted = run_pieces(
-            lambda piece: (
-                count(radius_grid.stash_within, search, *piece, _STASHED_PER_QUERY, stash, starts)
-                <= _STASHED_PER_QUERY * (piece[1] - piece[0]) - LANES
-            ),
-            pieces,
-        )
-        plans = [
-            Plan(radius_grid, search, [piece for piece, fits in zip(pieces, fitted, strict=True) if not fits])
-        ]
-        stashes = any(fitted)
-    else:
-        for plan in plans:
-            plan.run(functools.partial(count, plan.kernels.count_within))
-    np.cumsum(offsets, out=offsets)
-    indices = np.empty(offsets[-1], np.int64)
-    if stashes:
+        if any(count > share for count, share in zip(counts, shares, strict=True)):
+            stash, _ = _stash(pieces, counts, hit_spans, max_pairs)
+    offsets, indices = np.zeros(queries + 1, np.int64), np.empty(sum(counts), np.int64)
+    np.cumsum(hit_spans[:, 1], out=offsets[1:])
+    if len(indices):
         rows = spans(queries, 4 * PLACES_PER_PIECE)
-        run_pieces(lambda span: radius_grid.unstash(stash, starts, *span, offsets, indices), rows)
-    for plan in plans:
-        plan.run(plan.kernels.list_within, offsets, indices)
+        run_pieces(lambda span: unstash(stash, hit_spans, *span, offsets, indices), rows)
     return offsets, indices
 
 
-def list_hits(rounds: list[Round], queries: int, max_pairs: int) -> tuple[Ints, Ints]:
+def list_hits(rounds: Rounds, queries: int, max_pairs: int) -> tuple[Ints, Ints]:
     offsets, indices = _list_round(rounds[0], queries, 0, max_pairs)
     if len(rounds) == 1:
         return offsets, indices
@@ -250,36 +372,30 @@ def list_hits(rounds: list[Round], queries: int, max_pairs: int) -> tuple[Ints, 
     return offsets + more_offsets, np.insert(indices, offsets[1:].repeat(np.diff(more_offsets)), more)
 
 
-def _nearest_in_round(searches: Round, queries: int, k: int) -> tuple[Ints, Floats]:
+def _nearest_in_round(sources: list[Arenas], queries: int, k: int) -> tuple[Ints, Floats]:
     # Rows are written in no order, so it pays that one block starts on a huge page, and so on a cache line.
     both = new_pairs(queries * k).reshape(2, queries, k)
     indices, distances = both[0], both[1].view(np.float64)
-    if sum(len(job.queries) for job in searches.jobs) < queries:
+    all_twins = []
+
+    def build(source: Arenas, number: int, room: Floats) -> Search:
+        search, twins = _nearest_search(source, number, room, k)
+        all_twins.append(twins)
+        return search
+
+    if sum(source.arenas["queries"].sum() for source in sources) < queries:
         indices[:], distances[:] = -1, np.inf
-    for job in searches.jobs:
-        # No answer has a point that k others in the same spot precede, and all such points get one answer.
-        search, dropped, twins = without_stacks(tree_search(job), k + job.skip_self)
-        tree_plan(search, 4 * PLACES_PER_PIECE // max(k, 8)).run(find_nearest, distances, indices)
-        copy_to_twins(dropped, twins, distances, indices)
-    if searches.small_arenas:
-        searches.small_arenas.run(searches.small_arenas.kernels.find_nearest, distances, indices)
+    with _pieces(sources, 4 * PLACES_PER_PIECE // max(k, 8) + 1, build) as pieces:
+        run_pieces(lambda piece: piece.run(find_nearest, distances, indices), pieces)
+        for twins in all_twins:
+            copy_to_twins(twins, distances, indices)
     return indices, distances
 
 
-def list_nearest(rounds: list[Round], queries: int, k: int) -> tuple[Ints, Floats]:
-    answers = [_nearest_in_round(searches, queries, k) for searches in (rounds if k else [Round([])])]
+def list_nearest(rounds: Rounds, queries: int, k: int) -> tuple[Ints, Floats]:
+    answers = [_nearest_in_round(sources, queries, k) for sources in (rounds if k else [[]])]
     if len(answers) == 1:
         return answers[0]
     indices, distances = map(np.hstack, zip(*answers, strict=True))
     best = np.lexsort((indices, distances))[:, :k]
     return np.take_along_axis(indices, best, 1), np.take_along_axis(distances, best, 1)
-
-
-def label_groups(rounds: list[Round], count: int) -> Ints:
-    """The linked groups of `count` points. All links go into one forest, so there is one thread."""
-    parents = np.arange(count, dtype=np.int32)
-    for searches in rounds:
-        for plan in searches.radius_plans(lists_hits=False):
-            for piece in plan.pieces:
-                plan.kernels.link_within(plan.search, *piece, parents)
-    return number_groups(parents)

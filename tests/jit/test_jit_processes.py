@@ -55,7 +55,7 @@ def test_a_cached_function_loads_from_disk_until_mini2d_changes(tmp_path):
 
     # An upgrade that changes what is compiled into the user's function, and no kernel.
     glue = package / "_jit" / "overloads.py"
-    glue.write_text(glue.read_text().replace("(_as_points(points), radius,", "(_as_points(points), 2.0,"))
+    glue.write_text(glue.read_text().replace("(math.inf, math.inf, 2)", "(3.0, 3.0, 2)"))
     assert output_of("program.py", folder=tmp_path) == ["3", "9.0", "0", "0"]
 
 

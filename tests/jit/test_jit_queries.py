@@ -1,4 +1,4 @@
-"""Single queries on worlds and indexes, against the batch calls, and the lease that makes them safe."""
+"""Single queries on worlds and indexes, against the batch calls, and the handle that makes them safe."""
 
 import contextlib
 import copy

@@ -1,17 +1,32 @@
 """The point searches against brute force, on every structure that they may choose."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import search_oracles as oracles
 from hypothesis import given
 from hypothesis import strategies as st
-from search_oracles import only, radii_on_the_edge
+from search_oracles import radii_on_the_edge
 
 from mini2d import count_neighbors, nearest_neighbors, neighbors, radius_pairs
+from mini2d._search import point_sets
 from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.points.tree import sorted_tree
+from mini2d._spatial.points.metric import OPEN
+from mini2d._spatial.points.search import Job, radius_search, room_for
 
 scenes = st.integers(0, 2**32).map(oracles.random_scene)
+
+
+def only(structure):
+    """Forces one structure, however badly it suits the points."""
+    return mock.patch.object(point_sets, "GRID_TOLERANCE", {"grid": 1e100, "tree": 0.0}[structure])
+
+
+def tree_search(points):
+    none = np.empty(0, np.int32)
+    job = Job(points, none, points, none, OPEN, np.ones(1), True, tolerance=0.0)
+    return radius_search(job, np.empty(room_for(len(points))), False)
 
 
 @pytest.mark.parametrize("structure", ["grid", "tree"])
@@ -72,11 +87,12 @@ def test_nearest_in_deep_trees(name):
 @given(scenes)
 def test_tree_is_sound(scene):
     points = np.vstack([scene[0], [0, 0]])
-    tree, count = sorted_tree(points), len(points)
-    assert np.array_equal(np.sort(tree.rows[:count]), np.arange(count))
-    assert np.all(tree.rows[count:] == NO_ROW)
-    placed = np.column_stack([tree.xs, tree.ys])[:count]
-    assert np.array_equal(placed, points[tree.rows[:count]])
+    search, count = tree_search(points), len(points)
+    tree, (xs, ys, rows, _) = search.tree, search.points
+    assert np.array_equal(np.sort(rows[:count]), np.arange(count))
+    assert np.all(rows[count:] == NO_ROW)
+    placed = np.column_stack([xs, ys])[:count]
+    assert np.array_equal(placed, points[rows[:count]])
     boxes = tree.boxes.reshape(-1, 4, 8).transpose(0, 2, 1).reshape(-1, 4)
 
     def places_under(node):
@@ -89,12 +105,12 @@ def test_tree_is_sound(scene):
             places = [place for child in range(8) for place in places_under(tree.children[node] + child)]
         assert places == list(range(tree.starts[node], tree.stops[node]))
         assert boxes[node].tolist() == [*placed[places].min(0), *placed[places].max(0)]
-        assert tree.lowest[node] == tree.rows[places].min()
+        assert tree.lowest[node] == rows[places].min()
         return places
 
     assert places_under(tree.root) == list(range(count))
 
 
 def test_curve_takes_unit_steps_through_a_lattice_sorted_in_two_passes():
-    tree = sorted_tree(np.indices((512, 512), float).reshape(2, -1).T.copy())
-    assert np.all(np.abs(np.diff(tree.xs)) + np.abs(np.diff(tree.ys)) == 1)
+    xs, ys, _, size = tree_search(np.indices((512, 512), float).reshape(2, -1).T.copy()).points
+    assert np.all(np.abs(np.diff(xs[:size])) + np.abs(np.diff(ys[:size])) == 1)

@@ -8,7 +8,7 @@ import search_oracles as oracles
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
-from search_oracles import only, radii_on_the_edge
+from search_oracles import radii_on_the_edge
 
 import mini2d
 from mini2d import (
@@ -88,9 +88,10 @@ def scene_in_arenas(seed, may_have_queries):
     return points, options, np.where(meet, distances, np.inf), rng
 
 
-def in_small_pieces():
-    """Makes some arenas count as large, and cuts the others into several pieces."""
-    return mock.patch.multiple(point_sets, _LARGEST_SMALL_ARENA=60, PLACES_PER_PIECE=32)
+def in_small_pieces(structure="tree"):
+    """Makes some arenas count as large, cuts the others into several pieces, and forces one structure."""
+    tolerance = {"grid": 1e100, "tree": 0.0}[structure]
+    return mock.patch.multiple(point_sets, PLACES_PER_PIECE=32, GRID_TOLERANCE=tolerance)
 
 
 @pytest.mark.parametrize("structure", ["grid", "tree"])
@@ -99,7 +100,7 @@ def test_pairs_and_clusters_match_brute_force(structure, seed):
     points, options, distances, rng = scene_in_arenas(seed, False)
     radius = radii_on_the_edge(distances, rng, ())
     expected = np.argwhere(np.triu(distances <= radius))
-    with only(structure), in_small_pieces():
+    with in_small_pieces(structure):
         pairs = radius_pairs(points, radius, sort=True, max_pairs=len(expected), **options)
         labels = clusters(points, radius, **options)
     assert np.array_equal(pairs, expected)
@@ -117,7 +118,7 @@ def test_neighbors_match_brute_force(structure, seed, one_radius):
     points, options, distances, rng = scene_in_arenas(seed, True)
     radius = radii_on_the_edge(distances, rng, () if one_radius else len(distances))
     within = distances <= radius.reshape(-1, 1)
-    with only(structure), in_small_pieces():
+    with in_small_pieces(structure):
         counts, hits = (
             count_neighbors(points, radius, **options),
             neighbors(points, radius, sort=True, **options),

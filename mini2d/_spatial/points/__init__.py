@@ -1,7 +1,8 @@
-"""Structures for searches among points.
+"""Searches among points.
 
-Radius searches among evenly spread points use the `radius_grid`. All else uses a `tree` over the points in
-the order of a Hilbert curve, which packets of eight queries walk together, one to a vector lane:
-`radius_tree` and `nearest`. The choice affects speed alone: every answer comes from the float64 distances of
-`metric`. `searches` builds either structure for a job, or one for each of many small arenas.
+A `search` sorts the points into a grid if they are evenly spread, and otherwise into a tree. `radius` works
+on either, and `nearest` on the tree. The choice affects speed alone: every answer comes from the float64
+distances of `metric`.
 """
+
+from mini2d._spatial.points import search as radius_grid  # noqa: F401

@@ -10,10 +10,10 @@ import math
 import numpy as np
 from numba import uint64
 
-from mini2d._runtime.compile import inline, kernel
-from mini2d._runtime.lanes import item
-from mini2d._runtime.types import Floats, Ints
-from mini2d._runtime.vector import Vector, load, maximum, minimum, pack, prefetch, store, where
+from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.lanes import LANES, item
+from mini2d._runtime.types import Box, Floats, Ints
+from mini2d._runtime.vector import Vector, lane, load, maximum, minimum, pack, prefetch, shuffle, store, where
 
 Period = tuple[float, float]
 OPEN = math.inf, math.inf  # the period of a world that does not wrap
@@ -22,6 +22,8 @@ BoxLanes = tuple[Vector, Vector, Vector, Vector]  # xmin, ymin, xmax, ymax, as v
 SLACK = 2.0**-49  # more than the relative error of a few operations
 _HITS_AT_ONCE = 1024
 _BEYOND_ALL = 1e150  # more than any distance, with a square that is less than an empty box's
+
+_four_times = shuffle(*[0, 1] * 4)
 
 
 @inline
@@ -50,6 +52,15 @@ def _gap(ahead: Vector, behind: Vector, period: float) -> Vector:
 def squared_gap(a: BoxLanes, b: BoxLanes, period: Period) -> Vector:
     """No point of box `a` is nearer than this to a point of box `b`."""
     dx, dy = _gap(b[0] - a[2], a[0] - b[2], period[0]), _gap(b[1] - a[3], a[1] - b[3], period[1])
+    return dx * dx + dy * dy
+
+
+@inline
+def squared_distance(x: Vector, y: Vector, box: BoxLanes, period: Period) -> Vector:
+    """`squared_gap` from points."""
+    if min(period) < math.inf:
+        return squared_gap((x, y, x, y), box, period)
+    dx, dy = minimum(maximum(x, box[0]), box[2]) - x, minimum(maximum(y, box[1]), box[3]) - y
     return dx * dx + dy * dy
 
 
@@ -88,11 +99,6 @@ def widened(radius: float) -> float:
 
 
 @inline
-def reach_of(limit: float) -> float:
-    return widened(math.sqrt(limit))
-
-
-@inline
 def wrap(coordinate: float, period: float) -> float:
     if (coordinate >= period) | (2 * coordinate < -period):
         rest = np.fmod(coordinate, period)
@@ -100,17 +106,39 @@ def wrap(coordinate: float, period: float) -> float:
     return coordinate
 
 
-@kernel
-def wrap_into(points: Floats, period: Period, copy: Floats) -> Floats:
-    """Make `copy` the same points, with each wrapping coordinate in [-period / 2, period)."""
-    for row in range(len(points)):
-        copy[row, 0], copy[row, 1] = wrap(points[row, 0], period[0]), wrap(points[row, 1], period[1])
-    return copy
+@bare_kernel
+def bounds(points: Floats) -> Box:
+    """The box around finite points, or around the origin if there are none."""
+    low = high = load(points, 0, 2) if len(points) else pack((0.0, 0.0))
+    lows = highs = _four_times(low, low)
+    for row in range(0, len(points) - 3, 4):
+        four = load(points, 2 * row, LANES)
+        lows, highs = minimum(four, lows), maximum(four, highs)
+    for first in range(0, LANES, 2):
+        low = minimum(pack((lane(lows, first), lane(lows, first + 1))), low)
+        high = maximum(pack((lane(highs, first), lane(highs, first + 1))), high)
+    for row in range(len(points) & -4, len(points)):
+        point = load(points, 2 * row, 2)
+        low, high = minimum(point, low), maximum(point, high)
+    return lane(low, 0), lane(low, 1), lane(high, 0), lane(high, 1)
 
 
-@kernel
+@bare_kernel
+def wrap_in_place(points: Floats, period: Period) -> None:
+    """Move each wrapping coordinate into [-period / 2, period)."""
+    box = bounds(points)
+    for axis in range(2):
+        if box[axis + 2] >= period[axis] or 2 * box[axis] < -period[axis]:
+            for row in range(len(points)):
+                points[row, axis] = wrap(points[row, axis], period[axis])
+
+
 def wrapped(points: Floats, period: Period) -> Floats:
-    return wrap_into(points, period, np.empty((len(points), 2)))
+    """A copy of `points`, wrapped."""
+    copy = points.copy()
+    if period != OPEN:
+        wrap_in_place(copy, period)
+    return copy
 
 
 @inline
@@ -119,6 +147,14 @@ def shortest(difference: float, period: float) -> float:
     if 2 * difference > period:
         return difference - period
     return difference + period if 2 * difference <= -period else difference
+
+
+@inline
+def shortest_lanes(differences: Vector, period: Vector) -> Vector:
+    """`shortest` for each lane."""
+    twice = differences + differences
+    raised = where(twice <= 0.0 - period, differences + period, differences)
+    return where(twice > period, differences - period, raised)
 
 
 @kernel
@@ -130,32 +166,28 @@ def measure(
     One flat loop takes the hits, since a loop for each query would mispredict its end, and then stall on the
     points that it has to fetch.
     """
-    count, lengths = min(len(queries), len(offsets) - 1), pack(period)
-    askers, upcoming, asker = np.empty(_HITS_AT_ONCE, np.int64), 0, -1
+    count = min(len(queries), len(offsets) - 1)
+    firsts = np.empty(_HITS_AT_ONCE, np.int64)  # for each hit, the query whose first it is, or -1
+    query, next_query = -1, 0
     for start in range(0, len(indices), _HITS_AT_ONCE):
         stop = min(start + _HITS_AT_ONCE, len(indices))
         for at in range(stop - start):
-            askers[at] = -1
+            firsts[at] = -1
             prefetch(points, 2 * item(indices, start + at))
-        while upcoming < count and offsets[upcoming] < stop:
-            askers[uint64(max(offsets[upcoming], start) - start)] = upcoming
-            upcoming += 1
+        while next_query < count and offsets[next_query] < stop:
+            firsts[uint64(max(offsets[next_query], start) - start)] = next_query
+            next_query += 1
         for at in range(stop - start):
-            asker, row = max(asker, askers[at]), item(indices, start + at)
+            query, row = max(query, firsts[at]), item(indices, start + at)
             step = pack((0.0, 0.0))
-            if (uint64(row) < uint64(len(points))) & (asker >= 0):
-                step = load(points, 2 * row, 2) - load(queries, 2 * asker, 2)
-                twice = step + step
-                step = where(
-                    twice > lengths, step - lengths, where(twice <= 0.0 - lengths, step + lengths, step)
-                )
+            if (uint64(row) < uint64(len(points))) & (query >= 0):
+                step = shortest_lanes(load(points, 2 * row, 2) - load(queries, 2 * query, 2), pack(period))
             store(out, 2 * (start + at), step)
 
 
-@kernel
+@bare_kernel
 def measure_pairs(points: Floats, period: Period, pairs: Ints, out: Floats) -> None:
     """Write the step along each pair."""
     for pair in range(len(pairs)):
-        first, second = uint64(pairs[pair, 0]), uint64(pairs[pair, 1])
-        out[pair, 0] = shortest(points[second, 0] - points[first, 0], period[0])
-        out[pair, 1] = shortest(points[second, 1] - points[first, 1], period[1])
+        step = load(points, 2 * pairs[pair, 1], 2) - load(points, 2 * pairs[pair, 0], 2)
+        store(out, 2 * pair, shortest_lanes(step, pack(period)))
