@@ -14,7 +14,7 @@ from numba.core.typing.templates import AbstractTemplate, infer, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from mini2d._jit.links import call_kernel, call_python, signature_of
-from mini2d._jit.loops import SOURCES, Loop
+from mini2d._jit.loops import PLANS, SOURCES, Loop
 from mini2d._jit.queries import QUERIES, ask_again
 from mini2d._jit.spaces import HANDLE, INDEX, WORLD, handle_field
 
@@ -41,12 +41,12 @@ def _period_reader(kind: Any) -> Callable[[Any], tuple[float, float, int]] | Non
         return lambda period: (math.inf, math.inf, 2)
     if isinstance(kind, _REALS):
         return lambda period: (period, period, 1)
-    if isinstance(kind, types.BaseTuple) and 1 <= len(kind) <= 2:
-        if all(isinstance(length, _REALS) for length in kind):
-            return lambda period: (period[0], period[-1], 2)
-    elif isinstance(kind, types.List) or (isinstance(kind, types.Array) and kind.ndim == 1):
-        if isinstance(kind.dtype, _REALS):
-            return lambda period: (period[0], period[-1], len(period)) if len(period) else (0, 0, 0)
+    if isinstance(kind, types.BaseTuple):
+        is_good = 1 <= len(kind) <= 2 and all(isinstance(length, _REALS) for length in kind)
+        return (lambda period: (period[0], period[-1], 2)) if is_good else None
+    is_list = isinstance(kind, types.List) or (isinstance(kind, types.Array) and kind.ndim == 1)
+    if is_list and isinstance(kind.dtype, _REALS):
+        return lambda period: (period[0], period[-1], len(period)) if len(period) else (0, 0, 0)
     return None
 
 
@@ -61,11 +61,8 @@ def _advice(name: str, kind: Any) -> str | None:
         return None if _period_reader(kind) else "a width and a height, or one number for both"
     kind = kind.type if isinstance(kind, types.Optional) else kind
     if name in ("mask", "arena", "ignore"):
-        return (
-            None
-            if isinstance(kind, types.Integer) or (name, kind) == ("ignore", types.none)
-            else "one integer"
-        )
+        is_good = isinstance(kind, types.Integer) or (name == "ignore" and kind == types.none)
+        return None if is_good else "one integer"
     return None if isinstance(kind, _REALS) else "one real number"
 
 
@@ -102,7 +99,7 @@ def _received_as(name: str, kind: Any) -> Any:
 
 def kernel_call(name: str) -> tuple[Any, Any]:
     """The kernel behind a function, and its signature. All its arguments but the first are numbers."""
-    kernel, first = (QUERIES[name], HANDLE) if name in QUERIES else (SOURCES[name].plan, ROWS)
+    kernel, first = (QUERIES[name], HANDLE) if name in QUERIES else (PLANS[name], ROWS)
     return kernel, signature_of(kernel, first, *kernel.fixed_types[1:])
 
 
@@ -163,9 +160,8 @@ def compiled(function: Callable[..., Any]) -> Any:
 
     @lower_builtin(function, types.VarArg(types.Any))
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        answer = (_emit_query if name in QUERIES else _emit_plan)(
-            context, builder, name, signature.args, values
-        )
+        emit_call = _emit_query if name in QUERIES else _emit_plan
+        answer = emit_call(context, builder, name, signature.args, values)
         if name not in SOURCES:
             return answer
         loop = context.make_helper(builder, signature.return_type)

@@ -136,8 +136,10 @@ def within(
     wanted = _ready(handle, mask, arena, ignore)
     if not handle.is_world:
         hits = np.empty(FIRST_ROOM, NEAR)
-        while (count := list_within(handle.index, x, y, radius, ignore, hits)) >= len(hits):
+        count = list_within(handle.index, x, y, radius, ignore, hits)
+        if count >= len(hits):
             hits = np.empty(count + 1, NEAR)
+            list_within(handle.index, x, y, radius, ignore, hits)
         for at in range(count if handle.index.skipped else 0):
             hits[at].body = id_of(handle.index, hits[at].body)
         return hits[:count]

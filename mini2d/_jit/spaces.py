@@ -28,9 +28,8 @@ from mini2d._search.index_kernels import IndexView
 from mini2d._spatial.table import ProxySet, Space, cost_of_scans, wants_tree
 from mini2d._world.world import World
 
-_QUERIES = (
-    256  # that a call is taken to make, beyond one for each edited body. More are charged as they come.
-)
+# How many queries a call is taken to make, beyond one for each edited body. More are charged as they come.
+_QUERIES = 256
 _FREE_SCAN_COST = 32  # threads that all wrote to a proxy set would lose more than so many blocks cost
 
 

@@ -63,11 +63,11 @@ def _boxes_of(centers: Floats, radii: Floats, period: Period) -> tuple[Floats, C
         for row in range(count):
             highest = maximum(_corners(centers, radii, row, unmoved)[1], highest)
         for row in range(count):
-            if axes := int64(bits(_corners(centers, radii, row, lengths)[0] <= highest)):
-                for move in (COPY_X, COPY_Y, COPY_X | COPY_Y):
-                    if move & axes == move:
-                        copied[copies], copy_moves[copies] = row, move
-                        copies += 1
+            axes = int64(bits(_corners(centers, radii, row, lengths)[0] <= highest))
+            for move in range(1, axes + 1):
+                if move & axes == move:
+                    copied[copies], copy_moves[copies] = row, move
+                    copies += 1
 
     total = count + copies
     boxes, rows, moves = np.empty((total, 4)), np.empty(total, np.int32), np.zeros(total, np.uint8)
@@ -121,7 +121,7 @@ class _TooManyCandidates(Exception):
 
 
 def _touching(circles: Circles, boxes: Floats, marks: Bytes, arenas: Ints) -> Work:
-    """The pairs of circles whose `boxes` have no mark in common. Each piece's candidates are tested at once."""
+    """The pairs of circles whose `boxes` have no mark in common, tested piece by piece."""
     if 8 * np.count_nonzero(marks) > len(marks):
         sweep, sizes = marked_work(boxes, marks, arenas)
     else:  # the exact test drops the pairs of a few copies more cheaply than masks would

@@ -1,4 +1,4 @@
-"""Runs the searches among points: cuts them up by arena and into pieces for threads, and joins the answers."""
+"""Runs the searches among points: cuts them up by arena and for threads, and joins the answers."""
 
 import contextlib
 import itertools

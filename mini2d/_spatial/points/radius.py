@@ -418,7 +418,7 @@ def _link_in_tree(search: Search, start: int, stop: int, stack: Rows, parents: R
 
 @kernel
 def link_within(search: Search, start: int, stop: int, parents: Rows) -> None:
-    """Link each query to its hits, and the points to each other. Pieces must run in order, with one radius."""
+    """Link each query to its hits, and the points to each other. Pieces run in order, with one radius."""
     batch = new_batch(search)
     if not search.has_grid:
         _link_in_tree(search, start, stop, batch.queue.nodes, parents)
