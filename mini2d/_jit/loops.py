@@ -27,7 +27,7 @@ from mini2d._search.index_kernels import NEAR
 from mini2d._spatial.collect import counting_from, hits_first
 from mini2d._spatial.entries import box_at
 from mini2d._spatial.points.metric import OPEN, Period, shortest_lanes, squared_limits, wrap
-from mini2d._spatial.points.radius import new_batch, next_batch
+from mini2d._spatial.points.radius import Batch, new_batch, next_batch
 from mini2d._spatial.points.search import Job, Search, radius_search, room_for
 from mini2d._spatial.sweep.driver import sweep
 from mini2d._spatial.sweep.jobs import CROSS, SECOND, TRAILER, close_job
@@ -217,16 +217,21 @@ def _write_steps(search: Search, blocks: Records, steps: Record) -> int:
 
 
 @bare_kernel
-def _more_radius_pairs(state: Any) -> int:
-    search, batch, progresses, steps = state.value
-    progress, count, queries = progresses[0], int64(0), search.queries.size
+def _next_steps(search: Search, batch: Batch, progress: Record, steps: Record) -> int:
+    count, queries = int64(0), search.queries.size
     while not count and (progress.taken < progress.tested or progress.query < queries):
         if progress.taken == progress.tested:
             progress.query, progress.tested = next_batch(search, True, progress.query, queries, batch)
             progress.taken = 0
         start, progress.taken = progress.taken, min(progress.taken + _STEP_BLOCKS, progress.tested)
-        count = _write_steps(search, batch.blocks[start : progress.taken], steps[0])
+        count = _write_steps(search, batch.blocks[start : progress.taken], steps)
     return count
+
+
+@kernel
+def _more_radius_pairs(state: Any) -> int:
+    search, batch, progress, steps = state.value
+    return _next_steps(search, batch, progress[0], steps[0])
 
 
 # The types that numba sees.
