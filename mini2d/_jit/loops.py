@@ -22,9 +22,9 @@ from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.types import Floats, Record, Records, Rows, Words
-from mini2d._runtime.vector import bits, count_bits, load, maximum, minimum, pack, splat, store, where
+from mini2d._runtime.vector import bits, convert, count_bits, load, maximum, minimum, pack, splat, store, where
 from mini2d._search.index_kernels import NEAR
-from mini2d._spatial.collect import counting_from, hits_first
+from mini2d._spatial.collect import set_lanes
 from mini2d._spatial.entries import box_at
 from mini2d._spatial.points.metric import OPEN, Period, shortest_lanes, squared_limits, wrap
 from mini2d._spatial.points.radius import Batch, new_batch, next_batch
@@ -195,13 +195,14 @@ def _begin_radius_pairs(plan: Any) -> tuple[Any, int]:
 @inline
 def _write_steps(search: Search, blocks: Records, steps: Record) -> int:
     """Fill `steps` from some blocks, and count their hits."""
-    (xs, ys, rows, _), (xmin, ymin, xmax, ymax) = search.points, search.grid.interior
+    xs, ys, rows, _ = search.points
     for at in range(len(blocks)):
         query, place = blocks[at].query, blocks[at].place
         x, y, row, others = xs[query], ys[query], rows[query], load(rows, place, LANES)
         dx, dy = load(xs, place, LANES) - x, load(ys, place, LANES) - y
-        dx, dy = where(others < row, 0.0 - dx, dx), where(others < row, 0.0 - dy, dy)
-        if bits(pack((xmin, ymin, x, y)) >= pack((x, y, xmax, ymax))):
+        is_back = convert(others, np.float64) < float(row)  # in lanes as wide as the steps'
+        dx, dy = where(is_back, 0.0 - dx, dx), where(is_back, 0.0 - dy, dy)
+        if blocks[at].may_wrap:
             dx = shortest_lanes(dx, splat(search.period[0], LANES))
             dy = shortest_lanes(dy, splat(search.period[1], LANES))
         store(steps.i, LANES * at, minimum(others, row))
@@ -211,7 +212,7 @@ def _write_steps(search: Search, blocks: Records, steps: Record) -> int:
     count = uint64(0)
     for at in range(len(blocks)):
         hits = uint64(blocks[at].hits)
-        store(steps.order, count, hits_first(counting_from(LANES * at), hits))
+        store(steps.order, count, set_lanes(hits) + LANES * at)
         count += count_bits(hits)
     return int64(count)
 

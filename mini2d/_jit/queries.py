@@ -87,7 +87,11 @@ def _list_rows(handle: Handle, area: Box, reach: float, wanted: Filter, ignore: 
     _narrow(handle, walk, ignore)
     while next_row(handle.space, walk, reach, NO_ROW):
         rows[min(count, len(rows) - 1)] = walk.row
-        count += _id_of(handle, walk.row) != ignore
+        is_near = True
+        if not handle.is_world:  # no exact test follows, and a tiny gap has a distance of 0
+            box = current_box(handle.index, walk.row)
+            is_near = (box[0] <= area[2]) & (box[1] <= area[3]) & (box[2] >= area[0]) & (box[3] >= area[1])
+        count += is_near & (_id_of(handle, walk.row) != ignore)
     return count
 
 
@@ -112,15 +116,18 @@ def query(
     check_box(handle.key, checks.BOX, 0, area)
     _check_open_space(handle)
     rows = ids = _rows_near(handle, area, 0.0, _ready(handle, mask, arena, ignore), ignore)
-    for at in range(len(rows)):  # the ids overwrite the rows that are done with
+    if not handle.is_world:
+        for at in range(len(rows) if handle.index.skipped else 0):
+            ids[at] = id_of(handle.index, rows[at])
+        return ids
+
+    # A body of several shapes is listed once. The ids overwrite the shapes that are done with.
+    for at in range(len(rows)):
         row = rows[at]
         ids[count] = _id_of(handle, row)
         if count and ids[count - 1] == ids[count]:
             continue
-        if not handle.is_world:
-            box = current_box(handle.index, row)  # a tiny gap has a distance of 0
-            count += (box[0] <= xmax) & (box[1] <= ymax) & (box[2] >= xmin) & (box[3] >= ymin)
-        elif xmin == xmax and ymin == ymax:
+        if xmin == xmax and ymin == ymax:
             count += _way(handle.bodies, row, xmin, ymin)[0] <= 0
         else:
             count += touches_box(shape_of(handle.bodies, row), area, handle.bodies.vertices)

@@ -73,16 +73,16 @@ def _as_search(
     arena: ArrayLike | None,
     query_arena: ArrayLike | None,
 ) -> tuple[PointSets, Rounds]:
-    """The checked sets, and the searches that find each query's points within `reach`."""
+    """Checked copies of the sets, and the searches that find each query's points within `reach`."""
     lengths, radii = as_period(period), real_array(reach, name)
-    own = askers = wrapped(as_points(points, "points"), lengths)
+    own = askers = wrapped(as_points(points, "points"), lengths).copy()
     if queries is None:
         check_one_set(query_arena, "query_arena", "queries")
         arenas = query_arenas = as_arenas(arena, len(own))
     else:
         labels, query_labels = labels_of_sets(arena, query_arena, "query_arena")
         askers = one_per_reach(as_points(queries, "queries"), radii)
-        askers = wrapped(one_per_reach(askers, query_labels), lengths)
+        askers = wrapped(one_per_reach(askers, query_labels), lengths).copy()
         arenas = per_row(labels, "arena", len(own))
         query_arenas = per_row(query_labels, "query_arena", len(askers))
     shape = radii.shape if radii.size == 1 else (len(askers),)
@@ -97,7 +97,7 @@ def _as_pair_search(
     """The searches that find each pair within `radius`, and the number of points."""
     own, lengths = as_points(points, "points"), as_period(period)
     limits = squared_limits(np.array([as_real(radius, "radius", 0)]))
-    own = own if period is None else wrapped(own, lengths)
+    own = wrapped(own, lengths)
     arenas = as_arenas(arena, len(own))
     return rounds_of(PointSets(own, own, lengths), limits, arenas, arenas, both_ways=False), len(own)
 
@@ -169,7 +169,7 @@ def pair_vectors(points: ArrayLike, pairs: ArrayLike, *, period: ArrayLike | Non
     own, lengths = as_points(points, "points"), as_period(period)
     rows = as_row_pairs(pairs, {"points": len(own)})
     vectors = np.empty(rows.shape)
-    measure_pairs(own if period is None else wrapped(own, lengths), lengths, rows, vectors)
+    measure_pairs(wrapped(own, lengths), lengths, rows, vectors)
     return vectors
 
 

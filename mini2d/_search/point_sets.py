@@ -227,19 +227,11 @@ def _pieces(sources: list[Arenas], size: int, build: Callable[..., Search]) -> I
 # Rounds.
 
 
-def _new_arenas(sets: PointSets, limits: Floats, arenas: Records, **rows: Rows) -> Arenas:
-    points, queries, (width, height) = sets
-    return Arenas(
-        points=points,
-        queries=queries,
-        limits=limits,
-        arenas=arenas,
-        width=width,
-        height=height,
-        skip_self=queries is points,
-        tolerance=GRID_TOLERANCE,
-        **rows,
-    )
+def _new_arenas(sets: PointSets, limits: Floats, arenas: Records) -> Arenas:
+    source = Arenas(skip_self=sets.queries is sets.points, tolerance=GRID_TOLERANCE)
+    source.points, source.queries, (source.width, source.height) = sets
+    source.limits, source.arenas = limits, arenas
+    return source
 
 
 def _one_arena(points: int, queries: int) -> Records:
@@ -248,12 +240,13 @@ def _one_arena(points: int, queries: int) -> Records:
 
 def _picked(sets: PointSets, limits: Floats, arenas: Records, rows: Ints, query_rows: Ints) -> Arenas:
     """Some of the points and queries. If `rows` and `query_rows` are one array, the points ask."""
-    points = queries = sets.points.take(rows, axis=0)
-    own = asking = rows.astype(np.int32)
-    if query_rows is not rows:
-        queries, asking = sets.queries.take(query_rows, axis=0), query_rows.astype(np.int32)
+    points = sets.points.take(rows, axis=0)
+    queries = points if query_rows is rows else sets.queries.take(query_rows, axis=0)
     limits = limits.take(query_rows) if len(limits) > 1 else limits
-    return _new_arenas(PointSets(points, queries, sets.period), limits, arenas, rows=own, query_rows=asking)
+    source = _new_arenas(PointSets(points, queries, sets.period), limits, arenas)
+    source.rows = rows.astype(np.int32)
+    source.query_rows = source.rows if source.skip_self else query_rows.astype(np.int32)
+    return source
 
 
 def _within_arenas(sets: PointSets, limits: Floats, labels: Ints, query_labels: Ints) -> Arenas:

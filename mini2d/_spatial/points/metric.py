@@ -124,20 +124,23 @@ def bounds(points: Floats) -> Box:
 
 
 @bare_kernel
-def wrap_in_place(points: Floats, period: Period) -> None:
-    """Move each wrapping coordinate into [-period / 2, period)."""
-    box = bounds(points)
-    for axis in range(2):
-        if box[axis + 2] >= period[axis] or 2 * box[axis] < -period[axis]:
-            for row in range(len(points)):
-                points[row, axis] = wrap(points[row, axis], period[axis])
+def _are_wrapped(points: Floats, period: Period) -> bool:
+    xmin, ymin, xmax, ymax = bounds(points)
+    return -period[0] <= 2 * xmin and xmax < period[0] and -period[1] <= 2 * ymin and ymax < period[1]
+
+
+@bare_kernel
+def _wrap_into(points: Floats, period: Period, out: Floats) -> None:
+    for row in range(len(points)):
+        out[row, 0], out[row, 1] = wrap(points[row, 0], period[0]), wrap(points[row, 1], period[1])
 
 
 def wrapped(points: Floats, period: Period) -> Floats:
-    """A copy of `points`, wrapped."""
-    copy = points.copy()
-    if period != OPEN:
-        wrap_in_place(copy, period)
+    """The points with each wrapping coordinate in [-period / 2, period). They are copied only if need be."""
+    if period == OPEN or _are_wrapped(points, period):
+        return points
+    copy = np.empty_like(points)  # numpy asks for huge pages, and numba does not
+    _wrap_into(points, period, copy)
     return copy
 
 

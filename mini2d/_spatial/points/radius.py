@@ -53,8 +53,14 @@ from mini2d._spatial.points.search import (
 )
 from mini2d._spatial.union_find import link, root_of
 
-# The query's place, the first place that it was tested against, and a bit for each hit.
-BLOCK = np.dtype([("query", "u4"), ("place", "u4"), ("hits", "u4")])
+BLOCK = np.dtype(
+    [
+        ("query", "u4"),  # its place
+        ("place", "u4"),  # the first of the eight
+        ("hits", "u2"),  # a bit for each
+        ("may_wrap", "u2"),  # the short way to a hit may go round
+    ]
+)
 
 _BATCH = 512  # blocks, which stay in the first cache
 _AHEAD = 16  # rows, for a prefetch
@@ -83,6 +89,7 @@ def _test_block(points: Columns, query: Query, first: int, wanted: int, block: R
     """Test the eight places from `first` on, of which those with a bit in `wanted` count."""
     hits = bits(to_places(query.x, query.y, points, first, query.period) <= query.limit)
     block.query, block.place, block.hits = query.place, first, hits & uint64(wanted)
+    block.may_wrap = min(query.period) < math.inf
 
 
 # The blocks of a grid.
