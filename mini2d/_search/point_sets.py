@@ -92,7 +92,6 @@ def _job_of(source: Arenas, number: int) -> Job:
 
 @kernel
 def _radius_search(source: Arenas, number: int, room: Floats, lists_hits: bool) -> Search:
-    """The search may point into `source`, which must outlive it."""
     return radius_search(_job_of(source, number), room, lists_hits)
 
 
@@ -108,10 +107,8 @@ def _nearest_search(source: Arenas, number: int, room: Floats, k: int) -> tuple[
 def _find_pairs_in(source: Arenas, start: int, stop: int, room: Floats, keys: Bits, most: int) -> int:
     total = 0
     while start < stop and total <= most:
-        search, free_keys = (
-            radius_search(_job_of(source, start), room, True),
-            keys[min(total, len(keys) - LANES) :],
-        )
+        search = radius_search(_job_of(source, start), room, True)
+        free_keys = keys[min(total, len(keys) - LANES) :]
         total += find_pairs(search, 0, search.queries.size, free_keys, most - total)
         start += 1
     return total
@@ -181,6 +178,7 @@ class _SmallArenas(NamedTuple):
 class _SomeQueries(NamedTuple):
     """Part of a large arena, whose search is built once and shared."""
 
+    source: Arenas  # which the search points into
     search: Search
     start: int
     queries: int
@@ -206,7 +204,10 @@ def _groups(source: Arenas, size: int) -> Iterator[_SmallArenas]:
 
 @contextlib.contextmanager
 def _pieces(sources: list[Arenas], size: int, build: Callable[..., Search]) -> Iterator[list[Piece]]:
-    """Pieces of about `size` queries. A large arena's search is `build(source, number, room)`."""
+    """Pieces of about `size` queries, or half as many in a large tree.
+
+    A large arena's search is `build(source, number, room)`, in a buffer that later calls use again.
+    """
     pieces: list[Piece] = []
     buffers = []
     for source in sources:
@@ -216,9 +217,10 @@ def _pieces(sources: list[Arenas], size: int, build: Callable[..., Search]) -> I
                 continue
             buffers.append(_ROOMS.take(room_for(group.most_points)))
             search = build(source, group.start, buffers[-1].view(np.float64))
-            count = search.queries.size
-            for start, stop in spans(-(-count // LANES), max(size // LANES, 1)):  # in whole packets
-                pieces.append(_SomeQueries(search, LANES * start, min(LANES * stop, count) - LANES * start))
+            count, packets = search.queries.size, size // LANES if search.has_grid else size // (2 * LANES)
+            for first, last in spans(-(-count // LANES), max(packets, 1)):
+                start, stop = LANES * first, min(LANES * last, count)
+                pieces.append(_SomeQueries(source, search, start, stop - start))
     yield pieces
     for buffer in buffers:
         _ROOMS.give_back(buffer)
@@ -298,10 +300,11 @@ def _radius_pieces(sources: list[Arenas], lists_hits: bool) -> contextlib.Abstra
 def list_pairs(rounds: Rounds, max_pairs: int, sort: bool) -> Ints:
     """The pairs of rounds that ask one way only."""
     with _radius_pieces([source for sources in rounds for source in sources], lists_hits=True) as pieces:
-        sizes = [piece.queries for piece in pieces]
-        return collect_pairs(
-            lambda piece, *rest: pieces[piece].run(find_pairs, *rest), sizes, max_pairs, sort
-        )
+
+        def fill(piece: int, keys: Bits, most: int) -> int:
+            return pieces[piece].run(find_pairs, keys, most)
+
+        return collect_pairs(fill, [piece.queries for piece in pieces], max_pairs, sort)
 
 
 def label_groups(rounds: Rounds, count: int) -> Ints:
@@ -378,7 +381,7 @@ def _nearest_in_round(sources: list[Arenas], queries: int, k: int) -> tuple[Ints
 
     if sum(source.arenas["queries"].sum() for source in sources) < queries:
         indices[:], distances[:] = -1, np.inf
-    with _pieces(sources, 4 * PLACES_PER_PIECE // max(k, 8) + 1, build) as pieces:
+    with _pieces(sources, 8 * PLACES_PER_PIECE // max(k, 8) + 1, build) as pieces:
         run_pieces(lambda piece: piece.run(find_nearest, distances, indices), pieces)
         for twins in all_twins:
             copy_to_twins(twins, distances, indices)

@@ -45,7 +45,7 @@ def _gap(ahead: Vector, behind: Vector, period: float) -> Vector:
     if period < math.inf:
         gap = minimum(maximum(ahead + period, behind - period), gap)
         gap = minimum(maximum(ahead - period, behind + period), gap)
-    return maximum(gap, 0.0)
+    return maximum(gap, -0.0)  # one instruction, where 0.0 would compile to two
 
 
 @inline

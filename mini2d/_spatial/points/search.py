@@ -10,7 +10,7 @@ import numpy as np
 from numba import int64, uint32, uint64
 from numpy.typing import NDArray
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part, pasted
 from mini2d._runtime.lanes import LANES, greatest, item, lane_numbers, least
 from mini2d._runtime.types import Box, Floats, Rows
 from mini2d._runtime.vector import (
@@ -407,7 +407,7 @@ class Search(NamedTuple):
     tree: Tree  # with `has_grid`, it is empty
 
 
-@kernel
+@pasted  # to spare each small arena the copying of these tuples
 def _finish(job: Job, points: Columns, grid: Grid, has_grid: bool) -> Search:
     """Sort the queries, put rows in place of positions, and build the tree if there is no grid."""
     queries, limits = points, job.limits
@@ -537,18 +537,18 @@ def leaves_in_reach(
 
     Returns whether it finished, and the number of leaves. It gives up once it has queued `most` nodes.
     """
-    (nodes, masks), widest = queue, greatest(limits)
+    (nodes, masks), (low, high), widest = queue, skipped, greatest(limits)
     nodes[0] = tree.root
     head, tail = int64(0), int64(1)
     for _ in range(tree.height):
         # Test a whole level before any child is queued, so that no test waits for another.
         for at in range(head, tail):
-            node = item(nodes, at)
-            first = item(tree.children, node)
-            before = load(tree.starts, first, LANES) < LANES * skipped[0]
-            after = load(tree.stops, first, LANES) > LANES * skipped[1]
-            near = bits(to_siblings(packet, tree, first) <= widest) & bits(before | after)
-            masks[uint64(at)] = near * uint64(bits(to_node(packet, tree, node) <= limits) != 0)
+            first = item(tree.children, item(nodes, at))
+            masks[uint64(at)] = bits(to_siblings(packet, tree, first) <= widest)
+            if low == 0:  # whole branches are skipped
+                masks[uint64(at)] &= bits(load(tree.stops, first, LANES) > LANES * high)
+        for at in range(head, tail if tail - head > LANES else head):  # confirming a few does not pay
+            masks[uint64(at)] *= bits(to_node(packet, tree, item(nodes, at)) <= limits) != 0
         level, head = range(head, tail), tail
         for at in level:
             tail = append_nodes(nodes, tail, item(tree.children, item(nodes, at)), uint64(item(masks, at)))
@@ -560,6 +560,6 @@ def leaves_in_reach(
         masks[uint64(at)] = bits(to_node(packet, tree, item(nodes, at)) <= limits)
     kept = int64(0)
     for at in range(head, tail):
-        nodes[uint64(kept)] = item(nodes, at)
-        kept += item(masks, at) != 0
+        leaf = nodes[uint64(kept)] = item(nodes, at)
+        kept += (item(masks, at) != 0) & ((leaf < low) | (leaf >= high))
     return True, kept
