@@ -22,7 +22,18 @@ from mini2d._runtime.compile import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.types import Floats, Record, Records, Rows, Words
-from mini2d._runtime.vector import bits, convert, count_bits, load, maximum, minimum, pack, splat, store, where
+from mini2d._runtime.vector import (
+    bits,
+    convert,
+    count_bits,
+    load,
+    maximum,
+    minimum,
+    pack,
+    splat,
+    store,
+    where,
+)
 from mini2d._search.index_kernels import NEAR
 from mini2d._spatial.collect import set_lanes
 from mini2d._spatial.entries import box_at
@@ -246,7 +257,7 @@ class Source(NamedTuple):
     more: Any = None  # takes that state, fills the records and counts them. It returns 0 only at the end.
 
 
-PLANS = {"radius_pairs": _plan_radius_pairs, "overlap_pairs": _plan_overlap_pairs}
+PLANS: dict[str, Any] = {"radius_pairs": _plan_radius_pairs, "overlap_pairs": _plan_overlap_pairs}
 SOURCES = {
     "within": Source(NEAR),
     "radius_pairs": Source(STEPS, _begin_radius_pairs, _more_radius_pairs),

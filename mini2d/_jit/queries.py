@@ -224,15 +224,15 @@ def raycast(
     return _answer(handle, best, reach)
 
 
-QUERIES = {"query": query, "within": within, "nearest": nearest, "raycast": raycast}
+QUERIES: dict[str, Any] = {"query": query, "within": within, "nearest": nearest, "raycast": raycast}
 
 
 def ask_once(space: Any, name: str, *numbers: Any) -> Any:
     """One query from Python, with a handle of its own."""
-    *place, mask, arena, ignore = numbers
+    *geometry, mask, arena, ignore = numbers
     handle = new_handle(space, True)
     try:
-        return QUERIES[name](handle, *place, np.uint64(mask), arena, ignore)
+        return QUERIES[name](handle, *geometry, np.uint64(mask), arena, ignore)
     finally:
         close(handle)
 

@@ -204,9 +204,8 @@ def _close(c: Any, kind: SpaceType, space: Any) -> None:
     context, builder, python = c.context, c.builder, c.pyapi
     handle = context.make_helper(builder, kind, space).handle
     with builder.if_then(handle_field(context, builder, handle, "is_open")), python.err_push():
-        context.get_setattr("is_open", types.none(HANDLE, types.boolean))(
-            builder, (handle, cgutils.false_bit)
-        )
+        set_is_open = context.get_setattr("is_open", types.none(HANDLE, types.boolean))
+        set_is_open(builder, (handle, cgutils.false_bit))
         python.decref(python.call_method(_handle_object(c, handle), "unlock"))
     if builder.function.return_value.type != python.pyobj:  # an `objmode` block has returned the space
         return

@@ -294,7 +294,10 @@ def rounds_of(sets: PointSets, limits: Floats, labels: Ints, query_labels: Ints,
 
 
 def _radius_pieces(sources: list[Arenas], lists_hits: bool) -> contextlib.AbstractContextManager[list[Piece]]:
-    return _pieces(sources, PLACES_PER_PIECE, lambda *arena: _radius_search(*arena, lists_hits))
+    def build(source: Arenas, number: int, room: Floats) -> Search:
+        return _radius_search(source, number, room, lists_hits)
+
+    return _pieces(sources, PLACES_PER_PIECE, build)
 
 
 def list_pairs(rounds: Rounds, max_pairs: int, sort: bool) -> Ints:

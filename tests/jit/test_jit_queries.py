@@ -166,6 +166,20 @@ def test_a_bad_query_on_a_kept_space_in_prange_spoils_no_other(bad):
         assert ids.tolist() == [-(row == bad) for row in range(10)] and warned
 
 
+def test_ignore_may_be_optional_and_a_bad_number_may_be_caught():
+    @njit
+    def nearest_or_failure(space, x, skips):
+        ignore = 0 if skips else None
+        try:
+            return jit.nearest(space, x, 0, INF, ALL, 0, ignore)[0]
+        except Exception:
+            return -9
+
+    world = world_of([(0, 0), (5, 0)])
+    assert [nearest_or_failure(world, 1.0, skips) for skips in (False, True)] == [0, 1]
+    assert nearest_or_failure(world, np.nan, False) == -9
+
+
 def populate(world, rng, lattice):
     def options(count=None):
         return {

@@ -63,6 +63,20 @@ def test_far_outlier_takes_no_memory():
     assert peak < 1 << 20
 
 
+@pytest.mark.parametrize("radius", [0.1, 1 / 3, 0.7, 1e-7])
+def test_points_one_radius_apart_meet_across_the_lines_of_a_grid(radius):
+    ys = np.arange(3000) * radius
+    is_pair = np.sqrt(np.diff(ys) ** 2) <= radius
+    pairs = radius_pairs(np.column_stack([0 * ys, ys]), radius, sort=True)
+    assert np.array_equal(pairs[:, 0], np.flatnonzero(is_pair))
+
+
+def test_one_array_as_points_and_queries_finds_each_point_itself():
+    points = np.array(TRIANGLE, float)
+    assert count_neighbors(points, 1, queries=points).tolist() == [1, 1, 1]
+    assert nearest_neighbors(points, 1, queries=points).indices.tolist() == [[0], [1], [2]]
+
+
 def test_odd_arrays():
     columns = np.array([[0, 3, 10], [0, 4, 10]])
     columns.flags.writeable = False

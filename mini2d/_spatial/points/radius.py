@@ -100,10 +100,19 @@ _WINDOWS = np.dtype(
     [("first_cell", "i4", _QUERIES), ("end_cell", "i4", _QUERIES), ("inside", "u1", _QUERIES)]
 )
 
+Run = tuple[int, int]  # a start and a stop, of cells or places
+
 
 @inline
-def _test_run(points: Columns, query: Query, at: int, end: int, blocks: Records, count: int) -> int:
-    """Add the blocks of the places from `at` to `end`. Even none take one, which spares a branch."""
+def _places_in(grid: Grid, cells: Run, lines_up: int) -> Run:
+    shift = lines_up * grid.columns
+    return int64(item(grid.offsets, cells[0] + shift)), int64(item(grid.offsets, cells[1] + shift))
+
+
+@inline
+def _test_run(points: Columns, query: Query, places: Run, blocks: Records, count: int) -> int:
+    """Add the blocks of a run of places. Even an empty run takes one, which spares a branch."""
+    at, end = places
     while True:
         _test_block(points, query, at, (1 << min(end - at, LANES)) - 1, blocks[uint64(count)])
         count, at = count + 1, at + LANES
@@ -139,10 +148,9 @@ def _test_images(points: Columns, grid: Grid, query: Query, first: int, blocks: 
             columns = column_at(grid, xs)
             left, free_column = max(lane(columns, 0), free_column), lane(columns, 1) + 1
             for line in range(max(lane(lines, 0), free_line), lane(lines, 1) + 1):
-                at = max(item(grid.offsets, line * grid.columns + left), first)
-                end = item(grid.offsets, line * grid.columns + free_column)
-                if at < end:
-                    count = _test_run(points, query, at, int64(end), blocks, count)
+                at, end = _places_in(grid, (int64(left), int64(free_column)), line)
+                if max(at, first) < end:
+                    count = _test_run(points, query, (max(at, first), end), blocks, count)
         free_line = lane(lines, 1) + 1
     return count
 
@@ -150,7 +158,7 @@ def _test_images(points: Columns, grid: Grid, query: Query, first: int, blocks: 
 @bare_kernel
 def _grid_blocks(search: Search, once: bool, start: int, stop: int, blocks: Records) -> tuple[int, int]:
     points, queries, grid, windows = search.points, search.queries, search.grid, local(_WINDOWS)
-    offsets, (xmin, ymin, xmax, ymax) = grid.offsets, grid.interior
+    xmin, ymin, xmax, ymax = grid.interior
     stop = min(stop, start + _QUERIES)
 
     # Find the cells in reach, for eight queries at a time.
@@ -168,15 +176,12 @@ def _grid_blocks(search: Search, once: bool, start: int, stop: int, blocks: Reco
         own = uint64(place - start)
         if windows.inside[own]:
             query = _query_at(queries, search.limits, place, OPEN)
-            first, end, above = int64(windows.first_cell[own]), int64(windows.end_cell[own]), grid.columns
-            at = place + 1
+            cells = int64(windows.first_cell[own]), int64(windows.end_cell[own])
             if not once:
-                at, run_end = int64(item(offsets, first - above)), int64(item(offsets, end - above))
-                count = _test_run(points, query, at, run_end, blocks, count)
-                at = int64(item(offsets, first))
-            count = _test_run(points, query, at, int64(item(offsets, end)), blocks, count)
-            at, run_end = int64(item(offsets, first + above)), int64(item(offsets, end + above))
-            count = _test_run(points, query, at, run_end, blocks, count)
+                count = _test_run(points, query, _places_in(grid, cells, -1), blocks, count)
+            at, end = _places_in(grid, cells, 0)
+            count = _test_run(points, query, (place + 1 if once else at, end), blocks, count)
+            count = _test_run(points, query, _places_in(grid, cells, 1), blocks, count)
         else:
             query = _query_at(queries, search.limits, place, search.period)
             count = _test_images(points, grid, query, place + 1 if once else 0, blocks, count)
