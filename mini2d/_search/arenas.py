@@ -11,7 +11,7 @@ from mini2d._runtime.types import ARENA_0, Bytes, Floats, Ints
 from mini2d._spatial.collect import Work
 from mini2d._spatial.sweep.driver import filtered_work
 
-# Marks. Where a box is copied along an axis, only a pair with one original among them is new.
+# Two boxes that share a mark never pair: two copies made the same way, or two boxes of the same set.
 COPY_X, COPY_Y, COPY_ARENA, FIRST_SET, SECOND_SET = 1, 2, 4, 8, 16
 
 _LAYERS = np.array([1 << marks for marks in range(32)], np.uint64)

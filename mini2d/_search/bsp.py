@@ -26,13 +26,15 @@ from mini2d._spatial.entries import FARTHEST
 from mini2d._spatial.tree import QUERIES_PER_PIECE, TESTS_PER_PIECE
 
 Ray = tuple[float, float, float, float, float]  # x, y, dx, dy, and the length of dx, dy
-
 Line = tuple[float, float, float, float]
 
 START, STOP, BEHIND, IN_FRONT = range(4)
 ON_LINE = 2.0**-47  # a point this near a line, as a share of the coordinates involved, is on it
 _SLACK = 2.0**-42  # likewise, how far a ray may be from a piece that it hits
 _CANDIDATES, _WITNESSES, _SPLIT_COST = 8, 48, 4
+
+# The walls, nodes, lines, the wall of each piece, the depth and the largest coordinate.
+_Tree = tuple[Floats, Ints, Floats, Ints, int, float]
 
 
 @part
@@ -83,7 +85,7 @@ def _put(pieces: Floats, at: int, wall: float, begin: float, end: float) -> int:
 
 
 @kernel
-def partition_level(
+def _partition_level(
     walls: Floats, pending: Floats, cuts: Ints, lines: Floats, placed: Floats, passed: Floats, ends: Ints
 ) -> None:
     """Split each group of `pending` pieces, from `cuts[i]` to `cuts[i + 1]`, along a line of its own.
@@ -147,19 +149,9 @@ def _clip(side: float, rate: float, early: float, late: float) -> tuple[float, f
 
 
 @kernel
-def cast(
-    walls: Floats,
-    nodes: Ints,
-    lines: Floats,
-    piece_walls: Ints,
-    depth: int,
-    extent: float,
-    rays: Floats,
-    limits: Floats,
-    indices: Ints,
-    hits: Floats,
-) -> None:
-    """Each ray's first wall, and a row of distance, point and normal. `extent` is the largest coordinate."""
+def _cast(tree: _Tree, rays: Floats, limits: Floats, indices: Ints, hits: Floats) -> None:
+    """Each ray's first wall, and a row of distance, point and normal."""
+    walls, nodes, lines, piece_walls, depth, extent = tree
     stack, spans = np.empty(depth + 2, np.int64), np.empty((depth + 2, 2))
     for query in range(len(rays)):
         x, y, dx, dy, length = ray_at(rays, query)
@@ -179,10 +171,8 @@ def cast(
             rate = dx * lines[node, 2] + dy * lines[node, 3]
             near, far = (IN_FRONT, BEHIND) if side >= 0 else (BEHIND, IN_FRONT)
             side, rate = (side, rate) if side >= 0 else (-side, -rate)
-            far_span, near_span = (
-                _clip(slack - side, -rate, early, late),
-                _clip(slack + side, rate, early, late),
-            )
+            far_span = _clip(slack - side, -rate, early, late)
+            near_span = _clip(slack + side, rate, early, late)
 
             # If it reaches the line, test the walls on it. The near side goes on top of the stack.
             if far_span[0] <= far_span[1]:
@@ -211,7 +201,7 @@ def cast(
 
 
 @kernel
-def order_pieces(nodes: Ints, lines: Floats, depth: int, x: float, y: float, order: Ints) -> None:
+def _order_pieces(nodes: Ints, lines: Floats, depth: int, x: float, y: float, order: Ints) -> None:
     """All pieces, with those on the viewpoint's side of each line before those on it and beyond it."""
     stack = np.empty(depth + 2, np.int64)
     node, top, count = min(len(nodes), 1) - 1, 0, 0
@@ -270,10 +260,12 @@ class BSP:
                     f"segments would be cut into more than max_pieces={max_pieces:,} pieces; "
                     "check that the walls do not all cross, or pass a larger max_pieces"
                 )
+
+            # Split the groups, and number the parts that hold any pieces as the nodes of the next level.
             nodes, lines = np.empty((groups, 4), np.int64), np.empty((groups, 4))
             placed, passed = np.empty((len(pending), 3)), np.empty((2 * len(pending), 3))
             ends = np.zeros((groups + 1, 3), np.int64)
-            partition_level(self._walls, pending, cuts, lines, placed, passed, ends[1:])
+            _partition_level(self._walls, pending, cuts, lines, placed, passed, ends[1:])
             cuts = ends[:, 1:].reshape(-1)[1:]
             is_child = cuts[1:] > cuts[:-1]
             node_count += groups
@@ -319,9 +311,8 @@ class BSP:
         """
         rays = as_rays(origins, directions, max_distance)
         indices, hits = self._cast(rays.rows, rays.limits)
-        return RayHits(
-            *in_shape(rays.shape, indices, hits[:, 0].copy(), hits[:, 1:3].copy(), hits[:, 3:].copy())
-        )
+        distances, points, normals = hits[:, 0].copy(), hits[:, 1:3].copy(), hits[:, 3:].copy()
+        return RayHits(*in_shape(rays.shape, indices, distances, points, normals))
 
     def line_of_sight(self, starts: ArrayLike, ends: ArrayLike) -> Flags:
         """Whether no wall touches the line from each start to its end.
@@ -343,7 +334,7 @@ class BSP:
 
         def answer(span: tuple[int, int]) -> None:
             own = slice(*span)
-            cast(*tree, rays[own], limits[own], indices[own], hits[own])
+            _cast(tree, rays[own], limits[own], indices[own], hits[own])
 
         run_pieces(answer, spans(len(rays), size))
         return indices, hits
@@ -370,7 +361,7 @@ class BSP:
         if len(eye) != 1:
             raise ValueError(f"viewpoint has {len(eye)} rows; give one x, y")
         order = np.empty(len(self._pieces), np.int64)
-        order_pieces(self._nodes, self._lines, self._depth, float(eye[0, 0]), float(eye[0, 1]), order)
+        _order_pieces(self._nodes, self._lines, self._depth, float(eye[0, 0]), float(eye[0, 1]), order)
         return self._piece_walls[order], self._piece_ends(order)
 
     def _piece_ends(self, pieces: Ints) -> Floats:
@@ -402,34 +393,15 @@ class BSP:
     def __setstate__(self, state: dict[str, Any]) -> None:
         BSP.__init__(self, saved_state(state)["segments"], max_pieces=2**62)
 
-    def _validate(self) -> None:
-        """Assert that the pieces make up the walls, and that each lies where its nodes say. For tests."""
-        walls, begins, ends = self._pieces[np.lexsort(self._pieces.T[::-1])].T
-        is_first = np.diff(walls, prepend=-1) > 0
-        assert np.array_equal(walls[is_first], np.arange(len(self)))
-        assert np.array_equal(begins, np.where(is_first, 0, np.roll(ends, 1)))
-        assert (ends[np.roll(is_first, -1)] == 1).all()
-        tolerance = 16 * ON_LINE * self._extent + 1e-300
-        under = {-1: np.empty((0, 2))}
-        for node in reversed(range(len(self._nodes))):
-            own = self._piece_ends(np.arange(*self._nodes[node, :2])).reshape(-1, 2)
-            parts = own, under[self._nodes[node, BEHIND]], under[self._nodes[node, IN_FRONT]]
-            on, behind, in_front = ((ends - self._lines[node, :2]) @ self._lines[node, 2:] for ends in parts)
-            assert len(on) and (np.concatenate([abs(on), behind, -in_front]) <= tolerance).all()
-            under[node] = np.concatenate(parts)
-        assert len(under.get(0, ())) == 2 * len(self._pieces)
-
 
 def _cut_outline(outline: Floats, sides: Floats) -> tuple[list[Floats], list[Floats], list[Floats]]:
     """The corners of a convex outline behind a line and in front of it, and the points on it."""
-    behind, in_front, across = [], [], []
-    for corner, side, after, next_side in zip(
-        outline, sides, np.roll(outline, -1, 0), np.roll(sides, -1), strict=True
-    ):
-        stops = [(corner, side)]
+    stops = []
+    for at, (corner, side) in enumerate(zip(outline, sides, strict=True)):
+        stops.append((corner, side))
+        after, next_side = outline[(at + 1) % len(sides)], sides[(at + 1) % len(sides)]
         if min(side, next_side) < 0 < max(side, next_side):
             stops.append((corner + (after - corner) * (side / (side - next_side)), 0))
-        behind += [point for point, level in stops if level <= 0]
-        in_front += [point for point, level in stops if level >= 0]
-        across += [point for point, level in stops if level == 0]
-    return behind, in_front, across
+    behind = [point for point, side in stops if side <= 0]
+    in_front = [point for point, side in stops if side >= 0]
+    return behind, in_front, [point for point, side in stops if side == 0]

@@ -1,4 +1,8 @@
-"""Intersection over union, and non-maximum suppression."""
+"""Intersection over union (IoU), and non-maximum suppression.
+
+Two boxes are rivals if their IoU is above the threshold. Suppression finds all rivals with the row sweep, and
+then keeps each box that has no better rival that is kept.
+"""
 
 import numpy as np
 from numba import int64, uint64
@@ -95,6 +99,7 @@ def _keep_rivals(boxes: Floats, scores: Floats, threshold: float, keys: Bits) ->
     """Keep and count the pairs above the threshold, as [better, worse]. The lower row wins a tie."""
     is_above, count = local(_BATCH).is_above, uint64(0)
     for start in range(0, len(keys), _AT_ONCE):
+        # Fetch, test and keep in loops of their own, so that no step waits for the one before.
         batch = keys[start : start + _AT_ONCE]
         for at in range(len(batch) * (len(boxes) > _MOST_IN_CACHE)):
             for row in halves_of(batch[at]):
@@ -174,7 +179,7 @@ def _kept_rows(boxes: Floats, scores: Floats, threshold: float, keys: Bits) -> I
 
 
 def _best_first(scores: Floats) -> Ints:
-    """The stable sort is several times slower, and on many scores it is worth looking for ties first."""
+    """A stable order. The stable sort is several times slower, so many scores get it only if some tie."""
     if len(scores) > _FEW_SCORES:
         order = (-scores).argsort()
         if np.diff(scores.take(order)).all():
@@ -222,6 +227,6 @@ def non_max_suppression(
         raise ValueError(f"iou is {threshold}; give a share from 0 to 1")
     values, max_pairs = as_reals(scores, "scores", (len(own),)), as_count(max_pairs, "max_pairs")
     work = filtered_work(_shrunk(own, threshold), NO_BITS, NO_BITS, as_arenas(arena, len(own)))
-    keys = collect_pairs(*work, min(max_pairs, _MOST_OVERLAPS), False, False)
+    keys = collect_pairs(*work, min(max_pairs, _MOST_OVERLAPS), sort=False, unpacks=False)
     kept = _kept_rows(own, values, threshold, keys)
     return kept.take(_best_first(values.take(kept)))

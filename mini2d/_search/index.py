@@ -1,10 +1,11 @@
-"""`Index`: the interface that all indexes share, and all of its input checks."""
+"""`Index`, the interface that all indexes share, and the state in which it keeps its bodies and edits."""
 
 import abc
 import contextlib
 import math
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,29 +25,196 @@ from mini2d._migration import public, saved_state, state_of
 from mini2d._results.hits import Hits
 from mini2d._results.html import summary
 from mini2d._results.queries import Nearest, RayHits, as_k, hits_with_late_surfaces, one_per_reach
-from mini2d._runtime.limits import MAX_PAIRS, TooManyPairs
-from mini2d._runtime.threads import ProcessLock, run_spans
+from mini2d._runtime.limits import MAX_BODIES, MAX_PAIRS, TooManyPairs
+from mini2d._runtime.threads import Lazy, ProcessLock, run_spans
 from mini2d._runtime.types import ARENA_0, NO_BITS, Floats, Ints
 from mini2d._search.circles import inner_squares
 from mini2d._search.index_kernels import (
     NO_WRAPPING,
+    IndexView,
+    apply_edit,
     describe_hits,
     emit_within,
     find_first_hits,
     find_nearest_boxes,
+    first_absent,
     steps_to_boxes,
 )
-from mini2d._search.index_state import Base, Built, IndexState
 from mini2d._search.neighbors import neighbors
 from mini2d._spatial.collect import Work, collect_pairs, group_keys, in_spans, refuse_flood
-from mini2d._spatial.points.metric import OPEN
+from mini2d._spatial.entries import new_entries
+from mini2d._spatial.points.metric import OPEN, Period
 from mini2d._spatial.probe import probe_boxes, probe_circles
 from mini2d._spatial.sweep.driver import sweep_work
 from mini2d._spatial.sweep.jobs import single_job
-from mini2d._spatial.table import Table, cost_of_scans, rebuild_cost, table_of_tree
-from mini2d._spatial.tree import BoxTree
+from mini2d._spatial.table import (
+    ProxySet,
+    Space,
+    Table,
+    cost_of_scans,
+    new_proxy_set,
+    rebuild_cost,
+    table_of_tree,
+    wants_tree,
+)
+from mini2d._spatial.tree import EMPTY_TREE, SURFACE_AREA, BoxTree, split_tree
 
-_FEW_HITS = 500
+_FEW_HITS = 500  # that a wrapping index always finds by walks
+_NO_BOXES = np.empty((0, 4))
+
+
+class Built(NamedTuple):
+    table: Table
+    tree: BoxTree = EMPTY_TREE  # if the table is nothing but this
+
+
+class Base:
+    """The bodies that a table is built from, with rising ids, which default to their rows."""
+
+    def __init__(self, boxes: Floats, period: Period, ids: Ints | None = None, next_id: int = 0) -> None:
+        self.boxes, self.size, self.period, self._ids = boxes, len(boxes), period, ids
+        self.next_id = self.size if ids is None else next_id
+        self.built: Lazy[Built] = Lazy()
+        self.tree: Lazy[Table] = Lazy()  # for searches that the cells serve badly
+        self.shown: Lazy[Table] = Lazy()  # a grid's cells as its attributes show them
+
+    @property
+    def ids(self) -> Ints:
+        if self._ids is None:
+            self._ids = np.arange(self.size, dtype=np.int64)
+        return self._ids
+
+    @cached_property
+    def extent(self) -> Floats:
+        return _extent_of(self.boxes)
+
+
+def _extent_of(boxes: Floats) -> Floats:
+    lows = [boxes[:, side].min(initial=math.inf) for side in (0, 1)]
+    return np.array([*lows, *(boxes[:, side].max(initial=-math.inf) for side in (2, 3))])
+
+
+class IndexState:
+    """An index at one moment: a base and the edits since. An edit makes a new state, so queries need no lock.
+
+    Bodies that were inserted since have the rows that follow those of the base.
+    """
+
+    def __init__(
+        self, base: Base, proxies: ProxySet | None = None, inserted: int = 0, removed: int = 0
+    ) -> None:
+        self.base, self.is_edited = base, proxies is not None
+        if proxies is not None:
+            self.proxies = proxies
+        self.inserted, self.removed = inserted, removed
+        self.next_id = base.next_id + inserted
+        self._folded: IndexState | None = None
+
+    @cached_property
+    def proxies(self) -> ProxySet:
+        """Made on first use, like its table. Threads that race to make it all get the same."""
+        return vars(self).setdefault("proxies", new_proxy_set())
+
+    @cached_property
+    def space(self) -> Space:
+        """For the walks, which all skip the dynamic set."""
+        return vars(self).setdefault("space", Space(static=self.proxies, dynamic=self.proxies))
+
+    @cached_property
+    def view(self) -> IndexView:
+        base, (width, height) = self.base, self.base.period
+        view = IndexView(space=self.space, boxes=base.boxes, next_id=self.next_id, width=width, height=height)
+        if base.next_id > base.size:
+            view.skipped, view.ids = base.next_id - base.size, base.ids
+        if base.period != OPEN:
+            pending = self.proxies.pending
+            view.wraps = True
+            view.extent = _extent_of(np.vstack([base.extent, pending.boxes[: pending.size]]))
+        return vars(self).setdefault("view", view)
+
+    def __len__(self) -> int:
+        return self.base.size + self.inserted - self.removed
+
+    def add_tree_if_due(self) -> None:
+        """Add a tree if the cells have served walks badly. Other threads may be walking."""
+        proxies, base = self.proxies, self.base
+        if proxies.wasted_work and wants_tree(proxies):
+            proxies.tree = base.tree.get(lambda: table_of_tree(split_tree(base.boxes, SURFACE_AREA)))
+
+    def ids_of(self, rows: Ints) -> Ints:
+        """The id of each row, with -1 left as it is. It overwrites `rows`."""
+        size, skipped = self.base.size, self.base.next_id - self.base.size
+        if skipped:
+            in_base, is_new = (rows >= 0) & (rows < size), rows >= size
+            rows[in_base] = self.base.ids[rows[in_base]]
+            rows[is_new] += skipped
+        return rows
+
+    def rows_of(self, ids: Ints) -> Ints:
+        """The row of each id, or a `KeyError`."""
+        rows, base = ids, self.base
+        if skipped := base.next_id - base.size:
+            rows = np.where(ids >= base.next_id, ids - skipped, -1)
+            if base.size:
+                places = np.minimum(base.ids.searchsorted(ids), base.size - 1)
+                rows = np.where(base.ids[places] == ids, places, rows)
+        if (place := first_absent(self.proxies, base.size, rows)) >= 0:
+            raise KeyError(
+                f"ids row {place} is {ids[place]}, which was removed or never given out; see index.ids"
+            )
+        return rows
+
+    def with_inserted(self, boxes: Floats) -> "IndexState":
+        if len(self) + len(boxes) > MAX_BODIES:
+            raise ValueError(f"boxes would bring the index past {MAX_BODIES:,} bodies; remove some first")
+        first = self.base.size + self.inserted
+        return self._edited(np.arange(first, first + len(boxes), dtype=np.int64), boxes, len(boxes), 0)
+
+    def with_moved(self, ids: Ints, boxes: Floats) -> "IndexState":
+        rows = self.rows_of(ids)
+        if len(rows) > 1 and not (rows[1:] > rows[:-1]).all():
+            rows, from_end = np.unique(rows[::-1], return_index=True)
+            boxes = boxes.take(len(boxes) - 1 - from_end, axis=0)
+        return self._edited(rows, boxes, 0, 0)
+
+    def with_removed(self, ids: Ints) -> "IndexState":
+        rows = self.rows_of(ids)
+        if len(rows) > 1:
+            rows = np.sort(rows)
+            rows = rows[np.diff(rows, prepend=-1) > 0]
+        return self._edited(rows, _NO_BOXES, 0, len(rows))
+
+    def for_edit(self, count: int) -> "IndexState":
+        """Itself, or folded if so many edits would make the pending list too long anyway."""
+        # An edit costs as much as the list is long and a rebuild as much as the base: the root balances them.
+        is_short = self.proxies.pending.size + self.removed + count <= 16 + 4 * math.isqrt(self.base.size)
+        return self if is_short else self.folded()
+
+    def _edited(self, rows: Ints, boxes: Floats, inserted: int, removed: int) -> "IndexState":
+        old = self.proxies
+        proxies = new_proxy_set(pending=new_entries(old.pending.size + len(boxes)))
+        proxies.tombstones = old.tombstones.copy() if self.is_edited else np.zeros(self.base.size, np.bool_)
+        apply_edit(old, proxies, rows, boxes)
+        return IndexState(self.base, proxies, self.inserted + inserted, self.removed + removed).for_edit(0)
+
+    def folded(self) -> "IndexState":
+        """The same bodies as a base with no edits."""
+        if self.is_edited and self._folded is None:
+            self._folded = self._fold()
+        return self if self._folded is None else self._folded
+
+    def _fold(self) -> "IndexState":
+        base, pending = self.base, self.proxies.pending
+        is_kept = pending.boxes[: pending.size, 0] < np.inf
+        rows = pending.tags[: pending.size][is_kept]
+        boxes = np.concatenate([base.boxes, np.empty((self.inserted, 4))])
+        boxes[rows] = pending.boxes[: pending.size].compress(is_kept, axis=0)
+        ids = np.concatenate([base.ids, np.arange(base.next_id, self.next_id, dtype=np.int64)])
+        if self.removed:
+            living = np.append(~self.proxies.tombstones, np.zeros(self.inserted, np.bool_))
+            living[rows] = True
+            boxes, ids = boxes.compress(living, axis=0), ids[living]
+        return IndexState(Base(boxes, base.period, ids, self.next_id))
 
 
 @public()
@@ -98,7 +266,7 @@ class Index(abc.ABC):
             raise ValueError(NO_WRAPPING)
 
     def _counts_first(self, queries: int, max_pairs: int) -> bool:
-        """Whether a flood would take long to show, and the row sweep can rule it out at little extra cost."""
+        """Whether a scan would be slow to find too many hits, which the row sweep can cheaply rule out."""
         return self._is_list and queries * len(self) > max_pairs and 100 * queries > len(self)
 
     def _refuse_flood(self, areas: Floats, max_pairs: int) -> None:
@@ -265,7 +433,7 @@ class Index(abc.ABC):
             self._refuse_flood(inner_squares(centers, radii), max_pairs)
         state, piece = self._for_queries(len(centers))
         boxes = np.concatenate([centers, centers], axis=1)
-        work = in_spans(probe_circles, len(centers), piece, state.proxies, boxes, radii, ARENA_0)
+        work = in_spans(probe_circles, len(centers), piece, state.proxies, boxes, radii)
         return state, *_hits_by_query(work, len(centers), sort, max_pairs)
 
     def _within_wrapped(
@@ -274,10 +442,9 @@ class Index(abc.ABC):
         """Each query takes a walk, until the hits are so many that sorting all points anew costs less."""
         state, piece = self._for_queries(len(centers))
         work = in_spans(emit_within, len(centers), piece, state.view, centers, radii)
+        most = min(max_pairs, _FEW_HITS + len(state) // 4)
         with contextlib.suppress(TooManyPairs):
-            return state, *_hits_by_query(
-                work, len(centers), sort, min(max_pairs, _FEW_HITS + len(state) // 4)
-            )
+            return state, *_hits_by_query(work, len(centers), sort, most)
         state = state.folded()
         points = state.base.boxes[:, :2]
         hits = neighbors(points, radii, queries=centers, period=self._period, sort=sort, max_pairs=max_pairs)
@@ -345,20 +512,18 @@ class Index(abc.ABC):
     def _closest(
         self, find: Callable[..., None], queries: Floats, limits: Floats, k: int, ease: int = 1
     ) -> tuple[IndexState, Floats, Ints]:
-        """The result has fewer than `k` columns if there are fewer bodies. `ease` lengthens the pieces."""
+        """Run `find` for the `k` best bodies of each query, or for as many as there are.
+
+        A thread takes `ease` times as many of these queries at once as it would of others.
+        """
         state, piece = self._for_queries(len(queries))
         k = min(k, max(len(state), 1))
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
 
         def answer(start: int, stop: int) -> None:
             state.add_tree_if_due()
-            find(
-                state.view,
-                queries[start:stop],
-                limits[start:stop],
-                distances[start:stop],
-                rows[start:stop],
-            )
+            own = slice(start, stop)
+            find(state.view, queries[own], limits[own], distances[own], rows[own])
 
         if k:
             run_spans(answer, len(queries), max(piece * ease // (1 + k // 64), 1))
@@ -372,27 +537,13 @@ class Index(abc.ABC):
         state = saved_state(state)
         type(self).__init__(self, [], **state["options"])
         boxes, ids = as_boxes(state["boxes"], "boxes").copy(), _as_ids(state["ids"]).copy()
-        self._state = IndexState(
-            Base(boxes, self._period, one_each(ids, "ids", (len(boxes),)), state["next_id"])
-        )
-
-    def _validate(self) -> None:
-        """Assert that the structure is sound. It is slow, and meant for tests."""
-        state = self._state
-        self._validate_table(state)
-        pending = state.proxies.pending
-        assert (np.diff(state.base.ids) > 0).all() and (
-            np.diff(pending.tags[: pending.size].astype(int)) > 0
-        ).all()
-        assert len(state.folded().base.ids) == len(state)
-
-    def _validate_table(self, state: IndexState) -> None:
-        self._tree(state).validate(state.base.boxes)
+        base = Base(boxes, self._period, one_each(ids, "ids", (len(boxes),)), state["next_id"])
+        self._state = IndexState(base)
 
 
 def _hits_by_query(work: Work, queries: int, sort: bool, max_pairs: int) -> tuple[Ints, Ints]:
     """The offsets and rows of work that emits [query, row]."""
-    keys = collect_pairs(*work, max_pairs, sort, False)
+    keys = collect_pairs(*work, max_pairs, sort, unpacks=False)
     offsets, rows = np.zeros(queries + 2, np.int64), np.empty(len(keys), np.int64)
     group_keys(keys, offsets, rows)
     return offsets[:-1], rows

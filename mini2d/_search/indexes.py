@@ -8,15 +8,14 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.arrays import as_boxes, as_cell_size, as_count, coordinate_array, read_only
 from mini2d._migration import public
 from mini2d._runtime.types import Bits, Box, Floats, Ints, Record
-from mini2d._search.index import Index
-from mini2d._search.index_state import IndexState
+from mini2d._search.broadphase import overlap_pairs
+from mini2d._search.index import Index, IndexState
 from mini2d._search.neighbors import as_period, radius_pairs
-from mini2d._search.overlap import overlap_pairs
 from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.entries import ROW, entries_of
 from mini2d._spatial.grid import cell_ranges, main_extent
 from mini2d._spatial.points.metric import OPEN, wrapped
-from mini2d._spatial.table import Table, build_table, validate_table, with_packed_boxes
+from mini2d._spatial.table import Table, build_table, with_packed_boxes
 from mini2d._spatial.tree import (
     EMPTY_TREE,
     LEAF_SIZE,
@@ -70,10 +69,8 @@ class Grid(Index):
         super().__init__(boxes)
 
     def _options(self) -> dict[str, Any]:
-        return {
-            "cell_size": self._cell_size or None,
-            "period": None if self._period == OPEN else self._period,
-        }
+        period = None if self._period == OPEN else self._period
+        return {"cell_size": self._cell_size or None, "period": period}
 
     def _as_bodies(self, boxes: ArrayLike) -> Floats:
         bodies = super()._as_bodies(boxes)
@@ -90,11 +87,10 @@ class Grid(Index):
         return with_packed_boxes(build_table(entries_of(boxes), self._cell_size))
 
     def _pairs(self, state: IndexState, max_pairs: int, sort: bool) -> Ints:
+        boxes = state.base.boxes
         if self._period != OPEN:
-            return radius_pairs(
-                state.base.boxes[:, :2], 0, period=self._period, sort=sort, max_pairs=max_pairs
-            )
-        return overlap_pairs(state.base.boxes, sort=sort, max_pairs=max_pairs)
+            return radius_pairs(boxes[:, :2], 0, period=self._period, sort=sort, max_pairs=max_pairs)
+        return overlap_pairs(boxes, sort=sort, max_pairs=max_pairs)
 
     def _shown(self, state: IndexState) -> Table:
         """The same cells as queries use, but with crowds and outliers left in. With no bodies, one cell."""
@@ -117,9 +113,6 @@ class Grid(Index):
             "overflow": table.first_node,
             "bytes": sum(array.nbytes for array in arrays),
         }
-
-    def _validate_table(self, state: IndexState) -> None:
-        validate_table(self._built(state).table, entries_of(state.base.boxes))
 
     @property
     def cell_size(self) -> float:
@@ -169,7 +162,7 @@ class Grid(Index):
 
 
 _MOST_HALVINGS = 1500  # no region of float64 can be halved more often
-_MOST_GROWTH = 1.3
+_MOST_GROWTH = 1.3  # of the nodes of a BVH, before it is built afresh
 
 
 class _TreeIndex(Index):
@@ -215,11 +208,9 @@ class QuadTree(_TreeIndex):
         return {"bounds": self._bounds, "max_depth": self._max_depth, "max_items": self._max_items}
 
     def _region(self, boxes: Floats) -> Box:
-        if self._bounds is not None:
-            return self._bounds
-        xmin, ymin, xmax, ymax = (
-            main_extent(boxes, np.arange(len(boxes), dtype=np.int64)) if len(boxes) else (0.0,) * 4
-        )
+        if self._bounds is not None or not len(boxes):
+            return self._bounds or (0.0, 0.0, 0.0, 0.0)
+        xmin, ymin, xmax, ymax = main_extent(boxes, np.arange(len(boxes), dtype=np.int64))
         side = max(xmax - xmin, ymax - ymin)
         return xmin, ymin, max(xmin + side, xmax), max(ymin + side, ymax)
 
@@ -236,9 +227,8 @@ class QuadTree(_TreeIndex):
         quadrants, levels = np.tile(region, (len(centers), 1)), [np.array([region])]
         for depth in range(1, depths.max(initial=0) + 1):
             middles = centers_of(quadrants)
-            quadrants = np.where(
-                np.hstack([centers >= middles, centers < middles]), np.tile(middles, 2), quadrants
-            )
+            is_halved = np.hstack([centers >= middles, centers < middles])  # by side
+            quadrants = np.where(is_halved, np.tile(middles, 2), quadrants)
             levels.append(np.unique(quadrants[depths >= depth], axis=0))
         return np.concatenate(levels), np.repeat(np.arange(len(levels)), [len(level) for level in levels])
 
@@ -361,9 +351,3 @@ class SweepAndPrune(Index):
             return prune(tree.boxes, tree.rows, ends, cuts[piece], cuts[piece + 1], keys, limit)
 
         return collect_pairs(fill, np.diff(cuts).tolist(), max_pairs, sort)
-
-    def _validate(self) -> None:
-        super()._validate()
-        state = self._state
-        tree = self._tree(state)
-        assert (np.diff(tree.boxes[: tree.size, _sweep_axis(state.base.boxes)]) >= 0).all()

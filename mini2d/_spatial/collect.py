@@ -1,4 +1,4 @@
-"""The collector: gathers pairs or hits from kernels into one array of exactly the right size.
+"""Gathers the pairs or hits that kernels find into one array of exactly the right size, and sorts them.
 
 A kernel writes each pair as one 64-bit key with `emit`, and goes on counting when its buffer is full.
 Pieces that fitted are then unpacked into the result, and the others run again straight into it. So no
@@ -14,7 +14,7 @@ import numpy as np
 from numba import int64, uint32, uint64
 
 from mini2d._runtime.compile import bare_kernel, inline, kernel
-from mini2d._runtime.lanes import LANES, descending
+from mini2d._runtime.lanes import LANES, descending, lane_numbers
 from mini2d._runtime.limits import too_many_pairs
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import NO_BITS, Array, Bits, Ints
@@ -43,11 +43,17 @@ _SLACK = 8  # kernels may write this many keys past the last real one
 _MOST_KEYS_KEPT = 1 << 24
 _HUGE_PAGE = 1 << 21  # bytes
 
+# Row `hits` lists the set bits of `hits` first.
+_SET_BITS = np.array(
+    [sorted(range(LANES), key=lambda lane: not hits >> lane & 1) for hits in range(1 << LANES)], np.uint8
+)
+
+_interleaved = shuffle(*(lane + half for lane in range(LANES) for half in (0, LANES)))
 _high_half_first = shuffle(1, 0, 3, 2, 5, 4, 7, 6)
 
 
 class Buffers(list[Bits]):
-    """Fresh memory costs a page fault per 512 words, so a few buffers of at `most` wait for the next call."""
+    """Keeps four buffers of up to `most` words between calls, since fresh memory costs page faults."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -69,10 +75,47 @@ KEY_BUFFERS = Buffers(_MOST_KEYS_KEPT)
 
 
 @inline
+def key_of(row: int, other: int) -> int:
+    """Two rows as one word, the lower in the high half, so that sorted keys are in lexicographic order."""
+    return uint64(min(row, other)) << uint64(32) | uint64(max(row, other))
+
+
+@inline
+def halves_of(key: int) -> tuple[int, int]:
+    return key >> uint64(32), key & uint64(0xFFFFFFFF)
+
+
+@inline
 def emit(keys: Bits, count: int, first: int, second: int, keep: bool) -> int:
     """Append the pair if `keep`, without a branch, and return the new count."""
     keys[min(uint64(count), uint64(len(keys) - 1))] = uint64(first) << uint64(32) | uint64(second)
     return count + keep
+
+
+@inline
+def counting_from(first: int) -> Vector:
+    """The eight uint32 from `first` up."""
+    return reinterpret(lane_numbers(), uint32) + first
+
+
+@inline
+def set_lanes(hits: int) -> Vector:
+    """The numbers of the eight lanes, as uint32, with those that have a bit in `hits` first."""
+    return convert(load(_SET_BITS, hits * uint64(LANES), LANES), uint32)
+
+
+@inline
+def hits_first(values: Vector, hits: int) -> Vector:
+    """Eight 32-bit values, reordered so that those with a bit in `hits` come first."""
+    return permute(values, set_lanes(hits))
+
+
+@inline
+def emit_block(keys: Bits, count: int, firsts: Vector, seconds: Vector, hits: int) -> int:
+    """`emit` for as many leading lanes of two uint32 vectors as `hits` has bits. `count` is a uint64."""
+    at = min(count, uint64(len(keys) - LANES))
+    store(keys, at, reinterpret(_interleaved(seconds, firsts), uint64))
+    return count + count_bits(hits)
 
 
 @kernel
@@ -86,17 +129,6 @@ def unpack(keys: Bits, count: int, pairs: Ints) -> None:
         prefetch(pairs, 2 * row - 256)
         halves = reinterpret(load(keys, row, 4), uint32)
         store(pairs, 2 * row, convert(_high_half_first(halves, halves), int64))
-
-
-@inline
-def key_of(row: int, other: int) -> int:
-    """Two rows as one word, the lower in the high half, so that sorted keys are in lexicographic order."""
-    return uint64(min(row, other)) << uint64(32) | uint64(max(row, other))
-
-
-@inline
-def halves_of(key: int) -> tuple[int, int]:
-    return key >> uint64(32), key & uint64(0xFFFFFFFF)
 
 
 def in_spans(kernel: Callable[..., int], count: int, size: int, *arguments: Any) -> Work:
@@ -125,7 +157,7 @@ def _words(pairs: Ints) -> Bits:
     return pairs.reshape(-1).view(np.uint64)
 
 
-def refilled(fill: Fill, piece: int, count: int, share: Array) -> Bits:
+def _refilled(fill: Fill, piece: int, count: int, share: Array) -> Bits:
     """The keys of a piece that did not fit its buffer. Pairs are large enough to hold their own keys."""
     keys = _words(share) if share.ndim == 2 else np.empty(count + _SLACK, np.uint64)
     if fill(piece, keys, count) != count:
@@ -133,25 +165,8 @@ def refilled(fill: Fill, piece: int, count: int, share: Array) -> Bits:
     return keys
 
 
-def _collect_one(fill: Fill, keys: Bits, max_pairs: int, sort: bool, unpacks: bool) -> Array:
-    """`_collect_many` for a single piece, in a microsecond."""
-    count = fill(0, keys, max_pairs)
-    if count > max_pairs:
-        raise too_many_pairs(max_pairs)
-    result: Array = new_pairs(count) if unpacks else keys
-    if count + _SLACK > len(keys):
-        keys = refilled(fill, 0, count, result)
-    if sort and count > 1:
-        keys[:count].sort()
-    if not unpacks:
-        return keys[:count].copy() if keys is result else keys[:count]
-    if count:
-        unpack(keys, count, result)
-    return result
-
-
 def _densely(fill: Fill, whole: Bits, buffers: list[Bits]) -> Fill:
-    """A `fill` for `buffers` in fresh memory, which it moves together so that few pages are ever touched."""
+    """A `fill` that moves each piece's keys to the front of `whole`, so that few fresh pages are touched."""
     lock, used = threading.Lock(), 0
 
     def fill_and_move(piece: int, keys: Bits, limit: int) -> int:
@@ -169,9 +184,9 @@ def _densely(fill: Fill, whole: Bits, buffers: list[Bits]) -> Fill:
     return fill_and_move
 
 
-def _collect_many(
-    fill: Fill, sizes: Sequence[int], whole: Bits, max_pairs: int, sort: bool, unpacks: bool
-) -> Array:
+def _collect_many(fill: Fill, sizes: Sequence[int], max_pairs: int, sort: bool, unpacks: bool) -> Array:
+    # Give each piece a part of one buffer, and let the threads fill those.
+    whole = KEY_BUFFERS.take(keys_for(sum(sizes), len(sizes)))
     spare = 2 * _SLACK + _SPARE_KEYS // max(len(sizes), 1)
     ends = [0, *itertools.accumulate(_KEYS_PER_BODY * size + spare for size in sizes)]
     pieces, buffers = range(len(sizes)), [whole[start:stop] for start, stop in itertools.pairwise(ends)]
@@ -189,12 +204,14 @@ def _collect_many(
     starts = [0, *itertools.accumulate(counts)]
     if starts[-1] > max_pairs:
         raise too_many_pairs(max_pairs)
+
+    # Move the keys of each piece to its share of the result.
     result: Array = new_pairs(starts[-1]) if unpacks else np.empty(starts[-1], np.uint64)
 
     def place_piece(piece: int) -> None:
         share, keys = result[starts[piece] : starts[piece + 1]], buffers[piece]
         if len(share) + _SLACK > len(keys):
-            keys = refilled(fill, piece, len(share), share)
+            keys = _refilled(fill, piece, len(share), share)
         if not unpacks:
             share[:] = keys[: len(share)]
         elif sort:
@@ -210,6 +227,7 @@ def _collect_many(
         keys.sort()
         if unpacks:
             unpack(keys, len(result), result)
+    KEY_BUFFERS.give_back(whole)
     return result
 
 
@@ -217,11 +235,21 @@ def collect_pairs(
     fill: Fill, sizes: Sequence[int], max_pairs: int, sort: bool, unpacks: bool = True
 ) -> Array:
     """The `(m, 2)` pairs of all pieces, in order. Without `unpacks`, their `(m,)` keys."""
-    buffer = KEY_BUFFERS.take(keys_for(sum(sizes), len(sizes)))
-    if len(sizes) == 1:
-        result = _collect_one(fill, buffer, max_pairs, sort, unpacks)
-    else:
-        result = _collect_many(fill, sizes, buffer, max_pairs, sort, unpacks)
+    if len(sizes) != 1:
+        return _collect_many(fill, sizes, max_pairs, sort, unpacks)
+    keys = buffer = KEY_BUFFERS.take(keys_for(sizes[0], 1))
+    count = fill(0, keys, max_pairs)
+    if count > max_pairs:
+        raise too_many_pairs(max_pairs)
+    result: Array = new_pairs(count) if unpacks else keys
+    if count + _SLACK > len(keys):
+        keys = _refilled(fill, 0, count, result)
+    if sort and count > 1:
+        keys[:count].sort()
+    if not unpacks:
+        result = keys[:count].copy() if keys is buffer else keys[:count]
+    elif count:
+        unpack(keys, count, result)
     KEY_BUFFERS.give_back(buffer)
     return result
 
@@ -248,44 +276,7 @@ def group_keys(keys: Bits, offsets: Ints, rows: Ints) -> None:
         offsets[query + uint64(1)] += 1
 
 
-# The branch-free way to keep the hits among a block of eight.
-
-# Row `hits` lists the set bits of `hits` first.
-_SET_BITS = np.array(
-    [sorted(range(LANES), key=lambda lane: not hits >> lane & 1) for hits in range(1 << LANES)], np.uint8
-)
-_LANE_NUMBERS = np.arange(LANES, dtype=np.uint32)
-
-_interleaved = shuffle(*(lane + half for lane in range(LANES) for half in (0, LANES)))
-
-
-@inline
-def counting_from(first: int) -> Vector:
-    """The eight uint32 from `first` up."""
-    return load(_LANE_NUMBERS, 0, LANES) + first
-
-
-@inline
-def set_lanes(hits: int) -> Vector:
-    """The numbers of the eight lanes, as uint32, with those that have a bit in `hits` first."""
-    return convert(load(_SET_BITS, hits * uint64(LANES), LANES), uint32)
-
-
-@inline
-def hits_first(values: Vector, hits: int) -> Vector:
-    """Eight 32-bit values, reordered so that those with a bit in `hits` come first."""
-    return permute(values, set_lanes(hits))
-
-
-@inline
-def emit_block(keys: Bits, count: int, firsts: Vector, seconds: Vector, hits: int) -> int:
-    """`emit` for as many leading lanes of two uint32 vectors as `hits` has bits. `count` is a uint64."""
-    at = min(count, uint64(len(keys) - LANES))
-    store(keys, at, reinterpret(_interleaved(seconds, firsts), uint64))
-    return count + count_bits(hits)
-
-
-# Sorts keys. Most rows have few pairs, so a counting sort by the first row leaves little to do.
+# Sorting keys. Most rows have few pairs, so a counting sort by the first row leaves little to do.
 
 _FEWEST_TO_COUNT = 1024  # keys
 _LOW = uint64(0xFFFFFFFF)
@@ -309,16 +300,21 @@ def _sort_by_counting(keys: Bits, rows: int) -> bool:
     """Returns False, with nothing changed, if too many keys are in runs longer than a vector."""
     ends, seconds = np.zeros(rows + 1, np.uint32), np.empty(len(keys) + LANES, np.uint32)
     whole, counts = len(keys) & -4, ends[1:]
+
+    # Count the keys of each row, and find where each row begins.
     for at in range(0, whole, 4):
         tally(counts, load(keys, at, 4) >> 32)
     for at in range(whole, len(keys)):
         tally(counts, load(keys, at, 1) >> 32)
     total = crowded = uint64(0)
     for row in range(uint64(rows)):
-        count = uint64(counts[row])
-        counts[row], total, crowded = total, total + count, crowded + count * uint64(count > LANES)
+        count, counts[row] = uint64(counts[row]), total
+        total += count
+        crowded += count * uint64(count > LANES)
     if crowded > len(keys) // 4 or total > _LOW:
         return False
+
+    # Distribute the second halves by row, and sort each row's.
     for at in range(0, whole, 4):
         some = load(keys, at, 4)
         scatter(seconds, tally(counts, some >> 32), convert(some, uint32))

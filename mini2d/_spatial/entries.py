@@ -1,7 +1,8 @@
-"""`Entries`: a list of boxes that is read eight at a time. Tables and pending lists are both made of it.
+"""`Entries`, a list of boxes that is read in blocks of eight, and the tests of a query against a block.
 
-A tag is a row, by which the owner knows a box, plus flags. A box that reaches into a cell from an earlier
-one is a guest there, and a search that began in that earlier cell skips it.
+Tables and pending lists are both made of entries. Rounding keeps order, so each test gives a box a result at
+least as good as that of any box inside it. A tree can therefore prune with the very test that it answers
+with, and needs no tolerance.
 """
 
 import math
@@ -30,12 +31,20 @@ from mini2d._runtime.vector import (
     where,
 )
 
+# A tag is a proxy plus flags. A box that reaches into a cell from an earlier one is a replica there, and a
+# search that began in that earlier cell skips it.
 ROW = MAX_BODIES - 1
-SLANTED, GUEST_X, GUEST_Y = 1 << 28, 1 << 29, 1 << 30
+SLANTED, REPLICA_X, REPLICA_Y = 1 << 28, 1 << 29, 1 << 30
+
 PADDING = LANES  # a block may be loaded from the last entry on
+FANOUT = 4  # a node's children
+FARTHEST = 1e300  # stands for an infinite limit, so that the `inf` of a miss never passes
 
 # A slab is a unit normal, and the range along it that a long slanted shape keeps to.
 NO_SLAB = 0.0, 0.0, -math.inf, math.inf
+
+Columns = tuple[Vector, Vector, Vector, Vector]  # of several boxes, or of several slabs
+Span = tuple[Vector, Vector]  # when a moving box enters each entry, and when it leaves
 
 
 class Filter(NamedTuple):
@@ -72,12 +81,10 @@ def new_entries(capacity: int, *optional: str) -> Entries:
 
 
 def entries_of(boxes: Floats, **filters: Array) -> Entries:
-    """Boxes, tagged with their rows, to build a table from. It shares the arrays, so it has no padding."""
+    """Boxes to build a table from, with their rows as proxies. It shares the arrays and has no padding."""
     layers, masks = (int(np.bitwise_and.reduce(filters.get(name, NO_BITS))) for name in ("layers", "masks"))
-    tags = np.arange(len(boxes), dtype=np.uint32)
-    return Entries(
-        size=len(boxes), boxes=boxes, tags=tags, common_layers=layers, common_masks=masks, **filters
-    )
+    size, tags = len(boxes), np.arange(len(boxes), dtype=np.uint32)
+    return Entries(size=size, boxes=boxes, tags=tags, common_layers=layers, common_masks=masks, **filters)
 
 
 @inline
@@ -113,19 +120,6 @@ def admitted(entries: Entries, at: int, wanted: Filter) -> int:
         arenas = load(entries.arenas, at, LANES)
         passed &= bits((arenas == wanted.arena) | (arenas == ANY_ARENA))
     return passed
-
-
-# MERGED
-# The exact tests of one box or ray against a block of eight entries.
-#
-# Rounding keeps order, so each test gives a box a result at least as good as that of any box inside it.
-# A tree can therefore prune with the very test that it answers with, and needs no tolerance.
-
-FANOUT = 4  # a node's children
-FARTHEST = 1e300  # stands for an infinite limit, so that the `inf` of a miss never passes
-
-Columns = tuple[Vector, Vector, Vector, Vector]  # of several boxes, or of several slabs
-Span = tuple[Vector, Vector]  # when a moving box enters each entry, and when it leaves
 
 
 @inline

@@ -1,7 +1,7 @@
 """The cells of a table: which ones a box or a slanted shape covers, how large they are, and filling them.
 
 Every map from a coordinate to a cell is monotone. Cells are numbered along x first, so the entries of
-neighbours in one line are one run.
+neighbours in one line are one run. A window is the range of cells that a query covers.
 """
 
 import math
@@ -15,7 +15,16 @@ from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Box, Floats, Ints, Layout, Record, Records, Rows, Words
 from mini2d._runtime.vector import Vector, bits, convert, lane, load, lowest_bit, maximum, minimum, pack
-from mini2d._spatial.entries import GUEST_X, GUEST_Y, ROW, SLANTED, Entries, box_at, copy_entry, lanes_before
+from mini2d._spatial.entries import (
+    REPLICA_X,
+    REPLICA_Y,
+    ROW,
+    SLANTED,
+    Entries,
+    box_at,
+    copy_entry,
+    lanes_before,
+)
 
 GRID = np.dtype(
     [
@@ -25,6 +34,8 @@ GRID = np.dtype(
         ("margin", "f8"),  # by which entries reach into the next cell
         ("columns", "i8"),  # 0 if the arena has no cells
         ("first_cell", "i8"),
+        ("start", "u4"),  # of its boxes, in the order from which the table is built
+        ("stop", "u4"),
         ("root", "i8"),  # the entry of the root of the arena's tree, or 0
     ],
     align=True,
@@ -46,13 +57,13 @@ def cell_range(grid: Record, box: Box) -> CellRange:
 
 
 @inline
-def is_inside(grid: Record, box: Box) -> bool:
+def _is_inside(grid: Record, box: Box) -> bool:
     positions = _positions(grid, box)
     return bits((positions >= 0.0) & (positions < load(grid.last, 0, 4) + 1.0)) == 15
 
 
 @inline
-def blur_of(grid: Record) -> float:
+def _blur_of(grid: Record) -> float:
     """More than rounding can move a coordinate in the grid."""
     span = abs(grid.first[0]) + abs(grid.first[1]) + grid.last[0] + grid.last[1]
     return grid.size * (1e-6 + 64 * ROUNDING * span)
@@ -67,16 +78,16 @@ def cells_filled(grid: Record, box: Box) -> CellRange:
 
 @inline
 def grid_bounds(grid: Record) -> Box:
-    x, y, size, blur = grid.first[0], grid.first[1], grid.size, blur_of(grid)
+    x, y, size, blur = grid.first[0], grid.first[1], grid.size, _blur_of(grid)
     right, top = (x + grid.last[0] + 1) * size, (y + grid.last[1] + 1) * size
     return x * size - blur, y * size - blur, right + blur, top + blur
 
 
 @part
-def columns_crossed(grid: Record, cells: CellRange, slab: Box, line: int) -> tuple[int, int]:
+def _columns_crossed(grid: Record, cells: CellRange, slab: Box, line: int) -> tuple[int, int]:
     """The first and the last of a shape's columns in one line that its slab crosses."""
     normal_x, normal_y, low, high = slab
-    bottom, blur = (grid.first[1] + line) * grid.size, blur_of(grid)
+    bottom, blur = (grid.first[1] + line) * grid.size, _blur_of(grid)
     one, other = normal_y * bottom, normal_y * (bottom + grid.size)
     left, right = (low - max(one, other) - blur) / normal_x, (high - min(one, other) + blur) / normal_x
     first, _, last, _ = cell_range(grid, (min(left, right), bottom, max(left, right), bottom))
@@ -84,22 +95,22 @@ def columns_crossed(grid: Record, cells: CellRange, slab: Box, line: int) -> tup
 
 
 @inline
-def fresh_lanes(tags: Vector, at: int, home_stop: int, is_later_line: bool) -> int:
-    """A bit for each entry of a block that a search meets here first. Its first cell ends at `home_stop`."""
-    in_home = lanes_before(at, max(at, home_stop))
-    return bits(tags & GUEST_Y * is_later_line == 0) & (bits(tags & GUEST_X == 0) | in_home)
+def fresh_lanes(tags: Vector, at: int, first_stop: int, is_later_line: bool) -> int:
+    """A bit for each entry of a block that a search meets here first. Its first cell ends at `first_stop`."""
+    in_first = lanes_before(at, max(at, first_stop))
+    return bits(tags & REPLICA_Y * is_later_line == 0) & (bits(tags & REPLICA_X == 0) | in_first)
 
 
 @part
 def without_repeats(entries: Entries, at: int, hits: int, grid: Record, window: CellRange, line: int) -> int:
-    """Drop the slanted hits that crossed the window in the line before, which no guest flag can tell."""
+    """Drop the slanted hits that crossed the window in the line before, which no replica flag can tell."""
     slanted = hits & bits(load(entries.tags, at, LANES) & SLANTED != 0)
     while slanted:
         which = lowest_bit(slanted)
         slanted &= slanted - uint64(1)
         entry = at + int64(which)
         cells = cells_filled(grid, box_at(entries.boxes, entry))
-        first, last = columns_crossed(grid, cells, box_at(entries.slabs, entry), line - 1)
+        first, last = _columns_crossed(grid, cells, box_at(entries.slabs, entry), line - 1)
         if (cells[1] < line) & (first <= window[2]) & (last >= window[0]):
             hits ^= uint64(1) << which
     return hits
@@ -108,19 +119,15 @@ def without_repeats(entries: Entries, at: int, hits: int, grid: Record, window: 
 def cell_ranges(grid: Record, boxes: Floats) -> Ints:
     """`cells_filled` of many boxes, for Python."""
     with np.errstate(over="ignore", under="ignore"):
-        return np.clip(
-            (boxes + grid["margin"] * np.array([-1, -1, 1, 1])) / grid["size"] - grid["first"],
-            0,
-            grid["last"],
-        ).astype(np.int64)
+        positions = (boxes + grid["margin"] * np.array([-1, -1, 1, 1])) / grid["size"] - grid["first"]
+    return np.clip(positions, 0, grid["last"]).astype(np.int64)
 
 
-# Chooses each arena's cells from a sample of its boxes, so that outliers do not sway them.
+# Each arena's cells are chosen from a sample of its boxes, so that outliers do not sway them.
 
 _SAMPLE = 256
 _FEWEST_FOR_CELLS = 33
-# An arena has at most this many cells, and this many entries, whatever the cell size.
-ROOM_PER_BODY = 4
+_ROOM_PER_BODY = 4
 _SPARE_ROOM = 1 << 14
 _CELLS_PER_SLANTED, _MOST_SPARE_SLANTED = 48, 1 << 20
 
@@ -195,30 +202,30 @@ def _slanted_length(listed: Entries, members: Ints) -> tuple[int, float]:
 
 @inline
 def _slanted_room(count: int) -> int:
-    return min(_CELLS_PER_SLANTED * count, ROOM_PER_BODY * count + _MOST_SPARE_SLANTED)
+    return min(_CELLS_PER_SLANTED * count, _ROOM_PER_BODY * count + _MOST_SPARE_SLANTED)
 
 
 @part
-def room_for(listed: Entries, members: Ints, arenas: int) -> int:
+def _room_for(listed: Entries, members: Ints, arenas: int) -> int:
+    """The most cells that an arena may have, and the most entries, whatever the cell size."""
     slanted = _slanted_length(listed, members)[0]
-    return ROOM_PER_BODY * len(members) + _SPARE_ROOM // arenas + 2 * _slanted_room(slanted)
+    return _ROOM_PER_BODY * len(members) + _SPARE_ROOM // arenas + 2 * _slanted_room(slanted)
 
 
 @kernel
-def lay_out(
-    listed: Entries, order: Ints, starts: Ints, cell_size: float, is_plain: bool, grids: Grids
-) -> int:
-    """Fill in a grid for each span of `order` that is worth one or `is_plain`, and count all their cells."""
+def lay_out(listed: Entries, order: Ints, cell_size: float, is_plain: bool, grids: Grids) -> int:
+    """Choose the cells of each grid that is worth any or `is_plain`, and count them all."""
     sample, cells = np.empty(2 * _SAMPLE), int64(0)
-    for arena in range(len(grids)):
-        grid, members = grids[arena], order[starts[arena] : starts[arena + 1]]
-        grid.columns, grid.first_cell = 0, cells
+    for grid in grids:
+        members, grid.first_cell = order[grid.start : grid.stop], cells
         if len(members) < _FEWEST_FOR_CELLS and not is_plain:
             continue
-        extent, room = main_extent(listed.boxes, members), room_for(listed, members, len(grids))
+        extent, room = main_extent(listed.boxes, members), _room_for(listed, members, len(grids))
         size = cell_size if cell_size else _suitable_size(listed, members, extent, sample)
         for side in extent:
             size = max(size, abs(side) * 2.0**-48, 1e-200)  # or rounding would merge cells
+
+        # Double the size until the cells fit the room.
         while True:
             for side in range(4):
                 grid.first[side] = np.floor(extent[side & 1] / size)
@@ -227,12 +234,12 @@ def lay_out(
                 break
             size *= 2
         grid.size, grid.columns = size, grid.last[0] + 1
-        grid.margin = 0.0 if is_plain else blur_of(grid)
+        grid.margin = 0.0 if is_plain else _blur_of(grid)
         cells += grid.columns * int64(grid.last[1] + 1)
     return cells
 
 
-# Counting-sorts boxes into cells: find each one's range, count, then scatter. The rest go to a tree.
+# Cells are filled by a counting sort: find the range of each box, count, then scatter. The rest go to a tree.
 
 _CROWDED = 48  # entries in a cell that a tree searches faster
 
@@ -250,7 +257,7 @@ def _cells_in_line(listed: Entries, at: int, grid: Record, cells: CellRange, lin
     """The start and stop of the cells that a box fills in one line."""
     first, last = cells[0], cells[2]
     if listed.has_slanted and listed.tags[at] & SLANTED:
-        first, last = columns_crossed(grid, cells, box_at(listed.slabs, at), line)
+        first, last = _columns_crossed(grid, cells, box_at(listed.slabs, at), line)
     start = grid.first_cell + line * grid.columns
     return uint64(start + first), uint64(start + last + 1)
 
@@ -263,17 +270,16 @@ def _find_ranges(
     total = largest = int64(0)
     for place in range(len(members)):
         box = box_at(listed.boxes, members[place])
-        ranges[place, 0], ranges[place, 1], ranges[place, 2], ranges[place, 3] = cells = cells_filled(
-            grid, box
-        )
+        cells = cells_filled(grid, box)
+        ranges[place, 0], ranges[place, 1], ranges[place, 2], ranges[place, 3] = cells
         covered = (cells[2] - cells[0] + 1) * (cells[3] - cells[1] + 1)
         if listed.has_slanted and listed.tags[members[place]] & SLANTED:
             covered = min(covered, (cells[2] - cells[0]) + 2 * (cells[3] - cells[1] + 1))
-        ranges[place, COVERED] = covered = covered * (is_plain | is_inside(grid, box))
+        ranges[place, COVERED] = covered = covered * (is_plain | _is_inside(grid, box))
         total, largest = total + covered, max(largest, covered)
     most = room
     while total > room:
-        most, total = max(min(most, largest) // 4, ROOM_PER_BODY), 0
+        most, total = max(min(most, largest) // 4, _ROOM_PER_BODY), 0
         for place in range(len(members)):
             ranges[place, COVERED] *= ranges[place, COVERED] <= most
             total += ranges[place, COVERED]
@@ -307,15 +313,14 @@ def _evict_crowds(listed: Entries, members: Ints, grid: Record, ranges: Rows, co
 
 @bare_kernel
 def count_entries(
-    listed: Entries, order: Ints, starts: Ints, grids: Grids, is_plain: bool, ranges: Rows, offsets: Words
+    listed: Entries, order: Ints, grids: Grids, is_plain: bool, ranges: Rows, offsets: Words
 ) -> int:
     """Fill in `ranges` and count all entries. Cell `c` will begin at `offsets[c + 1]`."""
     counts = offsets[2:]
-    for arena in range(len(grids)):
-        grid, members = grids[arena], order[starts[arena] : starts[arena + 1]]
-        own = ranges[starts[arena] : starts[arena + 1]]
+    for grid in grids:
+        members, own = order[grid.start : grid.stop], ranges[grid.start : grid.stop]
         if grid.columns:
-            _find_ranges(listed, members, grid, is_plain, room_for(listed, members, len(grids)), own)
+            _find_ranges(listed, members, grid, is_plain, _room_for(listed, members, len(grids)), own)
             if _count(listed, members, grid, own, counts) > _CROWDED and not is_plain:
                 _evict_crowds(listed, members, grid, own, counts)
                 _count(listed, members, grid, own, counts)
@@ -328,18 +333,18 @@ def count_entries(
 
 @bare_kernel
 def scatter_entries(
-    listed: Entries, order: Ints, starts: Ints, grids: Grids, ranges: Rows, offsets: Words, entries: Entries
+    listed: Entries, order: Ints, grids: Grids, ranges: Rows, offsets: Words, entries: Entries
 ) -> None:
     """Copy each box to its cells. Cell `c` then has the entries from `offsets[c]` to `offsets[c + 1]`."""
     cursors = offsets[1:]
-    for arena in range(len(grids)):
-        for place in range(starts[arena], starts[arena + 1]):
+    for grid in grids:
+        for place in range(int64(grid.start), int64(grid.stop)):
             at, cells = order[place], _range_at(ranges, place)
             for line in range(cells[1], cells[3] + 1 if ranges[place, COVERED] else 0):
-                start, stop = _cells_in_line(listed, at, grids[arena], cells, line)
-                guest = GUEST_Y * ((line > cells[1]) & (listed.tags[at] & SLANTED == 0))
+                start, stop = _cells_in_line(listed, at, grid, cells, line)
+                replica = REPLICA_Y * ((line > cells[1]) & (listed.tags[at] & SLANTED == 0))
                 for cell in range(start, stop):
-                    entries.tags[cursors[cell]] = at | guest | GUEST_X * (cell > start)
+                    entries.tags[cursors[cell]] = at | replica | REPLICA_X * (cell > start)
                     cursors[cell] += 1
     for entry in range(offsets[0], entries.size):  # reading at random is cheaper than writing at random
         tag = entries.tags[entry]

@@ -1,4 +1,4 @@
-"""The k best of every nearest search, as a heap with the worst on top. They rank by distance, then by row."""
+"""The k best hits of a nearest search, as a heap with the worst on top. Ties go to the lower row."""
 
 from numba import int64, uint64
 
@@ -6,9 +6,9 @@ from mini2d._runtime.compile import inline, part
 from mini2d._runtime.lanes import item
 from mini2d._runtime.types import Floats, Ints
 
-NO_ROW = 2**31 - 1  # ranks after every real row
+NO_ROW = 2**31 - 1  # ranks after every real hit
 
-_FEW = 48  # up to here a heap is kept in falling order, which is a heap too and misleads fewer branches
+_FEW = 48  # a heap up to this size is kept in falling order, which mispredicts fewer branches
 
 
 @inline
@@ -25,11 +25,9 @@ def clear_heap(distances: Floats, rows: Ints, reach: float) -> None:
 @inline
 def replace(distances: Floats, rows: Ints, hole: int, size: int, distance: float, row: int) -> None:
     """Put a better entry in place of the one at `hole`, in a heap of `size`."""
-    while (
-        len(rows) <= _FEW
-        and hole + 1 < size
-        and ranks_before(distance, row, item(distances, hole + 1), item(rows, hole + 1))
-    ):
+    while len(rows) <= _FEW and hole + 1 < size:
+        if not ranks_before(distance, row, item(distances, hole + 1), item(rows, hole + 1)):
+            break
         distances[uint64(hole)], rows[uint64(hole)] = item(distances, hole + 1), item(rows, hole + 1)
         hole += 1
     while len(rows) > _FEW and 2 * hole + 1 < size:
@@ -57,12 +55,8 @@ def sort_heap(distances: Floats, rows: Ints) -> None:
     if len(rows) <= _FEW:
         for place in range(len(rows) // 2):
             other = len(rows) - 1 - place
-            distances[place], distances[other], rows[place], rows[other] = (
-                distances[other],
-                distances[place],
-                rows[other],
-                rows[place],
-            )
+            distances[place], distances[other] = distances[other], distances[place]
+            rows[place], rows[other] = rows[other], rows[place]
         return
     for last in range(len(rows) - 1, 0, -1):
         distance, row = distances[last], rows[last]

@@ -1,4 +1,4 @@
-"""The batched probe: every entry of a proxy set that each of many boxes touches.
+"""The batched probe: every proxy of a set that each of many boxes touches.
 
 Queries first list the nodes and the runs that they must look at, and those are then tested a batch at a time,
 in loops of their own. So the processor waits for many at once, and no branch depends on what they hold.
@@ -40,18 +40,18 @@ from mini2d._spatial.table import (
     grids_for,
     leaves_below,
     packed_hits,
+    run_in_line,
     without_tombstones,
 )
 
 _BATCH = 64
-_MOST_NODES = 32 * _BATCH
 _LONG_RUN = 4 * LANES  # in a longer run most blocks have no hit, so a branch on that is predictable
 
-_VISIT = np.dtype(
-    [(name, "u4") for name in ("query", "start", "stop", "home_stop", "grid", "line")], align=True
-)
-_BATCH_OF = np.dtype([("keys", "u8", 4 * _BATCH)])
-_FIRST_LINE = 0  # stands for any line that follows no other of its query
+# A visit is a run of entries that a query has yet to test: a leaf, or its cells in one line of a grid.
+_VISIT = np.dtype([(name, "u4") for name in ("query", "start", "stop", "first_stop", "grid", "line")])
+_FIRST_LINE = 0  # the line of every visit that follows no other line of its query
+_QUEUES = np.dtype([("nodes", "u8", 32 * _BATCH), ("visits", _VISIT, 2 * _BATCH + 1)])
+_SCRATCH = np.dtype([("words", "u8", 4 * _BATCH)])
 
 
 class Probes(NamedTuple):
@@ -68,12 +68,8 @@ class Probes(NamedTuple):
 def _filter_of(probes: Probes, query: int) -> Filter:
     is_mutual = len(probes.layers) > 0
     layer = value_for(probes.layers, query) if is_mutual else uint64(0)
-    return Filter(
-        value_for(probes.arenas, query),
-        value_for(probes.masks, query) if len(probes.masks) else uint64(ALL),
-        layer,
-        is_mutual,
-    )
+    mask = value_for(probes.masks, query) if len(probes.masks) else uint64(ALL)
+    return Filter(value_for(probes.arenas, query), mask, layer, is_mutual)
 
 
 @inline
@@ -102,23 +98,21 @@ def _emit(keys: Bits, found: int, query: int, tags: Vector, hits: int) -> int:
     return emit_block(keys, found, splat(uint32(query), LANES), hits_first(tags, hits) & ROW, hits)
 
 
-@inline
-def _add_visit(visit: Record, query: int, start: int, stop: int) -> None:
-    visit.query, visit.start, visit.stop, visit.home_stop, visit.line = query, start, stop, stop, _FIRST_LINE
-
-
 @part
-def _visit_nodes(
-    table: Table, probes: Probes, nodes: Bits, waiting: int, visits: Records, runs: int
-) -> tuple[int, int]:
-    """Replace the latest [query, node] keys with the children that they hit, or leaves with visits."""
+def _visit_nodes(table: Table, probes: Probes, queues: Record, waiting: int, runs: int) -> tuple[int, int]:
+    """Replace the latest [query, node] keys with the children that they hit, or a leaf with a visit.
+
+    Returns the new numbers of `waiting` nodes and of `runs` to visit.
+    """
+    nodes, visits = queues.nodes[:], queues.visits[:]
     entries, first = table.entries, max(waiting - _BATCH, 0)
-    batch = local(_BATCH_OF).keys
+    batch = local(_SCRATCH).words
     for turn in range(waiting - first):
         batch[turn] = nodes[uint64(first + turn)]
         start = children_of(table, int64(halves_of(batch[turn])[1]))[0]
         for line in range(3):
             prefetch(entries.boxes, 4 * start + 8 * line)
+
     top = uint64(first)
     for turn in range(waiting - first):
         query, node = halves_of(batch[turn])
@@ -126,25 +120,25 @@ def _visit_nodes(
         if top + uint64(2 * LANES) > uint64(len(nodes)):
             start, stop = leaves_below(table, start, stop)
         is_leaf, area = not are_nodes(table, start), _area_of(probes, int64(query))
-        hits = touching(load_children(entries.boxes, start), area) & lanes_before(
-            start, start if is_leaf else stop
-        )
+        hits = lanes_before(start, start if is_leaf else stop)
+        hits &= touching(load_children(entries.boxes, start), area)
         hits &= admitted(entries, start, _filter_of(probes, int64(query)))
-        top = emit_block(
-            nodes, top, splat(uint32(query), LANES), hits_first(counting_from(start), hits), hits
-        )
-        _add_visit(visits[uint64(runs)], int64(query), start, stop)
+        children = hits_first(counting_from(start), hits)
+        top = emit_block(nodes, top, splat(uint32(query), LANES), children, hits)
+        visit = visits[uint64(runs)]
+        visit.query, visit.start, visit.first_stop, visit.stop = query, start, stop, stop
+        visit.line = _FIRST_LINE
         runs += is_leaf
     return int64(top), runs
 
 
 @inline
 def _fresh_hits(proxies: ProxySet, visit: Record, hits: int) -> int:
+    """The hits in a visit's next block that are neither replicas nor tombstones."""
     at = int64(visit.start)
     tags = load(proxies.table.entries.tags, at, LANES)
-    return without_tombstones(
-        proxies, tags, hits & fresh_lanes(tags, at, visit.home_stop, visit.line != _FIRST_LINE)
-    )
+    hits &= fresh_lanes(tags, at, visit.first_stop, visit.line != _FIRST_LINE)
+    return without_tombstones(proxies, tags, hits)
 
 
 @inline
@@ -159,11 +153,13 @@ def _test_packed(proxies: ProxySet, probes: Probes, visits: Records, runs: int, 
     for turn in range(runs):
         visit = visits[turn]
         query, at = int64(visit.query), int64(visit.start)
-        near, tied = packed_hits(table.packed, table.frame, at, box_at(probes.boxes, query))
+        near, tied = packed_hits(table, at, box_at(probes.boxes, query))
         near &= lanes_before(at, int64(visit.stop)) & admitted(entries, at, _filter_of(probes, query))
         hits[turn] = near = _fresh_hits(proxies, visit, near)
         ties[turn] = tied = tied & near
         prefetch(entries.boxes, 4 * (at + int64(lowest_bit(tied))) * (tied != 0))
+
+    # Settle the ties in float64.
     for turn in range(runs):
         tied = ties[turn]
         while tied:
@@ -200,7 +196,7 @@ def _test_boxes(proxies: ProxySet, probes: Probes, visits: Records, runs: int, h
 @part
 def _visit_runs(proxies: ProxySet, probes: Probes, visits: Records, runs: int, keys: Bits, found: int) -> int:
     """Emit the hits of all visits. Each round takes one block of every run."""
-    entries, hits = proxies.table.entries, local(_BATCH_OF).keys[:]
+    entries, hits = proxies.table.entries, local(_SCRATCH).words[:]
     while runs:
         if len(proxies.table.packed) and not len(probes.radii):
             _test_packed(proxies, probes, visits, runs, hits)
@@ -220,29 +216,24 @@ def _visit_runs(proxies: ProxySet, probes: Probes, visits: Records, runs: int, k
 
 @inline
 def _catch_up(
-    proxies: ProxySet,
-    probes: Probes,
-    nodes: Bits,
-    waiting: int,
-    visits: Records,
-    runs: int,
-    keys: Bits,
-    found: int,
-    most: int,
+    proxies: ProxySet, probes: Probes, queues: Record, keys: Bits, counts: tuple[int, int, int], most: int
 ) -> tuple[int, int, int]:
-    """Work until fewer than `most` nodes and runs are left. Returns the new `waiting`, `runs` and `found`."""
+    """Work until fewer than `most` nodes and runs wait. Returns the new `counts` of nodes, runs and keys."""
+    waiting, runs, found = counts
     while (waiting >= most) | (runs >= most):
         if runs >= _BATCH or waiting < most:
-            found, runs = _visit_runs(proxies, probes, visits, runs, keys, found), int64(0)
+            found, runs = _visit_runs(proxies, probes, queues.visits[:], runs, keys, found), int64(0)
         else:
-            waiting, runs = _visit_nodes(proxies.table, probes, nodes, waiting, visits, runs)
+            waiting, runs = _visit_nodes(proxies.table, probes, queues, waiting, runs)
     return waiting, runs, found
 
 
 @bare_kernel
 def probe(proxies: ProxySet, probes: Probes, start: int, stop: int, keys: Bits, limit: int) -> int:
-    """Emit [query, row] for the queries from `start` to `stop`, and count them."""
-    pending, found = proxies.pending, uint64(0)
+    """Emit [query, proxy] for the queries from `start` to `stop`, and count them."""
+    table, pending, found = proxies.table, proxies.pending, uint64(0)
+
+    # Scan the pending list.
     for query in range(start, stop if pending.size else start):
         if found > uint64(limit):
             break
@@ -250,44 +241,37 @@ def probe(proxies: ProxySet, probes: Probes, start: int, stop: int, keys: Bits, 
         for at in range(0, pending.size, LANES):
             hits = _hits(pending, at, pending.size, probes, query, wanted)
             found = _emit(keys, found, query, load(pending.tags, at, LANES), hits)
-    if proxies.has_table and len(proxies.table.grids):
-        return _probe_table(proxies, probes, start, stop, keys, int64(found), limit)
-    return int64(found)
+    if not proxies.has_table or not len(table.grids):
+        return int64(found)
 
-
-@kernel
-def _probe_table(
-    proxies: ProxySet, probes: Probes, start: int, stop: int, keys: Bits, count: int, limit: int
-) -> int:
-    nodes, visits = np.empty(_MOST_NODES, np.uint64), np.empty(2 * _BATCH + 1, _VISIT)
-    table, waiting, runs, found = proxies.table, int64(0), int64(0), uint64(count)
+    # In each grid that a query may see, queue a run for each line of cells, and the root of its tree.
+    queues = local(_QUEUES)
+    nodes, visits = queues.nodes[:], queues.visits[:]
+    waiting = runs = int64(0)
     for query in range(start, stop):
         if found > uint64(limit):
             break
-        # In each grid that the query may see, list a run for each line of cells, and the root of its tree.
-        wanted = _filter_of(probes, query)
-        first, end, shared = grids_for(table, wanted.arena)
+        first, end, shared = grids_for(table, value_for(probes.arenas, query))
         charge_arena_visits(proxies, end - first)
         for turn in range(first, end + (shared >= 0)):
             number = turn if turn < end else shared
             grid = table.grids[uint64(number)]
-            left, bottom, right, top = cell_range(grid, _area_of(probes, query))
-            for line in range(bottom, top + 1 if grid.columns else 0):
-                cell, visit = uint64(grid.first_cell + line * grid.columns + left), visits[uint64(runs)]
-                run = table.offsets[cell], table.offsets[cell + uint64(right - left + 1)]
-                _add_visit(visit, query, int64(run[0]), int64(run[1]))
-                visit.home_stop, visit.grid = table.offsets[cell + uint64(1)], number
-                visit.line, runs = line if line > bottom else _FIRST_LINE, runs + (run[1] > run[0])
+            window = cell_range(grid, _area_of(probes, query))
+            for line in range(window[1], window[3] + 1 if grid.columns else 0):
+                visit = visits[uint64(runs)]
+                visit.start, visit.first_stop, visit.stop = run = run_in_line(table, grid, window, line)
+                visit.query, visit.grid, visit.line = query, number, line if line > window[1] else _FIRST_LINE
+                runs += run[2] > run[0]
                 if runs >= _BATCH:
-                    found, runs = _visit_runs(proxies, probes, visits, runs, keys, found), 0
+                    found, runs = _visit_runs(proxies, probes, visits, runs, keys, found), int64(0)
             waiting = emit(nodes, waiting, query, grid.root, grid.root > 0)
-            waiting, runs, found = _catch_up(
-                proxies, probes, nodes, waiting, visits, runs, keys, found, int64(_BATCH)
-            )
-    return int64(_catch_up(proxies, probes, nodes, waiting, visits, runs, keys, found, int64(1))[2])
+            counts = waiting, runs, found
+            waiting, runs, found = _catch_up(proxies, probes, queues, keys, counts, int64(_BATCH))
+    _, _, found = _catch_up(proxies, probes, queues, keys, (waiting, runs, found), int64(1))
+    return int64(found)
 
 
-@kernel
+@bare_kernel
 def probe_boxes(
     proxies: ProxySet,
     boxes: Floats,
@@ -300,21 +284,14 @@ def probe_boxes(
     limit: int,
 ) -> int:
     """`probe` for Python, from which numba takes a named tuple slowly."""
-    return probe(
-        proxies, Probes(boxes, boxes.reshape(-1)[:0], layers, masks, arenas), start, stop, keys, limit
-    )
+    no_radii = boxes.reshape(-1)[:0]
+    return probe(proxies, Probes(boxes, no_radii, layers, masks, arenas), start, stop, keys, limit)
 
 
-@bare_kernel
+@kernel
 def probe_circles(
-    proxies: ProxySet,
-    centers: Floats,
-    radii: Floats,
-    arenas: Ints,
-    start: int,
-    stop: int,
-    keys: Bits,
-    limit: int,
+    proxies: ProxySet, centers: Floats, radii: Floats, start: int, stop: int, keys: Bits, limit: int
 ) -> int:
-    """`probe` with no masks, around centres that are given as boxes."""
-    return probe(proxies, Probes(centers, radii, keys[:0], keys[:0], arenas), start, stop, keys, limit)
+    """`probe` in arena 0 with no masks, around centres that are given as boxes."""
+    probes = Probes(centers, radii, keys[:0], keys[:0], np.zeros(1, np.int64))
+    return probe(proxies, probes, start, stop, keys, limit)

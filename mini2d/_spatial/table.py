@@ -1,8 +1,13 @@
-"""`Table`: boxes laid out for searching. Each arena has a CSR grid, and a tree for what that serves badly.
+"""`Table`, boxes laid out for searching, and `ProxySet`, a table plus the edits since it was built.
 
-The entries are the trees' boxes, then the trees' nodes, then the contents of all cells. A node's entry has
-the box around all below it, their lowest row, and all their layer and mask bits. Its run is the start and
-stop of its children's entries: up to four nodes, or for a leaf any number of boxes.
+Each arena of a table has a CSR grid, and a tree for the boxes that cells serve badly. The entries are the
+trees' boxes, then the trees' nodes, then the contents of all cells. A node's entry has the box around all
+below it, their lowest proxy, and all their layer and mask bits. Its run is the start and stop of its
+children's entries: up to four nodes, or for a leaf any number of boxes.
+
+A proxy that changes gets a tombstone in the table, and waits in a pending list, which every search scans.
+Once those scans have cost as much as a rebuild, the owner builds a new table. So a set of few boxes, or one
+that changes wholly between a few searches, is only ever a list.
 """
 
 import math
@@ -27,12 +32,12 @@ from mini2d._runtime.vector import (
     splat,
     store,
 )
-from mini2d._spatial.entries import GUEST_X, GUEST_Y, NO_SLAB, PADDING, ROW, Entries, copy_entry, new_entries
+from mini2d._spatial.entries import NO_SLAB, PADDING, ROW, Entries, copy_entry, new_entries
 from mini2d._spatial.grid import (
     COVERED,
     GRID,
+    CellRange,
     Grids,
-    cell_ranges,
     count_entries,
     grid_bounds,
     lay_out,
@@ -43,7 +48,11 @@ from mini2d._spatial.sweep.quantize import EDGE, depths, halves, scaled_sides
 from mini2d._spatial.tree import SURFACE_AREA, BoxTree, Runs, split_tree
 
 _LEAF_SIZE = 16
-MOST_ARENAS_VISITED = 8  # a query from ANY_ARENA visits up to this many one by one at little cost
+_MOST_ARENAS_VISITED = 8  # a query from ANY_ARENA visits up to this many one by one at little cost
+_FEWEST_TO_PACK = 16_000  # entries. Fewer stay in the cache as they are.
+_MOST_CELLS_ACROSS = 8192  # in a packed table, or a cell would span too few steps of the scale
+_REBUILD_COST, _REBUILD_COST_PER_BOX = 4000, 12  # of building a table, in blocks scanned
+_GONE = math.inf, math.inf, -math.inf, -math.inf  # the box of a dropped pending entry, which touches nothing
 
 
 @struct
@@ -51,13 +60,16 @@ class Table(Struct):
     entries: Entries
     first_node: int
     runs: Runs
-    last_rows: Words  # by node: the highest row below it. `table_of_tree` leaves it empty.
+    last_proxies: Words  # by node: the highest proxy below it. `table_of_tree` leaves it empty.
     offsets: Words
     arenas: Ints  # rising
     grids: Grids  # one for each arena, and perhaps one more that holds them all
     shared: int  # the grid of ANY_ARENA, or -1
-    packed: Bits  # beside the entries, if the table has been given them,
-    frame: Floats  # and their origin and scale
+    packed: Bits  # each entry's box in 64 bits, as the sweep packs them, or empty
+    frame: Floats  # the origin and the scale of those
+
+
+EMPTY_TABLE = Table(entries=new_entries(0), shared=-1)
 
 
 @inline
@@ -68,6 +80,14 @@ def grids_for(table: Table, arena: int) -> tuple[int, int, int]:
         return len(arenas) if len(table.grids) > len(arenas) else 0, len(table.grids), -1
     own = first_at_least(arenas, arena, 0, len(arenas))
     return own, own + (own < len(arenas) and arenas[own] == arena), table.shared
+
+
+@inline
+def run_in_line(table: Table, grid: Record, window: CellRange, line: int) -> tuple[int, int, int]:
+    """Where a window's entries in one line start, where those of its first cell stop, and where all stop."""
+    offsets, first = table.offsets, uint64(grid.first_cell + line * grid.columns + window[0])
+    last = first + uint64(window[2] - window[0])
+    return int64(offsets[first]), int64(offsets[first + uint64(1)]), int64(offsets[last + uint64(1)])
 
 
 @inline
@@ -92,21 +112,21 @@ def leaves_below(table: Table, start: int, stop: int) -> tuple[int, int]:
 
 
 @bare_kernel
-def _copy_trees(listed: Entries, boxes: Floats, rows: Rows, table: Table) -> None:
-    """Fill in the entries of trees whose `rows` are places in `listed`."""
-    entries = table.entries
-    for entry in range(table.first_node):
-        copy_entry(listed, rows[entry], entries, entry, 0)
-    for entry in range(table.first_node + len(table.runs) - 1, table.first_node - 1, -1):
+def _copy_trees(listed: Entries, boxes: Floats, places: Rows, table: Table) -> None:
+    """Fill in the entries of the trees, given their boxes and their `places` in `listed`."""
+    entries, first_node = table.entries, table.first_node
+    for entry in range(first_node):
+        copy_entry(listed, places[entry], entries, entry, 0)
+
+    # Children come after their parents, so go backward to sum up what is below each node.
+    for entry in range(first_node + len(table.runs) - 1, first_node - 1, -1):
         store(entries.boxes, 4 * entry, load(boxes, 4 * entry, 4))
-        entries.tags[entry] = listed.tags[rows[entry]] & ROW
-        last_row = 0
+        entries.tags[entry] = listed.tags[places[entry]] & ROW
+        last = 0
         for child in range(*children_of(table, entry)):
-            is_node = child >= table.first_node
-            last_row = max(
-                last_row, table.last_rows[child - table.first_node] if is_node else entries.tags[child] & ROW
-            )
-        table.last_rows[entry - table.first_node] = last_row
+            is_node = child >= first_node
+            last = max(last, table.last_proxies[child - first_node] if is_node else entries.tags[child] & ROW)
+        table.last_proxies[entry - first_node] = last
         if len(entries.slabs):
             store(entries.slabs, 4 * entry, pack(NO_SLAB))
         if len(entries.layers):
@@ -126,7 +146,7 @@ def _by_arena(listed: Entries, merges: bool) -> tuple[Ints, Ints, Ints]:
     ordered = given.take(order)
     starts = np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [size]])
     arenas = ordered[starts[:-1]]
-    if merges and len(arenas) > MOST_ARENAS_VISITED:
+    if merges and len(arenas) > _MOST_ARENAS_VISITED:
         return arenas, np.append(order, np.arange(size)), np.append(starts, 2 * size)
     return arenas, order, starts
 
@@ -139,20 +159,23 @@ def build_table(
     merges: bool = False,
     is_plain: bool = False,
 ) -> Table:
-    """A table of entries whose rows rise. It keeps none of their arrays.
+    """A table of entries whose proxies rise. It keeps none of their arrays.
 
     `merges` adds a grid of all arenas, if they are many, for queries from ANY_ARENA. `is_plain` leaves crowds
     and outliers in their cells, which is for showing and not for searching.
     """
     if not listed.size:
         return EMPTY_TABLE
+
+    # Choose each arena's cells, and count their entries.
     arenas, order, starts = _by_arena(listed, merges)
     grids, ranges = np.zeros(len(starts) - 1, GRID), np.zeros((len(order), COVERED + 1), np.int32)
-    offsets = np.zeros(
-        2 + (has_cells and lay_out(listed, order, starts, cell_size, is_plain, grids)), np.uint32
-    )
-    in_cells = count_entries(listed, order, starts, grids, is_plain, ranges, offsets)
+    grids["start"], grids["stop"] = starts[:-1], starts[1:]
+    cells = lay_out(listed, order, cell_size, is_plain, grids) if has_cells else 0
+    offsets = np.zeros(cells + 2, np.uint32)
+    in_cells = count_entries(listed, order, grids, is_plain, ranges, offsets)
 
+    # Build a tree in each arena for the boxes that got no cells.
     evicted = np.flatnonzero(ranges[:, COVERED] == 0)
     cuts = evicted.searchsorted(starts)
     has_tree = cuts[1:] > cuts[:-1]
@@ -161,36 +184,18 @@ def build_table(
     grids["root"][has_tree] = trees.size + np.arange(len(roots))
     offsets += trees.size + len(trees.runs)
 
+    # Copy both into one list of entries.
     size = trees.size + len(trees.runs) + in_cells
-    entries = new_entries(
-        size, *("layers", "masks") * bool(len(listed.layers)), *("slabs",) * listed.has_slanted
-    )
+    optional = ("layers", "masks") * bool(len(listed.layers)) + ("slabs",) * listed.has_slanted
+    entries = new_entries(size, *optional)
     entries.size, entries.has_slanted = size, listed.has_slanted
     entries.common_layers, entries.common_masks = listed.common_layers, listed.common_masks
     shared = next(iter(np.flatnonzero(arenas == ANY_ARENA).tolist()), -1)
-    table = Table(
-        entries=entries,
-        first_node=trees.size,
-        runs=trees.runs,
-        last_rows=np.empty(len(trees.runs), np.uint32),
-        offsets=offsets,
-        arenas=arenas,
-        grids=grids,
-        shared=shared,
-    )
+    table = Table(entries=entries, offsets=offsets, arenas=arenas, grids=grids, shared=shared)
+    table.first_node, table.runs = trees.size, trees.runs
+    table.last_proxies = np.empty(len(trees.runs), np.uint32)
     _copy_trees(listed, trees.boxes, trees.rows, table)
-    scatter_entries(listed, order, starts, grids, ranges, offsets, entries)
-    return table
-
-
-def with_packed_boxes(table: Table) -> Table:
-    """Give a table that will last its packed boxes, if they would spare the probe cache misses."""
-    entries, grids = table.entries, table.grids
-    is_even = len(grids) == 1 and grids[0]["columns"] and grids[0]["last"].max() < MOST_CELLS_ACROSS
-    if entries.size >= FEWEST_TO_PACK and is_even and not entries.has_slanted:
-        table.resize(8, "frame")
-        table.resize(entries.size + PADDING, "packed")
-        pack_entries(entries.boxes, grids, table.frame, table.packed)
+    scatter_entries(listed, order, grids, ranges, offsets, entries)
     return table
 
 
@@ -206,14 +211,15 @@ def table_of_tree(tree: BoxTree) -> Table:
     return Table(entries=entries, first_node=tree.size, runs=tree.runs, arenas=arenas, grids=grids, shared=-1)
 
 
-EMPTY_TABLE = Table(entries=new_entries(0), shared=-1)
-
-
-# Packed boxes for the entries of a large table: a quarter of the bytes of boxes, and they settle all but
-# ties.
-
-FEWEST_TO_PACK = 16_000  # entries. Fewer stay in the cache as they are.
-MOST_CELLS_ACROSS = 8192  # or a cell would span too few steps of the scale
+def with_packed_boxes(table: Table) -> Table:
+    """Pack the boxes of a large table that will last, so that the probe reads a quarter of the bytes."""
+    entries, grids = table.entries, table.grids
+    is_even = len(grids) == 1 and grids[0]["columns"] and grids[0]["last"].max() < _MOST_CELLS_ACROSS
+    if entries.size >= _FEWEST_TO_PACK and is_even and not entries.has_slanted:
+        table.resize(8, "frame")
+        table.resize(entries.size + PADDING, "packed")
+        _pack_entries(table)
+    return table
 
 
 @inline
@@ -221,94 +227,23 @@ def _packed_box(box: Vector, frame: Floats) -> Vector:
     return reinterpret(convert(scaled_sides(box, load(frame, 0, 4), load(frame, 4, 4)), int16), uint64)
 
 
-@inline
-def _set_frame(grid: Record, frame: Floats) -> None:
-    left, bottom, right, top = grid_bounds(grid)
-    x, y, across, up = (
-        (left + right) / 2,
-        (bottom + top) / 2,
-        2 * EDGE / (right - left),
-        2 * EDGE / (top - bottom),
-    )
-    store(frame, 0, pack((x, y, x, y, -across, -up, across, up)))
-
-
 @bare_kernel
-def pack_entries(boxes: Floats, grids: Grids, frame: Floats, packed: Bits) -> None:
-    """Fill in `frame`, which is the origin and the scale of the first grid, and a packed box for each box."""
-    _set_frame(grids[0], frame)
-    for at in range(len(packed)):
-        store(packed, at, _packed_box(load(boxes, 4 * at, 4), frame))
+def _pack_entries(table: Table) -> None:
+    left, bottom, right, top = grid_bounds(table.grids[0])
+    x, y = (left + right) / 2, (bottom + top) / 2
+    across, up = 2 * EDGE / (right - left), 2 * EDGE / (top - bottom)
+    store(table.frame, 0, pack((x, y, x, y, -across, -up, across, up)))
+    for at in range(len(table.packed)):
+        store(table.packed, at, _packed_box(load(table.entries.boxes, 4 * at, 4), table.frame))
 
 
 @inline
-def packed_hits(packed: Bits, frame: Floats, at: int, box: Box) -> tuple[int, int]:
+def packed_hits(table: Table, at: int, box: Box) -> tuple[int, int]:
     """Bits for the packed boxes of a block that may touch a box, and for those that tie with it."""
-    packed_box = _packed_box(pack(box), frame)
-    own_low, own_high = halves(splat(lane(packed_box, 0), LANES))
-    lows, highs = halves(load(packed, at, LANES))
+    own_low, own_high = halves(splat(lane(_packed_box(pack(box), table.frame), 0), LANES))
+    lows, highs = halves(load(table.packed, at, LANES))
     deep = reinterpret(depths(lows, highs, own_low, own_high), int32)
     return bits(deep >= 0), bits(deep == 0)
-
-
-def validate_table(table: Table, listed: Entries) -> None:
-    """Each box of `listed` must be in its arena's tree, under nodes that hold it, or in all its cells."""
-    entries, boxes = table.entries, listed.boxes[: listed.size]
-    arenas = listed.arenas[: listed.size] if len(listed.arenas) else np.zeros(listed.size, np.int64)
-    assert np.array_equal(table.arenas, np.unique(arenas))
-
-    def rows_below(start: int, stop: int) -> list[int]:
-        rows: list[int] = []
-        for entry in range(start, stop):
-            is_node = entry >= table.first_node
-            below = (
-                rows_below(*table.runs[entry - table.first_node]) if is_node else [entries.tags[entry] & ROW]
-            )
-            assert entries.boxes[entry].tolist() == [*boxes[below, :2].min(0), *boxes[below, 2:].max(0)]
-            assert entries.tags[entry] & ROW == min(below)
-            for name in ("layers", "masks") if len(listed.layers) else ():
-                assert getattr(entries, name)[entry] == np.bitwise_or.reduce(getattr(listed, name)[below])
-            rows += below
-        return rows
-
-    for number, grid in enumerate(table.grids):
-        members = np.flatnonzero(
-            arenas == table.arenas[number] if number < len(table.arenas) else arenas == arenas
-        )
-        in_tree = rows_below(grid["root"], grid["root"] + 1) if grid["root"] else []
-        in_cells = np.setdiff1d(members, in_tree)
-        assert len(in_tree) + len(in_cells) == len(members) and (grid["columns"] or not len(in_cells))
-        if grid["columns"]:
-            expected = sorted(
-                (
-                    line * grid["columns"] + column,
-                    row,
-                    row | GUEST_X * (column > left) | GUEST_Y * (line > bottom),
-                )
-                for row, (left, bottom, right, top) in zip(
-                    in_cells, cell_ranges(grid, boxes[in_cells]), strict=True
-                )
-                for line in range(bottom, top + 1)
-                for column in range(left, right + 1)
-            )
-            offsets = table.offsets[grid["first_cell"] :][: grid["columns"] * int(grid["last"][1] + 1) + 1]
-            cells, tags = (
-                np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)),
-                entries.tags[offsets[0] : offsets[-1]],
-            )
-            assert list(zip(cells, tags & ROW, tags, strict=True)) == expected
-            assert np.array_equal(entries.boxes[offsets[0] : offsets[-1]], boxes[tags & ROW])
-
-
-# MERGED
-# `ProxySet`: a table of boxes and the edits since it was built, so that a small change rebuilds nothing.
-#
-# A changed row gets a tombstone in the table, and waits in the pending list, which every search scans. Once
-# those scans have cost as much as a rebuild, the owner builds a new table. So a set of few boxes, or one that
-# changes wholly between a few searches, is only ever a list.
-
-_REBUILD_COST, _REBUILD_COST_PER_BOX = 4000, 12  # of building a table, in blocks scanned
-_GONE = math.inf, math.inf, -math.inf, -math.inf  # touches nothing, and is infinitely far
 
 
 @struct
@@ -316,9 +251,9 @@ class ProxySet(Struct):
     is_outdated: bool  # too much has changed to keep track of, so the owner will list everything anew
     has_table: bool  # or else the pending list is all
     table: Table
-    tombstones: Flags  # by row; empty if the table is
-    has_tombstones: bool  # or rows that were dropped from the pending list
-    pending: Entries  # in rising order of row
+    tombstones: Flags  # by proxy; empty if the table is
+    has_tombstones: bool  # or proxies that were dropped from the pending list
+    pending: Entries  # in rising order of proxy
     layer_bits: BitMask  # at least every layer bit of an entry
     scan_cost: int  # of the pending list, in blocks, since the table was built
     # Ordered walks that find the cells too empty waste work. After enough, they get a tree of everything.
@@ -352,21 +287,20 @@ def cost_of_scans(proxies: ProxySet, queries: int) -> int:
 
 @inline
 def wants_tree(proxies: ProxySet) -> bool:
-    return (
-        proxies.wasted_work > rebuild_cost(proxies.table.entries.size) // 4 and not proxies.tree.entries.size
-    )
+    worth_a_tree = rebuild_cost(proxies.table.entries.size) // 4
+    return proxies.wasted_work > worth_a_tree and not proxies.tree.entries.size
 
 
 @inline
 def charge_arena_visits(proxies: ProxySet, grids: int) -> None:
-    if grids > MOST_ARENAS_VISITED:
+    if grids > _MOST_ARENAS_VISITED:
         proxies.wants_merged_grid = True
         proxies.scan_cost += grids
 
 
 @inline
 def without_tombstones(proxies: ProxySet, tags: Vector, hits: int) -> int:
-    """The hits in a block of the table whose rows have no tombstone."""
+    """The hits in a block of the table whose proxies have no tombstone."""
     left = hits if proxies.has_tombstones else uint64(0)
     while left:
         which = lowest_bit(left)
@@ -376,39 +310,39 @@ def without_tombstones(proxies: ProxySet, tags: Vector, hits: int) -> int:
 
 
 @inline
-def pending_place(proxies: ProxySet, row: int) -> tuple[int, bool]:
-    """Where a row belongs in the pending list, and whether it is there."""
+def pending_place(proxies: ProxySet, proxy: int) -> tuple[int, bool]:
+    """Where a proxy belongs in the pending list, and whether it is there."""
     tags, low, high = proxies.pending.tags, int64(0), proxies.pending.size
-    if high and tags[high - 1] & ROW < row:
+    if high and tags[high - 1] & ROW < proxy:
         return high, False
     while low < high:
         middle = (low + high) >> 1
-        low, high = (middle + 1, high) if tags[middle] & ROW < row else (low, middle)
-    return low, low < proxies.pending.size and tags[low] & ROW == row
+        low, high = (middle + 1, high) if tags[middle] & ROW < proxy else (low, middle)
+    return low, low < proxies.pending.size and tags[low] & ROW == proxy
 
 
 @bare_kernel
-def drop(proxies: ProxySet, row: int) -> None:
-    """Take a row out, if it is in the set."""
+def drop(proxies: ProxySet, proxy: int) -> None:
+    """Take a proxy out, if it is in the set."""
     proxies.has_tombstones = True
-    if row < len(proxies.tombstones):
-        proxies.tombstones[row] = True
-    at, is_there = pending_place(proxies, row)
+    if proxy < len(proxies.tombstones):
+        proxies.tombstones[proxy] = True
+    at, is_there = pending_place(proxies, proxy)
     if is_there:
         store(proxies.pending.boxes, 4 * at, pack(_GONE))
         proxies.pending.size -= at == proxies.pending.size - 1
 
 
 @bare_kernel
-def make_pending(proxies: ProxySet, row: int) -> int:
-    """The place in the pending list for a row's new entry, which the caller fills in. The list needs room."""
-    if row < len(proxies.tombstones):
-        proxies.tombstones[row] = proxies.has_tombstones = True
-    pending, (at, is_there) = proxies.pending, pending_place(proxies, row)
+def make_pending(proxies: ProxySet, proxy: int) -> int:
+    """The place in the pending list, which must have room, at which the caller fills in a new entry."""
+    if proxy < len(proxies.tombstones):
+        proxies.tombstones[proxy] = proxies.has_tombstones = True
+    pending, (at, is_there) = proxies.pending, pending_place(proxies, proxy)
     if not is_there:
         for later in range(pending.size, at, -1):
             copy_entry(pending, later - 1, pending, later, 0)
         proxies.scan_cost += pending.size - at
         pending.size += 1
-    pending.tags[at] = row
+    pending.tags[at] = proxy
     return at

@@ -1,6 +1,7 @@
 """`BoxTree`, a bounding volume hierarchy: building one, and joining it with itself.
 
-The trees differ only in the rule by which a node is split. Their layout is that of the trees in a `Table`.
+The trees differ only in the rule by which a node is split. Their layout is that of the trees in a `Table`:
+the entries are the bodies and then the nodes, and each node has a run of its children's entries.
 """
 
 import itertools
@@ -10,10 +11,11 @@ from typing import Annotated, Any
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._runtime.compile import inline, kernel, part
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES
+from mini2d._runtime.structs import local
 from mini2d._runtime.threads import spans
-from mini2d._runtime.types import Array, Bits, Box, Floats, Ints, Layout, Rows
+from mini2d._runtime.types import Array, Bits, Box, Floats, Ints, Layout, Records, Rows
 from mini2d._runtime.vector import (
     Vector,
     bits,
@@ -33,11 +35,23 @@ from mini2d._spatial.heap import NO_ROW
 
 QUADRANTS, MEDIAN, SURFACE_AREA = range(3)  # the rules
 LEAF_SIZE = 8  # for every rule but QUADRANTS
+QUERIES_PER_PIECE = 1024
+TESTS_PER_PIECE = 1 << 25
 
+Runs = Annotated[Array, Layout(np.int32, (2,))]
+
+_SAMPLE = 256
 _MEDIAN_SAMPLE = 16
 _COST_SAMPLE = 32
 _BINS = 8
+_GROUP = 64 // LANES  # bodies that are joined together, so that their hits with a block fill one word
 _X, _Y = int64(0), int64(1)  # plain constants would each compile a part anew
+
+# A node while its tree is built. Only QUADRANTS uses the region.
+_NODE = np.dtype([("run", "i4", 2), ("depth", "i4"), ("rule", "i4"), ("region", "f8", 4)])
+# A bin of the surface area heuristic has a box, its number of bodies, and the cost of it and those above.
+_BIN = np.dtype([("box", "f8", 4), ("bodies", "f8"), ("cost", "f8")])
+_SCRATCH = np.dtype([("bins", _BIN, _BINS), ("sample", "f8", _MEDIAN_SAMPLE)])
 
 _low_and_high = shuffle(0, 1, 6, 7)
 
@@ -72,36 +86,37 @@ def _partition(centers: Floats, rows: Rows, start: int, stop: int, axis: int, pi
 
 
 @inline
-def _median(centers: Floats, start: int, stride: int, count: int, axis: int, scratch: Floats) -> float:
-    store(scratch, 0, splat(math.inf, _MEDIAN_SAMPLE))
+def _median(centers: Floats, start: int, stride: int, count: int, axis: int) -> float:
+    """The median of `count` centres along an axis."""
+    sample = local(_SCRATCH).sample
+    store(sample, 0, splat(math.inf, _MEDIAN_SAMPLE))
     for taken in range(count):
-        scratch[taken] = centers[uint64(start + taken * stride), uint64(axis)]
-    sample, median = load(scratch, 0, _MEDIAN_SAMPLE), -math.inf
+        sample[taken] = centers[uint64(start + taken * stride), uint64(axis)]
+    values, median = load(sample, 0, _MEDIAN_SAMPLE), -math.inf
     for taken in range(count):
-        rank = int64(count_bits(bits(sample < scratch[taken])))
-        median = max(median, scratch[taken] if 2 * rank <= count else -math.inf)
+        rank = int64(count_bits(bits(values < sample[taken])))
+        median = max(median, sample[taken] if 2 * rank <= count else -math.inf)
     return median
 
 
 @inline
-def _cheapest_cut(scratch: Floats) -> int:
+def _cheapest_cut(bins: Records) -> int:
     """How many bins to put on the low side, so that perimeter times bodies, over both sides, is least."""
     box, bodies = _nothing(), 0.0
     for cut in range(_BINS - 1, 0, -1):
-        box, bodies = _union(box, load(scratch, 6 * cut, 4)), bodies + scratch[6 * cut + 4]
-        scratch[6 * cut + 5] = bodies * _half_perimeter(box)
-    box, bodies, least, cheapest = _nothing(), 0.0, math.inf, _BINS // 2
+        box, bodies = _union(box, load(bins[cut].box, 0, 4)), bodies + bins[cut].bodies
+        bins[cut].cost = bodies * _half_perimeter(box)
+    box, bodies = _nothing(), 0.0
+    least, cheapest = math.inf, _BINS // 2
     for cut in range(1, _BINS):
-        box, bodies = _union(box, load(scratch, 6 * cut - 6, 4)), bodies + scratch[6 * cut - 2]
-        cost = bodies * _half_perimeter(box) + scratch[6 * cut + 5]
+        box, bodies = _union(box, load(bins[cut - 1].box, 0, 4)), bodies + bins[cut - 1].bodies
+        cost = bodies * _half_perimeter(box) + bins[cut].cost
         least, cheapest = (cost, cut) if cost < least else (least, cheapest)
     return cheapest
 
 
 @part
-def _halve(
-    boxes: Floats, centers: Floats, rows: Rows, start: int, stop: int, rule: int, scratch: Floats
-) -> int:
+def _halve(boxes: Floats, centers: Floats, rows: Rows, start: int, stop: int, rule: int) -> int:
     """Split a run across its longer side, at a place judged from a sample. A leaf's run stays whole."""
     if stop - start <= LEAF_SIZE:
         return stop
@@ -113,18 +128,20 @@ def _halve(
         low, high = minimum(low, center), maximum(high, center)
     axis = int64(lane(high - low, 1) > lane(high - low, 0))
     if rule == MEDIAN:
-        pivot = _median(centers, start, stride, count, axis, scratch)
+        pivot = _median(centers, start, stride, count, axis)
     else:
         origin, width = lane(low, axis), max(lane(high - low, axis) / _BINS, 1e-300)
-        for bin_ in range(_BINS):  # a bin is a box, a number of bodies, and the cost of it and those above
-            store(scratch, 6 * bin_, _nothing())
-            scratch[6 * bin_ + 4] = 0.0
+        bins = local(_SCRATCH).bins[:]
+        for each in bins:
+            store(each.box, 0, _nothing())
+            each.bodies = 0.0
         for taken in range(count):
             at = uint64(start + taken * stride)
-            place = 6 * min(int64((centers[at, uint64(axis)] - origin) * (1 / width)), _BINS - 1)
-            store(scratch, place, _union(load(scratch, place, 4), load(boxes, 4 * rows[at], 4)))
-            scratch[uint64(place + 4)] += 1
-        pivot = origin + width * _cheapest_cut(scratch)
+            own = bins[uint64(min(int64((centers[at, uint64(axis)] - origin) * (1 / width)), _BINS - 1))]
+            store(own.box, 0, _union(load(own.box, 0, 4), load(boxes, 4 * rows[at], 4)))
+            own.bodies += 1
+        pivot = origin + width * _cheapest_cut(bins)
+
     # Equal centres can leave one side empty. Then cut just below or just above one of them, on either axis.
     for attempt in range(5):
         middle = _partition(centers, rows, start, stop, axis, pivot)
@@ -136,35 +153,24 @@ def _halve(
     return start + stop >> 1
 
 
-@kernel
-def split(
-    boxes: Floats,
-    centers: Floats,
-    rows: Rows,
-    runs: Rows,
-    depths: Rows,
-    rules: Rows,
-    regions: Floats,
-    nodes: int,
-    max_items: int,
-    max_depth: int,
+@bare_kernel
+def _split(
+    boxes: Floats, centers: Floats, rows: Rows, nodes: Records, count: int, max_items: int, max_depth: int
 ) -> int:
-    """Split the first `nodes` nodes, and in turn their children, reordering `centers` and `rows`.
+    """Split the first `count` nodes, and in turn their children, reordering `centers` and `rows`.
 
-    Each node has a depth, a rule and, under QUADRANTS, a region. Returns the number of nodes.
+    Returns the number of nodes.
     """
-    scratch = np.empty(6 * _BINS)
-    node = 0
-    while node < nodes:
+    at = 0
+    while at < count:
         # Pass over leaves, and a root that has its children already.
-        start, stop, rule = int64(runs[node, 0]), int64(runs[node, 1]), int64(rules[node])
-        xmin, ymin, xmax, ymax = regions[node, 0], regions[node, 1], regions[node, 2], regions[node, 3]
+        node = nodes[at]
+        start, stop, rule = int64(node.run[0]), int64(node.run[1]), int64(node.rule)
+        xmin, ymin, xmax, ymax = node.region[0], node.region[1], node.region[2], node.region[3]
         x, y = (xmin + xmax) / 2, (ymin + ymax) / 2
-        is_leaf = stop - start <= (max_items if rule == SURFACE_AREA else LEAF_SIZE)
-        if rule == QUADRANTS:
-            is_leaf = stop - start <= max_items or depths[node] >= max_depth
-        if is_leaf or start >= len(rows):
-            node += 1
+        is_leaf = stop - start <= (LEAF_SIZE if rule == MEDIAN else max_items)
+        if is_leaf or (rule == QUADRANTS and node.depth >= max_depth) or start >= len(rows):
+            at += 1
             continue
 
         # Halve the node's bodies, and then each half.
@@ -173,29 +179,30 @@ def split(
             early = _partition(centers, rows, start, middle, _X, x)
             late = _partition(centers, rows, middle, stop, _X, x)
         else:
-            middle = _halve(boxes, centers, rows, start, stop, rule, scratch)
-            early = _halve(boxes, centers, rows, start, middle, rule, scratch)
-            late = _halve(boxes, centers, rows, middle, stop, rule, scratch)
+            middle = _halve(boxes, centers, rows, start, stop, rule)
+            early = _halve(boxes, centers, rows, start, middle, rule)
+            late = _halve(boxes, centers, rows, middle, stop, rule)
 
         # Each quarter that holds any becomes a child.
-        cuts, first_child, depth = (start, early, middle, late, stop), nodes, depths[node] + 1
+        cuts, first_child, depth = (start, early, middle, late, stop), count, node.depth + 1
         for quarter in range(4):
             size = cuts[quarter + 1] - cuts[quarter]
             if size:
                 # An only child takes its parent's place, so that there are under two nodes for each body.
-                child, nodes = (node, nodes) if size == stop - start else (nodes, nodes + 1)
-                runs[child, 0], runs[child, 1] = cuts[quarter], cuts[quarter + 1]
-                depths[child], rules[child] = depth, rule
-                regions[child, 0], regions[child, 2] = (x, xmax) if quarter & 1 else (xmin, x)
-                regions[child, 1], regions[child, 3] = (y, ymax) if quarter & 2 else (ymin, y)
-        if nodes > first_child:
-            runs[node, 0], runs[node, 1] = len(rows) + first_child, len(rows) + nodes
-            node += 1
-    return nodes
+                child = nodes[at if size == stop - start else count]
+                count += size < stop - start
+                child.run[0], child.run[1] = cuts[quarter], cuts[quarter + 1]
+                child.depth, child.rule = depth, rule
+                child.region[0], child.region[2] = (x, xmax) if quarter & 1 else (xmin, x)
+                child.region[1], child.region[3] = (y, ymax) if quarter & 2 else (ymin, y)
+        if count > first_child:
+            node.run[0], node.run[1] = len(rows) + first_child, len(rows) + count
+            at += 1
+    return count
 
 
 @kernel
-def fit(bodies: Floats, size: int, runs: Rows, boxes: Floats, rows: Rows) -> None:
+def _fit(bodies: Floats, size: int, runs: Rows, boxes: Floats, rows: Rows) -> None:
     """Fill in a tree's entries, given the rows of its `size` bodies. Children come after their parents."""
     for entry in range(size):
         store(boxes, 4 * entry, load(bodies, 4 * rows[entry], 4))
@@ -205,11 +212,6 @@ def fit(bodies: Floats, size: int, runs: Rows, boxes: Floats, rows: Rows) -> Non
             box, lowest = _union(box, load(boxes, 4 * entry, 4)), min(lowest, rows[uint64(entry)])
         store(boxes, 4 * (size + node), box)
         rows[size + node] = lowest
-
-
-# Kernels that find the touching pairs among a tree's own bodies. Each entry pairs with later ones.
-
-GROUP = 64 // LANES  # the hits of a group with a block fill one word
 
 
 @inline
@@ -241,7 +243,7 @@ def _around(boxes: Floats, first: int, last: int) -> Box:
 
 
 @kernel
-def join(boxes: Floats, rows: Rows, runs: Rows, stack: Ints, cuts: Rows, keys: Bits, limit: int) -> int:
+def _join(boxes: Floats, rows: Rows, runs: Rows, stack: Ints, cuts: Rows, keys: Bits, limit: int) -> int:
     """Emit the pairs of the groups between `cuts`. A group lies in one leaf, and descends the tree as one."""
     bodies, count = len(rows) - PADDING - len(runs), 0
     for group in range(len(cuts) - 1):
@@ -275,39 +277,24 @@ def prune(boxes: Floats, rows: Rows, ends: Ints, start: int, stop: int, keys: Bi
     return count
 
 
-QUERIES_PER_PIECE = 1024
-TESTS_PER_PIECE = 1 << 25
-
-_SAMPLE = 256
-
-Runs = Annotated[Array, Layout(np.int32, (2,))]
-
-
 class BoxTree:
     """A tree of boxes with up to four children a node. It never changes."""
 
-    def __init__(
-        self, boxes: Floats, rows: Rows, runs: Rows, depths: Rows, depth: int, largest_leaf: int
-    ) -> None:
-        self.boxes, self.rows, self.runs, self.depths = boxes, rows, runs, depths
-        self.size = len(rows) - PADDING - len(runs)
-        self.depth, self.largest_leaf = depth, largest_leaf
-
-    @classmethod
-    def fitted(cls, bodies: Floats, order: Rows | Ints, runs: Rows, depths: Rows) -> "BoxTree":
-        """The tree of the given shape around the rows `order` of `bodies`."""
-        if not len(order):
-            return EMPTY_TREE
-        rows = np.zeros(len(order) + len(runs) + PADDING, np.int32)
-        rows[: len(order)] = order
-        boxes = np.empty((len(rows), 4))
-        boxes[-PADDING:] = 0
-        fit(bodies, len(order), runs, boxes, rows)
-        return cls(boxes, rows, runs, depths, int(depths.max()), int((runs[:, 1] - runs[:, 0]).max()))
+    def __init__(self, bodies: Floats, order: Rows | Ints, runs: Rows, depths: Rows) -> None:
+        """Fit the nodes, which have these `runs` and `depths`, around the rows `order` of `bodies`."""
+        self.size, self.runs, self.depths = len(order), runs, depths
+        self.depth = int(depths.max(initial=0))
+        self.largest_leaf = int((runs[:, 1] - runs[:, 0]).max(initial=0))
+        self.rows = np.zeros(self.size + len(runs) + PADDING, np.int32)  # a node has the lowest below it
+        self.rows[: self.size] = order
+        self.boxes = np.empty((len(self.rows), 4))
+        self.boxes[-PADDING:] = 0
+        if self.size:
+            _fit(bodies, self.size, runs, self.boxes, self.rows)
 
     def refitted(self, bodies: Floats) -> "BoxTree":
         """The same shape around other boxes."""
-        return BoxTree.fitted(bodies, self.rows[: self.size], self.runs, self.depths)
+        return BoxTree(bodies, self.rows[: self.size], self.runs, self.depths)
 
     @property
     def node_boxes(self) -> Floats:
@@ -326,13 +313,13 @@ class BoxTree:
         """The rows of the bodies that overlap."""
         cuts = np.append(self.runs[:, 0].compress(self.is_leaf), np.int32(self.size))
         cuts.sort()
-        if self.largest_leaf > GROUP:
-            cuts = np.union1d(cuts, np.arange(0, self.size, GROUP, dtype=np.int32))
+        if self.largest_leaf > _GROUP:
+            cuts = np.union1d(cuts, np.arange(0, self.size, _GROUP, dtype=np.int32))
         pieces = [cuts[start : stop + 1] for start, stop in spans(len(cuts) - 1, self.piece_size)]
 
         def fill(piece: int, keys: Bits, limit: int) -> int:
             stack = np.empty(FANOUT * (self.depth + 3), np.int64)
-            return join(self.boxes, self.rows, self.runs, stack, pieces[piece], keys, limit)
+            return _join(self.boxes, self.rows, self.runs, stack, pieces[piece], keys, limit)
 
         return collect_pairs(fill, [int(piece[-1] - piece[0]) for piece in pieces], max_pairs, sort)
 
@@ -346,30 +333,15 @@ class BoxTree:
             "bytes": sum(array.nbytes for array in (self.boxes, self.rows, self.runs, self.depths)),
         }
 
-    def validate(self, bodies: Floats, members: Ints | None = None) -> None:
-        """Assert that this is a sound tree of all `bodies`, or of the rising rows `members`."""
-        order = self.rows[: self.size]
-        assert np.array_equal(np.sort(order), np.arange(len(bodies)) if members is None else members)
-        assert np.array_equal(self.boxes[: self.size], bodies[order])
-        parents = np.zeros(self.size + len(self.runs), int)
-        for node, (start, stop) in enumerate(self.runs):
-            entry = self.size + node
-            assert start < stop <= self.size or entry < start < stop <= start + FANOUT
-            below = self.boxes[start:stop]
-            assert tuple(self.boxes[entry]) == (*below[:, :2].min(axis=0), *below[:, 2:].max(axis=0))
-            assert self.rows[entry] == self.rows[start:stop].min()
-            if start >= self.size:
-                assert (self.depths[start - self.size : stop - self.size] > self.depths[node]).all()
-            parents[start:stop] += 1
-        assert np.array_equal(parents, np.arange(len(parents)) != self.size)
 
-
-_NO_RUNS, _ROOT_DEPTH = np.empty((0, 2), np.int32), np.zeros(1, np.int32)
-EMPTY_TREE = BoxTree(np.zeros((PADDING, 4)), np.zeros(PADDING, np.int32), _NO_RUNS, _ROOT_DEPTH[:0], 0, 0)
+_NO_ROWS = np.empty(0, np.int32)
+EMPTY_TREE = BoxTree(np.empty((0, 4)), _NO_ROWS, _NO_ROWS.reshape(0, 2), _NO_ROWS)
 
 
 def packed_tree(bodies: Floats, order: Ints, leaf_size: int) -> BoxTree:
     """A tree whose leaves take the bodies in the given order."""
+    if not len(order):
+        return EMPTY_TREE
     counts = [len(order), -(-len(order) // leaf_size)]  # entries on each level, from the bodies up
     while counts[-1] > 1:
         counts.append(-(-counts[-1] // FANOUT))
@@ -380,7 +352,7 @@ def packed_tree(bodies: Floats, order: Ints, leaf_size: int) -> BoxTree:
         cuts = first + np.minimum(np.arange(count + 1) * width, below)
         levels.append(np.column_stack([cuts[:-1], cuts[1:]]))
     depths = np.repeat(np.arange(len(levels), dtype=np.int32), counts[:0:-1])
-    return BoxTree.fitted(bodies, order, np.concatenate(levels).astype(np.int32), depths)
+    return BoxTree(bodies, order, np.concatenate(levels).astype(np.int32), depths)
 
 
 def centers_of(bodies: Floats) -> Floats:
@@ -409,23 +381,22 @@ def split_tree(
     if not size:
         return EMPTY_TREE
     centers = centers_of(bodies if members is None else bodies.take(members, axis=0))
-    runs, regions = np.empty((2 * size + 1, 2), np.int32), np.empty((2 * size + 1, 4))
-    depths, rules = np.empty((2, 2 * size + 1), np.int32)
-    nodes, runs[0], depths[:3], rules[:3], regions[:3] = 1, (0, size), 0, rule, region
+    nodes, count = np.empty(2 * size + 1, _NODE), 1 if roots is None else len(roots)
+    runs, depths = nodes["run"], nodes["depth"]
+    nodes[: count + 2] = (0, size), 0, rule, region
     if roots is not None:
-        nodes = len(roots)
-        runs[:nodes], depths[:nodes], rules[:nodes] = roots, 0, rule
+        runs[:count] = roots
     elif rule == QUADRANTS:
         outside = is_outside(centers, region)
         if outside.all():
-            rules[0] = MEDIAN
-        elif outside.any():
+            nodes["rule"][0] = MEDIAN
+        elif outside.any():  # a root above the quadtree's own joins it to the k-d tree
             order = outside.argsort(kind="stable")
             rows, centers, middle = rows[order], centers.take(order, axis=0), size - outside.sum()
-            nodes, runs[:3] = 3, [(size + 1, size + 3), (0, middle), (middle, size)]
-            depths[0], rules[2] = -1, MEDIAN
-    nodes = split(bodies, centers, rows, runs, depths, rules, regions, nodes, max_items, max_depth)
-    return BoxTree.fitted(bodies, rows, runs[:nodes].copy(), depths[:nodes].copy())
+            count, runs[:3] = 3, [(size + 1, size + 3), (0, middle), (middle, size)]
+            depths[0], nodes["rule"][2] = -1, MEDIAN
+    count = _split(bodies, centers, rows, nodes, count, max_items, max_depth)
+    return BoxTree(bodies, rows, runs[:count].copy(), depths[:count].copy())
 
 
 def is_outside(points: Floats, region: Box) -> Any:

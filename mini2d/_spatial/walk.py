@@ -1,4 +1,4 @@
-"""The ordered walk: the rows near a box, or in the way of a moving one, roughly nearest first::
+"""The ordered walk: the proxies near a box, or in the way of a moving one, roughly nearest first::
 
     walk = local(WALK)
     walk_around(walk, box, wanted, 1, 1.0)  # or walk_along
@@ -7,7 +7,7 @@
 
 An entry's score is its distance or its time of arrival. Trees are descended by score. Cells are searched in
 windows that move outward or along the path, and each yields the entries that the last did not reach.
-A row comes once, except that a slanted one may come once in each window.
+A proxy comes once, except that a slanted one may come once in each window.
 """
 
 import math
@@ -66,53 +66,62 @@ from mini2d._spatial.table import (
     children_of,
     grids_for,
     leaves_below,
+    run_in_line,
     without_tombstones,
 )
 
-EVERY_ROW = 0  # in place of the number of rows wanted: the limit will not fall, so one window does
+EVERY_ROW = 0  # in place of the number of proxies wanted: the limit will not fall, so one window does
 
 _DEPTH = 192
 _MOST_RANGES = 16
 _NODE = -1  # on the stack, in place of the stop of a run
-_FREE_WORK, _FREE_WORK_PER_ROW = 48, 2  # blocks and lines of cells that cost no more than a tree
+_FREE_WORK, _FREE_WORK_PER_PROXY = 48, 2  # blocks and lines of cells that cost no more than a tree
+
+# The sources, in the order in which they are searched.
+_NOT_BEGUN, _STATIC_LIST, _STATIC_TABLE, _DYNAMIC_LIST, _DYNAMIC_TABLE = range(5)
 
 WALK = np.dtype(
     [
-        ("block", "f8", LANES),  # the scores of the last hits, and inf for those that have been taken
-        ("rows", "u4", LANES),
+        # The last block with hits. A score is inf once its proxy has been taken.
+        ("block", "f8", LANES),
+        ("block_proxies", "u4", LANES),
+        # The query. Its speed is 0 in a walk around.
         ("box", "f8", 4),
-        *[(name, "f8") for name in ("dx", "dy", "speed", "slack")],  # the speed is 0 for a walk around
-        ("row", "i8"),  # the last that was found
-        ("score", "f8"),
+        *[(name, "f8") for name in ("dx", "dy", "speed", "slack")],
         *[(name, "u8") for name in ("mask", "layer")],
-        *[(name, "i8") for name in ("arena", "wanted_rows", "work")],
-        # Sources: the pending list and the table of the static proxies, then those of the dynamic ones.
+        *[(name, "i8") for name in ("arena", "wanted_count")],
+        # What was found last.
+        ("row", "i8"),
+        ("score", "f8"),
+        # The present source, and its grids as `grids_for` gives them.
         *[(name, "i8") for name in ("source", "last_source", "grid", "grid_stop", "shared")],
-        *[(name, "f8") for name in ("high", "stride", "end")],  # the scores that the windows cover
-        ("window", "i8", 4),
-        ("before", "i8", 4),
-        *[(name, "i8") for name in ("line", "home_stop", "top")],
-        *[(name, "?") for name in ("is_mutual", "uses_tree", "is_in_cells", "skips_cells")],
-        ("ranges", "i8"),  # of rows that have a lower limit of their own
+        *[(name, "?") for name in ("is_mutual", "is_in_table", "uses_tree", "is_in_cells", "skips_cells")],
+        # The windows so far cover the scores up to `high`, and go on by `stride` until `end`.
+        *[(name, "f8") for name in ("high", "stride", "end")],
+        *[(name, "i8", 4) for name in ("window", "last_window")],
+        *[(name, "i8") for name in ("line", "first_stop", "work", "top")],
+        # Ranges of proxies that have a lower limit of their own.
+        ("ranges", "i8"),
         *[(name, "i8", _MOST_RANGES) for name in ("range_start", "range_stop")],
         ("range_limit", "f8", _MOST_RANGES),
+        # A stack of nodes and runs, up to `top`.
         ("scores", "f8", _DEPTH),
-        ("starts", "i4", _DEPTH),
-        ("stops", "i4", _DEPTH),
+        *[(name, "i4", _DEPTH) for name in ("starts", "stops")],
     ],
     align=True,
 )
 
 
 @inline
-def walk_around(walk: Record, box: Box, wanted: Filter, rows: int, slack: float) -> None:
-    """Start a walk by distance from `box`, for about `rows` rows. Scores are multiplied by `slack`."""
+def walk_around(walk: Record, box: Box, wanted: Filter, count: int, slack: float) -> None:
+    """Start a walk by distance from `box`, for about `count` proxies. Scores are multiplied by `slack`."""
     store(walk.box, 0, pack(box))
     store(walk.block, 0, splat(math.inf, LANES))
     walk.arena, walk.mask, walk.layer, walk.is_mutual = wanted
-    walk.speed, walk.slack, walk.wanted_rows = 0.0, slack, rows
-    walk.ranges = 0
-    walk.source, walk.last_source, walk.top, walk.uses_tree, walk.skips_cells = -1, 3, 0, False, False
+    walk.speed, walk.slack, walk.wanted_count = 0.0, slack, count
+    walk.source, walk.last_source = _NOT_BEGUN, _DYNAMIC_TABLE
+    walk.ranges = walk.top = 0
+    walk.is_in_table = walk.uses_tree = walk.skips_cells = False
 
 
 @inline
@@ -126,12 +135,12 @@ def walk_along(
 
 @inline
 def skip_dynamic(walk: Record) -> None:
-    walk.last_source = 1
+    walk.last_source = _STATIC_TABLE
 
 
 @part
 def limit_rows(walk: Record, start: int, stop: int, limit: float) -> None:
-    """Let the walk pass over those of a range of rows whose scores are above `limit`. Some may still come."""
+    """Let the walk skip the proxies in a range whose scores are above `limit`. Some may still come."""
     place = 0
     while place < walk.ranges and walk.range_start[place] != start:
         place += 1
@@ -142,8 +151,8 @@ def limit_rows(walk: Record, start: int, stop: int, limit: float) -> None:
 
 @part
 def _is_past_limit(table: Table, walk: Record, node: int, score: float) -> bool:
-    """Whether all rows below a node are in one range, whose limit its score is above."""
-    first, last = table.entries.tags[node], table.last_rows[node - table.first_node]
+    """Whether all proxies below a node are in one range, and its score is above that range's limit."""
+    first, last = table.entries.tags[node], table.last_proxies[node - table.first_node]
     for place in range(walk.ranges):
         if walk.range_start[place] <= first and last < walk.range_stop[place]:
             return score > walk.range_limit[place]
@@ -188,58 +197,68 @@ def _unseen(entries: Entries, at: int, hits: int, grid: Record, window: Ints) ->
     while left:
         which = lowest_bit(left)
         left &= left - uint64(1)
-        cells = cells_filled(grid, box_at(entries.boxes, at + int64(which)))
-        was_seen = (
-            (cells[0] <= window[2])
-            & (cells[1] <= window[3])
-            & (cells[2] >= window[0])
-            & (cells[3] >= window[1])
-        )
+        first, bottom, last, top = cells_filled(grid, box_at(entries.boxes, at + int64(which)))
+        was_seen = (first <= window[2]) & (bottom <= window[3]) & (last >= window[0]) & (top >= window[1])
         hits ^= uint64(was_seen) << which
     return hits
 
 
 @inline
+def _first_met(table: Table, walk: Record, at: int, tags: Vector, hits: int) -> int:
+    """The hits in a block of cells that the walk has met in no other cell."""
+    entries, line = table.entries, walk.line - 1
+    hits &= fresh_lanes(tags, at, walk.first_stop, line > walk.window[1])
+    if walk.last_window[2] >= 0 and hits:
+        hits = _unseen(entries, at, hits, table.grids[walk.grid], walk.last_window)
+    if entries.has_slanted and line > walk.window[1] and hits:
+        hits = without_repeats(entries, at, hits, table.grids[walk.grid], _window(walk), line)
+    return hits
+
+
+@inline
+def _push_nodes(walk: Record, at: int, scores: Vector, hits: int) -> None:
+    """Each goes straight to its place on the stack, above those that are farther, or as far and later."""
+    left = hits
+    while left:
+        which = lowest_bit(left)
+        left &= left - uint64(1)
+        score = lane(scores, which)
+        above = count_bits(bits(scores > score) & hits | bits(scores == score) & left)
+        _push(walk, walk.top + int64(above), score, at + int64(which), _NODE)
+    walk.top += int64(count_bits(hits))
+
+
+@inline
 def _scan_run(
-    proxies: ProxySet, table: Table, entries: Entries, walk: Record, at: int, stop: int, limit: float
+    proxies: ProxySet, table: Table, entries: Entries, walk: Record, start: int, stop: int, limit: float
 ) -> bool:
-    """Find the first block with hits. Nodes are pushed, the best on top. Rows go to `walk.block`."""
-    wanted, is_table = Filter(walk.arena, walk.mask, walk.layer, walk.is_mutual), walk.source & 1
-    has_nodes = is_table and are_nodes(table, at)
-    while at < stop:
-        hits, walk.work = lanes_before(at, stop) & admitted(entries, at, wanted), walk.work + 1
+    """Find a run's first block with hits, and say whether those are proxies, now in `walk.block`."""
+    wanted, is_table = Filter(walk.arena, walk.mask, walk.layer, walk.is_mutual), walk.is_in_table
+    has_nodes = is_table and are_nodes(table, start)
+    for at in range(start, stop, LANES):
+        walk.work += 1
+        hits = lanes_before(at, stop) & admitted(entries, at, wanted)
         if not hits:
-            at += LANES
             continue
         scores, tags = _scores(entries, at, walk), load(entries.tags, at, LANES)
         hits &= bits(scores <= limit)
         if is_table and walk.is_in_cells:
-            line = walk.line - 1
-            hits &= fresh_lanes(tags, at, walk.home_stop, line > walk.window[1])
-            if walk.before[2] >= 0 and hits:
-                hits = _unseen(entries, at, hits, table.grids[walk.grid], walk.before)
-            if entries.has_slanted and line > walk.window[1] and hits:
-                hits = without_repeats(entries, at, hits, table.grids[walk.grid], _window(walk), line)
+            hits = _first_met(table, walk, at, tags, hits)
         if is_table and not has_nodes:
             hits = without_tombstones(proxies, tags, hits)
-        if hits:
-            _push(walk, walk.top, 0.0, at + LANES, stop)
-            walk.top, left = walk.top + (at + LANES < stop), hits if has_nodes else uint64(0)
-            while left:  # each goes straight to its place, above those that are farther, or as far and later
-                which = lowest_bit(left)
-                left &= left - uint64(1)
-                score = lane(scores, which)
-                above = count_bits(bits(scores > score) & hits | bits(scores == score) & left)
-                _push(walk, walk.top + int64(above), score, at + int64(which), _NODE)
-            if has_nodes:
-                walk.top += int64(count_bits(hits))
-                return False
-            store(
-                walk.block, 0, where(splat(int32(hits), LANES) >> lane_numbers() & 1 != 0, scores, math.inf)
-            )
-            store(walk.rows, 0, tags & ROW)
-            return True
-        at += LANES
+        if not hits:
+            continue
+
+        # Leave the rest of the run on the stack.
+        _push(walk, walk.top, 0.0, at + LANES, stop)
+        walk.top += at + LANES < stop
+        if has_nodes:
+            _push_nodes(walk, at, scores, hits)
+            return False
+        is_hit = splat(int32(hits), LANES) >> lane_numbers() & 1 != 0
+        store(walk.block, 0, where(is_hit, scores, math.inf))
+        store(walk.block_proxies, 0, tags & ROW)
+        return True
     return False
 
 
@@ -249,7 +268,8 @@ def _enter_cells(grid: Record, walk: Record) -> None:
     bounds, box = as_columns(grid_bounds(grid)), _box(walk)
     if walk.speed == 0:
         begin, walk.end = lane(box_distances(bounds, box), 0) * walk.slack, FARTHEST
-        walk.stride = grid.size * (0.3 * math.sqrt(walk.wanted_rows) - 0.1) if walk.wanted_rows else FARTHEST
+        count = walk.wanted_count
+        walk.stride = FARTHEST if count == EVERY_ROW else grid.size * (0.3 * math.sqrt(count) - 0.1)
     else:
         enter, leave = cast_span(bounds, box, walk.dx, walk.dy)
         begin, walk.end = lane(enter, 0) * walk.slack * walk.speed, min(lane(leave, 0) * walk.speed, FARTHEST)
@@ -262,6 +282,7 @@ def _enter_cells(grid: Record, walk: Record) -> None:
 
 @inline
 def _next_window(grid: Record, walk: Record, limit: float) -> None:
+    """Move on to the cells that the box reaches within the next stride of scores."""
     xmin, ymin, xmax, ymax = _box(walk)
     low = walk.high
     high = min(max(low + walk.stride, low * (1 + 1e-9)), walk.end, limit)
@@ -277,7 +298,7 @@ def _next_window(grid: Record, walk: Record, limit: float) -> None:
         high = FARTHEST
     walk.high, walk.work = high, walk.work + 1
     if window != _window(walk):
-        store(walk.before, 0, load(walk.window, 0, 4))
+        store(walk.last_window, 0, load(walk.window, 0, 4))
         store(walk.window, 0, pack(window))
         walk.line = window[1]
     walk.stride *= 1 if walk.speed else 2
@@ -293,18 +314,14 @@ def _push_cells(proxies: ProxySet, table: Table, walk: Record, limit: float) -> 
         _enter_cells(grid, walk)
     while True:
         while walk.line <= walk.window[3]:
-            cell = uint64(grid.first_cell + walk.line * grid.columns + walk.window[0])
-            start, stop = (
-                table.offsets[cell],
-                table.offsets[cell + uint64(walk.window[2] - walk.window[0] + 1)],
-            )
+            start, walk.first_stop, stop = run_in_line(table, grid, _window(walk), walk.line)
             walk.line, walk.work = walk.line + 1, walk.work + 1
             if start < stop:
-                _push(walk, int64(0), 0.0, int64(start), int64(stop))
-                walk.top, walk.home_stop = 1, table.offsets[cell + uint64(1)]
+                _push(walk, int64(0), 0.0, start, stop)
+                walk.top = 1
                 return True
         if not walk.high < min(walk.end, limit):
-            excess = walk.work - _FREE_WORK - _FREE_WORK_PER_ROW * walk.wanted_rows
+            excess = walk.work - _FREE_WORK - _FREE_WORK_PER_PROXY * walk.wanted_count
             if excess > 0 and _may_use_tree(proxies, walk):
                 proxies.wasted_work += excess
             return False
@@ -313,7 +330,7 @@ def _push_cells(proxies: ProxySet, table: Table, walk: Record, limit: float) -> 
 
 @inline
 def _may_use_tree(proxies: ProxySet, walk: Record) -> bool:
-    may_prune = walk.wanted_rows != EVERY_ROW or walk.ranges > 0
+    may_prune = walk.wanted_count != EVERY_ROW or walk.ranges > 0
     return may_prune and not (walk.speed and proxies.table.entries.has_slanted)
 
 
@@ -332,14 +349,19 @@ def _push_root(table: Table, walk: Record) -> bool:
 
 
 @inline
+def _proxies(space: Space, walk: Record) -> ProxySet:
+    return space.static if walk.source <= _STATIC_TABLE else space.dynamic
+
+
+@inline
 def _next_source(space: Space, walk: Record) -> None:
     walk.source += 1
-    proxies = space.static if walk.source < 2 else space.dynamic
-    if not proxies.layer_bits & walk.mask or (walk.source & 1 and not proxies.has_table):
-        walk.source |= 1
-        walk.grid = walk.grid_stop = walk.shared = -1
-        walk.is_in_cells = False
-    elif walk.source & 1:
+    walk.is_in_table = walk.source == _STATIC_TABLE or walk.source == _DYNAMIC_TABLE
+    proxies = _proxies(space, walk)
+    if not proxies.layer_bits & walk.mask or (walk.is_in_table and not proxies.has_table):
+        walk.source = _STATIC_TABLE if walk.source <= _STATIC_TABLE else _DYNAMIC_TABLE  # done with this set
+        walk.is_in_table = False
+    elif walk.is_in_table:
         walk.uses_tree = proxies.tree.entries.size > 0 and _may_use_tree(proxies, walk)
         table = proxies.tree if walk.uses_tree else proxies.table
         first, walk.grid_stop, walk.shared = grids_for(table, walk.arena)
@@ -353,14 +375,14 @@ def _next_source(space: Space, walk: Record) -> None:
 
 @inline
 def next_row(space: Space, walk: Record, limit: float, tie: int) -> bool:
-    """Find the next row whose score is at most `limit`. At the limit itself, it may skip rows above `tie`."""
+    """Find the next proxy whose score is at most `limit`. At the limit, it may skip those above `tie`."""
     limit = min(limit, FARTHEST)
     if not bits(load(walk.block, 0, LANES) <= limit) and not _next_block(space, walk, limit, tie):
         return False
     scores = load(walk.block, 0, LANES)
     walk.score = least(scores)
     which = lowest_bit(bits(scores == walk.score))
-    walk.row = walk.rows[which]
+    walk.row = walk.block_proxies[which]
     store(walk.block, 0, where(lane_numbers() == which, math.inf, scores))
     return True
 
@@ -368,12 +390,11 @@ def next_row(space: Space, walk: Record, limit: float, tie: int) -> bool:
 @bare_kernel
 def _next_block(space: Space, walk: Record, limit: float, tie: int) -> bool:
     while True:
-        proxies = space.static if walk.source < 2 else space.dynamic
+        proxies = _proxies(space, walk)
         table = proxies.tree if walk.uses_tree else proxies.table
-        is_table = walk.source >= 0 and walk.source & 1 == 1
-        entries = table.entries if is_table else proxies.pending
+        entries = table.entries if walk.is_in_table else proxies.pending
 
-        # Scan the stacked nodes and runs until a block has rows.
+        # Scan the stacked nodes and runs until a block has hits.
         while walk.top:
             walk.top -= 1
             top = uint64(walk.top)
@@ -392,11 +413,8 @@ def _next_block(space: Space, walk: Record, limit: float, tie: int) -> bool:
                 return True
 
         # Stack the next line of cells, or the next grid's tree, or else go on to the next source.
-        if (
-            is_table
-            and walk.grid >= 0
-            and (_push_cells(proxies, table, walk, limit) or _push_root(table, walk))
-        ):
+        has_grid = walk.is_in_table and walk.grid >= 0
+        if has_grid and (_push_cells(proxies, table, walk, limit) or _push_root(table, walk)):
             continue
         if walk.source >= walk.last_source:
             return False

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pair_oracles import generators, hard_scene, meeting, naive_pairs, random_filters, sizes, touching
+from validators import validate_table
 
 import mini2d
 from mini2d import ALL, ANY_ARENA, Broadphase, scenes
 from mini2d._spatial.entries import entries_of
 from mini2d._spatial.sweep.jobs import CROSS, SECOND, jobs_by_mask, single_job
-from mini2d._spatial.table import validate_table
 
 
 @given(generators, sizes, sizes)
@@ -40,7 +40,7 @@ def test_the_table_holds_every_body_in_its_cells_or_inside_its_ancestors(rng, n)
     validate_table(broad._static.table, entries_of(boxes, layers=layers, masks=masks, arenas=arenas))
 
 
-def test_the_static_layer_of_a_level_is_a_csr_table():
+def test_the_static_set_of_a_level_is_a_csr_table():
     table = Broadphase(scenes.level(5000, 0)[0])._static.table
     assert len(table.runs) == 0 and table.offsets[-1] == table.entries.size >= 5000
 
@@ -68,9 +68,9 @@ def test_piled_bullets_that_ignore_each_other_are_never_compared(kinds):
 
     jobs, comparisons = jobs_by_mask(boxes, layer, mask, single_job(n)), 0
     while len(jobs):
-        size, state = jobs[-2:].tolist()
+        size, flags = jobs[-2:].tolist()
         seconds = np.count_nonzero(jobs[-2 - size : -2] & SECOND)
-        comparisons += seconds * (size - seconds) if state & CROSS else size * size // 2
+        comparisons += seconds * (size - seconds) if flags & CROSS else size * size // 2
         jobs = jobs[: -2 - size]
     assert comparisons < 4 * n
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from index_oracles import exact_wall_time
 from numpy.testing import assert_allclose, assert_array_equal
+from validators import validate_bsp
 
 import mini2d
 from mini2d import BSP
@@ -27,7 +28,7 @@ def test_lattice_walls_agree_with_exact_fractions(seed, n, scale):
     walls = np.hstack([starts, starts + rng.integers(-3, 4, (n, 2))])
     origins, directions = rng.integers(-7, 8, (25, 2)), rng.integers(-4, 5, (25, 2))
     bsp = BSP(walls * float(scale))
-    bsp._validate()
+    validate_bsp(bsp)
     hits = bsp.raycast(origins * float(scale), directions)
     clear = bsp.line_of_sight(origins * float(scale), (origins + directions) * float(scale))
     for ray, (origin, direction) in enumerate(zip(origins.tolist(), directions.tolist(), strict=True)):
@@ -89,7 +90,7 @@ def test_rays_along_an_axis_and_rays_that_end_on_a_wall():
 def test_threads_change_nothing():
     rng = np.random.default_rng(0)
     bsp, rays = BSP(random_walls(rng, 2000, 0.2)), rng.normal(0, 5, (2, 5000, 2))
-    bsp._validate()
+    validate_bsp(bsp)
     mini2d.set_num_threads(1)
     alone = bsp.raycast(*rays).distances
     mini2d.set_num_threads(3)

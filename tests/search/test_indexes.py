@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from index_oracles import KINDS, PLAIN, Scene, checker, exact_box_time
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import cKDTree
+from validators import validate_index
 
 import mini2d
 from mini2d import scenes
@@ -30,7 +31,7 @@ def test_all_indexes_give_the_naive_answers(seed, n):
         check(index)
         assert_array_equal(index.pairs(sort=True), pairs)
         assert_array_equal(np.unique(index.pairs(), axis=0, return_counts=True)[1], np.ones(len(pairs)))
-        index._validate()
+        validate_index(index)
 
 
 @given(seeds, st.sampled_from(list(KINDS)))
@@ -62,7 +63,7 @@ def test_answers_stay_right_through_edits(seed, kind):
         check(index)
         if rng.random() < 0.15:
             assert_array_equal(index.pairs(sort=True), pairs)
-    index._validate()
+    validate_index(index)
 
 
 @given(seeds, st.sampled_from(list(KINDS)))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from index_oracles import KINDS, PLAIN
 from numpy.testing import assert_array_equal
+from validators import validate_index
 
 import mini2d
 from mini2d import scenes
@@ -35,8 +36,8 @@ def test_grid_calls_on_a_tree_only_where_cells_do_not_suit():
     def share_in_trees(boxes, away=5):
         grid, points = mini2d.Grid(boxes), boxes[2:2000, :2] - away
         grid.within(points, 30), grid.nearest(points, 4), grid.raycast(points, [1, 2])
-        layer = grid._state.proxies
-        return max(layer.table.first_node, layer.tree.first_node) / len(boxes)
+        proxies = grid._state.proxies
+        return max(proxies.table.first_node, proxies.tree.first_node) / len(boxes)
 
     even = scenes.uniform(20_000)
     assert share_in_trees(even) == 0
@@ -96,7 +97,7 @@ def test_bvh_refits_until_its_quality_drops():
         tree.update(boxes + frame * velocity)
         refits.append(tree.stats()["refits"])
         assert_array_equal(tree.pairs(sort=True), mini2d.overlap_pairs(tree.boxes, sort=True))
-    tree._validate()
+    validate_index(tree)
     assert refits[:3] == [1, 2, 3] and 0 in refits
 
 

@@ -1,4 +1,4 @@
-"""The sweep's rarer ways: ties between words, the plane sweep, and large jobs that are split by threads."""
+"""The sweep's rarer ways: ties, the fallbacks, and large jobs that are split by threads."""
 
 import numpy as np
 import pytest
@@ -14,9 +14,8 @@ from mini2d._spatial import collect
 from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.sweep import driver
 from mini2d._spatial.sweep import rows as sweep_rows
-from mini2d._spatial.sweep.driver import frame_pairs
 from mini2d._spatial.sweep.fallbacks import has_more_pairs, plane_sweep, plane_sweep_tree, sweep_by_skipping
-from mini2d._spatial.sweep.jobs import FILTERED, GUEST_X, GUESTS, single_job
+from mini2d._spatial.sweep.jobs import FILTERED, REPLICA_X, REPLICAS, Search, single_job
 from mini2d._spatial.sweep.quantize import pack_boxes, usual_bounds
 
 
@@ -44,14 +43,19 @@ def in_one_kernel(boxes):
     return collect_pairs(fill, [len(boxes)], 10**7, True)
 
 
+def counting(boxes, layer=NO_BITS, mask=NO_BITS):
+    """A search that keeps no pairs."""
+    return Search(boxes, layer, mask, np.empty(8, np.uint64), 10**7)
+
+
 def packed(boxes):
-    tags, words = np.arange(len(boxes), dtype=np.uint32), np.empty(len(boxes) + 1, np.uint64)
-    is_lossless = pack_boxes(boxes, tags, usual_bounds(boxes, tags, 16)[1], words)
+    refs, words = np.arange(len(boxes), dtype=np.uint32), np.empty(len(boxes) + 1, np.uint64)
+    is_lossless = pack_boxes(boxes, refs, usual_bounds(boxes, refs, 16)[1], words)
     return words[:-1].view(np.int16).reshape(-1, 4) * [-1, -1, 1, 1], is_lossless
 
 
 @given(generators, st.sampled_from([1, 9, 40, 700]))
-def test_words_keep_the_order_of_coordinates(rng, n):
+def test_packed_boxes_keep_the_order_of_coordinates(rng, n):
     boxes = hard_scene(rng, n)
     sides, is_lossless = packed(boxes)
     for axis in range(2):
@@ -79,26 +83,26 @@ def test_tiles_that_miss_by_the_last_bit_do_not_pair(rng, n, scale):
 @given(generators, sizes.filter(bool), st.booleans(), st.booleans())
 def test_skipping_and_the_plane_sweep_match_the_oracle(rng, n, is_cross, is_filtered):
     boxes, job = hard_scene(rng, n), single_job(n, n // 3 if is_cross else None)
-    guests = rng.choice([0, 0, 0, GUEST_X, 2 * GUEST_X, GUESTS], n).astype(np.uint32)
-    job[:n] |= guests
-    allowed, layer, mask = guests[:, None] & guests == 0, NO_BITS, NO_BITS
+    replicas = rng.choice([0, 0, 0, REPLICA_X, 2 * REPLICA_X, REPLICAS], n).astype(np.uint32)
+    job[:n] |= replicas
+    allowed, layer, mask = replicas[:, None] & replicas == 0, NO_BITS, NO_BITS
     if is_cross:
         allowed &= (np.arange(n) < n // 3)[:, None] & (np.arange(n) >= n // 3)
     if is_filtered:
         filters = random_filters(rng, n) | {"arena": np.zeros(n, int)}
+        job[-1] |= FILTERED
         allowed, layer, mask = allowed & meeting(filters, filters), filters["layer"], filters["mask"]
 
     def fill(_, keys, limit):
-        tree = plane_sweep_tree(boxes, job)
-        count = plane_sweep(boxes, layer, mask, tree, 0, n // 2, keys, 0, limit)
-        return plane_sweep(boxes, layer, mask, tree, n // 2, n, keys, count, limit)
+        search, tree = Search(boxes, layer, mask, keys, limit), plane_sweep_tree(boxes, job)
+        return plane_sweep(search, tree, n // 2, n, plane_sweep(search, tree, 0, n // 2, 0))
 
     def skip(_, keys, limit):
-        return sweep_by_skipping(boxes, layer, mask, job, keys, 0, limit)[1]
+        return sweep_by_skipping(Search(boxes, layer, mask, keys, limit), job, 0)[1]
 
     expected = naive_pairs(boxes, allowed)
     assert_array_equal(collect_pairs(fill, [n], 10**7, True), expected)
-    if n > 1 and sweep_by_skipping(boxes, layer, mask, job, np.empty(8, np.uint64), 0, 10**7)[0]:
+    if n > 1 and sweep_by_skipping(counting(boxes, layer, mask), job, 0)[0]:
         assert_array_equal(collect_pairs(skip, [n], 10**7, True), expected)
 
 
@@ -135,7 +139,7 @@ def test_jobs_split_by_threads_match_the_oracle(rng, n, is_cross):
 def test_the_short_way_gives_the_same_pairs_in_the_same_order(rng, n):
     boxes = hard_scene(rng, n)
     expected = collect_pairs(*driver.sweep_work(boxes, single_job(n)), 10**7, False)
-    assert_array_equal(frame_pairs(boxes, 10**7), expected)
+    assert_array_equal(overlap_pairs(boxes), expected)
 
 
 @pytest.mark.parametrize("sort", [False, True])
@@ -149,9 +153,7 @@ def test_keys_that_are_moved_together_give_the_same_pairs(sort, monkeypatch):
 def test_frames_too_close_to_pack_go_to_the_plane_sweep():
     boxes = nested_frames(2000)
     boxes += np.sign(boxes) * 1e12
-    assert not sweep_by_skipping(
-        boxes, NO_BITS, NO_BITS, single_job(8000), np.empty(99, np.uint64), 0, 10**7
-    )[0]
+    assert not sweep_by_skipping(counting(boxes), single_job(8000), 0)[0]
     assert_array_equal(overlap_pairs(boxes, sort=True), corners_of_frames(2000))
     assert_array_equal(in_one_kernel(boxes), corners_of_frames(2000))
 
@@ -161,12 +163,12 @@ def test_a_flood_is_never_claimed_falsely_and_a_pile_is_seen_early(rng, is_cross
     lows = rng.random((400, 2)) * 2
     boxes, job = np.hstack([lows, lows + 1]), single_job(400, 150 if is_cross else None)
     layer, mask = rng.integers(1, 4, (2, 400), np.uint64)
-    is_guest, is_second = rng.random(400) < 0.1, np.arange(400) >= 150
-    job[:400] |= is_guest * np.uint32(GUEST_X)
+    is_replica, is_second = rng.random(400) < 0.1, np.arange(400) >= 150
+    job[:400] |= is_replica * np.uint32(REPLICA_X)
     job[-1] |= FILTERED * is_filtered
-    allowed = ~(is_guest[:, None] & is_guest) & ((is_second[:, None] != is_second) | (not is_cross))
+    allowed = ~(is_replica[:, None] & is_replica) & ((is_second[:, None] != is_second) | (not is_cross))
     if is_filtered:
         allowed &= (layer[:, None] & mask != 0) & (mask[:, None] & layer != 0)
     count = len(naive_pairs(boxes, allowed))
-    assert not has_more_pairs(boxes, layer, mask, job, count)
-    assert has_more_pairs(boxes, layer, mask, job, count // 5)
+    assert not has_more_pairs(counting(boxes, layer, mask), job, count)
+    assert has_more_pairs(counting(boxes, layer, mask), job, count // 5)

@@ -1,4 +1,8 @@
-"""The two searches for jobs that neither rows nor cells thin out: skipping, and then a plane sweep."""
+"""The searches for jobs that neither rows nor cells thin out, such as nested frames of long walls.
+
+Skipping is tried first, since it is about three times as fast. It gives up where packed boxes cannot tell the
+bodies apart. A plane sweep then takes O((n + pairs) log n) on any scene.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +12,7 @@ from numba import int16, int32, int64, uint32, uint64
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, greatest, lane_numbers, least
 from mini2d._runtime.structs import local
-from mini2d._runtime.types import Bits, Box, Floats, Ints, Words
+from mini2d._runtime.types import Box, Floats, Ints, Words
 from mini2d._runtime.vector import (
     Vector,
     bits,
@@ -30,26 +34,36 @@ from mini2d._spatial.sweep.cells import (
     HIGHS,
     LISTS,
     LOWS,
+    REFS,
     STOPS,
-    TAGS,
+    emit_pairs,
     measure,
     room_for_cells,
+    settle_ties,
     sort_into_cells,
 )
-from mini2d._spatial.sweep.jobs import CROSS, FILTERED, GUESTS, SECOND, SIDE_SHIFT, TRAILER, fetch_box, row_of
+from mini2d._spatial.sweep.jobs import (
+    CROSS,
+    FILTERED,
+    REPLICAS,
+    SECOND,
+    SIDE_SHIFT,
+    TRAILER,
+    Search,
+    box_of,
+    fetch_box,
+    index_of,
+)
 from mini2d._spatial.sweep.quantize import EDGE, MOST_SAMPLES, NOTHING, depths, pack_boxes, usual_bounds
-from mini2d._spatial.sweep.runs import emit_pairs, settle_ties
 
-# Skips through the long runs of a job that cannot be cut, such as bundles of walls that block each other.
-#
-# Each eight sorted boxes get a packed box that encloses them, and so on upward. A body tests its run at the
-# level where that is one block, and goes down only where it touches. Searches wait in a queue for each level
-# and are taken in batches, so no branch depends on the boxes.
+# Skipping. Each eight sorted boxes get a packed box that encloses them, and so on upward. A body tests its
+# run at the level where that is one block, and goes down only where it touches. These searches wait in a
+# queue for each level and are taken in batches, so no branch depends on the boxes.
 
 _MOST_BODIES = 1_000_000  # packed boxes tell no more apart, and Ctrl-C must be heard
 _LEVELS = 7
 _BATCH = 128
-_PATIENCE = 40  # blocks and false ties for each body, which cost about as much as the plane sweep
+_BUDGET = 40  # blocks and false ties for each body, which cost about as much as the plane sweep
 
 _swap_1, _swap_2, _swap_4 = (shuffle(*(i ^ flip for i in range(2 * LANES))) for flip in (2, 4, 8))
 
@@ -88,23 +102,20 @@ def _descend(
 
 
 @part
-def _bounds_of(boxes: Floats, tags: Words) -> Box:
+def _bounds_of(boxes: Floats, refs: Words) -> Box:
     """The usual bounds, widened to all bodies that are no outliers. Those past an edge would all tie."""
-    x0, y0, x1, y1 = usual_bounds(boxes, tags, MOST_SAMPLES)[1]
-    least = most = load(boxes, row_of(tags[0]) * uint64(4), 4)
-    for tag in tags:
-        box = load(boxes, row_of(tag) * uint64(4), 4)
-        least, most = minimum(least, box), maximum(most, box)
+    x0, y0, x1, y1 = usual_bounds(boxes, refs, MOST_SAMPLES)[1]
+    least = most = box_of(boxes, refs[0])
+    for ref in refs:
+        least, most = minimum(least, box_of(boxes, ref)), maximum(most, box_of(boxes, ref))
     left, bottom = max(lane(least, 0), x0 - (x1 - x0)), max(lane(least, 1), y0 - (y1 - y0))
     return left, bottom, min(lane(most, 2), x1 + (x1 - x0)), min(lane(most, 3), y1 + (y1 - y0))
 
 
 @kernel
-def sweep_by_skipping(
-    boxes: Floats, layer: Bits, mask: Bits, job: Words, keys: Bits, count: int, limit: int
-) -> tuple[bool, int]:
+def sweep_by_skipping(search: Search, job: Words, count: int) -> tuple[bool, int]:
     """Emit one job's pairs, unless a plane sweep is quicker. Returns whether it did, and the count."""
-    size, cross = len(job) - TRAILER, job[-1] & CROSS != 0
+    boxes, size, cross = search.boxes, len(job) - TRAILER, job[-1] & CROSS != 0
     if size > _MOST_BODIES:
         return False, count
 
@@ -116,28 +127,28 @@ def sweep_by_skipping(
     room = room_for_cells(int64(starts[-1]))
     packed, lists = np.empty((2, room), np.uint64), np.empty((LISTS, room), np.uint32)
     is_lossless = pack_boxes(boxes, job[:size], _bounds_of(boxes, job[:size]), packed[0])
-    axis, first, last, _, _ = measure(packed[0], size)
+    extent, _, _ = measure(packed[0], size)
     # Sort across first, so that the bodies of one cell lie beside their neighbours too.
-    sort_into_cells(job[:size], packed[0], False, 1 - axis, int64(0), int64(2 * EDGE), packed[1], lists)
-    if not sort_into_cells(lists[TAGS, :size].copy(), packed[1], cross, axis, first, last, packed[0], lists):
+    sort_into_cells(
+        job[:size], packed[0], False, (1 - extent[0], int64(0), int64(2 * EDGE)), packed[1], lists
+    )
+    if not sort_into_cells(lists[REFS, :size].copy(), packed[1], cross, extent, packed[0], lists):
         return True, count
 
     # Enclose them, level by level.
     searchers = size
-    for tag in job[: size * cross]:
-        searchers -= tag & SECOND != 0
-    floor, tags = (searchers + LANES) * cross, lists[TAGS]
+    for ref in job[: size * cross]:
+        searchers -= ref & SECOND != 0
+    floor, refs = (searchers + LANES) * cross, lists[REFS]
     for line in (LOWS, HIGHS):
         lists[line, size + LANES * cross : starts[1]] = uint32(NOTHING)
         _enclose(lists[line], starts)
 
     # Queue 0 holds hits, and queue 1 the searches at level 0. Its lines are bodies, places and scratch.
-    queues, waiting = (
-        np.empty((_LEVELS + 1, 3, (LANES + 2) * _BATCH), np.uint32),
-        np.zeros(_LEVELS + 2, np.int64),
-    )
-    pairs, started, patience, total = np.empty(_BATCH + LANES, np.uint64), 0, 100 * _BATCH, uint64(count)
-    while total <= uint64(limit):
+    queues = np.empty((_LEVELS + 1, 3, (LANES + 2) * _BATCH), np.uint32)
+    waiting, pairs = np.zeros(_LEVELS + 2, np.int64), np.empty(_BATCH + LANES, np.uint64)
+    started, budget, total = 0, 100 * _BATCH, uint64(count)
+    while total <= uint64(search.limit):
         # Take the lowest queue that holds a full batch. If there is none, start more bodies.
         queue = 0
         while queue <= _LEVELS and waiting[queue] < _BATCH:
@@ -149,7 +160,7 @@ def sweep_by_skipping(
                     at, end, queue = at >> 3, end + LANES - 1 >> 3, queue + 1
                 queues[queue, 0, waiting[queue]], queues[queue, 1, waiting[queue]] = body, at
                 waiting[queue] += end > at
-            started, patience = started + _BATCH, patience + _PATIENCE * _BATCH
+            started, budget = started + _BATCH, budget + _BUDGET * _BATCH
             continue
 
         # With no bodies left to start, drain the queues from the top.
@@ -163,31 +174,28 @@ def sweep_by_skipping(
         waiting[queue] = rest = max(stop - _BATCH, 0)
         bodies, nodes = queues[queue, 0, rest:stop], queues[queue, 1, rest:stop]
         if queue:
-            level, below = queue - 1, queues[queue - 1]
-            waiting[level] = _descend(
-                lists, int64(starts[level]), level, floor, bodies, nodes, below, waiting[level]
-            )
-            patience -= stop - rest
+            level, start, below = queue - 1, int64(starts[queue - 1]), queues[queue - 1]
+            waiting[level] = _descend(lists, start, level, floor, bodies, nodes, below, waiting[level])
+            budget -= stop - rest
         else:
             for hit in range(uint64(stop - rest)):
-                pairs[hit] = uint64(tags[bodies[hit]]) << uint64(32) | uint64(tags[nodes[hit]])
+                pairs[hit] = uint64(refs[bodies[hit]]) << uint64(32) | uint64(refs[nodes[hit]])
             misses = 0 if is_lossless else settle_ties(boxes, pairs[: stop - rest], nodes)
-            total = emit_pairs(layer, mask, pairs, stop - rest, keys, total)
-            patience += _LEVELS * (stop - rest - misses) - misses
-        if patience < 0:
+            total = emit_pairs(search, int64(job[-1]), pairs, stop - rest, total)
+            budget += _LEVELS * (stop - rest - misses) - misses
+        if budget < 0:
             return False, count
     return True, int64(total)
 
 
-# A plane sweep, for jobs that neither cuts nor cells thin out. It takes O((n + pairs) log n) on any scene.
-#
-# Bodies arrive by their left edge. They are the leaves of an 8-way tree, in order of their bottom edge, and
-# each node knows the highest top among the bodies under it that have arrived. A body that the sweep has
-# passed is removed when a search next finds it. Node `i` has the children from `8 * i` on.
+# The plane sweep. Bodies arrive in order of their left edge. They are the leaves of an 8-way tree, in order
+# of their bottom edge, and each node knows the highest top among the bodies under it that have arrived.
+# A body that the sweep has passed is removed when a search next finds it. Node `i` has the children from
+# `8 * i` on.
 
 
 class SweepTree(NamedTuple):
-    tags: Words  # by leaf
+    refs: Words  # by leaf
     arrivals: Words  # the leaves in order of arrival
     bottoms: Floats  # each node's lowest
     tops: Floats  # each node's highest so far, in a row for each side
@@ -199,9 +207,9 @@ _AHEAD = 8
 
 
 @inline
-def _push(tops: Vector, bottoms: Vector, y0: float, y1: float, block: int, stack: Ints, top: int) -> int:
+def _push(tops: Vector, bottoms: Floats, y0: float, y1: float, block: int, stack: Ints, top: int) -> int:
     """Stack the nodes of a block whose range meets `y0` to `y1`."""
-    meeting = bits((tops >= y0) & (bottoms <= y1))
+    meeting = bits((tops >= y0) & (load(bottoms, block, LANES) <= y1))
     while meeting:
         stack[uint64(top)] = block + int64(lowest_bit(meeting))
         meeting, top = meeting & meeting - uint64(1), top + 1
@@ -219,20 +227,21 @@ def _remove(tops: Floats, node: int) -> None:
 
 
 @kernel
-def _order_by(boxes: Floats, tags: Words, side: int) -> Words:
-    """The places of `tags` in rising order of one side of their boxes, by a radix sort of its bits."""
-    size, raw = len(tags), boxes.reshape(-1).view(np.uint64)
+def _order_by(boxes: Floats, refs: Words, side: int) -> Words:
+    """The places of `refs` in rising order of one side of their boxes, by a radix sort of its bits."""
+    size, raw = len(refs), boxes.reshape(-1).view(np.uint64)
     keys, order = np.empty((2, size), np.uint64), np.empty((2, size), np.uint32)
     counts, varying, now = np.empty(1 << _DIGIT, np.uint32), uint64(0), 0
     for at in range(size):
-        key = raw[row_of(tags[at]) * uint64(4) + uint64(side)]
+        key = raw[index_of(refs[at]) * uint64(4) + uint64(side)]
         keys[0, at], order[0, at] = key ^ uint64(int64(key) >> 63 | -1 << 63), at
         varying |= keys[0, at] ^ keys[0, 0]
+
+    # Take a counting sort for each digit in which the keys differ.
     while varying:
         shift, last = lowest_bit(varying), uint64(len(counts) - 1)
         own_keys, own_order, next_keys, next_order = keys[now], order[now], keys[1 - now], order[1 - now]
-        for digit in range(len(counts)):
-            counts[digit] = 0
+        counts[:] = 0
         for key in own_keys:
             counts[key >> shift & last] += 1
         total = 0
@@ -250,40 +259,30 @@ def _order_by(boxes: Floats, tags: Words, side: int) -> Words:
 def plane_sweep_tree(boxes: Floats, job: Words) -> SweepTree:
     """The tree for one job, with no body in it yet."""
     size = len(job) - TRAILER
-    tags = _order_by(boxes, job[:size], 1)
+    refs = _order_by(boxes, job[:size], 1)
     for at in range(size):
-        tags[at] = job[tags[at]]
-    arrivals, first_leaf = _order_by(boxes, tags, 0), LANES * (size // (LANES * (LANES - 1)) + 1)
+        refs[at] = job[refs[at]]
+    arrivals, first_leaf = _order_by(boxes, refs, 0), LANES * (size // (LANES * (LANES - 1)) + 1)
     bottoms, tops = np.empty(LANES * first_leaf), np.empty((1 + (job[-1] & CROSS), LANES * first_leaf))
     for node in range(len(bottoms) - 1, -1, -1):
         bottoms[node], tops[0, node], tops[-1, node] = np.inf, -np.inf, -np.inf
         if 0 < node < first_leaf:
             bottoms[node] = least(load(bottoms, LANES * node, LANES))
         elif first_leaf <= node < first_leaf + size:
-            bottoms[node] = boxes[row_of(tags[node - first_leaf]), 1]
-    return SweepTree(tags, arrivals, bottoms, tops)
+            bottoms[node] = boxes[index_of(refs[node - first_leaf]), 1]
+    return SweepTree(refs, arrivals, bottoms, tops)
 
 
 @bare_kernel
-def plane_sweep(
-    boxes: Floats,
-    layer: Bits,
-    mask: Bits,
-    tree: SweepTree,
-    start: int,
-    stop: int,
-    keys: Bits,
-    count: int,
-    limit: int,
-) -> int:
-    """Pair each of these arrivals with those before it, and return the new count of `keys`."""
-    tags, arrivals, bottoms, tops = tree
+def plane_sweep(search: Search, tree: SweepTree, start: int, stop: int, count: int) -> int:
+    """Pair each of these arrivals with those before it, and return the new count of pairs."""
+    (boxes, layer, mask, keys, limit), (refs, arrivals, bottoms, tops) = search, tree
     stack, first_leaf, last_side = local(_STACK).nodes[:], len(bottoms) // LANES, len(tops) - 1
     for at in range(start, min(stop, len(arrivals))):
-        fetch_box(boxes, tags[arrivals[min(at + _AHEAD, len(arrivals) - 1)]])
-        tag, node, top = tags[arrivals[at]], first_leaf + arrivals[at], 0
-        row, side = row_of(tag), tag >> SIDE_SHIFT & last_side
-        x0, y0, y1 = boxes[row, 0], boxes[row, 1], boxes[row, 3]
+        fetch_box(boxes, refs[arrivals[min(at + _AHEAD, len(arrivals) - 1)]])
+        ref, node, top = refs[arrivals[at]], first_leaf + arrivals[at], 0
+        body, side = index_of(ref), ref >> SIDE_SHIFT & last_side
+        x0, y0, y1 = boxes[body, 0], boxes[body, 1], boxes[body, 3]
         own, across = side * len(bottoms), (last_side - side) * len(bottoms)
 
         # Climb to the root, entering the body and stacking what hangs off the way. That is the whole tree.
@@ -291,7 +290,7 @@ def plane_sweep(
             block = node & -LANES
             on_the_way = lane_numbers() == node - block
             beside = where(on_the_way, -np.inf, load(tops, across + block, LANES))
-            top = _push(beside, load(bottoms, block, LANES), y0, y1, block, stack, top)
+            top = _push(beside, bottoms, y0, y1, block, stack, top)
             highest = load(tops, own + block, LANES)
             store(tops, own + block, where(on_the_way, maximum(highest, y1), highest))
             node >>= 3
@@ -301,16 +300,14 @@ def plane_sweep(
             top, node = top - 1, stack[uint64(top - 1)]
             if node < first_leaf:
                 block = LANES * node
-                top = _push(
-                    load(tops, across + block, LANES), load(bottoms, block, LANES), y0, y1, block, stack, top
-                )
+                top = _push(load(tops, across + block, LANES), bottoms, y0, y1, block, stack, top)
                 continue
-            found = tags[uint64(min(node - first_leaf, len(tags) - 1))]
-            other = row_of(found)
+            found = refs[uint64(min(node - first_leaf, len(refs) - 1))]
+            other = index_of(found)
             if boxes[other, 2] < x0:
                 _remove(tops[last_side - side], node)
-            elif not len(layer) or (layer[row] & mask[other] and layer[other] & mask[row]):
-                count = emit(keys, count, min(row, other), max(row, other), tag & found & GUESTS == 0)
+            elif not len(layer) or (layer[body] & mask[other] and layer[other] & mask[body]):
+                count = emit(keys, count, min(body, other), max(body, other), ref & found & REPLICAS == 0)
         if count > limit:
             break
     return count
@@ -325,18 +322,19 @@ _TESTS_PER_PAIR = 32  # at most
 
 
 @kernel
-def has_more_pairs(boxes: Floats, layer: Bits, mask: Bits, job: Words, limit: int) -> bool:
+def has_more_pairs(search: Search, job: Words, limit: int) -> bool:
     """Whether a job surely has more than `limit` pairs. It is False if that would take long to show."""
+    boxes, layer, mask = search.boxes, search.layer, search.mask
     size, cross = len(job) - TRAILER, job[-1] & CROSS != 0
     if size * _COLUMNS <= limit:
         return False
 
-    # Take two groups that are on different sides, or else every other body. Guests pair in other jobs.
+    # Take two groups that are on different sides, or else every other body. Replicas pair in other jobs.
     groups, counts = np.empty((2, size), np.uint32), np.zeros(2, np.int64)
     for at in range(size):
         group = job[at] >> SIDE_SHIFT & 1 if cross else at & 1
-        groups[group, counts[group]] = row_of(job[at])
-        counts[group] += job[at] & GUESTS == 0
+        groups[group, counts[group]] = index_of(job[at])
+        counts[group] += job[at] & REPLICAS == 0
     smaller = int64(counts[1] < counts[0])
     rows, others = groups[1 - smaller, : counts[1 - smaller]], groups[smaller, : counts[smaller]]
 

@@ -26,7 +26,7 @@ from mini2d._runtime.vector import (
     store,
     where,
 )
-from mini2d._spatial.sweep.jobs import fetch_box, row_of
+from mini2d._spatial.sweep.jobs import box_of, fetch_box, index_of
 
 EDGE = 32767  # of the scale, either way
 NOTHING = np.uint64(0x8000_8000_8000_8000)  # a packed box that touches no other
@@ -40,11 +40,12 @@ _evens, _odds = shuffle(*range(0, 2 * LANES, 2)), shuffle(*range(1, 2 * LANES, 2
 
 
 @bare_kernel
-def pack_boxes(boxes: Floats, tags: Words, bounds: Box, packed: Bits) -> bool:
-    """Pack each tag's box, and the `bounds` after them. Returns whether equal sides mean equal coordinates.
+def pack_boxes(boxes: Floats, refs: Words, bounds: Box, packed: Bits) -> bool:
+    """Pack each ref's box, and the `bounds` after them. Returns whether equal sides mean equal coordinates.
 
     They do for boxes on a lattice, since bounds that look like one get a power of two as their scale.
     """
+    # Choose the scale and its origin.
     x0, y0, x1, y1 = bounds
     width, height, x, y = abs(x1 - x0), abs(y1 - y0), (x0 + x1) / 2, (y0 + y1) / 2
     scale = minimum((2.0 * EDGE - 8) / pack((width, height, width, height)), 1e300)
@@ -54,23 +55,25 @@ def pack_boxes(boxes: Floats, tags: Words, bounds: Box, packed: Bits) -> bool:
         scale, origin = coarser, where(coarser < 1e299, _whole(origin * coarser) / coarser, origin)
     scale *= pack((-1.0, -1.0, 1.0, 1.0))
     step = 1.0 / scale
-    size, is_lossless = uint64(len(tags)), True
-    # The processor foresees a read of neighbours by itself.
-    is_scattered = len(boxes) > _MOST_IN_CACHE and abs(int64(row_of(tags[-1]) - row_of(tags[0]))) >= len(tags)
+
+    size, is_lossless = uint64(len(refs)), True
+    spread = abs(int64(index_of(refs[-1]) - index_of(refs[0])))
+    is_scattered = len(boxes) > _MOST_IN_CACHE and spread >= len(refs)  # or the processor prefetches them
     for at in range(size):
         if is_scattered:
-            fetch_box(boxes, tags[min(at + uint64(_AHEAD), size - uint64(1))])
-        box = load(boxes, row_of(tags[at]) * uint64(4), 4)
+            fetch_box(boxes, refs[min(at + uint64(_AHEAD), size - uint64(1))])
+        box = box_of(boxes, refs[at])
         sides = scaled_sides(box, origin, scale)
         store(packed, at, reinterpret(convert(sides, int16), uint64))
         if is_lossless:
             is_lossless = bits(convert(sides, float64) * step + origin == box) == 15
-    store(packed, len(tags), reinterpret(convert(scaled_sides(pack(bounds), origin, scale), int16), uint64))
+    store(packed, len(refs), reinterpret(convert(scaled_sides(pack(bounds), origin, scale), int16), uint64))
     return is_lossless
 
 
 @inline
 def _whole(values: Vector) -> Vector:
+    """Rounded toward zero."""
     return where(values * values < 1e30, convert(convert(values, int64), float64), values)
 
 
@@ -124,7 +127,7 @@ def depths(lows: Vector, highs: Vector, other_lows: Vector, other_highs: Vector)
     return minimum(both, _swapped(both, both))
 
 
-# Looks at a few bodies of a job, which tells its shape better than sums do: outliers do not sway it.
+# The scale is chosen from a sample of the bodies, so that outliers do not sway it.
 
 MOST_SAMPLES = 32
 
@@ -136,24 +139,23 @@ _facing = shuffle(2, 3, 0, 1)
 
 
 @bare_kernel
-def usual_bounds(boxes: Floats, tags: Words, count: int) -> tuple[int, Box]:
+def usual_bounds(boxes: Floats, refs: Words, count: int) -> tuple[int, Box]:
     """The axis along which the bodies overlap less, and where most begin, going by `count` of them.
 
     All of a few bodies are simply enclosed.
     """
     least, most = splat(np.inf, 4), splat(-np.inf, 4)
-    if len(tags) <= MOST_SAMPLES:
-        for tag in tags:
-            box = load(boxes, row_of(tag) * uint64(4), 4)
+    if len(refs) <= MOST_SAMPLES:
+        for ref in refs:
+            box = box_of(boxes, ref)
             least, most = minimum(least, box), maximum(most, box)
         return 0, (lane(least, 0), lane(least, 1), lane(most, 2), lane(most, 3))
 
     # Take an evenly spaced sample.
-    sample, stride = local(_SAMPLE).sides, (len(tags) << 16) // count
+    sample, stride = local(_SAMPLE).sides, (len(refs) << 16) // count
     for at in range(count):
         jitter = at * at * 40503 & 0xFFFF  # or a lattice in row order would give a single column
-        row = row_of(tags[uint64(at * stride + (jitter * stride >> 16) >> 16)])
-        store(sample, 4 * at, load(boxes, row * uint64(4), 4))
+        store(sample, 4 * at, box_of(boxes, refs[uint64(at * stride + (jitter * stride >> 16) >> 16)]))
 
     # Rank each side among the sample's, and count the pairs that are apart along each axis.
     inner_low, inner_high, clear, strays = least, most, splat(0, 4), count // 8
