@@ -31,8 +31,8 @@ from mini2d._runtime.vector import (
     where,
 )
 
-# A tag is a proxy plus flags. A box that reaches into a cell from an earlier one is a replica there, and a
-# search that began in that earlier cell skips it.
+# A tag is a proxy plus flags. A box that reaches into a cell from an earlier one is a replica
+# there, and a search that began in that earlier cell skips it.
 ROW = MAX_BODIES - 1
 SLANTED, REPLICA_X, REPLICA_Y = 1 << 28, 1 << 29, 1 << 30
 
