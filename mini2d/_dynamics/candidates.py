@@ -40,13 +40,10 @@ _lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
 
 
 def new_kept_pairs(bodies: Bodies) -> KeptPairs:
-    escaped, swept = (
-        new_entries(MOST_ESCAPED, "layers", "masks", "arenas"),
-        new_proxy_set(pending=bodies.swept),
-    )
-    return KeptPairs(
-        revision=NOTHING, escaped=escaped, swept=swept, found=np.empty(_MOST_FOUND + _SLACK, np.uint64)
-    )
+    escaped = new_entries(MOST_ESCAPED, "layers", "masks", "arenas")
+    swept = new_proxy_set(pending=bodies.swept)
+    found = np.empty(_MOST_FOUND + _SLACK, np.uint64)
+    return KeptPairs(revision=NOTHING, escaped=escaped, swept=swept, found=found)
 
 
 @bare_kernel
@@ -78,7 +75,7 @@ def _look_up(
 
 
 @bare_kernel
-def _settle_keys(bodies: Bodies, work: Workspace, found: Bits) -> None:
+def _merge_keys(bodies: Bodies, work: Workspace, found: Bits) -> None:
     """Merge sorted keys into `work.keys`, which has room, and drop the repeats and the dormant pairs."""
     keys, old, new = work.keys, work.key_count, len(found)
     work.key_count += new
@@ -99,9 +96,8 @@ def _settle_keys(bodies: Bodies, work: Workspace, found: Bits) -> None:
 def _add_looked_up(bodies: Bodies, work: Workspace, probes: Entries, only_sleepers: bool) -> bool:
     """Add to `work.keys` all that some shapes touch. Returns False if that needs more memory or a table."""
     found, count, space = work.kept.found, int64(0), bodies.space
-    if (work.probes_sleepers or not only_sleepers) and refresh(
-        bodies, probes.size, ALL, ALL if work.probes_sleepers else uint64(0)
-    ):
+    dynamic_mask = uint64(ALL if work.probes_sleepers else uint64(0))
+    if (work.probes_sleepers or not only_sleepers) and refresh(bodies, probes.size, ALL, dynamic_mask):
         return False
     if work.probes_sleepers:
         count = _look_up(bodies, probes, space.dynamic, True, found, count)
@@ -111,7 +107,7 @@ def _add_looked_up(bodies: Bodies, work: Workspace, probes: Entries, only_sleepe
     if count > min(_MOST_FOUND, len(work.keys) - work.key_count):
         return False
     sort_few(found[:count])
-    _settle_keys(bodies, work, found[:count])
+    _merge_keys(bodies, work, found[:count])
     return True
 
 
@@ -159,9 +155,8 @@ def list_without_search(bodies: Bodies, work: Workspace) -> bool:
         work.key_count = pair_few(bodies, work.keys) if bodies.swept.size else 0
     else:
         work.key_count = _sift(bodies, kept, work.keys) if kept.revision == bodies.revision else NOTHING
-    if work.key_count < 0 or not _add_looked_up(
-        bodies, work, bodies.swept if is_few else kept.escaped, is_few
-    ):
+    probes = bodies.swept if is_few else kept.escaped
+    if work.key_count < 0 or not _add_looked_up(bodies, work, probes, is_few):
         return False
     kept.uses += 1
     return work.key_count <= work.max_pairs
@@ -248,7 +243,7 @@ def search_candidates(store: Store, work: Workspace, max_pairs: int) -> Bits:
     if not is_listed:
         keys = _search(store, work, max_pairs)
         work.keys[: len(keys)], work.key_count = keys, len(keys)
-        _settle_keys(bodies, work, keys[:0])
+        _merge_keys(bodies, work, keys[:0])
     if work.key_count > max_pairs:
         raise too_many_pairs(max_pairs)
     return work.keys[: work.key_count]

@@ -21,7 +21,7 @@ from mini2d._dynamics.constraint_graph import (
 )
 from mini2d._dynamics.workspace import Scratch, Workspace
 from mini2d._geometry.manifold import FourShapes, clip_sides, facing_sides
-from mini2d._geometry.shapes import CIRCLE, POLYGON
+from mini2d._geometry.shapes import CIRCLE, POLYGON, rotated
 from mini2d._runtime.batches import (
     BATCH,
     Batch,
@@ -57,29 +57,18 @@ from mini2d._runtime.vector import (
 
 # The fields of every batch. Masses are effective ones, unless they are inverse.
 _LINEAR_FIELDS = (
-    *("nx", "ny", "inverse_mass_a", "inverse_mass_b", "mass_1", "friction"),
-    *("separation_1", "bias_rate", "impulse_scale", "max_push_speed"),
-    *("total_impulse", "total_tangent_impulse", "impulse_1", "tangent_impulse"),
+    "nx ny inverse_mass_a inverse_mass_b mass_1 friction separation_1 bias_rate impulse_scale max_push_speed "
+    "total_impulse total_tangent_impulse impulse_1 tangent_impulse "
 )
 # With those that rotation adds. `mass_2` is 0 for a single point. An impulse at point 2 does to the speed at
 # point 1 what `coupling_12` times as much does there.
-CONTACT_FIELDS = (
-    *_LINEAR_FIELDS,
-    *(
-        "impulse_2",
-        "rolling_impulse",
-        "inverse_inertia_a",
-        "inverse_inertia_b",
-        "arm_a1",
-        "arm_b1",
-        "arm_a2",
-        "arm_b2",
-    ),
-    *("mass_2", "separation_2", "coupling_12", "coupling_21", "block_gain"),
-    *("tangent_arm_a", "tangent_arm_b", "tangent_mass", "surface_speed", "rolling_radius", "rolling_mass"),
+_FIELDS = _LINEAR_FIELDS + (
+    "impulse_2 rolling_impulse inverse_inertia_a inverse_inertia_b arm_a1 arm_b1 arm_a2 arm_b2 "
+    "mass_2 separation_2 coupling_12 coupling_21 block_gain "
+    "tangent_arm_a tangent_arm_b tangent_mass surface_speed rolling_radius rolling_mass"
 )
-_LINEAR_COUNT, _ROTATING_COUNT = len(_LINEAR_FIELDS), len(CONTACT_FIELDS)
-_batch_view, _slot_view = fields_view(CONTACT_FIELDS, BATCH), fields_view(CONTACT_FIELDS, 1)
+_LINEAR_FIELD_COUNT, CONTACT_FIELD_COUNT = len(_LINEAR_FIELDS.split()), len(_FIELDS.split())
+_batch_view, _slot_view = fields_view(_FIELDS, BATCH), fields_view(_FIELDS, 1)
 
 _RESERVE = 1.5  # the max push speed is this many times what the island's weight calls for
 _LEAST_PUSH = 0.005  # min extents a step
@@ -102,13 +91,11 @@ def four_shapes(bodies: Bodies, shapes: Vector) -> FourShapes:
     """`shape_of`, in lanes."""
     rows = rows_in(bodies, shapes)
     at, kinds = lanes_of(rows << 1), gather(bodies.kind, rows)
-    (x, y), half_x, half_y, cos, sin = (
-        gather_xy(bodies.position, at),
-        zeros(),
-        zeros(),
-        zeros() + 1.0,
-        zeros(),
-    )
+    x, y = gather_xy(bodies.position, at)
+    half_x = zeros()
+    half_y = zeros()
+    cos = zeros() + 1.0
+    sin = zeros()
     first, corners = splat(int64(-1), BATCH), splat(int64(1), BATCH)
     if bits(kinds != CIRCLE):
         (half_x, half_y), (cos, sin) = gather_xy(bodies.half_size, at), gather_xy(bodies.rotation, at)
@@ -123,15 +110,14 @@ def four_shapes(bodies: Bodies, shapes: Vector) -> FourShapes:
 
 @inline
 def _batch_at(scratch: Scratch, number: int, rotates: bool) -> Batch:
-    return _batch_view(
-        scratch.contacts.fields, number * BATCH * (_ROTATING_COUNT if rotates else _LINEAR_COUNT)
-    )
+    fields = CONTACT_FIELD_COUNT if rotates else _LINEAR_FIELD_COUNT
+    return _batch_view(scratch.contacts.fields, number * BATCH * fields)
 
 
 @inline
 def contact_slot(scratch: Scratch, slot: int) -> Batch:
     """The fields of one contact. Those of rotation exist only if `scratch.rotates`."""
-    fields = _ROTATING_COUNT if scratch.rotates else _LINEAR_COUNT
+    fields = CONTACT_FIELD_COUNT if scratch.rotates else _LINEAR_FIELD_COUNT
     return _slot_view(scratch.contacts.fields, lane_start(slot, fields))
 
 
@@ -205,13 +191,10 @@ def _prepare_manifold(
     # The arms from the centres of mass. A body on its way out of a level is pushed through its centre.
     lever = zeros() + 1.0
     if work.has_digging:
-        paths_a, paths_b = (
-            four_of(work.paths, field_of(contacts, "a", 0)),
-            four_of(work.paths, field_of(contacts, "b", 0)),
-        )
-        lever = where(
-            (field_of(paths_a, "is_digging", 0) | field_of(paths_b, "is_digging", 0)) == 0, lever, 0.0
-        )
+        paths_a = four_of(work.paths, field_of(contacts, "a", 0))
+        paths_b = four_of(work.paths, field_of(contacts, "b", 0))
+        is_digging = field_of(paths_a, "is_digging", 0) | field_of(paths_b, "is_digging", 0)
+        lever = where(is_digging == 0, lever, 0.0)
     (along_a, across_a), (along_b, across_b) = _center_of_mass(batch, a), _center_of_mass(batch, b)
     has_two, is_first_deeper = has_two & (lever > 0.0), one.clearance <= two.clearance
     batch.arm_a1, batch.arm_b1 = arms_1 = lever * (across_a - one.across_a), lever * (across_b - one.across_b)
@@ -261,10 +244,8 @@ def prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch) -> None:
         fetch_ahead(bodies, batches, number, work.contacts, work.links)
         batch, busy = _batch_at(scratch, number, scratch.rotates), is_busy(batches, number)
         contacts = four_of(work.contacts, load(batches.order, number * BATCH, BATCH))
-        a, b = (
-            four_of(bodies.movers, field_of(contacts, "a", 0)),
-            four_of(bodies.movers, field_of(contacts, "b", 0)),
-        )
+        a = four_of(bodies.movers, field_of(contacts, "a", 0))
+        b = four_of(bodies.movers, field_of(contacts, "b", 0))
         islands, keys = four_of(work.islands, field_of(contacts, "island", 0)), field_of(contacts, "key", 0)
         rows = rows_in(bodies, keys >> 32), rows_in(bodies, keys & 0xFFFFFFFF)
 
@@ -276,18 +257,14 @@ def prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch) -> None:
         batch.friction = sqrt(gather(bodies.friction, rows[0]) * gather(bodies.friction, rows[1]))
         warm_time = where(busy, field_of(islands, "warm_start_time", 0), 0.0)
         force = field_of(contacts, "normal_forces", 0) + field_of(contacts, "normal_forces", 1)
-        batch.impulse_1, batch.tangent_impulse = (
-            force * warm_time,
-            field_of(contacts, "tangent_force", 0) * warm_time,
-        )
+        batch.impulse_1 = force * warm_time
+        batch.tangent_impulse = field_of(contacts, "tangent_force", 0) * warm_time
         batch.total_impulse = batch.total_tangent_impulse = zeros()
 
         # The softness. Without weight, nothing would take a push speed away again.
         restitution = maximum(gather(bodies.restitution, rows[0]), gather(bodies.restitution, rows[1]))
-        has_weight, bias_rate = (
-            field_of(islands, "weight_impulse", 0) > 0.0,
-            field_of(islands, "bias_rate", 0),
-        )
+        has_weight = field_of(islands, "weight_impulse", 0) > 0.0
+        bias_rate = field_of(islands, "bias_rate", 0)
         push_speed = where(restitution < 1.0, zeros(), _LEFT_TO_BOUNCES)
         if bits(has_weight):
             push_speed = where(has_weight & busy, _max_push_speed(batch, islands, a, b, work.dt), push_speed)
@@ -299,9 +276,8 @@ def prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch) -> None:
         if scratch.rotates:
             batch.inverse_inertia_a = where(busy, field_of(a, "inverse_inertia", 0), 0.0)
             batch.inverse_inertia_b = where(busy, field_of(b, "inverse_inertia", 0), 0.0)
-            batch.surface_speed = gather(bodies.surface_speed, rows[0]) + gather(
-                bodies.surface_speed, rows[1]
-            )
+            batch.surface_speed = gather(bodies.surface_speed, rows[0])
+            batch.surface_speed += gather(bodies.surface_speed, rows[1])
             features = _prepare_manifold(bodies, work, batch, contacts, a, b, warm_time)
             store(scratch.features, number * BATCH, features)
             _prepare_rolling(bodies, batch, contacts, rows, warm_time)
@@ -326,9 +302,8 @@ def _warm_start(scratch: Scratch, batch: Batch, number: int) -> None:
         on_b = (push * batch.arm_b1 + push_2 * batch.arm_b2) + (rub * batch.tangent_arm_b + roll)
         turn_rows(scratch.previous, ends, batch, on_a, on_b)
         push += push_2
-    shift_rows(
-        scratch.previous, ends, batch, push * batch.nx - rub * batch.ny, push * batch.ny + rub * batch.nx
-    )
+    x, y = rotated(push, rub, batch.nx, batch.ny)
+    shift_rows(scratch.previous, ends, batch, x, y)
 
 
 @inline
@@ -388,11 +363,9 @@ def _contact_pass(rotates: bool, relaxes: bool) -> Callable[[Scratch, float], No
             if rotates:
                 wa, wb = gather_angles(velocity, a), gather_angles(velocity, b)
                 a1, b1, a2, b2 = batch.arm_a1, batch.arm_b1, batch.arm_a2, batch.arm_b2
-                mass_2, old_2, couplings = (
-                    batch.mass_2,
-                    batch.impulse_2,
-                    (batch.coupling_12, batch.coupling_21),
-                )
+                mass_2 = batch.mass_2
+                old_2 = batch.impulse_2
+                couplings = batch.coupling_12, batch.coupling_21
                 parting_2 = parting_1 + (wb * b2 - wa * a2)
                 parting_1 += wb * b1 - wa * a1
                 carried_1, carried_2 = old_1 + couplings[0] * old_2, old_2 + couplings[1] * old_1
@@ -424,13 +397,8 @@ def _contact_pass(rotates: bool, relaxes: bool) -> Callable[[Scratch, float], No
                 if bits(maximum(shift_1, shift_2) > 0.0 if rotates else shift_1 > 0.0):
                     if rotates:
                         shift_1, shift_2 = _both_points(shift_1 * h, shift_2 * h, couplings, batch.block_gain)
-                        turn_rows(
-                            displacement,
-                            ends,
-                            batch,
-                            shift_1 * a1 + shift_2 * a2,
-                            shift_1 * b1 + shift_2 * b2,
-                        )
+                        on_a, on_b = shift_1 * a1 + shift_2 * a2, shift_1 * b1 + shift_2 * b2
+                        turn_rows(displacement, ends, batch, on_a, on_b)
                         shift = shift_1 + shift_2
                     else:
                         shift = maximum(shift_1 * h, 0.0)
@@ -439,12 +407,10 @@ def _contact_pass(rotates: bool, relaxes: bool) -> Callable[[Scratch, float], No
             # The normal impulses.
             if rotates:
                 new_1, new_2 = _both_points(wanted_1, wanted_2, couplings, batch.block_gain)
-                push_1, push_2, turn_a, turn_b = (
-                    new_1 - old_1,
-                    new_2 - old_2,
-                    batch.inverse_inertia_a,
-                    batch.inverse_inertia_b,
-                )
+                push_1 = new_1 - old_1
+                push_2 = new_2 - old_2
+                turn_a = batch.inverse_inertia_a
+                turn_b = batch.inverse_inertia_b
                 wa -= turn_a * (push_1 * a1 + push_2 * a2)
                 wb += turn_b * (push_1 * b1 + push_2 * b2)
                 push, pressure, batch.impulse_2 = push_1 + push_2, new_1 + new_2, new_2
@@ -470,7 +436,7 @@ def _contact_pass(rotates: bool, relaxes: bool) -> Callable[[Scratch, float], No
                 batch.total_tangent_impulse += new
 
             # Apply the changes.
-            x, y = push * nx - rub * ny, push * ny + rub * nx
+            x, y = rotated(push, rub, nx, ny)
             inverse_a, inverse_b = batch.inverse_mass_a, batch.inverse_mass_b
             scatter_xy(velocity, a, vax - inverse_a * x, vay - inverse_a * y)
             scatter_xy(velocity, b, vbx + inverse_b * x, vby + inverse_b * y)

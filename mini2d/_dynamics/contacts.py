@@ -153,11 +153,8 @@ def _plane_for_hit(bodies: Bodies, contact: Record, plane: Plane, graze: float) 
     if (bodies.kind[row_a] | bodies.kind[row_b]) == CIRCLE and radius > 0:
         # Circles that miss keep a plane if they bounce, since another hit may yet turn them.
         line = plane_between_circles((gap + radius) * x, (gap + radius) * y, radius, dx, dy)
-        may_turn = (
-            graze > 0
-            and gap <= a.reach + b.reach
-            and max(bodies.restitution[row_a], bodies.restitution[row_b]) > 0
-        )
+        bounces = max(bodies.restitution[row_a], bodies.restitution[row_b]) > 0
+        may_turn = bounces and graze > 0 and gap <= a.reach + b.reach
         return line if may_turn or line[0] + (dx * line[1] + dy * line[2]) < 0 else (math.inf, x, y)
     if overlap > graze and abs(x * dy - y * dx) <= _HEAD_ON * pair_extent(a, b):
         return gap, x, y
@@ -172,9 +169,8 @@ def _fit_odd_pair(bodies: Bodies, work: Workspace, contact: Record, line: Line) 
     (first, second), (row_a, row_b), (gap, x, y) = halves_of(contact.key), rows_of(bodies, contact), line
     a, b = bodies.movers[contact.a], bodies.movers[contact.b]
     dx, dy, extent = b.dx - a.dx, b.dy - a.dy, pair_extent(a, b)
-    if min(a.inverse_mass, b.inverse_mass) == 0 and (
-        is_borne(bodies, row_b, x, y) or is_borne(bodies, row_a, -x, -y)
-    ):
+    has_immovable = min(a.inverse_mass, b.inverse_mass) == 0
+    if has_immovable and (is_borne(bodies, row_b, x, y) or is_borne(bodies, row_a, -x, -y)):
         return math.inf, x, y
 
     # The solver takes a turn for a straight move. That must not stop a shape which cannot reach at any angle.
@@ -192,9 +188,8 @@ def _fit_odd_pair(bodies: Bodies, work: Workspace, contact: Record, line: Line) 
     # Thin bodies keep their distance, lest they sag through a line, or be rounded through it.
     skin = max(0.25 * fall - extent, skin_of(a), skin_of(b))
     if extent == 0:
-        skin += 64 * rounding_slop(shape_of(bodies, first), shape_of(bodies, second)) + 1e-11 * (
-            abs(dx) + abs(dy)
-        )
+        slop = rounding_slop(shape_of(bodies, first), shape_of(bodies, second))
+        skin += 64 * slop + 1e-11 * (abs(dx) + abs(dy))
     return gap - skin, x, y
 
 
@@ -293,10 +288,8 @@ def find_contacts(bodies: Bodies, work: Workspace, start: int, stop: int) -> Non
         # Find their planes, and keep those that may be needed.
         find_planes(bodies, planes, int64(count))
         for at in range(count):
-            index, plane = (
-                planes.index[at],
-                Plane(planes.separation[at], planes.x[at], planes.y[at], planes.overlap[at]),
-            )
+            index = planes.index[at]
+            plane = Plane(planes.separation[at], planes.x[at], planes.y[at], planes.overlap[at])
             contact = work.contacts[index]
             if _fit_plane(bodies, work, contact, plane):
                 contact.is_solid, work.links[index] = True, link_of(contact.a, contact.b)
@@ -321,13 +314,12 @@ def add_contacts(bodies: Bodies, work: Workspace) -> None:
     contacts, keys, old, new = work.contacts, work.keys, work.contact_count, work.key_count
     work.contact_count += new
     while new:
+        last = uint64(old + new - 1)
         if old and contacts[uint64(old - 1)].key > keys[uint64(new - 1)]:
-            contacts[uint64(old + new - 1)] = contacts[uint64(old - 1)]
+            contacts[last] = contacts[uint64(old - 1)]
             old -= 1
         else:
-            start_contact(bodies, contacts[uint64(old + new - 1)], keys[uint64(new - 1)])
-            first, second = halves_of(keys[uint64(new - 1)])
-            work.has_triggers |= (
-                bodies.trigger[body_of(bodies, first)] | bodies.trigger[body_of(bodies, second)]
-            )
+            start_contact(bodies, contacts[last], keys[uint64(new - 1)])
+            row_a, row_b = rows_of(bodies, contacts[last])
+            work.has_triggers |= bodies.trigger[row_a] | bodies.trigger[row_b]
             new -= 1

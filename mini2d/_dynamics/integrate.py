@@ -168,10 +168,8 @@ def _plan_path(bodies: Bodies, work: Workspace, row: int, mover: Record) -> Vect
     margin = _MARGIN * extent + fall + swing_of(mover)
     if bodies.restitution[row] > 0:
         margin += min(_BOUNCY_MARGIN * extent + travel, extent)
-    mover.reach, mover.per_size = (
-        margin + min(travel, extent),
-        0.5 / extent if (extent > 0) & is_movable else 0.0,
-    )
+    mover.reach = margin + min(travel, extent)
+    mover.per_size = 0.5 / extent if (extent > 0) & is_movable else 0.0
 
     # Casts can follow neither a turn nor a joint, so such a bullet is left to the solver.
     mover.is_flying = False
@@ -233,7 +231,7 @@ def predict(bodies: Bodies, work: Workspace) -> None:
 
 
 @bare_kernel
-def ground_bullets(bodies: Bodies, work: Workspace) -> None:
+def leave_bullets_to_solver(bodies: Bodies, work: Workspace) -> None:
     """Leave to the solver each slow bullet near a body that has joints or turns fast, such as a flipper."""
     for key in work.keys[: work.key_count]:
         first, second = halves_of(key)

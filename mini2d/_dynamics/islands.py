@@ -1,7 +1,11 @@
-"""Islands: the movers that contacts and joints link, directly or through others.
+"""Islands, which are the movers that contacts and joints link, and how stiff each one's constraints are.
 
 Immovable bodies link nothing. Nothing about an island depends on another, which is why an arena runs the same
 whatever the others hold.
+
+Every constraint is a damped spring on its effective mass m. With the compliance c = 1 / (2 pi hertz) ** 2, a
+force F compresses it by c * F / m. A spring is stable only if a substep is short beside its period, so an
+island that bears much load needs a high hertz and many substeps, and no other island pays for them.
 """
 
 import math
@@ -17,13 +21,6 @@ from mini2d._runtime.types import Bits, Floats, Record
 from mini2d._runtime.vector import prefetch
 from mini2d._spatial.collect import halves_of
 from mini2d._spatial.union_find import link
-
-# MERGED
-# How stiff an island's constraints are, and how many substeps that takes.
-#
-# Every constraint is a damped spring on its effective mass m. With compliance c = 1 / (2 pi hertz) ** 2, a
-# force F compresses it by c * F / m. A spring is stable only if a substep is short beside its period, so an
-# island that bears much load needs a high hertz and many substeps, and no other island pays for them.
 
 FEWEST_SUBSTEPS, MOST_SUBSTEPS = 4, 256
 
@@ -55,6 +52,10 @@ _SPARE_SUBSTEPS = 2.0  # those over the ones that the hertz needs, so that a blo
 _SWING = 8.0  # times its weight that a swinging island pulls with
 _SUBSTEPS_PER_SHOVE = 22.0  # for each constraint, of a shove by one min extent a step
 
+_AHEAD = 12  # links between a prefetch and its use
+_STEADY = 8.0  # keeps a link's swing to about a third of a radian a substep
+_POINT_SIZE = 0.01  # of its arm: the radius of gyration that a jointed point is given
+
 
 class Softness(NamedTuple):
     """One implicit step of a spring, after Catto's "Soft Constraints"."""
@@ -84,7 +85,7 @@ def _mean_strain_at_rest(island: Record) -> float:
     """
     surplus = length(island.support_x, island.support_y) - length(island.weight_x, island.weight_y)
     load_factor = 1.0 if island.joints else max(1 + surplus / island.weight, _LEAST_LOAD_FACTOR)
-    return island.strain / max(island.overlaps, 1.0) / load_factor
+    return island.strain / max(island.overlaps, 1) / load_factor
 
 
 @inline
@@ -107,9 +108,8 @@ def _compliance_for_weight(island: Record, gravity: float) -> float:
     mean_sag = _MEAN_SAG
     if island.rotates:
         # In a column one contact bears all the weight, and in a heap of width w about one w-th of it.
-        slenderness = min(
-            island.bodies * (island.greatest_load / island.weight) ** 2, layers * layers / island.bodies
-        )
+        by_load = island.bodies * (island.greatest_load / island.weight) ** 2
+        slenderness = min(by_load, layers * layers / island.bodies)
         mean_sag = min(mean_sag, _BUCKLING / max(slenderness, 1.0) ** 2)
     greatest_sag = _GREATEST_SAG * math.sqrt(max(island.bodies / _FEW_BODIES, 1.0))
     return min(mean_sag / mean, greatest_sag / greatest if island.bodies < 10 * _FEW_BODIES else math.inf)
@@ -185,24 +185,6 @@ def choose_softness(island: Record, given_substeps: int, dt: float, gravity: flo
         island.joint_bias_rate, island.joint_impulse_scale = soft
 
 
-_AHEAD = 12  # links between a prefetch and its use
-_STEADY = 8.0  # keeps a link's swing to about a third of a radian a substep
-_POINT_SIZE = 0.01  # of its arm: the radius of gyration that a jointed point is given
-
-
-class _Loads(NamedTuple):
-    """Some of an island's fields, summed for a run of its contacts while they stay in registers."""
-
-    contacts: int
-    overlaps: int
-    pushes: int
-    strain: float
-    depth: float
-    greatest_strain: float
-    greatest_load: float
-    shove: float
-
-
 @inline
 def link_of(a: int, b: int) -> int:
     return uint64(a) << uint64(32) | uint64(b)
@@ -229,9 +211,8 @@ def rows_of(bodies: Bodies, contact: Record) -> tuple[int, int]:
 @inline
 def pair_extent(a: Record, b: Record) -> float:
     """The min extent of the thinner of two movers, leaving out one that is immovable."""
-    return min(
-        a.min_extent if a.inverse_mass > 0 else math.inf, b.min_extent if b.inverse_mass > 0 else math.inf
-    )
+    extent_a = a.min_extent if a.inverse_mass > 0 else math.inf
+    return min(extent_a, b.min_extent) if b.inverse_mass > 0 else extent_a
 
 
 @inline
@@ -251,12 +232,11 @@ def _unite_linked(work: Workspace, links: Bits) -> None:
 
 @inline
 def _start_island(island: Record) -> None:
-    island.bodies = island.contacts = island.joints = 0
+    island.bodies = island.contacts = island.joints = island.overlaps = island.pushes = 0
     island.weight = island.heaviest = island.known_mass = island.compliance = 0.0
-    island.overlaps = island.strain = island.pushes = island.depth = island.shove = 0.0
-    island.greatest_strain = island.greatest_load = island.joint_give = island.joint_load = (
-        island.joint_strain
-    ) = 0.0
+    island.strain = island.depth = island.shove = 0.0
+    island.greatest_strain = island.greatest_load = 0.0
+    island.joint_give = island.joint_load = island.joint_strain = 0.0
     island.weight_x = island.weight_y = island.support_x = island.support_y = 0.0
     island.lightest = island.min_extent = island.bottom = math.inf
     island.top, island.rotates = -math.inf, False
@@ -279,28 +259,6 @@ def _add_body(bodies: Bodies, work: Workspace, place: int, island: Record) -> No
     island.rotates |= (mover.inverse_inertia > 0) | (mover.turn != 0) | (bodies.surface_speed[row] != 0)
 
 
-@inline
-def _no_loads() -> _Loads:
-    return _Loads(int64(0), int64(0), int64(0), 0.0, 0.0, 0.0, 0.0, 0.0)
-
-
-@part
-def _add_loads(island: Record, loads: _Loads) -> None:
-    island.contacts += loads.contacts
-    island.overlaps += loads.overlaps
-    island.pushes += loads.pushes
-    island.greatest_strain = max(island.greatest_strain, loads.greatest_strain)
-    island.greatest_load = max(island.greatest_load, loads.greatest_load)
-    island.shove = max(island.shove, loads.shove)
-    island.strain, island.depth = loads.strain, loads.depth
-
-
-@inline
-def _resumed_loads(island: Record) -> _Loads:
-    """Sums of floats go on from the island's own, so that other islands' contacts cannot change them."""
-    return _Loads(int64(0), int64(0), int64(0), island.strain, island.depth, 0.0, 0.0, island.shove)
-
-
 @part
 def _add_ground(bodies: Bodies, work: Workspace, contact: Record, is_second: bool) -> None:
     """Note a contact with an immovable body, which may move, turn, or be a conveyor belt."""
@@ -317,43 +275,37 @@ def _add_ground(bodies: Bodies, work: Workspace, contact: Record, is_second: boo
 
 @inline
 def _add_contacts(bodies: Bodies, work: Workspace) -> None:
-    current, loads = int64(NOTHING), _no_loads()
     for index in range(uint64(work.contact_count)):
         contact = work.contacts[index]
         fetch_mover(bodies, work.links, index, work.contact_count)
         if not contact.is_solid:
             continue
-        a, b = bodies.movers[contact.a], bodies.movers[contact.b]
-        place = contact.a if a.inverse_mass > 0 else contact.b
-        contact.island = root = int64(work.roots[place])
-        if root != current:
-            if current != NOTHING:
-                _add_loads(work.islands[uint64(current)], loads)
-            current, loads = root, _resumed_loads(work.islands[uint64(root)])
+        contact.island = work.roots[contact.a if work.nodes[contact.a].is_movable else contact.b]
+        a, b, island = (
+            bodies.movers[contact.a],
+            bodies.movers[contact.b],
+            work.islands[uint64(contact.island)],
+        )
 
-        shove = loads.shove
-        if min(a.inverse_mass, b.inverse_mass) > 0:
-            closing = (a.dx - b.dx) * contact.nx + (a.dy - b.dy) * contact.ny - max(contact.separation, 0.0)
-            if closing > shove:
-                row_a, row_b = rows_of(bodies, contact)
-                shove = closing if bodies.restitution[row_a] + bodies.restitution[row_b] == 0 else shove
-        else:
+        # Note what it stands on, or how hard one of its bodies shoves another.
+        closing = (a.dx - b.dx) * contact.nx + (a.dy - b.dy) * contact.ny - max(contact.separation, 0.0)
+        if min(a.inverse_mass, b.inverse_mass) == 0:
             _add_ground(bodies, work, contact, a.inverse_mass > 0)
+        elif closing > island.shove:
+            row_a, row_b = rows_of(bodies, contact)
+            if bodies.restitution[row_a] + bodies.restitution[row_b] == 0:
+                island.shove = closing
 
+        # Add the last step's load.
         load, per_size = contact.normal_forces[0] + contact.normal_forces[1], max(a.per_size, b.per_size)
         strain = load * (a.inverse_mass + b.inverse_mass) * per_size
-        loads = _Loads(
-            loads.contacts + 1,
-            loads.overlaps + (contact.separation <= 0),
-            loads.pushes + (load > 0),
-            loads.strain + strain,
-            loads.depth - (contact.separation * per_size if load > 0 else 0.0),
-            max(loads.greatest_strain, strain),
-            max(loads.greatest_load, load),
-            shove,
-        )
-    if current != NOTHING:
-        _add_loads(work.islands[uint64(current)], loads)
+        island.contacts += 1
+        island.overlaps += contact.separation <= 0
+        island.pushes += load > 0
+        island.strain += strain
+        island.depth -= contact.separation * per_size if load > 0 else 0.0
+        island.greatest_strain = max(island.greatest_strain, strain)
+        island.greatest_load = max(island.greatest_load, load)
 
 
 @inline
@@ -408,9 +360,8 @@ def _steady_links(bodies: Bodies, work: Workspace) -> None:
     for place in range(uint64(bodies.mover_count if bodies.joint_count else 0)):
         if work.nodes[place].tension > 0:
             mover, h = bodies.movers[place], work.islands[uint64(work.roots[place])].warm_start_time
-            mover.inverse_inertia = min(
-                mover.inverse_inertia, 1 / (_STEADY * h * h * work.nodes[place].tension)
-            )
+            least_inertia = _STEADY * h * h * work.nodes[place].tension
+            mover.inverse_inertia = min(mover.inverse_inertia, 1 / least_inertia)
 
 
 @bare_kernel

@@ -63,35 +63,24 @@ from mini2d._runtime.vector import (
     where,
 )
 
-JOINT_FIELDS = (
+_FIELDS = (
     # At the start of the step. Anchors are from the centres of mass, and the gap leads from a's to b's.
-    *("anchor_ax", "anchor_ay", "anchor_bx", "anchor_by", "gap_x", "gap_y"),
-    *("inverse_mass_a", "inverse_mass_b", "inverse_inertia_a", "inverse_inertia_b"),
+    "anchor_ax anchor_ay anchor_bx anchor_by gap_x gap_y "
+    "inverse_mass_a inverse_mass_b inverse_inertia_a inverse_inertia_b "
     # The accumulated impulses, and what they have summed to in this step.
-    *("total_x", "total_y", "impulse_1", "impulse_2"),
-    # As the bodies now lie: the arms of the rows on v and u, their errors, and the factors of their response.
-    *("arm_av", "arm_bv", "arm_au", "arm_bu", "mass_1", "mass_2", "l21"),
-    *("error_1", "error_2", "response_11", "response_12", "response_22", "bias_rate", "impulse_scale"),
+    "total_x total_y impulse_1 impulse_2 "
+    # As the bodies now lie: the arms of the rows on v and u, the factors of their response, and their errors.
+    "arm_av arm_bv arm_au arm_bu mass_1 mass_2 l21 "
+    "error_1 error_2 response_11 response_12 response_22 bias_rate impulse_scale "
     # The same for row 3, with its settings for one substep.
-    *("spring_impulse", "motor_impulse", "limit_impulse", "total_torque", "angle", "position"),
-    *("mass_3", "response_3", "response_13", "response_23", "response_33", "l31", "l32"),
-    *("lower", "upper", "target", "spring_rate", "spring_share", "motor_speed", "max_motor"),
+    "spring_impulse motor_impulse limit_impulse total_torque angle position "
+    "mass_3 response_3 response_13 response_23 response_33 l31 l32 "
+    "lower upper target spring_rate spring_share motor_speed max_motor "
     # For joints with an axis, and mouse joints. The last four tell what the kind has, as 1 or 0.
-    *(
-        "axis_x",
-        "axis_y",
-        "ux",
-        "uy",
-        "max_pull",
-        "max_wheel_motor",
-        "slides",
-        "holds_1",
-        "holds_2",
-        "is_soft",
-    ),
+    "axis_x axis_y ux uy max_pull max_wheel_motor slides holds_1 holds_2 is_soft"
 )
-_FIELD_COUNT = len(JOINT_FIELDS)
-_batch_view, _slot_view = fields_view(JOINT_FIELDS, BATCH), fields_view(JOINT_FIELDS, 1)
+JOINT_FIELD_COUNT = len(_FIELDS.split())
+_batch_view, _slot_view = fields_view(_FIELDS, BATCH), fields_view(_FIELDS, 1)
 
 _ROUNDER = 1.5 * 2.0**52  # adding it and taking it away rounds to a whole number
 _SINGULAR = 1e-12  # the share of a row's own response under which the other rows have taken all of it
@@ -99,7 +88,7 @@ _SINGULAR = 1e-12  # the share of a row's own response under which the other row
 
 @inline
 def _batch_at(scratch: Scratch, number: int) -> Batch:
-    return _batch_view(scratch.joints.fields, number * BATCH * _FIELD_COUNT)
+    return _batch_view(scratch.joints.fields, number * BATCH * JOINT_FIELD_COUNT)
 
 
 @inline
@@ -131,10 +120,8 @@ def _prepare_kinds(batch: Batch, joints: Four, kind: Vector, h: float) -> None:
     """Fill in what sets the other kinds apart from revolute joints."""
     is_mouse, most = kind == MOUSE, field_of(joints, "max_motor", 0) * h
     batch.slides = _as_number((kind == PRISMATIC) | (kind == WHEEL) | (kind == DISTANCE))
-    batch.holds_1, batch.holds_2 = (
-        _as_number(kind != DISTANCE),
-        _as_number((kind != DISTANCE) & (kind != WHEEL)),
-    )
+    batch.holds_1 = _as_number(kind != DISTANCE)
+    batch.holds_2 = _as_number((kind != DISTANCE) & (kind != WHEEL))
     batch.is_soft, batch.max_pull = _as_number(is_mouse), where(is_mouse, most, math.inf)
     batch.max_wheel_motor = where(kind == WHEEL, most, 0.0)
 
@@ -221,7 +208,7 @@ def prepare_joints(bodies: Bodies, work: Workspace, scratch: Scratch, h: float) 
 def store_joint_forces(
     scratch: Scratch, slot: int, inverse_h: float, inverse_dt: float, result: Record
 ) -> None:
-    solved, forces = _slot_view(scratch.joints.fields, lane_start(slot, _FIELD_COUNT)), result.row_forces
+    solved, forces = _slot_view(scratch.joints.fields, lane_start(slot, JOINT_FIELD_COUNT)), result.row_forces
     forces[0], forces[1] = solved.impulse_1 * inverse_h, solved.impulse_2 * inverse_h
     forces[2], forces[3] = solved.spring_impulse * inverse_h, solved.motor_impulse * inverse_h
     forces[4] = solved.limit_impulse * inverse_h
@@ -341,9 +328,8 @@ def _update_rows(scratch: Scratch, batch: Batch, ends: Ends, has_axis: bool, is_
     batch.arm_au, batch.arm_bu = 0.0 - across_a, 0.0 - across_b
     batch.error_2, batch.error_1 = _on_axis(batch, gap_x, gap_y, has_axis)
     if has_axis | is_driven:
-        batch.error_2, batch.position = _by_direction(
-            batch, batch.error_2, batch.angle + (turn_b - turn_a), has_axis
-        )
+        angle = batch.angle + (turn_b - turn_a)
+        batch.error_2, batch.position = _by_direction(batch, batch.error_2, angle, has_axis)
     _factorise(batch, has_axis, is_driven)
 
 
@@ -363,9 +349,8 @@ def _drive(batch: Batch, speed: Vector, lost: Vector, inverse_h: float, relaxes:
     if not relaxes:
         old = batch.spring_impulse
         stretch, free_speed = batch.position - batch.target, speed + batch.response_3 * (change - old)
-        batch.spring_impulse = 0.0 - batch.mass_3 * (
-            batch.spring_rate * stretch + batch.spring_share * free_speed
-        )
+        excess = batch.spring_rate * stretch + batch.spring_share * free_speed
+        batch.spring_impulse = 0.0 - batch.mass_3 * excess
         change += batch.spring_impulse - old
 
     # The limits. The way to each may close within the substep, unless the two are one.
@@ -396,15 +381,10 @@ def _lost_speeds(batch: Batch, has_axis: bool, is_driven: bool) -> tuple[Vector,
 
 
 @inline
-def _solve_batch(
-    scratch: Scratch,
-    batch: Batch,
-    ends: Ends,
-    inverse_h: float,
-    relaxes: bool,
-    has_axis: bool,
-    is_driven: bool,
-) -> None:
+def _solve_batch(scratch: Scratch, number: int, inverse_h: float, relaxes: bool) -> None:
+    batch, ends = _batch_at(scratch, number), ends_of(scratch.joints, number)
+    has_axis, is_driven = scratch.has_axis[uint64(number)], scratch.is_driven[uint64(number)]
+
     # The speed of each row.
     velocity, (a, b), old_1, old_2 = scratch.velocity, ends, batch.impulse_1, batch.impulse_2
     (ax, ay), (bx, by) = gather_xy(velocity, a), gather_xy(velocity, b)
@@ -454,11 +434,8 @@ def _solve_batch(
 
 @bare_kernel
 def solve_joints(scratch: Scratch, inverse_h: float) -> None:
-    for number in range(uint64(scratch.joints.count)):
-        batch, ends = _batch_at(scratch, int64(number)), ends_of(scratch.joints, int64(number))
-        _solve_batch(
-            scratch, batch, ends, inverse_h, False, scratch.has_axis[number], scratch.is_driven[number]
-        )
+    for number in range(scratch.joints.count):
+        _solve_batch(scratch, number, inverse_h, False)
 
 
 @bare_kernel
@@ -478,7 +455,7 @@ def relax_joints(scratch: Scratch, inverse_h: float) -> None:
             shift_rows(scratch.previous, ends, batch, old_x - x, old_y - y)
 
         # Relax, and add the substep's impulses to the totals.
-        _solve_batch(scratch, batch, ends, inverse_h, True, has_axis, is_driven)
+        _solve_batch(scratch, int64(number), inverse_h, True)
         impulses = _accumulated(batch, has_axis, is_driven)
         x, y = _on_bodies(batch, impulses, has_axis)[:2]
         batch.total_x += x

@@ -154,13 +154,11 @@ def _list_dormant(
 @inline
 def _list_contacts(bodies: Bodies, work: Workspace, contacts: Ints) -> int:
     """Merge the step's contacts with the dormant ones, into the new cache and a list of those to report."""
-    at, has_sleepers, old, kept, count = (
-        report_sections(contacts[ROOM]),
-        work.sleeper_count > 0,
-        int64(0),
-        int64(0),
-        int64(0),
-    )
+    at = report_sections(contacts[ROOM])
+    has_sleepers = work.sleeper_count > 0
+    old = int64(0)
+    kept = int64(0)
+    count = int64(0)
     contacts[IS_TIMED] = True
     for contact in work.contacts[: work.contact_count]:
         if has_sleepers:
@@ -186,9 +184,8 @@ def _list_extras(bodies: Bodies, work: Workspace, contacts: Ints, count: int) ->
     at = report_sections(contacts[ROOM])
     for place in range(count if has_compounds(bodies) else 0):
         first, second = halves_of(uint64(contacts[at.shapes + place]))
-        has_pieces = is_compound(bodies, body_of(bodies, first)) or is_compound(
-            bodies, body_of(bodies, second)
-        )
+        row_a, row_b = body_of(bodies, first), body_of(bodies, second)
+        has_pieces = is_compound(bodies, row_a) or is_compound(bodies, row_b)
         if has_pieces and contacts.view(np.uint8)[8 * at.kinds + place] == UNMEASURED:
             measure_row(bodies, contacts, place)
     for impact in work.impacts[: work.impact_count]:
@@ -220,9 +217,8 @@ def size_report(bodies: Bodies, work: Workspace) -> bool:
     room = work.contact_count + (bodies.cached_count if work.sleeper_count else 0) + extras + 1
     work.report_room, work.merges_contacts = room, extras > 0 or has_compounds(bodies)
     work.defers_measures = work.measure_cost > _COST_OF_COPY + bodies.count // _BODIES_PER_COST
-    return room <= len(work.other_cache) <= 8 * room + 4096 and (
-        room <= work.listed[ROOM] or not work.merges_contacts
-    )
+    is_list_fit = room <= work.listed[ROOM] or not work.merges_contacts
+    return is_list_fit and room <= len(work.other_cache) <= 8 * room + 4096
 
 
 @kernel

@@ -109,19 +109,16 @@ def _aim_at_circle(bodies: Bodies, scratch: Scratch, contact: Record, fields: Ba
     (row_a, row_b), moved, velocity = rows_of(bodies, contact), scratch.displacement, scratch.velocity
     if (bodies.kind[row_a] | bodies.kind[row_b]) != CIRCLE or fields.impulse_1 > 0:
         return
-    dx, dy, radius = (
-        moved[b] - moved[a],
-        moved[b + 1] - moved[a + 1],
-        bodies.radius[row_a] + bodies.radius[row_b],
-    )
+    dx = moved[b] - moved[a]
+    dy = moved[b + 1] - moved[a + 1]
+    radius = bodies.radius[row_a] + bodies.radius[row_b]
     x = bodies.position[row_b, 0] - bodies.position[row_a, 0] + dx
     y = bodies.position[row_b, 1] - bodies.position[row_a, 1] + dy
     if length(x, y) > 0.5 * radius > 0:
         gap, x, y = plane_between_circles(
             x, y, radius, velocity[b] - velocity[a], velocity[b + 1] - velocity[a + 1]
         )
-        fields.nx = x
-        fields.ny = y
+        fields.nx, fields.ny = x, y
         fields.separation_1 = gap - (dx * x + dy * y)
 
 

@@ -183,10 +183,8 @@ def undo_waking(bodies: Bodies, work: Workspace) -> None:
 def _rest_after(bodies: Bodies, work: Workspace, place: int, mover: Record) -> float:
     """A mover's new `rest`. It grows only while the body slows down, so one that drifts never stops."""
     row, old, dt = uint64(bodies.mover_rows[place]), work.states[place], work.dt
-    limit, arm = (
-        min(_REST_PER_STEP / dt, _REST_PER_TIME) * mover.min_extent,
-        mover.core_radius + mover.min_extent,
-    )
+    limit = min(_REST_PER_STEP / dt, _REST_PER_TIME) * mover.min_extent
+    arm = mover.core_radius + mover.min_extent
     if abs(mover.dx) + abs(mover.dy) + swing_of(mover) > limit * dt:
         return 0.0
     speed = length(mover.vx, mover.vy) + abs(mover.spin) * arm

@@ -11,7 +11,7 @@ from numba import int64, uint32, uint64
 from mini2d._collision.bodies import Bodies
 from mini2d._dynamics.constraint_graph import COLOURS, colour_constraints
 from mini2d._dynamics.contact_solver import (
-    CONTACT_FIELDS,
+    CONTACT_FIELD_COUNT,
     prepare_contacts,
     relax_contacts,
     solve_contacts,
@@ -19,7 +19,7 @@ from mini2d._dynamics.contact_solver import (
 )
 from mini2d._dynamics.islands import link_of
 from mini2d._dynamics.joint_solver import (
-    JOINT_FIELDS,
+    JOINT_FIELD_COUNT,
     prepare_joints,
     relax_joints,
     solve_joints,
@@ -48,16 +48,12 @@ def _set_row(scratch: Scratch, rows: Floats, body: int, values: Vector) -> None:
 
 @inline
 def _add_solver_body(bodies: Bodies, work: Workspace, scratch: Scratch, place: int, h: float) -> None:
-    body, mover, row = (
-        scratch.body_count,
-        bodies.movers[uint64(place)],
-        uint64(bodies.mover_rows[uint64(place)]),
-    )
+    body = scratch.body_count
+    mover = bodies.movers[uint64(place)]
+    row = uint64(bodies.mover_rows[uint64(place)])
     spin, torque = bodies.angular_velocity[row], mover.angular_acceleration
-    velocity, fall = (
-        pack((bodies.velocity[row, 0], bodies.velocity[row, 1], spin, spin)),
-        pack((mover.gx, mover.gy, torque, torque)) * h,
-    )
+    velocity = pack((bodies.velocity[row, 0], bodies.velocity[row, 1], spin, spin))
+    fall = pack((mover.gx, mover.gy, torque, torque)) * h
     lift, drag = splat(0.0, BATCH), splat(1.0, BATCH)
     if work.has_lifts:
         lift = pack((work.paths[place].lift_x, work.paths[place].lift_y, 0.0, 0.0))
@@ -128,7 +124,7 @@ def _prepare_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Rec
 
 
 @inline
-def _temper_warm_start(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> bool:
+def _scale_warm_start(bodies: Bodies, work: Workspace, scratch: Scratch, block: Record, h: float) -> bool:
     """Old forces that no longer balance, say after a weight was taken away, would fling an island apart.
 
     So they are scaled down to what gravity and speed could explain. Returns whether any island's were.
@@ -140,11 +136,10 @@ def _temper_warm_start(bodies: Bodies, work: Workspace, scratch: Scratch, block:
         velocity, fall = load(scratch.velocity, at, 2), load(scratch.fall, at, 2)
         push = velocity - fall - load(scratch.previous, at, 2)
         pushes, allowed = push * push, 4.0 * fall * fall + velocity * velocity * (h / work.dt) ** 2
-        is_root = uint64(work.roots[place]) == place
-        island.imbalance = (0.0 if is_root else island.imbalance) + mass * (lane(pushes, 0) + lane(pushes, 1))
-        island.allowance = (0.0 if is_root else island.allowance) + mass * (
-            lane(allowed, 0) + lane(allowed, 1)
-        )
+        if uint64(work.roots[place]) == place:  # which comes first in its island
+            island.imbalance = island.allowance = 0.0
+        island.imbalance += mass * (lane(pushes, 0) + lane(pushes, 1))
+        island.allowance += mass * (lane(allowed, 0) + lane(allowed, 1))
     for place in places:
         island = work.islands[uint64(place)]
         if work.roots[uint64(place)] == place and island.imbalance > island.allowance:
@@ -206,10 +201,8 @@ def _finish_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Reco
             work.is_broken[index] = work.has_broken = True
 
     for body in range(1, block.bodies + 1):
-        place, at = (
-            int64(work.bodies_by_block[uint64(block.first_body + body - 1)]),
-            uint64(body * scratch.width),
-        )
+        place = int64(work.bodies_by_block[uint64(block.first_body + body - 1)])
+        at = uint64(body * scratch.width)
         mover, path = bodies.movers[uint64(place)], work.paths[uint64(place)]
         velocity, displacement = scratch.velocity[at:], scratch.displacement[at:]
         mover.vx, mover.vy, mover.dx, mover.dy = velocity[0], velocity[1], displacement[0], displacement[1]
@@ -218,8 +211,8 @@ def _finish_block(bodies: Bodies, work: Workspace, scratch: Scratch, block: Reco
         if work.nodes[uint64(place)].first != NOTHING:
             clamp_penetration(bodies, work, scratch, place)
         # Only the predicted path is known to be clear of the shapes that have no contact plane.
-        stray = abs(mover.dx - path.predicted_x) + abs(mover.dy - path.predicted_y)
-        path.is_deflected |= min(stray, abs(mover.dx) + abs(mover.dy)) > SUNK * mover.min_extent
+        deviation = abs(mover.dx - path.predicted_x) + abs(mover.dy - path.predicted_y)
+        path.is_deflected |= min(deviation, abs(mover.dx) + abs(mover.dy)) > SUNK * mover.min_extent
 
 
 @bare_kernel
@@ -230,7 +223,7 @@ def solve_blocks(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, 
         h = work.dt / block.substeps
         if not _prepare_block(bodies, work, scratch, block, h):
             return number
-        if _temper_warm_start(bodies, work, scratch, block, h):
+        if _scale_warm_start(bodies, work, scratch, block, h):
             _prepare_block(bodies, work, scratch, block, h)
         for substep in range(block.substeps):
             if scratch.bouncy_count:
@@ -262,10 +255,10 @@ def solve_span(bodies: Bodies, work: Workspace, scratch: Scratch, first: int, st
         scratch.joints.resize(room, "slots")
         scratch.resize(room, "bouncy", "is_driven", "has_axis", "pairs")
     while (first := solve_blocks(bodies, work, scratch, first, stop)) < stop:
-        for batches, fields in ((scratch.contacts, CONTACT_FIELDS), (scratch.joints, JOINT_FIELDS)):
+        for batches, fields in ((scratch.contacts, CONTACT_FIELD_COUNT), (scratch.joints, JOINT_FIELD_COUNT)):
             if batches.count * BATCH > len(batches.order):
                 slots = ample(batches.count) * BATCH
                 scratch.resize(max(slots, len(scratch.features)), "features")
-                batches.resize(slots * len(fields), "fields")
+                batches.resize(slots * fields, "fields")
                 batches.resize(2 * slots, "ends")
                 batches.resize(slots, "order")

@@ -35,7 +35,7 @@ from mini2d._dynamics.depenetration import (
     scatter_normals,
 )
 from mini2d._dynamics.ghost_edges import remove_ghost_contacts
-from mini2d._dynamics.integrate import cover_paths, exchange_states, ground_bullets, land, predict
+from mini2d._dynamics.integrate import cover_paths, exchange_states, land, leave_bullets_to_solver, predict
 from mini2d._dynamics.islands import MOST_SUBSTEPS, find_islands, link_of
 from mini2d._dynamics.report import commit, find_touching, size_report
 from mini2d._dynamics.sleep import find_disturbed, find_under_statics, undo_waking, wake_islands
@@ -124,11 +124,10 @@ def _cover(bodies: Bodies, work: Workspace, have_flown: bool) -> bool:
 @inline
 def _collide(bodies: Bodies, work: Workspace) -> bool:
     if work.bullet_count:
-        ground_bullets(bodies, work)
+        leave_bullets_to_solver(bodies, work)
     work.contact_count = work.key_count
-    if not _has_room(work.contact_room, work.key_count) or _wants_threads(
-        work, work.key_count, _CONTACTS_PER_SPAN
-    ):
+    has_room = _has_room(work.contact_room, work.key_count)
+    if not has_room or _wants_threads(work, work.key_count, _CONTACTS_PER_SPAN):
         return False
     find_contacts(bodies, work, 0, work.key_count)
     return True
@@ -143,10 +142,8 @@ def _solve(bodies: Bodies, work: Workspace) -> bool:
         lift_riders(bodies, work)
     find_islands(bodies, work)
     form_blocks(bodies, work)
-    work.solved_blocks = 0
-    if work.largest_block <= len(work.scratch.pairs) and not _wants_threads(
-        work, work.block_count, _BLOCKS_PER_SPAN
-    ):
+    work.solved_blocks, has_room = 0, work.largest_block <= len(work.scratch.pairs)
+    if has_room and not _wants_threads(work, work.block_count, _BLOCKS_PER_SPAN):
         work.solved_blocks = solve_blocks(bodies, work, work.scratch, 0, work.block_count)
     return work.solved_blocks == work.block_count
 
@@ -261,9 +258,8 @@ class Stepper:
 
             # The `Contacts` is made first, since Ctrl-C after the commit would lose the events.
             report = new_report(bodies, work.report_room)
-            contacts = Contacts(
-                report, later_measurement(bodies, ANY_VARIETY) if work.defers_measures else None
-            )
+            measure = later_measurement(bodies, ANY_VARIETY) if work.defers_measures else None
+            contacts = Contacts(report, measure)
             if work.has_broken:
                 contacts.broken = bodies.joints["id"][np.flatnonzero(work.is_broken[: bodies.joint_count])]
             spare = work.other_cache

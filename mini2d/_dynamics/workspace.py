@@ -27,9 +27,7 @@ from mini2d._spatial.entries import Entries
 from mini2d._spatial.table import ProxySet
 
 NOTHING = -1  # in place of an index
-MOST_ESCAPED = (
-    96  # shapes that are looked up. Each scans all the boxes, so more would cost as much as a search.
-)
+MOST_ESCAPED = 96  # shapes to look up. Each scans all boxes, so more would cost as much as a search.
 
 # A pair of shapes whose boxes overlap somewhere on their paths. If it `is_solid`, it has a contact plane that
 # the two must not cross. The fields that the cache has too hold the last step's values until it is solved.
@@ -96,9 +94,9 @@ ISLAND = np.dtype(
         ("support_y", "f8"),
         ("top", "f8"),  # the range of its bodies' heights, times gravity
         ("bottom", "f8"),
-        ("overlaps", "f8"),  # the number of contacts that overlap,
+        ("overlaps", "i8"),  # the number of contacts that overlap,
         ("strain", "f8"),  # and the sum of all strains
-        ("pushes", "f8"),  # the number of contacts that push,
+        ("pushes", "i8"),  # the number of contacts that push,
         ("depth", "f8"),  # and the sum of their depths, as shares of a body
         ("greatest_strain", "f8"),
         ("greatest_load", "f8"),

@@ -230,10 +230,8 @@ def _way_past_end(reference: Side, incident: Side, along: Vector, across: Vector
     The reference side is the one with the widest gap, so it holds the nearest point of its core. The incident
     side faces it, and is measured against the normal from a pivot at `along, across`.
     """
-    run_along, run_across = (
-        incident.start_along - incident.end_along,
-        incident.start_across - incident.end_across,
-    )
+    run_along = incident.start_along - incident.end_along
+    run_across = incident.start_across - incident.end_across
     tip = across - where(run_along < 0.0, incident.end_across, incident.start_across)
     end = clamp(tip, reference.start_across, reference.end_across)
     x = along - incident.start_along - where(tip > end, reference.end_along, reference.start_along)

@@ -82,12 +82,12 @@ def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> No
     builder.store(value, _field_address(context, builder, view, args[0], name), align=8)
 
 
-def fields_view(names: tuple[str, ...], lanes: int) -> Callable[[Floats, int], Batch]:
+def fields_view(names: str, lanes: int) -> Callable[[Floats, int], Batch]:
     """Make `view(floats, start)`, whose attributes are the fields that lie there: of all lanes, or of one."""
 
     @intrinsic
     def view(typing: Any, floats: Any, start: Any) -> Any:
-        kind = _ViewType(names, lanes)
+        kind = _ViewType(tuple(names.split()), lanes)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             address = _address(context, builder, signature, args, _VectorType(types.float64, lanes))
