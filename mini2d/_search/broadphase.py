@@ -40,7 +40,7 @@ from mini2d._spatial.collect import collect_pairs, in_spans, unpack
 from mini2d._spatial.entries import entries_of
 from mini2d._spatial.probe import probe_boxes
 from mini2d._spatial.sweep.driver import MOST_FOR_ONE_THREAD, filtered_work, finish, sweep_rows, sweep_work
-from mini2d._spatial.sweep.jobs import TRAILER, Search, close_job, single_job
+from mini2d._spatial.sweep.jobs import TRAILER, close_job, single_job
 from mini2d._spatial.table import ProxySet, build_table, new_proxy_set, with_packed_boxes
 
 _PROBES_PER_PIECE = 16_000
@@ -65,9 +65,7 @@ def _fill_frame(boxes: Floats, _: int, keys: Bits, limit: int) -> int:
     is_sound, count, leftovers = _check_and_sweep(boxes, keys, limit)
     if not is_sound:
         check_boxes(boxes, "boxes")
-    if leftovers is None:
-        return count
-    return finish(Search(boxes, NO_BITS, NO_BITS, keys, limit), leftovers, count)
+    return count if leftovers is None else finish(boxes, NO_BITS, NO_BITS, leftovers, keys, limit, count)
 
 
 def overlap_pairs(

@@ -48,7 +48,7 @@ _GROUP = 64 // LANES  # bodies that are joined together, so that their hits with
 _X, _Y = int64(0), int64(1)  # plain constants would each compile a part anew
 
 # A node while its tree is built. Only QUADRANTS uses the region.
-_NODE = np.dtype([("run", "i4", 2), ("depth", "i4"), ("rule", "i4"), ("region", "f8", 4)])
+_NODE = np.dtype([("start", "i4"), ("stop", "i4"), ("depth", "i4"), ("rule", "i4"), ("region", "f8", 4)])
 # A bin of the surface area heuristic has a box, its number of bodies, and the cost of it and those above.
 _BIN = np.dtype([("box", "f8", 4), ("bodies", "f8"), ("cost", "f8")])
 _SCRATCH = np.dtype([("bins", _BIN, _BINS), ("sample", "f8", _MEDIAN_SAMPLE)])
@@ -165,7 +165,7 @@ def _split(
     while at < count:
         # Pass over leaves, and a root that has its children already.
         node = nodes[at]
-        start, stop, rule = int64(node.run[0]), int64(node.run[1]), int64(node.rule)
+        start, stop, rule = int64(node.start), int64(node.stop), int64(node.rule)
         xmin, ymin, xmax, ymax = node.region[0], node.region[1], node.region[2], node.region[3]
         x, y = (xmin + xmax) / 2, (ymin + ymax) / 2
         is_leaf = stop - start <= (LEAF_SIZE if rule == MEDIAN else max_items)
@@ -191,12 +191,12 @@ def _split(
                 # An only child takes its parent's place, so that there are under two nodes for each body.
                 child = nodes[at if size == stop - start else count]
                 count += size < stop - start
-                child.run[0], child.run[1] = cuts[quarter], cuts[quarter + 1]
+                child.start, child.stop = cuts[quarter], cuts[quarter + 1]
                 child.depth, child.rule = depth, rule
                 child.region[0], child.region[2] = (x, xmax) if quarter & 1 else (xmin, x)
                 child.region[1], child.region[3] = (y, ymax) if quarter & 2 else (ymin, y)
         if count > first_child:
-            node.run[0], node.run[1] = len(rows) + first_child, len(rows) + count
+            node.start, node.stop = len(rows) + first_child, len(rows) + count
             at += 1
     return count
 
@@ -382,10 +382,10 @@ def split_tree(
         return EMPTY_TREE
     centers = centers_of(bodies if members is None else bodies.take(members, axis=0))
     nodes, count = np.empty(2 * size + 1, _NODE), 1 if roots is None else len(roots)
-    runs, depths = nodes["run"], nodes["depth"]
-    nodes[: count + 2] = (0, size), 0, rule, region
+    starts, stops, depths = nodes["start"], nodes["stop"], nodes["depth"]
+    nodes[: count + 2] = 0, size, 0, rule, region
     if roots is not None:
-        runs[:count] = roots
+        starts[:count], stops[:count] = roots.T
     elif rule == QUADRANTS:
         outside = is_outside(centers, region)
         if outside.all():
@@ -393,10 +393,10 @@ def split_tree(
         elif outside.any():  # a root above the quadtree's own joins it to the k-d tree
             order = outside.argsort(kind="stable")
             rows, centers, middle = rows[order], centers.take(order, axis=0), size - outside.sum()
-            count, runs[:3] = 3, [(size + 1, size + 3), (0, middle), (middle, size)]
+            count, starts[:3], stops[:3] = 3, (size + 1, 0, middle), (size + 3, middle, size)
             depths[0], nodes["rule"][2] = -1, MEDIAN
     count = _split(bodies, centers, rows, nodes, count, max_items, max_depth)
-    return BoxTree(bodies, rows, runs[:count].copy(), depths[:count].copy())
+    return BoxTree(bodies, rows, np.column_stack([starts[:count], stops[:count]]), depths[:count].copy())
 
 
 def is_outside(points: Floats, region: Box) -> Any:

@@ -135,16 +135,25 @@ def sweep_rows(
 
 
 @kernel
-def _finish(search: Search, jobs: Words, count: int) -> int:
+def _refuse_or_skip(
+    boxes: Floats, layer: Bits, mask: Bits, job: Words, keys: Bits, limit: int, count: int
+) -> tuple[bool, int]:
+    """The quick ways with a job that was left. Returns whether one of them sufficed, and the count."""
+    search = Search(boxes, layer, mask, keys, limit)
+    if has_more_pairs(search, job, limit - count):
+        return True, limit + 1
+    return sweep_by_skipping(search, job, count)
+
+
+@kernel
+def _finish(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limit: int, count: int) -> int:
     """Emit the pairs of the jobs that `sweep_rows` has left, and add them to `count`."""
-    while len(jobs) and count <= search.limit:
+    while len(jobs) and count <= limit:
         start = len(jobs) - TRAILER - int(jobs[-TRAILER])
         jobs, job = jobs[:start], jobs[start:]
-        if has_more_pairs(search, job, search.limit - count):
-            return search.limit + 1
-        is_done, count = sweep_by_skipping(search, job, count)
+        is_done, count = _refuse_or_skip(boxes, layer, mask, job, keys, limit, count)
         if not is_done:
-            tree = plane_sweep_tree(search.boxes, job)
+            search, tree = Search(boxes, layer, mask, keys, limit), plane_sweep_tree(boxes, job)
             for first in range(0, len(job), _STRIDE):
                 count = plane_sweep(search, tree, first, first + _STRIDE, count)
     return count
@@ -157,14 +166,12 @@ finish = inspect.unwrap(_finish)  # as plain Python, it hears Ctrl-C and compile
 def sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, keys: Bits, limit: int) -> int:
     """Emit the pairs of all `jobs`, and count them. This is for other kernels."""
     count, leftovers = sweep_rows(boxes, layer, mask, jobs, keys[:0], keys, limit)
-    if leftovers is None:
-        return count
-    return _finish(Search(boxes, layer, mask, keys, limit), leftovers[:], count)
+    return count if leftovers is None else _finish(boxes, layer, mask, leftovers[:], keys, limit, count)
 
 
 def _sweep(boxes: Floats, layer: Bits, mask: Bits, jobs: Words, packed: Bits, keys: Bits, limit: int) -> int:
     count, leftovers = sweep_rows(boxes, layer, mask, jobs, packed, keys, limit)
-    return count if leftovers is None else finish(Search(boxes, layer, mask, keys, limit), leftovers, count)
+    return count if leftovers is None else finish(boxes, layer, mask, leftovers, keys, limit, count)
 
 
 def sweep_work(boxes: Floats, jobs: Words, layer: Bits = NO_BITS, mask: Bits = NO_BITS) -> Work:
