@@ -106,7 +106,7 @@ def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover
     """When a shape sinks too deep into an immovable one, and the normal out of that."""
     a, b = _sweep_of(bodies, ground, mover_of(bodies, ground)), _sweep_of(bodies, own, mover)
     vertices = bodies.vertices
-    start, x, y = nearest_plane(a.shape, b.shape, math.inf, vertices)[:3]
+    start, x, y = plane = nearest_plane(a.shape, b.shape, vertices)
     row, own_row, extent = body_of(bodies, ground), body_of(bodies, own), mover.min_extent
     is_sided = is_one_way(bodies.one_way, row) or is_one_way(bodies.one_way, own_row)
     if is_sided and not contact.is_solid and start < -SUNK * extent:
@@ -131,7 +131,7 @@ def _first_sinking(bodies: Bodies, contact: Record, ground: int, own: int, mover
         tolerance = 0.25 * min(skin, start - least)
     if tolerance <= 0:
         return math.inf, x, y
-    time, _, x, y = time_of_impact(a, b, least, tolerance, vertices)
+    time, _, x, y = time_of_impact(a, b, plane, least, tolerance, vertices)
     is_solid = is_solid_side(bodies, row, x, y) and is_solid_side(bodies, own_row, -x, -y)
     return time if is_solid else math.inf, x, y
 
@@ -185,7 +185,7 @@ def _stop(bodies: Bodies, work: Workspace, place: int, flight: Record) -> None:
     left, out = 1 - time, 0.0
     arm_x, arm_y = center[0] - pivot[0], center[1] - pivot[1]
     if is_moving(ground):
-        out = max(-nearest_plane(a, b, math.inf, bodies.vertices).separation - SUNK * mover.min_extent, 0.0)
+        out = max(-nearest_plane(a, b, bodies.vertices)[0] - SUNK * mover.min_extent, 0.0)
     cos, sin = math.cos(left * ground.turn), math.sin(left * ground.turn)
     swung_x, swung_y = rotated(arm_x + out * x, arm_y + out * y, cos, sin)
     mover.dx = time * mover.dx + left * ground.dx + (swung_x - arm_x)
@@ -234,7 +234,7 @@ def _find_crossing(bodies: Bodies, shapes: tuple[int, int], a: Sweep, b: Sweep, 
     elif gap + 1.000001 * (x * dx + y * dy - swing) > 0:
         return math.inf, x, y
     elif swing > 0:
-        time, gap, x, y = time_of_impact(a, b, 0.0, 1e-6 * swing, vertices)
+        time, gap, x, y = time_of_impact(a, b, (gap, x, y), 0.0, 1e-6 * swing, vertices)
         time = time if gap <= 1e-6 * swing else math.inf
     else:
         time, x, y = cast_shape(b.shape, a.shape, dx, dy, -TINY, vertices)

@@ -155,7 +155,7 @@ def _start_mover(bodies: Bodies, work: Workspace, row: int, mover: Record) -> No
 def _start_path(path: Record, mover: Record, moves: Vector) -> None:
     store(path.box, 0, moves)
     path.predicted_x, path.predicted_y, path.lift_x, path.lift_y = mover.dx, mover.dy, 0.0, 0.0
-    path.is_deflected = path.is_digging = path.is_unsure = path.is_bent = path.has_new_box = False
+    path.is_deflected = path.is_digging = path.is_unsure = path.is_bent = False
     path.is_carried = path.is_sunken = path.is_stopped = False
     path.bend_time = 1.0
 
@@ -220,7 +220,8 @@ def predict(bodies: Bodies, work: Workspace) -> None:
     clear_list(swept)
     for signed_row in rows:
         row = uint64(signed_row)
-        moves = load(work.paths[count if asleep[row] else place].box, 0, 4)
+        path = work.paths[count if asleep[row] else place]
+        moves, path.first_swept = load(path.box, 0, 4), size
         place += uint64(not asleep[row])
         for shape in range(*shapes_of(bodies, row)):
             store(swept.boxes, 4 * size, _path_box(bodies, shape, moves))
@@ -259,28 +260,26 @@ def cover_paths(bodies: Bodies, work: Workspace, have_flown: bool) -> bool:
 
     A bullet's own casts follow its path, so once it has flown, it needs a box round its end alone.
     """
-    has_escaped = work.needs_guard = False
-    for place in range(bodies.mover_count):
+    swept, escaped = bodies.swept, work.kept.escaped
+    escaped.size, work.needs_guard = 0, False
+    for place in range(uint64(bodies.mover_count)):
         mover, path = bodies.movers[place], work.paths[place]
         work.needs_guard |= path.is_deflected | turns_fast(mover)
         swing, box = swing_of(mover), load(path.box, 0, 4)
         moves = _box_of_moves(mover.dx, mover.dy, swing)
         if mover.is_flying:
             moves = pack((mover.dx - swing, mover.dy - swing, mover.dx + swing, mover.dy + swing))
-        if not holds(box, moves) and (have_flown or not mover.is_flying):
-            if not mover.is_flying:
-                moves = _lows_and_highs(minimum(box, moves), maximum(box, moves))
-            store(path.box, 0, moves)
-            path.has_new_box = has_escaped = True
-    if has_escaped:
-        swept, work.kept.escaped.size = bodies.swept, 0
-        for at in range(swept.size):
-            shape = int64(swept.tags[at])
-            path = work.paths[place_of(bodies, body_of(bodies, shape))]
-            if path.has_new_box:
-                store(swept.boxes, 4 * at, _path_box(bodies, shape, load(path.box, 0, 4)))
-                note_escaped(swept, at, work.kept.escaped)
-    return has_escaped
+        if holds(box, moves) or (mover.is_flying and not have_flown):
+            continue
+        if not mover.is_flying:
+            moves = _lows_and_highs(minimum(box, moves), maximum(box, moves))
+        store(path.box, 0, moves)
+        first, stop = shapes_of(bodies, bodies.mover_rows[place])
+        for shape in range(first, stop):
+            at = path.first_swept + shape - first
+            store(swept.boxes, 4 * at, _path_box(bodies, shape, moves))
+            note_escaped(swept, at, escaped)
+    return escaped.size > 0
 
 
 @inline

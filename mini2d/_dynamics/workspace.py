@@ -71,8 +71,8 @@ PATH = np.dtype(
         ("lift_x", "f8"),  # by a platform whose position was written
         ("lift_y", "f8"),
         ("bend_time", "f8"),  # when it was first pushed
+        ("first_swept", "i4"),  # where its shapes start in `bodies.swept`
         ("is_deflected", "?"),  # off the predicted path
-        ("has_new_box", "?"),
         ("is_carried", "?"),  # by a platform that moves, or a conveyor belt
         ("is_sunken", "?"),  # deep in a static shape,
         ("is_digging", "?"),  # and on its way out through others

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._geometry.distance import contact_between
+from mini2d._geometry.distance import Contact, contact_between
 from mini2d._geometry.shapes import LEAST_SQUARE, Shape, rotated
 from mini2d._runtime.batches import BATCH, Pair, absolute, clamp, gather_xy, lanes_of, zeros
 from mini2d._runtime.compile import bare_kernel, inline
@@ -323,7 +323,7 @@ def contact_planes(a: FourShapes, b: FourShapes, move: Pair, vertices: Floats) -
 
 
 @bare_kernel
-def nearest_plane(a: Shape, b: Shape, reach: float, vertices: Floats) -> Plane:
-    """`contact_planes` for one pair at rest. The fields are numbers."""
+def nearest_plane(a: Shape, b: Shape, vertices: Floats) -> Contact:
+    """The separation and the normal of `contact_planes`, for one pair at rest."""
     plane = contact_planes(_in_every_lane(a), _in_every_lane(b), (zeros(), zeros()), vertices)[0]
-    return Plane(lane(plane.separation, 0), lane(plane.x, 0), lane(plane.y, 0), lane(plane.overlap, 0))
+    return lane(plane.separation, 0), lane(plane.x, 0), lane(plane.y, 0)

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from mini2d._geometry.distance import Contact
 from mini2d._geometry.manifold import nearest_plane
 from mini2d._geometry.shapes import Shape, length, rotated, shifted
 from mini2d._runtime.compile import bare_kernel, inline, part
@@ -42,23 +43,23 @@ def shape_at_time(sweep: Sweep, time: float) -> Shape:
 
 @bare_kernel
 def time_of_impact(
-    a: Sweep, b: Sweep, least: float, tolerance: float, vertices: Floats
+    a: Sweep, b: Sweep, start: Contact, least: float, tolerance: float, vertices: Floats
 ) -> tuple[float, float, float, float]:
     """The time, the separation and the normal at which the separation is within `tolerance` of `least`.
 
-    The time is inf if that never happens. The gap along a fixed normal is never more than the separation, and
-    closes no faster than the move along it plus the swing of the corners, so each advance is safe. A pair
-    that skims along for too many advances gets the time that it has reached.
+    `start` is the `nearest_plane` at the time 0. The time is inf if the shapes never come so near.
+
+    The gap along a fixed normal is never more than the separation, and closes no faster than the move along
+    it plus the swing of the corners, so each advance is safe. A pair that skims along for too many advances
+    gets the time that it has reached.
     """
     dx, dy, swing = b.dx - a.dx, b.dy - a.dy, abs(a.turn) * a.core_radius + abs(b.turn) * b.core_radius
     # Seen from a, which may be a large platform, b drifts by `dx, dy` less a's speed there, and spins less.
     travel = length(dx, dy)
     apart = length(b.center_x - a.center_x, b.center_y - a.center_y) + travel
     swing_from_a = abs(b.turn - a.turn) * b.core_radius + abs(a.turn) * (2 * travel + abs(a.turn) * apart)
-    time = separation = x = y = 0.0
+    time, (separation, x, y) = 0.0, start
     for advance in range(_MOST_ADVANCES):
-        one, two = shape_at_time(a, time), shape_at_time(b, time)
-        separation, x, y = nearest_plane(one, two, math.inf, vertices)[:3]
         arm_x, arm_y = b.center_x - a.center_x + time * dx, b.center_y - a.center_y + time * dy
         closing = min(swing, a.turn * (arm_x * y - arm_y * x) + swing_from_a) - (dx * x + dy * y)
         if separation - least >= closing * (1 - time) and separation > least:
@@ -66,4 +67,5 @@ def time_of_impact(
         if closing <= 0 or separation - least <= tolerance or advance == _MOST_ADVANCES - 1:
             break
         time += (separation - least) / closing
+        separation, x, y = nearest_plane(shape_at_time(a, time), shape_at_time(b, time), vertices)
     return time, separation, x, y

@@ -46,6 +46,7 @@ from mini2d._spatial.table import (
 
 _BATCH = 64
 _LONG_RUN = 4 * LANES  # in a longer run most blocks have no hit, so a branch on that is predictable
+_LONG_LIST = 32 * LANES  # the same for a pending list
 
 # A visit is a run of entries that a query has yet to test: a leaf, or its cells in one line of a grid.
 _VISIT = np.dtype([(name, "u4") for name in ("query", "start", "stop", "first_stop", "grid", "line")])
@@ -240,7 +241,8 @@ def probe(proxies: ProxySet, probes: Probes, start: int, stop: int, keys: Bits, 
         wanted = _filter_of(probes, query)
         for at in range(0, pending.size, LANES):
             hits = _hits(pending, at, pending.size, probes, query, wanted)
-            found = _emit(keys, found, query, load(pending.tags, at, LANES), hits)
+            if pending.size <= _LONG_LIST or hits:
+                found = _emit(keys, found, query, load(pending.tags, at, LANES), hits)
     if not proxies.has_table or not len(table.grids):
         return int64(found)
 

@@ -21,15 +21,15 @@ TOLERANCE = 1e-3
 @njit
 def plane_between(bodies):
     a, b = shape_of(bodies, 0), shape_of(bodies, 1)
-    plane = nearest_plane(a, b, math.inf, bodies.vertices)
-    return plane.separation, plane.x, plane.y
+    return nearest_plane(a, b, bodies.vertices)
 
 
 @njit
 def impact_of(bodies, dx, dy, turn_a, turn_b):
     a = Sweep(shape_of(bodies, 0), bodies.position[0, 0], bodies.position[0, 1], 0.0, 0.0, turn_a, 3.0)
     b = Sweep(shape_of(bodies, 1), bodies.position[1, 0], bodies.position[1, 1], dx, dy, turn_b, 3.0)
-    return time_of_impact(a, b, 0.0, TOLERANCE, bodies.vertices)[0]
+    start = nearest_plane(a.shape, b.shape, bodies.vertices)
+    return time_of_impact(a, b, start, 0.0, TOLERANCE, bodies.vertices)[0]
 
 
 def bodies_of(a, b):
