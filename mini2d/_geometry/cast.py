@@ -145,7 +145,7 @@ def _enter_polygon(
 def _enter(
     mover: Shape, target: Shape, dx: float, dy: float, speed: float, is_ray: bool, vertices: Floats
 ) -> Entry:
-    """A ray takes a rounded box as a polygon, so that its distance is that of a fan, bit for bit."""
+    """A ray takes a rounded box as a polygon, so that its distance is that of a packet, bit for bit."""
     radius = mover.radius + target.radius
     if is_circle(mover) and is_circle(target):
         x, y = target.x - mover.x, target.y - mover.y
@@ -197,15 +197,14 @@ def cast_shape(mover: Shape, target: Shape, dx: float, dy: float, slop: float, v
     return (0.0, normal_x, normal_y) if normal_x * dx + normal_y * dy < -PARALLEL * speed else _MISS
 
 
-# MERGED
-# Whether a shape touches a sector: the part of a disc that lies within an angle of a direction.
-
-
 @bare_kernel
 def touches_sector(
     shape: Shape, x: float, y: float, radius: float, dx: float, dy: float, half_angle: float, vertices: Floats
 ) -> bool:
-    """A convex shape whose nearest point lies outside the angle comes nearest on one of the two sides."""
+    """Whether a shape touches the part of a disc that lies within `half_angle` of the direction `dx, dy`.
+
+    A convex shape whose nearest point lies outside the angle comes nearest on one of the two sides.
+    """
     distance, to_x, to_y = way_to(shape, x, y, vertices)
     if distance > radius or distance == 0:
         return distance <= radius

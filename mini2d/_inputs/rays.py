@@ -62,16 +62,21 @@ class Rays(NamedTuple):
         return self.rows[:, 2:4] / self.rows[:, 4:]
 
 
-def as_vectors(value: ArrayLike, name: str) -> Floats:
-    """Checked x, y rows with any leading axes, of which there is at least one."""
-    if is_plain_pair(value):
-        return np.array((value,), np.float64)
+def vector_array(value: ArrayLike, name: str) -> Floats:
+    """x, y rows with any leading axes, of which there is at least one. The numbers are not checked."""
     array = coordinate_array(value, name)
     if array.shape in ((0,), (2,)):
         array = array.reshape(-1, 2)
     if array.ndim < 2 or array.shape[-1] != 2:
         raise ValueError(f"{name} has shape {array.shape}; give rows of x, y in shape (..., 2)")
-    return check_reals(array, name)
+    return array
+
+
+def as_vectors(value: ArrayLike, name: str) -> Floats:
+    """A checked `vector_array`."""
+    if is_plain_pair(value):
+        return np.array((value,), np.float64)
+    return check_reals(vector_array(value, name), name)
 
 
 def common_shape(**leading: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,11 +1,11 @@
-"""`Hits`: a list of bodies for each query.
+"""`Hits`: a list of bodies for each query, and the sums and maxima over such lists.
 
 Make one with `Hits(offsets, indices, size, distances, vectors)`, which keeps the arrays as they are.
 
 - `size` is one more than the highest id that could have been hit. It is the width of `to_scipy()`, and
   reductions want at least that many values, or exactly that many with `by_row=True`.
 - `of_world` says that the indices are ids in a world, whose columns the reductions then read by id.
-- `shape` is that of the queries' leading axes, if they have several.
+- `shape` is that of the queries' leading axes, and may be left out if they have just one.
 - Box queries leave out `distances` and `vectors`. `distances` defaults to the lengths of `vectors`.
 - `vectors` may be a function of the `Hits`, called on first use. It must own what it reads.
 """
@@ -16,20 +16,130 @@ from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import numpy as np
+from numba import uint64
 from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_flags, as_whole, real_array
+from mini2d._inputs.arrays import as_flags, as_whole, check_reals, real_array
 from mini2d._migration import public
 from mini2d._results.html import counted, summary
-from mini2d._results.reductions import add_up, as_values, check_values, lengths_of, pick_best
+from mini2d._runtime.compile import kernel, part
+from mini2d._runtime.lanes import item, value_for
 from mini2d._runtime.limits import import_extra
 from mini2d._runtime.types import Array, Floats, Ints
+from mini2d._runtime.vector import lane, load, pack, reinterpret, splat, store
 
 _UNWEIGHTED = np.ones(1)
+_HITS_AT_ONCE = 1024
+
+
+class Reductions:
+    """What `Hits` and `Nearest` can work out from the bodies of each query."""
+
+    _by_row = _of_world = False  # for pickles that do not hold them
+
+    def _compressed(self) -> "Hits":
+        """The bodies that were found, in compressed rows."""
+        raise NotImplementedError
+
+    def _by_hit(self, array: Array, name: str, allow_inf: bool) -> Array:
+        """A value for each of those, from one for each entry of `indices`."""
+        raise NotImplementedError
+
+    def sum(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
+        """Add up the values of each query's bodies.
+
+        Parameters
+        ----------
+        values : (n,) or (n, ...) array_like
+            Finite numbers or vectors, real or complex, looked up as `values[indices]`. The hits of a world
+            also take its columns, such as `world.mass`, if none of the bodies has been removed since.
+        per_hit : bool
+            Take one value for each entry of `indices`, instead of one for each body. What stands where
+            `Nearest` found nothing is ignored.
+        weights : array_like, optional
+            A real factor for each entry of `indices`, or a world's column.
+
+        Returns
+        -------
+        (q,) or (q, ...) float64 array, or complex128 for complex values, with 0 where a query found nothing.
+
+        Examples
+        --------
+        >>> from mini2d import neighbors
+        >>> hits = neighbors([[1, 0], [2, 0]], 5, queries=[0, 0])
+        >>> hits.sum([10, 100]).tolist(), hits.sum([10, 100j], weights=1 / hits.distances).tolist()
+        ([110.0], [(10+50j)])
+        """
+        return self._add_up(values, per_hit, weights, False)
+
+    def mean(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
+        """Like `sum`, divided by each query's count, or by the sum of its weights; 0 where that is 0."""
+        return self._add_up(values, per_hit, weights, True)
+
+    def argmax(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
+        """Each query's body with the greatest value, or -1. Ties go to the lower index.
+
+        The arguments and the shape are those of `sum`. Vector values give a body for each component. Values
+        are real and may be infinite: `-inf` rules a body out, so a query with no other gets -1.
+        """
+        return self._pick_best(values, per_hit, 1.0)
+
+    def argmin(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
+        """Like `argmax`, for the least value. Here `inf` rules a body out."""
+        return self._pick_best(values, per_hit, -1.0)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_array` with a row for each query, a column for each body and 1.0 at each hit.
+
+        Its entries are in the order of `indices`, so `matrix.data[:] = hits.distances` weights it, or
+        `near.distances[near.found]`. Its indices are int32 where they fit, as `scipy.sparse.csgraph` needs.
+        """
+        sparse, hits = import_extra("scipy.sparse", "scipy", "to_scipy"), self._compressed()
+        kind = np.int32 if max(len(hits), hits._size, len(hits.indices)) < 2**31 else np.int64
+        parts = np.ones(len(hits.indices)), hits.indices.astype(kind), hits.offsets.astype(kind)
+        return sparse.csr_array(parts, shape=(len(hits), hits._size))
+
+    def _is_column(self, values: Any) -> bool:
+        """Whether these are a `Column`, which this package may not import, and the indices are its ids."""
+        return self._of_world and hasattr(type(values), "_read_hits")
+
+    def _values(self, hits: "Hits", values: ArrayLike, per_hit: bool, adds: bool) -> tuple[Array, bool]:
+        """The values, and whether they are now one for each hit. `_add_up` checks those in its sums."""
+        is_column = self._is_column(values)
+        array = _as_values(_read_column(values, hits) if is_column else values, adds)
+        if per_hit and not is_column:
+            array = self._by_hit(array, "values", not adds)
+        per_hit = per_hit or is_column
+        if not (per_hit and adds):
+            check_values(array, "values", not adds)
+        return hits._one_each(array, per_hit), per_hit
+
+    def _add_up(self, values: ArrayLike, per_hit: bool, weights: ArrayLike | None, average: bool) -> Array:
+        hits, factors = self._compressed(), _UNWEIGHTED
+        array, per_hit = self._values(hits, values, per_hit, adds=True)
+        if weights is not None:
+            if self._is_column(weights):
+                factors = real_array(_read_column(weights, hits), "weights")
+            else:
+                factors = self._by_hit(real_array(weights, "weights"), "weights", False)
+            if check_values(factors, "weights", False).shape not in [(), hits.indices.shape]:
+                raise ValueError(
+                    f"weights has shape {factors.shape}; give one for each of the {len(hits.indices)} hits"
+                )
+        sums = hits._reduce(_add_rows, array, per_hit, (factors.reshape(-1), average), array.dtype)
+        # Any bad value of a hit shows in the sums, which are fewer, unless weights that add up to 0 hide it.
+        if per_hit and (weights is not None or not np.isfinite(sums).all()):
+            check_values(array, "values", False)
+        return sums
+
+    def _pick_best(self, values: ArrayLike, per_hit: bool, sign: float) -> Ints:
+        hits = self._compressed()
+        array, per_hit = self._values(hits, values, per_hit, adds=False)
+        return hits._reduce(_pick_in_rows, array, per_hit, (sign,), np.dtype(np.int64))
 
 
 @public()
-class Hits:
+class Hits(Reductions):
     """The bodies that each of `q` queries found, `m` in all, in compressed rows.
 
     `hits[i]` has the bodies of query `i`, and `len(hits)` is `q`. Queries with several leading axes are
@@ -58,9 +168,7 @@ class Hits:
     """
 
     normals: Floats | None = None
-
     _shape: tuple[int, ...] | None = None
-    _of_world = False
 
     def __init__(
         self,
@@ -95,7 +203,7 @@ class Hits:
         if callable(vectors):
             vectors = vectors(self)
         if self._distances is None and vectors is not None:
-            self._distances = lengths_of(real_array(vectors, "vectors"), np.empty(len(vectors)))
+            self._distances = _lengths_of(real_array(vectors, "vectors"), np.empty(len(vectors)))
         self._vectors = vectors
 
     @property
@@ -142,14 +250,11 @@ class Hits:
         """The query of each hit."""
         return np.repeat(np.arange(len(self), dtype=np.int64), self.counts.ravel())
 
-    def _looked_up(self, values: Any) -> Any:
-        """One value for each hit, if these are a world's column. Anything else stays as it is."""
-        return values._read_hits(self.indices) if self._of_world and is_column(values) else values
+    def _compressed(self) -> "Hits":
+        return self
 
-    def _resolved(self, values: Any, per_hit: bool) -> tuple[Any, bool]:
-        """The values, and whether they are now one for each hit."""
-        looked_up = self._looked_up(values)
-        return looked_up, per_hit or looked_up is not values
+    def _by_hit(self, array: Array, name: str, allow_inf: bool) -> Array:
+        return array
 
     def pairs(self) -> Ints:
         """`(m, 2)` rows of query, body, in the order of `indices`."""
@@ -171,7 +276,7 @@ class Hits:
         >>> hits.where(hits.vectors[:, 0] > 0)[0].tolist()
         [0, 2]
         """
-        kept = as_flags(self._looked_up(flags), "flags")
+        kept = as_flags(_read_column(flags, self) if self._is_column(flags) else flags, "flags")
         if kept.shape not in [(), self.indices.shape]:
             raise ValueError(
                 f"flags has shape {kept.shape}; give one for each of the {len(self.indices)} hits, "
@@ -181,81 +286,6 @@ class Hits:
         kept_before = np.zeros(len(kept) + 1, np.int64)
         np.cumsum(kept, out=kept_before[1:])
         return _rearranged(self, np.flatnonzero(kept), kept_before.take(self.offsets))
-
-    def sum(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
-        """Add up the values of each query's bodies.
-
-        Parameters
-        ----------
-        values : (n,) or (n, ...) array_like
-            Finite numbers or vectors, real or complex, looked up as `values[indices]`. The hits of a world
-            also take its columns, such as `world.mass`, if none of the bodies has been removed since.
-        per_hit : bool
-            Take one value for each hit, in the order of `indices`, instead of one for each body.
-        weights : (m,) array_like, optional
-            A real factor for each hit, or a world's column.
-
-        Returns
-        -------
-        (q,) or (q, ...) float64 array, or complex128 for complex values, with 0 where a query found nothing.
-
-        Examples
-        --------
-        >>> from mini2d import neighbors
-        >>> hits = neighbors([[1, 0], [2, 0]], 5, queries=[0, 0])
-        >>> hits.sum([10, 100]).tolist(), hits.sum([10, 100j], weights=1 / hits.distances).tolist()
-        ([110.0], [(10+50j)])
-        """
-        return self._add_up(values, per_hit, weights, False)
-
-    def mean(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
-        """Like `sum`, divided by each query's count, or by the sum of its weights; 0 where that is 0."""
-        return self._add_up(values, per_hit, weights, True)
-
-    def argmax(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
-        """Each query's body with the greatest value, or -1. Ties go to the lower index.
-
-        The arguments and the shape are those of `sum`. Vector values give a body for each component. Values
-        are real and may be infinite: `-inf` rules a body out, so a query with no other gets -1.
-        """
-        return self._pick_best(values, per_hit, 1.0)
-
-    def argmin(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
-        """Like `argmax`, for the least value. Here `inf` rules a body out."""
-        return self._pick_best(values, per_hit, -1.0)
-
-    def to_scipy(self) -> Any:
-        """A `scipy.sparse.csr_array` with a row for each query, a column for each body and 1.0 at each hit.
-
-        Its entries are in the order of `indices`, so `matrix.data[:] = hits.distances` weights it. Its
-        indices are int32 where they fit, as `scipy.sparse.csgraph` needs.
-        """
-        sparse = import_extra("scipy.sparse", "scipy", "to_scipy")
-        kind = np.int32 if max(len(self), self._size, len(self.indices)) < 2**31 else np.int64
-        parts = np.ones(len(self.indices)), self.indices.astype(kind), self.offsets.astype(kind)
-        return sparse.csr_array(parts, shape=(len(self), self._size))
-
-    def _add_up(self, values: ArrayLike, per_hit: bool, weights: ArrayLike | None, average: bool) -> Array:
-        (values, per_hit), weights = self._resolved(values, per_hit), self._looked_up(weights)
-        array = as_values(values, "values", True)
-        array = self._one_each(array if per_hit else check_values(array, "values", False), per_hit)
-        factors = _UNWEIGHTED
-        if weights is not None:
-            factors = check_values(real_array(weights, "weights"), "weights", False)
-            if factors.shape not in [(), self.indices.shape]:
-                raise ValueError(
-                    f"weights has shape {factors.shape}; give one for each of the {len(self.indices)} hits"
-                )
-        sums = self._reduce(add_up, array, per_hit, (factors.reshape(-1), average), array.dtype)
-        # Any bad value of a hit shows in the sums, which are fewer, unless weights that add up to 0 hide it.
-        if per_hit and (weights is not None or not np.isfinite(sums).all()):
-            check_values(array, "values", False)
-        return sums
-
-    def _pick_best(self, values: ArrayLike, per_hit: bool, sign: float) -> Ints:
-        values, per_hit = self._resolved(values, per_hit)
-        array = self._one_each(check_values(as_values(values, "values", False), "values", True), per_hit)
-        return self._reduce(pick_best, array, per_hit, (sign,), np.dtype(np.int64))
 
     def _one_each(self, array: Array, per_hit: bool) -> Array:
         wanted = len(self.indices) if per_hit else self._size
@@ -296,9 +326,8 @@ def _checked_place(query: Any, length: int) -> int:
     return query % length
 
 
-def is_column(values: Any) -> bool:
-    """Whether these are a world's `Column`, which this package may not import."""
-    return hasattr(type(values), "_read_hits")
+def _read_column(column: Any, hits: Hits) -> Array:
+    return column._read_hits(hits.indices)
 
 
 def _taken(array: Floats | None, places: Ints) -> Floats | None:
@@ -326,3 +355,116 @@ def sorted_hits(hits: Hits) -> Hits:
     keys.sort()
     keys -= bases
     return Hits(hits.offsets, keys, hits._size, None, hits._vectors, by_row=hits._by_row)
+
+
+def _as_values(value: ArrayLike, allow_complex: bool) -> Array:
+    """float64 or complex128 of any shape. The numbers themselves are not checked."""
+    if getattr(getattr(value, "dtype", None), "kind", "") != "c":
+        try:
+            return real_array(value, "values")
+        except TypeError:
+            if not np.iscomplexobj(value):
+                raise
+    if not allow_complex:
+        raise TypeError("values is complex, which has no order; give real numbers, such as abs(values)")
+    if np.ma.is_masked(value):
+        real_array(value, "values")  # names the masked row
+    return np.require(value, np.complex128, ["C", "A", "W", "E"])
+
+
+def check_values(array: Array, name: str, allow_inf: bool) -> Array:
+    """Return `array`, or raise for its first NaN or unwanted infinity. Finite numbers have no limit."""
+    parts = array[..., None].view(np.float64) if array.dtype.kind == "c" else array
+    if not (good := ~np.isnan(parts) if allow_inf else np.isfinite(parts)).all():
+        check_reals(np.where(good, 0.0, parts), name)
+    return array
+
+
+@part
+def _fits(offsets: Ints, indices: Ints, rows: int, per_hit: bool) -> bool:
+    """Users own a result's arrays and may have written to them, so the kernels check what they read."""
+    sound = offsets[0] >= 0 and offsets[len(offsets) - 1] <= len(indices)
+    for query in range(len(offsets) - 1):
+        sound &= offsets[query] <= offsets[query + 1]
+    if not per_hit:
+        for hit in range(len(indices)):
+            sound &= uint64(indices[hit]) < uint64(rows)
+    return sound
+
+
+@kernel
+def _lengths_of(vectors: Floats, lengths: Floats) -> Floats:
+    flat = vectors.reshape(-1)  # whose known stride lets the loop be vectorised
+    for hit in range(len(vectors)):
+        x, y = item(flat, 2 * hit), item(flat, 2 * hit + 1)
+        lengths[hit] = math.sqrt(x * x + y * y)
+    return lengths
+
+
+@kernel
+def _add_rows(
+    offsets: Ints, indices: Ints, values: Floats, per_hit: bool, weights: Floats, average: bool, out: Floats
+) -> bool:
+    """Sum or average finite `(n, width)` values for each query, with one weight for all hits or one each.
+
+    False if the hits do not fit the values.
+    """
+    if not _fits(offsets, indices, len(values), per_hit):
+        return False
+    width, room = values.shape[1], min(len(indices), _HITS_AT_ONCE) + 1
+    # A loop for each query would mispredict its end. So one running sum takes all the hits, and is cleared
+    # where a query starts. Its lanes are two columns, since most values have one or two, and the weight.
+    keeps, running, carried = np.empty(room, np.int64), np.empty((room, 4)), np.empty((width, 4))
+    opened = closed = 0
+    start, end = offsets[0], offsets[len(out)]
+    while closed < len(out):
+        # Mark where queries start in this batch of hits, and find those that end in it.
+        stop, first = min(start + _HITS_AT_ONCE, end), closed
+        for at in range(stop - start):
+            keeps[at] = -1
+        while opened < len(out) and item(offsets, opened) < stop:
+            keeps[uint64(item(offsets, opened) - start)] = 0
+            opened += 1
+        closed = max(opened - 1, closed)
+        while closed < len(out) and item(offsets, closed + 1) <= stop:
+            closed += 1
+
+        # Run the sum over the batch, and read it off at the last hit of each query that ends.
+        for column in range(0, width, 2):
+            left, right = uint64(column), uint64(min(column + 1, width - 1))
+            sums = load(carried, 4 * column, 4)
+            for at in range(stop - start):
+                row = uint64(start + at) if per_hit else uint64(item(indices, start + at))
+                weight = value_for(weights, start + at)
+                term = pack((values[row, left], values[row, right], 1.0, 1.0)) * weight
+                sums = reinterpret(reinterpret(sums, np.int64) & keeps[at], np.float64) + term
+                store(running, 4 * at + 4, sums)
+            store(carried, 4 * column, sums)
+            store(running, 0, splat(0.0, 4))
+            for query in range(uint64(first), uint64(closed)):
+                last = offsets[query + uint64(1)]
+                sums = load(running, 4 * (last - start) * (last > offsets[query]), 4)
+                if average:
+                    sums = sums / lane(sums, 2) if lane(sums, 2) != 0 else splat(0.0, 4)
+                out[query, right], out[query, left] = lane(sums, 1), lane(sums, 0)
+        start = stop
+    return True
+
+
+@kernel
+def _pick_in_rows(
+    offsets: Ints, indices: Ints, values: Floats, per_hit: bool, sign: float, out: Ints
+) -> bool:
+    """The body with the greatest `sign * value` for each query and column. False as for `_add_rows`."""
+    if not _fits(offsets, indices, len(values), per_hit):
+        return False
+    for query in range(len(out)):
+        for column in range(values.shape[1]):
+            best, winner = -math.inf, -1
+            for hit in range(uint64(offsets[query]), uint64(offsets[query + 1])):
+                body = indices[hit]
+                score = sign * values[uint64(hit) if per_hit else uint64(body), column]
+                better = (score > best) | ((score == best) & (body < winner))
+                best, winner = (score, body) if better else (best, winner)
+            out[query, column] = winner
+    return True

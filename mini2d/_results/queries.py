@@ -1,4 +1,8 @@
-"""`RayHits` and `Sweep`: the first thing in the way."""
+"""The results that have a fixed number of places a query: `RayHits`, `Sweep` and `Nearest`; and `Outlines`.
+
+Make a `Nearest` with `Nearest(indices, distances, vectors, size)`, which keeps the arrays. `vectors` may be a
+function of the `Nearest`, called on first use; it must own what it reads. The rest is as for `Hits`.
+"""
 
 import itertools
 import math
@@ -7,13 +11,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from mini2d._inputs.arrays import as_count, real_array
+from mini2d._inputs.arrays import as_count
 from mini2d._migration import public
-from mini2d._results.hits import Hits, is_column
+from mini2d._results.hits import Hits, Reductions, check_values
 from mini2d._results.html import counted, summary
-from mini2d._results.reductions import as_values, check_values
 from mini2d._runtime.limits import TooManyPairs
 from mini2d._runtime.threads import Lazy
 from mini2d._runtime.types import Array, Flags, Floats, Ints
@@ -37,13 +39,13 @@ class _OnFirstUse:
 
 
 class FirstHits:
-    """A result that names one body, or -1, for each query."""
+    """A result that names one body, or -1, in each of its places."""
 
     indices: Ints
 
     @property
     def found(self) -> Flags:
-        """Whether each query hit something, in the shape of `indices`."""
+        """Whether each place holds a body, in the shape of `indices`."""
         return self.indices >= 0
 
     def __len__(self) -> int:
@@ -158,17 +160,8 @@ def in_shape(shape: tuple[int, ...], indices: Ints, times: Floats, points: Float
     return indices.reshape(shape), times.reshape(shape), points.reshape(*shape, 2), normals.reshape(*shape, 2)
 
 
-# MERGED
-# `Nearest`: the k nearest bodies of each query.
-#
-# Make one with `Nearest(indices, distances, vectors, size)`, which keeps the arrays. `vectors` may
-# be a function of the `Nearest`, called on first use; it must own what it reads. `size`, `by_row` and
-# `of_world` are as for `Hits`.
-# `as_k` and `one_per_reach` check the arguments of such queries.
-
-
 @public()
-class Nearest:
+class Nearest(FirstHits, Reductions):
     """The `k` nearest bodies of each of `q` queries, nearest first. Ties go to the lower index.
 
     If the queries have several leading axes, so do the arrays, in place of `q`.
@@ -192,9 +185,7 @@ class Nearest:
     [15.0]
     """
 
-    # For pickles that do not hold them.
-    _size: int | None = None
-    _by_row = _of_world = False
+    _size: int | None = None  # for pickles that do not hold it
 
     def __init__(
         self,
@@ -210,11 +201,6 @@ class Nearest:
         self._size, self._by_row, self._of_world = size, by_row, of_world
 
     @property
-    def found(self) -> Flags:
-        """`(q, k)` whether each place holds a body."""
-        return self.indices >= 0
-
-    @property
     def vectors(self) -> Floats:
         """`(q, k, 2)` steps from query to body; zero where nothing was found."""
         vectors = self._vectors
@@ -226,9 +212,6 @@ class Nearest:
         """The vectors and not the function that measures them, which is free to change."""
         return vars(self) | {"_vectors": self.vectors}
 
-    def __len__(self) -> int:
-        return len(self.indices)
-
     def __repr__(self) -> str:
         queries = counted(math.prod(self.indices.shape[:-1]), "query", "queries")
         return f"Nearest({queries}, k={self.indices.shape[-1]:,}, {self.found.sum():,} found)"
@@ -236,38 +219,7 @@ class Nearest:
     def _repr_html_(self) -> str:
         return summary(self, ["indices", "distances"], self.indices.shape[:-1])
 
-    def sum(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
-        """Add up the values of each query's bodies, as `Hits.sum` does.
-
-        `weights`, and `values` with `per_hit=True`, have the shape `(q, k)` or `(q, k, ...)`. What they hold
-        where nothing was found is ignored.
-        """
-        return self._hits().sum(
-            self._values(values, per_hit, True), per_hit=per_hit, weights=self._weights(weights)
-        )
-
-    def mean(self, values: ArrayLike, *, per_hit: bool = False, weights: ArrayLike | None = None) -> Array:
-        """Like `sum`, divided by the number found, or by the sum of their weights; 0 where that is 0."""
-        return self._hits().mean(
-            self._values(values, per_hit, True), per_hit=per_hit, weights=self._weights(weights)
-        )
-
-    def argmax(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
-        """Each query's body with the greatest value, or -1, as in `Hits.argmax`."""
-        return self._hits().argmax(self._values(values, per_hit, False), per_hit=per_hit)
-
-    def argmin(self, values: ArrayLike, *, per_hit: bool = False) -> Ints:
-        """Like `argmax`, for the least value."""
-        return self._hits().argmin(self._values(values, per_hit, False), per_hit=per_hit)
-
-    def to_scipy(self) -> Any:
-        """A `scipy.sparse.csr_array` with a row for each query, a column for each body and 1.0 at each hit.
-
-        Each row is nearest first, so `matrix.data[:] = near.distances[near.found]` weights it.
-        """
-        return self._hits().to_scipy()
-
-    def _hits(self) -> Hits:
+    def _compressed(self) -> Hits:
         found, shape = self.found, self.indices.shape[:-1]
         offsets = np.zeros(math.prod(shape) + 1, np.int64)
         np.cumsum(np.count_nonzero(found, axis=-1), out=offsets[1:])
@@ -276,18 +228,7 @@ class Nearest:
             offsets, self.indices[found], size, by_row=self._by_row, of_world=self._of_world, shape=shape
         )
 
-    def _values(self, values: ArrayLike, per_hit: bool, adds: bool) -> ArrayLike:
-        if not per_hit or (self._of_world and is_column(values)):
-            return values
-        return self._where_found(as_values(values, "values", adds), "values", not adds)
-
-    def _weights(self, weights: ArrayLike | None) -> ArrayLike | None:
-        if weights is None or (self._of_world and is_column(weights)):
-            return weights
-        return self._where_found(real_array(weights, "weights"), "weights", False)
-
-    def _where_found(self, array: Array, name: str, allow_inf: bool) -> Array:
-        """One entry for each body found, from one for each place."""
+    def _by_hit(self, array: Array, name: str, allow_inf: bool) -> Array:
         if array.ndim == 0:
             return array
         if array.shape[: self.indices.ndim] != self.indices.shape:
@@ -297,11 +238,8 @@ class Nearest:
         found = self.found
         picked = array.reshape(found.size, *array.shape[found.ndim :]).compress(found.ravel(), axis=0)
         if not np.isfinite(picked).all():  # so that an error names the query's row
-            check_values(
-                np.where(found.reshape(found.shape + (1,) * (array.ndim - found.ndim)), array, 0),
-                name,
-                allow_inf,
-            )
+            is_found = found.reshape(found.shape + (1,) * (array.ndim - found.ndim))
+            check_values(np.where(is_found, array, 0), name, allow_inf)
         return picked
 
 
@@ -319,10 +257,6 @@ def as_k(k: Any, queries: int, max_pairs: Any) -> int:
             "check k, or pass a larger max_pairs"
         )
     return k
-
-
-# MERGED
-# `Outlines`: the shapes of bodies, for drawing.
 
 
 @public()

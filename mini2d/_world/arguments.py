@@ -1,23 +1,26 @@
-"""Checks the arguments of a world's queries, and turns them into `Queries`."""
+"""Checks the arguments of a world's queries, and turns them into `Queries`.
+
+A `Batch` takes arrays of any shape. `SingleQuery` is the short way for one query of plain numbers.
+"""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from struct import Struct as Packer
 from struct import error as PackingError
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._collision.bodies import Queries
+from mini2d._collision.bodies import Bodies, Queries
 from mini2d._collision.columns import rotations
-from mini2d._collision.queries.batch import Axes, place_outline, place_outlines
+from mini2d._collision.queries.batch import Axes
 from mini2d._collision.store import Store
-from mini2d._geometry.outlines import as_cores
+from mini2d._geometry.outlines import as_cores, convex_cores
 from mini2d._inputs.arrays import (
     PLAIN_IDS,
     PLAIN_NUMBERS,
-    as_boxes,
     as_flags,
     as_floats,
     as_ids,
@@ -25,17 +28,14 @@ from mini2d._inputs.arrays import (
     as_points,
     as_real,
     as_whole,
-    coordinate_array,
     one_each,
-    refuse,
 )
-from mini2d._inputs.rays import as_vectors, common_shape, flattened
-from mini2d._runtime.limits import ALL, MAX_COORDINATE
+from mini2d._inputs.rays import as_vectors, common_shape
+from mini2d._runtime.compile import kernel
+from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 
 Filters = tuple[Any, Any, Any, Any]  # a call's mask, arena, ignore and triggers, as the user gave them
-
-Batch = tuple[Queries, Axes]  # and the leading axes that its results will have
 
 _SHORTEST_STEP = 1e-100
 
@@ -44,204 +44,132 @@ _ONE_QUERY = Packer("6dQqq")
 _FLOAT = np.dtype(np.float64)
 
 
-def per_query(array: Array, name: str, shape: Axes) -> Array:
-    """Flat values, one for each query or just one for all."""
-    return (array if array.size == 1 else one_each(array, name, shape)).ravel()
+class Argument(NamedTuple):
+    """Checked values. The `leading` axes are those of queries, and the rest are one query's row."""
+
+    name: str
+    values: Array
+    leading: Axes
+
+    def spread(self, shape: Axes) -> Array:
+        """Flat rows, one for each query of `shape` or just one for all."""
+        name, values, leading = self
+        row = values.shape[len(leading) :]
+        if leading != shape and math.prod(leading) != 1:
+            values = one_each(values, name, shape + row)
+        return values.reshape((-1, *row))
 
 
-def per_query_vectors(vectors: Floats, shape: Axes) -> Floats:
-    return (
-        vectors.reshape(-1, 2)
-        if vectors.size == 2 or vectors.shape[:-1] == shape
-        else flattened(vectors, shape, 2)
-    )
+def scalars(values: Array, name: str) -> Argument:
+    return Argument(name, values, values.shape)
 
 
-def _batch_shape(leading: dict[str, Axes], *others: Any) -> Axes:
-    """The shape that the leading axes of the named arguments broadcast to.
+def lengths(value: ArrayLike, name: str, allow_inf: bool = False) -> Argument:
+    return scalars(as_floats(value, name, 0.0, allow_inf), name)
 
-    A single query is asked once for each entry of a list among `others`.
+
+def vectors(value: ArrayLike, name: str) -> Argument:
+    array = as_vectors(value, name)
+    return Argument(name, array, array.shape[:-1])
+
+
+def placed_outlines(store: Store, vertices: Any) -> Argument:
+    """Put outlines after the bodies' vertices, until the world changes. The values are their spans there.
+
+    A spare row, whose columns hold the defaults, stands for their body.
     """
-    shape = common_shape(**leading)
-    for value in others if shape == (1,) else ():
-        is_list = type(value) is not int and (
-            isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
-        )
-        if is_list and len(value) != 1:
-            return (len(value),)
-    return shape
+    leading = vertices.shape[:-2] if getattr(vertices, "ndim", 0) > 3 else ()
+    cores, spans = as_cores(
+        vertices.reshape(math.prod(leading), *vertices.shape[-2:]) if leading else vertices
+    )
+    bodies, first = store.bodies, store.bodies.vertex_count
+    stop = first + len(cores)
+    store.reserve(bodies.count + 1, bodies.shape_count, stop + 16)  # a repeated corner needs room too
+    bodies.vertices[first:stop] = cores
+    bodies.is_seam[first:stop] = False
+    spans[:, 0] += first
+    leading = leading or (len(spans),)
+    return Argument("vertices", spans.reshape(*leading, 2), leading)
+
+
+@kernel
+def _place_outline(bodies: Bodies, points: Floats, spans: Ints) -> bool:
+    """`placed_outlines` for one outline. It declines a bad one, or if room is short."""
+    first, is_good = bodies.vertex_count, True
+    for row in range(len(points)):
+        is_good &= (abs(points[row, 0]) <= MAX_COORDINATE) & (abs(points[row, 1]) <= MAX_COORDINATE)
+    if not is_good or first + len(points) > len(bodies.is_seam):
+        return False
+    counts = np.empty(1, np.int64)
+    counts[0] = len(points)
+    corners = convex_cores(points, counts, bodies.vertices[first:], spans)
+    spans[0, 0] = first
+    for corner in range(corners):
+        bodies.is_seam[first + corner] = False
+    return corners > 0
 
 
 def _as_switch(triggers: Any) -> bool:
-    if type(triggers) is bool:
-        return triggers
     flags = as_flags(triggers, "triggers")
     if flags.ndim:
         raise ValueError(f"triggers has shape {flags.shape}; give one True or False for the whole call")
     return bool(flags)
 
 
-def _ignored(ignore: ArrayLike, shape: Axes, next_id: int) -> Ints:
-    """A row of ids for each query, or just one for all."""
+def _ignored(ignore: ArrayLike, shape: Axes, next_id: int) -> Argument:
+    """One id for each query, or with one more axis a row of them."""
     ids = as_ids(ignore, "ignore")
     if ids.size == 0:
-        return np.empty((1, 0), np.int64)
+        return Argument("ignore", np.array(-1, np.int64), ())
     low, high = (ids.item(),) * 2 if ids.size == 1 else (ids.min(), ids.max())
     if low < -1 or high >= next_id:
         place = np.argwhere(np.atleast_1d((ids < -1) | (ids >= next_id)))[0]
         body = np.atleast_1d(ids)[tuple(place)]
         raise KeyError(f"ignore row {place[0]} is {body}, which is not an id of this world; give -1 for none")
-    if ids.ndim == 0 or (ids.ndim <= len(shape) and shape != (1,)):
-        return per_query(ids, "ignore", shape).reshape(-1, 1)
-    width = ids.shape[-1]
-    return (ids if ids.size == width else one_each(ids, "ignore", (*shape, width))).reshape(-1, width)
+    has_rows = ids.ndim > len(shape) or shape == (1,)
+    return Argument("ignore", ids, ids.shape[:-1] if has_rows else ids.shape)
 
 
-def filtered_queries(store: Store, shape: Axes, filters: Filters, has_own_filters: bool = False) -> Queries:
-    queries, (mask, arena, ignore, triggers) = Queries(count=math.prod(shape)), filters
-    if not (has_own_filters and mask is None):
-        queries.masks = per_query(as_layers(mask, "mask"), "mask", shape)
-    if not (has_own_filters and arena is None):
-        queries.arenas = per_query(as_whole(arena, "arena"), "arena", shape)
-    if ignore is not None:
-        ignored = _ignored(ignore, shape, store.bodies.next_id)
-        queries.ignored, queries.ignored_each = ignored.reshape(-1), ignored.shape[1]
-    queries.sees_triggers = _as_switch(triggers)
-    return queries
+class Batch:
+    """The checked `arguments` of one call, by their fields in `Queries`, and the `shape` of its queries.
 
+    That is what the leading axes of the `leaders` broadcast to. The filters and the `followers` must fit it,
+    except that a single query is asked once for each entry of a list among them. With `has_own_filters`, a
+    mask or an arena of None is left out.
+    """
 
-def box_queries(store: Store, boxes: ArrayLike, filters: Filters) -> Batch:
-    array = coordinate_array(boxes, "boxes")
-    leading = array.shape[:-1]
-    areas = as_boxes(array.reshape(math.prod(leading), array.shape[-1]) if array.ndim > 2 else array, "boxes")
-    shape = _batch_shape({"boxes": leading if array.ndim > 2 else (len(areas),)}, *filters[:2])
-    queries = filtered_queries(store, shape, filters)
-    queries.boxes = areas
-    return queries, shape
+    def __init__(
+        self,
+        store: Store,
+        filters: Filters,
+        leaders: dict[str, Argument],
+        has_own_filters: bool = False,
+        **followers: Argument,
+    ) -> None:
+        mask, arena, ignore, triggers = filters
+        if not (has_own_filters and mask is None):
+            followers["masks"] = scalars(as_layers(mask, "mask"), "mask")
+        if not (has_own_filters and arena is None):
+            followers["arenas"] = scalars(as_whole(arena, "arena"), "arena")
+        shape = common_shape(**{leader.name: leader.leading for leader in leaders.values()})
+        for follower in followers.values():
+            if shape == (1,) and len(follower.leading) == 1:
+                shape = follower.leading
+        if ignore is not None:
+            followers["ignored"] = _ignored(ignore, shape, store.bodies.next_id)
+        self.arguments, self.shape = leaders | followers, shape
+        self._sees_triggers = triggers if type(triggers) is bool else _as_switch(triggers)
 
-
-def point_queries(store: Store, points: ArrayLike, reach: ArrayLike, name: str, filters: Filters) -> Batch:
-    """Only a `max_distance` may be infinite."""
-    centers, reaches = as_vectors(points, "points"), as_floats(reach, name, 0.0, name == "max_distance")
-    shape = _batch_shape({"points": centers.shape[:-1], name: reaches.shape}, *filters[:2])
-    queries = filtered_queries(store, shape, filters)
-    queries.points, queries.reaches = per_query_vectors(centers, shape), per_query(reaches, name, shape)
-    return queries, shape
-
-
-def sector_queries(
-    store: Store,
-    points: ArrayLike,
-    radius: ArrayLike,
-    direction: Any,
-    half_angle: ArrayLike,
-    filters: Filters,
-) -> Batch:
-    halves = as_floats(half_angle, "half_angle", 0.0)
-    refuse(halves > math.pi, halves, "half_angle", "give radians, from 0 to pi")
-    if direction is None:
-        refuse(halves < math.pi, halves, "half_angle", "give the sector's direction too")
-        return point_queries(store, points, radius, "radius", filters)
-    centers, headings = as_vectors(points, "points"), as_vectors(direction, "direction")
-    for row, *_ in np.argwhere(~headings.any(axis=-1))[:1]:
-        raise ValueError(f"direction row {row} is [0, 0]; give the way that the sector faces")
-    radii = as_floats(radius, "radius", 0.0)
-    leading = {"points": centers.shape[:-1], "radius": radii.shape, "direction": headings.shape[:-1]}
-    shape = _batch_shape(leading | {"half_angle": halves.shape}, *filters[:2])
-    queries = filtered_queries(store, shape, filters)
-    queries.points, queries.directions = per_query_vectors(centers, shape), per_query_vectors(headings, shape)
-    queries.reaches = per_query(radii, "radius", shape)
-    queries.half_angles = per_query(halves, "half_angle", shape)
-    return queries, shape
-
-
-def _as_outlines(vertices: Any) -> tuple[Floats, Ints]:
-    """`as_cores`, whose rows of outlines keep the leading axes of an array of more than three."""
-    if getattr(vertices, "ndim", 0) <= 3:
-        return as_cores(vertices)
-    leading = vertices.shape[:-2]
-    cores, outlines = as_cores(vertices.reshape(math.prod(leading), *vertices.shape[-2:]))
-    return cores, outlines.reshape(*leading, 2)
-
-
-def shape_queries(
-    store: Store,
-    position: ArrayLike,
-    vertices: Any,
-    displacement: ArrayLike | None,
-    radius: ArrayLike,
-    angle: ArrayLike,
-    filters: Filters,
-) -> Batch:
-    """Shapes that are not in the world. Without a `displacement` they stand still."""
-    places, (cores, outlines) = as_vectors(position, "position"), _as_outlines(vertices)
-    radii, angles = as_floats(radius, "radius", 0.0), as_floats(angle, "angle")
-    leading = {"position": places.shape[:-1], "vertices": outlines.shape[:-1]}
-    if displacement is not None:
-        moves = as_vectors(displacement, "displacement")
-        leading["displacement"] = moves.shape[:-1]
-    shape = _batch_shape(leading | {"radius": radii.shape, "angle": angles.shape}, *filters[:2])
-    queries = filtered_queries(store, shape, filters)
-    queries.points, queries.radii = per_query_vectors(places, shape), per_query(radii, "radius", shape)
-    if displacement is not None:
-        queries.directions = per_query_vectors(moves, shape)
-    queries.rotations = rotations(per_query(angles, "angle", shape))
-    if outlines.size != 2:
-        outlines = one_each(outlines, "vertices", (*shape, 2))
-    queries.outlines = place_outlines(store, cores, outlines.reshape(-1, 2))
-    queries.rows = np.array([store.bodies.count], np.int64)
-    return queries, shape
-
-
-def sight_queries(store: Store, starts: ArrayLike, ends: ArrayLike, filters: Filters) -> Batch:
-    firsts, lasts = as_vectors(starts, "starts"), as_vectors(ends, "ends")
-    shape = _batch_shape({"starts": firsts.shape[:-1], "ends": lasts.shape[:-1]}, *filters[:2])
-    queries = filtered_queries(store, shape, filters)
-    queries.points, queries.ends = per_query_vectors(firsts, shape), per_query_vectors(lasts, shape)
-    return queries, shape
-
-
-def ray_queries(
-    store: Store,
-    origins: ArrayLike,
-    directions: ArrayLike,
-    max_distance: ArrayLike,
-    radius: ArrayLike,
-    filters: Filters,
-    stop: ArrayLike | None = None,
-) -> Batch:
-    starts, headings = as_vectors(origins, "origins"), as_vectors(directions, "directions")
-    limits = as_floats(max_distance, "max_distance", 0.0, True)
-    leading = {"origins": starts.shape[:-1], "directions": headings.shape[:-1], "max_distance": limits.shape}
-    shape = _batch_shape(leading, radius, *filters[:2], stop)
-    radii = per_query(as_floats(radius, "radius", 0.0), "radius", shape)
-    queries = filtered_queries(store, shape, filters)
-    queries.points, queries.directions = per_query_vectors(starts, shape), per_query_vectors(headings, shape)
-    queries.reaches, queries.radii = per_query(limits, "max_distance", shape), radii
-    if stop is not None:
-        queries.stops = per_query(as_layers(stop, "stop"), "stop", shape)
-    return queries, shape
-
-
-def sweep_queries(store: Store, ids: ArrayLike, displacement: ArrayLike, filters: Filters) -> Batch:
-    moves, rows = as_vectors(displacement, "displacement"), np.atleast_1d(store.rows_of(ids))
-    shape = _batch_shape({"ids": rows.shape, "displacement": moves.shape[:-1]}, *filters[:2])
-    queries = filtered_queries(store, shape, filters, has_own_filters=True)
-    queries.rows, queries.directions = per_query(rows, "ids", shape), per_query_vectors(moves, shape)
-    return queries, shape
-
-
-def vectors_for(value: ArrayLike, name: str, count: int) -> Floats:
-    """One x, y for all or one each."""
-    vectors = as_points(value, name)
-    return vectors if len(vectors) == 1 else one_each(vectors, name, (count, 2))
-
-
-def as_dt(value: Any, may_be_zero: bool) -> float:
-    dt = as_real(value, "dt", 0.0)
-    if dt < _SHORTEST_STEP and (dt > 0 or not may_be_zero):
-        raise ValueError(f"dt is {dt}; give a time of at least {_SHORTEST_STEP:g}")
-    return dt
+    def queries(self, shape: Axes | None = None) -> Queries:
+        """The arguments, spread over the batch's own shape or another."""
+        shape, queries = shape or self.shape, Queries()
+        queries.count, queries.sees_triggers = math.prod(shape), self._sees_triggers
+        for field, argument in self.arguments.items():
+            rows = argument.spread(shape)
+            if field == "ignored":
+                queries.ignored_each, rows = math.prod(rows.shape[1:]), rows.ravel()
+            setattr(queries, field, rows)
+        return queries
 
 
 def _as_sequence(value: Any) -> Sequence[Any]:
@@ -269,22 +197,21 @@ class SingleQuery:
     def __init__(self) -> None:
         words = np.zeros(9)
         self._words, whole = words.data, words.view(np.int64)
-        filters = {"masks": words[6:7].view(np.uint64), "arenas": whole[7:8], "ignored": whole[8:]}
-        shared = {"count": 1, "ignored_each": 1, "sees_triggers": True, **filters}
-        point = {"points": words[:2].reshape(1, 2), "reaches": words[4:5], "radii": words[5:6], **shared}
-        second = words[2:4].reshape(1, 2)
-        self._point = Queries(directions=second, ends=second, stops=np.zeros(1, np.uint64), **point)
-        self._rays = Queries(directions=second, **point)
-        self._box = Queries(boxes=words[:4].reshape(1, 4), **shared)
-        self._outlines = np.zeros((1, 2), np.int64)
-        self._shape = Queries(rotations=second, outlines=self._outlines, **point)
+        shared = {"masks": words[6:7].view(np.uint64), "arenas": whole[7:8], "ignored": whole[8:]}
+        point = {"points": words[:2].reshape(1, 2), "reaches": words[4:5], "radii": words[5:6]}
+        second, one = words[2:4].reshape(1, 2), partial(Queries, count=1, ignored_each=1, **shared)
+        self._box = one(boxes=words[:4].reshape(1, 4))
+        self._point = one(directions=second, ends=second, stops=np.zeros(1, np.uint64), **point)
+        self._rays = one(directions=second, **point)
+        self._shape = one(rotations=second, outlines=np.zeros((1, 2), np.int64), **point)
 
-    def _packs(self, store: Store, numbers: tuple[Any, ...], filters: Filters) -> bool:
-        (a, b, c, d, reach, radius), (mask, arena, ignore, _) = numbers, filters
+    def _packs(self, store: Store, queries: Queries, numbers: tuple[Any, ...], filters: Filters) -> bool:
+        (a, b, c, d, reach, radius), (mask, arena, ignore, triggers) = numbers, filters
         if not (
-            PLAIN_NUMBERS.issuperset(map(type, numbers))
+            {type(a), type(b), type(c), type(d), type(reach), type(radius)} <= PLAIN_NUMBERS
             and type(mask) is int
             and type(arena) in PLAIN_IDS
+            and type(triggers) is bool
             and radius >= 0 <= reach
         ):
             return False
@@ -298,38 +225,37 @@ class SingleQuery:
             _ONE_QUERY.pack_into(self._words, 0, a, b, c, d, reach, radius, mask, arena, ignore)
         except (PackingError, OverflowError):
             return False
+        queries.sees_triggers = triggers
         return math.hypot(a, b, c, d, radius) <= MAX_COORDINATE
 
     def box(self, store: Store, box: Any, filters: Filters) -> Queries | None:
-        box = _as_sequence(box)
-        is_plain = len(box) == 4 and self._packs(store, (*box, 0, 0), filters)
+        box = box if type(box) is tuple else _as_sequence(box)
+        is_plain = len(box) == 4 and self._packs(store, self._box, (*box, 0.0, 0.0), filters)
         return self._box if is_plain and box[0] <= box[2] and box[1] <= box[3] else None
 
     def point(
         self, store: Store, point: Any, direction: Any, reach: Any, radius: Any, filters: Filters
     ) -> Queries | None:
-        """A point, a ray or a circle, or None unless all are plain numbers. Give 0 for what is not used."""
+        """A point, a ray or a circle. Give 0 for what is not used."""
         if type(point) is not tuple or type(direction) is not tuple:
             point, direction = _as_sequence(point), _as_sequence(direction)
-        if len(point) == 2 == len(direction) and type(filters[3]) is bool:
-            (x, y), (dx, dy) = point, direction
-            if self._packs(store, (x, y, dx, dy, reach, radius), filters):
-                self._point.sees_triggers = filters[3]
-                return self._point
-        return None
+        if len(point) != 2 or len(direction) != 2:
+            return None
+        (x, y), (dx, dy) = point, direction
+        return (
+            self._point if self._packs(store, self._point, (x, y, dx, dy, reach, radius), filters) else None
+        )
 
     def parallel_rays(
         self, store: Store, origins: Floats, direction: Any, reach: Any, radius: Any, filters: Filters
     ) -> Queries | None:
         """The kernel must check the numbers of `origins`."""
         is_plain = origins.dtype is _FLOAT and origins.shape[1:] == (2,) and origins.flags.carray
-        if not (is_plain and type(direction) is tuple and len(direction) == 2 and type(filters[3]) is bool):
-            return None
-        if not self._packs(store, (0, 0, *direction, reach, radius), filters):
+        if not (is_plain and type(direction) is tuple and len(direction) == 2):
             return None
         rays = self._rays
-        rays.points, rays.count, rays.sees_triggers = origins, len(origins), filters[3]
-        return rays
+        rays.points, rays.count = origins, len(origins)
+        return rays if self._packs(store, rays, (0.0, 0.0, *direction, reach, radius), filters) else None
 
     def shape(
         self, store: Store, position: Any, vertices: Any, radius: Any, angle: Any, filters: Filters
@@ -339,14 +265,19 @@ class SingleQuery:
             return None
         cos, sin = rotations(np.array(float(angle))).tolist() if angle else (1.0, 0.0)
         points = _as_outline(vertices)
-        if points is None or not self._packs(store, (*position, cos, sin, 0, radius), filters):
+        if points is None or not self._packs(store, self._shape, (*position, cos, sin, 0, radius), filters):
             return None
-        return self._shape if place_outline(store.bodies, points, self._outlines) else None
+        return self._shape if _place_outline(store.bodies, points, self._shape.outlines) else None
 
-    def stopping_ray(
-        self, store: Store, origin: Any, direction: Any, reach: Any, radius: Any, stop: Any, filters: Filters
-    ) -> Queries | None:
-        if type(stop) is not int or not 0 <= stop <= ALL:
-            return None
-        self._point.stops[0] = stop
-        return self.point(store, origin, direction, reach, radius, filters)
+
+def vectors_for(value: ArrayLike, name: str, count: int) -> Floats:
+    """One x, y for all or one each."""
+    vectors = as_points(value, name)
+    return vectors if len(vectors) == 1 else one_each(vectors, name, (count, 2))
+
+
+def as_dt(value: Any, may_be_zero: bool) -> float:
+    dt = as_real(value, "dt", 0.0)
+    if dt < _SHORTEST_STEP and (dt > 0 or not may_be_zero):
+        raise ValueError(f"dt is {dt}; give a time of at least {_SHORTEST_STEP:g}")
+    return dt

@@ -7,38 +7,45 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mini2d._collision.bodies import Bodies, Queries
+from mini2d._collision.columns import rotations
 from mini2d._collision.queries.batch import Axes, run_queries
 from mini2d._collision.queries.casts import first_impacts
 from mini2d._collision.queries.overlaps import nearest_bodies, overlapped_bodies
-from mini2d._collision.queries.ray_packets import FEWEST_BEAMS, Packets, cast_packets, find_packets
+from mini2d._collision.queries.ray_packets import FEWEST_BEAMS, Packets, Scan, find_packets
 from mini2d._collision.queries.rays import all_hits, cast_few_rays, cast_rays, clear_lines
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import spanned
 from mini2d._geometry.shapes import POLYGON
-from mini2d._inputs.arrays import as_count, as_floats, as_layers, coordinate_array
-from mini2d._inputs.rays import as_vectors, common_shape, flattened
+from mini2d._inputs.arrays import (
+    as_boxes,
+    as_count,
+    as_floats,
+    as_layers,
+    check_reals,
+    coordinate_array,
+    one_each,
+    refuse,
+)
+from mini2d._inputs.rays import flattened, vector_array
 from mini2d._results.hits import Hits
 from mini2d._results.queries import Nearest, Outlines, RayHits, Sweep, as_k, cut_block, lazy_hits
-from mini2d._runtime.limits import MAX_BODIES
-from mini2d._runtime.types import Flags, Floats, Ints
+from mini2d._runtime.limits import ALL, MAX_BODIES
+from mini2d._runtime.types import Flags, Ints
 from mini2d._world.arguments import (
+    Argument,
+    Batch,
     Filters,
     SingleQuery,
-    box_queries,
-    filtered_queries,
-    per_query,
-    point_queries,
-    ray_queries,
-    sector_queries,
-    shape_queries,
-    sight_queries,
-    sweep_queries,
+    lengths,
+    placed_outlines,
+    scalars,
+    vectors,
 )
 
 _ONE: Axes = (1,)
+_SIGNS = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])  # of the corners of a box
 _FEW_RAYS = 128  # fewer are cast one by one before Python has set up a scan
 _MOST_UNPACED = 1 << 22  # rays times shapes and vertices, for a call that Ctrl-C has to wait for
 
@@ -46,8 +53,25 @@ _MOST_UNPACED = 1 << 22  # rays times shapes and vertices, for a call that Ctrl-
 def query(store: Store, single: SingleQuery, boxes: Any, filters: Filters, max_pairs: int) -> Hits:
     queries, shape = single.box(store, boxes, filters), _ONE
     if queries is None:
-        queries, shape = box_queries(store, boxes, filters)
+        array = coordinate_array(boxes, "boxes")
+        leading = array.shape[:-1] if array.ndim > 2 else ()
+        rows = as_boxes(array.reshape(math.prod(leading), array.shape[-1]) if leading else array, "boxes")
+        leading = leading or (len(rows),)
+        batch = Batch(store, filters, {"boxes": Argument("boxes", rows.reshape(*leading, 4), leading)})
+        queries, shape = batch.queries(), batch.shape
     return overlapped_bodies(store, queries, shape, as_count(max_pairs, "max_pairs"), False)
+
+
+def _sectors(direction: Any, half_angle: Any) -> dict[str, Argument]:
+    halves = as_floats(half_angle, "half_angle", 0.0)
+    refuse(halves > math.pi, halves, "half_angle", "give radians, from 0 to pi")
+    if direction is None:
+        refuse(halves < math.pi, halves, "half_angle", "give the sector's direction too")
+        return {}
+    headings = vectors(direction, "direction")
+    for row, *_ in np.argwhere(~headings.values.any(axis=-1))[:1]:
+        raise ValueError(f"direction row {row} is [0, 0]; give the way that the sector faces")
+    return {"directions": headings, "half_angles": scalars(halves, "half_angle")}
 
 
 def within(
@@ -60,12 +84,24 @@ def within(
     filters: Filters,
     max_pairs: int,
 ) -> Hits:
-    queries, shape = None, _ONE
-    if direction is not None or half_angle is not math.pi:
-        queries, shape = sector_queries(store, points, radius, direction, half_angle, filters)
-    elif (queries := single.point(store, points, (0, 0), radius, radius, filters)) is None:
-        queries, shape = point_queries(store, points, radius, "radius", filters)
+    is_disc = direction is None and half_angle is math.pi
+    queries, shape = single.point(store, points, (0, 0), radius, radius, filters) if is_disc else None, _ONE
+    if queries is None:
+        discs = {"points": vectors(points, "points"), "reaches": lengths(radius, "radius")}
+        batch = Batch(store, filters, discs if is_disc else discs | _sectors(direction, half_angle))
+        queries, shape = batch.queries(), batch.shape
     return overlapped_bodies(store, queries, shape, as_count(max_pairs, "max_pairs"), True)
+
+
+def _shapes(store: Store, position: Any, vertices: Any, radius: Any, angle: Any) -> dict[str, Argument]:
+    """Shapes that are not in the world."""
+    angles = as_floats(angle, "angle")
+    return {
+        "points": vectors(position, "position"),
+        "outlines": placed_outlines(store, vertices),
+        "radii": lengths(radius, "radius"),
+        "rotations": Argument("angle", rotations(angles), angles.shape),
+    }
 
 
 def overlap(
@@ -80,7 +116,8 @@ def overlap(
 ) -> Hits:
     queries, shape = single.shape(store, position, vertices, radius, angle, filters), _ONE
     if queries is None:
-        queries, shape = shape_queries(store, position, vertices, None, radius, angle, filters)
+        batch = Batch(store, filters, _shapes(store, position, vertices, radius, angle))
+        queries, shape = batch.queries(), batch.shape
     return overlapped_bodies(store, queries, shape, as_count(max_pairs, "max_pairs"), False)
 
 
@@ -95,7 +132,9 @@ def nearest(
 ) -> Nearest:
     queries, shape = single.point(store, points, (0, 0), max_distance, 0, filters), _ONE
     if queries is None:
-        queries, shape = point_queries(store, points, max_distance, "max_distance", filters)
+        reaches = lengths(max_distance, "max_distance", allow_inf=True)
+        batch = Batch(store, filters, {"points": vectors(points, "points"), "reaches": reaches})
+        queries, shape = batch.queries(), batch.shape
     return nearest_bodies(store, queries, shape, as_k(k, queries.count, max_pairs))
 
 
@@ -110,137 +149,107 @@ def raycast_all(
 ) -> Hits:
     """`rays` are the origins, the directions, the `max_distance` and the radius."""
     most = MAX_BODIES if max_hits is None else as_count(max_hits, "max_hits")
-    queries = single.stopping_ray(store, *rays, stop, filters)
-    if queries is None:
-        queries, _ = ray_queries(store, *rays, filters, as_layers(stop, "stop"))
+    queries = single.point(store, *rays, filters)
+    if queries is not None and type(stop) is int and 0 <= stop <= ALL:
+        queries.stops[0] = stop
+    else:
+        batch = _ray_batch(store, *rays, filters, stops=scalars(as_layers(stop, "stop"), "stop"))
+        check_reals(batch.arguments["directions"].values, "directions")
+        queries = batch.queries()
     return all_hits(store, queries, most, as_count(max_pairs, "max_pairs"))
 
 
 def line_of_sight(store: Store, single: SingleQuery, starts: Any, ends: Any, filters: Filters) -> Flags:
     queries, shape = single.point(store, starts, ends, 0, 0, filters), _ONE
     if queries is None:
-        queries, shape = sight_queries(store, starts, ends, filters)
+        batch = Batch(store, filters, {"points": vectors(starts, "starts"), "ends": vectors(ends, "ends")})
+        queries, shape = batch.queries(), batch.shape
     return clear_lines(store, queries, shape)
 
 
 def shape_cast(
     store: Store, position: Any, vertices: Any, displacement: Any, radius: Any, angle: Any, filters: Filters
 ) -> Sweep:
-    moves = as_vectors(displacement, "displacement")
-    return first_impacts(store, *shape_queries(store, position, vertices, moves, radius, angle, filters))
+    moves = vectors(displacement, "displacement")
+    batch = Batch(store, filters, _shapes(store, position, vertices, radius, angle) | {"directions": moves})
+    queries = batch.queries()
+    queries.rows = np.array([store.bodies.count], np.int64)  # the spare row
+    return first_impacts(store, queries, batch.shape)
 
 
 def sweep(store: Store, ids: Any, displacement: Any, filters: Filters) -> Sweep:
-    return first_impacts(store, *sweep_queries(store, ids, displacement, filters))
+    moves, rows = vectors(displacement, "displacement"), np.ascontiguousarray(store.rows_of(ids))
+    batch = Batch(store, filters, {"rows": scalars(rows, "ids"), "directions": moves}, has_own_filters=True)
+    return first_impacts(store, batch.queries(), batch.shape)
 
 
-# `raycast` also looks for rays that share an origin, to cast them as packets.
+def _ray_batch(
+    store: Store, origins: Any, directions: Any, reach: Any, radius: Any, filters: Filters, **others: Any
+) -> Batch:
+    """The numbers of the directions are yet to be checked, since packets do that as they are cast."""
+    starts, headings = vectors(origins, "origins"), vector_array(directions, "directions")
+    leaders = {
+        "points": starts,
+        "directions": Argument("directions", headings, headings.shape[:-1]),
+        "reaches": lengths(reach, "max_distance", allow_inf=True),
+    }
+    return Batch(store, filters, leaders, radii=lengths(radius, "radius"), **others)
 
 
-def _padded(leading: Axes, shape: Axes) -> Axes:
-    return (1,) * (len(shape) - len(leading)) + leading
+def _beam_axes(batch: Batch) -> list[int]:
+    """The axes along which rays differ in their direction and their reach alone."""
+    is_shared = [True] * len(batch.shape)
+    for field, argument in batch.arguments.items():
+        if field not in ("directions", "reaches"):
+            for axis in range(-min(len(argument.leading), len(is_shared)), 0):
+                is_shared[axis] &= argument.leading[axis] == 1
+    return [axis for axis in range(len(is_shared)) if is_shared[axis]]
 
 
-def _repeating(array: Floats, shape: Axes, axis: int, *row: int) -> Floats:
-    """A flat copy of `array` in the axes of `shape` from `axis` on. It has length 1 in those before."""
-    leading = _padded(array.shape[: array.ndim - len(row)], shape)
-    return flattened(array.reshape(leading[axis:] + row), shape[axis:], *row)
-
-
-def _cast_trailing_packets(
-    store: Store,
-    origins: Floats,
-    directions: Floats,
-    max_distance: ArrayLike,
-    radius: ArrayLike,
-    filters: Filters,
-) -> RayHits | None:
-    """Cast packets that lie along the last axes, with no array spread to one row a ray, or give None."""
-    starts, is_unchecked = as_vectors(origins, "origins"), directions.ndim > 1 and directions.shape[-1] == 2
-    headings = directions if is_unchecked else as_vectors(directions, "directions")
-    limits = as_floats(max_distance, "max_distance", 0.0, True)
-    shape = common_shape(origins=starts.shape[:-1], directions=headings.shape[:-1], max_distance=limits.shape)
-    by_origin, by_direction, by_limit = (
-        _padded(axes, shape) for axes in (starts.shape[:-1], headings.shape[:-1], limits.shape)
+def _scan_axes(store: Store, batch: Batch, beam_axes: list[int]) -> Scan:
+    """Cast the rays along these axes as packets, with no array spread to one row a ray."""
+    shape, count = batch.shape, math.prod(batch.shape)
+    directions, reaches = (
+        values.reshape((1,) * (len(shape) - len(leading)) + values.shape)
+        for _, values, leading in (batch.arguments.pop("directions"), batch.arguments["reaches"])
     )
+    furthest = reaches.max(axis=tuple(beam_axes), keepdims=True) if reaches.size > 1 else reaches
+    batch.arguments["reaches"] = scalars(furthest, "max_distance")
+    queries = batch.queries(tuple(1 if axis in beam_axes else size for axis, size in enumerate(shape)))
 
-    # The axes from `split` on, along which the origin stays the same, are those of the beams.
-    split = len(shape)
-    while split and by_origin[split - 1] == 1:
-        split -= 1
-    count, beams = math.prod(shape), math.prod(shape[split:])
-    by_packet = shape[:split] + (1,) * (len(shape) - split)
-    if beams < FEWEST_BEAMS or count < _FEW_RAYS:
-        return None
-    try:
-        queries = filtered_queries(store, by_packet, filters)
-        queries.radii = per_query(as_floats(radius, "radius", 0.0), "radius", by_packet).copy()
-    except (ValueError, TypeError, KeyError):  # one differs by beam, or `ray_queries` will say what is wrong
-        return None
-    if by_packet == (1,) and queries.ignored_each > 1 and np.ndim(filters[2]) == 1:  # that is one id a ray
-        return None
-    queries.count, queries.points = count, _repeating(starts, by_packet, 0, 2)
-
-    # Along the axes before `period` the beams repeat, so one round of them is enough.
-    has_own_reach = math.prod(by_limit[split:]) > 1
-    period = 0
-    while period < split and by_direction[period] == 1 and (by_limit[period] == 1 or not has_own_reach):
-        period += 1
-    packets = Packets(starts=np.arange(0, count + 1, beams, dtype=np.int64))
-    if by_direction == shape:
-        packets.given_directions = headings.reshape(-1, 2)
-        period = 0
+    # Put the beams' axes last. If the directions repeat along the first axes, one round of them is enough.
+    axes = [axis for axis in range(len(shape)) if axis not in beam_axes] + beam_axes
+    as_cast, directions = tuple(shape[axis] for axis in axes), directions.transpose(*axes, -1)
+    packets = Packets(starts=np.arange(0, count + 1, count // queries.count, dtype=np.int64))
+    if directions.shape[:-1] == as_cast:
+        packets.given_directions = np.ascontiguousarray(directions).reshape(-1, 2)
     else:
-        packets.directions = _repeating(as_vectors(headings, "directions"), shape, period, 2)
-    if has_own_reach:
-        packets.reaches = _repeating(limits, shape, period)
-        limits = limits.reshape(by_limit).max(axis=tuple(range(split, len(shape))), keepdims=True)
-    queries.reaches = per_query(limits, "max_distance", by_packet).copy()
-    hits = cast_packets(store, queries, packets, shape)
-    if packets.has_bad_direction:
-        as_vectors(headings, "directions")  # which names it
-    return hits
+        repeats = 0
+        while repeats < len(axes) - len(beam_axes) and directions.shape[repeats] == 1:
+            repeats += 1
+        packets.directions = flattened(directions, as_cast[repeats:], 2)
+    return Scan(store, queries, packets, reaches.transpose(axes), shape, axes)
 
 
-def _picked(queries: Queries, rows: Ints) -> Queries:
-    """These rows of the queries but for their directions, in arrays of their own."""
-    picked = Queries(
-        count=queries.count, ignored_each=queries.ignored_each, sees_triggers=queries.sees_triggers
-    )
-    for name in ("points", "reaches", "radii", "masks", "arenas"):
-        array = getattr(queries, name)
-        setattr(picked, name, array.take(rows if len(array) > 1 else [0], axis=0))
-    if len(queries.ignored):
-        ignored = queries.ignored.reshape(-1, queries.ignored_each)
-        picked.ignored = ignored.take(rows if len(ignored) > 1 else [0], axis=0).reshape(-1)
-    return picked
-
-
-def _cast_flat_packets(store: Store, queries: Queries, shape: Axes, by_origin: Axes) -> RayHits | None:
-    """Cast packets that are runs of rays, or that lie along other axes than the last, or give None."""
-    count, directions, order = queries.count, queries.directions, None
-    shared = [axis for axis, length in enumerate(_padded(by_origin, shape)) if length < shape[axis]]
-    if shared and len(shape) - 1 not in shared and math.prod(shape[axis] for axis in shared) >= FEWEST_BEAMS:
-        axes = [axis for axis in range(len(shape)) if axis not in shared] + shared
-        order = np.arange(count, dtype=np.int64).reshape(shape).transpose(axes).ravel()
-        queries = _picked(queries, order)
+def _scan_runs(store: Store, queries: Queries, shape: Axes) -> Scan | None:
+    """Cast runs of rays as packets, if they are long enough. `queries` then has a row for each run."""
     starts = find_packets(queries)
-    if FEWEST_BEAMS * (len(starts) - 1) > count:
+    if FEWEST_BEAMS * (len(starts) - 1) > queries.count:
         return None
-    by_packet, packets = _picked(queries, starts[:-1]), Packets(starts=starts)
-    packets.directions = (
-        flattened(directions, (count,), 2) if order is None else directions.take(order, axis=0, mode="clip")
-    )
-    if len(queries.reaches) > 1:
-        packets.reaches, by_packet.reaches = (
-            queries.reaches.copy(),
-            np.maximum.reduceat(queries.reaches, starts[:-1]),
-        )
-    return cast_packets(store, by_packet, packets, shape, order)
+    firsts, reaches, packets = starts[:-1], queries.reaches, Packets(starts=starts)
+    packets.given_directions = one_each(queries.directions, "directions", (queries.count, 2))
+    for field in ("points", "radii", "masks", "arenas"):
+        setattr(queries, field, getattr(queries, field).take(firsts, axis=0, mode="clip"))
+    if queries.ignored_each:
+        ignored = queries.ignored.reshape(-1, queries.ignored_each)
+        queries.ignored = ignored.take(firsts, axis=0, mode="clip").ravel()
+    if len(reaches) > 1:
+        queries.reaches, reaches = np.maximum.reduceat(reaches, firsts), reaches.reshape(shape)
+    return Scan(store, queries, packets, reaches, shape, list(range(len(shape))))
 
 
-def _is_quick(store: Store, rays: int) -> bool:
-    return rays < _FEW_RAYS and rays * (store.bodies.shape_count + store.bodies.vertex_count) <= _MOST_UNPACED
+def _is_quick(bodies: Bodies, rays: int) -> bool:
+    return rays < _FEW_RAYS and rays * (bodies.shape_count + bodies.vertex_count) <= _MOST_UNPACED
 
 
 def raycast(
@@ -248,61 +257,52 @@ def raycast(
     single: SingleQuery,
     origins: Any,
     directions: Any,
-    max_distance: ArrayLike,
-    radius: ArrayLike,
+    max_distance: Any,
+    radius: Any,
     filters: Filters,
 ) -> RayHits:
     # A few parallel rays, or one ray, of plain numbers.
-    bodies, ignore = store.bodies, filters[2]
-    if type(origins) is np.ndarray and 4 <= origins.size < 2 * _FEW_RAYS and ignore is None:
-        count = origins.size // 2
-        queries = single.parallel_rays(store, origins, directions, max_distance, radius, filters)
-        block = np.empty(6 * count)
-        if queries is not None and _is_quick(store, count) and cast_few_rays(bodies, queries, block):
-            return lazy_hits(cut_block, (block, (count,)))
-    queries = single.point(store, origins, directions, max_distance, radius, filters)
-    if queries is not None:
-        block = np.empty(6)
-        if not cast_few_rays(bodies, queries, block):
-            run_queries(store, cast_rays, queries, block)
-        return lazy_hits(cut_block, (block, _ONE))
-
-    # Packets that the shapes of the arguments show.
-    origins = coordinate_array(origins, "origins")
-    if type(directions) is not tuple or len(directions) != 2:
-        directions = coordinate_array(directions, "directions")
-        most_rays = origins.size * directions.size // 4
-        if most_rays >= _FEW_RAYS and directions.shape != origins.shape:
-            hits = _cast_trailing_packets(store, origins, directions, max_distance, radius, filters)
-            if hits is not None:
-                return hits
-
-    # Packets that only their values show, or else each ray alone.
-    queries, shape = ray_queries(store, origins, directions, max_distance, radius, filters)
-    count = queries.count
+    bodies, (_, _, ignore, _) = store.bodies, filters
     if (
-        count >= _FEW_RAYS
-        and (hits := _cast_flat_packets(store, queries, shape, origins.shape[:-1])) is not None
+        type(origins) is np.ndarray
+        and origins.size > 2
+        and ignore is None
+        and _is_quick(bodies, len(origins))
     ):
-        return hits
+        queries = single.parallel_rays(store, origins, directions, max_distance, radius, filters)
+    else:
+        queries = single.point(store, origins, directions, max_distance, radius, filters)
+    if queries is not None:
+        block = np.empty(6 * queries.count)
+        if cast_few_rays(bodies, queries, block):
+            return lazy_hits(cut_block, (block, (queries.count,)))
+
+    # Packets that the shapes of the arguments show, or else their values.
+    batch = _ray_batch(store, origins, directions, max_distance, radius, filters)
+    shape, count, headings = batch.shape, math.prod(batch.shape), batch.arguments["directions"].values
+    beam_axes = _beam_axes(batch) if count >= _FEW_RAYS else []
+    scan: Scan | None
+    if math.prod(shape[axis] for axis in beam_axes) >= FEWEST_BEAMS:
+        scan = _scan_axes(store, batch, beam_axes)
+    else:
+        queries = batch.queries()
+        scan = _scan_runs(store, queries, shape) if count >= _FEW_RAYS else None
+    if scan is None or scan.has_bad_direction:
+        check_reals(headings, "directions")
+    if scan is not None:
+        return lazy_hits(Scan.read, scan)
+
+    # Each ray alone.
     block = np.empty(6 * count)
-    if not (_is_quick(store, count) and cast_few_rays(bodies, queries, block)):
-        run_queries(store, cast_rays, queries, block)
+    run_queries(store, cast_rays, queries, block)
     return lazy_hits(cut_block, (block, shape))
 
 
-# MERGED
-# Where the corners of bodies' cores lie in the world, for those who draw them.
-
-_SIGNS = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
-
-
 def outlines_of(bodies: Bodies, rows: Ints) -> Outlines:
+    """Where the corners of bodies' cores lie in the world."""
     first_shape, shapes_each = bodies.shapes[rows].T
-    rows, (pooled_first, pooled_count) = (
-        rows.repeat(shapes_each),
-        bodies.outline[spanned(first_shape, shapes_each)].T,
-    )
+    pooled_first, pooled_count = bodies.outline[spanned(first_shape, shapes_each)].T
+    rows = rows.repeat(shapes_each)
     kind, half, (cos, sin) = bodies.kind[rows], bodies.half_size[rows], bodies.rotation[rows].T
     # A flat box has two distinct corners. A circle, whose half size is zero, has one.
     count = np.where(kind == POLYGON, pooled_count, 2 ** np.count_nonzero(half, axis=1))

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 import mini2d
 from mini2d import ALL, ANY_ARENA, RayHits, World, decompose
 from mini2d._collision.queries.batch import run_queries
-from mini2d._collision.queries.ray_packets import _Scan
+from mini2d._collision.queries.ray_packets import Scan
 from mini2d._collision.queries.rays import cast_rays
 from mini2d._results.queries import cut_block
-from mini2d._world.arguments import ray_queries
+from mini2d._world.queries import _ray_batch
 
 NAMES = "indices", "distances", "points", "normals"
 CORNER = decompose([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)])
@@ -29,7 +29,8 @@ def one_by_one(
     world, origins, directions, reach=np.inf, radius=0, mask=ALL, arena=0, ignore=None, triggers=False
 ):
     filters = mask, arena, ignore, triggers
-    queries, shape = ray_queries(world._store, origins, directions, reach, radius, filters)
+    batch = _ray_batch(world._store, origins, directions, reach, radius, filters)
+    queries, shape = batch.queries(), batch.shape
     block = np.empty(6 * queries.count)
     run_queries(world._store, cast_rays, queries, block)
     return RayHits(*(cut_block((block, shape), name) for name in NAMES))
@@ -44,7 +45,7 @@ def assert_same(hits, expected):
 
 def check(world, *rays, **filters):
     hits = world.raycast(*rays, **filters)
-    assert isinstance(hits._source[1], _Scan), "these rays were not cast as packets"
+    assert isinstance(hits._source[1], Scan), "these rays were not cast as packets"
     assert_same(hits, one_by_one(world, *rays, **filters))
 
 

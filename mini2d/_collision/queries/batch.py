@@ -7,23 +7,15 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import (
-    Bodies,
-    Queries,
-    body_of,
-    row_of_id,
-    shapes_of,
-)
+from mini2d._collision.bodies import Bodies, Queries, body_of, row_of_id, shapes_of
 from mini2d._collision.proxies import refresh
 from mini2d._collision.store import Store
-from mini2d._geometry.outlines import convex_cores
-from mini2d._results.hits import Hits
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
-from mini2d._runtime.limits import ALL, MAX_COORDINATE, ROUNDING, too_many_pairs
+from mini2d._runtime.limits import ALL, ROUNDING, too_many_pairs
 from mini2d._runtime.threads import Lazy, run_spans
-from mini2d._runtime.types import Bits, Floats, Ints, Record
-from mini2d._spatial.collect import collect_pairs, in_spans
+from mini2d._runtime.types import Bits, Ints, Record
+from mini2d._spatial.collect import collect_pairs, halves_of, in_spans
 from mini2d._spatial.entries import Filter
 from mini2d._spatial.walk import limit_rows
 
@@ -36,8 +28,6 @@ _MANY_PIECES = 16  # from here on, a walk passes over the parts of a compound th
 _QUERIES_PER_PIECE = 2048
 _TESTS_PER_PIECE = 1 << 27  # if every query had to test every shape, since Ctrl-C waits for a piece
 
-_NO_MEASURES = np.empty(0)
-
 _HITS_BEFORE_SAMPLING = 1 << 20
 _STAKES = np.array([0.01, 0.1, 0.5, 0.9, 0.99])
 _ODDS = 1e15  # against refusing a batch whose hits would have fitted
@@ -49,13 +39,22 @@ def filter_of(queries: Queries, query: int) -> Filter:
 
 
 @inline
+def ignored_span(queries: Queries, query: int) -> tuple[int, int]:
+    start = min(query * queries.ignored_each, len(queries.ignored) - queries.ignored_each)
+    return start, start + queries.ignored_each
+
+
+@inline
+def hides_trigger(bodies: Bodies, queries: Queries, shape: int) -> bool:
+    return bodies.trigger[body_of(bodies, shape)] and not queries.sees_triggers
+
+
+@inline
 def admits(bodies: Bodies, queries: Queries, query: int, shape: int) -> bool:
     """Whether a query sees a shape that has passed its filter: it may be a trigger, or ignored."""
-    row = body_of(bodies, shape)
-    is_hidden = bodies.trigger[row] and not queries.sees_triggers
-    start = min(query * queries.ignored_each, len(queries.ignored) - queries.ignored_each)
-    for place in range(start, start + queries.ignored_each):
-        is_hidden |= queries.ignored[uint64(place)] == bodies.id[row]
+    is_hidden = hides_trigger(bodies, queries, shape)
+    for place in range(*ignored_span(queries, query)):
+        is_hidden |= queries.ignored[uint64(place)] == bodies.id[body_of(bodies, shape)]
     return not is_hidden
 
 
@@ -78,25 +77,23 @@ def skip_body(walk: Record, bodies: Bodies, body: int) -> None:
 @inline
 def skip_ignored(walk: Record, bodies: Bodies, queries: Queries, query: int) -> None:
     if bodies.most_shapes >= _MANY_PIECES:
-        start = min(query * queries.ignored_each, len(queries.ignored) - queries.ignored_each)
-        for body in queries.ignored[start : start + queries.ignored_each]:
-            skip_body(walk, bodies, body)
+        for place in range(*ignored_span(queries, query)):
+            skip_body(walk, bodies, queries.ignored[place])
 
 
-@inline
+@bare_kernel
 def is_ready(bodies: Bodies, queries: Queries) -> bool:
-    """Ready the layers for a few queries without going back to Python, unless one is due a table."""
+    """Ready the proxies without going back to Python, unless a set is due a table."""
     mask = queries.masks[0] if len(queries.masks) == 1 else uint64(ALL)
     return not refresh(bodies, queries.count, mask, mask)
 
 
-def _prepared(store: Store, queries: Queries, cost: int = 1) -> int:
-    """Ready the layers, and say how many queries make a piece of work."""
+def _prepared(store: Store, queries: Queries, cost: int) -> int:
+    """Ready the proxies, and say how many queries make a piece of work."""
     bodies, masks = store.bodies, queries.masks
     store.prepare(queries.count, masks.item() if len(masks) == 1 else ALL)
-    return max(
-        1, min(_QUERIES_PER_PIECE // cost, _TESTS_PER_PIECE // (1 + bodies.shape_count + bodies.vertex_count))
-    )
+    tests = 1 + bodies.shape_count + bodies.vertex_count
+    return max(1, min(_QUERIES_PER_PIECE // cost, _TESTS_PER_PIECE // tests))
 
 
 def run_queries(
@@ -106,16 +103,15 @@ def run_queries(
 
     A query takes about `cost / ease` times as long as a ray.
     """
-    count = queries.count
-    if count == 1:
-        store.prepare(1, queries.masks.item() if len(queries.masks) else ALL)
-    if count == 1 or count <= (piece := ease * _prepared(store, queries, cost)) // 16:
-        kernel(store.bodies, queries, 0, count, *results)
+    bodies, count = store.bodies, queries.count
+    is_one = count == 1 and is_ready(bodies, queries)
+    if is_one or count <= (piece := ease * _prepared(store, queries, cost)) // 16:
+        kernel(bodies, queries, 0, count, *results)
         return
 
     def answer(start: int, stop: int) -> None:
         store.build_wanted_trees()
-        kernel(store.bodies, queries, start, stop, *results)
+        kernel(bodies, queries, start, stop, *results)
 
     run_spans(answer, count, piece)
 
@@ -141,20 +137,14 @@ def _is_flood(count_hits: Callable[[int], int], queries: int, limit: int) -> boo
 
 
 def collect_hits(
-    store: Store,
-    kernel: Callable[..., int],
-    queries: Queries,
-    *options: Any,
-    limit: int,
-    sort: bool,
-    cost: int = 1,
+    store: Store, kernel: Callable[..., int], queries: Queries, *options: Any, limit: int, cost: int = 1
 ) -> Bits:
     """The [query, shape] keys that `kernel(bodies, queries, *options, start, stop, keys, limit)` emits."""
     bodies, count = store.bodies, queries.count
     arguments = bodies, queries, *options
     fill, sizes = in_spans(kernel, count, _prepared(store, queries, cost), *arguments)
     if count * bodies.shape_count <= limit:
-        return collect_pairs(fill, sizes, limit, sort, False)
+        return collect_pairs(fill, sizes, limit, sort=False, unpacks=False)
 
     verdict: Lazy[bool] = Lazy()
     scratch, seen = np.empty(1, np.uint64), 0
@@ -175,62 +165,26 @@ def collect_hits(
             raise too_many_pairs(limit)
         return fill(piece, keys, room)
 
-    return collect_pairs(fill_warily, sizes, limit, sort, False)
+    return collect_pairs(fill_warily, sizes, limit, sort=False, unpacks=False)
 
 
-def hits_of(
-    bodies: Bodies,
-    queries: Queries,
-    shape: Axes,
-    keys: Bits,
-    describe: Callable[..., int],
-    max_pairs: int,
-    has_distances: bool,
-) -> Hits:
-    """`describe(bodies, queries, keys, offsets, ids, measures)` makes keys into hits, and counts those.
-
-    `measures` is empty, or has room for a distance for each key and then for a vector for each.
-    """
-    room, axes = len(keys), shape if len(shape) > 1 else None
-    offsets, ids = np.empty(queries.count + 1, np.int64), np.empty(room, np.int64)
-    measures = np.empty(3 * room) if has_distances else _NO_MEASURES
-    count = describe(bodies, queries, keys, offsets, ids, measures)
-    if count > max_pairs:
-        raise too_many_pairs(max_pairs)
-    if count < room:
-        ids = ids[:count]
-    if not has_distances:
-        return Hits(offsets, ids, bodies.next_id, of_world=True, shape=axes)
-    distances, vectors = measures[:count], measures[room : room + 2 * count].reshape(-1, 2)
-    return Hits(offsets, ids, bodies.next_id, distances, vectors, of_world=True, shape=axes)
+@inline
+def is_new_hit(bodies: Bodies, keys: Bits, place: int) -> bool:
+    """Whether a key's query or body differs from that of the last. A compound's pieces follow one another."""
+    (query, shape), (last_query, last_shape) = halves_of(keys[place]), halves_of(keys[max(place - 1, 0)])
+    return (place == 0) | (query != last_query) | (body_of(bodies, shape) != body_of(bodies, last_shape))
 
 
-def place_outlines(store: Store, cores: Floats, outlines: Ints) -> Ints:
-    """Put the outlines of queries after the bodies' vertices, until the world changes. Returns their spans.
-
-    A spare row, whose columns hold the defaults, stands for their body.
-    """
-    bodies = store.bodies
-    first = bodies.vertex_count
-    stop = first + len(cores)
-    store.reserve(bodies.count + 1, bodies.shape_count, stop + 16)  # a repeated corner needs room too
-    bodies.vertices[first:stop], bodies.is_seam[first:stop] = cores, False
-    outlines[:, 0] += first
-    return outlines
-
-
-@kernel
-def place_outline(bodies: Bodies, points: Floats, outlines: Ints) -> bool:
-    """`as_cores` and `place_outlines` for one outline. It declines a bad one, or if room is short."""
-    first, is_good = bodies.vertex_count, True
-    for row in range(len(points)):
-        is_good &= (abs(points[row, 0]) <= MAX_COORDINATE) & (abs(points[row, 1]) <= MAX_COORDINATE)
-    if not is_good or first + len(points) > len(bodies.is_seam):
-        return False
-    counts = np.empty(1, np.int64)
-    counts[0] = len(points)
-    corners = convex_cores(points, counts, bodies.vertices[first:], outlines)
-    outlines[0, 0] = first
-    for corner in range(corners):
-        bodies.is_seam[first + corner] = False
-    return corners > 0
+@bare_kernel
+def name_hits(bodies: Bodies, keys: Bits, offsets: Ints, ids: Ints) -> int:
+    """Write the compressed rows of [query, shape] keys, with the id of each body once. Returns their size."""
+    count, next_query = int64(0), int64(0)
+    for place in range(len(keys)):
+        query, shape = halves_of(keys[place])
+        while next_query <= int64(query):
+            offsets[next_query] = count
+            next_query += 1
+        count += is_new_hit(bodies, keys, place)
+        ids[count - 1] = bodies.id[body_of(bodies, shape)]
+    offsets[next_query:] = count
+    return count

@@ -1,4 +1,4 @@
-"""Keeps the seams between a compound's pieces out of the answers of queries.
+"""Keeps the internal edges between a compound's pieces out of the answers of queries.
 
 Rounding leaves cracks between pieces, into which a point may fall and along which a ray may slip. So a piece
 also holds what is within rounding of it. And where a ray hits just at a joint, a side that is inside the
@@ -25,9 +25,7 @@ from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_around
 
 Pair = tuple[float, float]
 
-_AT_CORNER = (
-    4e-13  # of its coordinates: more than `cast_ray` takes for a corner, and less than a packet doubts
-)
+_AT_CORNER = 4e-13  # of its coordinates: more than `cast_ray` takes for one, and less than a packet doubts
 _OUTWARD = 1e-6  # the angle from a side at which the room outside it is tried
 _MOST_SIDES = 128  # at one joint
 
@@ -143,12 +141,9 @@ def exposed_normal(bodies: Bodies, wanted: Filter, row: int, point: Pair, slop: 
     best, most_alike = (0.0, 0.0), -math.inf
     for side in range(count):
         x, y = joint.normal_x[side], joint.normal_y[side]
-        is_exposed = joint.runs_on[side] != 0 and not _is_covered(
-            joint, count, _OUTWARD * x - y, _OUTWARD * y + x
-        )
-        is_exposed |= joint.runs_back[side] != 0 and not _is_covered(
-            joint, count, _OUTWARD * x + y, _OUTWARD * y - x
-        )
+        is_open_on = not _is_covered(joint, count, _OUTWARD * x - y, _OUTWARD * y + x)
+        is_open_back = not _is_covered(joint, count, _OUTWARD * x + y, _OUTWARD * y - x)
+        is_exposed = joint.runs_on[side] & is_open_on | joint.runs_back[side] & is_open_back
         likeness = x * toward[0] + y * toward[1]
         if is_exposed and likeness > most_alike:
             best, most_alike = (x, y), likeness

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numba import int64, uint64
+from numba import int64
 
 from mini2d._collision.bodies import (
     Bodies,
@@ -21,9 +21,10 @@ from mini2d._collision.queries.batch import (
     admits,
     collect_hits,
     filter_of,
-    hits_of,
+    is_new_hit,
     is_ready,
     limit_compound,
+    name_hits,
     run_queries,
     skip_ignored,
 )
@@ -36,16 +37,16 @@ from mini2d._results.hits import Hits
 from mini2d._results.queries import Nearest
 from mini2d._runtime.compile import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
-from mini2d._runtime.limits import MAX_PAIRS
+from mini2d._runtime.limits import MAX_PAIRS, too_many_pairs
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Box, Floats, Ints
-from mini2d._runtime.vector import pack, store
 from mini2d._spatial.collect import emit, halves_of, sort_few
 from mini2d._spatial.entries import box_at
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, replace, sort_heap
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_around
 
 _FEW_QUERIES = 16
+_FEW_HITS = 1024  # the scratch of a store holds this many ids, and then as many keys
 
 
 @inline
@@ -94,67 +95,68 @@ def _find_overlaps(bodies: Bodies, queries: Queries, start: int, stop: int, keys
 
 
 @bare_kernel
-def _find_few_overlaps(bodies: Bodies, queries: Queries, keys: Bits) -> tuple[bool, int]:
-    """`_find_overlaps`, sorted. Also says whether it could: the keys must fit, and no table be due."""
-    if not is_ready(bodies, queries):
-        return False, 0
-    count = _find_overlaps(bodies, queries, 0, queries.count, keys, len(keys))
-    if count >= len(keys):
-        return False, 0
-    sort_few(keys[:count])
-    return True, count
+def _name_few_overlaps(
+    bodies: Bodies, queries: Queries, scratch: Bits, offsets: Ints
+) -> tuple[bool, int, int]:
+    """Find, sort and name the hits in one call. Returns whether it could, and the counts of keys and ids."""
+    if queries.count > _FEW_QUERIES or not is_ready(bodies, queries):
+        return False, 0, 0
+    keys = scratch[_FEW_HITS:]
+    found = _find_overlaps(bodies, queries, 0, queries.count, keys, _FEW_HITS)
+    if found >= _FEW_HITS:
+        return False, 0, 0
+    sort_few(keys[:found])
+    return True, found, name_hits(bodies, keys[:found], offsets, scratch.view(np.int64))
 
 
 @bare_kernel
-def _describe_overlaps(
-    bodies: Bodies, queries: Queries, keys: Bits, offsets: Ints, ids: Ints, measures: Floats
-) -> int:
-    """Name each body of the sorted keys once, with the way to its nearest point. See `hits_of`."""
-    count, last_pair, next_query = int64(0), ~uint64(0), int64(0)
-    for key in keys:
-        query, number = halves_of(key)
-        while next_query <= int64(query):
-            offsets[next_query] = count
-            next_query += 1
-
-        # The pieces of a compound follow one another.
-        row = body_of(bodies, number)
-        pair = query << uint64(32) | row
-        is_new = pair != last_pair
-        last_pair = pair
-        count += is_new
-        ids[count - 1] = bodies.id[row]
-        if not len(measures):
-            continue
+def _measure_overlaps(
+    bodies: Bodies, queries: Queries, keys: Bits, distances: Floats, vectors: Floats
+) -> None:
+    """The way from each query's point to the nearest point of each of its bodies."""
+    hit = -1
+    for place in range(len(keys)):
+        (query, number), is_new = halves_of(keys[place]), is_new_hit(bodies, keys, place)
+        if is_new:
+            hit += 1
+            distances[hit] = math.inf
 
         # Keep the nearest piece that was found. For a sector, that of all pieces, which may lie outside it.
         first, stop = int64(number), int64(number) + 1
         if len(queries.half_angles):
-            first, stop = shapes_of(bodies, row) if is_new else (first, first)
+            first, stop = shapes_of(bodies, body_of(bodies, number)) if is_new else (first, first)
         x, y = vector_of(queries.points, int64(query))
         for shape in range(first, stop):
             distance, dx, dy = way_to_shape(bodies, shape, x, y)
-            if (is_new and shape == first) or distance < measures[count - 1]:
-                measures[count - 1] = distance
-                store(measures, len(keys) + 2 * (count - 1), pack((dx, dy)))
-    for query in range(next_query, len(offsets)):
-        offsets[query] = count
-    return count
+            if distance < distances[hit]:
+                distances[hit] = distance
+                vectors[hit, 0], vectors[hit, 1] = dx, dy
 
 
 def overlapped_bodies(
     store: Store, queries: Queries, shape: Axes, max_pairs: int, has_distances: bool
 ) -> Hits:
     """The hits are sorted, or their order would depend on which tables were at hand."""
-    bodies, is_done = store.bodies, False
-    if queries.count <= _FEW_QUERIES:
-        is_done, count = _find_few_overlaps(bodies, queries, store.few_keys)
-    if is_done:
-        keys = store.few_keys[:count]
+    bodies, scratch, offsets = store.bodies, store.few_keys, np.empty(queries.count + 1, np.int64)
+    are_few, found, count = _name_few_overlaps(bodies, queries, scratch, offsets)
+    if are_few:
+        ids = scratch[:count].astype(np.int64)
     else:  # a compound may be found once for each of its shapes
         most_keys = max(max_pairs, min(max_pairs * bodies.most_shapes, MAX_PAIRS))
-        keys = collect_hits(store, _find_overlaps, queries, limit=most_keys, sort=True)
-    return hits_of(bodies, queries, shape, keys, _describe_overlaps, max_pairs, has_distances)
+        keys = collect_hits(store, _find_overlaps, queries, limit=most_keys)
+        keys.sort()
+        ids = np.empty(len(keys), np.int64)
+        count = name_hits(bodies, keys, offsets, ids)
+        ids = ids[:count]
+    if count > max_pairs:
+        raise too_many_pairs(max_pairs)
+
+    distances = vectors = None
+    if has_distances:
+        distances, vectors = np.empty(count), np.empty((count, 2))
+        keys = scratch[_FEW_HITS : _FEW_HITS + found] if are_few else keys
+        _measure_overlaps(bodies, queries, keys, distances, vectors)
+    return Hits(offsets, ids, bodies.next_id, distances, vectors, of_world=True, shape=shape)
 
 
 @inline
@@ -207,24 +209,11 @@ def _find_nearest(
             vectors[query, place, 0], vectors[query, place, 1] = dx, dy
 
 
-@bare_kernel
-def _find_one_nearest(
-    bodies: Bodies, queries: Queries, ids: Ints, distances: Floats, vectors: Floats
-) -> bool:
-    """`_find_nearest` for one query, unless a layer is due a table."""
-    if not is_ready(bodies, queries):
-        return False
-    _find_nearest(bodies, queries, 0, 1, ids, distances, vectors)
-    return True
-
-
 def nearest_bodies(store: Store, queries: Queries, shape: Axes, k: int) -> Nearest:
     count = queries.count
-    results = np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, k, 2))
-    if k and not (count == 1 and _find_one_nearest(store.bodies, queries, *results)):
-        run_queries(store, _find_nearest, queries, *results, cost=k)
-    ids, distances, vectors = results
+    ids, distances, vectors = np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, k, 2))
+    if k:
+        run_queries(store, _find_nearest, queries, ids, distances, vectors, cost=k)
     if len(shape) > 1:
-        ids, distances = ids.reshape(*shape, k), distances.reshape(*shape, k)
-        vectors = vectors.reshape(*shape, k, 2)
+        ids, distances, vectors = (rows.reshape(shape + rows.shape[1:]) for rows in (ids, distances, vectors))
     return Nearest(ids, distances, vectors, store.bodies.next_id, of_world=True)

@@ -1,116 +1,808 @@
-"""Ray packets: runs of beams that share an origin, a radius and a filter, and so one search for candidates.
+"""Ray packets: runs of beams that share an origin, a radius and a filter. They are cast in four stages.
 
-Neighbouring packets share that search too. Where too many shapes are in range, a packet looks only as far as
-its horizon, and the beams that get past it are cast alone. None of these choices changes an answer. The
-shapes that were hit are copied, and points and normals are worked out from the copies later, if ever.
+1. Gather: neighbouring packets share one search for candidates, which are taken apart into discs and sides.
+   Where too many are in range, a packet looks only as far as a horizon.
+2. Look: each packet lists the discs and sides that it can see, and the arc of bearings that each covers.
+3. Aim: its beams are taken in bundles, and each four of a bundle get an arc too.
+4. Cast: a disc or a side is tested against the fours whose arcs meet its own.
+
+The tests do `cast_ray`'s own arithmetic, so the distances are those of single rays, to the bit. A beam is
+cast alone if it gets past the horizon, or is in doubt: rounding might take `cast_ray` down another branch.
+The shapes that were hit are copied, and points and normals are worked out from the copies later, if ever.
 """
 
 import math
 import weakref
 
 import numpy as np
-from numba import int32, int64, uint64
+from numba import float32, float64, int32, int64, uint16, uint32, uint64
 
 from mini2d._collision.bodies import Bodies, Queries, body_of, has_compounds, shape_of, vector_of
-from mini2d._collision.queries.batch import Axes, run_queries
-from mini2d._collision.queries.packet_beams import (
-    BEAMS,
-    BUNDLE,
-    FIRSTS,
-    IN_DOUBT,
-    aim_beams,
-    cast_bundle,
-    look_around,
-)
-from mini2d._collision.queries.packet_candidates import (
-    CANDIDATES,
-    MOST_WEIGHT,
-    gather_all,
-    gather_nearest,
-    magnitude,
-)
-from mini2d._collision.queries.rays import Ray, aimed_ray, first_hit, record_surface, start_of
+from mini2d._collision.proxies import proxies_of
+from mini2d._collision.queries.batch import UNDER, Axes, filter_of, hides_trigger, ignored_span, run_queries
+from mini2d._collision.queries.rays import aimed_ray, first_hit, record_surface, start_of
 from mini2d._collision.store import Store
 from mini2d._geometry.cast import cast_ray
-from mini2d._geometry.shapes import Shape, circle, is_circle
-from mini2d._results.queries import RayHits, lazy_hits
-from mini2d._runtime.compile import bare_kernel, inline, kernel, pasted
+from mini2d._geometry.distance import contact_between
+from mini2d._geometry.shapes import (
+    Shape,
+    bounds,
+    circle,
+    core_bounds,
+    is_circle,
+    is_upright,
+    length,
+    rotated,
+    unturned_corner,
+)
+from mini2d._inputs.rays import aim
+from mini2d._runtime.compile import bare_kernel, inline, kernel, part, pasted
 from mini2d._runtime.lanes import LANES, first_at_least, value_for
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import Struct, local, struct
 from mini2d._runtime.threads import Lazy, run_spans
 from mini2d._runtime.types import Array, Box, Boxes, Floats, Ints, Record, Records, Rows, Vectors
 from mini2d._runtime.vector import (
+    Vector,
     bits,
     convert,
     count_bits,
+    gather,
     load,
     lowest_bit,
+    maximum,
     minimum,
     pack,
     prefetch,
+    reinterpret,
+    shuffle,
+    splat,
+    sqrt,
     store,
     where,
 )
-from mini2d._spatial.collect import Buffers
-from mini2d._spatial.entries import box_at
+from mini2d._spatial.collect import Buffers, counting_from, hits_first, set_lanes
+from mini2d._spatial.entries import (
+    FARTHEST,
+    ROW,
+    Entries,
+    Filter,
+    admitted,
+    box_at,
+    lanes_before,
+    load_block,
+    touching,
+)
+from mini2d._spatial.grid import CellRange, cell_range, fresh_lanes, without_repeats
 from mini2d._spatial.heap import NO_ROW
+from mini2d._spatial.table import (
+    ProxySet,
+    Table,
+    charge_arena_visits,
+    grids_for,
+    leaves_below,
+    without_tombstones,
+)
+from mini2d._spatial.walk import WALK, next_row, walk_around
+
+Pair = tuple[float, float]
 
 FEWEST_BEAMS = 6  # fewer are cast faster one by one
 
-_KEPT_BUNDLES = 32  # packets of up to this many need not aim again, if all have the same directions
-_WEIGHT_PER_BEAM = 6  # gathering this much costs about half of what one ray does
-_MOST_SHARING, _MOST_SPREAD = (
-    256,
-    8,
-)  # packets that share a search, and how many times one's area it may cover
-_FEATURES_PER_RAY = 5  # discs and sides that cost a packet as much as a ray alone
-_INNER = 0.7  # the share of a horizon that holds half of its area
-_RETRY = 64  # after this many packets, the horizon is lifted, in case the crowd has been left behind
-
-_BEAMS_PER_COPY = 8  # with more beams than this for each shape of the world, it is quicker to copy them all
-_BEAMS_PER_RAY = 32  # that take as long
-_BEAMS_AHEAD = 64  # of the directions that are being fetched
-_SURFACES_PER_PIECE = 8192
-
-Copies = tuple[Floats, Floats]  # rows of x, y, radius and corners; and the rest of each shape but a circle
-_BEAMS_PER_RAY = 32  # that take as long
-_SURFACES_PER_PIECE = 8192
-
-_DIRECTIONS = Buffers(most=1 << 22)
-
-_TALLY = np.dtype([(name, "i8") for name in ("beams", "features", "outer_hits", "escapes")])
+_BUNDLE = 64  # beams whose flags fill a word
+_FOURS = _BUNDLE // 4
+_MOST_WEIGHT = 2560  # of the shapes that are gathered at once. Each weighs its corners, and 2 more.
+_FURTHER = 1 + 1e-6  # a ray that grazes a disc may be reported to stop this much short of it
+_BLUR = 1e-12  # of a side's coordinates: well over what `cast_ray` takes for a corner
 
 
 @struct
 class Packets(Struct):
-    """The beams of `Queries` whose rows are packets. Their `count` is that of the beams."""
+    """The beams of `Queries` whose rows are packets, and whose `count` is that of the beams."""
 
     starts: Ints  # the first beam of each packet, and then the number of beams
     directions: Vectors  # by beam, and then all over again. They start again only where a packet does.
-    # If the caller's own directions have a row for each beam, they are checked and copied as they are cast.
-    given_directions: Vectors
+    given_directions: Vectors  # none, or one a beam, which are checked and copied to `directions` on the way
     has_bad_direction: bool
-    reaches: Floats  # beside the directions, if a packet's own does not serve all its beams
-    # By beam, in a world with compounds: 1, the time and the normal of those that were cast alone, or zeros.
-    # A copy of the piece that such a beam has hit would not tell a seam from the surface.
+
+    # The results, by beam.
+    shapes: Rows  # or -1
+    distances: Floats
+    # In a world with compounds: whether a beam was cast alone, and if so its time and its normal. A copy of
+    # the piece that it has hit would not tell an internal edge from the surface.
     impacts: Boxes
 
 
-@kernel
-def find_packets(queries: Queries) -> Ints:
-    """The `starts` of the runs among rays that each have a row of their own."""
-    starts, count, each = np.empty(queries.count + 1, np.int64), 1, queries.ignored_each
-    starts[0], has_own_ids = 0, len(queries.ignored) > each
-    for query in range(1, queries.count):
-        is_alike = _are_alike(queries, query - 1, query)
-        is_alike &= vector_of(queries.points, query - 1) == vector_of(queries.points, query)
-        for place in range(query * each, (query + has_own_ids) * each):
-            is_alike &= queries.ignored[place] == queries.ignored[place - each]
-        starts[count] = query
-        count += not is_alike
-    starts[count] = queries.count
-    return starts[: count + 1].copy()
+def _fields(dtype: str, names: str, rows: int = _MOST_WEIGHT + 2 * LANES) -> list[tuple[str, str, int]]:
+    return [(name, dtype, rows) for name in names.split()]
+
+
+def _list_of(numbers: str) -> np.dtype:
+    """Discs, sides or hulls. The number of a shape is a float, to go in vectors beside distances."""
+    listed = _fields("f8", f"shape {numbers}") + _fields("i8", "id")
+    by_block = _fields("u1", "in_sight")  # a bit for each that the present packet sees
+    by_seen = _fields("u4", "seen fours") + _fields("u2", "arc_start arc_width")
+    return np.dtype(listed + by_block + by_seen + [("count", "i8"), ("seen_count", "i8")], align=True)
+
+
+# A ray's radius is added to a shape's, so a rounded polygon is a disc at each corner and its sides moved
+# outward. Each number is kept as `cast_ray` would use it: a corner is taken from the shape's pivot.
+# `x, y` and `end_x, end_y` are taken from the present packet's origin.
+_DISCS = _list_of("pivot_x pivot_y corner_x corner_y radius outer_radius x y")
+_SIDES = _list_of(
+    "pivot_x pivot_y corner_x corner_y next_corner_x next_corner_y dx dy length normal_x normal_y radius "
+    "is_level own_blur x y end_x end_y depth blur"
+)
+_HULLS = _list_of("xmin ymin xmax ymax")  # a ray that starts outside one is well clear of its shape
+
+_TALLY = np.dtype([(name, "i8") for name in ("beams", "features", "outer_hits", "escapes")])
+_CANDIDATES = np.dtype(
+    [
+        *_fields("f8", "scores"),
+        *_fields("u4", "shapes"),
+        *_fields("u4", "meetings", _FOURS * (_MOST_WEIGHT + LANES)),  # a disc or a side * _FOURS + a four
+        *_fields("f8", "first_distance first_shape", _BUNDLE),  # each beam's best hit so far
+        ("discs", _DISCS),
+        ("sides", _SIDES),
+        ("hulls", _HULLS),
+        ("tally", _TALLY),  # of the packets that share these candidates
+        ("horizon", "f8"),  # all that lies within it is here, if `is_gathered`
+        ("around", "i8"),  # the lowest shape that holds the present origin, or NO_ROW
+        ("is_gathered", "?"),
+        ("is_in_doubt", "?"),  # as all the present packet's beams are, if its origin is on a surface
+    ],
+    align=True,
+)
+_BEAMS = np.dtype(
+    [
+        *_fields("f8", "dx dy speed unit_x unit_y", _BUNDLE),
+        *_fields("i4", "bearing", _BUNDLE),
+        *_fields("u2", "arc_start arc_width", _FOURS),
+        ("first", "i8"),  # the row of the directions that these were aimed from
+        ("count", "i8"),
+        ("blanks", "u8"),  # a bit for each zero direction
+        ("fours", "u8"),  # a bit for each four beams that are there
+        ("padding", "i8", 4),  # to whole cache lines
+    ],
+    align=True,
+)
+
+
+# Gathering. A few shapes too many do no harm, nor does one twice.
+
+_ENTRIES_PER_WEIGHT = 4  # that may be read in a table. Many are repeats, or are filtered out.
+_LEAST_RADIUS = 1e-140  # the square of a smaller one may underflow
+
+Owner = tuple[float, int]  # a shape's number, and its body's id
+
+
+@inline
+def _weight_of(shape: Shape) -> int:
+    return 2 + shape.corners
+
+
+@inline
+def _margin(shape: Shape, size: float) -> float:
+    """A ray that starts nearer than this to a shape's surface is in doubt."""
+    return 2e-7 * size + 1e-11 * (abs(shape.x) + abs(shape.y)) + 1e-138
+
+
+@inline
+def _size_of(shape: Shape, vertices: Floats) -> float:
+    if shape.first < 0:
+        return shape.half_x + shape.half_y + shape.radius
+    left, low, right, high = core_bounds(shape, vertices)
+    return max(-left, right) + max(-low, high) + shape.radius
+
+
+@inline
+def _add_disc(discs: Record, at: int, shape: Shape, corner: Pair, radius: float, owner: Owner) -> int:
+    discs.pivot_x[at], discs.pivot_y[at] = shape.x, shape.y
+    discs.corner_x[at], discs.corner_y[at] = corner
+    discs.radius[at], discs.outer_radius[at] = radius, radius + 10 * _margin(shape, radius)
+    discs.shape[at], discs.id[at] = owner
+    return at + uint64(1)
+
+
+@inline
+def _add_side(
+    sides: Record, at: int, pivot: Pair, ends: tuple[Pair, Pair], edge: Pair, radius: float, owner: Owner
+) -> int:
+    """A zero edge faces no way, and leaves every beam that meets it in doubt."""
+    ((x, y), (end_x, end_y)), (dx, dy) = ends, edge
+    sides.pivot_x[at], sides.pivot_y[at] = pivot
+    sides.corner_x[at], sides.corner_y[at] = x, y
+    sides.next_corner_x[at], sides.next_corner_y[at] = end_x, end_y
+    size = length(dx, dy)
+    sides.dx[at], sides.dy[at], sides.length[at] = dx, dy, size
+    sides.normal_x[at], sides.normal_y[at] = dy / max(size, 5e-324), -dx / max(size, 5e-324)
+    sides.radius[at] = radius
+    sides.is_level[at] = ((dx == 0) & (x == end_x)) | ((dy == 0) & (y == end_y))
+    extent = 2 * (abs(pivot[0]) + abs(pivot[1])) + abs(x) + abs(y) + abs(end_x) + abs(end_y) + radius
+    sides.own_blur[at] = _BLUR * extent + 1e-139
+    sides.shape[at], sides.id[at] = owner
+    return at + uint64(1)
+
+
+@bare_kernel
+def _take_apart(
+    bodies: Bodies, queries: Queries, near: Record, count: int, ray_radius: float, budget: int
+) -> bool:
+    """Returns whether the first `count` of `near.shapes` are within the budget."""
+    vertices, hulls, discs, sides = bodies.vertices, uint64(0), uint64(0), uint64(0)
+    for number in near.shapes[:count]:
+        if hides_trigger(bodies, queries, number):
+            continue
+        shape, owner = shape_of(bodies, number), (float(number), bodies.id[body_of(bodies, number)])
+        budget -= _weight_of(shape)
+        if budget < 0:
+            return False
+
+        # A circle is one disc.
+        radius = ray_radius + shape.radius
+        if is_circle(shape) and radius >= _LEAST_RADIUS:
+            discs = _add_disc(near.discs, discs, shape, (0.0, 0.0), radius, owner)
+            continue
+
+        # Any other shape has a hull, which tells the origins that may be inside it.
+        box = bounds(shape, ray_radius + _margin(shape, _size_of(shape, vertices) + ray_radius), vertices)
+        near.hulls.xmin[hulls], near.hulls.ymin[hulls], near.hulls.xmax[hulls], near.hulls.ymax[hulls] = box
+        near.hulls.shape[hulls], near.hulls.id[hulls] = owner
+        hulls += uint64(1)
+
+        # With its pivot on it and an edge of length 1, a side's time is an upright box's: a gap over a speed.
+        if radius == 0 and is_upright(shape) and not is_circle(shape):
+            for sign in (1.0, -1.0):
+                x, y = sign * shape.half_x, sign * shape.half_y
+                upright, level = ((0.0, -y), (0.0, y)), ((x, 0.0), (-x, 0.0))
+                sides = _add_side(near.sides, sides, (shape.x + x, shape.y), upright, (0.0, sign), 0.0, owner)
+                sides = _add_side(near.sides, sides, (shape.x, shape.y + y), level, (-sign, 0.0), 0.0, owner)
+            continue
+
+        # The rest have their own sides, and a disc at each corner if they are rounded.
+        x, y = unturned_corner(shape, shape.corners - 1, vertices)
+        for index in range(shape.corners):
+            end_x, end_y = unturned_corner(shape, index, vertices)
+            ends = rotated(x, y, shape.cos, shape.sin), rotated(end_x, end_y, shape.cos, shape.sin)
+            edge = rotated(end_x - x, end_y - y, shape.cos, shape.sin)
+            sides = _add_side(near.sides, sides, (shape.x, shape.y), ends, edge, radius, owner)
+            if radius >= _LEAST_RADIUS:
+                discs = _add_disc(near.discs, discs, shape, ends[0], radius, owner)
+            x, y = end_x, end_y
+    near.hulls.count, near.discs.count, near.sides.count = hulls, discs, sides
+    return True
+
+
+@inline
+def _list_block(entries: Entries, at: int, hits: int, near: Record, count: int) -> int:
+    store(near.shapes, count, hits_first(load(entries.tags, at, LANES), hits) & ROW)
+    return count + int64(count_bits(hits))
+
+
+@inline
+def _run_of(table: Table, grid: Record, cells: CellRange, line: int) -> tuple[int, int, int]:
+    """The start of a window's entries in one line, the stop of its first cell's, and that of all."""
+    cell, offsets = uint64(grid.first_cell + line * grid.columns + cells[0]), table.offsets
+    last = cell + uint64(cells[2] - cells[0])
+    return int64(offsets[cell]), int64(offsets[cell + uint64(1)]), int64(offsets[last + uint64(1)])
+
+
+@inline
+def _list_table(proxies: ProxySet, wanted: Filter, area: Box, near: Record, count: int, budget: int) -> int:
+    """Add a table's shapes in `area` to the first `count`. Returns the new count, or more than `budget`.
+
+    The probe cannot be cut short, and is slower on an arena that lies wholly in `area`. Here such an arena
+    is one run, whose boxes are not read.
+    """
+    table, entries, allowance = proxies.table, proxies.table.entries, _ENTRIES_PER_WEIGHT * budget
+    first, last, shared = grids_for(table, wanted.arena)
+    charge_arena_visits(proxies, last - first)
+    for turn in range(first, last + (shared >= 0)):
+        grid = table.grids[uint64(turn if turn < last else shared)]
+        # Read its tree as if it were a line before the first, and then the lines of cells in the area.
+        left, bottom, right, top = cell_range(grid, area)
+        is_whole = (left + bottom == 0) & (right == grid.columns - 1) & (top == grid.last[1])
+        is_whole &= not entries.has_slanted  # whose repeats are only known line by line
+        cells = (0, 0, grid.columns * (top + 1) - 1, 0) if is_whole else (left, bottom, right, top)
+        for line in range(bottom - (grid.root > 0), cells[3] + 1 if grid.columns else bottom):
+            is_tree = line < bottom  # which holds what the cells do not
+            if is_tree:
+                start, stop = leaves_below(table, grid.root, grid.root + 1)
+                home_stop = stop
+            else:
+                start, home_stop, stop = _run_of(table, grid, cells, line)
+            allowance -= 1 + stop - start
+            if allowance < 0:
+                return budget + 1
+
+            # List each shape of the run that passes the filter, where it is first met.
+            for at in range(start, stop, LANES):
+                tags, hits = load(entries.tags, at, LANES), lanes_before(at, stop)
+                hits &= admitted(entries, at, wanted)
+                hits &= fresh_lanes(tags, at, home_stop, (line > bottom) | is_whole & (not is_tree))
+                if is_tree or not is_whole:
+                    hits &= touching(load_block(entries.boxes, at), area)
+                if entries.has_slanted and line > bottom and hits:
+                    hits = without_repeats(entries, at, hits, grid, cells, line)
+                count = _list_block(entries, at, without_tombstones(proxies, tags, hits), near, count)
+                if count > budget:
+                    return count
+    return count
+
+
+@bare_kernel
+def _gather_all(
+    bodies: Bodies, queries: Queries, packet: int, origins: Box, reach: float, budget: int, near: Record
+) -> bool:
+    """Fill `near` with all that rays like this packet's can hit, from `origins` and within `reach`.
+
+    Returns False if that weighs more than `budget`, or might take long to find.
+    """
+    radius, wanted, count = value_for(queries.radii, packet), filter_of(queries, packet), int64(0)
+    far = min((reach + radius) * _FURTHER**2, 4 * MAX_COORDINATE)
+    area = origins[0] - far, origins[1] - far, origins[2] + far, origins[3] + far
+    for turn in range(2):
+        proxies = proxies_of(bodies, turn == 0)
+        if not proxies.layer_bits & wanted.mask:
+            continue
+        pending = proxies.pending
+        for at in range(0, pending.size, LANES):
+            hits = lanes_before(at, pending.size) & admitted(pending, at, wanted)
+            if hits:
+                hits &= touching(load_block(pending.boxes, at), area)
+                count = _list_block(pending, at, hits, near, count)
+                if count > budget:
+                    return False
+        if proxies.has_table:
+            count = _list_table(proxies, wanted, area, near, count, budget)
+            if count > budget:
+                return False
+    near.horizon = reach
+    return _take_apart(bodies, queries, near, count, radius, budget)
+
+
+@part
+def _keep_nearer_half(bodies: Bodies, near: Record, count: int) -> tuple[int, int, float]:
+    """Returns how many shapes are left, their weight, and the score up to which none was dropped."""
+    total, kept, weight = 0.0, int64(0), int64(0)
+    for place in range(count):
+        total += near.scores[place]
+    limit = total / count * (1 - 1e-9) - 1e-300
+    for place in range(count):
+        if near.scores[place] <= limit:
+            near.scores[kept], near.shapes[kept] = near.scores[place], near.shapes[place]
+            kept, weight = kept + 1, weight + _weight_of(shape_of(bodies, near.shapes[place]))
+    return kept, weight, limit
+
+
+@bare_kernel
+def _gather_nearest(
+    bodies: Bodies, queries: Queries, packet: int, reach: float, budget: int, near: Record
+) -> bool:
+    """`_gather_all` for one packet, with as much of its reach as the budget allows, if it allows any."""
+    walk, radius, (x, y) = local(WALK), value_for(queries.radii, packet), vector_of(queries.points, packet)
+    walk_around(walk, (x, y, x, y), filter_of(queries, packet), budget // 3, UNDER)
+    limit, count, weight = (reach + radius) * _FURTHER**2, int64(0), int64(0)
+    while next_row(bodies.space, walk, limit, NO_ROW):
+        if not hides_trigger(bodies, queries, walk.row):
+            near.scores[uint64(count)], near.shapes[uint64(count)] = walk.score, walk.row
+            count, weight = count + 1, weight + _weight_of(shape_of(bodies, walk.row))
+            while weight > budget:
+                count, weight, limit = _keep_nearer_half(bodies, near, count)
+                reach = min(reach, limit / _FURTHER**2 - radius)
+                if reach < 0:
+                    return False
+    near.horizon = reach
+    return _take_apart(bodies, queries, near, count, radius, budget)
+
+
+# Looking. A bearing is a rough angle: it rises with the true one, and wraps round as a uint16 does.
+
+_EIGHTH_TURN = float(1 << 13)
+_PER_RADIAN = 11_000.0  # no radian spans more bearings
+_SPARE = 4  # bearings at each end of an arc, for rounding
+_ALL_ROUND = 32_000  # in place of half an arc: every beam
+
+
+@inline
+def _magnitude(values: Vector) -> Vector:
+    return maximum(values, 0.0 - values)
+
+
+@inline
+def _rough_inverse(sizes: Vector) -> Vector:
+    """Within an eighth of 1 / size, with no division. It brings a vector into the range of float32."""
+    return reinterpret((2046 << 52) - reinterpret(sizes, int64), float64)
+
+
+@inline
+def _bearings(x: Vector, y: Vector) -> Vector:
+    """Those of float32 vectors, as int32 that are right to within 2. A zero vector gets any."""
+    across, up = _magnitude(x), _magnitude(y)
+    lean = (across - up) / (across + up + 1e-30)
+    to_upright = (lean * lean * (-0.24 * _EIGHTH_TURN) + 1.24 * _EIGHTH_TURN) * lean + _EIGHTH_TURN
+    angle = where(x < 0.0, to_upright, 0.0 - to_upright) + 2 * _EIGHTH_TURN
+    return convert(where(y < 0.0, 8 * _EIGHTH_TURN - angle, angle), int32)
+
+
+@inline
+def _unignored(listed: Record, at: int, queries: Queries, ignored: tuple[int, int]) -> int:
+    """A bit for each of a block that is in the list, and whose id is not in this span of the ignored."""
+    kept = lanes_before(at, listed.count)
+    for place in range(*ignored):
+        kept &= bits(load(listed.id, at, LANES) != queries.ignored[uint64(place)])
+    return kept
+
+
+@bare_kernel
+def _note_shapes_around(bodies: Bodies, start: Shape, shapes: Floats, flags: int, near: Record) -> None:
+    """See whether `start` lies in or on any of the flagged shapes."""
+    while flags:
+        number = int64(shapes[lowest_bit(flags)])
+        flags &= flags - uint64(1)
+        shape = shape_of(bodies, number)
+        separation = contact_between(shape, start, bodies.vertices)[0]
+        margin = _margin(shape, _size_of(shape, bodies.vertices) + start.radius)
+        if separation < -margin:
+            near.around = min(near.around, number)
+        near.is_in_doubt |= abs(separation) <= margin
+
+
+@inline
+def _list_seen(listed: Record) -> None:
+    count = uint64(0)
+    for at in range(0, listed.count, LANES):
+        hits = uint64(listed.in_sight[uint64(at)])
+        store(listed.seen, count, hits_first(counting_from(uint32(at)), hits))
+        count += count_bits(hits)
+    store(listed.seen, count, counting_from(uint32(0)))  # so that a whole block may be looked up
+    listed.seen_count = count
+
+
+@inline
+def _store_arcs(listed: Record, at: int, right: Vector, left: Vector, widening: Vector) -> None:
+    spare = convert(widening, int32) + _SPARE
+    store(listed.arc_start, at, convert(right - spare, uint16))
+    store(listed.arc_width, at, convert(where(spare < _ALL_ROUND, left - right + spare + spare, -1), uint16))
+
+
+@inline
+def _find_disc_arcs(discs: Record) -> None:
+    for at in range(0, discs.seen_count, LANES):
+        seen = load(discs.seen, at, LANES)
+        exact_x, exact_y = gather(discs.x, seen), gather(discs.y, seen)
+        scale = _rough_inverse(_magnitude(exact_x) + _magnitude(exact_y))
+        x, y = convert(exact_x * scale, float32), convert(exact_y * scale, float32)
+        sine = convert(gather(discs.outer_radius, seen) * scale, float32) / sqrt(x * x + y * y)
+        half = (sine * sine * (0.571 * _PER_RADIAN) + _PER_RADIAN) * sine  # over the arcsine
+        middle = _bearings(x, y)
+        _store_arcs(discs, at, middle, middle, where(sine < 1.0, half, _ALL_ROUND))
+
+
+@inline
+def _end_bearings(xs: Floats, ys: Floats, seen: Vector, blur: Vector) -> tuple[Vector, Vector]:
+    """The bearings of one end of some sides, and the angles by which rounding may have turned them."""
+    x, y = gather(xs, seen), gather(ys, seen)
+    scale = _rough_inverse(_magnitude(x) + _magnitude(y))
+    return _bearings(convert(x * scale, float32), convert(y * scale, float32)), convert(blur * scale, float32)
+
+
+@inline
+def _find_side_arcs(sides: Record) -> None:
+    for at in range(0, sides.seen_count, LANES):
+        seen = load(sides.seen, at, LANES)
+        blur = 2.0 * gather(sides.blur, seen)
+        left, left_error = _end_bearings(sides.x, sides.y, seen, blur)
+        right, right_error = _end_bearings(sides.end_x, sides.end_y, seen, blur)
+        error = maximum(left_error, right_error)
+        _store_arcs(sides, at, right, left, where(error < 0.2, error * (3 * _PER_RADIAN), _ALL_ROUND))
+
+
+@inline
+def _place_sides(sides: Record, at: int, start: Shape, reach: float) -> int:
+    """Take a block of sides from the origin. Returns bits for those that are in range and face it."""
+    shift_x, shift_y = load(sides.pivot_x, at, LANES) - start.x, load(sides.pivot_y, at, LANES) - start.y
+    x, y = shift_x + load(sides.corner_x, at, LANES), shift_y + load(sides.corner_y, at, LANES)
+    radius, blur = load(sides.radius, at, LANES), load(sides.own_blur, at, LANES)
+    blur += _BLUR * (abs(start.x) + abs(start.y))
+    store(sides.blur, at, blur)
+    cross = load(sides.dy, at, LANES) * x - load(sides.dx, at, LANES) * y
+    store(sides.depth, at, cross + radius * load(sides.length, at, LANES))
+
+    # Move the ends outward by the radius.
+    normal_x, normal_y = load(sides.normal_x, at, LANES), load(sides.normal_y, at, LANES)
+    x, y = x + radius * normal_x, y + radius * normal_y
+    end_x = shift_x + load(sides.next_corner_x, at, LANES) + radius * normal_x
+    end_y = shift_y + load(sides.next_corner_y, at, LANES) + radius * normal_y
+    store(sides.x, at, x)
+    store(sides.y, at, y)
+    store(sides.end_x, at, end_x)
+    store(sides.end_y, at, end_y)
+
+    behind, furthest = normal_x * x + normal_y * y, blur + reach
+    beside = maximum(maximum(normal_x * y - normal_y * x, normal_y * end_x - normal_x * end_y), 0.0)
+    return bits((behind <= blur) & (behind * behind + beside * beside <= furthest * furthest))
+
+
+@inline
+def _look_around(
+    bodies: Bodies, queries: Queries, packet: int, start: Shape, reach: float, near: Record
+) -> None:
+    discs, sides, hulls, ignored = near.discs, near.sides, near.hulls, ignored_span(queries, packet)
+    reach *= _FURTHER**2
+
+    # Flag what is in sight, and find the shapes that hold the origin.
+    for at in range(0, discs.count, LANES):
+        x = load(discs.pivot_x, at, LANES) - start.x + load(discs.corner_x, at, LANES)
+        y = load(discs.pivot_y, at, LANES) - start.y + load(discs.corner_y, at, LANES)
+        store(discs.x, at, x)
+        store(discs.y, at, y)
+        square, radius = x * x + y * y, load(discs.outer_radius, at, LANES)
+        kept = _unignored(discs, at, queries, ignored)
+        discs.in_sight[uint64(at)] = kept & bits(square <= (radius + reach) * (radius + reach))
+        close = kept & bits(square <= radius * radius)
+        if close:
+            _note_shapes_around(bodies, start, discs.shape[at:], close, near)
+    for at in range(0, hulls.count, LANES):
+        is_past = (load(hulls.xmin, at, LANES) <= start.x) & (load(hulls.ymin, at, LANES) <= start.y)
+        is_before = (load(hulls.xmax, at, LANES) >= start.x) & (load(hulls.ymax, at, LANES) >= start.y)
+        close = bits(is_past & is_before) & _unignored(hulls, at, queries, ignored)
+        if close:
+            _note_shapes_around(bodies, start, hulls.shape[at:], close, near)
+    for at in range(0, sides.count, LANES):
+        kept = _unignored(sides, at, queries, ignored)
+        sides.in_sight[uint64(at)] = kept & _place_sides(sides, at, start, reach)
+
+    _list_seen(discs)
+    _list_seen(sides)
+    _find_disc_arcs(discs)
+    _find_side_arcs(sides)
+
+
+# Aiming.
+
+_xs, _ys = (shuffle(*range(axis, 2 * LANES, 2)) for axis in range(2))
+_first, _second, _third, _fourth = (shuffle(*range(place, _BUNDLE, 4)) for place in range(4))
+
+
+@inline
+def _find_beam_arcs(beams: Record) -> None:
+    every = load(beams.bearing, 0, _BUNDLE)
+    first = _first(every, every)
+    least = most = first & 0
+    for other in (_second(every, every), _third(every, every), _fourth(every, every)):
+        turn = (other - first) << 16 >> 16  # the short way round
+        least, most = minimum(least, turn), maximum(most, turn)
+    store(beams.arc_start, 0, convert(first + least, uint16))
+    store(beams.arc_width, 0, convert(most - least, uint16))
+    beams.fours = (1 << (beams.count + 3 >> 2)) - 1
+
+
+@inline
+def _first_bits(count: int) -> int:
+    return ~uint64(0) >> uint64(_BUNDLE - count)
+
+
+@bare_kernel
+def _aim_beams(packets: Packets, first: int, count: int, beams: Record) -> None:
+    """Fill a bundle from these rows of the directions."""
+    beams.first, beams.count, beams.blanks = first, count, 0
+    own, is_copying = packets.directions, len(packets.given_directions) > 0
+    given = packets.given_directions if is_copying else own
+
+    # `aim` only scales most directions by a power of two, which changes no distance. Take those as they are.
+    left = _first_bits(count)
+    for at in range(0, count & -LANES, LANES):
+        pairs = load(given, 2 * (first + at), 2 * LANES)
+        for line in range(0, 2 * LANES, 8):
+            prefetch(given, 2 * (first + at + _BUNDLE) + line)
+        if is_copying:
+            store(own, 2 * (first + at), pairs)
+        dx, dy = _xs(pairs, pairs), _ys(pairs, pairs)
+        speed = sqrt(dx * dx + dy * dy)
+        store(beams.dx, at, dx)
+        store(beams.dy, at, dy)
+        store(beams.speed, at, speed)
+        left ^= bits((dx * dy != 0.0) & (speed > 1e-12) & (speed < 1e12)) << uint64(at)
+
+    # The others are along an axis, tiny, huge or bad, or come after the last whole block.
+    while left:
+        beam = lowest_bit(left)
+        left &= left - uint64(1)
+        row = uint64(first) + beam
+        x, y = given[row, 0], given[row, 1]
+        if not (abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE):
+            packets.has_bad_direction = True
+            x = y = 0.0
+        if is_copying:
+            own[row, 0], own[row, 1] = x, y
+        beams.dx[beam], beams.dy[beam], beams.speed[beam] = aim(x, y)
+        beams.blanks |= uint64(x == 0 and y == 0) << beam
+
+    for at in range(0, count, LANES):
+        for line in range(0, 2 * LANES, 8):
+            prefetch(own, 2 * (first + at + _BUNDLE) + line)
+        dx, dy, speed = load(beams.dx, at, LANES), load(beams.dy, at, LANES), load(beams.speed, at, LANES)
+        store(beams.unit_x, at, dx / speed)
+        store(beams.unit_y, at, dy / speed)
+        store(beams.bearing, at, _bearings(convert(dx, float32), convert(dy, float32)))
+    _find_beam_arcs(beams)
+
+
+# Casting a bundle.
+
+_INNER = 0.7  # the share of a horizon that holds half of its area
+
+
+@inline
+def _flag_fours(listed: Record, beams: Record) -> None:
+    """Give each that is seen a bit for each four whose arc meets its own."""
+    starts, widths = load(beams.arc_start, 0, _FOURS), load(beams.arc_width, 0, _FOURS)
+    for place in range(uint64(listed.seen_count)):
+        start, width = listed.arc_start[place], listed.arc_width[place]
+        listed.fours[place] = bits((starts - start <= width) | (start - starts <= widths)) & beams.fours
+
+
+@inline
+def _list_meetings(listed: Record, near: Record) -> int:
+    """List each that is seen with each of its fours, and count those. One loop then serves them all."""
+    count = uint64(0)
+    for place in range(uint64(listed.seen_count)):
+        fours, base = uint64(listed.fours[place]), uint32(listed.seen[place] * _FOURS)
+        for half in range(0, _FOURS, LANES):
+            flags = fours >> uint64(half) & uint64(255)
+            store(near.meetings, count, set_lanes(flags) + uint32(base + half))
+            count += count_bits(flags)
+    return count
+
+
+@inline
+def _meeting(near: Record, index: int) -> tuple[int, int]:
+    """A disc or a side, and the first of four beams."""
+    meeting = uint64(near.meetings[index])
+    return meeting // uint64(_FOURS), meeting % uint64(_FOURS) * uint64(4)
+
+
+@inline
+def _offer(near: Record, at: int, distances: Vector, shape: float) -> None:
+    """Adding zero keeps LLVM from using masked stores, which take some processors ten times as long."""
+    best, first = load(near.first_distance, at, 4), load(near.first_shape, at, 4)
+    wins = (distances < best) | ((distances == best) & (first > shape))
+    store(near.first_distance, at, minimum(distances, best) + 0.0)
+    store(near.first_shape, at, where(wins, shape, first) + 0.0)
+
+
+@inline
+def _meet_disc(near: Record, disc: int, at: int, beams: Record) -> None:
+    x, y, radius = near.discs.x[disc], near.discs.y[disc], near.discs.radius[disc]
+    speed = load(beams.speed, at, 4)
+    aside = (load(beams.dx, at, 4) * y - load(beams.dy, at, 4) * x) / speed
+    back = sqrt((radius - aside) * (radius + aside))  # NaN for a miss
+    time = (load(beams.unit_x, at, 4) * x + load(beams.unit_y, at, 4) * y - back) / speed
+    _offer(near, at, where(time > 0.0, time * speed, math.inf), near.discs.shape[disc])
+
+
+@inline
+def _meet_side(near: Record, side: int, at: int, beams: Record) -> int:
+    """Returns bits for the beams in doubt: those that pass near an end, or whose time might be clamped.
+
+    `cast_ray` keeps a time between those of the two ends. Rounding can take it outside only for a beam that
+    meets a slanted side squarely, so that the two are about equal.
+    """
+    sides, unit_x, unit_y = near.sides, load(beams.unit_x, at, 4), load(beams.unit_y, at, 4)
+    facing = sides.dy[side] * load(beams.dx, at, 4) - sides.dx[side] * load(beams.dy, at, 4)
+    time, blur = sides.depth[side] / facing, sides.blur[side]
+    past_start = unit_x * sides.y[side] - unit_y * sides.x[side]
+    inward = minimum(past_start, unit_y * sides.end_x[side] - unit_x * sides.end_y[side])
+    slant = _magnitude(unit_x * sides.normal_y[side] - unit_y * sides.normal_x[side])
+    is_clear = (inward * maximum(slant, sides.is_level[side]) > blur) & (time > 0.0)
+    _offer(near, at, where(is_clear, time * load(beams.speed, at, 4), math.inf), sides.shape[side])
+    return (bits(inward >= -blur) ^ bits(is_clear)) << at
+
+
+@inline
+def _cast_bundle(near: Record, beams: Record) -> int:
+    """Find each beam's first hit among all that is seen. Returns bits for the beams in doubt."""
+    doubts = beams.blanks
+    store(near.first_distance, 0, splat(math.inf, _BUNDLE))
+    store(near.first_shape, 0, splat(-1.0, _BUNDLE))
+    _flag_fours(near.discs, beams)
+    _flag_fours(near.sides, beams)
+    for index in range(_list_meetings(near.discs, near)):
+        disc, at = _meeting(near, index)
+        _meet_disc(near, disc, at, beams)
+    for index in range(_list_meetings(near.sides, near)):
+        side, at = _meeting(near, index)
+        doubts |= _meet_side(near, side, at, beams)
+    return doubts
+
+
+@inline
+def _report(near: Record, reach: float, packets: Packets, first: int, count: int) -> int:
+    """Write the hits of a bundle that starts with the beam `first`. Returns bits for the escaped beams."""
+    limit, shapes, distances = min(reach, near.horizon, FARTHEST), packets.shapes, packets.distances
+    for at in range(0, count & -LANES, LANES):
+        best, shape = load(near.first_distance, at, LANES), load(near.first_shape, at, LANES)
+        store(shapes, first + at, convert(where(best <= limit, shape, -1.0), int32))
+        store(distances, first + at, where(best <= limit, best, math.inf))
+    for at in range(count & -LANES, count):
+        is_hit = near.first_distance[at] <= limit
+        shapes[first + at] = near.first_shape[at] if is_hit else -1.0
+        distances[first + at] = near.first_distance[at] if is_hit else math.inf
+    if near.horizon >= reach:
+        return uint64(0)
+
+    every = load(near.first_distance, 0, _BUNDLE)
+    escapes, outer = bits(every > limit) & _first_bits(count), bits(every > _INNER * limit)
+    near.tally.escapes += int64(count_bits(escapes))
+    near.tally.outer_hits += int64(count_bits(outer & ~escapes & _first_bits(count)))
+    return escapes
+
+
+# Casting packets.
+
+_KEPT_BUNDLES = 32  # packets of up to this many need not aim again, if all have the same directions
+_WEIGHT_PER_BEAM = 6  # gathering this much costs about half of what one ray does
+_MOST_SHARING = 256  # packets that share a search
+_MOST_SPREAD = 8  # how many times one packet's area such a search may cover
+_FEATURES_PER_RAY = 5  # discs and sides that cost a packet as much as a ray alone
+_RETRY = 64  # after this many packets, the horizon is lifted, in case the crowd has been left behind
+
+
+@bare_kernel
+def _cast_alone(bodies: Bodies, queries: Queries, packets: Packets, packet: int, beam: int) -> None:
+    direction = vector_of(packets.directions, beam % len(packets.directions))
+    ray = aimed_ray(start_of(queries, packet), direction, value_for(queries.reaches, packet))
+    hit = first_hit(bodies, queries, packet, ray)
+    packets.shapes[beam], packets.distances[beam] = hit.shape, hit.time * ray.speed
+    if len(packets.impacts):
+        store(packets.impacts, 4 * beam, pack((1.0, hit.time, hit.normal_x, hit.normal_y)))
+
+
+@inline
+def _beams_of(packets: Packets, packet: int, start: int, stop: int) -> tuple[int, int]:
+    """The span of a packet's beams that lie from `start` to `stop`."""
+    return max(packets.starts[packet], start), min(packets.starts[packet + 1], stop)
+
+
+@pasted
+def _cast_packet(
+    bodies: Bodies,
+    queries: Queries,
+    packets: Packets,
+    packet: int,
+    span: tuple[int, int],
+    near: Record,
+    bundles: Records,
+) -> None:
+    (start, stop), reach = span, value_for(queries.reaches, packet)
+    near.around, near.is_in_doubt = NO_ROW, not near.is_gathered
+    if near.is_gathered:
+        _look_around(bodies, queries, packet, start_of(queries, packet), min(reach, near.horizon), near)
+    if near.around == NO_ROW and not near.is_in_doubt:
+        near.tally.features += near.discs.seen_count + near.sides.seen_count
+        near.tally.beams += stop - start
+
+    first_row = int64(uint64(start) % uint64(len(packets.directions)))
+    for done in range(0, stop - start, _BUNDLE):
+        first, count = start + done, min(stop - start - done, _BUNDLE)
+        beams = bundles[uint64(done) // uint64(_BUNDLE) % uint64(_KEPT_BUNDLES)]
+        if beams.first != first_row + done or beams.count != count:
+            _aim_beams(packets, first_row + done, count, beams)
+
+        # All beams hit a shape that holds their origin.
+        if near.around != NO_ROW and not near.is_in_doubt:
+            packets.shapes[first : first + count] = near.around
+            packets.distances[first : first + count] = 0.0
+            continue
+
+        # Or else cast them together, and then alone those that this leaves.
+        left = _first_bits(count)
+        if not near.is_in_doubt:
+            left &= _cast_bundle(near, beams) | _report(near, reach, packets, first, count)
+        while left:
+            _cast_alone(bodies, queries, packets, packet, first + int64(lowest_bit(left)))
+            left &= left - uint64(1)
 
 
 @inline
@@ -120,13 +812,6 @@ def _are_alike(queries: Queries, one: int, other: int) -> bool:
         & (value_for(queries.masks, one) == value_for(queries.masks, other))
         & (value_for(queries.radii, one) == value_for(queries.radii, other))
     )
-
-
-@inline
-def _beam_of(queries: Queries, packets: Packets, packet: int, row: int) -> Ray:
-    """The ray of a packet along one row of the directions."""
-    reach = packets.reaches[row] if len(packets.reaches) else value_for(queries.reaches, packet)
-    return aimed_ray(start_of(queries, packet), vector_of(packets.directions, row), reach)
 
 
 @inline
@@ -142,132 +827,14 @@ def _neighbors(queries: Queries, packet: int, stop: int, horizon: float) -> tupl
     shared, other = (packet + 1, (left, low, right, high), reach), packet + 1
     while other < stop and _are_alike(queries, packet, other):
         (x, y), reach = vector_of(queries.points, other), max(reach, value_for(queries.reaches, other))
-        left, low, right, high, other = min(left, x), min(low, y), max(right, x), max(high, y), other + 1
+        left, low, right, high = min(left, x), min(low, y), max(right, x), max(high, y)
+        other += 1
         spread = (1 + (right - left) * scale) * (1 + (high - low) * scale)
         if spread > _MOST_SPREAD:
             break
         if spread <= other - packet + 1:
             shared = other, (left, low, right, high), reach
     return shared
-
-
-@bare_kernel
-def _cast_alone(
-    bodies: Bodies,
-    queries: Queries,
-    packets: Packets,
-    packet: int,
-    first: int,
-    flags: int,
-    shapes: Rows,
-    distances: Floats,
-) -> None:
-    """Cast the flagged beams of the bundle that starts with the beam `first`."""
-    while flags:
-        beam = first + int64(lowest_bit(flags))
-        flags &= flags - uint64(1)
-        ray = _beam_of(queries, packets, packet, beam % len(packets.directions))
-        hit = first_hit(bodies, queries, packet, ray)
-        shapes[beam], distances[beam] = hit.shape, hit.time * ray.speed
-        if len(packets.impacts):
-            store(packets.impacts, 4 * beam, pack((1.0, hit.time, hit.normal_x, hit.normal_y)))
-
-
-@inline
-def _report(
-    beams: Record,
-    firsts: Record,
-    reach: float,
-    horizon: float,
-    shapes: Rows,
-    distances: Floats,
-    tally: Record,
-) -> int:
-    """Write a bundle's hits. Returns bits for the beams that got past the horizon."""
-    escapes = outer_hits = uint64(0)
-    for at in range(0, beams.count, LANES):
-        first, best = load(firsts.shape, at, LANES), load(firsts.distance, at, LANES)
-        is_miss = first == NO_ROW
-        if horizon < reach:
-            escapes |= bits(is_miss & (minimum(load(beams.reach, at, LANES), reach) > horizon)) << uint64(at)
-            outer_hits += count_bits(bits((first != NO_ROW) & (best > _INNER * horizon)))
-        if at + LANES <= beams.count:
-            store(shapes, at, convert(where(is_miss, -1, first), int32))
-            store(distances, at, where(is_miss, math.inf, best))
-    for beam in range(beams.count & -LANES, beams.count):
-        is_hit = firsts.shape[beam] != NO_ROW
-        shapes[beam], distances[beam] = (
-            (int64(firsts.shape[beam]), firsts.distance[beam]) if is_hit else (-1, math.inf)
-        )
-    escapes &= ~uint64(0) >> uint64(BUNDLE - beams.count)
-    tally.escapes += int64(count_bits(escapes))
-    tally.outer_hits += int64(outer_hits)
-    return escapes
-
-
-@inline
-def _take_directions(packets: Packets, start: int, stop: int) -> None:
-    """Copy some of the given directions, with zeros for bad numbers, and start fetching those that follow."""
-    given, own, bad = packets.given_directions, packets.directions, uint64(0)
-    for beam in range(start, stop - 3, 4):
-        prefetch(given, 2 * (beam + _BEAMS_AHEAD))
-        prefetch(own, 2 * (beam + _BEAMS_AHEAD))
-        numbers = load(given, 2 * beam, 8)
-        is_good = magnitude(numbers) <= MAX_COORDINATE
-        store(own, 2 * beam, where(is_good, numbers, 0.0))
-        bad |= bits(is_good) ^ uint64(255)
-    for beam in range(stop - (stop - start) % 4, stop):
-        pair = load(given, 2 * beam, 2)
-        store(own, 2 * beam, where(magnitude(pair) <= MAX_COORDINATE, pair, 0.0))
-        bad |= bits(magnitude(pair) <= MAX_COORDINATE) ^ uint64(3)
-    if bad:
-        packets.has_bad_direction = True
-
-
-@pasted
-def _cast_packet(
-    bodies: Bodies,
-    queries: Queries,
-    packets: Packets,
-    packet: int,
-    span: tuple[int, int],
-    horizon: float,
-    near: Record,
-    bundles: Records,
-    tally: Record,
-    shapes: Rows,
-    distances: Floats,
-) -> None:
-    """Cast a span of one packet's beams. `near` holds all within `horizon`, unless that is negative."""
-    if len(packets.given_directions):
-        _take_directions(packets, span[0], span[1])
-    start, reach, firsts = start_of(queries, packet), value_for(queries.reaches, packet), local(FIRSTS)
-    around = (
-        look_around(bodies, queries, packet, start, min(reach, horizon), near) if horizon >= 0 else IN_DOUBT
-    )
-
-    # All beams hit a shape that holds their origin.
-    if around == NO_ROW:
-        tally.features += near.discs_seen + near.sides_seen
-        tally.beams += span[1] - span[0]
-    elif around != IN_DOUBT:
-        for beam in range(uint64(span[0]), uint64(span[1])):
-            shapes[beam], distances[beam] = around, 0.0
-        return
-
-    # Cast a bundle at a time, and then alone those beams that it leaves.
-    first_row = int64(uint64(span[0]) % uint64(len(packets.directions)))
-    for done in range(0, span[1] - span[0], BUNDLE):
-        first, row, count = span[0] + done, first_row + done, min(span[1] - span[0] - done, BUNDLE)
-        left = ~uint64(0) >> uint64(BUNDLE - count)
-        if around == NO_ROW:
-            beams = bundles[uint64(done) // uint64(BUNDLE) % uint64(_KEPT_BUNDLES)]
-            if beams.first != row or beams.count != count:
-                aim_beams(packets.directions, packets.reaches, row, count, beams)
-            doubts = cast_bundle(near, start, min(reach, horizon), beams, firsts)
-            left &= doubts | _report(beams, firsts, reach, horizon, shapes[first:], distances[first:], tally)
-        if left:
-            _cast_alone(bodies, queries, packets, packet, first, left, shapes, distances)
 
 
 @inline
@@ -289,60 +856,82 @@ def _cast_span(
     packets: Packets,
     candidates: Records,
     bundles: Records,
-    shapes: Rows,
-    distances: Floats,
 ) -> None:
-    for place in range(len(bundles)):
-        bundles[place].count = 0
     near = candidates[0]  # taken here, since a record does not keep its array alive
-    packet, last, tally = _packet_at(packets, start), _packet_at(packets, stop - 1) + 1, local(_TALLY)
+    packet, last = _packet_at(packets, start), _packet_at(packets, stop - 1) + 1
     horizon = math.inf
     retry = packet  # the next that tries its whole reach
     lonely, pause = packet, 1  # those before `lonely` search alone, for ever longer while sharing fails
     while packet < last:
         # Choose the packets that will share a search.
-        beams = min(packets.starts[packet + 1], stop) - max(packets.starts[packet], start)
         hope = math.inf if packet >= retry else horizon
-        end, area, reach = _neighbors(
-            queries, packet, packet + 1 if packet < lonely else min(last, packet + _MOST_SHARING), hope
-        )
+        most = packet + 1 if packet < lonely else min(last, packet + _MOST_SHARING)
+        end, origins, reach = _neighbors(queries, packet, most, hope)
+        first, past = _beams_of(packets, packet, start, stop)
+        is_shared, beams, wanted = end > packet + 1, past - first, min(reach, hope)
 
         # Gather all in their reach. If that is too much, each searches alone, and as far as it can afford.
-        budget = min(_WEIGHT_PER_BEAM * (beams + 10) * min(end - packet, _MOST_SPREAD), MOST_WEIGHT)
-        wanted, sight = min(reach, hope), -1.0
-        if wanted >= 0 and (end > packet + 1 or beams >= FEWEST_BEAMS):
-            if gather_all(bodies, queries, packet, area, wanted, budget, near):
-                sight = wanted
-            elif end == packet + 1:
-                sight = gather_nearest(bodies, queries, packet, wanted, budget, near)
-            else:
+        near.is_gathered = False
+        if wanted > 0 and (is_shared or beams >= FEWEST_BEAMS):
+            budget = min(_WEIGHT_PER_BEAM * (beams + 10) * min(end - packet, _MOST_SPREAD), _MOST_WEIGHT)
+            near.is_gathered = _gather_all(bodies, queries, packet, origins, wanted, budget, near)
+            if is_shared and not near.is_gathered:
                 lonely, pause = packet + pause, min(2 * pause, _RETRY)
                 continue
-            if end > packet + 1:
-                pause = 1
-            if packet >= retry:
-                retry = packet + _RETRY
+            near.is_gathered = near.is_gathered or _gather_nearest(
+                bodies, queries, packet, wanted, budget, near
+            )
+            pause = 1 if is_shared else pause
+            retry = packet + _RETRY if packet >= retry else retry
+            sight = near.horizon if near.is_gathered else 0.0
             horizon = hope if sight == wanted else min(sight, max(horizon, 0.25 * sight))
 
         # Cast them, and learn from them how far the next should look.
+        tally = near.tally
         tally.beams = tally.features = tally.outer_hits = tally.escapes = 0
         for member in range(packet, end):
-            span = max(packets.starts[member], start), min(packets.starts[member + 1], stop)
-            _cast_packet(
-                bodies, queries, packets, member, span, sight, near, bundles, tally, shapes, distances
-            )
-        if 0 < sight < reach and tally.beams:
+            span = _beams_of(packets, member, start, stop)
+            _cast_packet(bodies, queries, packets, member, span, near, bundles)
+        if tally.beams and near.horizon < reach:
             horizon = _next_horizon(horizon, tally)
         packet = end
 
 
 @kernel
-def _cast_packets(
-    bodies: Bodies, queries: Queries, start: int, stop: int, packets: Packets, shapes: Rows, distances: Floats
-) -> None:
-    """The first shape, or -1, and its distance for the beams from `start` to `stop`."""
-    candidates, bundles = np.empty(1, CANDIDATES), np.empty(_KEPT_BUNDLES, BEAMS)
-    _cast_span(bodies, queries, start, stop, packets, candidates, bundles, shapes, distances)
+def _cast_packets(bodies: Bodies, queries: Queries, start: int, stop: int, packets: Packets) -> None:
+    """Fill in the results of the beams from `start` to `stop`."""
+    candidates, bundles = np.empty(1, _CANDIDATES), np.empty(_KEPT_BUNDLES, _BEAMS)
+    for place in range(_KEPT_BUNDLES):
+        bundles[place].count = 0
+    _cast_span(bodies, queries, start, stop, packets, candidates, bundles)
+
+
+@kernel
+def find_packets(queries: Queries) -> Ints:
+    """The `starts` of the runs among rays that each have a row of their own."""
+    starts, count = np.empty(queries.count + 1, np.int64), 1
+    starts[0] = 0
+    for query in range(1, queries.count):
+        is_alike = _are_alike(queries, query - 1, query)
+        is_alike &= vector_of(queries.points, query - 1) == vector_of(queries.points, query)
+        before, own = ignored_span(queries, query - 1)[0], ignored_span(queries, query)[0]
+        for place in range(queries.ignored_each):
+            is_alike &= queries.ignored[before + place] == queries.ignored[own + place]
+        starts[count] = query
+        count += not is_alike
+    starts[count] = queries.count
+    return starts[: count + 1].copy()
+
+
+# Reading the results.
+
+_BEAMS_PER_COPY = 8  # with more beams than this for each shape of the world, it is quicker to copy them all
+_BEAMS_PER_RAY = 32  # that take as long
+_SURFACES_PER_PIECE = 8192
+
+_DIRECTIONS = Buffers(most=1 << 22)
+
+Copies = tuple[Floats, Floats]  # rows of x, y, radius and corners; and the rest of each shape but a circle
 
 
 @kernel
@@ -379,76 +968,84 @@ def _copied(copies: Copies, place: int) -> Shape:
 @bare_kernel
 def _find_surfaces(
     queries: Queries,
-    start: int,
-    stop: int,
     packets: Packets,
-    places: Rows,
     copies: Copies,
     vertices: Floats,
     points: Floats,
     normals: Floats,
+    start: int,
+    stop: int,
 ) -> None:
     """Cast the beams from `start` to `stop` again, each at the copy of the one shape that it hit."""
     for packet in range(_packet_at(packets, start), _packet_at(packets, stop - 1) + 1):
         before = packets.starts[packet] - packets.starts[packet] % len(packets.directions)
-        for beam in range(max(packets.starts[packet], start), min(packets.starts[packet + 1], stop)):
-            ray, impact = _beam_of(queries, packets, packet, beam - before), (math.inf, 0.0, 0.0)
-            if len(packets.impacts) and packets.impacts[beam, 0]:
-                impact = packets.impacts[beam, 1], packets.impacts[beam, 2], packets.impacts[beam, 3]
-            elif places[beam] >= 0:
-                impact = cast_ray(ray.circle, _copied(copies, places[beam]), ray.dx, ray.dy, vertices)
+        for beam in range(*_beams_of(packets, packet, start, stop)):
+            ray = aimed_ray(start_of(queries, packet), vector_of(packets.directions, beam - before), math.inf)
+            place = packets.shapes[beam]
+            if place < 0:
+                impact = math.inf, 0.0, 0.0
+            elif len(packets.impacts) and packets.impacts[beam, 0]:
+                impact = box_at(packets.impacts, beam)[1:]
+            else:
+                impact = cast_ray(ray.circle, _copied(copies, place), ray.dx, ray.dy, vertices)
             record_surface(ray, impact, beam, points, normals)
 
 
-class _Scan:
-    """Packets that have been cast. It owns all that it reads later, but for vertices, which never change."""
+class Scan:
+    """Casts packets. It owns all that it reads later, but for vertices, which never change.
+
+    The beams have the leading axes `shape`, and are cast with those in the order `axes`. `reaches` broadcasts
+    to the beams in that order; a packet's own is the greatest of its beams'.
+    """
 
     def __init__(
-        self, store: Store, queries: Queries, packets: Packets, shape: Axes, order: Ints | None = None
+        self, store: Store, queries: Queries, packets: Packets, reaches: Floats, shape: Axes, axes: list[int]
     ) -> None:
-        """`order` is the place of each beam among the rays, if that is not its own."""
-        self._queries, self._packets, self._shape, self._order = queries, packets, shape, order
-        count = queries.count
+        self._queries, self._packets = queries, packets
+        self._shape, self._axes = tuple(shape[axis] for axis in axes), axes
+        queries.points, queries.radii = queries.points.copy(), queries.radii.copy()
+        count = queries.count = math.prod(shape)
         block = np.empty(count + count // 2 + 1)  # malloc keeps one large block for reuse, but not two
-        self._distances, self._places = block[:count], block[count:].view(np.int32)[:count]
+        packets.distances, packets.shapes = block[:count], block[count:].view(np.int32)[:count]
         if len(packets.given_directions):
             buffer = _DIRECTIONS.take(2 * count)
             packets.directions = buffer[: 2 * count].view(np.float64).reshape(count, 2)
             weakref.finalize(self, _DIRECTIONS.give_back, buffer).atexit = False
         if has_compounds(store.bodies):
             packets.impacts = np.zeros((count, 4))
-        run_queries(
-            store, _cast_packets, queries, packets, self._places, self._distances, ease=_BEAMS_PER_RAY
-        )
-        packets.given_directions = packets.directions[:0]
-        self._copies, self._ids = _copy_hit_shapes(store.bodies, self._places)
+
+        run_queries(store, _cast_packets, queries, packets, ease=_BEAMS_PER_RAY)
+        self.has_bad_direction = packets.has_bad_direction
+        packets.given_directions = queries.directions = packets.directions[:0]  # which are the caller's
+        if reaches.size > 1:
+            is_too_far = (packets.distances.reshape(self._shape) > reaches).ravel()
+            np.putmask(packets.distances, is_too_far, math.inf)
+            np.putmask(packets.shapes, is_too_far, -1)
+        self._copies, self._ids = _copy_hit_shapes(store.bodies, packets.shapes)
         self._vertices = store.bodies.vertices
-        self._surfaces: Lazy[tuple[Floats, Floats]] = Lazy()
+        self._surfaces: Lazy[dict[str, Floats]] = Lazy()
 
-    def _surfaces_now(self) -> tuple[Floats, Floats]:
-        points, normals = np.empty((len(self._places), 2)), np.empty((len(self._places), 2))
-        hit, flat = (self._places, self._copies, self._vertices), (points.reshape(-1), normals.reshape(-1))
-
-        def find(start: int, stop: int) -> None:
-            _find_surfaces(self._queries, start, stop, self._packets, *hit, *flat)
-
-        run_spans(find, len(points), _SURFACES_PER_PIECE)
-        return points, normals
+    def _find_surfaces(self) -> dict[str, Floats]:
+        count = self._queries.count
+        points, normals = np.empty((count, 2)), np.empty((count, 2))
+        arguments = (
+            self._queries,
+            self._packets,
+            self._copies,
+            self._vertices,
+            points.ravel(),
+            normals.ravel(),
+        )
+        run_spans(lambda start, stop: _find_surfaces(*arguments, start, stop), count, _SURFACES_PER_PIECE)
+        return {"points": points, "normals": normals}
 
     def read(self, name: str) -> Array:
-        flat: Array = self._distances
+        """One of the arrays of `RayHits`."""
+        flat: Array = self._packets.distances
         if name == "indices":
-            flat = self._ids.take(self._places)
+            flat = self._ids.take(self._packets.shapes)
         elif name != "distances":
-            flat = self._surfaces.get(self._surfaces_now)[name == "normals"]
-        if self._order is not None:
-            by_beam, flat = flat, np.empty_like(flat)
-            flat[self._order] = by_beam
-        return flat.reshape(self._shape + flat.shape[1:])
-
-
-def cast_packets(
-    store: Store, queries: Queries, packets: Packets, shape: Axes, order: Ints | None = None
-) -> RayHits:
-    """All but the distances is worked out when it is first read."""
-    return lazy_hits(_Scan.read, _Scan(store, queries, packets, shape, order))
+            flat = self._surfaces.get(self._find_surfaces)[name]
+        as_cast = flat.reshape(self._shape + flat.shape[1:])
+        order = [self._axes.index(axis) if axis in self._axes else axis for axis in range(as_cast.ndim)]
+        return np.ascontiguousarray(as_cast.transpose(order))

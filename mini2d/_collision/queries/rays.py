@@ -13,8 +13,8 @@ from mini2d._collision.queries.batch import (
     admits,
     collect_hits,
     filter_of,
-    hits_of,
     is_ready,
+    name_hits,
     run_queries,
     skip_ignored,
 )
@@ -110,7 +110,7 @@ def first_hit(bodies: Bodies, queries: Queries, query: int, ray: Ray) -> Hit:
     if first == NO_ROW:
         return Hit(int64(-1), math.inf, 0.0, 0.0)
 
-    # At a joint of a compound, that may be the normal of a seam.
+    # At a joint of a compound, that may be the normal of an internal edge.
     row, start = body_of(bodies, first), ray.circle
     if is_compound(bodies, row) and first_time > 0 and start.radius + bodies.radius[row] == 0:
         wanted, impact = filter_of(queries, query), (first_time, normal_x, normal_y)
@@ -145,7 +145,7 @@ def cast_rays(bodies: Bodies, queries: Queries, start: int, stop: int, block: Fl
 
 @bare_kernel
 def cast_few_rays(bodies: Bodies, queries: Queries, block: Floats) -> bool:
-    """`cast_rays` for all. It declines if a layer is due a table or an origin is out of range."""
+    """`cast_rays` for all. It declines if a set of proxies is due a table or an origin is out of range."""
     for query in range(len(queries.points)):
         x, y = vector_of(queries.points, query)
         if not (abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE):
@@ -233,30 +233,26 @@ def _find_all_hits(
 
 
 @bare_kernel
-def _describe_all_hits(
-    bodies: Bodies, queries: Queries, keys: Bits, offsets: Ints, ids: Ints, measures: Floats
-) -> int:
-    """Distances run along the ray, and vectors from its origin to the points hit. See `hits_of`."""
-    next_query = int64(0)
-    for place in range(len(keys)):
-        query, number = halves_of(keys[place])
-        while next_query <= int64(query):
-            offsets[next_query] = place
-            next_query += 1
+def _measure_all_hits(
+    bodies: Bodies, queries: Queries, keys: Bits, distances: Floats, vectors: Floats
+) -> None:
+    """Distances run along the ray, and vectors from its origin to the points hit."""
+    for hit in range(len(keys)):
+        query, number = halves_of(keys[hit])
         ray = _ray_of(queries, int64(query))
         time, normal_x, normal_y = cast_at_shape(bodies, int64(number), ray.circle, ray.dx, ray.dy, True)
         x, y = _point_hit(ray, time, normal_x, normal_y)
-        ids[place] = bodies.id[body_of(bodies, number)]
-        measures[place] = time * ray.speed
-        store(measures, len(keys) + 2 * place, pack((x - ray.circle.x, y - ray.circle.y)))
-    for rest in range(next_query, len(offsets)):
-        offsets[rest] = len(keys)
-    return len(keys)
+        distances[hit] = time * ray.speed
+        vectors[hit, 0], vectors[hit, 1] = x - ray.circle.x, y - ray.circle.y
 
 
 def all_hits(store: Store, queries: Queries, max_hits: int, max_pairs: int) -> Hits:
-    keys = collect_hits(store, _find_all_hits, queries, max_hits, limit=max_pairs, sort=False, cost=4)
-    return hits_of(store.bodies, queries, (queries.count,), keys, _describe_all_hits, max_pairs, True)
+    keys = collect_hits(store, _find_all_hits, queries, max_hits, limit=max_pairs, cost=4)
+    offsets, ids = np.empty(queries.count + 1, np.int64), np.empty(len(keys), np.int64)
+    distances, vectors = np.empty(len(keys)), np.empty((len(keys), 2))
+    name_hits(store.bodies, keys, offsets, ids)
+    _measure_all_hits(store.bodies, queries, keys, distances, vectors)
+    return Hits(offsets, ids, store.bodies.next_id, distances, vectors, of_world=True)
 
 
 # Lines of sight.
@@ -286,7 +282,7 @@ def _blocks(bodies: Bodies, wanted: Filter, number: int, ray: Ray, end_x: float,
     if _separation(shape, line, vertices) < -slop:
         return True
 
-    # A line with no length to speak of is blocked only on a seam, which is inside a compound.
+    # A line with no length to speak of is blocked only on an internal edge of a compound.
     run = max(_RUN * min(ray.reach, size), 64 * slop)
     if 2 * run >= ray.reach:
         if not is_compound(bodies, row) or shape.radius > 0 or shape.corners < 3:
