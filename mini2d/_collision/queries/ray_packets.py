@@ -593,7 +593,7 @@ def _aim_beams(packets: Packets, first: int, count: int, beams: Record) -> None:
     # `aim` only scales most directions by a power of two, which changes no distance. Take those as they are.
     left = _first_bits(count)
     for at in range(0, count & -LANES, LANES):
-        pairs = load(given, 2 * (first + at), 2 * LANES)
+        pairs = load(given, 2 * (first + at), 16)
         for line in range(0, 2 * LANES, 8):
             prefetch(given, 2 * (first + at + _BUNDLE) + line)
         if is_copying:
