@@ -64,6 +64,8 @@ class Rays(NamedTuple):
 
 def vector_array(value: ArrayLike, name: str) -> Floats:
     """x, y rows with any leading axes, of which there is at least one. The numbers are not checked."""
+    if is_plain_pair(value):
+        return np.array((value,), np.float64)
     array = coordinate_array(value, name)
     if array.shape in ((0,), (2,)):
         array = array.reshape(-1, 2)

@@ -177,10 +177,9 @@ class Hits(Reductions):
         size: int,
         distances: Floats | None = None,
         vectors: "Floats | Callable[[Hits], Floats] | None" = None,
-        *,
-        by_row: bool = False,
-        of_world: bool = False,
         shape: tuple[int, ...] | None = None,
+        of_world: bool = False,
+        by_row: bool = False,
     ) -> None:
         self.offsets, self.indices = offsets, indices
         self._size, self._by_row, self._of_world, self._shape = size, by_row, of_world, shape
@@ -337,8 +336,8 @@ def _taken(array: Floats | None, places: Ints) -> Floats | None:
 def _rearranged(hits: Hits, places: Ints, offsets: Ints) -> Hits:
     vectors = hits._vectors if callable(hits._vectors) else _taken(hits._vectors, places)
     distances = _taken(hits._distances, places)
-    result = Hits(offsets, hits.indices[places], hits._size, distances, vectors, by_row=hits._by_row)
-    result._of_world, result._shape = hits._of_world, hits._shape
+    options = hits._shape, hits._of_world, hits._by_row
+    result = Hits(offsets, hits.indices[places], hits._size, distances, vectors, *options)
     result.normals = _taken(hits.normals, places)
     return result
 

@@ -5,10 +5,11 @@ A `Batch` takes arrays of any shape. `SingleQuery` is the short way for one quer
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from struct import Struct as Packer
 from struct import error as PackingError
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,7 +45,8 @@ _ONE_QUERY = Packer("6dQqq")
 _FLOAT = np.dtype(np.float64)
 
 
-class Argument(NamedTuple):
+@dataclass(slots=True)
+class Argument:
     """Checked values. The `leading` axes are those of queries, and the rest are one query's row."""
 
     name: str
@@ -53,11 +55,12 @@ class Argument(NamedTuple):
 
     def spread(self, shape: Axes) -> Array:
         """Flat rows, one for each query of `shape` or just one for all."""
-        name, values, leading = self
-        row = values.shape[len(leading) :]
+        values, leading = self.values, self.leading
+        if not leading:
+            return values[None]
         if leading != shape and math.prod(leading) != 1:
-            values = one_each(values, name, shape + row)
-        return values.reshape((-1, *row))
+            values, leading = one_each(values, self.name, shape + values.shape[len(leading) :]), shape
+        return values if len(leading) == 1 else values.reshape(-1, *values.shape[len(leading) :])
 
 
 def scalars(values: Array, name: str) -> Argument:
@@ -65,7 +68,8 @@ def scalars(values: Array, name: str) -> Argument:
 
 
 def lengths(value: ArrayLike, name: str, allow_inf: bool = False) -> Argument:
-    return scalars(as_floats(value, name, 0.0, allow_inf), name)
+    array = as_floats(value, name, 0.0, allow_inf)
+    return Argument(name, array, array.shape)
 
 
 def vectors(value: ArrayLike, name: str) -> Argument:
@@ -152,9 +156,9 @@ class Batch:
         if not (has_own_filters and arena is None):
             followers["arenas"] = scalars(as_whole(arena, "arena"), "arena")
         shape = common_shape(**{leader.name: leader.leading for leader in leaders.values()})
-        for follower in followers.values():
-            if shape == (1,) and len(follower.leading) == 1:
-                shape = follower.leading
+        if shape == (1,):
+            lists = (each.leading for each in followers.values() if len(each.leading) == 1)
+            shape = next((axes for axes in lists if axes != (1,)), shape)
         if ignore is not None:
             followers["ignored"] = _ignored(ignore, shape, store.bodies.next_id)
         self.arguments, self.shape = leaders | followers, shape

@@ -210,8 +210,8 @@ def _scan_axes(store: Store, batch: Batch, beam_axes: list[int]) -> Scan:
     """Cast the rays along these axes as packets, with no array spread to one row a ray."""
     shape, count = batch.shape, math.prod(batch.shape)
     directions, reaches = (
-        values.reshape((1,) * (len(shape) - len(leading)) + values.shape)
-        for _, values, leading in (batch.arguments.pop("directions"), batch.arguments["reaches"])
+        each.values.reshape((1,) * (len(shape) - len(each.leading)) + each.values.shape)
+        for each in (batch.arguments.pop("directions"), batch.arguments["reaches"])
     )
     furthest = reaches.max(axis=tuple(beam_axes), keepdims=True) if reaches.size > 1 else reaches
     batch.arguments["reaches"] = scalars(furthest, "max_distance")
@@ -294,7 +294,8 @@ def raycast(
 
     # Each ray alone.
     block = np.empty(6 * count)
-    run_queries(store, cast_rays, queries, block)
+    if not (_is_quick(bodies, count) and cast_few_rays(bodies, queries, block)):
+        run_queries(store, cast_rays, queries, block)
     return lazy_hits(cut_block, (block, shape))
 
 

@@ -156,7 +156,7 @@ def overlapped_bodies(
         distances, vectors = np.empty(count), np.empty((count, 2))
         keys = scratch[_FEW_HITS : _FEW_HITS + found] if are_few else keys
         _measure_overlaps(bodies, queries, keys, distances, vectors)
-    return Hits(offsets, ids, bodies.next_id, distances, vectors, of_world=True, shape=shape)
+    return Hits(offsets, ids, bodies.next_id, distances, vectors, shape, True)
 
 
 @inline
@@ -209,10 +209,21 @@ def _find_nearest(
             vectors[query, place, 0], vectors[query, place, 1] = dx, dy
 
 
+@bare_kernel
+def _find_one_nearest(
+    bodies: Bodies, queries: Queries, ids: Ints, distances: Floats, vectors: Floats
+) -> bool:
+    """`_find_nearest` for one query, unless a table is due."""
+    if not is_ready(bodies, queries):
+        return False
+    _find_nearest(bodies, queries, 0, 1, ids, distances, vectors)
+    return True
+
+
 def nearest_bodies(store: Store, queries: Queries, shape: Axes, k: int) -> Nearest:
     count = queries.count
     ids, distances, vectors = np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, k, 2))
-    if k:
+    if k and not (count == 1 and _find_one_nearest(store.bodies, queries, ids, distances, vectors)):
         run_queries(store, _find_nearest, queries, ids, distances, vectors, cost=k)
     if len(shape) > 1:
         ids, distances, vectors = (rows.reshape(shape + rows.shape[1:]) for rows in (ids, distances, vectors))

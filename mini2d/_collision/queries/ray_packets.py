@@ -15,7 +15,7 @@ import math
 import weakref
 
 import numpy as np
-from numba import float32, float64, int32, int64, uint16, uint32, uint64
+from numba import float32, int32, int64, uint16, uint32, uint64
 
 from mini2d._collision.bodies import Bodies, Queries, body_of, has_compounds, shape_of, vector_of
 from mini2d._collision.proxies import proxies_of
@@ -47,14 +47,12 @@ from mini2d._runtime.vector import (
     bits,
     convert,
     count_bits,
-    gather,
     load,
     lowest_bit,
     maximum,
     minimum,
     pack,
     prefetch,
-    reinterpret,
     shuffle,
     splat,
     sqrt,
@@ -117,21 +115,26 @@ def _fields(dtype: str, names: str, rows: int = _MOST_WEIGHT + 2 * LANES) -> lis
     return [(name, dtype, rows) for name in names.split()]
 
 
-def _list_of(numbers: str) -> np.dtype:
+def _list_of(exact: str, rough: str = "") -> np.dtype:
     """Discs, sides or hulls. The number of a shape is a float, to go in vectors beside distances."""
-    listed = _fields("f8", f"shape {numbers}") + _fields("i8", "id")
-    by_block = _fields("u1", "in_sight")  # a bit for each that the present packet sees
-    by_seen = _fields("u4", "seen fours") + _fields("u2", "arc_start arc_width")
-    return np.dtype(listed + by_block + by_seen + [("count", "i8"), ("seen_count", "i8")], align=True)
+    listed = _fields("f8", f"shape {exact}") + _fields("i8", "id") + _fields("f4", rough)
+    # For the present packet: flags by block, arcs, and the list of those that it sees with their fours.
+    view = (
+        _fields("u1", "in_sight is_close")
+        + _fields("u2", "arc_start arc_width")
+        + _fields("u4", "seen fours")
+    )
+    counts = [("count", "i8"), ("seen_count", "i8"), ("padding", "i8", 2)]  # which keeps vectors aligned
+    return np.dtype([*listed, *view, *counts], align=True)
 
 
 # A ray's radius is added to a shape's, so a rounded polygon is a disc at each corner and its sides moved
-# outward. Each number is kept as `cast_ray` would use it: a corner is taken from the shape's pivot.
-# `x, y` and `end_x, end_y` are taken from the present packet's origin.
-_DISCS = _list_of("pivot_x pivot_y corner_x corner_y radius outer_radius x y")
+# outward. Each exact number is kept as `cast_ray` would use it: a corner is taken from the shape's pivot.
+# Rough ones are taken from the middle of the origins, scaled to under 1, and have room for every error.
+_DISCS = _list_of("pivot_x pivot_y x y radius", "rough_x rough_y rough_radius")
 _SIDES = _list_of(
-    "pivot_x pivot_y corner_x corner_y next_corner_x next_corner_y dx dy length normal_x normal_y radius "
-    "is_level own_blur x y end_x end_y depth blur"
+    "pivot_x pivot_y x y end_x end_y dx dy length normal_x normal_y radius blur",
+    "rough_x rough_y rough_end_x rough_end_y rough_normal_x rough_normal_y rough_error",
 )
 _HULLS = _list_of("xmin ymin xmax ymax")  # a ray that starts outside one is well clear of its shape
 
@@ -140,12 +143,13 @@ _CANDIDATES = np.dtype(
     [
         *_fields("f8", "scores"),
         *_fields("u4", "shapes"),
-        *_fields("u4", "meetings", _FOURS * (_MOST_WEIGHT + LANES)),  # a disc or a side * _FOURS + a four
+        *_fields("u4", "meetings", _FOURS * (_MOST_WEIGHT + LANES)),  # a disc * _FOURS + a four
         *_fields("f8", "first_distance first_shape", _BUNDLE),  # each beam's best hit so far
         ("discs", _DISCS),
         ("sides", _SIDES),
         ("hulls", _HULLS),
         ("tally", _TALLY),  # of the packets that share these candidates
+        *[(name, "f8") for name in ("middle_x", "middle_y", "scale")],  # of the rough numbers
         ("horizon", "f8"),  # all that lies within it is here, if `is_gathered`
         ("around", "i8"),  # the lowest shape that holds the present origin, or NO_ROW
         ("is_gathered", "?"),
@@ -171,6 +175,8 @@ _BEAMS = np.dtype(
 # Gathering. A few shapes too many do no harm, nor does one twice.
 
 _ENTRIES_PER_WEIGHT = 4  # that may be read in a table. Many are repeats, or are filtered out.
+_LEAST_ROUGH = 1e-15  # whose square float32 still holds
+_ROUGH_FURTHER = 1 + 3e-6  # as `_FURTHER`, with what float32 may hide
 _LEAST_RADIUS = 1e-140  # the square of a smaller one may underflow
 
 Owner = tuple[float, int]  # a shape's number, and its body's id
@@ -182,24 +188,20 @@ def _weight_of(shape: Shape) -> int:
 
 
 @inline
-def _margin(shape: Shape, size: float) -> float:
+def _margin(shape: Shape, ray_radius: float, vertices: Floats) -> float:
     """A ray that starts nearer than this to a shape's surface is in doubt."""
-    return 2e-7 * size + 1e-11 * (abs(shape.x) + abs(shape.y)) + 1e-138
-
-
-@inline
-def _size_of(shape: Shape, vertices: Floats) -> float:
-    if shape.first < 0:
-        return shape.half_x + shape.half_y + shape.radius
-    left, low, right, high = core_bounds(shape, vertices)
-    return max(-left, right) + max(-low, high) + shape.radius
+    size = shape.half_x + shape.half_y
+    if shape.first >= 0:
+        left, low, right, high = core_bounds(shape, vertices)
+        size = max(-left, right) + max(-low, high)
+    return 2e-7 * (size + shape.radius + ray_radius) + 1e-11 * (abs(shape.x) + abs(shape.y)) + 1e-138
 
 
 @inline
 def _add_disc(discs: Record, at: int, shape: Shape, corner: Pair, radius: float, owner: Owner) -> int:
     discs.pivot_x[at], discs.pivot_y[at] = shape.x, shape.y
-    discs.corner_x[at], discs.corner_y[at] = corner
-    discs.radius[at], discs.outer_radius[at] = radius, radius + 10 * _margin(shape, radius)
+    discs.x[at], discs.y[at] = corner
+    discs.radius[at] = radius
     discs.shape[at], discs.id[at] = owner
     return at + uint64(1)
 
@@ -211,25 +213,72 @@ def _add_side(
     """A zero edge faces no way, and leaves every beam that meets it in doubt."""
     ((x, y), (end_x, end_y)), (dx, dy) = ends, edge
     sides.pivot_x[at], sides.pivot_y[at] = pivot
-    sides.corner_x[at], sides.corner_y[at] = x, y
-    sides.next_corner_x[at], sides.next_corner_y[at] = end_x, end_y
+    sides.x[at], sides.y[at], sides.end_x[at], sides.end_y[at] = x, y, end_x, end_y
     size = length(dx, dy)
     sides.dx[at], sides.dy[at], sides.length[at] = dx, dy, size
     sides.normal_x[at], sides.normal_y[at] = dy / max(size, 5e-324), -dx / max(size, 5e-324)
     sides.radius[at] = radius
-    sides.is_level[at] = ((dx == 0) & (x == end_x)) | ((dy == 0) & (y == end_y))
-    extent = 2 * (abs(pivot[0]) + abs(pivot[1])) + abs(x) + abs(y) + abs(end_x) + abs(end_y) + radius
-    sides.own_blur[at] = _BLUR * extent + 1e-139
+    extent = abs(pivot[0]) + abs(pivot[1]) + abs(x) + abs(y) + abs(end_x) + abs(end_y) + radius
+    sides.blur[at] = _BLUR * extent + 1e-139
     sides.shape[at], sides.id[at] = owner
     return at + uint64(1)
 
 
+@inline
+def _magnitude(values: Vector) -> Vector:
+    return maximum(values, 0.0 - values)
+
+
+@inline
+def _size(x: Vector, y: Vector) -> Vector:
+    return _magnitude(x) + _magnitude(y)
+
+
+@inline
+def _pair(xs: Floats, ys: Floats, at: int) -> tuple[Vector, Vector]:
+    return load(xs, at, LANES), load(ys, at, LANES)
+
+
+@inline
+def _store_rough(xs: Floats, ys: Floats, at: int, x: Vector, y: Vector, scale: float) -> None:
+    store(xs, at, convert(x * scale, float32))
+    store(ys, at, convert(y * scale, float32))
+
+
+@inline
+def _roughen(near: Record, spread: float) -> None:
+    """No origin is further than `spread` from the middle. A rough radius holds the `_margin` too."""
+    discs, sides, scale = near.discs, near.sides, near.scale
+    for at in range(0, discs.count, LANES):
+        pivot_x, pivot_y = _pair(discs.pivot_x, discs.pivot_y, at)
+        corner_x, corner_y = _pair(discs.x, discs.y, at)
+        x, y = pivot_x - near.middle_x + corner_x, pivot_y - near.middle_y + corner_y
+        error = 1e-6 * (_size(x, y) + _size(corner_x, corner_y) + spread) + 2e-11 * _size(pivot_x, pivot_y)
+        radius = load(discs.radius, at, LANES) * _ROUGH_FURTHER + error + 2e-138
+        _store_rough(discs.rough_x, discs.rough_y, at, x, y, scale)
+        store(discs.rough_radius, at, convert(radius * scale + _LEAST_ROUGH, float32))
+    for at in range(0, sides.count, LANES):
+        x, y = load(sides.pivot_x, at, LANES) - near.middle_x, load(sides.pivot_y, at, LANES) - near.middle_y
+        (start_x, start_y), (end_x, end_y) = _pair(sides.x, sides.y, at), _pair(sides.end_x, sides.end_y, at)
+        normal_x, normal_y = _pair(sides.normal_x, sides.normal_y, at)
+        radius = load(sides.radius, at, LANES)
+        size = _size(x, y) + _size(start_x, start_y) + _size(end_x, end_y) + 2.0 * radius + spread
+        error = 2e-6 * size + 2.0 * load(sides.blur, at, LANES)
+        x, y = x + radius * normal_x, y + radius * normal_y
+        _store_rough(sides.rough_x, sides.rough_y, at, x + start_x, y + start_y, scale)
+        _store_rough(sides.rough_end_x, sides.rough_end_y, at, x + end_x, y + end_y, scale)
+        _store_rough(sides.rough_normal_x, sides.rough_normal_y, at, normal_x, normal_y, 1.0)
+        store(sides.rough_error, at, convert(error * scale + _LEAST_ROUGH, float32))
+
+
 @bare_kernel
 def _take_apart(
-    bodies: Bodies, queries: Queries, near: Record, count: int, ray_radius: float, budget: int
+    bodies: Bodies, queries: Queries, near: Record, count: int, origins: Box, ray_radius: float, budget: int
 ) -> bool:
     """Returns whether the first `count` of `near.shapes` are within the budget."""
     vertices, hulls, discs, sides = bodies.vertices, uint64(0), uint64(0), uint64(0)
+    middle_x, middle_y = 0.5 * (origins[0] + origins[2]), 0.5 * (origins[1] + origins[3])
+    extent = spread = (origins[2] - origins[0]) + (origins[3] - origins[1])
     for number in near.shapes[:count]:
         if hides_trigger(bodies, queries, number):
             continue
@@ -241,11 +290,13 @@ def _take_apart(
         # A circle is one disc.
         radius = ray_radius + shape.radius
         if is_circle(shape) and radius >= _LEAST_RADIUS:
+            extent = max(extent, abs(shape.x - middle_x) + abs(shape.y - middle_y) + radius)
             discs = _add_disc(near.discs, discs, shape, (0.0, 0.0), radius, owner)
             continue
 
         # Any other shape has a hull, which tells the origins that may be inside it.
-        box = bounds(shape, ray_radius + _margin(shape, _size_of(shape, vertices) + ray_radius), vertices)
+        box = bounds(shape, ray_radius + _margin(shape, ray_radius, vertices), vertices)
+        extent = max(extent, middle_x - box[0], middle_y - box[1], box[2] - middle_x, box[3] - middle_y)
         near.hulls.xmin[hulls], near.hulls.ymin[hulls], near.hulls.xmax[hulls], near.hulls.ymax[hulls] = box
         near.hulls.shape[hulls], near.hulls.id[hulls] = owner
         hulls += uint64(1)
@@ -270,6 +321,9 @@ def _take_apart(
                 discs = _add_disc(near.discs, discs, shape, ends[0], radius, owner)
             x, y = end_x, end_y
     near.hulls.count, near.discs.count, near.sides.count = hulls, discs, sides
+    near.middle_x, near.middle_y = middle_x, middle_y
+    near.scale = 1 / (extent + 1e-11 * (abs(middle_x) + abs(middle_y)) + 1e-138)
+    _roughen(near, spread)
     return True
 
 
@@ -299,6 +353,8 @@ def _list_table(proxies: ProxySet, wanted: Filter, area: Box, near: Record, coun
     charge_arena_visits(proxies, last - first)
     for turn in range(first, last + (shared >= 0)):
         grid = table.grids[uint64(turn if turn < last else shared)]
+        prefetch(table.grids, turn + 2)  # the next packets are likely to be in the next arenas
+
         # Read its tree as if it were a line before the first, and then the lines of cells in the area.
         left, bottom, right, top = cell_range(grid, area)
         is_whole = (left + bottom == 0) & (right == grid.columns - 1) & (top == grid.last[1])
@@ -308,9 +364,11 @@ def _list_table(proxies: ProxySet, wanted: Filter, area: Box, near: Record, coun
             is_tree = line < bottom  # which holds what the cells do not
             if is_tree:
                 start, stop = leaves_below(table, grid.root, grid.root + 1)
-                home_stop = stop
+                home_stop, (xmin, ymin, xmax, ymax) = stop, box_at(entries.boxes, grid.root)
+                is_inside = (xmin >= area[0]) & (ymin >= area[1]) & (xmax <= area[2]) & (ymax <= area[3])
             else:
                 start, home_stop, stop = _run_of(table, grid, cells, line)
+                is_inside = is_whole
             allowance -= 1 + stop - start
             if allowance < 0:
                 return budget + 1
@@ -320,7 +378,7 @@ def _list_table(proxies: ProxySet, wanted: Filter, area: Box, near: Record, coun
                 tags, hits = load(entries.tags, at, LANES), lanes_before(at, stop)
                 hits &= admitted(entries, at, wanted)
                 hits &= fresh_lanes(tags, at, home_stop, (line > bottom) | is_whole & (not is_tree))
-                if is_tree or not is_whole:
+                if not is_inside:
                     hits &= touching(load_block(entries.boxes, at), area)
                 if entries.has_slanted and line > bottom and hits:
                     hits = without_repeats(entries, at, hits, grid, cells, line)
@@ -358,7 +416,7 @@ def _gather_all(
             if count > budget:
                 return False
     near.horizon = reach
-    return _take_apart(bodies, queries, near, count, radius, budget)
+    return _take_apart(bodies, queries, near, count, origins, radius, budget)
 
 
 @part
@@ -393,7 +451,7 @@ def _gather_nearest(
                 if reach < 0:
                     return False
     near.horizon = reach
-    return _take_apart(bodies, queries, near, count, radius, budget)
+    return _take_apart(bodies, queries, near, count, (x, y, x, y), radius, budget)
 
 
 # Looking. A bearing is a rough angle: it rises with the true one, and wraps round as a uint16 does.
@@ -403,16 +461,8 @@ _PER_RADIAN = 11_000.0  # no radian spans more bearings
 _SPARE = 4  # bearings at each end of an arc, for rounding
 _ALL_ROUND = 32_000  # in place of half an arc: every beam
 
-
-@inline
-def _magnitude(values: Vector) -> Vector:
-    return maximum(values, 0.0 - values)
-
-
-@inline
-def _rough_inverse(sizes: Vector) -> Vector:
-    """Within an eighth of 1 / size, with no division. It brings a vector into the range of float32."""
-    return reinterpret((2046 << 52) - reinterpret(sizes, int64), float64)
+View = tuple[float, float, float]  # a packet's origin and reach, as rough numbers
+Ignored = tuple[int, int, int]  # a packet's first ignored id or -1, and the span of the others
 
 
 @inline
@@ -426,11 +476,13 @@ def _bearings(x: Vector, y: Vector) -> Vector:
 
 
 @inline
-def _unignored(listed: Record, at: int, queries: Queries, ignored: tuple[int, int]) -> int:
-    """A bit for each of a block that is in the list, and whose id is not in this span of the ignored."""
-    kept = lanes_before(at, listed.count)
-    for place in range(*ignored):
-        kept &= bits(load(listed.id, at, LANES) != queries.ignored[uint64(place)])
+def _unignored(listed: Record, at: int, queries: Queries, ignored: Ignored) -> int:
+    """A bit for each of a block that is in the list, and is not ignored."""
+    ids, (first, place, stop) = load(listed.id, at, LANES), ignored
+    kept = lanes_before(at, listed.count) & bits(ids != first)
+    while place < stop:
+        kept &= bits(ids != queries.ignored[uint64(place)])
+        place += 1
     return kept
 
 
@@ -442,20 +494,19 @@ def _note_shapes_around(bodies: Bodies, start: Shape, shapes: Floats, flags: int
         flags &= flags - uint64(1)
         shape = shape_of(bodies, number)
         separation = contact_between(shape, start, bodies.vertices)[0]
-        margin = _margin(shape, _size_of(shape, bodies.vertices) + start.radius)
+        margin = _margin(shape, start.radius, bodies.vertices)
         if separation < -margin:
             near.around = min(near.around, number)
         near.is_in_doubt |= abs(separation) <= margin
 
 
 @inline
-def _list_seen(listed: Record) -> None:
+def _list_seen(listed: Record, queries: Queries, ignored: Ignored) -> None:
     count = uint64(0)
     for at in range(0, listed.count, LANES):
-        hits = uint64(listed.in_sight[uint64(at)])
+        hits = listed.in_sight[uint64(at)] & _unignored(listed, at, queries, ignored)
         store(listed.seen, count, hits_first(counting_from(uint32(at)), hits))
         count += count_bits(hits)
-    store(listed.seen, count, counting_from(uint32(0)))  # so that a whole block may be looked up
     listed.seen_count = count
 
 
@@ -467,96 +518,60 @@ def _store_arcs(listed: Record, at: int, right: Vector, left: Vector, widening: 
 
 
 @inline
-def _find_disc_arcs(discs: Record) -> None:
-    for at in range(0, discs.seen_count, LANES):
-        seen = load(discs.seen, at, LANES)
-        exact_x, exact_y = gather(discs.x, seen), gather(discs.y, seen)
-        scale = _rough_inverse(_magnitude(exact_x) + _magnitude(exact_y))
-        x, y = convert(exact_x * scale, float32), convert(exact_y * scale, float32)
-        sine = convert(gather(discs.outer_radius, seen) * scale, float32) / sqrt(x * x + y * y)
+def _see_discs(discs: Record, view: View) -> None:
+    origin_x, origin_y, reach = view
+    for at in range(0, discs.count, LANES):
+        x, y = load(discs.rough_x, at, LANES) - origin_x, load(discs.rough_y, at, LANES) - origin_y
+        radius, distance = load(discs.rough_radius, at, LANES), sqrt(x * x + y * y)
+        discs.in_sight[uint64(at)] = bits(distance <= radius + reach)
+        discs.is_close[uint64(at)] = bits(distance <= radius)
+        sine, middle = radius / distance, _bearings(x, y)
         half = (sine * sine * (0.571 * _PER_RADIAN) + _PER_RADIAN) * sine  # over the arcsine
-        middle = _bearings(x, y)
         _store_arcs(discs, at, middle, middle, where(sine < 1.0, half, _ALL_ROUND))
 
 
 @inline
-def _end_bearings(xs: Floats, ys: Floats, seen: Vector, blur: Vector) -> tuple[Vector, Vector]:
-    """The bearings of one end of some sides, and the angles by which rounding may have turned them."""
-    x, y = gather(xs, seen), gather(ys, seen)
-    scale = _rough_inverse(_magnitude(x) + _magnitude(y))
-    return _bearings(convert(x * scale, float32), convert(y * scale, float32)), convert(blur * scale, float32)
-
-
-@inline
-def _find_side_arcs(sides: Record) -> None:
-    for at in range(0, sides.seen_count, LANES):
-        seen = load(sides.seen, at, LANES)
-        blur = 2.0 * gather(sides.blur, seen)
-        left, left_error = _end_bearings(sides.x, sides.y, seen, blur)
-        right, right_error = _end_bearings(sides.end_x, sides.end_y, seen, blur)
-        error = maximum(left_error, right_error)
-        _store_arcs(sides, at, right, left, where(error < 0.2, error * (3 * _PER_RADIAN), _ALL_ROUND))
-
-
-@inline
-def _place_sides(sides: Record, at: int, start: Shape, reach: float) -> int:
-    """Take a block of sides from the origin. Returns bits for those that are in range and face it."""
-    shift_x, shift_y = load(sides.pivot_x, at, LANES) - start.x, load(sides.pivot_y, at, LANES) - start.y
-    x, y = shift_x + load(sides.corner_x, at, LANES), shift_y + load(sides.corner_y, at, LANES)
-    radius, blur = load(sides.radius, at, LANES), load(sides.own_blur, at, LANES)
-    blur += _BLUR * (abs(start.x) + abs(start.y))
-    store(sides.blur, at, blur)
-    cross = load(sides.dy, at, LANES) * x - load(sides.dx, at, LANES) * y
-    store(sides.depth, at, cross + radius * load(sides.length, at, LANES))
-
-    # Move the ends outward by the radius.
-    normal_x, normal_y = load(sides.normal_x, at, LANES), load(sides.normal_y, at, LANES)
-    x, y = x + radius * normal_x, y + radius * normal_y
-    end_x = shift_x + load(sides.next_corner_x, at, LANES) + radius * normal_x
-    end_y = shift_y + load(sides.next_corner_y, at, LANES) + radius * normal_y
-    store(sides.x, at, x)
-    store(sides.y, at, y)
-    store(sides.end_x, at, end_x)
-    store(sides.end_y, at, end_y)
-
-    behind, furthest = normal_x * x + normal_y * y, blur + reach
-    beside = maximum(maximum(normal_x * y - normal_y * x, normal_y * end_x - normal_x * end_y), 0.0)
-    return bits((behind <= blur) & (behind * behind + beside * beside <= furthest * furthest))
+def _see_sides(sides: Record, view: View) -> None:
+    """Those that face away are out of sight."""
+    origin_x, origin_y, reach = view
+    for at in range(0, sides.count, LANES):
+        x, y = load(sides.rough_x, at, LANES) - origin_x, load(sides.rough_y, at, LANES) - origin_y
+        end_x = load(sides.rough_end_x, at, LANES) - origin_x
+        end_y = load(sides.rough_end_y, at, LANES) - origin_y
+        normal_x, normal_y = _pair(sides.rough_normal_x, sides.rough_normal_y, at)
+        depth, error = normal_x * x + normal_y * y, load(sides.rough_error, at, LANES)
+        beside = maximum(maximum(normal_x * y - normal_y * x, normal_y * end_x - normal_x * end_y), 0.0)
+        is_in_range = depth * depth + beside * beside <= (error + reach) * (error + reach)
+        sides.in_sight[uint64(at)] = bits((depth <= error) & is_in_range)
+        turn = error / minimum(_size(x, y), _size(end_x, end_y))  # that the error may give an end
+        widening = where(turn < 0.2, turn * (3 * _PER_RADIAN), _ALL_ROUND)
+        _store_arcs(sides, at, _bearings(end_x, end_y), _bearings(x, y), widening)
 
 
 @inline
 def _look_around(
     bodies: Bodies, queries: Queries, packet: int, start: Shape, reach: float, near: Record
 ) -> None:
-    discs, sides, hulls, ignored = near.discs, near.sides, near.hulls, ignored_span(queries, packet)
-    reach *= _FURTHER**2
+    discs, hulls, scale, (first, stop) = near.discs, near.hulls, near.scale, ignored_span(queries, packet)
+    ignored = queries.ignored[uint64(first)] if first < stop else -1, first + 1, stop
+    x, y = (start.x - near.middle_x) * scale, (start.y - near.middle_y) * scale
+    view = float32(x), float32(y), float32(min(reach * scale * _ROUGH_FURTHER, 1e3))
+    _see_discs(discs, view)
+    _see_sides(near.sides, view)
+    _list_seen(discs, queries, ignored)
+    _list_seen(near.sides, queries, ignored)
 
-    # Flag what is in sight, and find the shapes that hold the origin.
+    # Find the shapes that hold the origin.
     for at in range(0, discs.count, LANES):
-        x = load(discs.pivot_x, at, LANES) - start.x + load(discs.corner_x, at, LANES)
-        y = load(discs.pivot_y, at, LANES) - start.y + load(discs.corner_y, at, LANES)
-        store(discs.x, at, x)
-        store(discs.y, at, y)
-        square, radius = x * x + y * y, load(discs.outer_radius, at, LANES)
-        kept = _unignored(discs, at, queries, ignored)
-        discs.in_sight[uint64(at)] = kept & bits(square <= (radius + reach) * (radius + reach))
-        close = kept & bits(square <= radius * radius)
+        close = discs.is_close[uint64(at)] & _unignored(discs, at, queries, ignored)
         if close:
             _note_shapes_around(bodies, start, discs.shape[at:], close, near)
     for at in range(0, hulls.count, LANES):
-        is_past = (load(hulls.xmin, at, LANES) <= start.x) & (load(hulls.ymin, at, LANES) <= start.y)
-        is_before = (load(hulls.xmax, at, LANES) >= start.x) & (load(hulls.ymax, at, LANES) >= start.y)
-        close = bits(is_past & is_before) & _unignored(hulls, at, queries, ignored)
+        (left, low), (right, high) = _pair(hulls.xmin, hulls.ymin, at), _pair(hulls.xmax, hulls.ymax, at)
+        close = bits((left <= start.x) & (low <= start.y) & (right >= start.x) & (high >= start.y))
+        close &= _unignored(hulls, at, queries, ignored)
         if close:
             _note_shapes_around(bodies, start, hulls.shape[at:], close, near)
-    for at in range(0, sides.count, LANES):
-        kept = _unignored(sides, at, queries, ignored)
-        sides.in_sight[uint64(at)] = kept & _place_sides(sides, at, start, reach)
-
-    _list_seen(discs)
-    _list_seen(sides)
-    _find_disc_arcs(discs)
-    _find_side_arcs(sides)
 
 
 # Aiming.
@@ -639,28 +654,21 @@ def _flag_fours(listed: Record, beams: Record) -> None:
     """Give each that is seen a bit for each four whose arc meets its own."""
     starts, widths = load(beams.arc_start, 0, _FOURS), load(beams.arc_width, 0, _FOURS)
     for place in range(uint64(listed.seen_count)):
-        start, width = listed.arc_start[place], listed.arc_width[place]
+        start, width = listed.arc_start[listed.seen[place]], listed.arc_width[listed.seen[place]]
         listed.fours[place] = bits((starts - start <= width) | (start - starts <= widths)) & beams.fours
 
 
 @inline
-def _list_meetings(listed: Record, near: Record) -> int:
-    """List each that is seen with each of its fours, and count those. One loop then serves them all."""
-    count = uint64(0)
-    for place in range(uint64(listed.seen_count)):
-        fours, base = uint64(listed.fours[place]), uint32(listed.seen[place] * _FOURS)
+def _list_meetings(near: Record) -> int:
+    """List each seen disc with each of its fours, and count those. One loop then serves them all."""
+    discs, count = near.discs, uint64(0)
+    for place in range(uint64(discs.seen_count)):
+        fours, base = uint64(discs.fours[place]), uint32(discs.seen[place] * _FOURS)
         for half in range(0, _FOURS, LANES):
             flags = fours >> uint64(half) & uint64(255)
             store(near.meetings, count, set_lanes(flags) + uint32(base + half))
             count += count_bits(flags)
     return count
-
-
-@inline
-def _meeting(near: Record, index: int) -> tuple[int, int]:
-    """A disc or a side, and the first of four beams."""
-    meeting = uint64(near.meetings[index])
-    return meeting // uint64(_FOURS), meeting % uint64(_FOURS) * uint64(4)
 
 
 @inline
@@ -673,47 +681,65 @@ def _offer(near: Record, at: int, distances: Vector, shape: float) -> None:
 
 
 @inline
-def _meet_disc(near: Record, disc: int, at: int, beams: Record) -> None:
-    x, y, radius = near.discs.x[disc], near.discs.y[disc], near.discs.radius[disc]
-    speed = load(beams.speed, at, 4)
+def _meet_disc(near: Record, disc: int, at: int, start: Shape, beams: Record) -> None:
+    """Cast the four beams from `at` on."""
+    discs = near.discs
+    x, y = discs.pivot_x[disc] - start.x + discs.x[disc], discs.pivot_y[disc] - start.y + discs.y[disc]
+    radius, speed = discs.radius[disc], load(beams.speed, at, 4)
     aside = (load(beams.dx, at, 4) * y - load(beams.dy, at, 4) * x) / speed
     back = sqrt((radius - aside) * (radius + aside))  # NaN for a miss
     time = (load(beams.unit_x, at, 4) * x + load(beams.unit_y, at, 4) * y - back) / speed
-    _offer(near, at, where(time > 0.0, time * speed, math.inf), near.discs.shape[disc])
+    _offer(near, at, where(time > 0.0, time * speed, math.inf), discs.shape[disc])
 
 
 @inline
-def _meet_side(near: Record, side: int, at: int, beams: Record) -> int:
+def _meet_side(near: Record, side: int, fours: int, start: Shape, beams: Record) -> int:
     """Returns bits for the beams in doubt: those that pass near an end, or whose time might be clamped.
 
     `cast_ray` keeps a time between those of the two ends. Rounding can take it outside only for a beam that
     meets a slanted side squarely, so that the two are about equal.
     """
-    sides, unit_x, unit_y = near.sides, load(beams.unit_x, at, 4), load(beams.unit_y, at, 4)
-    facing = sides.dy[side] * load(beams.dx, at, 4) - sides.dx[side] * load(beams.dy, at, 4)
-    time, blur = sides.depth[side] / facing, sides.blur[side]
-    past_start = unit_x * sides.y[side] - unit_y * sides.x[side]
-    inward = minimum(past_start, unit_y * sides.end_x[side] - unit_x * sides.end_y[side])
-    slant = _magnitude(unit_x * sides.normal_y[side] - unit_y * sides.normal_x[side])
-    is_clear = (inward * maximum(slant, sides.is_level[side]) > blur) & (time > 0.0)
-    _offer(near, at, where(is_clear, time * load(beams.speed, at, 4), math.inf), sides.shape[side])
-    return (bits(inward >= -blur) ^ bits(is_clear)) << at
+    sides = near.sides
+    shift_x, shift_y = sides.pivot_x[side] - start.x, sides.pivot_y[side] - start.y
+    x, y = shift_x + sides.x[side], shift_y + sides.y[side]
+    end_x, end_y = shift_x + sides.end_x[side], shift_y + sides.end_y[side]
+    edge_x, edge_y, radius = sides.dx[side], sides.dy[side], sides.radius[side]
+    depth = edge_y * x - edge_x * y + radius * sides.length[side]
+    is_level = ((edge_x == 0) & (x == end_x)) | ((edge_y == 0) & (y == end_y))
+    blur, doubts = sides.blur[side] + _BLUR * (abs(shift_x) + abs(shift_y)), uint64(0)
+
+    # Move the ends outward by the radius, and see which beams pass between them.
+    normal_x, normal_y, shape = sides.normal_x[side], sides.normal_y[side], sides.shape[side]
+    x, y = x + radius * normal_x, y + radius * normal_y
+    end_x, end_y = end_x + radius * normal_x, end_y + radius * normal_y
+    while fours:
+        at = uint64(4) * lowest_bit(fours)
+        fours &= fours - uint64(1)
+        time = depth / (edge_y * load(beams.dx, at, 4) - edge_x * load(beams.dy, at, 4))
+        unit_x, unit_y = load(beams.unit_x, at, 4), load(beams.unit_y, at, 4)
+        inward = minimum(unit_x * y - unit_y * x, unit_y * end_x - unit_x * end_y)
+        margin = inward if is_level else inward * _magnitude(unit_x * normal_y - unit_y * normal_x)
+        is_clear = (margin > blur) & (time > 0.0)
+        doubts |= (bits(inward >= -blur) ^ bits(is_clear)) << at
+        _offer(near, at, where(is_clear, time * load(beams.speed, at, 4), math.inf), shape)
+    return doubts
 
 
 @inline
-def _cast_bundle(near: Record, beams: Record) -> int:
+def _cast_bundle(near: Record, start: Shape, beams: Record) -> int:
     """Find each beam's first hit among all that is seen. Returns bits for the beams in doubt."""
     doubts = beams.blanks
     store(near.first_distance, 0, splat(math.inf, _BUNDLE))
     store(near.first_shape, 0, splat(-1.0, _BUNDLE))
+
+    # All flags come first, so that the branches on them need not wait behind the divisions.
     _flag_fours(near.discs, beams)
     _flag_fours(near.sides, beams)
-    for index in range(_list_meetings(near.discs, near)):
-        disc, at = _meeting(near, index)
-        _meet_disc(near, disc, at, beams)
-    for index in range(_list_meetings(near.sides, near)):
-        side, at = _meeting(near, index)
-        doubts |= _meet_side(near, side, at, beams)
+    for index in range(_list_meetings(near)):
+        disc, four = divmod(uint64(near.meetings[index]), uint64(_FOURS))
+        _meet_disc(near, disc, uint64(4) * four, start, beams)
+    for place in range(uint64(near.sides.seen_count)):
+        doubts |= _meet_side(near, near.sides.seen[place], uint64(near.sides.fours[place]), start, beams)
     return doubts
 
 
@@ -775,10 +801,10 @@ def _cast_packet(
     near: Record,
     bundles: Records,
 ) -> None:
-    (start, stop), reach = span, value_for(queries.reaches, packet)
+    (start, stop), origin, reach = span, start_of(queries, packet), value_for(queries.reaches, packet)
     near.around, near.is_in_doubt = NO_ROW, not near.is_gathered
     if near.is_gathered:
-        _look_around(bodies, queries, packet, start_of(queries, packet), min(reach, near.horizon), near)
+        _look_around(bodies, queries, packet, origin, min(reach, near.horizon), near)
     if near.around == NO_ROW and not near.is_in_doubt:
         near.tally.features += near.discs.seen_count + near.sides.seen_count
         near.tally.beams += stop - start
@@ -799,7 +825,7 @@ def _cast_packet(
         # Or else cast them together, and then alone those that this leaves.
         left = _first_bits(count)
         if not near.is_in_doubt:
-            left &= _cast_bundle(near, beams) | _report(near, reach, packets, first, count)
+            left &= _cast_bundle(near, origin, beams) | _report(near, reach, packets, first, count)
         while left:
             _cast_alone(bodies, queries, packets, packet, first + int64(lowest_bit(left)))
             left &= left - uint64(1)
