@@ -125,8 +125,7 @@ def _ignored(ignore: ArrayLike, shape: Axes, next_id: int) -> Argument:
     ids = as_ids(ignore, "ignore")
     if ids.size == 0:
         return Argument("ignore", np.array(-1, np.int64), ())
-    low, high = (ids.item(),) * 2 if ids.size == 1 else (ids.min(), ids.max())
-    if low < -1 or high >= next_id:
+    if ids.item(ids.argmin()) < -1 or ids.item(ids.argmax()) >= next_id:
         place = np.argwhere(np.atleast_1d((ids < -1) | (ids >= next_id)))[0]
         body = np.atleast_1d(ids)[tuple(place)]
         raise KeyError(f"ignore row {place[0]} is {body}, which is not an id of this world; give -1 for none")

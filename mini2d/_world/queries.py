@@ -11,10 +11,9 @@ import numpy as np
 from mini2d._collision.bodies import Bodies, Queries
 from mini2d._collision.columns import rotations
 from mini2d._collision.queries.batch import Axes, run_queries
-from mini2d._collision.queries.casts import first_impacts
 from mini2d._collision.queries.overlaps import nearest_bodies, overlapped_bodies
 from mini2d._collision.queries.ray_packets import FEWEST_BEAMS, Packets, Scan, find_packets
-from mini2d._collision.queries.rays import all_hits, cast_few_rays, cast_rays, clear_lines
+from mini2d._collision.queries.rays import all_hits, cast_few_rays, cast_rays, clear_lines, first_impacts
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import spanned
 from mini2d._geometry.shapes import POLYGON
@@ -25,6 +24,7 @@ from mini2d._inputs.arrays import (
     as_layers,
     check_reals,
     coordinate_array,
+    is_plain_pair,
     one_each,
     refuse,
 )
@@ -32,7 +32,7 @@ from mini2d._inputs.rays import flattened, vector_array
 from mini2d._results.hits import Hits
 from mini2d._results.queries import Nearest, Outlines, RayHits, Sweep, as_k, cut_block, lazy_hits
 from mini2d._runtime.limits import ALL, MAX_BODIES
-from mini2d._runtime.types import Flags, Ints
+from mini2d._runtime.types import Flags, Floats, Ints
 from mini2d._world.arguments import (
     Argument,
     Batch,
@@ -198,21 +198,20 @@ def _ray_batch(
 
 def _beam_axes(batch: Batch) -> list[int]:
     """The axes along which rays differ in their direction and their reach alone."""
-    is_shared = [True] * len(batch.shape)
+    axes = list(range(len(batch.shape)))
     for field, argument in batch.arguments.items():
-        if field not in ("directions", "reaches"):
-            for axis in range(-min(len(argument.leading), len(is_shared)), 0):
-                is_shared[axis] &= argument.leading[axis] == 1
-    return [axis for axis in range(len(is_shared)) if is_shared[axis]]
+        if argument.leading and field not in ("directions", "reaches"):
+            sizes = ((1,) * len(batch.shape) + argument.leading)[-len(batch.shape) :]
+            axes = [axis for axis in axes if sizes[axis] == 1]
+    return axes
 
 
 def _scan_axes(store: Store, batch: Batch, beam_axes: list[int]) -> Scan:
     """Cast the rays along these axes as packets, with no array spread to one row a ray."""
     shape, count = batch.shape, math.prod(batch.shape)
-    directions, reaches = (
-        each.values.reshape((1,) * (len(shape) - len(each.leading)) + each.values.shape)
-        for each in (batch.arguments.pop("directions"), batch.arguments["reaches"])
-    )
+    headings, limits = batch.arguments.pop("directions"), batch.arguments["reaches"]
+    directions = headings.values[(None,) * (len(shape) - len(headings.leading))]
+    reaches = limits.values.reshape((1,) * (len(shape) - len(limits.leading)) + limits.leading)
     furthest = reaches.max(axis=tuple(beam_axes), keepdims=True) if reaches.size > 1 else reaches
     batch.arguments["reaches"] = scalars(furthest, "max_distance")
     queries = batch.queries(tuple(1 if axis in beam_axes else size for axis, size in enumerate(shape)))
@@ -224,6 +223,7 @@ def _scan_axes(store: Store, batch: Batch, beam_axes: list[int]) -> Scan:
     if directions.shape[:-1] == as_cast:
         packets.given_directions = np.ascontiguousarray(directions).reshape(-1, 2)
     else:
+        check_reals(headings.values, "directions")
         repeats = 0
         while repeats < len(axes) - len(beam_axes) and directions.shape[repeats] == 1:
             repeats += 1
@@ -246,6 +246,12 @@ def _scan_runs(store: Store, queries: Queries, shape: Axes) -> Scan | None:
     if len(reaches) > 1:
         queries.reaches, reaches = np.maximum.reduceat(reaches, firsts), reaches.reshape(shape)
     return Scan(store, queries, packets, reaches, shape, list(range(len(shape))))
+
+
+def _scanned(scan: Scan, directions: Floats) -> RayHits:
+    if scan.has_bad_direction:
+        check_reals(directions, "directions")  # which names it
+    return lazy_hits(Scan.read, scan)
 
 
 def _is_quick(bodies: Bodies, rays: int) -> bool:
@@ -277,22 +283,22 @@ def raycast(
         if cast_few_rays(bodies, queries, block):
             return lazy_hits(cut_block, (block, (queries.count,)))
 
-    # Packets that the shapes of the arguments show, or else their values.
+    # Packets that the shapes of the arguments show.
     batch = _ray_batch(store, origins, directions, max_distance, radius, filters)
     shape, count, headings = batch.shape, math.prod(batch.shape), batch.arguments["directions"].values
-    beam_axes = _beam_axes(batch) if count >= _FEW_RAYS else []
-    scan: Scan | None
-    if math.prod(shape[axis] for axis in beam_axes) >= FEWEST_BEAMS:
-        scan = _scan_axes(store, batch, beam_axes)
-    else:
-        queries = batch.queries()
-        scan = _scan_runs(store, queries, shape) if count >= _FEW_RAYS else None
-    if scan is None or scan.has_bad_direction:
-        check_reals(headings, "directions")
-    if scan is not None:
-        return lazy_hits(Scan.read, scan)
+    if count >= _FEW_RAYS:
+        beam_axes = _beam_axes(batch)
+        if math.prod(shape[axis] for axis in beam_axes) >= FEWEST_BEAMS:
+            return _scanned(_scan_axes(store, batch, beam_axes), headings)
+
+    # Packets that only their values show.
+    queries = batch.queries()
+    if count >= _FEW_RAYS and (scan := _scan_runs(store, queries, shape)):
+        return _scanned(scan, headings)
 
     # Each ray alone.
+    if not is_plain_pair(directions):
+        check_reals(headings, "directions")
     block = np.empty(6 * count)
     if not (_is_quick(bodies, count) and cast_few_rays(bodies, queries, block)):
         run_queries(store, cast_rays, queries, block)

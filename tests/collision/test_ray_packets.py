@@ -258,3 +258,7 @@ def test_a_bad_direction_among_turning_beams_is_named(beam, number):
     beams[3, beam, 1] = number
     with pytest.raises(ValueError, match="directions row 3"):
         world.raycast(np.zeros((5, 1, 2)), beams)
+    with pytest.raises(ValueError, match=f"directions row {beam}"):
+        world.raycast(np.full((5, 1, 2), 2), beams[3])
+    with pytest.raises(ValueError, match=f"directions row {3 * 63 + beam}"):
+        world.raycast(np.full((5 * 63, 2), 2), beams.reshape(-1, 2))

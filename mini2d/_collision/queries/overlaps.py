@@ -45,6 +45,7 @@ from mini2d._spatial.entries import box_at
 from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, replace, sort_heap
 from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_around
 
+_INT = np.dtype(np.int64)  # which numpy takes sooner than the type
 _FEW_QUERIES = 16
 _FEW_HITS = 1024  # the scratch of a store holds this many ids, and then as many keys
 
@@ -137,15 +138,15 @@ def overlapped_bodies(
     store: Store, queries: Queries, shape: Axes, max_pairs: int, has_distances: bool
 ) -> Hits:
     """The hits are sorted, or their order would depend on which tables were at hand."""
-    bodies, scratch, offsets = store.bodies, store.few_keys, np.empty(queries.count + 1, np.int64)
+    bodies, scratch, offsets = store.bodies, store.few_keys, np.empty(queries.count + 1, _INT)
     are_few, found, count = _name_few_overlaps(bodies, queries, scratch, offsets)
     if are_few:
-        ids = scratch[:count].astype(np.int64)
+        ids = scratch[:count].astype(_INT)
     else:  # a compound may be found once for each of its shapes
         most_keys = max(max_pairs, min(max_pairs * bodies.most_shapes, MAX_PAIRS))
         keys = collect_hits(store, _find_overlaps, queries, limit=most_keys)
         keys.sort()
-        ids = np.empty(len(keys), np.int64)
+        ids = np.empty(len(keys), _INT)
         count = name_hits(bodies, keys, offsets, ids)
         ids = ids[:count]
     if count > max_pairs:
@@ -156,7 +157,7 @@ def overlapped_bodies(
         distances, vectors = np.empty(count), np.empty((count, 2))
         keys = scratch[_FEW_HITS : _FEW_HITS + found] if are_few else keys
         _measure_overlaps(bodies, queries, keys, distances, vectors)
-    return Hits(offsets, ids, bodies.next_id, distances, vectors, shape, True)
+    return Hits(offsets, ids, bodies.next_id, distances, vectors, shape, True)  # keywords would be slower
 
 
 @inline
@@ -222,9 +223,12 @@ def _find_one_nearest(
 
 def nearest_bodies(store: Store, queries: Queries, shape: Axes, k: int) -> Nearest:
     count = queries.count
-    ids, distances, vectors = np.empty((count, k), np.int64), np.empty((count, k)), np.empty((count, k, 2))
+    ids: Ints = np.empty((count, k), _INT)
+    distances: Floats = np.empty((count, k))
+    vectors: Floats = np.empty((count, k, 2))
     if k and not (count == 1 and _find_one_nearest(store.bodies, queries, ids, distances, vectors)):
         run_queries(store, _find_nearest, queries, ids, distances, vectors, cost=k)
     if len(shape) > 1:
-        ids, distances, vectors = (rows.reshape(shape + rows.shape[1:]) for rows in (ids, distances, vectors))
+        ids, distances = ids.reshape(*shape, k), distances.reshape(*shape, k)
+        vectors = vectors.reshape(*shape, k, 2)
     return Nearest(ids, distances, vectors, store.bodies.next_id, of_world=True)

@@ -99,7 +99,7 @@ class Packets(Struct):
     """The beams of `Queries` whose rows are packets, and whose `count` is that of the beams."""
 
     starts: Ints  # the first beam of each packet, and then the number of beams
-    directions: Vectors  # by beam, and then all over again. They start again only where a packet does.
+    directions: Vectors  # by beam, and then all over again, but only from where a packet starts
     given_directions: Vectors  # none, or one a beam, which are checked and copied to `directions` on the way
     has_bad_direction: bool
 
@@ -1073,5 +1073,6 @@ class Scan:
         elif name != "distances":
             flat = self._surfaces.get(self._find_surfaces)[name]
         as_cast = flat.reshape(self._shape + flat.shape[1:])
-        order = [self._axes.index(axis) if axis in self._axes else axis for axis in range(as_cast.ndim)]
-        return np.ascontiguousarray(as_cast.transpose(order))
+        if self._axes == sorted(self._axes):
+            return as_cast
+        return np.ascontiguousarray(np.moveaxis(as_cast, range(len(self._axes)), self._axes))

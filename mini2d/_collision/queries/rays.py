@@ -1,4 +1,4 @@
-"""Rays one by one: the first body on each, every body on each, and lines of sight."""
+"""Queries along a line: the first body on a ray, every body on it, lines of sight, and sweeps of shapes."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, Queries, body_of, is_compound, shape_of, vector_of
+from mini2d._collision.bodies import (
+    Bodies,
+    Queries,
+    body_of,
+    is_compound,
+    min_extent_of,
+    query_shape,
+    shape_of,
+    start_movers,
+    vector_of,
+)
+from mini2d._collision.caster import CASTER, own_shape, start_body, start_free_shape
+from mini2d._collision.casts import cast_body
 from mini2d._collision.queries.batch import (
     UNDER,
     Axes,
@@ -20,10 +32,12 @@ from mini2d._collision.queries.batch import (
 )
 from mini2d._collision.queries.compounds import cast_at_shape, exposed_normal, surface_normal
 from mini2d._collision.store import Store
-from mini2d._geometry.distance import contact_between
-from mini2d._geometry.shapes import Shape, bounds, box, circle, length
+from mini2d._geometry.distance import contact_between, contact_point
+from mini2d._geometry.shapes import Shape, bounds, box, circle, length, shifted
+from mini2d._geometry.surfaces import min_extent
 from mini2d._inputs.rays import aim
 from mini2d._results.hits import Hits
+from mini2d._results.queries import Sweep, in_shape
 from mini2d._runtime.compile import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
@@ -316,3 +330,57 @@ def clear_lines(store: Store, queries: Queries, shape: Axes) -> Flags:
     is_clear = np.empty(queries.count, np.bool_)
     run_queries(store, _find_clear_lines, queries, is_clear)
     return is_clear.reshape(shape)
+
+
+# Sweeps and shape casts: what would first block a body or an outline, while all others stand still.
+
+
+@bare_kernel
+def _sweep(
+    bodies: Bodies,
+    queries: Queries,
+    start: int,
+    stop: int,
+    ids: Ints,
+    fractions: Floats,
+    points: Floats,
+    normals: Floats,
+) -> None:
+    """Without masks or arenas, a body meets what it would collide with. Nothing may be in flight."""
+    caster = local(CASTER)
+    for query in range(start, stop):
+        # The caster is a body, or an outline that is not in the world.
+        row, (dx, dy) = value_for(queries.rows, query), vector_of(queries.directions, query)
+        arena = value_for(queries.arenas, query) if len(queries.arenas) else bodies.arena[row]
+        mask = value_for(queries.masks, query) if len(queries.masks) else bodies.mask[row]
+        if len(queries.outlines):
+            shape = query_shape(bodies, queries, query)
+            wanted = Filter(arena, mask, mask, False)
+            start_free_shape(caster, shape, min_extent(shape, bodies.vertices), wanted)
+        else:
+            wanted = Filter(arena, mask, bodies.layer[row], len(queries.masks) == 0)
+            start_body(bodies, caster, row, min_extent_of(bodies, row), wanted)
+        caster.query, caster.is_exact = query, True
+
+        hit = cast_body(bodies, queries, caster, (0.0, 0.0, 0.0), dx, dy)
+        body, fraction, point = -1, math.inf, (math.nan, math.nan)
+        if hit.shape >= 0:
+            body, fraction = bodies.id[body_of(bodies, hit.shape)], hit.amount
+            moved = shifted(own_shape(bodies, caster, hit.own, 0.0), fraction * dx, fraction * dy)
+            point = contact_point(shape_of(bodies, hit.shape), moved, hit.x, hit.y, bodies.vertices)
+        ids[query], fractions[query] = body, fraction
+        points[query, 0], points[query, 1] = point
+        normals[query, 0], normals[query, 1] = hit.x + 0.0, hit.y + 0.0
+
+
+@bare_kernel
+def _land_movers(bodies: Bodies) -> None:
+    start_movers(bodies, int64(0))
+
+
+def first_impacts(store: Store, queries: Queries, shape: Axes) -> Sweep:
+    count = queries.count
+    results = np.empty(count, np.int64), np.empty(count), np.empty((count, 2)), np.empty((count, 2))
+    _land_movers(store.bodies)
+    run_queries(store, _sweep, queries, *results)
+    return Sweep(*(results if len(shape) == 1 else in_shape(shape, *results)))
