@@ -6,9 +6,9 @@
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from mini2d._migration import serve_gone_modules
 from mini2d._runtime.threads import delaying_forks as _delaying_forks
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from mini2d._runtime.threads import set_num_threads as set_num_threads
     from mini2d._search.broadphase import Broadphase as Broadphase
     from mini2d._search.broadphase import Candidates as Candidates
+    from mini2d._search.broadphase import overlap_pairs as overlap_pairs
     from mini2d._search.bsp import BSP as BSP
     from mini2d._search.circles import circle_pairs as circle_pairs
     from mini2d._search.detections import non_max_suppression as non_max_suppression
@@ -51,7 +52,6 @@ if TYPE_CHECKING:
     from mini2d._search.neighbors import neighbors as neighbors
     from mini2d._search.neighbors import pair_vectors as pair_vectors
     from mini2d._search.neighbors import radius_pairs as radius_pairs
-    from mini2d._search.overlap import overlap_pairs as overlap_pairs
     from mini2d._startup.warmup import warmup as warmup
     from mini2d._viz import Animation as Animation
     from mini2d._viz import animate as animate
@@ -80,7 +80,7 @@ _HOMES = {
     "KDTree": "_search.indexes",
     "QuadTree": "_search.indexes",
     "SweepAndPrune": "_search.indexes",
-    "overlap_pairs": "_search.overlap",
+    "overlap_pairs": "_search.broadphase",
     "non_max_suppression": "_search.detections",
     "pair_iou": "_search.detections",
     "Hits": "_results.hits",
@@ -114,7 +114,16 @@ _SUBMODULES = ("dask", "io", "jit", "scenes")
 
 __all__ = list(_HOMES)
 
-serve_gone_modules()
+
+class _GoneModules:
+    """Finds the modules that old pickles name. Python asks it last, about an import that would fail."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        is_ours = name.startswith("mini2d.")
+        return importlib.import_module("mini2d._migration").gone_module(name) if is_ours else None
+
+
+sys.meta_path.append(_GoneModules())
 
 
 def __getattr__(name: str) -> Any:

@@ -22,7 +22,7 @@ LAYERS = [
     "_dynamics",
     "_character",
     "_world",
-    "_jit _dask",
+    "_jit",
     "jit dask _startup",
     "io",
     "_viz",

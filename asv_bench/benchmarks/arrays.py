@@ -7,13 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    TIE,
-    beside,
-    ready,
-    release,
-    require,
-)
+from benchmarks.harness import TIE, beside, ready, release, require
 
 SIDE = 350
 

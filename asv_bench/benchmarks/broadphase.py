@@ -6,16 +6,7 @@ from functools import partial
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    beside,
-    beside_fastest,
-    frames,
-    peers,
-    ready,
-    require,
-    same_pairs,
-    sizes,
-)
+from benchmarks.harness import beside, beside_fastest, frames, peers, ready, require, same_pairs, sizes
 
 
 class Level:

@@ -5,11 +5,7 @@ import itertools
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    beside,
-    peers,
-    require,
-)
+from benchmarks.harness import beside, peers, require
 
 DT, GRAVITY, RADIUS = 1 / 60, (0, -10), 0.5
 BALLS = [(x, RADIUS) for x in range(-20, 20, 2)]

@@ -8,12 +8,7 @@ import numpy as np
 
 import mini2d
 from benchmarks.contacts import drifting
-from benchmarks.harness import (
-    beside,
-    ready,
-    require,
-    sizes,
-)
+from benchmarks.harness import beside, ready, require, sizes
 
 WALL, BALL = 1, 2
 DT = 1 / 60

@@ -8,10 +8,7 @@ from functools import partial
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    Row,
-    require,
-)
+from benchmarks.harness import Row, require
 
 
 def _chunk(side, block_info):

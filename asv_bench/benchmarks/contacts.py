@@ -6,15 +6,7 @@ import tracemalloc
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    TIE,
-    Row,
-    beside,
-    over,
-    ready,
-    require,
-    sizes,
-)
+from benchmarks.harness import TIE, Row, beside, over, ready, require, sizes
 
 
 def drifting(n, count=6, seed=0):

@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    require,
-)
+from benchmarks.harness import require
 
 
 class ReadBoxes:

@@ -5,15 +5,7 @@ import itertools
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    Row,
-    beside,
-    best_times,
-    over,
-    peers,
-    ready,
-    require,
-)
+from benchmarks.harness import Row, beside, best_times, over, peers, ready, require
 
 WALL, HERO, FOE, COIN, BULLET = 1, 2, 4, 8, 32
 DT, GRAVITY, SPEED = 1 / 60, (0, -900), 60.0

@@ -6,12 +6,7 @@ import itertools
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    beside,
-    frames,
-    over,
-    require,
-)
+from benchmarks.harness import beside, frames, over, require
 
 
 def even(n, seed=0):

@@ -8,13 +8,7 @@ import numpy as np
 from numba import njit
 
 import mini2d
-from benchmarks.harness import (
-    beside,
-    frames,
-    over,
-    require,
-    sizes,
-)
+from benchmarks.harness import beside, frames, over, require, sizes
 
 DENSITY = 0.8
 fast = partial(njit, fastmath=True, error_model="numpy")

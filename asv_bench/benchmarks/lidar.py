@@ -5,11 +5,7 @@ from functools import partial
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    beside,
-    ready,
-    require,
-)
+from benchmarks.harness import beside, ready, require
 from benchmarks.kernels import fast
 
 ROOMS, ROBOTS, PILLARS, BEAMS, SIDE, RANGE = 1024, 8, 20, 64, 20.0, 8.0

@@ -6,14 +6,7 @@ from functools import partial
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    TIE,
-    beside,
-    ready,
-    release,
-    require,
-    sizes,
-)
+from benchmarks.harness import TIE, beside, ready, release, require, sizes
 
 DT = 1 / 60
 

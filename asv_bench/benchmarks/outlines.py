@@ -6,12 +6,7 @@ from functools import partial
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    TIE,
-    beside,
-    require,
-    sizes,
-)
+from benchmarks.harness import TIE, beside, require, sizes
 
 _SQUARE = np.array([(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0)])
 

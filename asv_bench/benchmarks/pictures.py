@@ -4,12 +4,7 @@ import io
 from functools import partial
 
 import mini2d
-from benchmarks.harness import (
-    Row,
-    best_times,
-    require,
-    sizes,
-)
+from benchmarks.harness import Row, best_times, require, sizes
 
 
 class Plot:

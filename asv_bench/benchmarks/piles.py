@@ -5,15 +5,7 @@ from functools import partial
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    Row,
-    beside,
-    best_times,
-    box2d,
-    ready,
-    require,
-    sizes,
-)
+from benchmarks.harness import Row, beside, best_times, box2d, ready, require, sizes
 
 DT, GRAVITY, FRICTION, RADIUS, ROWS = 1 / 60, (0, -10), 0.3, 0.5, 100
 

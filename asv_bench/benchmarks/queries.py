@@ -5,12 +5,7 @@ import numpy as np
 import mini2d
 from benchmarks.calls import BALLS, RADIUS, small_world
 from benchmarks.contacts import drifting
-from benchmarks.harness import (
-    beside,
-    peers,
-    require,
-    same_pairs,
-)
+from benchmarks.harness import beside, peers, require, same_pairs
 
 BUILDING = np.array([(-3, -0.3), (3, -0.3), (3, 2), (-3, 2)])
 BATCH = 10_000

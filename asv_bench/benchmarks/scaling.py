@@ -15,15 +15,7 @@ import numpy as np
 
 import mini2d
 from benchmarks.hard_scenes import even
-from benchmarks.harness import (
-    TIE,
-    Row,
-    beside,
-    best_times,
-    frames,
-    over,
-    require,
-)
+from benchmarks.harness import TIE, Row, beside, best_times, frames, over, require
 
 
 class Threads:

@@ -6,14 +6,7 @@ from functools import partial
 import numpy as np
 
 import mini2d
-from benchmarks.harness import (
-    beside_fastest,
-    frames,
-    peers,
-    require,
-    same_pairs,
-    sizes,
-)
+from benchmarks.harness import beside_fastest, frames, peers, require, same_pairs, sizes
 
 
 def even(n, seed):

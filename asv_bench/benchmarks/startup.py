@@ -6,14 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import (
-    TIE,
-    Row,
-    beside,
-    best_times,
-    release,
-    require,
-)
+from benchmarks.harness import TIE, Row, beside, best_times, release, require
 
 FIRST_PAIRS = "mini2d.overlap_pairs([[0, 0], [0, 0]])"
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import int64
 
 from mini2d._collision.bodies import Bodies, body_of, min_extent_of, place_of, rest_mover, shape_of
-from mini2d._collision.caster import (
+from mini2d._collision.cast_search import (
     CAST,
     NOBODY,
     SEARCH,
@@ -22,7 +22,7 @@ from mini2d._collision.proxies import update_body
 from mini2d._geometry.cast import cast_ray
 from mini2d._geometry.shapes import bounds
 from mini2d._results.motion import SLIDE_HIT, SLIDE_ROW
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.structs import Struct, local, struct
 from mini2d._runtime.types import BitMask, Ints, Layout, Record, Records, Vectors
 from mini2d._runtime.vector import load, maximum, minimum, pack, store

@@ -18,13 +18,13 @@ from mini2d._collision.bodies import (
     start_movers,
     vector_of,
 )
-from mini2d._collision.caster import fetch_offset
+from mini2d._collision.cast_search import fetch_offset
 from mini2d._collision.proxies import note_change, refresh
 from mini2d._collision.store import Store
 from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK
 from mini2d._results.motion import SLIDE_ROW, Slide, new_slide
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.limits import ALL, MAX_COORDINATE, MAX_PAIRS, TooManyPairs
 from mini2d._runtime.types import Record
 from mini2d._runtime.vector import prefetch

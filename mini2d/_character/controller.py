@@ -33,14 +33,14 @@ from mini2d._character.slide import slide_character, stride_along_floor
 from mini2d._collision.bodies import (
     Bodies,
     body_of,
-    faces_seam,
+    faces_internal_edge,
     is_compound,
     min_extent_of,
     row_of_id,
     shape_of,
     shapes_of,
 )
-from mini2d._collision.caster import (
+from mini2d._collision.cast_search import (
     CAST,
     NOBODY,
     SEARCH,
@@ -61,7 +61,7 @@ from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.distance import contact_between, contact_point
 from mini2d._geometry.shapes import Shape, bounds, length, rotated, shifted
 from mini2d._geometry.surfaces import FLUSH, SUNK, support
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import BitMask, Record
 
@@ -201,8 +201,11 @@ def _is_buried(bodies: Bodies, cast: Record, depth: float, solid: Touch) -> bool
     """Whether a character is so deep in the level that the nearest side of this solid is no way out."""
     if not is_static(bodies, solid.shape) or depth <= _BURIED * cast.extent:
         return False
-    is_seam = faces_seam(bodies, shape_of(bodies, solid.shape), solid.x, solid.y)
-    return is_seam or cast_from(bodies, cast, 0.0, 0.0, depth * solid.x, depth * solid.y).touch.shape >= 0
+    is_internal_edge = faces_internal_edge(bodies, shape_of(bodies, solid.shape), solid.x, solid.y)
+    return (
+        is_internal_edge
+        or cast_from(bodies, cast, 0.0, 0.0, depth * solid.x, depth * solid.y).touch.shape >= 0
+    )
 
 
 @inline

@@ -7,7 +7,7 @@ import math
 
 from mini2d._character.actor import dot, get_pair
 from mini2d._collision.bodies import Bodies, body_of, is_compound, shapes_of
-from mini2d._collision.caster import (
+from mini2d._collision.cast_search import (
     CAST,
     SEARCH,
     Touch,
@@ -28,7 +28,7 @@ from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.distance import contact_between, contact_point
 from mini2d._geometry.shapes import Shape, bounds, circle, is_upright, length
 from mini2d._geometry.surfaces import FLUSH, SAME_WAY, gap_along, is_corner, is_side, normal_cone, support
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 

@@ -38,13 +38,13 @@ from mini2d._collision.bodies import (
     min_extent_of,
     place_of,
 )
-from mini2d._collision.caster import CAST, SEARCH, Touch, next_shape, shape_at, start_mover, start_search
+from mini2d._collision.cast_search import CAST, SEARCH, Touch, next_shape, shape_at, start_mover, start_search
 from mini2d._collision.casts import deepest_overlap
 from mini2d._collision.proxies import update_body
 from mini2d._geometry.distance import contact_between, contact_point, has_side
 from mini2d._geometry.shapes import CIRCLE, bounds, clamped, length, shifted
 from mini2d._geometry.surfaces import SUNK, support
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Ints, Record

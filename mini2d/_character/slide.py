@@ -14,12 +14,12 @@ from mini2d._character.pushing import (
     start_push,
 )
 from mini2d._collision.bodies import Bodies, body_of
-from mini2d._collision.caster import NOBODY
+from mini2d._collision.cast_search import NOBODY
 from mini2d._collision.casts import cast_from
 from mini2d._geometry.cast import PARALLEL
 from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import FLUSH
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.types import Record
 
 _MOST_ITERATIONS = 64

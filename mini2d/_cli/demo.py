@@ -16,8 +16,7 @@ from mini2d._runtime.limits import import_extra
 from mini2d._startup.precompile import build_bundle, fill_cache
 from mini2d._startup.warmup import STAGES
 from mini2d.demo.bridge import Bridge, driver_keys
-from mini2d.demo.game import BULLETS, Game, robot_keys
-from mini2d.demo.level import TILE
+from mini2d.demo.platformer import BULLETS, TILE, Game, robot_keys
 
 _TIMED = {
     "step": "motion, bullets and contacts",
@@ -75,12 +74,11 @@ def _load_kernels() -> None:
 def _play(scene: str, seed: int) -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     pygame = import_extra("pygame", "play", "mini2d demo --play")
-    from mini2d.demo.bridge_window import BridgeWindow
-    from mini2d.demo.window import Window
+    from mini2d.demo.window import BridgeWindow, PlatformerWindow
 
     _load_kernels()
     try:
-        (BridgeWindow if scene == "bridge" else Window)(seed).run()
+        (BridgeWindow if scene == "bridge" else PlatformerWindow)(seed).run()
     except pygame.error as error:
         raise OSError(f"pygame could not show the game: {error}") from error
 

@@ -9,10 +9,12 @@ from typing import Annotated
 import numpy as np
 from numba import int64, uint64
 
+from mini2d._geometry.manifold import FourShapes
 from mini2d._geometry.mass import area_moments, furthest_corner_distance, no_moments, outline_moments, summed
-from mini2d._geometry.shapes import BOX, CIRCLE, Shape, box, circle, corner, polygon, rotated
+from mini2d._geometry.shapes import BOX, CIRCLE, POLYGON, Shape, box, circle, corner, polygon, rotated
 from mini2d._geometry.surfaces import min_extent, side_facing
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.batches import BATCH, gather_vectors, lanes_of, zeros
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.lanes import first_at_least, value_for
 from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.types import (
@@ -29,7 +31,7 @@ from mini2d._runtime.types import (
     Rows,
     Vectors,
 )
-from mini2d._runtime.vector import prefetch
+from mini2d._runtime.vector import Vector, bits, convert, gather, prefetch, splat, where
 from mini2d._spatial.entries import Entries
 from mini2d._spatial.table import Space
 
@@ -238,7 +240,7 @@ class Bodies(Struct):
     outline: Spans  # by shape: a polygon's vertices
     vertex_count: int
     vertices: Vectors
-    is_seam: Flags  # by vertex: whether the side that starts there lies against another piece of its compound
+    is_internal_edge: Flags  # by vertex: whether the side from there lies against another piece
     most_corners: int  # of any polygon, and
     most_shapes: int  # of any body: measures of how long a test may take, and how often a body may be found
 
@@ -307,12 +309,10 @@ def is_compound(bodies: Bodies, row: int) -> bool:
 @inline
 def shape_of(bodies: Bodies, shape: int) -> Shape:
     row, vertices = body_of(bodies, shape), bodies.vertices
-    x, y, radius, kind = (
-        bodies.position[row, 0],
-        bodies.position[row, 1],
-        bodies.radius[row],
-        bodies.kind[row],
-    )
+    x = bodies.position[row, 0]
+    y = bodies.position[row, 1]
+    radius = bodies.radius[row]
+    kind = bodies.kind[row]
     if kind == CIRCLE:
         return circle(x, y, radius)
     cos, sin = bodies.rotation[row, 0], bodies.rotation[row, 1]
@@ -320,6 +320,35 @@ def shape_of(bodies: Bodies, shape: int) -> Shape:
         return box(x, y, radius, bodies.half_size[row, 0], bodies.half_size[row, 1], cos, sin)
     first, corners = bodies.outline[uint64(shape), 0], bodies.outline[uint64(shape), 1]
     return polygon(x, y, radius, cos, sin, first, corners, vertices)
+
+
+@inline
+def four_bodies(bodies: Bodies, shapes: Vector) -> Vector:
+    """`body_of`, in lanes."""
+    return convert(gather(bodies.owner, shapes), uint64) if has_compounds(bodies) else shapes
+
+
+@inline
+def four_shapes(bodies: Bodies, shapes: Vector) -> FourShapes:
+    """`shape_of`, in lanes."""
+    rows = four_bodies(bodies, shapes)
+    at, kinds = lanes_of(rows), gather(bodies.kind, rows)
+    x, y = gather_vectors(bodies.position, at)
+    half_x = zeros()
+    half_y = zeros()
+    cos = zeros() + 1.0
+    sin = zeros()
+    first, corners = splat(int64(-1), BATCH), splat(int64(1), BATCH)
+    if bits(kinds != CIRCLE):
+        half_x, half_y = gather_vectors(bodies.half_size, at)
+        cos, sin = gather_vectors(bodies.rotation, at)
+        corners = where(half_x > 0.0, 2, corners)
+        corners = where(half_y > 0.0, corners + corners, corners)
+        if bits(kinds == POLYGON):
+            pooled_first, pooled_corners = gather_vectors(bodies.outline, lanes_of(shapes))
+            first = where(kinds == POLYGON, pooled_first, first)
+            corners = where(kinds == POLYGON, pooled_corners, corners)
+    return FourShapes(x, y, gather(bodies.radius, rows), half_x, half_y, cos, sin, first, corners)
 
 
 @inline
@@ -424,12 +453,12 @@ def center_offset(bodies: Bodies, row: int) -> tuple[float, float]:
 
 
 @inline
-def faces_seam(bodies: Bodies, shape: Shape, x: float, y: float) -> bool:
+def faces_internal_edge(bodies: Bodies, shape: Shape, x: float, y: float) -> bool:
     """Whether the outward normal `x, y` is that of a side inside a compound, which nothing can meet."""
     if not has_compounds(bodies) or shape.first < 0:
         return False
     side = side_facing(shape, x, y, bodies.vertices)
-    return side >= 0 and bodies.is_seam[shape.first + side]
+    return side >= 0 and bodies.is_internal_edge[shape.first + side]
 
 
 @inline

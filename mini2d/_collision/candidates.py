@@ -10,7 +10,7 @@ from mini2d._collision.proxies import list_shapes, refresh, regroup
 from mini2d._collision.store import Store
 from mini2d._geometry.outlines import covering_boxes
 from mini2d._geometry.shapes import BOX
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL, TooManyPairs, too_many_pairs
 from mini2d._runtime.types import NO_BITS, Bits, Ints
@@ -48,13 +48,13 @@ def _may_meet(bodies: Bodies, shape: int, other: int) -> bool:
 @bare_kernel
 def _name_shapes(bodies: Bodies, found: Bits, among_swept: bool, keys: Bits) -> int:
     """Turn pairs of a place in `swept` and a static shape, or of two places, into keys. Counts those kept."""
-    tags, size, count = bodies.swept.tags, bodies.swept.size, uint64(0)
-    is_run = size > 0 and tags[size - 1] - tags[0] == size - 1  # which spares two cache misses
+    refs, size, count = bodies.swept.refs, bodies.swept.size, uint64(0)
+    is_run = size > 0 and refs[size - 1] - refs[0] == size - 1  # which spares two cache misses
     for pair in found:
         first, second = halves_of(pair)
-        first = uint64(tags[0]) + first if is_run else uint64(tags[first])
+        first = uint64(refs[0]) + first if is_run else uint64(refs[first])
         if among_swept:
-            second = uint64(tags[0]) + second if is_run else uint64(tags[second])
+            second = uint64(refs[0]) + second if is_run else uint64(refs[second])
         keys[count] = key_of(first, second)
         count += uint64(_may_meet(bodies, first, second))
     return int64(count)
@@ -73,13 +73,13 @@ def pair_few(bodies: Bodies, keys: Bits) -> int:
 
     # Test each dynamic shape against all later ones, eight at a time.
     for place in range(swept.size - 1):
-        area, shape = box_at(swept.boxes, place), swept.tags[place]
+        area, shape = box_at(swept.boxes, place), swept.refs[place]
         wanted = Filter(swept.arenas[place], swept.masks[place], swept.layers[place], True)
         for at in range(place + 1, swept.size, LANES):
             hits = touching(load_block(swept.boxes, at), area) & lanes_before(at, swept.size)
             hits &= admitted(swept, at, wanted) if hits else hits
             while hits:
-                other, hits = swept.tags[uint64(at) + lowest_bit(hits)], hits & hits - uint64(1)
+                other, hits = swept.refs[uint64(at) + lowest_bit(hits)], hits & hits - uint64(1)
                 count = emit(keys, count, shape, other, _may_meet(bodies, shape, other))
     if count > room:
         return -1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, Queries, body_of
-from mini2d._collision.caster import (
+from mini2d._collision.cast_search import (
     NOBODY,
     SEARCH,
     Pose,
@@ -36,7 +36,7 @@ from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.distance import contact_between
 from mini2d._geometry.shapes import bounds, length, shifted
 from mini2d._geometry.surfaces import FLUSH, gap_along
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import BitMask, Record
 
@@ -61,7 +61,7 @@ def _skin_of(cast: Record, slop: float, dx: float, dy: float) -> float:
 
 
 @bare_kernel
-def first_hit(bodies: Bodies, queries: Queries, cast: Record, start: Start, dx: float, dy: float) -> Hit:
+def cast_body(bodies: Bodies, queries: Queries, cast: Record, start: Start, dx: float, dy: float) -> Hit:
     """The first true surface in the way of a body that goes by `dx, dy` a step, until the time 1."""
     now, start_x, start_y = start
     search, vertices, travel = local(SEARCH), bodies.vertices, length(dx, dy)
@@ -123,8 +123,8 @@ def first_hit(bodies: Bodies, queries: Queries, cast: Record, start: Start, dx: 
 
 @inline
 def cast_from(bodies: Bodies, cast: Record, x: float, y: float, dx: float, dy: float) -> Hit:
-    """`first_hit` among bodies at rest, starting from `x, y`."""
-    return first_hit(bodies, bodies.solids, cast, (0.0, x, y), dx, dy)
+    """`cast_body` among bodies at rest, starting from `x, y`."""
+    return cast_body(bodies, bodies.solids, cast, (0.0, x, y), dx, dy)
 
 
 @inline
@@ -231,17 +231,3 @@ def layers_entered(bodies: Bodies, cast: Record) -> int:
         if overlaps and has_one_way(bodies, cast, search.shape):
             layers |= bodies.layer[body_of(bodies, search.shape)]
     return int64(layers)
-
-
-class FlatHit(NamedTuple):
-    amount: float
-    shape: int
-    own: int
-    x: float
-    y: float
-
-
-@inline
-def cast_body(bodies: Bodies, queries: Queries, cast: Record, start: Start, dx: float, dy: float) -> FlatHit:
-    time, touch = first_hit(bodies, queries, cast, start, dx, dy)
-    return FlatHit(time, touch.shape, touch.own, touch.x, touch.y)

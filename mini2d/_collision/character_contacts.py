@@ -17,7 +17,7 @@ from mini2d._geometry.distance import contact_between, contact_point
 from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK
 from mini2d._results.contacts import IMPACT, ROOM, report_sections
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.types import Ints
 from mini2d._runtime.vector import pack, store

@@ -10,17 +10,8 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import NO_EDGE, Bodies, place_of_id, row_of_id
-from mini2d._inputs.arrays import (
-    as_flags,
-    as_floats,
-    as_ids,
-    as_layers,
-    as_whole,
-    as_xy,
-    real_array,
-    refuse,
-)
-from mini2d._runtime.compile import bare_kernel
+from mini2d._inputs.arrays import as_flags, as_floats, as_ids, as_layers, as_whole, as_xy, real_array, refuse
+from mini2d._runtime.kernels import bare_kernel
 from mini2d._runtime.limits import ALL, MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from numba import float64, int64, uint8, uint32, uint64
 
-from mini2d._collision.bodies import Bodies, faces_seam, has_compounds, shape_of
+from mini2d._collision.bodies import Bodies, faces_internal_edge, has_compounds, shape_of
 from mini2d._collision.candidates import find_candidates, sweep_in_place
 from mini2d._collision.character_contacts import count_character_contacts, list_character_contacts
 from mini2d._collision.events import close_report, may_vary, merge_contacts, new_report
@@ -34,7 +34,8 @@ from mini2d._results.contacts import (
     report_sections,
     sections_for,
 )
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.batches import BATCH, Places, gather_vectors
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.limits import MAX_PAIRS, TooManyPairs
 from mini2d._runtime.structs import local
 from mini2d._runtime.threads import get_num_threads, run_pieces
@@ -61,7 +62,6 @@ from mini2d._runtime.vector import (
 )
 from mini2d._spatial.collect import halves_of, sort_keys
 
-PAIRS = 4  # in a vector
 _BLOCK = 64  # pairs whose flags fill a word
 _PAIRS_PER_PIECE = 1 << 16
 _MOST_IN_CACHE = 8192  # bodies
@@ -83,16 +83,14 @@ _MEASURES = np.dtype(
 
 # Row `flags` lists the halves of the flagged 64-bit lanes first.
 _FLAGGED_FIRST = np.array(
-    [sorted(range(2 * PAIRS), key=lambda half: not flags >> half // 2 & 1) for flags in range(1 << PAIRS)],
+    [sorted(range(2 * BATCH), key=lambda half: not flags >> half // 2 & 1) for flags in range(1 << BATCH)],
     np.uint8,
 )
 
-FourRows = tuple[int, int, int, int]
 Intervals = tuple[Vector, Vector]  # the low and the high end of four intervals
 
-_TWO, _FOUR_BITS = uint64(2), uint64(15)
+_FOUR_BITS = uint64(15)
 _interleaved = shuffle(0, 4, 1, 5, 2, 6, 3, 7)
-_joined, _xs, _ys = shuffle(0, 1, 2, 3), shuffle(0, 4, 2, 6), shuffle(1, 5, 3, 7)
 
 
 @bare_kernel
@@ -113,43 +111,35 @@ def _find_varying(bodies: Bodies, pairs: int) -> int:
 
 
 @inline
-def _gather(column: Array, rows: FourRows) -> Vector:
+def _gather(column: Array, rows: Places) -> Vector:
     return pack((column[rows[0]], column[rows[1]], column[rows[2]], column[rows[3]]))
 
 
 @inline
-def _gather_both(column: Floats, rows: FourRows) -> tuple[Vector, Vector]:
-    """The xs and the ys of four rows."""
-    even = _joined(load(column, rows[0] * _TWO, 2), load(column, rows[2] * _TWO, 2))
-    odd = _joined(load(column, rows[1] * _TWO, 2), load(column, rows[3] * _TWO, 2))
-    return _xs(even, odd), _ys(even, odd)
-
-
-@inline
-def _rows_in(varying: int, column: int, rows: FourRows) -> FourRows:
+def _rows_in(varying: int, column: int, rows: Places) -> Places:
     """The rows to read in a column. If it does not vary, row 0 will do, and stays in the cache."""
     kept = uint64(-(varying & column != 0))
     return rows[0] & kept, rows[1] & kept, rows[2] & kept, rows[3] & kept
 
 
 @inline
-def _cores(bodies: Bodies, rows: FourRows, varying: int) -> tuple[Intervals, Intervals, int]:
+def _cores(bodies: Bodies, rows: Places, varying: int) -> tuple[Intervals, Intervals, int]:
     """The cores' spans in x and in y, and a bit for each core that is not upright."""
     kind, position, half_size, rotation = bodies.kind, bodies.position, bodies.half_size, bodies.rotation
-    x, y = _gather_both(position, rows)
-    kinds = _gather(kind, rows) if varying & KIND else splat(uint8(CIRCLE), PAIRS)
+    x, y = gather_vectors(position, rows)
+    kinds = _gather(kind, rows) if varying & KIND else splat(uint8(CIRCLE), BATCH)
     if bits(kinds != CIRCLE) == 0:
         return (x, x), (y, y), uint64(0)
     sized, turned = _rows_in(varying, HALF_SIZE, rows), _rows_in(varying, ROTATION, rows)
-    half_x, half_y = _gather_both(half_size, sized)
-    slanted = bits((kinds == POLYGON) | ((kinds != CIRCLE) & (_gather_both(rotation, turned)[1] != 0.0)))
+    half_x, half_y = gather_vectors(half_size, sized)
+    slanted = bits((kinds == POLYGON) | ((kinds != CIRCLE) & (gather_vectors(rotation, turned)[1] != 0.0)))
     return (x - half_x, x + half_x), (y - half_y, y + half_y), slanted
 
 
 @inline
 def _gaps(a: Intervals, b: Intervals) -> tuple[Vector, Vector]:
     ahead, behind = b[0] - a[1], a[0] - b[1]
-    return maximum(ahead, behind), where(ahead >= behind, splat(1.0, PAIRS), -1.0)
+    return maximum(ahead, behind), where(ahead >= behind, splat(1.0, BATCH), -1.0)
 
 
 @inline
@@ -162,12 +152,12 @@ def _middles(a: Intervals, b: Intervals, normal: Vector, radius_a: Vector, radiu
 
 @inline
 def _upright_contacts(
-    bodies: Bodies, a: FourRows, b: FourRows, varying: int
+    bodies: Bodies, a: Places, b: Places, varying: int
 ) -> tuple[int, Vector, Vector, Vector, Vector, Vector]:
     """A bit for each pair that is not for this test; then separation, normal x and y, point x and y."""
     a_x, a_y, slanted_a = _cores(bodies, a, varying)
     b_x, b_y, slanted_b = _cores(bodies, b, varying)
-    radius_a = radius_b = splat(bodies.radius[0], PAIRS)
+    radius_a = radius_b = splat(bodies.radius[0], BATCH)
     if varying & RADIUS:
         radius_a, radius_b = _gather(bodies.radius, a), _gather(bodies.radius, b)
     gap_x, side_x = _gaps(a_x, b_x)
@@ -190,7 +180,7 @@ def _half(halves: Words, at: int) -> int:
 
 
 @inline
-def _four_pairs(halves: Words, start: int) -> tuple[FourRows, FourRows]:
+def _four_pairs(halves: Words, start: int) -> tuple[Places, Places]:
     """The first and the second rows of four keys, from `start` on, that are viewed as their halves."""
     at = 2 * start
     firsts = _half(halves, at + 1), _half(halves, at + 3), _half(halves, at + 5), _half(halves, at + 7)
@@ -210,7 +200,7 @@ def _fetch_bodies(bodies: Bodies, rows: Words, varying: int) -> None:
 
 @inline
 def _flagged_first(values: Vector, flags: int) -> Vector:
-    order = convert(load(_FLAGGED_FIRST, flags * uint64(2 * PAIRS), 8), uint32)
+    order = convert(load(_FLAGGED_FIRST, flags * uint64(2 * BATCH), 8), uint32)
     return reinterpret(permute(reinterpret(values, uint32), order), float64)
 
 
@@ -218,14 +208,14 @@ def _flagged_first(values: Vector, flags: int) -> Vector:
 def _through_outer_side(bodies: Bodies, a: Shape, b: Shape, line: Line) -> Line:
     """In place of a `line` out of a seam, the shortest through a side of that piece which is none."""
     vertices, best = bodies.vertices, -math.inf
-    piece, sign = (a, 1.0) if faces_seam(bodies, a, line[1], line[2]) else (b, -1.0)
+    piece, sign = (a, 1.0) if faces_internal_edge(bodies, a, line[1], line[2]) else (b, -1.0)
     for side in range(piece.corners):
         x, y = corner(piece, side, vertices)
         end_x, end_y = corner(piece, (side + 1) % piece.corners, vertices)
         scale = sign / length(end_x - x, end_y - y)
         x, y = scale * (end_y - y), scale * (x - end_x)
         gap = min(gap_along(a, b, x, y, vertices), 0.0)
-        if gap > best and not bodies.is_seam[piece.first + side]:
+        if gap > best and not bodies.is_internal_edge[piece.first + side]:
             line, best = (gap, x, y), gap
     return line
 
@@ -243,7 +233,7 @@ def _measure_singly(bodies: Bodies, keys: Bits, flags: int, block: Record) -> tu
         if separation <= 0:
             touching |= uint64(1) << at
             block.x[at], block.y[at] = contact_point(a, b, x, y, bodies.vertices)
-            if faces_seam(bodies, a, x, y) or faces_seam(bodies, b, -x, -y):
+            if faces_internal_edge(bodies, a, x, y) or faces_internal_edge(bodies, b, -x, -y):
                 on_seam |= uint64(1) << at
                 separation, x, y = _through_outer_side(bodies, a, b, (separation, x, y))
             block.separation[at], block.normal_x[at], block.normal_y[at] = separation, x, y
@@ -254,7 +244,7 @@ def _measure_singly(bodies: Bodies, keys: Bits, flags: int, block: Record) -> tu
 def _measure_upright(bodies: Bodies, count: int, varying: int, block: Record) -> tuple[int, int]:
     """Fill `block` for circles and upright boxes. Returns bits for those that touch, and for other pairs."""
     touching = others = uint64(0)
-    for start in range(0, count, PAIRS):
+    for start in range(0, count, BATCH):
         a, b = _four_pairs(block.rows[:], start)
         unfit, separation, normal_x, normal_y, x, y = _upright_contacts(bodies, a, b, varying)
         store(block.separation, start, separation)
@@ -272,16 +262,16 @@ def _measure_upright(bodies: Bodies, count: int, varying: int, block: Record) ->
 def _append_four(block: Record, start: int, flags: int, sections: Sections, report: Ints, place: int) -> None:
     """Write the flagged ones of four contacts, without a branch. Adding zero turns -0.0 into 0.0."""
     floats = report.view(np.float64)
-    normal_x = _flagged_first(load(block.normal_x, start, PAIRS), flags) + 0.0
-    normal_y = _flagged_first(load(block.normal_y, start, PAIRS), flags) + 0.0
-    x = _flagged_first(load(block.x, start, PAIRS), flags) + 0.0
-    y = _flagged_first(load(block.y, start, PAIRS), flags) + 0.0
-    separation = _flagged_first(load(block.separation, start, PAIRS), flags)
+    normal_x = _flagged_first(load(block.normal_x, start, BATCH), flags) + 0.0
+    normal_y = _flagged_first(load(block.normal_y, start, BATCH), flags) + 0.0
+    x = _flagged_first(load(block.x, start, BATCH), flags) + 0.0
+    y = _flagged_first(load(block.y, start, BATCH), flags) + 0.0
+    separation = _flagged_first(load(block.separation, start, BATCH), flags)
     store(floats, sections.normals + 2 * place, _interleaved(normal_x, normal_y))
     store(floats, sections.points + 2 * place, _interleaved(x, y))
     store(floats, sections.depths + place, 0.0 - separation)
-    store(floats, sections.shapes + place, _flagged_first(load(block.shapes, start, PAIRS), flags))
-    store(report.view(np.uint8), 8 * sections.kinds + place, splat(uint8(TOUCH), PAIRS))
+    store(floats, sections.shapes + place, _flagged_first(load(block.shapes, start, BATCH), flags))
+    store(report.view(np.uint8), 8 * sections.kinds + place, splat(uint8(TOUCH), BATCH))
 
 
 @bare_kernel
@@ -296,10 +286,10 @@ def _measure_contacts(bodies: Bodies, keys: Bits, varying: int, report: Ints, pl
     for first in range(0, len(keys), _BLOCK):
         # Find the bodies of a block of keys.
         count = min(len(keys) - first, _BLOCK)
-        for at in range(count & -PAIRS, count + PAIRS - 1 & -PAIRS):
+        for at in range(count & -BATCH, count + BATCH - 1 & -BATCH):
             block.shapes[at] = keys[first + min(at, count - 1)]
-        for at in range(0, count, PAIRS):
-            some = load(keys, first + at, PAIRS) if at + PAIRS <= count else load(block.shapes, at, PAIRS)
+        for at in range(0, count, BATCH):
+            some = load(keys, first + at, BATCH) if at + BATCH <= count else load(block.shapes, at, BATCH)
             store(block.shapes, at, some)
             rows = reinterpret(some, uint32)
             if has_compounds(bodies):
@@ -317,7 +307,7 @@ def _measure_contacts(bodies: Bodies, keys: Bits, varying: int, report: Ints, pl
 
         # Append those that touch, and mark those on a seam.
         first_place = place
-        for start in range(0, count, PAIRS):
+        for start in range(0, count, BATCH):
             flags = touching >> uint64(start) & _FOUR_BITS
             _append_four(block, start, flags, sections, report, place)
             place += int64(count_bits(flags))
@@ -331,14 +321,14 @@ def _measure_contacts(bodies: Bodies, keys: Bits, varying: int, report: Ints, pl
 @inline
 def _keep_fours(bodies: Bodies, keys: Bits, varying: int, kept: Floats, count: int) -> int:
     halves, block = keys.view(np.uint32), local(_MEASURES)
-    for start in range(0, len(keys) - PAIRS + 1, PAIRS):
-        _fetch_bodies(bodies, halves[2 * (start + _BLOCK) : 2 * (start + _BLOCK + PAIRS)], varying)
+    for start in range(0, len(keys) - BATCH + 1, BATCH):
+        _fetch_bodies(bodies, halves[2 * (start + _BLOCK) : 2 * (start + _BLOCK + BATCH)], varying)
         a, b = _four_pairs(halves, start)
         others, separation = _upright_contacts(bodies, a, b, varying)[:2]
         touching = bits(separation <= 0.0) & ~others
         if others:
             touching |= _measure_singly(bodies, keys[start:], others, block)[0]
-        store(kept, count, _flagged_first(load(keys, start, PAIRS), touching))
+        store(kept, count, _flagged_first(load(keys, start, BATCH), touching))
         count += int64(count_bits(touching))
     return count
 
@@ -350,7 +340,7 @@ def _keep_touching(bodies: Bodies, keys: Bits, varying: int, kept: Bits, count: 
         count = _keep_fours(bodies, keys, varying, kept.view(np.float64), count)
     else:  # as in `_measure_contacts`
         count = _keep_fours(bodies, keys, int64(0), kept.view(np.float64), count)
-    for at in range(len(keys) & -PAIRS, len(keys)):
+    for at in range(len(keys) & -BATCH, len(keys)):
         kept[count] = keys[at]
         count += int64(_measure_singly(bodies, keys[at:], uint64(1), local(_MEASURES))[0])
     return count
@@ -363,7 +353,7 @@ def _move_down(report: Ints, start: int, stop: int, place: int) -> None:
 
 
 def _pairs_per_piece(bodies: Bodies) -> int:
-    return PAIRS * max(_PAIRS_PER_PIECE // PAIRS // bodies.most_corners, 1)
+    return BATCH * max(_PAIRS_PER_PIECE // BATCH // bodies.most_corners, 1)
 
 
 def _find_contacts(bodies: Bodies, keys: Bits, varying: int, report: Ints) -> int:
@@ -426,7 +416,7 @@ def measure_row(bodies: Bodies, report: Ints, place: int) -> None:
     a, b, kind = shape_of(bodies, first), shape_of(bodies, second), TOUCH
     separation, x, y = contact_between(a, b, bodies.vertices)
     store(floats, sections.points + 2 * place, pack(contact_point(a, b, x, y, bodies.vertices)) + 0.0)
-    if faces_seam(bodies, a, x, y) or faces_seam(bodies, b, -x, -y):
+    if faces_internal_edge(bodies, a, x, y) or faces_internal_edge(bodies, b, -x, -y):
         (separation, x, y), kind = _through_outer_side(bodies, a, b, (separation, x, y)), INTERNAL_EDGE
     store(floats, sections.normals + 2 * place, pack((x, y)) + 0.0)
     floats[sections.depths + place] = 0.0 - min(separation, 0.0)
@@ -459,11 +449,11 @@ def later_measurement(bodies: Bodies, varying: int = _ALL_VARYING) -> Measuremen
     poses = np.empty((7 if varying & KIND else 3) * count)
     _copy_poses(bodies, poses)
     kind, owner = bodies.kind, bodies.owner  # these five need no copy, since they are only appended to
-    outline, vertices, is_seam = bodies.outline, bodies.vertices, bodies.is_seam
+    outline, vertices, is_internal_edge = bodies.outline, bodies.vertices, bodies.is_internal_edge
 
     def measure(report: Ints) -> None:
         copy = Bodies(count=count, shape_count=shapes, most_corners=most_corners, kind=kind, owner=owner)
-        copy.outline, copy.vertices, copy.is_seam = outline, vertices, is_seam
+        copy.outline, copy.vertices, copy.is_internal_edge = outline, vertices, is_internal_edge
         copy.position, copy.radius = poses[: 2 * count].reshape(-1, 2), poses[2 * count : 3 * count]
         if varying & KIND:
             copy.half_size, copy.rotation = poses[3 * count :].reshape(2, -1, 2)
@@ -478,7 +468,7 @@ def later_measurement(bodies: Bodies, varying: int = _ALL_VARYING) -> Measuremen
 @bare_kernel
 def _report_at_once(bodies: Bodies, keys: Bits, report: Ints) -> None:
     count = _measure_contacts(bodies, keys, _find_varying(bodies, len(keys)), report, 0)
-    close_report(bodies, 0, report, count)
+    close_report(bodies, report, count)
 
 
 def collide(store: Store, max_pairs: int) -> Contacts:
@@ -510,5 +500,5 @@ def collide(store: Store, max_pairs: int) -> Contacts:
         by_shape, report = report, new_report(bodies, count)
         count = merge_contacts(bodies, by_shape, count, report)
     contacts = Contacts(report, measure)
-    close_report(bodies, 0, report, count)
+    close_report(bodies, report, count)
     return contacts

@@ -21,7 +21,7 @@ from mini2d._collision.columns import find_rows
 from mini2d._collision.joint_table import remove_joints
 from mini2d._collision.proxies import forget_body, note_change
 from mini2d._geometry.shapes import POLYGON, core_bounds
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Bits, Flags, Floats, Ints
@@ -252,12 +252,3 @@ def measure_bounds(bodies: Bodies, rows: Ints, boxes: Floats) -> None:
             right, high = max(right, xmax + shape.x), max(high, ymax + shape.y)
         radius = bodies.radius[rows[place]]
         store(boxes, 4 * place, pack((left - radius, low - radius, right + radius, high + radius)))
-
-
-# For `_dynamics`, whose calls still pass these.
-ANY_VARIETY = int64(-1)
-
-
-@inline
-def variety_of(bodies: Bodies, pairs: int) -> int:
-    return ANY_VARIETY

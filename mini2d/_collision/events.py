@@ -22,7 +22,7 @@ from mini2d._results.contacts import (
     report_sections,
     sections_for,
 )
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Array, Bits, Ints
@@ -217,7 +217,7 @@ def _remember(bodies: Bodies, pairs: Ints, start: int, stop: int) -> None:
 
 
 @bare_kernel
-def close_report(bodies: Bodies, variety: int, report: Ints, count: int) -> None:
+def close_report(bodies: Bodies, report: Ints, count: int) -> None:
     """Name the bodies of the first `count` contacts, add the events, and remember the pairs.
 
     The contacts must be of distinct pairs of bodies, in order. Only this changes the world.

@@ -11,8 +11,8 @@ This needs the body at the place of its hit. The step's contacts are made before
 import math
 from typing import NamedTuple
 
-from mini2d._collision.bodies import Bodies, Queries, body_of, faces_seam, has_compounds
-from mini2d._collision.caster import (
+from mini2d._collision.bodies import Bodies, Queries, body_of, faces_internal_edge, has_compounds
+from mini2d._collision.cast_search import (
     SEARCH,
     Pose,
     Touch,
@@ -40,7 +40,7 @@ from mini2d._geometry.surfaces import (
     normal_cone,
     spans,
 )
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 
@@ -102,14 +102,14 @@ def is_passed_seam(
     if is_side(shape_at(bodies, touch.shape, pose.now), touch.x, touch.y, bodies.vertices):
         return False
     search = local(SEARCH)
-    is_passing = is_seam = False
+    is_passing = is_internal_edge = False
     start_contacts(cast, search)
     while next_contact(bodies, queries, cast, pose, search):
         is_deeper = -search.gap > depth and has_one_way(bodies, cast, search.shape)
         if is_deeper and _is_neighbor(bodies, cast, pose, touch, search):
             is_passing |= _is_passing(bodies, cast, pose, search)
-            is_seam |= adjoins(bodies, pose.now, touch.shape, search.shape, pose.slack)
-    return is_passing and is_seam
+            is_internal_edge |= adjoins(bodies, pose.now, touch.shape, search.shape, pose.slack)
+    return is_passing and is_internal_edge
 
 
 @bare_kernel
@@ -297,6 +297,8 @@ def true_hit(
     # A compound knows which of its own sides are internal.
     elif has_compounds(bodies):
         target, body = shapes_in(bodies, cast, pose, hit)
-        if faces_seam(bodies, target, hit.x, hit.y) or faces_seam(bodies, body, -hit.x, -hit.y):
+        if faces_internal_edge(bodies, target, hit.x, hit.y) or faces_internal_edge(
+            bodies, body, -hit.x, -hit.y
+        ):
             return no_touch()
     return hit if is_solid(bodies, cast, hit) else no_touch()

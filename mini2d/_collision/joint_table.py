@@ -25,7 +25,7 @@ from mini2d._collision.bodies import (
 from mini2d._collision.columns import ColumnTable, Option, as_sizes
 from mini2d._geometry.shapes import length, rotated
 from mini2d._inputs.arrays import as_floats, as_xy, check_reals, real_array, refuse
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.limits import ANY_ARENA, MAX_BODIES
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Array, Flags, Floats, Ints, Record

@@ -4,7 +4,7 @@ A compound is inside if any of its pieces is, and a surface that is cut into sha
 """
 
 from mini2d._collision.bodies import Bodies, Queries, body_of
-from mini2d._collision.caster import (
+from mini2d._collision.cast_search import (
     SEARCH,
     Pose,
     Touch,
@@ -18,7 +18,7 @@ from mini2d._collision.caster import (
 from mini2d._geometry.distance import contact_between
 from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK, gap_along, hides, is_one_way
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 

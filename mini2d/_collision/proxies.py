@@ -9,7 +9,7 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, has_compounds, place_of, shape_of, shapes_of
 from mini2d._geometry.shapes import CIRCLE, bounds_vector, circle, is_upright, shifted, slab_of
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.types import BitMask
 from mini2d._runtime.vector import pack, store
@@ -47,13 +47,13 @@ def _describe(bodies: Bodies, number: int, entries: Entries, at: int) -> None:
         mover = bodies.movers[place_of(bodies, row)]
         shape, padding = shifted(shape, mover.anchor_x, mover.anchor_y), mover.padding
     store(entries.boxes, 4 * at, bounds_vector(shape, padding, bodies.vertices))
-    entries.tags[at] = number
+    entries.refs[at] = number
     set_filters(bodies, row, entries, at)
     if len(entries.slabs):
         slab = NO_SLAB if is_upright(shape) else slab_of(shape, bodies.vertices)
         store(entries.slabs, 4 * at, pack(slab))
         if slab[3] < math.inf:
-            entries.tags[at], entries.has_slanted = number | SLANTED, True
+            entries.refs[at], entries.has_slanted = number | SLANTED, True
 
 
 @bare_kernel
@@ -86,12 +86,12 @@ def _list_plain(bodies: Bodies, entries: Entries) -> int:
             sides = bounds_vector(shape_of(bodies, row), 0.0, vertices)
         store(boxes, 4 * at, sides)
     layer, mask, arena = bodies.layer, bodies.mask, bodies.arena
-    tags, layers, masks, arenas = entries.tags, entries.layers, entries.masks, entries.arenas
+    refs, layers, masks, arenas = entries.refs, entries.layers, entries.masks, entries.arenas
     layer_bits, common_layers, common_masks = uint64(0), uint64(ALL), uint64(ALL)
     for at in range(uint64(len(rows))):
         row = uint64(rows[at])
         own, wanted = layer[row], mask[row]
-        tags[at], layers[at], masks[at], arenas[at] = row, own, wanted, arena[row]
+        refs[at], layers[at], masks[at], arenas[at] = row, own, wanted, arena[row]
         layer_bits, common_layers, common_masks = layer_bits | own, common_layers & own, common_masks & wanted
     entries.size, entries.common_layers, entries.common_masks = len(rows), common_layers, common_masks
     return layer_bits

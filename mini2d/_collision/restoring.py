@@ -12,7 +12,7 @@ from numba import int64, uint64
 from mini2d._collision.bodies import NO_BODY, Bodies, body_of, row_of_id, shapes_of
 from mini2d._collision.events import locate_pair
 from mini2d._collision.joint_table import joints_at, link_joints
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import first_at_least
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.types import Bits, Flags, Ints

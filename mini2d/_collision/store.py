@@ -29,7 +29,7 @@ from mini2d._inputs.arrays import PLAIN_IDS, refuse
 from mini2d._runtime.limits import ALL, MAX_BODIES
 from mini2d._runtime.threads import ProcessLock
 from mini2d._runtime.types import Array, Bits, Flags, Floats, Ints, Rows
-from mini2d._spatial.entries import PADDING, ROW, Entries, new_entries
+from mini2d._spatial.entries import PADDING, PROXY, Entries, new_entries
 from mini2d._spatial.table import (
     EMPTY_TABLE,
     ProxySet,
@@ -41,7 +41,7 @@ from mini2d._spatial.table import (
 )
 
 _BY_MOVER = "mover_rows", "places", "movers"
-_BY_ENTRY = "boxes", "tags", "layers", "masks", "arenas"
+_BY_ENTRY = "boxes", "refs", "layers", "masks", "arenas"
 _ALL_LAYERS: Any = np.uint64(ALL)
 _NO_LAYERS: Any = np.uint64(0)
 _MOST_KNOWN_ROWS = 4096
@@ -67,7 +67,7 @@ class Cores(NamedTuple):
 
     vertices: Floats
     outlines: Ints  # the first vertex and the count of each shape, for all bodies or for each
-    is_seam: Flags | bool = False
+    is_internal_edge: Flags | bool = False
     shapes_each: int = 1
 
 
@@ -137,8 +137,6 @@ class Store(ColumnTable):
     def __getitem__(self, key: str) -> Array:
         return getattr(self.bodies, key)[: self.bodies.count]
 
-    hidden = __getitem__
-
     @property
     def living_rows(self) -> Ints:
         bodies = self.bodies
@@ -198,9 +196,9 @@ class Store(ColumnTable):
             for entries in (self.space.dynamic.pending, bodies.swept):
                 entries.resize(capacity + PADDING, *_BY_ENTRY, keep=entries.size)
             self._shape_capacity = capacity
-        if vertices > len(bodies.is_seam):
+        if vertices > len(bodies.is_internal_edge):
             capacity = _grown(bodies.vertex_count, vertices)
-            bodies.resize(capacity, "vertices", "is_seam", keep=bodies.vertex_count)
+            bodies.resize(capacity, "vertices", "is_internal_edge", keep=bodies.vertex_count)
         if not bodies.is_tidy:
             for key, default in self.defaults.items():
                 getattr(bodies, key)[bodies.count :] = default
@@ -229,7 +227,7 @@ class Store(ColumnTable):
             bodies.rotation[start:stop] = rotations(values["angle"])
         if cores and count:
             bodies.vertices[first_vertex:vertex_stop] = cores.vertices
-            bodies.is_seam[first_vertex:vertex_stop] = cores.is_seam
+            bodies.is_internal_edge[first_vertex:vertex_stop] = cores.is_internal_edge
             outlines = bodies.outline[first_shape:shape_stop].reshape(count, shapes_each, 2)
             outlines[:] = cores.outlines.reshape(-1, shapes_each, 2) + np.array([first_vertex, 0])
         if density is not None:
@@ -361,7 +359,7 @@ class Store(ColumnTable):
             getattr(old, key).take(living, axis=0, out=getattr(new, key)[: len(living)], mode="clip")
         new.outline[: len(shapes)] = outlines
         new.vertices[: len(vertices)] = old.vertices[vertices]
-        new.is_seam[: len(vertices)] = old.is_seam[vertices]
+        new.is_internal_edge[: len(vertices)] = old.is_internal_edge[vertices]
         packed.adopt(len(living), len(shapes), len(vertices))
 
         for name in ("next_id", "may_sleep", *CLOCK):
@@ -384,7 +382,7 @@ class Store(ColumnTable):
         first_dead = int(self["alive"].argmin())
         if static.has_table and not (static.is_outdated or self["static"][first_dead:].any()):
             proxies, kept = packed.space.static, self.bodies.shapes[first_dead, 0]
-            size = int((static.pending.tags[: static.pending.size] & ROW < kept).sum())
+            size = int((static.pending.refs[: static.pending.size] & PROXY < kept).sum())
             for name in (*_BY_ENTRY, "slabs"):
                 getattr(proxies.pending, name)[:size] = getattr(static.pending, name)[:size]
             for name in ("has_slanted", "common_layers", "common_masks"):

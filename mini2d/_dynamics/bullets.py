@@ -9,8 +9,8 @@ import math
 from numba import int64, uint64
 
 from mini2d._collision.bodies import NO_EDGE, Bodies, body_of, place_of, shape_of, shapes_of
-from mini2d._collision.caster import CAST, mover_of, own_filter, shape_at, start_mover, thickened
-from mini2d._collision.casts import first_hit
+from mini2d._collision.cast_search import CAST, mover_of, own_filter, shape_at, start_mover, thickened
+from mini2d._collision.casts import cast_body
 from mini2d._collision.proxies import refresh, update_body
 from mini2d._collision.queries import UNDER
 from mini2d._collision.store import Store
@@ -32,13 +32,13 @@ from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.distance import contact_between, contact_point
 from mini2d._geometry.shapes import bounds, length, rotated
 from mini2d._geometry.time_of_impact import Sweep
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.limits import too_many_pairs
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Ints, Record, Records
 from mini2d._spatial.collect import halves_of
-from mini2d._spatial.heap import NO_ROW, ranks_before
-from mini2d._spatial.walk import WALK, next_row, walk_along
+from mini2d._spatial.heap import NO_HIT, ranks_before
+from mini2d._spatial.walk import WALK, next_proxy, walk_along
 
 _MOST_HITS = 1024  # after these a bullet waits for the next step, riding on what it last hit
 _JAMMED = 16  # a hit that follows the last at once, as in a wedge, counts as this many
@@ -74,14 +74,14 @@ def _mark_bullets(bodies: Bodies, work: Workspace) -> int:
         has_bullet = bodies.movers[contact.a].is_flying | bodies.movers[contact.b].is_flying
         if has_bullet and _may_meet(bodies, contact):
             for place in (contact.a, contact.b):
-                count += bodies.movers[place].is_flying & (not work.paths[place].is_unsure)
-                work.paths[place].is_unsure |= bodies.movers[place].is_flying
+                count += bodies.movers[place].is_flying & (not work.paths[place].may_hit)
+                work.paths[place].may_hit |= bodies.movers[place].is_flying
 
     # If the contacts are not those of whole paths, they rule out none.
     for place in range(0 if work.lists_flights else bodies.mover_count):
         if bodies.movers[place].is_flying and not bodies.trigger[bodies.mover_rows[place]]:
-            count += not work.paths[place].is_unsure
-            work.paths[place].is_unsure = True
+            count += not work.paths[place].may_hit
+            work.paths[place].may_hit = True
 
     has_triggers = False
     for row in range(uint64(bodies.count)):
@@ -98,9 +98,9 @@ def _start_flights(bodies: Bodies, work: Workspace) -> None:
         flight = work.flights[place]
         flight.since, flight.time = 0.0, math.inf
         flight.hits, flight.is_spent = 0, False
-        work.heats[size + place] = place
+        work.tournament[size + place] = place
     for node in range(size - 1, 0, -1):
-        work.heats[node] = work.heats[2 * node]
+        work.tournament[node] = work.tournament[2 * node]
     for place in range(bodies.mover_count):
         mover, row = bodies.movers[place], uint64(bodies.mover_rows[place])
         travel, fall = length(mover.dx, mover.dy), pull_of(mover) * work.dt**2
@@ -181,18 +181,18 @@ def _find_next_hit(bodies: Bodies, work: Workspace, place: int, now: float) -> N
     start_mover(bodies, cast, place)
     cast.meets_dynamic = not flight.is_spent
     cast.sag = min(0.25 * pull_of(mover) * work.dt**2, _MOST_SAG * mover.min_extent)  # if it was at rest
-    time, hit = first_hit(bodies, bodies.solids, cast, (now, 0.0, 0.0), mover.dx, mover.dy)
+    time, hit = cast_body(bodies, bodies.solids, cast, (now, 0.0, 0.0), mover.dx, mover.dy)
     flight.target, flight.own, flight.nx, flight.ny = hit
     flight.time = time if hit.shape >= 0 else math.inf
     if hit.shape >= 0:
         flight.target_hits = flights[place_of(bodies, body_of(bodies, hit.shape))].hits
-    _update_tournament(flights, work.heats, place)
+    _update_tournament(flights, work.tournament, place)
 
 
 @bare_kernel
 def _find_first_hits(bodies: Bodies, work: Workspace) -> None:
     for place in range(bodies.mover_count):
-        if work.paths[place].is_unsure:
+        if work.paths[place].may_hit:
             _find_next_hit(bodies, work, place, 0.0)
 
 
@@ -222,8 +222,8 @@ def _cross_leg(bodies: Bodies, work: Workspace, place: int, start: float, stop: 
         leg = _straight_leg(bodies, own, start, stop)
         area = bounds(leg.shape, 0.0, bodies.vertices)
         walk_along(walk, area, (mover.dx + 0.0, mover.dy + 0.0, 1.0), own_filter(bodies, row), UNDER)
-        while next_row(bodies.space, walk, stop - start, NO_ROW):
-            shape, other = int64(walk.row), body_of(bodies, walk.row)
+        while next_proxy(bodies.space, walk, stop - start, NO_HIT):
+            shape, other = int64(walk.proxy), body_of(bodies, walk.proxy)
             if other != row and bodies.trigger[other] | bodies.trigger[row]:
                 target = _straight_leg(bodies, shape, start, stop)
                 count = note_crossing(bodies, work, (shape, own), target, leg, (start, stop), count)
@@ -249,7 +249,7 @@ def _fly(bodies: Bodies, work: Workspace) -> tuple[bool, int]:
     """
     movers, flights = bodies.movers, work.flights
     for _ in range(_HITS_PER_CALL):
-        place = work.heats[1]
+        place = work.tournament[1]
         mover, flight, count = movers[place], flights[place], work.impact_count
         now = flight.time
         if now == math.inf:

@@ -18,7 +18,7 @@ from mini2d._dynamics.integrate import holds, note_escaped
 from mini2d._dynamics.sleep import is_dormant
 from mini2d._dynamics.workspace import MOST_ESCAPED, NOTHING, KeptPairs, Workspace
 from mini2d._geometry.shapes import bounds_vector, clamped, is_upright, slab_of
-from mini2d._runtime.compile import bare_kernel, kernel, part
+from mini2d._runtime.kernels import bare_kernel, kernel, part
 from mini2d._runtime.limits import ALL, TooManyPairs, too_many_pairs
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Bits, Floats
@@ -52,7 +52,7 @@ def _name_found(bodies: Bodies, probes: Entries, found: Bits, only_sleepers: boo
     count = int64(0)
     for pair in found:
         place, shape = halves_of(pair)
-        own = uint64(probes.tags[place])
+        own = uint64(probes.refs[place])
         row, other = body_of(bodies, own), body_of(bodies, shape)
         found[count] = key_of(own, shape)
         if row != other and (bodies.asleep[other] or not only_sleepers):
@@ -127,7 +127,7 @@ def _sift(bodies: Bodies, kept: KeptPairs, keys: Bits) -> int:
     swept, boxes, kept.escaped.size = bodies.swept, kept.boxes, 0
     for at in range(swept.size):
         sides = load(swept.boxes, 4 * at, 4)
-        store(boxes, 4 * swept.tags[at], sides)
+        store(boxes, 4 * swept.refs[at], sides)
         if not holds(load(kept.fat, 4 * at, 4), sides):
             note_escaped(swept, at, kept.escaped)
     if kept.escaped.size > MOST_ESCAPED:
@@ -191,7 +191,7 @@ def _fatten(bodies: Bodies, fat: Floats) -> None:
     """Fill `fat` with boxes that the swept shapes should take several steps to leave."""
     swept = bodies.swept
     for at in range(swept.size):
-        mover = bodies.movers[place_of(bodies, body_of(bodies, int64(swept.tags[at])))]
+        mover = bodies.movers[place_of(bodies, body_of(bodies, int64(swept.refs[at])))]
         skin = min(_REACHES * mover.reach, _THICKEST * max(mover.min_extent, 0.7 * mover.core_radius))
         for axis in range(2):
             fat[at, axis] = clamped(swept.boxes[at, axis] - skin)

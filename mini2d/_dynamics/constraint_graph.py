@@ -11,7 +11,7 @@ from mini2d._collision.bodies import Bodies
 from mini2d._dynamics.islands import MOST_SUBSTEPS, link_of
 from mini2d._dynamics.workspace import NOTHING, Batches, Scratch, Workspace
 from mini2d._runtime.batches import BATCH, Batch, Places, gather_xy, lanes_of, prefetch_record, scatter_xy
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Floats, Record, Records, Rows
 from mini2d._runtime.vector import Vector, load, lowest_bit, prefetch

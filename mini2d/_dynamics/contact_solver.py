@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from numba import int64, uint32, uint64
 
-from mini2d._collision.bodies import NO_EDGE, NO_FEATURES, Bodies, has_compounds
+from mini2d._collision.bodies import NO_EDGE, NO_FEATURES, Bodies, four_bodies, four_shapes
 from mini2d._dynamics.constraint_graph import (
     ends_of,
     fetch_ahead,
@@ -20,8 +20,8 @@ from mini2d._dynamics.constraint_graph import (
     turn_rows,
 )
 from mini2d._dynamics.workspace import Scratch, Workspace
-from mini2d._geometry.manifold import FourShapes, clip_sides, facing_sides
-from mini2d._geometry.shapes import CIRCLE, POLYGON, rotated
+from mini2d._geometry.manifold import clip_sides, facing_sides
+from mini2d._geometry.shapes import rotated
 from mini2d._runtime.batches import (
     BATCH,
     Batch,
@@ -33,11 +33,10 @@ from mini2d._runtime.batches import (
     gather_xy,
     inverse_above,
     lane_start,
-    lanes_of,
     scatter_xy,
     zeros,
 )
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.types import Record
 from mini2d._runtime.vector import (
     Vector,
@@ -78,34 +77,6 @@ _MOST_JAM = 0.1  # the share of a min extent that counts, of an overlap of two b
 _WEIGHTLESS_RECOVERY = 3.0  # without weight there is no spring to ring, so overlaps are undone faster
 _LEFT_TO_BOUNCES = -1.0  # as a max push speed: the contact changes no velocity
 _LEAST_DETERMINANT = 1e-4  # of the two points' coupling. Under this they act as one.
-
-
-@inline
-def rows_in(bodies: Bodies, shapes: Vector) -> Vector:
-    """`body_of`, in lanes."""
-    return convert(gather(bodies.owner, shapes), uint64) if has_compounds(bodies) else shapes
-
-
-@inline
-def four_shapes(bodies: Bodies, shapes: Vector) -> FourShapes:
-    """`shape_of`, in lanes."""
-    rows = rows_in(bodies, shapes)
-    at, kinds = lanes_of(rows << 1), gather(bodies.kind, rows)
-    x, y = gather_xy(bodies.position, at)
-    half_x = zeros()
-    half_y = zeros()
-    cos = zeros() + 1.0
-    sin = zeros()
-    first, corners = splat(int64(-1), BATCH), splat(int64(1), BATCH)
-    if bits(kinds != CIRCLE):
-        (half_x, half_y), (cos, sin) = gather_xy(bodies.half_size, at), gather_xy(bodies.rotation, at)
-        corners = where(half_x > 0.0, 2, corners)
-        corners = where(half_y > 0.0, corners + corners, corners)
-        if bits(kinds == POLYGON):
-            pooled_first, pooled_corners = gather_xy(bodies.outline, lanes_of(shapes << 1))
-            first = where(kinds == POLYGON, pooled_first, first)
-            corners = where(kinds == POLYGON, pooled_corners, corners)
-    return FourShapes(x, y, gather(bodies.radius, rows), half_x, half_y, cos, sin, first, corners)
 
 
 @inline
@@ -190,11 +161,11 @@ def _prepare_manifold(
 
     # The arms from the centres of mass. A body on its way out of a level is pushed through its centre.
     lever = zeros() + 1.0
-    if work.has_digging:
+    if work.has_depenetration:
         paths_a = four_of(work.paths, field_of(contacts, "a", 0))
         paths_b = four_of(work.paths, field_of(contacts, "b", 0))
-        is_digging = field_of(paths_a, "is_digging", 0) | field_of(paths_b, "is_digging", 0)
-        lever = where(is_digging == 0, lever, 0.0)
+        is_depenetrating = field_of(paths_a, "is_depenetrating", 0) | field_of(paths_b, "is_depenetrating", 0)
+        lever = where(is_depenetrating == 0, lever, 0.0)
     (along_a, across_a), (along_b, across_b) = _center_of_mass(batch, a), _center_of_mass(batch, b)
     has_two, is_first_deeper = has_two & (lever > 0.0), one.clearance <= two.clearance
     batch.arm_a1, batch.arm_b1 = arms_1 = lever * (across_a - one.across_a), lever * (across_b - one.across_b)
@@ -247,7 +218,7 @@ def prepare_contacts(bodies: Bodies, work: Workspace, scratch: Scratch) -> None:
         a = four_of(bodies.movers, field_of(contacts, "a", 0))
         b = four_of(bodies.movers, field_of(contacts, "b", 0))
         islands, keys = four_of(work.islands, field_of(contacts, "island", 0)), field_of(contacts, "key", 0)
-        rows = rows_in(bodies, keys >> 32), rows_in(bodies, keys & 0xFFFFFFFF)
+        rows = four_bodies(bodies, keys >> 32), four_bodies(bodies, keys & 0xFFFFFFFF)
 
         # The plane, the masses and the warm start.
         batch.nx, batch.ny = field_of(contacts, "nx", 0), field_of(contacts, "ny", 0)

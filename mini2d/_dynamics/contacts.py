@@ -13,25 +13,27 @@ from mini2d._collision.bodies import (
     NO_FEATURES,
     Bodies,
     body_of,
+    four_shapes,
     is_compound,
     place_of,
     shape_of,
 )
+from mini2d._collision.cast_search import CAST, Touch, mover_of, own_filter, pose_at, start_body
 from mini2d._collision.character_contacts import is_borne
-from mini2d._dynamics.contact_solver import four_shapes
-from mini2d._dynamics.integrate import ROD_SKIN, is_where_left, swing_of, turns_fast
+from mini2d._collision.events import was_touching
+from mini2d._collision.one_way import has_piece_through, is_solid_side
+from mini2d._dynamics.integrate import ROD_SKIN, distance_passed, is_where_left, swing_of, turns_fast
 from mini2d._dynamics.islands import link_of, pair_extent, rows_of
-from mini2d._dynamics.one_way import one_way_plane
 from mini2d._dynamics.penetration_clamp import DEEPEST
 from mini2d._dynamics.restitution import plane_between_circles
 from mini2d._dynamics.sleep import ask_to_wake
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.cast import cast_shape, rounding_slop
 from mini2d._geometry.manifold import Plane, contact_planes
-from mini2d._geometry.shapes import CIRCLE
-from mini2d._geometry.surfaces import Line, gap_along, is_one_way, support
+from mini2d._geometry.shapes import CIRCLE, length, shifted
+from mini2d._geometry.surfaces import SUNK, Line, gap_along, is_one_way, support
 from mini2d._runtime.batches import BATCH, zeros
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record, Records
 from mini2d._runtime.vector import load, prefetch, splat, store
@@ -97,7 +99,7 @@ def start_contact(bodies: Bodies, contact: Record, key: int) -> None:
     contact.normal_forces[0] = contact.normal_forces[1] = contact.impulse = contact.tangent_impulse = 0.0
     contact.is_touching = contact.is_solid = contact.is_passing = contact.is_lifting = False
     contact.separation = contact.time = math.inf
-    contact.sure = 0.0
+    contact.known_gap = 0.0
 
 
 @inline
@@ -133,7 +135,7 @@ def _swing_toward(bodies: Bodies, number: int, mover: Record, x: float, y: float
 
 @part
 def _is_lifting(bodies: Bodies, contact: Record, extent: float) -> bool:
-    """Whether a platform has been written to a place inside what it held, by the last step's normal."""
+    """Whether a platform has been written into or past what it held, by the last step's normal."""
     first, second = halves_of(contact.key)
     row_a, row_b = body_of(bodies, first), body_of(bodies, second)
     platform, rider = (row_a, row_b) if bodies.movers[contact.a].inverse_mass == 0 else (row_b, row_a)
@@ -164,6 +166,69 @@ def _plane_for_hit(bodies: Bodies, contact: Record, plane: Plane, graze: float) 
 
 
 @bare_kernel
+def _is_straddled(bodies: Bodies, shape: int, piece: int, x: float, y: float, depth: float) -> bool:
+    """Whether a piece meets a one-way shape that another piece of its compound is through."""
+    cast, row = local(CAST), int64(body_of(bodies, piece))
+    start_body(bodies, cast, row, mover_of(bodies, piece).min_extent, own_filter(bodies, row))
+    cast.meets_dynamic = False  # that layer is not kept up in a step
+    touch = Touch(shape, piece, x, y)
+    return has_piece_through(bodies, bodies.solids, cast, pose_at(0.0, 0.0, 0.0), touch, depth)
+
+
+@part
+def _passes(bodies: Bodies, shape: int, other: int, line: Line, closing: float, depth: float) -> bool:
+    """Whether the shape `other` goes through `shape`. Its body is inside if it is more than `depth` deep.
+
+    But if the last step left it outside, just where it is now, then a lift has come up to it.
+    """
+    (gap, x, y), row, other_row = line, body_of(bodies, shape), body_of(bodies, other)
+    if not is_one_way(bodies.one_way, row):
+        return False
+    is_leaving = -depth <= gap < 0 and depth < math.inf and closing < 0
+    if is_leaving or not is_solid_side(bodies, row, x, y):
+        return True
+    if gap < -depth:
+        return not is_where_left(bodies, other_row) or was_touching(bodies, row, other_row)
+    may_straddle = depth < math.inf and is_compound(bodies, other_row)
+    return may_straddle and _is_straddled(bodies, shape, other, x, y, depth)
+
+
+@part
+def _onto_solid_side(bodies: Bodies, first: int, second: int, line: Line, move: Line, was_held: bool) -> Line:
+    """In place of a one-way body's flank, the plane that the other would meet if it had not sagged.
+
+    `move` is that sag, and the second shape's way. What a lift held is on top, however far that has jumped.
+    """
+    is_first, vertices = is_one_way(bodies.one_way, body_of(bodies, first)), bodies.vertices
+    own, other, sign = (first, second, 1.0) if is_first else (second, first, -1.0)
+    row, (lift, dx, dy) = body_of(bodies, own), move
+    if is_solid_side(bodies, row, sign * line[1], sign * line[2]):
+        return line
+    a, b = shape_of(bodies, first), shape_of(bodies, second)
+    side_x, side_y = bodies.one_way[row, 0], bodies.one_way[row, 1]
+    up_x, up_y = sign * side_x / length(side_x, side_y), sign * side_y / length(side_x, side_y)
+    if was_held and line[0] < 0 and is_where_left(bodies, body_of(bodies, other)):
+        lift -= gap_along(a, b, up_x, up_y, vertices)
+        dx, dy = -lift * up_x, -lift * up_y
+    time, x, y = cast_shape(shifted(b, lift * up_x, lift * up_y), a, dx, dy, rounding_slop(a, b), vertices)
+    return line if time == math.inf else (gap_along(a, b, x, y, vertices), x, y)
+
+
+@bare_kernel
+def _one_way_plane(
+    bodies: Bodies, contact: Record, line: Line, dx: float, dy: float, extent: float, fall: float
+) -> Line:
+    """The plane of a pair with a one-way body. The second moves by `dx, dy`. A gap of inf lets it pass."""
+    first, second = int64(halves_of(contact.key)[0]), int64(halves_of(contact.key)[1])
+    was_held = contact.is_solid
+    gap, x, y = _onto_solid_side(bodies, first, second, line, (SUNK * extent, dx, dy), was_held)
+    closing = swing_of(bodies.movers[contact.a]) + swing_of(bodies.movers[contact.b]) - (x * dx + y * dy)
+    depth = math.inf if was_held else SUNK * extent + fall
+    passes = _passes(bodies, first, second, (gap, x, y), closing, depth)
+    return math.inf if passes or _passes(bodies, second, first, (gap, -x, -y), closing, depth) else gap, x, y
+
+
+@bare_kernel
 def _fit_odd_pair(bodies: Bodies, work: Workspace, contact: Record, line: Line) -> Line:
     """Revise the plane of a pair with an immovable, one-way, thin or turning body. Its gap may be inf."""
     (first, second), (row_a, row_b), (gap, x, y) = halves_of(contact.key), rows_of(bodies, contact), line
@@ -182,7 +247,7 @@ def _fit_odd_pair(bodies: Bodies, work: Workspace, contact: Record, line: Line) 
 
     fall = (abs(b.gx - a.gx) + abs(b.gy - a.gy)) * work.dt**2
     if is_one_way(bodies.one_way, row_a) | is_one_way(bodies.one_way, row_b):
-        gap, x, y = one_way_plane(bodies, contact, (gap, x, y), dx, dy, extent, fall)
+        gap, x, y = _one_way_plane(bodies, contact, (gap, x, y), dx, dy, extent, fall)
         contact.is_passing = gap == math.inf
 
     # Thin bodies keep their distance, lest they sag through a line, or be rounded through it.
@@ -222,8 +287,10 @@ def _fit_plane(bodies: Bodies, work: Workspace, contact: Record, plane: Plane) -
     are_movable = is_plain or min(a.inverse_mass, b.inverse_mass) > 0
     extent = min(a.min_extent, b.min_extent) if are_movable else pair_extent(a, b)
     graze = _GRAZE * extent if are_movable else 0.0
-    contact.sure = gap
-    if not are_movable and contact.is_solid and gap < 0 and _is_lifting(bodies, contact, extent):
+    contact.known_gap = gap
+    was_held = contact.is_solid and not are_movable
+    may_lift = was_held and (gap < 0 or (work.has_lifts and distance_passed(bodies, contact) > 0))
+    if may_lift and _is_lifting(bodies, contact, extent):
         contact.is_lifting = work.has_lifts = True
         return True
 

@@ -9,8 +9,8 @@ import math
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, faces_seam, has_compounds, place_of, shape_of
-from mini2d._collision.caster import mover_of
+from mini2d._collision.bodies import Bodies, body_of, faces_internal_edge, has_compounds, place_of, shape_of
+from mini2d._collision.cast_search import mover_of
 from mini2d._collision.character_contacts import is_borne
 from mini2d._collision.events import was_touching
 from mini2d._collision.one_way import is_solid_side
@@ -25,7 +25,7 @@ from mini2d._geometry.manifold import nearest_plane
 from mini2d._geometry.shapes import rotated, shifted
 from mini2d._geometry.surfaces import SUNK, gap_along, is_one_way
 from mini2d._geometry.time_of_impact import Sweep, shape_at_time, time_of_impact
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.types import Record
 from mini2d._spatial.collect import halves_of, key_of
 
@@ -150,9 +150,9 @@ def _guarded_end(bodies: Bodies, work: Workspace, contact: Record, for_still: bo
     path = work.paths[place]
     is_off_course = not mover.is_flying and (path.is_deflected or turns_fast(mover))
     needs_sweep = is_off_course or curve > SUNK * mover.min_extent
-    if is_still != for_still or not needs_sweep or path.is_digging or contact.is_lifting:
+    if is_still != for_still or not needs_sweep or path.is_depenetrating or contact.is_lifting:
         return bodies.mover_count
-    if contact.sure > abs(b.dx - a.dx) + abs(b.dy - a.dy) + swing_of(a) + swing_of(b) + skin_of(mover):
+    if contact.known_gap > abs(b.dx - a.dx) + abs(b.dy - a.dy) + swing_of(a) + swing_of(b) + skin_of(mover):
         return bodies.mover_count
     row_a, row_b = rows_of(bodies, contact)
     is_exempt = bodies.trigger[row_a] | bodies.trigger[row_b] | bodies.asleep[row_a] | bodies.asleep[row_b]
@@ -242,7 +242,7 @@ def _find_crossing(bodies: Bodies, shapes: tuple[int, int], a: Sweep, b: Sweep, 
         return math.inf, x, y
     if time > 0 and has_compounds(bodies):
         one, two = shape_at_time(a, time), shape_at_time(b, time)
-        if faces_seam(bodies, one, x, y) or faces_seam(bodies, two, -x, -y):
+        if faces_internal_edge(bodies, one, x, y) or faces_internal_edge(bodies, two, -x, -y):
             return math.inf, x, y
     return time, x, y
 

@@ -6,14 +6,14 @@ import numpy as np
 from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, body_of, shape_of
-from mini2d._collision.caster import CAST, start_mover
+from mini2d._collision.cast_search import CAST, start_mover
 from mini2d._collision.casts import deepest_overlap, nearest_free_spot
 from mini2d._dynamics.contacts import CROWDED, drop_plane
 from mini2d._dynamics.penetration_clamp import DEEPEST
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.shapes import core_bounds, length
 from mini2d._geometry.surfaces import SUNK, Line, gap_along
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Record
 from mini2d._spatial.collect import halves_of
@@ -62,7 +62,7 @@ def raise_sunken(bodies: Bodies, work: Workspace, place: int) -> None:
         return
 
     # The first plane that is in the way becomes the new one, and the others go.
-    work.has_digging = work.paths[place].is_digging = True
+    work.has_depenetration = work.paths[place].is_depenetrating = True
     has_plane, index = False, int64(work.nodes[place].first)
     while index != NOTHING:
         contact = work.contacts[index]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from numba import int64, uint64
 
-from mini2d._collision.bodies import Bodies, body_of, faces_seam, is_compound, shape_of
+from mini2d._collision.bodies import Bodies, body_of, faces_internal_edge, is_compound, shape_of
 from mini2d._collision.one_way import is_solid_side
 from mini2d._dynamics.contacts import drop_plane, skin_of
 from mini2d._dynamics.integrate import SAFE_TRAVEL
@@ -20,7 +20,7 @@ from mini2d._geometry.distance import contact_between
 from mini2d._geometry.manifold import facing_side
 from mini2d._geometry.shapes import Shape, circle, corner, length, rotated, side_count
 from mini2d._geometry.surfaces import FLUSH, SUNK, Line, gap_along, is_one_way, support
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record
 from mini2d._spatial.collect import halves_of
 
@@ -131,7 +131,7 @@ def _buried_point(
     for across in (middle, low, high):
         across = min(max(across, side.start_across + margin), side.end_across - margin)
         is_buried = is_buried and _is_side_covered(bodies, work, pair, front, across, x, y)
-    return is_buried or faces_seam(bodies, surface, x, y), rotated(front, middle, x, y)
+    return is_buried or faces_internal_edge(bodies, surface, x, y), rotated(front, middle, x, y)
 
 
 @part

@@ -25,8 +25,8 @@ from mini2d._collision.proxies import clear_list, note_change, set_filters
 from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import ANGLE, COS, MOST_ESCAPED, NOTHING, SIN, SPIN, VX, VY, Workspace, X, Y
 from mini2d._geometry.shapes import bounds_vector, length, rotated
-from mini2d._geometry.surfaces import SUNK, is_one_way
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._geometry.surfaces import SUNK, gap_along, is_one_way
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
 from mini2d._runtime.types import Record
 from mini2d._runtime.vector import (
@@ -155,7 +155,7 @@ def _start_mover(bodies: Bodies, work: Workspace, row: int, mover: Record) -> No
 def _start_path(path: Record, mover: Record, moves: Vector) -> None:
     store(path.box, 0, moves)
     path.predicted_x, path.predicted_y, path.lift_x, path.lift_y = mover.dx, mover.dy, 0.0, 0.0
-    path.is_deflected = path.is_digging = path.is_unsure = path.is_bent = False
+    path.is_deflected = path.is_depenetrating = path.may_hit = path.is_bent = False
     path.is_carried = path.is_sunken = path.is_stopped = False
     path.bend_time = 1.0
 
@@ -188,10 +188,51 @@ def _plan_path(bodies: Bodies, work: Workspace, row: int, mover: Record) -> Vect
     return _box_of_moves(dx, dy, margin)
 
 
+@inline
+def _is_written_lift(bodies: Bodies, row: int) -> bool:
+    is_written = bodies.is_written[row] & bodies.alive[row]
+    return is_written and (bodies.static[row] or bodies.mass[row] == math.inf)
+
+
+@part
+def distance_passed(bodies: Bodies, contact: Record) -> float:
+    """How far a lift has been written along the last step's normal, if wholly past its rider, or else 0."""
+    first, second = halves_of(contact.key)
+    a, b, x, y = body_of(bodies, first), body_of(bodies, second), contact.nx, contact.ny
+    lift, rider, sign = (a, b, 1.0) if _is_written_lift(bodies, a) else (b, a, -1.0)
+    if not (_is_written_lift(bodies, lift) and is_where_left(bodies, rider)):
+        return 0.0
+    mover, vertices = bodies.movers[place_of(bodies, rider)], bodies.vertices
+    one, two = shape_of(bodies, first), shape_of(bodies, second)
+    was_under = sign * (mover.gx * x + mover.gy * y) < 0
+    is_beside = max(gap_along(one, two, -y, x, vertices), gap_along(one, two, y, -x, vertices)) > 0
+    is_past = was_under and not is_beside and gap_along(one, two, -x, -y, vertices) >= 0
+    return -gap_along(one, two, x, y, vertices) if is_past else 0.0
+
+
+@bare_kernel
+def _reach_for_lifts(bodies: Bodies, work: Workspace) -> None:
+    """Stretch the boxes of the riders that a written lift has passed, so that they keep their contacts."""
+    has_writes = False
+    for row in range(uint64(bodies.count)):
+        has_writes |= bodies.is_written[row]
+    for contact in bodies.cached[: bodies.cached_count if has_writes else 0]:
+        first, second = halves_of(contact.key)
+        a, b = body_of(bodies, first), body_of(bodies, second)
+        is_a_lift = _is_written_lift(bodies, a)
+        if not (contact.is_solid and (is_a_lift or _is_written_lift(bodies, b))):
+            continue
+        way = distance_passed(bodies, contact) * (1.0 if is_a_lift else -1.0)
+        if way != 0:
+            box = work.paths[place_of(bodies, b if is_a_lift else a)].box
+            store(box, 0, load(box, 0, 4) + _box_of_moves(way * contact.nx, way * contact.ny, 0.0))
+            work.has_lifts = True
+
+
 @bare_kernel
 def predict(bodies: Bodies, work: Workspace) -> None:
     """Set the awake bodies in free flight, and list the boxes round their paths in `bodies.swept`."""
-    work.has_triggers = work.is_crowded = work.has_lifts = work.has_digging = work.has_broken = False
+    work.has_triggers = work.is_crowded = work.has_lifts = work.has_depenetration = work.has_broken = False
     work.bullet_count, work.impact_count, work.lists_flights = 0, 0, work.bullet_pause == 0
     count, asleep, mover_rows = uint64(0), bodies.asleep, bodies.mover_rows
     for row in bodies.dynamic_rows[: bodies.dynamic_count]:
@@ -207,6 +248,7 @@ def predict(bodies: Bodies, work: Workspace) -> None:
         node.is_movable, node.first = mover.inverse_mass > 0, NOTHING
     for place in range(count):
         bodies.places[uint64(mover_rows[place])] = place
+    _reach_for_lifts(bodies, work)
 
     # A few sleepers are listed where they lie. For many, it is cheaper to look them up.
     work.sleeper_count = bodies.dynamic_count - int64(count)
@@ -225,7 +267,7 @@ def predict(bodies: Bodies, work: Workspace) -> None:
         place += uint64(not asleep[row])
         for shape in range(*shapes_of(bodies, row)):
             store(swept.boxes, 4 * size, _path_box(bodies, shape, moves))
-            swept.tags[size] = shape
+            swept.refs[size] = shape
             set_filters(bodies, row, swept, size)
             size += uint64(1)
     swept.size = size

@@ -16,7 +16,7 @@ from numba import int64, uint64
 from mini2d._collision.bodies import DISTANCE, MOUSE, NO_BODY, Bodies, body_of, inertia_of, place_of
 from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._geometry.shapes import length, rotated
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.types import Bits, Floats, Record
 from mini2d._runtime.vector import prefetch
 from mini2d._spatial.collect import halves_of
@@ -281,11 +281,9 @@ def _add_contacts(bodies: Bodies, work: Workspace) -> None:
         if not contact.is_solid:
             continue
         contact.island = work.roots[contact.a if work.nodes[contact.a].is_movable else contact.b]
-        a, b, island = (
-            bodies.movers[contact.a],
-            bodies.movers[contact.b],
-            work.islands[uint64(contact.island)],
-        )
+        a = bodies.movers[contact.a]
+        b = bodies.movers[contact.b]
+        island = work.islands[uint64(contact.island)]
 
         # Note what it stands on, or how hard one of its bodies shoves another.
         closing = (a.dx - b.dx) * contact.nx + (a.dy - b.dy) * contact.ny - max(contact.separation, 0.0)

@@ -41,6 +41,7 @@ from mini2d._runtime.batches import (
     clamp,
     fields_view,
     four_of,
+    gather_vectors,
     gather_xy,
     inverse_above,
     lane_start,
@@ -48,7 +49,7 @@ from mini2d._runtime.batches import (
     scatter_xy,
     zeros,
 )
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.types import Record
 from mini2d._runtime.vector import (
     Vector,
@@ -100,9 +101,10 @@ def _as_number(flags: Vector) -> Vector:
 def _prepare_anchors(bodies: Bodies, batch: Batch, joints: Four, a: Four, b: Four, has_axis: bool) -> None:
     """Fill in where a batch's joints are. A mouse joint's a is the origin of the world."""
     has_a = field_of(joints, "a", 0) != NO_BODY
-    at_a, at_b = lanes_of(maximum(field_of(joints, "a", 0), 0) << 1), lanes_of(field_of(joints, "b", 0) << 1)
-    (cos_a, sin_a), (cos_b, sin_b) = gather_xy(bodies.rotation, at_a), gather_xy(bodies.rotation, at_b)
-    (x_a, y_a), (x_b, y_b) = gather_xy(bodies.position, at_a), gather_xy(bodies.position, at_b)
+    at_a, at_b = lanes_of(maximum(field_of(joints, "a", 0), 0)), lanes_of(field_of(joints, "b", 0))
+    cos_a, sin_a = gather_vectors(bodies.rotation, at_a)
+    cos_b, sin_b = gather_vectors(bodies.rotation, at_b)
+    (x_a, y_a), (x_b, y_b) = gather_vectors(bodies.position, at_a), gather_vectors(bodies.position, at_b)
     if has_axis:
         cos_a, sin_a = where(has_a, cos_a, 1.0), where(has_a, sin_a, 0.0)
         x_a, y_a = where(has_a, x_a, 0.0), where(has_a, y_a, 0.0)

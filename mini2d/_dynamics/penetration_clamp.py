@@ -12,7 +12,7 @@ from mini2d._collision.bodies import Bodies
 from mini2d._dynamics.contact_solver import contact_slot
 from mini2d._dynamics.islands import is_moving, rows_of
 from mini2d._dynamics.workspace import NOTHING, Scratch, Workspace
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record
 
 DEEPEST = 0.035  # the share of a min extent

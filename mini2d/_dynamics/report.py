@@ -8,7 +8,6 @@ from numba import int64, uint64
 from mini2d._collision.bodies import KEPT_HITS, Bodies, body_of, has_compounds, is_compound, shape_of
 from mini2d._collision.character_contacts import list_character_contacts
 from mini2d._collision.contacts import measure_row, measure_unmeasured
-from mini2d._collision.edits import variety_of
 from mini2d._collision.events import close_report, merge_contacts, was_touching
 from mini2d._collision.joint_table import remove_joints
 from mini2d._dynamics.contacts import PAIRS_PER_CHUNK, PLANES, copy_cached, find_planes
@@ -21,7 +20,7 @@ from mini2d._geometry.distance import contact_between, contact_point
 from mini2d._geometry.shapes import Shape, is_circle, is_upright, rotated, shifted
 from mini2d._geometry.time_of_impact import turned_about
 from mini2d._results.contacts import IMPACT, IS_TIMED, ROOM, UNMEASURED, Sections, report_sections
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Ints, Record
 from mini2d._runtime.vector import pack, store
@@ -62,10 +61,10 @@ def find_touching(bodies: Bodies, work: Workspace, start: int, stop: int) -> Non
             moved = abs(b.dx - a.dx) + abs(b.dy - a.dy) + (a.swing + b.swing)
             is_pressing = contact.normal_forces[0] + contact.normal_forces[1] > 0
             is_resting = is_pressing & (0 < moved * max(a.per_size, b.per_size) < _RESTING)
-            contact.is_touching = is_resting | (contact.sure < 0)
+            contact.is_touching = is_resting | (contact.known_gap < 0)
             planes.index[count], planes.key[count] = index, contact.key
             planes.move_x[count] = planes.move_y[count] = 0.0
-            count += uint64((not is_resting) & (abs(contact.sure) <= moved))
+            count += uint64((not is_resting) & (abs(contact.known_gap) <= moved))
 
         # Their planes decide. Close calls go to the exact test, so that a step agrees with `collide`.
         find_planes(bodies, planes, int64(count))
@@ -230,7 +229,7 @@ def commit(bodies: Bodies, work: Workspace, report: Ints) -> None:
     if not work.defers_measures:
         measure_unmeasured(bodies, report, count)
     work.measure_cost = _cost_of_measuring(bodies, report, count)
-    close_report(bodies, variety_of(bodies, count), report, count)
+    close_report(bodies, report, count)
     for place in range(bodies.joint_count):
         joint, result = bodies.joints[place], work.joint_results[place]
         if work.joint_islands[place] != NOTHING:

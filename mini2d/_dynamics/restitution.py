@@ -13,7 +13,7 @@ from mini2d._dynamics.workspace import Scratch, Workspace
 from mini2d._geometry.shapes import CIRCLE, length, rotated
 from mini2d._geometry.surfaces import SLOWEST_BOUNCE, Line
 from mini2d._runtime.batches import Batch
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.types import Floats, Record
 
 _MOST_SWEEPS = 16

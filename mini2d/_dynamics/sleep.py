@@ -14,7 +14,7 @@ from mini2d._dynamics.integrate import is_where_left, swing_of
 from mini2d._dynamics.restitution import pull_of
 from mini2d._dynamics.workspace import SPIN, VX, VY, Workspace
 from mini2d._geometry.shapes import length
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.types import Bits, Record
 from mini2d._runtime.vector import bits, load
 from mini2d._spatial.collect import collect_pairs, halves_of
@@ -126,7 +126,7 @@ def _ask_found_to_wake(bodies: Bodies, work: Workspace, found: Bits) -> None:
 def find_under_statics(store: Store, work: Workspace) -> None:
     """Ask to wake the sleepers that a new or changed static body may now touch."""
     bodies = store.bodies
-    rows = np.flatnonzero(store.hidden("is_written") & store.hidden("static") & store.hidden("alive"))
+    rows = np.flatnonzero(store["is_written"] & store["static"] & store["alive"])
     boxes = np.empty((len(rows), 4))
     measure_bounds(bodies, rows, boxes)
     store.prepare(len(rows))

@@ -31,7 +31,7 @@ from mini2d._dynamics.workspace import NOTHING, Batches, Scratch, Workspace
 from mini2d._geometry.shapes import length
 from mini2d._geometry.surfaces import SUNK
 from mini2d._runtime.batches import BATCH
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import Bits, Floats, Record, Rows
 from mini2d._runtime.vector import Vector, lane, load, pack, shuffle, splat, store, where

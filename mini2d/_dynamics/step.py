@@ -13,7 +13,6 @@ from numba import int64, uint64
 
 from mini2d._collision.bodies import Bodies, has_compounds
 from mini2d._collision.contacts import affordable_candidates, later_measurement
-from mini2d._collision.edits import ANY_VARIETY
 from mini2d._collision.events import new_contact_list, new_report
 from mini2d._collision.store import Store
 from mini2d._dynamics.bullets import fit_impacts, fly_bullets
@@ -44,7 +43,7 @@ from mini2d._dynamics.workspace import NOTHING, Workspace
 from mini2d._inputs.arrays import as_count
 from mini2d._results.contacts import Contacts
 from mini2d._results.motion import Advance
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.limits import MAX_COORDINATE, TooManyPairs
 from mini2d._runtime.structs import ample
 from mini2d._runtime.threads import get_num_threads, run_pieces, spans
@@ -84,7 +83,9 @@ def _revise_planes(bodies: Bodies, work: Workspace) -> None:
             continue
         if paths[place].is_sunken:
             raise_sunken(bodies, work, place)
-        if not paths[place].is_digging and (work.contacts[first].next != NOTHING or has_compounds(bodies)):
+        if not paths[place].is_depenetrating and (
+            work.contacts[first].next != NOTHING or has_compounds(bodies)
+        ):
             remove_ghost_contacts(bodies, work, place)
             if has_compounds(bodies):
                 part_locked_compounds(bodies, work, place)
@@ -258,7 +259,7 @@ class Stepper:
 
             # The `Contacts` is made first, since Ctrl-C after the commit would lose the events.
             report = new_report(bodies, work.report_room)
-            measure = later_measurement(bodies, ANY_VARIETY) if work.defers_measures else None
+            measure = later_measurement(bodies) if work.defers_measures else None
             contacts = Contacts(report, measure)
             if work.has_broken:
                 contacts.broken = bodies.joints["id"][np.flatnonzero(work.is_broken[: bodies.joint_count])]
@@ -302,7 +303,7 @@ class Stepper:
         work, rows, joints = self.work, ample(self.bodies.count), ample(self.bodies.joint_count)
         work.resize(rows + 1, "woken", "roots", "nodes", "paths", "states", "flights")
         work.resize(rows + 1, "islands", "island_roots", "bodies_by_block", "stopped")
-        work.resize(2 * rows + 2, "heats")
+        work.resize(2 * rows + 2, "tournament")
         work.resize(joints, "joint_links", "joint_islands", "joint_results", "is_broken", "joints_by_block")
         work.is_waking = np.zeros(rows, np.bool_)
         self._fit_guards(rows, 0)

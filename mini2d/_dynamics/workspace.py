@@ -41,7 +41,7 @@ CONTACT = np.dtype(
         ("next", "i4"),  # in the list of a mover's contacts with surfaces
         ("slot", "i4"),  # its batch times BATCH, plus its lane
         ("separation", "f8"),  # at the start of the step
-        ("sure", "f8"),  # the shapes were then at least this far apart, or this deep; 0 if that is not known
+        ("known_gap", "f8"),  # the separation was then at least this far from 0, or 0 if that is not known
         ("island", "i4"),  # its root
         ("time", "f8"),  # the share of the step at which the two first pushed each other, or inf
         ("impulse", "f8"),  # summed over the step
@@ -75,9 +75,9 @@ PATH = np.dtype(
         ("is_deflected", "?"),  # off the predicted path
         ("is_carried", "?"),  # by a platform that moves, or a conveyor belt
         ("is_sunken", "?"),  # deep in a static shape,
-        ("is_digging", "?"),  # and on its way out through others
+        ("is_depenetrating", "?"),  # and on its way out through others
         ("is_stopped", "?"),  # the guard has found it a hit, which is in its flight
-        ("is_unsure", "?"),  # a bullet that may hit something
+        ("may_hit", "?"),  # a bullet that may hit something
         ("is_bent", "?"),  # a bullet that has
     ],
     align=True,
@@ -137,7 +137,6 @@ FLIGHT = np.dtype(
         ("time", "f8"),
         ("nx", "f8"),
         ("ny", "f8"),
-        ("sunk", "f8"),  # how far it may have sagged into a floor
         ("target", "i8"),  # a shape, and the bullet's own that meets it
         ("own", "i8"),
         ("target_hits", "i8"),
@@ -263,7 +262,7 @@ class Workspace(Struct):
     has_triggers: bool  # among the contacts
     is_crowded: bool
     has_lifts: bool
-    has_digging: bool
+    has_depenetration: bool
     needs_guard: bool  # a body is deflected, or turns fast
 
     kept: KeptPairs
@@ -299,7 +298,7 @@ class Workspace(Struct):
     masks: BitMask  # every mask bit of the bullets
     world_has_triggers: bool
     flights: Flights
-    heats: Ints  # a tournament for the earliest hit
+    tournament: Ints  # a tree of the flights' places, with the earliest hit at its root
     impact_count: int
     impacts: Impacts
 

@@ -19,7 +19,7 @@ from mini2d._geometry.shapes import (
     side_count,
 )
 from mini2d._inputs.rays import aim
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Floats
 
@@ -65,10 +65,8 @@ def _enter_upright_box(mover: Shape, target: Shape, dx: float, dy: float, speed:
     bite = radius + min(most, -least) / speed
     if bite < 0:
         return math.inf, 0.0, 0.0, bite
-    time_x, time_y = (
-        _enter_slab(left - radius, right + radius, dx),
-        _enter_slab(low - radius, high + radius, dy),
-    )
+    time_x = _enter_slab(left - radius, right + radius, dx)
+    time_y = _enter_slab(low - radius, high + radius, dy)
     if radius > 0:  # a line that enters the box round it all beyond the end of a side meets that corner's arc
         if time_x >= time_y:
             x, y = left if dx > 0 else right, min(max(time_x * dy, low), high)

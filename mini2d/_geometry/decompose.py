@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from mini2d._geometry.outlines import MAX_VERTICES, next_corners
 from mini2d._geometry.triangulation import HOLE, Triangulation, orientation, scale_exactly, triangulate
 from mini2d._inputs.arrays import as_points
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.types import Floats, Ints, Records
 
 MAX_RING_VERTICES = 1_000_000  # of an outline and its holes together

@@ -14,8 +14,8 @@ from numba import int64, uint64
 
 from mini2d._geometry.distance import Contact, contact_between
 from mini2d._geometry.shapes import LEAST_SQUARE, Shape, rotated
-from mini2d._runtime.batches import BATCH, Pair, absolute, clamp, gather_xy, lanes_of, zeros
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.batches import BATCH, Pair, absolute, clamp, gather_vectors, lanes_of, zeros
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Floats, Record
@@ -101,7 +101,7 @@ def _unturned_corners(shapes: FourShapes, index: int, vertices: Floats) -> Pair:
     is_polygon = shapes.first >= 0
     if bits(is_polygon):
         rows = where(is_polygon, shapes.first + where(shapes.corners > index, splat(index, BATCH), 0), 0)
-        pooled_x, pooled_y = gather_xy(vertices, lanes_of(rows << 1))
+        pooled_x, pooled_y = gather_vectors(vertices, lanes_of(rows))
         x, y = where(is_polygon, pooled_x, x), where(is_polygon, pooled_y, y)
     return x, y
 

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from mini2d._geometry.shapes import Shape, corner, length
-from mini2d._runtime.compile import inline, part
+from mini2d._runtime.kernels import inline, part
 from mini2d._runtime.types import Floats
 
 Point = tuple[float, float]

@@ -6,7 +6,7 @@ import numpy as np
 
 from mini2d._geometry.shapes import length
 from mini2d._inputs.arrays import as_points, check_reals, coordinate_array, is_plain_pair
-from mini2d._runtime.compile import kernel, part
+from mini2d._runtime.kernels import kernel, part
 from mini2d._runtime.types import Flags, Floats, Ints
 
 MAX_VERTICES = 4096  # of one outline

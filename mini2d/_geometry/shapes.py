@@ -1,16 +1,24 @@
-"""A shape is a convex core plus a radius. The core of a circle is a point, that of a capsule a segment."""
+"""A shape is a convex core plus a radius. The core of a circle is a point, that of a capsule a segment.
+
+A walk round the Minkowski difference of two cores turns any two shapes into a polygon and a point: core b
+overlaps core a exactly when b's pivot, seen from a's, lies in the polygon "a minus b". Its edges are those of
+a and of b mirrored, merged by direction, so a walk takes linear time and needs no memory.
+"""
 
 import math
 from typing import NamedTuple
 
 from numba import uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
 from mini2d._runtime.types import Box, Floats
 from mini2d._runtime.vector import Vector, lane, maximum, minimum, pack
 
 CIRCLE, BOX, POLYGON = 0, 1, 2
+
+LEAST_SQUARE = 1e-280  # under this, a sum of squares may have lost digits to underflow
+_MAGNIFIED = 2.0**600
 
 
 class Shape(NamedTuple):
@@ -155,18 +163,8 @@ def clamped(coordinate: float) -> float:
     return min(max(coordinate, -MAX_COORDINATE), MAX_COORDINATE)
 
 
-# MERGED
-# A walk round the Minkowski difference of two cores, which turns any two shapes into a polygon and a point.
-#
-# Core b overlaps core a exactly when b's pivot, seen from a's, lies in the polygon "a minus b". Its edges
-# are those of a and of b mirrored, merged by direction, so a walk takes linear time and needs no memory.
-
-LEAST_SQUARE = 1e-280  # under this, a sum of squares may have lost digits to underflow
-_MAGNIFIED = 2.0**600
-
-
 class Edge(NamedTuple):
-    """An edge of the difference. Its outward normal is `(dy, -dx) / length`."""
+    """An edge of a Minkowski difference. Its outward normal is `(dy, -dx) / length`."""
 
     x: float
     y: float

@@ -15,7 +15,7 @@ from mini2d._geometry.shapes import (
     side_count,
     unturned_corner,
 )
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.types import Floats
 
 Line = tuple[float, float, float]  # a gap, and the normal across it

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mini2d._geometry.distance import Contact
 from mini2d._geometry.manifold import nearest_plane
 from mini2d._geometry.shapes import Shape, length, rotated, shifted
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.types import Floats
 
 _MOST_ADVANCES = 100

@@ -15,7 +15,7 @@ from typing import Annotated
 import numpy as np
 from numba import uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.structs import Struct, local, struct
 from mini2d._runtime.types import Floats, Ints, Layout, Record, Records, Vectors

@@ -22,7 +22,7 @@ from mini2d._inputs.tables import (
     real_array,
     wrong_element,
 )
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.limits import ALL, MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Array, Flags, Floats, Ints
@@ -31,7 +31,7 @@ from mini2d._runtime.vector import Vector, bits, load, maximum, minimum, pack, p
 PLAIN_IDS = frozenset([int, np.int64])
 
 _INT = np.dtype(np.int64)
-_CHECKED_AT_ONCE = 200_000
+_CHECKED_AT_ONCE = 35_000  # so that threads start at the size at which they start to sweep
 _low_corner_twice = shuffle(0, 1, 0, 1)
 _lows, _highs = shuffle(0, 1, 4, 5), shuffle(2, 3, 6, 7)
 

@@ -8,7 +8,7 @@ from numba import uint64
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import check_reals, coordinate_array, is_plain_pair, real_array
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.limits import MAX_BODIES
 from mini2d._runtime.types import Floats
 

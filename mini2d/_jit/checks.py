@@ -16,7 +16,7 @@ from numba import types
 from mini2d._inputs.arrays import is_sound
 from mini2d._jit.links import holds_gil, in_python
 from mini2d._jit.spaces import handle_of
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.limits import MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.types import Box
 from mini2d._runtime.vector import pack
@@ -140,6 +140,3 @@ def check_box(key: int, fault: int, row: int, box: Box) -> bool:
     if not is_good:
         refuse(key, fault, row, box[0], box[1], box[2], box[3])
     return is_good
-
-
-room_for_rows = check_period_count = refuse  # the old names that the warm-up reads

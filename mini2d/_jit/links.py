@@ -17,7 +17,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from mini2d._runtime.fingerprint import source_stamp
-from mini2d._runtime.linking import Callee, link_again
+from mini2d._runtime.kernels import Callee, link_again
 
 _stamp = source_stamp()
 

@@ -18,7 +18,7 @@ from mini2d._inputs.arrays import is_sound
 from mini2d._jit import checks
 from mini2d._jit.checks import NO_HANDLE, check, check_box, check_length, is_finite
 from mini2d._jit.links import call_kernel, signature_of, stamp_code
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import MAX_BODIES, MAX_COORDINATE
 from mini2d._runtime.types import Floats, Record, Records, Rows, Words

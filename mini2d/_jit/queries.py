@@ -19,7 +19,7 @@ from mini2d._inputs.rays import aim
 from mini2d._jit import checks
 from mini2d._jit.checks import check, check_box, check_length, check_pair, warn_from_prange
 from mini2d._jit.spaces import Handle, before_query, close, handle_of, new_handle
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import BitMask, Box, Ints, Records
 from mini2d._search.index_kernels import (
@@ -33,8 +33,8 @@ from mini2d._search.index_kernels import (
 )
 from mini2d._spatial.collect import sort_few
 from mini2d._spatial.entries import FARTHEST, Filter
-from mini2d._spatial.heap import NO_ROW, clear_heap, ranks_before
-from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, skip_dynamic, walk_along, walk_around
+from mini2d._spatial.heap import NO_HIT, clear_heap, ranks_before
+from mini2d._spatial.walk import EVERY_PROXY, WALK, next_proxy, skip_dynamic, walk_along, walk_around
 
 _HEAP_OF_ONE = np.dtype([("distances", "f8", 1), ("rows", "i8", 1)])
 
@@ -70,7 +70,7 @@ def _id_of(handle: Handle, row: int) -> int:
 
 @inline
 def _answer(handle: Handle, row: int, distance: float) -> tuple[int, float]:
-    return (_id_of(handle, row), distance) if row != NO_ROW else (-1, math.inf)
+    return (_id_of(handle, row), distance) if row != NO_HIT else (-1, math.inf)
 
 
 @bare_kernel
@@ -83,15 +83,15 @@ def _way(bodies: Bodies, shape: int, x: float, y: float) -> tuple[float, float, 
 def _list_rows(handle: Handle, area: Box, reach: float, wanted: Filter, ignore: int, rows: Ints) -> int:
     """Count the rows whose boxes are within `reach` of `area`, and list them if that leaves a place spare."""
     walk, count = local(WALK), int64(0)
-    walk_around(walk, area, wanted, EVERY_ROW, UNDER if handle.is_world else 1.0)
+    walk_around(walk, area, wanted, EVERY_PROXY, UNDER if handle.is_world else 1.0)
     _narrow(handle, walk, ignore)
-    while next_row(handle.space, walk, reach, NO_ROW):
-        rows[min(count, len(rows) - 1)] = walk.row
+    while next_proxy(handle.space, walk, reach, NO_HIT):
+        rows[min(count, len(rows) - 1)] = walk.proxy
         is_near = True
         if not handle.is_world:  # no exact test follows, and a tiny gap has a distance of 0
-            box = current_box(handle.index, walk.row)
+            box = current_box(handle.index, walk.proxy)
             is_near = (box[0] <= area[2]) & (box[1] <= area[3]) & (box[2] >= area[0]) & (box[3] >= area[1])
-        count += is_near & (_id_of(handle, walk.row) != ignore)
+        count += is_near & (_id_of(handle, walk.proxy) != ignore)
     return count
 
 
@@ -178,14 +178,14 @@ def nearest(
         offer_nearest(handle.index, walk, x, y, ignore, distances, rows)
         return _answer(handle, rows[0], distances[0])
 
-    best = int64(NO_ROW)
+    best = int64(NO_HIT)
     walk_around(walk, (x, y, x, y), wanted, int64(1), UNDER)
     _narrow(handle, walk, ignore)
-    while next_row(handle.space, walk, reach, best):
-        if _id_of(handle, walk.row) != ignore:
-            distance = _way(handle.bodies, walk.row, x, y)[0]
-            if ranks_before(distance, walk.row, reach, best):
-                reach, best = distance, walk.row
+    while next_proxy(handle.space, walk, reach, best):
+        if _id_of(handle, walk.proxy) != ignore:
+            distance = _way(handle.bodies, walk.proxy, x, y)[0]
+            if ranks_before(distance, walk.proxy, reach, best):
+                reach, best = distance, walk.proxy
     return _answer(handle, best, reach)
 
 
@@ -205,13 +205,13 @@ def raycast(
     check_pair(handle.key, checks.DIRECTION, dx, dy)
     check_length(handle.key, checks.MAX_DISTANCE, reach)
     _check_open_space(handle)
-    wanted, walk, best = _ready(handle, mask, arena, ignore), local(WALK), int64(NO_ROW)
+    wanted, walk, best = _ready(handle, mask, arena, ignore), local(WALK), int64(NO_HIT)
     dx, dy, speed = aim(dx, dy)
     reach = min(reach, FARTHEST) if dx != 0 or dy != 0 else 0.0
     walk_along(walk, (x, y, x, y), (dx, dy, speed), wanted, UNDER if handle.is_world else 1.0)
     _narrow(handle, walk, ignore)
-    while next_row(handle.space, walk, reach, best):
-        row, distance = walk.row, walk.score  # to its box
+    while next_proxy(handle.space, walk, reach, best):
+        row, distance = walk.proxy, walk.score  # to its box
         if _id_of(handle, row) == ignore:
             continue
         if handle.is_world:

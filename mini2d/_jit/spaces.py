@@ -20,7 +20,7 @@ from numba.extending import NativeValue, box, models, register_model, typeof_imp
 from mini2d._collision.bodies import Bodies
 from mini2d._collision.proxies import relist
 from mini2d._jit.links import in_python, stamp_code
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.threads import ProcessLock
 from mini2d._search.index import Index

@@ -15,7 +15,7 @@ from numba import uint64
 from mini2d._inputs.arrays import as_layers
 from mini2d._migration import public
 from mini2d._results.html import summary
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.threads import ProcessLock
 from mini2d._runtime.types import Flags, Ints
 from mini2d._runtime.vector import load, store

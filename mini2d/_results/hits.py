@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.arrays import as_flags, as_whole, check_reals, real_array
 from mini2d._migration import public
 from mini2d._results.html import counted, summary
-from mini2d._runtime.compile import kernel, part
+from mini2d._runtime.kernels import kernel, part
 from mini2d._runtime.lanes import item, value_for
 from mini2d._runtime.limits import import_extra
 from mini2d._runtime.types import Array, Floats, Ints

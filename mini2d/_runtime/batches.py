@@ -20,12 +20,11 @@ from numba.extending import (
     register_model,
 )
 
-from mini2d._runtime.compile import inline
+from mini2d._runtime.kernels import inline
 from mini2d._runtime.types import Floats, Record, Records
 from mini2d._runtime.vector import (
     Vector,
-    _address,
-    _VectorType,
+    VectorType,
     lane,
     load,
     maximum,
@@ -33,6 +32,7 @@ from mini2d._runtime.vector import (
     shuffle,
     splat,
     store,
+    vector_address,
     where,
 )
 
@@ -50,7 +50,7 @@ _low_half, _high_half = shuffle(0, 1), shuffle(2, 3)
 class _ViewType(types.Type):
     def __init__(self, names: tuple[str, ...], lanes: int) -> None:
         self.names = names
-        self.field_type = types.float64 if lanes == 1 else _VectorType(types.float64, lanes)
+        self.field_type = types.float64 if lanes == 1 else VectorType(types.float64, lanes)
         super().__init__(f"View({' '.join(names)}, {lanes})")
 
 
@@ -90,7 +90,7 @@ def fields_view(names: str, lanes: int) -> Callable[[Floats, int], Batch]:
         kind = _ViewType(tuple(names.split()), lanes)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            address = _address(context, builder, signature, args, _VectorType(types.float64, lanes))
+            address = vector_address(context, builder, signature, args, VectorType(types.float64, lanes))
             return builder.bitcast(address, context.get_value_type(kind))
 
         return kind(floats, start), emit
@@ -142,6 +142,13 @@ def gather_xy(rows: Floats, at: Places) -> Pair:
     even = _joined(load(rows, at[0], 2), load(rows, at[2], 2))
     odd = _joined(load(rows, at[1], 2), load(rows, at[3], 2))
     return _evens(even, odd), _odds(even, odd)
+
+
+@inline
+def gather_vectors(column: Floats, rows: Places) -> Pair:
+    """The xs and the ys of four rows of an `(n, 2)` array."""
+    two = uint64(2)
+    return gather_xy(column, (rows[0] * two, rows[1] * two, rows[2] * two, rows[3] * two))
 
 
 @inline

@@ -21,6 +21,7 @@ import numba
 from numba import types
 from numba.core.registry import cpu_target
 
+import mini2d
 from mini2d._runtime.files import replacing
 from mini2d._runtime.fingerprint import describe_class, digest, fingerprint, source_stamp
 
@@ -42,6 +43,8 @@ _SETTINGS = """
 """.split()  # noqa: SIM905
 _MANIFEST = "manifest.json"
 _CHECKSUM_BYTES = 32
+# A kernel loads in a millisecond, but importing one of these takes longer than a frame.
+_IMPORTED_AHEAD = ("BVH", "Broadphase", "Grid", "circle_pairs", "decompose", "neighbors", "overlap_pairs")
 
 
 class Entry(NamedTuple):
@@ -62,6 +65,7 @@ class _Manifest(NamedTuple):
 
 
 entries_in_use: list[Entry] = []  # what this process has loaded or compiled
+is_first_frame_due = True  # the warm-up clears this, since its own frames must not start it again
 _is_notice_due = True
 
 
@@ -240,6 +244,21 @@ def mark_complete() -> None:
     if not has_every_kernel():
         with contextlib.suppress(OSError):
             _completion_mark().touch()
+
+
+def prepare_first_frame() -> None:
+    """Once in a process, import and compile what later frames may use, so that a game never pauses."""
+    global is_first_frame_due
+    if not is_first_frame_due:
+        return
+    is_first_frame_due = False
+    if os.environ.get("MINI2D_LAZY", "") not in ("", "0"):
+        return
+    for name in _IMPORTED_AHEAD:
+        getattr(mini2d, name)
+    mini2d.get_num_threads()  # which imports the library that counts cores
+    if not has_every_kernel():
+        mini2d.warmup()
 
 
 def withhold_notice() -> None:

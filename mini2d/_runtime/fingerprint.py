@@ -20,7 +20,7 @@ import numpy as np
 import mini2d
 
 # These shape the code of every kernel, though no kernel names them.
-_TOOLCHAIN = [f"mini2d._runtime.{name}" for name in ("compiler", "linking", "structs", "vector")]
+_TOOLCHAIN = [f"mini2d._runtime.{name}" for name in ("compiler", "kernels", "structs", "vector")]
 # A module that imports one of these may define what a name means to numba, away from the name itself.
 _EXTENDERS = {"overload", "overload_method", "overload_attribute", "lower_builtin", "register_model"}
 

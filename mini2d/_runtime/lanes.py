@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from mini2d._runtime.compile import inline
+from mini2d._runtime.kernels import inline
 from mini2d._runtime.vector import Vector, lane, load, maximum, minimum, shuffle, where
 
 LANES = 8

@@ -27,15 +27,15 @@ _WORD = ir.IntType(64)
 _FALSE = ir.IntType(1)(0)
 
 
-class _VectorType(types.Type):
+class VectorType(types.Type):
     def __init__(self, element: Any, lanes: int) -> None:
         self.element, self.lanes = element, lanes
         super().__init__(f"Vector({element}, {lanes})")
 
 
-@register_model(_VectorType)
+@register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _VectorType) -> None:
+    def __init__(self, manager: Any, kind: VectorType) -> None:
         element = manager.lookup(kind.element).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
 
@@ -44,8 +44,8 @@ def _shuffled(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_LANE, len(order)), order))
 
 
-def _as_vector(context: Any, builder: Any, value: Any, source: Any, kind: _VectorType) -> Any:
-    if isinstance(source, _VectorType):
+def _as_vector(context: Any, builder: Any, value: Any, source: Any, kind: VectorType) -> Any:
+    if isinstance(source, VectorType):
         return value
     empty = ir.Constant(context.get_value_type(kind), ir.Undefined)
     single = builder.insert_element(empty, context.cast(builder, value, source, kind.element), _LANE(0))
@@ -64,7 +64,7 @@ def _pointers(context: Any, builder: Any, kind: Any, array: Any, positions: Any,
     return [builder.gep(data, [at]) for at in positions]
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, kind: _VectorType) -> Any:
+def vector_address(context: Any, builder: Any, signature: Any, args: Any, kind: VectorType) -> Any:
     """Where a vector lies, for a call that begins with an array and a position."""
     at = context.cast(builder, args[1], signature.args[1], types.int64)
     (first,) = _pointers(context, builder, signature.args[0], args[0], [at], kind.lanes)
@@ -94,10 +94,10 @@ def load(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
     """`lanes` (a constant) elements of `array`, from position `at` on."""
     if array.layout != "C" or not isinstance(lanes, types.IntegerLiteral):
         return None
-    kind = _VectorType(array.dtype, lanes.literal_value)
+    kind = VectorType(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, kind), align=1)
+        return builder.load(vector_address(context, builder, signature, args, kind), align=1)
 
     return kind(array, at, lanes), emit
 
@@ -109,7 +109,7 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
         return None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args, vector), align=1)
+        builder.store(args[2], vector_address(context, builder, signature, args, vector), align=1)
         return context.get_dummy_value()
 
     return types.none(array, at, vector), emit
@@ -122,7 +122,7 @@ def gather(typing: Any, array: Any, positions: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _packed(builder, [builder.load(at) for at in _addresses(context, builder, signature, args)])
 
-    return _VectorType(array.dtype, positions.lanes)(array, positions), emit
+    return VectorType(array.dtype, positions.lanes)(array, positions), emit
 
 
 @intrinsic
@@ -135,7 +135,7 @@ def scatter(typing: Any, array: Any, positions: Any, vector: Any) -> Any:
             builder.store(value, at)
         return context.get_dummy_value()
 
-    return types.none(array, positions, _VectorType(array.dtype, positions.lanes)), emit
+    return types.none(array, positions, VectorType(array.dtype, positions.lanes)), emit
 
 
 @intrinsic
@@ -153,7 +153,7 @@ def tally(typing: Any, counts: Any, positions: Any) -> Any:
             builder.store(builder.add(before[-1], before[-1].type(1)), at)
         return _packed(builder, before)
 
-    return _VectorType(counts.dtype, positions.lanes)(counts, positions), emit
+    return VectorType(counts.dtype, positions.lanes)(counts, positions), emit
 
 
 @intrinsic
@@ -177,7 +177,7 @@ def splat(typing: Any, value: Any, lanes: Any) -> Any:
     if not isinstance(lanes, types.IntegerLiteral):
         return None
     element = types.unliteral(value)
-    kind = _VectorType(element, lanes.literal_value)
+    kind = VectorType(element, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _as_vector(context, builder, args[0], element, kind)
@@ -188,7 +188,7 @@ def splat(typing: Any, value: Any, lanes: Any) -> Any:
 @intrinsic
 def pack(typing: Any, values: Any) -> Any:
     """A vector from a tuple of numbers of one type."""
-    kind = _VectorType(values.dtype, values.count)
+    kind = VectorType(values.dtype, values.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _packed(builder, cgutils.unpack_tuple(builder, args[0]))
@@ -213,7 +213,7 @@ def field_of(typing: Any, records: Any, name: Any, index: Any) -> Any:
 
     # A flag is a byte, which is compared with 0 to make a vector of flags.
     lane_type = types.uint8 if element == types.boolean else element
-    return _VectorType(lane_type, records.count)(records, name, types.int64), emit
+    return VectorType(lane_type, records.count)(records, name, types.int64), emit
 
 
 @intrinsic
@@ -230,7 +230,7 @@ def shuffle(*order: int) -> Callable[[Vector, Vector], Vector]:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return _shuffled(builder, args[0], args[1], list(order))
 
-        return _VectorType(first.element, len(order))(first, first), emit
+        return VectorType(first.element, len(order))(first, first), emit
 
     return pick
 
@@ -249,7 +249,7 @@ def permute(typing: Any, vector: Any, order: Any) -> Any:
 def convert(typing: Any, vector: Any, dtype: Any) -> Any:
     """`vector` with lanes of `dtype`. Floats round to nearest, or toward zero into integers that they fit."""
     source, target = vector.element, dtype.instance_type
-    kind = _VectorType(target, vector.lanes)
+    kind = VectorType(target, vector.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         signed = getattr(source, "signed", False)
@@ -269,7 +269,7 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
 def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
     """The same bits as lanes of `dtype`. Narrow lanes fill a wide one from its low end."""
     target = dtype.instance_type
-    kind = _VectorType(target, vector.lanes * vector.element.bitwidth // target.bitwidth)
+    kind = VectorType(target, vector.lanes * vector.element.bitwidth // target.bitwidth)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(kind))
@@ -287,10 +287,10 @@ def bits(typing: Any, flags: Any) -> Any:
     return types.uint64(flags), emit
 
 
-def _common_type(*operands: Any) -> _VectorType | None:
+def _common_type(*operands: Any) -> VectorType | None:
     kinds = {operand for operand in operands if not isinstance(operand, types.Number | types.Boolean)}
     kind = kinds.pop() if len(kinds) == 1 else None
-    return kind if isinstance(kind, _VectorType) else None
+    return kind if isinstance(kind, VectorType) else None
 
 
 def _operands(context: Any, builder: Any, sources: Any, values: Any) -> tuple[Any, ...]:
@@ -368,12 +368,12 @@ def _define(operation: Any, build: Callable[..., Any], compares: bool = False) -
     class Template(AbstractTemplate):
         def generic(self, args: Any, keywords: Any) -> Any:
             kind = _common_type(*args)
-            return kind and (_VectorType(types.boolean, kind.lanes) if compares else kind)(*args)
+            return kind and (VectorType(types.boolean, kind.lanes) if compares else kind)(*args)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return build(builder, *_operands(context, builder, signature.args, args))
 
-    for operands in ((_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)):
+    for operands in ((VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType)):
         lower_builtin(operation, *operands)(emit)
 
 

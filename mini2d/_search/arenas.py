@@ -77,8 +77,3 @@ def all_meet(first: Ints, second: Ints) -> bool:
 def marked_work(boxes: Floats, marks: Bytes, arenas: Ints) -> Work:
     """The overlapping pairs, lower row first, whose arenas meet and that have no mark in common."""
     return filtered_work(boxes, _LAYERS.take(marks), _MASKS.take(marks), arenas)
-
-
-def migrated_arenas(arenas: Ints) -> Ints:
-    """Arenas stored before 0.3.0, when `ANY_ARENA` was -1. The two values swap, so no two arenas merge."""
-    return np.select([arenas == -1, arenas == ANY_ARENA], [ANY_ARENA, -1], arenas)

@@ -18,9 +18,9 @@ from mini2d._inputs.arrays import (
     check_boxes,
     one_each,
 )
-from mini2d._migration import public, saved_state, state_of
+from mini2d._migration import migrated_arenas, public, saved_state, state_of
 from mini2d._results.html import summary
-from mini2d._runtime.compile import kernel
+from mini2d._runtime.kernels import kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL, ANY_ARENA, MAX_PAIRS, TooManyPairs, too_many_pairs
 from mini2d._runtime.structs import local
@@ -33,7 +33,6 @@ from mini2d._search.arenas import (
     check_one_set,
     labels_of_sets,
     marked_work,
-    migrated_arenas,
     per_row,
 )
 from mini2d._spatial.collect import collect_pairs, in_spans, unpack

@@ -18,7 +18,7 @@ from mini2d._inputs.rays import aimed, as_rays, as_vectors, common_shape, flatte
 from mini2d._migration import public, saved_state, state_of
 from mini2d._results.html import summary
 from mini2d._results.queries import RayHits, in_shape
-from mini2d._runtime.compile import inline, kernel, part
+from mini2d._runtime.kernels import inline, kernel, part
 from mini2d._runtime.limits import TooManyPairs
 from mini2d._runtime.threads import run_pieces, spans
 from mini2d._runtime.types import Flags, Floats, Ints

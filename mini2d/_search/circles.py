@@ -13,7 +13,7 @@ from numba import int64, uint64
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_count, as_points, as_reals, real_array
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.lanes import LANES, item
 from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.types import NO_BITS, Bits, Bytes, Floats, Ints, Rows

@@ -9,7 +9,7 @@ from numba import int64, uint64
 from numpy.typing import ArrayLike
 
 from mini2d._inputs.arrays import as_boxes, as_count, as_real, as_reals
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import item
 from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.structs import local

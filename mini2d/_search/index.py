@@ -206,7 +206,7 @@ class IndexState:
     def _fold(self) -> "IndexState":
         base, pending = self.base, self.proxies.pending
         is_kept = pending.boxes[: pending.size, 0] < np.inf
-        rows = pending.tags[: pending.size][is_kept]
+        rows = pending.refs[: pending.size][is_kept]
         boxes = np.concatenate([base.boxes, np.empty((self.inserted, 4))])
         boxes[rows] = pending.boxes[: pending.size].compress(is_kept, axis=0)
         ids = np.concatenate([base.ids, np.arange(base.next_id, self.next_id, dtype=np.int64)])

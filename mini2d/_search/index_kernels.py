@@ -10,7 +10,7 @@ import numpy as np
 from numba import float64, int32, int64, uint64
 
 from mini2d._inputs.rays import ray_at
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES, item, lane_numbers, least
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.structs import Struct, local, struct
@@ -33,7 +33,7 @@ from mini2d._runtime.vector import (
 from mini2d._spatial.collect import emit
 from mini2d._spatial.entries import (
     FARTHEST,
-    ROW,
+    PROXY,
     Entries,
     Filter,
     box_at,
@@ -43,14 +43,14 @@ from mini2d._spatial.entries import (
     load_block,
 )
 from mini2d._spatial.grid import grid_bounds
-from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, sort_heap
+from mini2d._spatial.heap import NO_HIT, clear_heap, offer, ranks_before, sort_heap
 from mini2d._spatial.points.metric import SLACK, shortest, widened, wrap
 from mini2d._spatial.table import ProxySet, Space, Table, drop, make_pending, pending_place
 from mini2d._spatial.walk import (
-    EVERY_ROW,
+    EVERY_PROXY,
     WALK,
     fetch_around,
-    next_row,
+    next_proxy,
     skip_dynamic,
     walk_along,
     walk_around,
@@ -147,13 +147,13 @@ def list_within(index: IndexView, x: float, y: float, radius: float, ignore: int
     x, y = wrap(x, index.width), wrap(y, index.height)
     walk, count, image = local(WALK), int64(0), int64(0)
     while image < _IMAGES:
-        margin = _walk_image(index, walk, x, y, image, EVERY_ROW)
-        while next_row(index.space, walk, widened(radius) + margin if image else radius, NO_ROW):
-            dx, dy, own_image = _step_to_row(index, x, y, walk.row)
+        margin = _walk_image(index, walk, x, y, image, EVERY_PROXY)
+        while next_proxy(index.space, walk, widened(radius) + margin if image else radius, NO_HIT):
+            dx, dy, own_image = _step_to_row(index, x, y, walk.proxy)
             hit = hits[uint64(min(count, len(hits) - 1))]
-            hit.body, hit.dx, hit.dy = walk.row, dx, dy
+            hit.body, hit.dx, hit.dy = walk.proxy, dx, dy
             is_near = image == 0 or math.sqrt(dx * dx + dy * dy) <= radius
-            count += is_near & (own_image == image) & (id_of(index, walk.row) != ignore)
+            count += is_near & (own_image == image) & (id_of(index, walk.proxy) != ignore)
         image = _next_image(index, x, y, radius, image)
     return count
 
@@ -186,10 +186,10 @@ def offer_nearest(
     while image < _IMAGES:
         margin = _walk_image(index, walk, x, y, image, len(rows))
         while True:
-            limit, tie = (widened(distances[0]) + margin, NO_ROW) if image else (distances[0], rows[0])
-            if not next_row(index.space, walk, limit, tie):
+            limit, tie = (widened(distances[0]) + margin, NO_HIT) if image else (distances[0], rows[0])
+            if not next_proxy(index.space, walk, limit, tie):
                 break
-            row, distance, own_image = walk.row, walk.score, image
+            row, distance, own_image = walk.proxy, walk.score, image
             if index.wraps:
                 dx, dy, own_image = _step_to_row(index, x, y, row)
                 distance = math.sqrt(dx * dx + dy * dy)
@@ -238,7 +238,7 @@ def find_nearest_boxes(
         offer_nearest(index, walk, x, y, _NO_ID, nearest, found)
         sort_heap(nearest, found)
         for place in range(len(found)):
-            if found[place] == NO_ROW:
+            if found[place] == NO_HIT:
                 nearest[place], found[place] = math.inf, -1
 
 
@@ -324,7 +324,7 @@ def _first_in_block(proxies: ProxySet, length: float, ray: Record) -> tuple[floa
     while True:
         distance = least(distances)
         which = int64(lowest_bit(bits(distances == distance)))
-        row = int64(item(entries.tags, ray.start + which) & ROW)
+        row = int64(item(entries.refs, ray.start + which) & PROXY)
         if not proxies.has_tombstones or distance == math.inf or not proxies.tombstones[row]:
             return distance, row
         distances = where(lanes == which, math.inf, distances)
@@ -383,7 +383,7 @@ def _march(proxies: ProxySet, rays: Floats, distances: Floats, rows: Ints) -> No
                 if at + _LEAD < count:
                     start = batch[item(living, at + _LEAD)].start
                     fetch_block(table.entries, start)
-                    prefetch(table.entries.tags, start + LANES - 1)
+                    prefetch(table.entries.refs, start + LANES - 1)
                 if 0 <= at < count:
                     slot = item(living, at)
                     _test_block(table.entries, rays, first + int64(slot), batch[slot])
@@ -408,7 +408,7 @@ def find_first_hits(index: IndexView, rays: Floats, limits: Floats, distances: F
     """Like `find_nearest_boxes` with a `k` of 1, along rays."""
     walk, proxies, nearest, found = local(WALK), index.space.static, distances.reshape(-1), rows.reshape(-1)
     for query in range(len(rays)):
-        nearest[query], found[query] = min(limits[query], FARTHEST), NO_ROW
+        nearest[query], found[query] = min(limits[query], FARTHEST), NO_HIT
     grids = proxies.table.grids
     marches = len(grids) > 0 and grids[0].columns > 0 and not proxies.tree.entries.size
     if marches:
@@ -422,10 +422,10 @@ def find_first_hits(index: IndexView, rays: Floats, limits: Floats, distances: F
             walk_along(walk, (x, y, x, y), (dx, dy, length), EVERYTHING, 1.0)
             skip_dynamic(walk)
             walk.skips_cells = has_marched
-            while next_row(index.space, walk, best, first):
-                if ranks_before(walk.score, walk.row, best, first):
-                    best, first = walk.score, walk.row
-        nearest[query], found[query] = (best, first) if first != NO_ROW else (math.inf, -1)
+            while next_proxy(index.space, walk, best, first):
+                if ranks_before(walk.score, walk.proxy, best, first):
+                    best, first = walk.score, walk.proxy
+        nearest[query], found[query] = (best, first) if first != NO_HIT else (math.inf, -1)
 
 
 @bare_kernel

@@ -12,7 +12,7 @@ from mini2d._search.broadphase import overlap_pairs
 from mini2d._search.index import Index, IndexState
 from mini2d._search.neighbors import as_period, radius_pairs
 from mini2d._spatial.collect import collect_pairs
-from mini2d._spatial.entries import ROW, entries_of
+from mini2d._spatial.entries import PROXY, entries_of
 from mini2d._spatial.grid import cell_ranges, main_extent
 from mini2d._spatial.points.metric import OPEN, wrapped
 from mini2d._spatial.table import Table, build_table, with_packed_boxes
@@ -103,7 +103,7 @@ class Grid(Index):
     def _stats(self, state: IndexState) -> dict[str, Any]:
         table = self._shown(state)
         counts = np.diff(table.offsets[:-1]) * bool(len(state))
-        arrays = table.entries.boxes, table.entries.tags, table.offsets, table.runs
+        arrays = table.entries.boxes, table.entries.refs, table.offsets, table.runs
         return {
             "cell_size": float(table.grids[0]["size"]),
             "cells": len(counts),
@@ -150,15 +150,15 @@ class Grid(Index):
         """The ids in each cell, rising, one cell after another. A body is in every cell of its range."""
         state = self._folded()
         table = self._shown(state)
-        tags = table.entries.tags[table.offsets[0] : table.entries.size if len(state) else 0]
-        return read_only(state.base.ids[tags & ROW])
+        refs = table.entries.refs[table.offsets[0] : table.entries.size if len(state) else 0]
+        return read_only(state.base.ids[refs & PROXY])
 
     @property
     def overflow(self) -> Ints:
         """The ids of bodies that cover too many cells to be entered in them, and are kept in a tree."""
         state = self._folded()
         table = self._shown(state)
-        return read_only(state.base.ids[np.sort(table.entries.tags[: table.first_node])])
+        return read_only(state.base.ids[np.sort(table.entries.refs[: table.first_node])])
 
 
 _MOST_HALVINGS = 1500  # no region of float64 can be halved more often

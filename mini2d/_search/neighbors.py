@@ -17,7 +17,7 @@ from mini2d._inputs.arrays import (
 )
 from mini2d._results.hits import Hits, sorted_hits
 from mini2d._results.queries import Nearest, as_k, one_per_reach
-from mini2d._runtime.compile import bare_kernel
+from mini2d._runtime.kernels import bare_kernel
 from mini2d._runtime.limits import MAX_PAIRS
 from mini2d._runtime.types import Floats, Ints
 from mini2d._search.arenas import as_arenas, check_one_set, labels_of_sets, per_row

@@ -10,7 +10,7 @@ import numpy as np
 from mini2d._inputs.arrays import as_whole, one_each
 from mini2d._results.hits import Hits
 from mini2d._results.queries import Nearest
-from mini2d._runtime.compile import kernel
+from mini2d._runtime.kernels import kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ANY_ARENA, too_many_pairs
 from mini2d._runtime.structs import Struct, struct

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numba import int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES, descending, lane_numbers
 from mini2d._runtime.limits import too_many_pairs
 from mini2d._runtime.threads import run_pieces, spans

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
-from mini2d._runtime.compile import inline
+from mini2d._runtime.kernels import inline
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ALL, ANY_ARENA, MAX_BODIES, ROUNDING
 from mini2d._runtime.structs import Struct, struct
@@ -31,9 +31,9 @@ from mini2d._runtime.vector import (
     where,
 )
 
-# A tag is a proxy plus flags. A box that reaches into a cell from an earlier one is a replica
+# A reference (ref) is a proxy plus flags. A box that reaches into a cell from an earlier one is a replica
 # there, and a search that began in that earlier cell skips it.
-ROW = MAX_BODIES - 1
+PROXY = MAX_BODIES - 1
 SLANTED, REPLICA_X, REPLICA_Y = 1 << 28, 1 << 29, 1 << 30
 
 PADDING = LANES  # a block may be loaded from the last entry on
@@ -58,11 +58,11 @@ class Filter(NamedTuple):
 
 @struct
 class Entries(Struct):
-    """The arrays go on for `PADDING` past `size`. Those after `tags` are empty unless they are needed."""
+    """The arrays go on for `PADDING` past `size`. Those after `refs` are empty unless they are needed."""
 
     size: int
     boxes: Boxes
-    tags: Words
+    refs: Words
     layers: Bits
     masks: Bits
     arenas: Ints
@@ -74,25 +74,25 @@ class Entries(Struct):
 
 
 def new_entries(capacity: int, *optional: str) -> Entries:
-    """An empty list, with room in `boxes`, `tags` and the `optional` arrays."""
+    """An empty list, with room in `boxes`, `refs` and the `optional` arrays."""
     entries = Entries(common_layers=ALL, common_masks=ALL)
-    entries.resize(capacity + PADDING, "boxes", "tags", *optional)
+    entries.resize(capacity + PADDING, "boxes", "refs", *optional)
     return entries
 
 
 def entries_of(boxes: Floats, **filters: Array) -> Entries:
     """Boxes to build a table from, with their rows as proxies. It shares the arrays and has no padding."""
     layers, masks = (int(np.bitwise_and.reduce(filters.get(name, NO_BITS))) for name in ("layers", "masks"))
-    size, tags = len(boxes), np.arange(len(boxes), dtype=np.uint32)
-    return Entries(size=size, boxes=boxes, tags=tags, common_layers=layers, common_masks=masks, **filters)
+    size, refs = len(boxes), np.arange(len(boxes), dtype=np.uint32)
+    return Entries(size=size, boxes=boxes, refs=refs, common_layers=layers, common_masks=masks, **filters)
 
 
 @inline
 def copy_entry(source: Entries, at: int, target: Entries, to: int, flags: int) -> None:
-    """Copy all that `target` has arrays for, and add `flags` to the tag."""
+    """Copy all that `target` has arrays for, and add `flags` to the ref."""
     at, to = uint64(at), uint64(to)
     store(target.boxes, 4 * to, load(source.boxes, 4 * at, 4))
-    target.tags[to] = source.tags[at] | flags
+    target.refs[to] = source.refs[at] | flags
     if len(target.layers):
         target.layers[to], target.masks[to] = source.layers[at], source.masks[at]
     if len(target.arenas):
@@ -103,7 +103,7 @@ def copy_entry(source: Entries, at: int, target: Entries, to: int, flags: int) -
 
 @inline
 def fetch_block(entries: Entries, start: int) -> None:
-    prefetch(entries.tags, start)
+    prefetch(entries.refs, start)
     for entry in range(0, LANES + 1, 2):
         prefetch(entries.boxes, 4 * (start + entry))
 

@@ -10,15 +10,15 @@ from typing import Annotated
 import numpy as np
 from numba import int32, int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part, pasted
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part, pasted
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Box, Floats, Ints, Layout, Record, Records, Rows, Words
 from mini2d._runtime.vector import Vector, bits, convert, lane, load, lowest_bit, maximum, minimum, pack
 from mini2d._spatial.entries import (
+    PROXY,
     REPLICA_X,
     REPLICA_Y,
-    ROW,
     SLANTED,
     Entries,
     box_at,
@@ -95,16 +95,16 @@ def _columns_crossed(grid: Record, cells: CellRange, slab: Box, line: int) -> tu
 
 
 @inline
-def fresh_lanes(tags: Vector, at: int, first_stop: int, is_later_line: bool) -> int:
+def fresh_lanes(refs: Vector, at: int, first_stop: int, is_later_line: bool) -> int:
     """A bit for each entry of a block that a search meets here first. Its first cell ends at `first_stop`."""
     in_first = lanes_before(at, max(at, first_stop))
-    return bits(tags & REPLICA_Y * is_later_line == 0) & (bits(tags & REPLICA_X == 0) | in_first)
+    return bits(refs & REPLICA_Y * is_later_line == 0) & (bits(refs & REPLICA_X == 0) | in_first)
 
 
 @part
 def without_repeats(entries: Entries, at: int, hits: int, grid: Record, window: CellRange, line: int) -> int:
     """Drop the slanted hits that crossed the window in the line before, which no replica flag can tell."""
-    slanted = hits & bits(load(entries.tags, at, LANES) & SLANTED != 0)
+    slanted = hits & bits(load(entries.refs, at, LANES) & SLANTED != 0)
     while slanted:
         which = lowest_bit(slanted)
         slanted &= slanted - uint64(1)
@@ -177,7 +177,7 @@ def _suitable_size(listed: Entries, members: Ints, extent: Box, sample: Floats) 
         at = members[taken]
         xmin, ymin, xmax, ymax = box_at(listed.boxes, at)
         sample[count] = ((xmax - xmin) + (ymax - ymin)) / 2
-        if listed.tags[at] & SLANTED:
+        if listed.refs[at] & SLANTED:
             sample[count] = listed.slabs[at, 3] - listed.slabs[at, 2]
         count += 1
     width, height, share = extent[2] - extent[0], extent[3] - extent[1], 3 / len(members)
@@ -194,7 +194,7 @@ def _slanted_length(listed: Entries, members: Ints) -> tuple[int, float]:
     """How many are slanted, and the sum of their widths and heights."""
     count, length = 0, 0.0
     for at in members[: len(members) * listed.has_slanted]:
-        if listed.tags[at] & SLANTED:
+        if listed.refs[at] & SLANTED:
             xmin, ymin, xmax, ymax = box_at(listed.boxes, at)
             count, length = count + 1, length + (xmax - xmin) + (ymax - ymin)
     return count, length
@@ -256,7 +256,7 @@ def _range_at(ranges: Rows, at: int) -> CellRange:
 def _cells_in_line(listed: Entries, at: int, grid: Record, cells: CellRange, line: int) -> tuple[int, int]:
     """The start and stop of the cells that a box fills in one line."""
     first, last = cells[0], cells[2]
-    if listed.has_slanted and listed.tags[at] & SLANTED:
+    if listed.has_slanted and listed.refs[at] & SLANTED:
         first, last = _columns_crossed(grid, cells, box_at(listed.slabs, at), line)
     start = grid.first_cell + line * grid.columns
     return uint64(start + first), uint64(start + last + 1)
@@ -273,7 +273,7 @@ def _find_ranges(
         cells = cells_filled(grid, box)
         ranges[place, 0], ranges[place, 1], ranges[place, 2], ranges[place, 3] = cells
         covered = (cells[2] - cells[0] + 1) * (cells[3] - cells[1] + 1)
-        if listed.has_slanted and listed.tags[members[place]] & SLANTED:
+        if listed.has_slanted and listed.refs[members[place]] & SLANTED:
             covered = min(covered, (cells[2] - cells[0]) + 2 * (cells[3] - cells[1] + 1))
         ranges[place, COVERED] = covered = covered * (is_plain | _is_inside(grid, box))
         total, largest = total + covered, max(largest, covered)
@@ -303,7 +303,7 @@ def _evict_crowds(listed: Entries, members: Ints, grid: Record, ranges: Rows, co
     """Send the boxes in crowded cells to the tree, and clear the counts. No tree helps slanted ones."""
     for place in range(len(members)):
         cells = _range_at(ranges, place)
-        if ranges[place, COVERED] and not listed.tags[members[place]] & SLANTED:
+        if ranges[place, COVERED] and not listed.refs[members[place]] & SLANTED:
             for line in range(cells[1], cells[3] + 1):
                 for cell in range(*_cells_in_line(listed, members[place], grid, cells, line)):
                     ranges[place, COVERED] *= counts[cell] <= _CROWDED
@@ -342,10 +342,10 @@ def scatter_entries(
             at, cells = order[place], _range_at(ranges, place)
             for line in range(cells[1], cells[3] + 1 if ranges[place, COVERED] else 0):
                 start, stop = _cells_in_line(listed, at, grid, cells, line)
-                replica = REPLICA_Y * ((line > cells[1]) & (listed.tags[at] & SLANTED == 0))
+                replica = REPLICA_Y * ((line > cells[1]) & (listed.refs[at] & SLANTED == 0))
                 for cell in range(start, stop):
-                    entries.tags[cursors[cell]] = at | replica | REPLICA_X * (cell > start)
+                    entries.refs[cursors[cell]] = at | replica | REPLICA_X * (cell > start)
                     cursors[cell] += 1
     for entry in range(offsets[0], entries.size):  # reading at random is cheaper than writing at random
-        tag = entries.tags[entry]
-        copy_entry(listed, tag & ROW, entries, entry, tag & ~ROW)
+        ref = entries.refs[entry]
+        copy_entry(listed, ref & PROXY, entries, entry, ref & ~PROXY)

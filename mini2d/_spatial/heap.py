@@ -2,11 +2,11 @@
 
 from numba import int64, uint64
 
-from mini2d._runtime.compile import inline, part
+from mini2d._runtime.kernels import inline, part
 from mini2d._runtime.lanes import item
 from mini2d._runtime.types import Floats, Ints
 
-NO_ROW = 2**31 - 1  # ranks after every real hit
+NO_HIT = 2**31 - 1  # ranks after every real hit
 
 _FEW = 48  # a heap up to this size is kept in falling order, which mispredicts fewer branches
 
@@ -19,7 +19,7 @@ def ranks_before(distance: float, row: int, other_distance: float, other_row: in
 @inline
 def clear_heap(distances: Floats, rows: Ints, reach: float) -> None:
     for place in range(len(rows)):
-        distances[place], rows[place] = reach, NO_ROW
+        distances[place], rows[place] = reach, NO_HIT
 
 
 @inline

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, value_for
 from mini2d._runtime.limits import ALL
 from mini2d._runtime.structs import local
@@ -17,7 +17,7 @@ from mini2d._runtime.types import Bits, Box, Boxes, Floats, Ints, Record, Record
 from mini2d._runtime.vector import Vector, bits, load, lowest_bit, prefetch, splat
 from mini2d._spatial.collect import counting_from, emit, emit_block, halves_of, hits_first
 from mini2d._spatial.entries import (
-    ROW,
+    PROXY,
     Entries,
     Filter,
     admitted,
@@ -95,8 +95,8 @@ def _hits(entries: Entries, at: int, stop: int, probes: Probes, query: int, want
 
 
 @inline
-def _emit(keys: Bits, found: int, query: int, tags: Vector, hits: int) -> int:
-    return emit_block(keys, found, splat(uint32(query), LANES), hits_first(tags, hits) & ROW, hits)
+def _emit(keys: Bits, found: int, query: int, refs: Vector, hits: int) -> int:
+    return emit_block(keys, found, splat(uint32(query), LANES), hits_first(refs, hits) & PROXY, hits)
 
 
 @part
@@ -137,9 +137,9 @@ def _visit_nodes(table: Table, probes: Probes, queues: Record, waiting: int, run
 def _fresh_hits(proxies: ProxySet, visit: Record, hits: int) -> int:
     """The hits in a visit's next block that are neither replicas nor tombstones."""
     at = int64(visit.start)
-    tags = load(proxies.table.entries.tags, at, LANES)
-    hits &= fresh_lanes(tags, at, visit.first_stop, visit.line != _FIRST_LINE)
-    return without_tombstones(proxies, tags, hits)
+    refs = load(proxies.table.entries.refs, at, LANES)
+    hits &= fresh_lanes(refs, at, visit.first_stop, visit.line != _FIRST_LINE)
+    return without_tombstones(proxies, refs, hits)
 
 
 @inline
@@ -148,7 +148,7 @@ def _test_packed(proxies: ProxySet, probes: Probes, visits: Records, runs: int, 
     table, entries, ties = proxies.table, proxies.table.entries, hits[_BATCH * 2 :]
     for turn in range(runs):
         start = int64(visits[turn].start)
-        prefetch(entries.tags, start)
+        prefetch(entries.refs, start)
         prefetch(table.packed, start)
         prefetch(table.packed, start + LANES)
     for turn in range(runs):
@@ -207,7 +207,7 @@ def _visit_runs(proxies: ProxySet, probes: Probes, visits: Records, runs: int, k
         for turn in range(runs):
             visit = visits[turn]
             at, stop = int64(visit.start), int64(visit.stop)
-            found = _emit(keys, found, int64(visit.query), load(entries.tags, at, LANES), hits[turn])
+            found = _emit(keys, found, int64(visit.query), load(entries.refs, at, LANES), hits[turn])
             visits[kept] = visit
             visits[kept].start = at + LANES
             kept += uint64(at + LANES < stop)
@@ -242,7 +242,7 @@ def probe(proxies: ProxySet, probes: Probes, start: int, stop: int, keys: Bits, 
         for at in range(0, pending.size, LANES):
             hits = _hits(pending, at, pending.size, probes, query, wanted)
             if pending.size <= _LONG_LIST or hits:
-                found = _emit(keys, found, query, load(pending.tags, at, LANES), hits)
+                found = _emit(keys, found, query, load(pending.refs, at, LANES), hits)
     if not proxies.has_table or not len(table.grids):
         return int64(found)
 

@@ -15,7 +15,7 @@ import math
 import numpy as np
 from numba import int16, int32, int64, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES, first_at_least
 from mini2d._runtime.limits import ALL, ANY_ARENA
 from mini2d._runtime.structs import Struct, struct
@@ -32,7 +32,7 @@ from mini2d._runtime.vector import (
     splat,
     store,
 )
-from mini2d._spatial.entries import NO_SLAB, PADDING, ROW, Entries, copy_entry, new_entries
+from mini2d._spatial.entries import NO_SLAB, PADDING, PROXY, Entries, copy_entry, new_entries
 from mini2d._spatial.grid import (
     COVERED,
     GRID,
@@ -121,11 +121,13 @@ def _copy_trees(listed: Entries, boxes: Floats, places: Rows, table: Table) -> N
     # Children come after their parents, so go backward to sum up what is below each node.
     for entry in range(first_node + len(table.runs) - 1, first_node - 1, -1):
         store(entries.boxes, 4 * entry, load(boxes, 4 * entry, 4))
-        entries.tags[entry] = listed.tags[places[entry]] & ROW
+        entries.refs[entry] = listed.refs[places[entry]] & PROXY
         last = 0
         for child in range(*children_of(table, entry)):
             is_node = child >= first_node
-            last = max(last, table.last_proxies[child - first_node] if is_node else entries.tags[child] & ROW)
+            last = max(
+                last, table.last_proxies[child - first_node] if is_node else entries.refs[child] & PROXY
+            )
         table.last_proxies[entry - first_node] = last
         if len(entries.slabs):
             store(entries.slabs, 4 * entry, pack(NO_SLAB))
@@ -205,8 +207,8 @@ def table_of_tree(tree: BoxTree) -> Table:
         return EMPTY_TABLE
     grids = np.zeros(1, GRID)
     grids["root"] = tree.size
-    size, tags = len(tree.rows) - PADDING, tree.rows.view(np.uint32)
-    entries = Entries(size=size, boxes=tree.boxes, tags=tags, common_layers=ALL, common_masks=ALL)
+    size, refs = len(tree.rows) - PADDING, tree.rows.view(np.uint32)
+    entries = Entries(size=size, boxes=tree.boxes, refs=refs, common_layers=ALL, common_masks=ALL)
     arenas = np.zeros(1, np.int64)
     return Table(entries=entries, first_node=tree.size, runs=tree.runs, arenas=arenas, grids=grids, shared=-1)
 
@@ -299,26 +301,26 @@ def charge_arena_visits(proxies: ProxySet, grids: int) -> None:
 
 
 @inline
-def without_tombstones(proxies: ProxySet, tags: Vector, hits: int) -> int:
+def without_tombstones(proxies: ProxySet, refs: Vector, hits: int) -> int:
     """The hits in a block of the table whose proxies have no tombstone."""
     left = hits if proxies.has_tombstones else uint64(0)
     while left:
         which = lowest_bit(left)
         left &= left - uint64(1)
-        hits ^= uint64(proxies.tombstones[lane(tags, which) & ROW]) << which
+        hits ^= uint64(proxies.tombstones[lane(refs, which) & PROXY]) << which
     return hits
 
 
 @inline
 def pending_place(proxies: ProxySet, proxy: int) -> tuple[int, bool]:
     """Where a proxy belongs in the pending list, and whether it is there."""
-    tags, low, high = proxies.pending.tags, int64(0), proxies.pending.size
-    if high and tags[high - 1] & ROW < proxy:
+    refs, low, high = proxies.pending.refs, int64(0), proxies.pending.size
+    if high and refs[high - 1] & PROXY < proxy:
         return high, False
     while low < high:
         middle = (low + high) >> 1
-        low, high = (middle + 1, high) if tags[middle] & ROW < proxy else (low, middle)
-    return low, low < proxies.pending.size and tags[low] & ROW == proxy
+        low, high = (middle + 1, high) if refs[middle] & PROXY < proxy else (low, middle)
+    return low, low < proxies.pending.size and refs[low] & PROXY == proxy
 
 
 @bare_kernel
@@ -344,5 +346,5 @@ def make_pending(proxies: ProxySet, proxy: int) -> int:
             copy_entry(pending, later - 1, pending, later, 0)
         proxies.scan_cost += pending.size - at
         pending.size += 1
-    pending.tags[at] = proxy
+    pending.refs[at] = proxy
     return at

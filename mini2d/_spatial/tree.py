@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.structs import local
 from mini2d._runtime.threads import spans
@@ -31,7 +31,7 @@ from mini2d._runtime.vector import (
 )
 from mini2d._spatial.collect import collect_pairs, emit
 from mini2d._spatial.entries import FANOUT, PADDING, box_at, lanes_before, load_block, load_children, touching
-from mini2d._spatial.heap import NO_ROW
+from mini2d._spatial.heap import NO_HIT
 
 QUADRANTS, MEDIAN, SURFACE_AREA = range(3)  # the rules
 LEAF_SIZE = 8  # for every rule but QUADRANTS
@@ -207,7 +207,7 @@ def _fit(bodies: Floats, size: int, runs: Rows, boxes: Floats, rows: Rows) -> No
     for entry in range(size):
         store(boxes, 4 * entry, load(bodies, 4 * rows[entry], 4))
     for node in range(len(runs) - 1, -1, -1):
-        box, lowest = _nothing(), NO_ROW
+        box, lowest = _nothing(), NO_HIT
         for entry in range(runs[node, 0], runs[node, 1]):
             box, lowest = _union(box, load(boxes, 4 * entry, 4)), min(lowest, rows[uint64(entry)])
         store(boxes, 4 * (size + node), box)

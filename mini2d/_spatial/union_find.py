@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.lanes import item
 from mini2d._runtime.types import Ints, Rows
 

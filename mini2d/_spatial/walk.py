@@ -2,8 +2,8 @@
 
     walk = local(WALK)
     walk_around(walk, box, wanted, 1, 1.0)  # or walk_along
-    while next_row(space, walk, limit, NO_ROW):
-        ...  # test the exact shape of `walk.row`, and perhaps lower `limit`
+    while next_proxy(space, walk, limit, NO_HIT):
+        ...  # test the exact shape of `walk.proxy`, and perhaps lower `limit`
 
 An entry's score is its distance or its time of arrival. Trees are descended by score. Cells are searched in
 windows that move outward or along the path, and each yields the entries that the last did not reach.
@@ -15,7 +15,7 @@ import math
 import numpy as np
 from numba import int32, int64, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES, lane_numbers, least
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.types import Box, Ints, Record
@@ -35,7 +35,7 @@ from mini2d._runtime.vector import (
 )
 from mini2d._spatial.entries import (
     FARTHEST,
-    ROW,
+    PROXY,
     SLANTED,
     Entries,
     Filter,
@@ -70,7 +70,7 @@ from mini2d._spatial.table import (
     without_tombstones,
 )
 
-EVERY_ROW = 0  # in place of the number of proxies wanted: the limit will not fall, so one window does
+EVERY_PROXY = 0  # in place of the number of proxies wanted: the limit will not fall, so one window does
 
 _DEPTH = 192
 _MOST_RANGES = 16
@@ -91,7 +91,7 @@ WALK = np.dtype(
         *[(name, "u8") for name in ("mask", "layer")],
         *[(name, "i8") for name in ("arena", "wanted_count")],
         # What was found last.
-        ("row", "i8"),
+        ("proxy", "i8"),
         ("score", "f8"),
         # The present source, and its grids as `grids_for` gives them.
         *[(name, "i8") for name in ("source", "last_source", "grid", "grid_stop", "shared")],
@@ -139,7 +139,7 @@ def skip_dynamic(walk: Record) -> None:
 
 
 @part
-def limit_rows(walk: Record, start: int, stop: int, limit: float) -> None:
+def limit_proxies(walk: Record, start: int, stop: int, limit: float) -> None:
     """Let the walk skip the proxies in a range whose scores are above `limit`. Some may still come."""
     place = 0
     while place < walk.ranges and walk.range_start[place] != start:
@@ -152,7 +152,7 @@ def limit_rows(walk: Record, start: int, stop: int, limit: float) -> None:
 @part
 def _is_past_limit(table: Table, walk: Record, node: int, score: float) -> bool:
     """Whether all proxies below a node are in one range, and its score is above that range's limit."""
-    first, last = table.entries.tags[node], table.last_proxies[node - table.first_node]
+    first, last = table.entries.refs[node], table.last_proxies[node - table.first_node]
     for place in range(walk.ranges):
         if walk.range_start[place] <= first and last < walk.range_stop[place]:
             return score > walk.range_limit[place]
@@ -193,7 +193,7 @@ def _scores(entries: Entries, at: int, walk: Record) -> Vector:
 @inline
 def _unseen(entries: Entries, at: int, hits: int, grid: Record, window: Ints) -> int:
     """The hits that are in no cell of an earlier window. A slanted one's cells are not known from its box."""
-    left = hits & bits(load(entries.tags, at, LANES) & SLANTED == 0)
+    left = hits & bits(load(entries.refs, at, LANES) & SLANTED == 0)
     while left:
         which = lowest_bit(left)
         left &= left - uint64(1)
@@ -204,10 +204,10 @@ def _unseen(entries: Entries, at: int, hits: int, grid: Record, window: Ints) ->
 
 
 @inline
-def _first_met(table: Table, walk: Record, at: int, tags: Vector, hits: int) -> int:
+def _first_met(table: Table, walk: Record, at: int, refs: Vector, hits: int) -> int:
     """The hits in a block of cells that the walk has met in no other cell."""
     entries, line = table.entries, walk.line - 1
-    hits &= fresh_lanes(tags, at, walk.first_stop, line > walk.window[1])
+    hits &= fresh_lanes(refs, at, walk.first_stop, line > walk.window[1])
     if walk.last_window[2] >= 0 and hits:
         hits = _unseen(entries, at, hits, table.grids[walk.grid], walk.last_window)
     if entries.has_slanted and line > walk.window[1] and hits:
@@ -240,12 +240,12 @@ def _scan_run(
         hits = lanes_before(at, stop) & admitted(entries, at, wanted)
         if not hits:
             continue
-        scores, tags = _scores(entries, at, walk), load(entries.tags, at, LANES)
+        scores, refs = _scores(entries, at, walk), load(entries.refs, at, LANES)
         hits &= bits(scores <= limit)
         if is_table and walk.is_in_cells:
-            hits = _first_met(table, walk, at, tags, hits)
+            hits = _first_met(table, walk, at, refs, hits)
         if is_table and not has_nodes:
-            hits = without_tombstones(proxies, tags, hits)
+            hits = without_tombstones(proxies, refs, hits)
         if not hits:
             continue
 
@@ -257,7 +257,7 @@ def _scan_run(
             return False
         is_hit = splat(int32(hits), LANES) >> lane_numbers() & 1 != 0
         store(walk.block, 0, where(is_hit, scores, math.inf))
-        store(walk.block_proxies, 0, tags & ROW)
+        store(walk.block_proxies, 0, refs & PROXY)
         return True
     return False
 
@@ -269,7 +269,7 @@ def _enter_cells(grid: Record, walk: Record) -> None:
     if walk.speed == 0:
         begin, walk.end = lane(box_distances(bounds, box), 0) * walk.slack, FARTHEST
         count = walk.wanted_count
-        walk.stride = FARTHEST if count == EVERY_ROW else grid.size * (0.3 * math.sqrt(count) - 0.1)
+        walk.stride = FARTHEST if count == EVERY_PROXY else grid.size * (0.3 * math.sqrt(count) - 0.1)
     else:
         enter, leave = cast_span(bounds, box, walk.dx, walk.dy)
         begin, walk.end = lane(enter, 0) * walk.slack * walk.speed, min(lane(leave, 0) * walk.speed, FARTHEST)
@@ -330,7 +330,7 @@ def _push_cells(proxies: ProxySet, table: Table, walk: Record, limit: float) -> 
 
 @inline
 def _may_use_tree(proxies: ProxySet, walk: Record) -> bool:
-    may_prune = walk.wanted_count != EVERY_ROW or walk.ranges > 0
+    may_prune = walk.wanted_count != EVERY_PROXY or walk.ranges > 0
     return may_prune and not (walk.speed and proxies.table.entries.has_slanted)
 
 
@@ -374,7 +374,7 @@ def _next_source(space: Space, walk: Record) -> None:
 
 
 @inline
-def next_row(space: Space, walk: Record, limit: float, tie: int) -> bool:
+def next_proxy(space: Space, walk: Record, limit: float, tie: int) -> bool:
     """Find the next proxy whose score is at most `limit`. At the limit, it may skip those above `tie`."""
     limit = min(limit, FARTHEST)
     if not bits(load(walk.block, 0, LANES) <= limit) and not _next_block(space, walk, limit, tie):
@@ -382,7 +382,7 @@ def next_row(space: Space, walk: Record, limit: float, tie: int) -> bool:
     scores = load(walk.block, 0, LANES)
     walk.score = least(scores)
     which = lowest_bit(bits(scores == walk.score))
-    walk.row = walk.block_proxies[which]
+    walk.proxy = walk.block_proxies[which]
     store(walk.block, 0, where(lane_numbers() == which, math.inf, scores))
     return True
 
@@ -402,7 +402,7 @@ def _next_block(space: Space, walk: Record, limit: float, tie: int) -> bool:
             if score > limit:
                 continue
             if stop == _NODE:
-                if score == limit and entries.tags[uint64(start)] > tie:
+                if score == limit and entries.refs[uint64(start)] > tie:
                     continue
                 if walk.ranges and _is_past_limit(table, walk, start, score):
                     continue
@@ -430,6 +430,6 @@ def fetch_around(proxies: ProxySet, x: float, y: float) -> None:
         left, bottom, _, top = cell_range(grid, (x - reach, y - reach, x + reach, y + reach))
         for line in (bottom, top):
             start = int64(table.offsets[uint64(line * grid.columns + left)])
-            prefetch(table.entries.tags, start)
+            prefetch(table.entries.refs, start)
             for entry in range(0, 14, 2):
                 prefetch(table.entries.boxes, 4 * (start + entry))

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from pathlib import Path
 
-from mini2d._runtime import cache, first_frame
+from mini2d._runtime import cache
 from mini2d._runtime.threads import get_num_threads
 from mini2d._startup.warmup import STAGES
 
@@ -78,7 +78,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     gc.set_threshold(200_000)  # or it walks the compiler's millions of objects over and over
     cache.withhold_notice()
-    first_frame.is_due = False
+    cache.is_first_frame_due = False
 
 
 def _run_stage(name: str) -> list[cache.Entry]:

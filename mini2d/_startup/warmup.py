@@ -1,17 +1,14 @@
 """Reaches every kernel, by a tiny job for each stage. A wheel holds the kernels that these jobs use."""
 
 from collections.abc import Callable
-from typing import Any
 
-import numba
 import numpy as np
 
 import mini2d
-from mini2d._jit import checks, index_queries, world_queries
-from mini2d._jit.lease import Lease
-from mini2d._jit.loops import SOURCES
-from mini2d._jit.pairs import plan_overlap_pairs, plan_radius_pairs
-from mini2d._runtime import cache, first_frame
+from mini2d._jit.loops import PLANS, SOURCES
+from mini2d._jit.overloads import kernel_call
+from mini2d._jit.queries import QUERIES
+from mini2d._runtime import cache
 from mini2d._runtime.types import Ints
 
 # A build hands these to its processes in order. So long stages come first, and neighbours share few kernels.
@@ -57,12 +54,9 @@ def _tangles() -> None:
 @_stage
 def _radius() -> None:
     even = np.linspace([0.0, 0.0], [1.0, 1.0], 64)
-    with_outlier = np.vstack([even, [1e9, 1e9]])  # which rules the grid out
-    for points in (even, with_outlier):
-        mini2d.radius_pairs(points, 0.1)
-        _ = mini2d.neighbors(points, 0.1).vectors
+    _ = mini2d.neighbors(even, 0.1).vectors
     mini2d.count_neighbors(even, 0.1)
-    mini2d.neighbors(even, 0.5)  # too many hits to stash
+    mini2d.radius_pairs(mini2d.scenes.points(20_000), 0.1)  # enough for threads to share one search
 
 
 @_stage
@@ -163,7 +157,7 @@ def _joints() -> None:
 def _snapshots() -> None:
     world, balls = _small_game()
     world.step(1)
-    world._store.hidden("asleep")[balls] = True  # which has snapshots digest the surroundings
+    world._store["asleep"][balls] = True  # which has snapshots digest the surroundings
     world.restore(world.snapshot(balls))
 
 
@@ -199,22 +193,15 @@ def _contacts() -> None:
         _ = crowd.collide().normals
 
 
-def _link(kernel: Any, first: Any = None) -> Any:
-    """Returns the type of its result. All its arguments but the first are numbers."""
-    _, returned = kernel.link(tuple(kind or first for kind in kernel.fixed_types))
-    return returned
-
-
 @_stage
 def _jit() -> None:
     """The kernels of `mini2d.jit`, without compiling a function that calls them."""
-    _link(checks.room_for_rows)
-    _link(checks.check_period_count)
-    for source, plan in (("radius_pairs", plan_radius_pairs), ("overlap_pairs", plan_overlap_pairs)):
-        _, begin, more = SOURCES[source]
-        _link(more, _link(begin, _link(plan, numba.float64[:, ::1]))[0])
-    for kernel in (*index_queries.KERNELS.values(), *world_queries.KERNELS.values()):
-        _link(kernel, numba.typeof(Lease()))
+    for name in QUERIES:
+        kernel_call(name)
+    for name in PLANS:
+        plan, source = kernel_call(name)[1].return_type, SOURCES[name]
+        _, (state, _) = source.begin.link((plan,))
+        source.more.link((state,))
 
 
 @_stage
@@ -234,13 +221,13 @@ def warmup(progress: Callable[[int, int, str], object] | None = None) -> None:
     progress : callable, optional
         Called as `progress(done, total, name)` before each stage.
     """
-    first_frame.is_due = False
+    cache.is_first_frame_due = False
     try:
         for done, (name, job) in enumerate(STAGES.items()):
             if progress is not None:
                 progress(done, len(STAGES), name)
             job()
     except BaseException:
-        first_frame.is_due = True
+        cache.is_first_frame_due = True
         raise
     cache.mark_complete()

@@ -32,7 +32,7 @@ from mini2d._inputs.arrays import (
     one_each,
 )
 from mini2d._inputs.rays import as_vectors, common_shape
-from mini2d._runtime.compile import kernel
+from mini2d._runtime.kernels import kernel
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.types import Array, Floats, Ints
 
@@ -90,7 +90,7 @@ def placed_outlines(store: Store, vertices: Any) -> Argument:
     stop = first + len(cores)
     store.reserve(bodies.count + 1, bodies.shape_count, stop + 16)  # a repeated corner needs room too
     bodies.vertices[first:stop] = cores
-    bodies.is_seam[first:stop] = False
+    bodies.is_internal_edge[first:stop] = False
     spans[:, 0] += first
     leading = leading or (len(spans),)
     return Argument("vertices", spans.reshape(*leading, 2), leading)
@@ -102,14 +102,14 @@ def _place_outline(bodies: Bodies, points: Floats, spans: Ints) -> bool:
     first, is_good = bodies.vertex_count, True
     for row in range(len(points)):
         is_good &= (abs(points[row, 0]) <= MAX_COORDINATE) & (abs(points[row, 1]) <= MAX_COORDINATE)
-    if not is_good or first + len(points) > len(bodies.is_seam):
+    if not is_good or first + len(points) > len(bodies.is_internal_edge):
         return False
     counts = np.empty(1, np.int64)
     counts[0] = len(points)
     corners = convex_cores(points, counts, bodies.vertices[first:], spans)
     spans[0, 0] = first
     for corner in range(corners):
-        bodies.is_seam[first + corner] = False
+        bodies.is_internal_edge[first + corner] = False
     return corners > 0
 
 

@@ -10,9 +10,8 @@ from mini2d._collision.columns import DERIVED, OWN
 from mini2d._collision.edits import read_vectors, write_vectors
 from mini2d._collision.store import EFFECTS, Store
 from mini2d._inputs.arrays import PLAIN_IDS, as_floats, as_xy, is_plain_pair, one_each, refuse
-from mini2d._migration import public
+from mini2d._migration import key_of_released, public
 from mini2d._runtime.types import Array, Ints
-from mini2d._world.old_formats import key_of_released
 
 _EVERY = slice(None)
 _WORKED_OUT = frozenset([*DERIVED, "inertia"])  # the columns of bodies that do not read as they are stored

@@ -22,10 +22,10 @@ from mini2d._inputs.arrays import (
 )
 from mini2d._inputs.rays import as_vectors, common_shape, flattened
 from mini2d._inputs.tables import is_table_column
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
 from mini2d._runtime.types import Flags, Floats, Ints
-from mini2d._search.overlap import overlap_pairs
+from mini2d._search.broadphase import overlap_pairs
 
 _NUDGE = 1e-9  # of the compound's size: more than rounding, and less than any gap that is meant
 _UNCOVERED = 1e-6  # the share of a side that may stick out of other pieces, in a seam
@@ -46,7 +46,7 @@ def capsule_cores(start: ArrayLike, end: ArrayLike) -> tuple[Floats, Cores]:
 
 @kernel
 def _mark_covered(
-    vertices: Floats, outlines: Ints, sides: Floats, piece_of: Ints, pairs: Ints, is_seam: Flags
+    vertices: Floats, outlines: Ints, sides: Floats, piece_of: Ints, pairs: Ints, is_internal_edge: Flags
 ) -> None:
     """`pairs` has a side and a piece near it, sorted. Each piece covers a stretch of the side."""
     stretches, start = np.empty((len(outlines), 2)), 0
@@ -68,7 +68,7 @@ def _mark_covered(
             before = reached
             for stretch in stretches[:count]:
                 reached = max(reached, stretch[1]) if stretch[0] <= reached + _UNCOVERED else reached
-        is_seam[side] = reached >= 1 - _UNCOVERED
+        is_internal_edge[side] = reached >= 1 - _UNCOVERED
 
 
 @inline
@@ -103,9 +103,9 @@ def _find_seams(vertices: Floats, outlines: Ints) -> Flags:
     side_boxes = np.hstack([np.minimum(sides[:, :2], sides[:, 2:]), np.maximum(sides[:, :2], sides[:, 2:])])
     piece_boxes = np.hstack([np.minimum.reduceat(vertices, firsts), np.maximum.reduceat(vertices, firsts)])
     pairs = overlap_pairs(side_boxes.clip(-MAX_COORDINATE, MAX_COORDINATE), piece_boxes, sort=True)
-    is_seam = np.zeros(len(vertices), np.bool_)
-    _mark_covered(vertices, outlines, sides, piece_of, pairs, is_seam)
-    return is_seam
+    is_internal_edge = np.zeros(len(vertices), np.bool_)
+    _mark_covered(vertices, outlines, sides, piece_of, pairs, is_internal_edge)
+    return is_internal_edge
 
 
 def compound_cores(pieces: Any) -> Cores:

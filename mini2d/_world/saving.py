@@ -18,9 +18,9 @@ from mini2d._collision.store import CLOCK, Store, shapes_in
 from mini2d._geometry.outlines import MAX_VERTICES, next_corners, spanned
 from mini2d._geometry.shapes import BOX, POLYGON
 from mini2d._inputs.arrays import as_cell_size, check_reals, refuse
+from mini2d._migration import Arrays, key_of_released, take_array, upgraded_world
 from mini2d._runtime.files import AnyPath
 from mini2d._runtime.types import Array, Floats, Ints, Records
-from mini2d._world.old_formats import Arrays, key_of_released, take_array, upgraded_world
 
 FORMAT = "mini2d.World"
 VERSION = 3  # of saved worlds and of snapshots
@@ -100,7 +100,7 @@ def to_arrays(store: Store, gravity: Floats) -> Arrays:
         "next_id": np.array(bodies.next_id, np.int64),
         "next_joint_id": np.array(bodies.next_joint_id, np.int64),
         "vertices": bodies.vertices[: bodies.vertex_count],
-        "seams": bodies.is_seam[: bodies.vertex_count],
+        "seams": bodies.is_internal_edge[: bodies.vertex_count],
         "touching": bodies.touching,
         "body/outline": bodies.outline[: bodies.shape_count],
         "body/shapes": store["shapes"][:, 1].copy(),
@@ -187,7 +187,7 @@ def _fill_bodies(store: Store, arrays: Arrays) -> None:
     bodies.shapes[:count, 1] = sizes
     bodies.outline[: len(outlines)] = outlines
     bodies.vertices[: len(vertices)] = vertices
-    bodies.is_seam[: len(vertices)] = take_array(arrays, "seams", np.bool_, (len(vertices),))
+    bodies.is_internal_edge[: len(vertices)] = take_array(arrays, "seams", np.bool_, (len(vertices),))
     store.adopt(count, len(outlines), len(vertices))
     bodies.next_id = take_array(arrays, "next_id", np.int64, ()).item()
     _check_ids(store["id"], bodies.next_id, "body/id", "next_id")

@@ -19,11 +19,10 @@ from mini2d._collision.joint_table import are_apart
 from mini2d._collision.restoring import Edit
 from mini2d._collision.store import CLOCK, Store, keys_of, shapes_in
 from mini2d._inputs.arrays import refuse
-from mini2d._migration import public
+from mini2d._migration import public, take_array, upgraded_snapshot
 from mini2d._results.contacts import Contacts, events_only
 from mini2d._runtime.structs import ample
 from mini2d._runtime.types import NO_BITS, Array, Bits, Flags, Floats, Ints, Records
-from mini2d._world.old_formats import take_array, upgraded_snapshot
 from mini2d._world.saving import VERSION, check_version, fields_of, from_arrays, take_records, to_arrays
 
 _BUILT_IN = *OPTIONS, *BODY_STATE, *CHARACTER_STATE

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mini2d._character.platforms import pass_time
+from mini2d._character.controller import pass_time
 from mini2d._collision.candidates import overlapping_bodies
 from mini2d._collision.columns import user_option
 from mini2d._collision.contacts import collide
@@ -25,7 +25,7 @@ from mini2d._results.hits import Hits
 from mini2d._results.html import ROWS, summary
 from mini2d._results.motion import Advance, Slide
 from mini2d._results.queries import Nearest, Outlines, RayHits, Sweep
-from mini2d._runtime import first_frame
+from mini2d._runtime.cache import prepare_first_frame
 from mini2d._runtime.files import AnyPath, replacing
 from mini2d._runtime.limits import ALL, MAX_PAIRS
 from mini2d._runtime.types import Array, Flags, Floats, Ints
@@ -364,7 +364,7 @@ class World:
         `max_pairs` limits the candidates. Past 16 for each dynamic shape, each counts as 16 against the
         default or a larger limit, since a contact takes that much more memory than a pair.
         """
-        first_frame.prepare()
+        prepare_first_frame()
         with self._lock:
             return collide(self._store, as_count(max_pairs, "max_pairs"))
 
@@ -637,7 +637,7 @@ class World:
         """
         dt, max_pairs = as_dt(dt, True), as_count(max_pairs, "max_pairs")
         parts = 0 if substeps is None else as_substeps(substeps)
-        first_frame.prepare()
+        prepare_first_frame()
         with self._lock:
             if not dt:
                 return collide(self._store, max_pairs)
@@ -662,7 +662,7 @@ class World:
         elapsed, dt = as_real(elapsed, "elapsed", 0.0), as_dt(dt, False)
         max_steps, max_pairs = as_count(max_steps, "max_steps", 1), as_count(max_pairs, "max_pairs")
         parts = 0 if substeps is None else as_substeps(substeps)
-        first_frame.prepare()
+        prepare_first_frame()
         with self._lock:
             result = self._stepper.advance(self._pull, elapsed, dt, max_steps, max_pairs, parts)
             pass_time(self._store, dt * len(result.steps))
@@ -715,7 +715,7 @@ class World:
             is crushed.
         """
         options = up, max_slope, snap, step_height, push, constant_speed
-        first_frame.prepare()
+        prepare_first_frame()
         with self._lock:
             return self._slider.slide(self._store, ids, displacement, options)
 

@@ -1,7 +1,7 @@
 """Two scenes built on `mini2d.World`. They are examples to read and copy, not API: any of it may change.
 
-In the side-scroller, `level` lays out the bodies, `game` has the rules and a scripted player, and `window`
-draws with pygame-ce. The scene with joints is `bridge`, which `bridge_window` draws.
+`platformer` is a side-scroller, and `bridge` shows joints. Each has its rules and a scripted player, and
+knows nothing of windows. `window` draws both with pygame-ce.
 """
 
 __all__: list[str] = []

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mini2d import World
-from mini2d.demo.game import FPS, Keys
+from mini2d.demo.platformer import FPS, Keys
 
 GROUND, PLANK, CAR, WHEEL, BLOCK = 1, 2, 4, 8, 16
 GORGE, TOWER_X, STOREYS = (8.0, 24.0), 42.0, 7
@@ -30,19 +30,11 @@ class Bridge:
     def add_ground(self) -> NDArray[np.int64]:
         """Two banks, which it returns, the gorge's floor, and a wall at each end."""
         left, right = GORGE
-        boxes = np.array(
-            [
-                (-12, -8, left, 0),
-                (right, -8, 66, 0),
-                (left, -8, right, -6),
-                (-13, -8, -12, 20),
-                (66, -8, 67, 20),
-            ]
-        )
-        low, high = np.hsplit(boxes, 2)
-        return self.world.add_boxes(
-            (low + high) / 2, (high - low) / 2, static=True, friction=0.9, layer=GROUND
-        )[:2]
+        banks = [(-12, -8, left, 0), (right, -8, 66, 0)]
+        walls = [(-13, -8, -12, 20), (66, -8, 67, 20)]
+        low, high = np.hsplit(np.array([*banks, (left, -8, right, -6), *walls]), 2)
+        centres, halves = (low + high) / 2, (high - low) / 2
+        return self.world.add_boxes(centres, halves, static=True, friction=0.9, layer=GROUND)[: len(banks)]
 
     def add_bridge(self, left_bank: int, right_bank: int) -> NDArray[np.int64]:
         """A chain of planks along a shallow curve. A flat one would have to be infinitely taut."""

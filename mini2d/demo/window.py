@@ -1,28 +1,15 @@
-"""The game in a pygame window: keys in, pictures out."""
+"""Each scene in a pygame window: keys in, pictures out."""
 
 import time
 from typing import Any
 
 import numpy as np
 import pygame
+from numpy.typing import ArrayLike, NDArray
 from pygame import Rect, draw
 
-from mini2d.demo.game import FPS, Game, Keys
-from mini2d.demo.level import (
-    COIN,
-    CRATE,
-    FLAG,
-    HERO,
-    LADDER,
-    LAVA,
-    PLANK,
-    RAMP,
-    SHOT,
-    SLIME,
-    SPARK,
-    TILE,
-    TURRET,
-)
+from mini2d.demo import bridge, platformer
+from mini2d.demo.platformer import FPS, TILE, Keys
 
 SIZE = 960, 480
 NIGHT, TOWER, STONE, EDGE, WHITE = "#151a2e", "#1b223b", "#414c70", "#7c8bb8", "#eef2ff"
@@ -34,12 +21,15 @@ BINDINGS = {
     "drop": {pygame.K_DOWN, pygame.K_s},
     "shoot": {pygame.K_x, pygame.K_j},
 }
-HELP = "Arrows: run, jump, climb, drop      X: shoot      Tab: debug draw      R: restart      Esc: quit"
-LEGEND = "Grey: static      Blue: dynamic      Yellow: trigger      Red: contact and normal"
+SCALE = 24  # pixels a metre, in the bridge scene
+COLOURS = {bridge.GROUND: STONE, bridge.PLANK: WOOD, bridge.CAR: RED, bridge.WHEEL: EDGE, bridge.BLOCK: GOLD}
+COMMON_KEYS = "Tab: debug draw      R: restart      Esc: quit"
 
 
 class Window:
-    new_game: Any = Game
+    """The loop and the keys, which both scenes share."""
+
+    new_game: Any
 
     def __init__(self, seed: int = 0) -> None:
         pygame.display.init()
@@ -81,6 +71,19 @@ class Window:
                 self.game = self.new_game(self.game.seed)
 
     def draw(self) -> None:
+        raise NotImplementedError
+
+    def write(self, text: str, x: int, y: int) -> None:
+        label = self.font.render(f"  {text}  ", True, WHITE, NIGHT)
+        self.screen.blit(label, label.get_rect(center=(x, y)))
+
+
+class PlatformerWindow(Window):
+    new_game = platformer.Game
+    HELP = f"Arrows: run, jump, climb, drop      X: shoot      {COMMON_KEYS}"
+    LEGEND = "Grey: static      Blue: dynamic      Yellow: trigger      Red: contact and normal"
+
+    def draw(self) -> None:
         game, world = self.game, self.game.world
         furthest = game.letters.shape[1] * TILE - SIZE[0]
         left = int(np.clip(world.position[game.hero, 0] - 0.4 * SIZE[0], 0, furthest))
@@ -89,7 +92,7 @@ class Window:
             self.draw_scenery(left)
 
         seen = world.query((left - TILE, 0, left + SIZE[0] + TILE, SIZE[1])).indices
-        is_ramp = world.layer[seen] == RAMP
+        is_ramp = world.layer[seen] == platformer.RAMP
         for corners, _, _ in world.outlines(seen[is_ramp]):
             draw.polygon(self.screen, EDGE if self.debug else STONE, corners - (left, 0), int(self.debug))
         seen = seen[~is_ramp]
@@ -115,29 +118,28 @@ class Window:
 
     def draw_body(self, layer: int, rect: Rect) -> None:
         screen, frame = self.screen, self.game.frame
-        if layer in (SPARK, SHOT):
-            draw.circle(screen, PINK if layer == SPARK else BLUE, rect.center, rect.w / 2)
-        elif layer == COIN:
+        if layer in (platformer.SPARK, platformer.SHOT):
+            draw.circle(screen, PINK if layer == platformer.SPARK else BLUE, rect.center, rect.w / 2)
+        elif layer == platformer.COIN:
             draw.ellipse(screen, GOLD, rect.inflate(-12 * abs(np.sin(frame / 16)), 0))
-        elif layer in (PLANK, LAVA):
-            draw.rect(screen, WOOD if layer == PLANK else RED, rect, border_radius=4)
-        elif layer == CRATE:
+        elif layer in (platformer.PLANK, platformer.LAVA):
+            draw.rect(screen, WOOD if layer == platformer.PLANK else RED, rect, border_radius=4)
+        elif layer == platformer.CRATE:
             draw.rect(screen, WOOD, rect, 4)
             draw.line(screen, WOOD, rect.move(2, 2).topleft, rect.move(-3, -3).bottomright, 4)
-        elif layer == LADDER:
+        elif layer == platformer.LADDER:
             for top in range(rect.top, rect.bottom, TILE // 2):
                 draw.rect(screen, WOOD, (rect.left + 4, top, rect.w - 8, TILE // 2 + 2), 2)
-        elif layer == FLAG:
+        elif layer == platformer.FLAG:
             draw.rect(screen, WHITE, rect)
-            draw.polygon(
-                screen, GREEN, [rect.topright, rect.move(48, 16).topright, rect.move(0, 32).topright]
-            )
-        elif layer == TURRET:
+            pennant = [rect.topright, rect.move(48, 16).topright, rect.move(0, 32).topright]
+            draw.polygon(screen, GREEN, pennant)
+        elif layer == platformer.TURRET:
             draw.circle(screen, PINK, rect.center, rect.w / 2, 5)
             draw.circle(screen, WHITE, rect.center, 5 + np.sin(frame / 8))
-        elif layer == SLIME:
+        elif layer == platformer.SLIME:
             self.draw_creature(rect, GREEN, 15, 0)
-        elif layer == HERO:
+        elif layer == platformer.HERO:
             is_blinking = frame < self.game.safe_until and frame % 10 < 5
             self.draw_creature(rect, RED if is_blinking else WHITE, 7, 3 * self.game.facing)
 
@@ -167,8 +169,64 @@ class Window:
         if game.is_over:
             self.write(f"{'You made it!' if game.won else 'Game over.'} Press R to play again.", 480, 52)
         elif self.debug or game.frame < 8 * FPS:
-            self.write(LEGEND if self.debug else HELP, 480, 52)
+            self.write(self.LEGEND if self.debug else self.HELP, 480, 52)
 
-    def write(self, text: str, x: int, y: int) -> None:
-        label = self.font.render(f"  {text}  ", True, WHITE, NIGHT)
-        self.screen.blit(label, label.get_rect(center=(x, y)))
+
+class BridgeWindow(Window):
+    new_game = bridge.Bridge
+    HELP = f"Left, Right: drive      Down: brake      Mouse: drag      {COMMON_KEYS}"
+    LEGEND = "Grey: static or asleep      Blue: awake      Red: contact"
+
+    @property
+    def corner(self) -> NDArray[np.float64]:
+        """The point of the world at the top left of the screen. It follows the car."""
+        x = self.game.world.position[self.game.car, 0]
+        return np.array([np.clip(x - 14, -13, 67 - SIZE[0] / SCALE), 13])
+
+    def to_screen(self, points: ArrayLike) -> NDArray[np.float64]:
+        return np.subtract(points, self.corner) * (SCALE, -SCALE)
+
+    def to_world(self, pixel: ArrayLike) -> NDArray[np.float64]:
+        return self.corner + np.divide(pixel, (SCALE, -SCALE))
+
+    def handle(self, event: pygame.event.Event) -> None:
+        if event.type == pygame.MOUSEBUTTONDOWN:
+            self.game.grab(self.to_world(event.pos))
+        elif event.type == pygame.MOUSEMOTION:
+            self.game.drag(self.to_world(event.pos))
+        elif event.type == pygame.MOUSEBUTTONUP:
+            self.game.let_go()
+        else:
+            super().handle(event)
+
+    def draw(self) -> None:
+        game, world = self.game, self.game.world
+        self.screen.fill(NIGHT)
+        for vertices, radius, body in world.outlines():
+            colour = (BLUE if world.awake[body] else EDGE) if self.debug else COLOURS[world.layer[body]]
+            self.draw_shape(self.to_screen(vertices), SCALE * radius, world.angle[body], colour)
+        for on_a, on_b in self.to_screen(world.joints.anchors()).tolist():
+            draw.line(self.screen, WHITE, on_a, on_b)
+            draw.circle(self.screen, WHITE, on_b, 2)
+        if self.debug:
+            for point in self.to_screen(game.contacts.points).tolist():
+                draw.circle(self.screen, RED, point, 3)
+
+        self.write(self.LEGEND if self.debug else self.HELP, 480, 16)
+        self.write(f"Fallen {game.fallen} of {len(game.blocks)}", 380, 44)
+        self.write(f"{np.count_nonzero(world.awake[:])} awake, in {1000 * self.seconds:.1f} ms", 560, 44)
+
+    def draw_shape(self, corners: NDArray[np.float64], radius: float, angle: float, colour: str) -> None:
+        """One corner is a circle, which gets a spoke, and two are a capsule."""
+        if len(corners) > 2:
+            draw.polygon(self.screen, colour, corners, int(self.debug))
+            if colour == GOLD:
+                draw.polygon(self.screen, WOOD, corners, 1)
+            return
+        for corner in corners:
+            draw.circle(self.screen, colour, corner, radius)
+        if len(corners) == 2:
+            draw.line(self.screen, colour, corners[0], corners[1], round(2 * radius))
+        else:
+            tip = corners[0] + radius * np.array([np.cos(angle), -np.sin(angle)])
+            draw.line(self.screen, NIGHT, corners[0], tip, 2)

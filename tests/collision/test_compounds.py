@@ -47,11 +47,15 @@ def depth_past_a_seam(outlines, owners, a, b, normal):
         ends, fellows = np.roll(corners, -1, axis=0), set(np.flatnonzero(owners == owners[own])) - {own}
         known = [set(map(tuple, outlines[fellow][0])) for fellow in fellows]
         sides = [{tuple(start), tuple(end)} for start, end in zip(corners, ends, strict=True)]
-        is_seam = np.array([any(side <= piece for piece in known) for side in sides])
+        is_internal_edge = np.array([any(side <= piece for piece in known) for side in sides])
         axes = (ends - corners)[:, ::-1] * (1, -1) / np.hypot(*(ends - corners).T)[:, None]
-        if (np.abs(axes[is_seam] - outward).max(axis=1) < 1e-9).any():
+        if (np.abs(axes[is_internal_edge] - outward).max(axis=1) < 1e-9).any():
             overlaps = (corners @ axes.T).max(axis=0) - (others @ axes.T).min(axis=0) + radius + other_radius
-            return pytest.approx(overlaps[~is_seam].min(), abs=1e-12) if not is_seam.all() else None
+            return (
+                pytest.approx(overlaps[~is_internal_edge].min(), abs=1e-12)
+                if not is_internal_edge.all()
+                else None
+            )
     return None
 
 

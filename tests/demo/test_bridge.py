@@ -6,7 +6,7 @@ import pytest
 
 from mini2d._cli import main
 from mini2d.demo.bridge import GORGE, TOWER_X, Bridge, driver_keys
-from mini2d.demo.game import FPS, Keys
+from mini2d.demo.platformer import FPS, Keys
 
 
 def test_left_alone_the_tower_stands_and_sleeps():
@@ -30,7 +30,7 @@ def test_the_driver_crosses_the_bridge_and_fells_the_tower(seed):
 def test_the_window_drives_and_drags(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     pygame = pytest.importorskip("pygame")
-    from mini2d.demo.bridge_window import BridgeWindow
+    from mini2d.demo.window import BridgeWindow
 
     def after(frames, kind, **event):
         pygame.event.post(pygame.event.Event(kind, **event))

@@ -11,9 +11,27 @@ import pytest
 
 import mini2d
 from mini2d._cli import main
-from mini2d.demo import level
-from mini2d.demo.game import CLIMB, FPS, JUMP, RUN, Game, Keys, ring, robot_keys
-from mini2d.demo.level import COIN, FLAG, GRAVITY, HERO, PLANK, SHOT, SLIME, SPARK, TILE, TURRET
+from mini2d.demo import platformer
+from mini2d.demo.platformer import (
+    CLIMB,
+    COIN,
+    FLAG,
+    FPS,
+    GRAVITY,
+    HERO,
+    JUMP,
+    PLANK,
+    RUN,
+    SHOT,
+    SLIME,
+    SPARK,
+    TILE,
+    TURRET,
+    Game,
+    Keys,
+    ring,
+    robot_keys,
+)
 
 pygame = pytest.importorskip("pygame")
 
@@ -29,9 +47,9 @@ def _no_screen(monkeypatch):
 
 @pytest.fixture
 def window():
-    from mini2d.demo.window import Window
+    from mini2d.demo.window import PlatformerWindow
 
-    window = Window()
+    window = PlatformerWindow()
     window.game.world.remove(window.game.world.on_layer(SLIME | TURRET))
     hold(window, 5)
     return window
@@ -74,7 +92,7 @@ def test_a_held_jump_goes_higher_than_a_tap(window):
 
 def test_jumping_up_through_a_plank_and_dropping_back(window):
     window.game.world.add_boxes(
-        place(window.game) - (0, 80), (40, 6), static=True, layer=PLANK, one_way=level.UP
+        place(window.game) - (0, 80), (40, 6), static=True, layer=PLANK, one_way=platformer.UP
     )
     hold(window, 25, pygame.K_UP)
     assert hold(window, 25)[-1, 1] == pytest.approx(STANDING - 100)
@@ -87,7 +105,7 @@ def test_stairs_and_a_slope_are_walked_and_a_crate_is_pushed_to_the_wall(window)
     path = hold(window, 200, pygame.K_RIGHT)
     assert (np.diff(path[:120, 0]) > 0.4 * RUN / FPS).all()
     assert (path[:, 1].min(), path[-1, 1]) == pytest.approx((STANDING - 2 * TILE, STANDING))
-    assert game.world.bounds(game.world.on_layer(level.CRATE))[0, 2] == pytest.approx(38 * TILE, abs=0.5)
+    assert game.world.bounds(game.world.on_layer(platformer.CRATE))[0, 2] == pytest.approx(38 * TILE, abs=0.5)
 
 
 def test_a_ladder_is_climbed_and_held(window):
@@ -118,13 +136,13 @@ def test_a_moving_plank_carries_the_hero(axis):
 def test_coins_are_collected_once_and_five_give_back_a_heart(window):
     game = window.game
     coins = len(game.world.on_layer(COIN))
-    game.world["health"][game.hero] = level.HEARTS - 2
+    game.world["health"][game.hero] = platformer.HEARTS - 2
     hold(window, 64, pygame.K_RIGHT)
     hold(window, 30, pygame.K_LEFT)
-    assert (game.coins, len(game.world.on_layer(COIN)), game.health) == (5, coins - 5, level.HEARTS - 1)
+    assert (game.coins, len(game.world.on_layer(COIN)), game.health) == (5, coins - 5, platformer.HEARTS - 1)
     game.world.add_circles([place(game)] * 10, 9, layer=COIN, trigger=True, static=True)
     hold(window, 2)
-    assert (game.coins, game.health) == (15, level.HEARTS)
+    assert (game.coins, game.health) == (15, platformer.HEARTS)
 
 
 @pytest.mark.parametrize("layer", [SLIME, TURRET])
@@ -161,9 +179,9 @@ def test_the_debug_key_turns_outlines_on_and_off(window):
 
 
 def test_every_part_of_the_level_draws():
-    from mini2d.demo.window import GOLD, GREEN, PINK, RED, WOOD, Window
+    from mini2d.demo.window import GOLD, GREEN, PINK, RED, WOOD, PlatformerWindow
 
-    window, unseen = Window(), {GOLD, GREEN, PINK, RED, WOOD}
+    window, unseen = PlatformerWindow(), {GOLD, GREEN, PINK, RED, WOOD}
     for x in range(0, window.game.letters.shape[1] * TILE + 900, 900):
         window.game.world.position[window.game.hero] = x, 50
         window.draw()
@@ -266,7 +284,7 @@ def test_no_kernel_is_left_to_compile_in_the_middle_of_a_game():
 
 
 def test_the_example_uses_only_the_public_api():
-    for file in Path(level.__file__).parent.glob("*.py"):
+    for file in Path(platformer.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
                 assert "._" not in node.module

@@ -12,7 +12,7 @@ from world_oracles import rngs
 
 from mini2d import World, decompose
 from mini2d._geometry.triangulation import orientation, scale_exactly
-from mini2d._runtime.compile import kernel
+from mini2d._runtime.kernels import kernel
 
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float)
 ROOM = 10 * SQUARE

@@ -357,3 +357,26 @@ def test_stacked_one_way_tiles_hold_nothing_between_them(seed):
     for _ in range(60):
         stage.world.step(DT)
     assert stage.position(crate)[1] < -1
+
+
+@seeds(4)
+@pytest.mark.parametrize("static", [False, True])
+@pytest.mark.parametrize("rest", [5, 90])
+def test_a_lift_that_is_written_past_its_riders_carries_them(seed, static, rest):
+    rng, stage = np.random.default_rng(seed), random_stage(seed, (0, -30))
+    lift = stage.boxes((0, -0.1), (9, 0.1), mass=np.inf, static=static, one_way=(0, seed % 2))
+    stack = stage.boxes([(0, 0.5), (0, 1.5), (0, 2.5)], (0.5, 0.5))
+    riders = np.r_[stack, stage.circles((3, 0.1), 0.1)]
+    stage.run(rest)
+    for _ in range(30):
+        stage.world.position[lift] += stage.vector((0, rng.uniform(0.5, 4)))
+        stage.run(1)
+    assert stage.position(riders) - stage.position(lift) == near(
+        [(0, 0.6), (0, 1.6), (0, 2.6), (3, 0.2)], 0.03
+    )
+
+    # One that is written up and away leaves them behind.
+    heights = stage.position(riders)[:, 1]
+    stage.world.position[lift] += stage.vector((20, 9))
+    stage.run(1)
+    assert stage.position(riders)[:, 1] == near(heights, 0.03)

@@ -17,7 +17,7 @@ pytestmark = [
 ]
 
 ENTRY = """
-from mini2d._runtime.compile import kernel, part
+from mini2d._runtime.kernels import kernel, part
 from typing import NamedTuple
 from mini2d._runtime.structs import Struct, struct
 from toy.middle import (
@@ -67,7 +67,7 @@ def fields(outer, pair):
     return 10 * outer.inner.a + pair.left
 """
 MIDDLE = """
-from mini2d._runtime.compile import part
+from mini2d._runtime.kernels import part
 from toy import constants
 
 @part

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 
 ROW = np.dtype([("flag", "?"), ("cells", "f4", (2, 3))], align=True)
 

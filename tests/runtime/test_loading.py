@@ -11,12 +11,12 @@ from llvmlite import binding
 from processes import TINY_JOB, run_python
 
 from mini2d._runtime import compiler, structs
-from mini2d._runtime.compile import kernel
+from mini2d._runtime.kernels import kernel
 
 # One of each kind of function, with a struct, vectors, numba's own library and a cast to an annotation.
 KERNELS = """
 import numba, numpy as np
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part, pasted
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part, pasted
 from mini2d._runtime.structs import Struct, struct
 from mini2d._runtime.types import Floats
 from mini2d._runtime.vector import bits, load

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from pair_oracles import generators
 
 from mini2d._runtime import vector as v
-from mini2d._runtime.compile import kernel
+from mini2d._runtime.kernels import kernel
 from mini2d._spatial.collect import counting_from, hits_first
 
 _zipped = v.shuffle(0, 8, 1, 9, 2, 10, 3, 11)

@@ -13,8 +13,8 @@ import pytest
 from kernel_guard import difference, name_of, warmed_up
 
 import mini2d
-from mini2d._runtime import cache, first_frame
-from mini2d._runtime.compile import KERNELS, kernel
+from mini2d._runtime import cache
+from mini2d._runtime.kernels import KERNELS, kernel
 from mini2d._startup.warmup import STAGES
 
 pytestmark = pytest.mark.slow
@@ -61,7 +61,7 @@ def stages_run(monkeypatch, tmp_path):
     monkeypatch.setattr("mini2d._startup.warmup.STAGES", {"a": lambda: runs.append(mini2d.World().step(1))})
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(cache, "_manifests", dict)
-    monkeypatch.setattr(first_frame, "is_due", True)
+    monkeypatch.setattr(cache, "is_first_frame_due", True)
     monkeypatch.delenv("MINI2D_LAZY")
     cache.make_cache_folder()
     return runs
@@ -83,7 +83,7 @@ def test_a_game_compiles_everything_before_its_first_frame_and_only_once(frame, 
     assert stages_run == []
     frame(world, ball)
     assert len(stages_run) == 1
-    first_frame.is_due = True  # as in the next process
+    cache.is_first_frame_due = True  # as in the next process
     frame(world, ball)
     assert len(stages_run) == 1
 

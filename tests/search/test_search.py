@@ -11,7 +11,7 @@ from search_oracles import radii_on_the_edge
 
 from mini2d import count_neighbors, nearest_neighbors, neighbors, radius_pairs
 from mini2d._search import point_sets
-from mini2d._spatial.heap import NO_ROW
+from mini2d._spatial.heap import NO_HIT
 from mini2d._spatial.points.metric import OPEN
 from mini2d._spatial.points.search import Job, radius_search, room_for
 
@@ -90,7 +90,7 @@ def test_tree_is_sound(scene):
     search, count = tree_search(points), len(points)
     tree, (xs, ys, rows, _) = search.tree, search.points
     assert np.array_equal(np.sort(rows[:count]), np.arange(count))
-    assert np.all(rows[count:] == NO_ROW)
+    assert np.all(rows[count:] == NO_HIT)
     placed = np.column_stack([xs, ys])[:count]
     assert np.array_equal(placed, points[rows[:count]])
     boxes = tree.boxes.reshape(-1, 4, 8).transpose(0, 2, 1).reshape(-1, 4)

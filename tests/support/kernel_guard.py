@@ -7,11 +7,10 @@ import sys
 import traceback
 
 import mini2d
-from mini2d._runtime.compile import KERNELS
-from mini2d._runtime.linking import Kernel
+from mini2d._runtime.kernels import KERNELS, Kernel
 
 _COMPILER = ("numba", "contextlib", "functools", __name__)
-_OUR_COMPILER = tuple(f"mini2d._runtime.{name}" for name in ("compiler", "linking", "lowering"))
+_OUR_COMPILER = tuple(f"mini2d._runtime.{name}" for name in ("compiler", "kernels"))
 
 
 def name_of(kernel):

@@ -14,7 +14,7 @@ hits = mini2d.Hits(numpy.array([0, 1], "i8"), numpy.zeros(1, "i8"), 1)
 print(hits.sum([3.0]).tolist())
 """
 COUNT_COMPILES = """
-from mini2d._runtime.compile import KERNELS
+from mini2d._runtime.kernels import KERNELS
 print(sum(len(kernel.stats.cache_misses) for kernel in KERNELS))
 """
 

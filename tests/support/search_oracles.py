@@ -1,10 +1,6 @@
 """Naive answers for the point searches, and scenes that are hard for them."""
 
-from unittest import mock
-
 import numpy as np
-
-from mini2d._spatial.points import radius_grid
 
 PERIODS = [None, None, None, (20, 20), (7, np.inf), (np.inf, 0.3), (6, 1e9)]
 SCALES = [1, 1, 1, 1, 1e-320, 1e-162, 1e-21, 1e19, 1e80]
@@ -59,12 +55,6 @@ SCENES = {
     "crowds": lambda rng, n: rng.normal(size=(n, 2)) + rng.integers(0, 3, (n, 2)) * 1e7,
     "all scales": lambda rng, n: rng.normal(size=(n, 2)) * 10.0 ** rng.uniform(-200, 15, (n, 1)),
 }
-
-
-def only(structure):
-    """Forces one structure, however badly it suits the points."""
-    bound = {"grid": 1e100, "tree": 0.0}[structure]
-    return mock.patch.object(radius_grid, "CROWDING", radius_grid.Crowding(*[bound] * 5))
 
 
 def random_scene(seed, sizes=(4, 20, 100, 700)):

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 import mini2d
 from mini2d._search.bsp import BEHIND, IN_FRONT, ON_LINE
 from mini2d._search.indexes import _sweep_axis
-from mini2d._spatial.entries import FANOUT, REPLICA_X, REPLICA_Y, ROW, entries_of
+from mini2d._spatial.entries import FANOUT, PROXY, REPLICA_X, REPLICA_Y, entries_of
 from mini2d._spatial.grid import cell_ranges
 
 
@@ -37,11 +37,11 @@ def validate_table(table, listed):
     def proxies_below(start, stop):
         proxies = []
         for entry in range(start, stop):
-            below = [entries.tags[entry] & ROW]
+            below = [entries.refs[entry] & PROXY]
             if entry >= table.first_node:
                 below = proxies_below(*table.runs[entry - table.first_node])
             assert entries.boxes[entry].tolist() == [*boxes[below, :2].min(0), *boxes[below, 2:].max(0)]
-            assert entries.tags[entry] & ROW == min(below)
+            assert entries.refs[entry] & PROXY == min(below)
             for name in ("layers", "masks") if len(listed.layers) else ():
                 assert getattr(entries, name)[entry] == np.bitwise_or.reduce(getattr(listed, name)[below])
             proxies += below
@@ -64,9 +64,9 @@ def validate_table(table, listed):
         )
         offsets = table.offsets[grid["first_cell"] :][: grid["columns"] * int(grid["last"][1] + 1) + 1]
         cells = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-        tags = entries.tags[offsets[0] : offsets[-1]]
-        assert list(zip(cells, tags & ROW, tags, strict=True)) == expected
-        assert_array_equal(entries.boxes[offsets[0] : offsets[-1]], boxes[tags & ROW])
+        refs = entries.refs[offsets[0] : offsets[-1]]
+        assert list(zip(cells, refs & PROXY, refs, strict=True)) == expected
+        assert_array_equal(entries.boxes[offsets[0] : offsets[-1]], boxes[refs & PROXY])
 
 
 def validate_index(index):
@@ -79,7 +79,7 @@ def validate_index(index):
     if isinstance(index, mini2d.SweepAndPrune):
         assert (np.diff(tree.boxes[: tree.size, _sweep_axis(boxes)]) >= 0).all()
     assert (np.diff(state.base.ids) > 0).all()
-    assert (np.diff(pending.tags[: pending.size].astype(int)) > 0).all()
+    assert (np.diff(pending.refs[: pending.size].astype(int)) > 0).all()
     assert len(state.folded().base.ids) == len(state)
 
 

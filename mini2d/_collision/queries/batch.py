@@ -10,14 +10,14 @@ from numba import int64, uint64
 from mini2d._collision.bodies import Bodies, Queries, body_of, row_of_id, shapes_of
 from mini2d._collision.proxies import refresh
 from mini2d._collision.store import Store
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import ALL, ROUNDING, too_many_pairs
 from mini2d._runtime.threads import Lazy, run_spans
 from mini2d._runtime.types import Bits, Ints, Record
 from mini2d._spatial.collect import collect_pairs, halves_of, in_spans
 from mini2d._spatial.entries import Filter
-from mini2d._spatial.walk import limit_rows
+from mini2d._spatial.walk import limit_proxies
 
 UNDER = 1 - 4 * ROUNDING  # keeps a box's score under its shape's, however each is rounded
 
@@ -63,7 +63,7 @@ def limit_compound(walk: Record, bodies: Bodies, row: int, limit: float) -> None
     """Let the walk pass over a large compound's pieces whose scores are above `limit`."""
     first, stop = shapes_of(bodies, row)
     if stop - first >= _MANY_PIECES:
-        limit_rows(walk, first, stop, limit)
+        limit_proxies(walk, first, stop, limit)
 
 
 @inline

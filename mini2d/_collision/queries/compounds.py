@@ -15,13 +15,13 @@ from mini2d._collision.queries.batch import UNDER
 from mini2d._geometry.cast import Impact, cast_ray
 from mini2d._geometry.distance import contact_between, way_to
 from mini2d._geometry.shapes import Shape, corner, length, unturned_corner
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.limits import ROUNDING
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Floats, Record
 from mini2d._spatial.entries import Filter
-from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_around
+from mini2d._spatial.heap import NO_HIT
+from mini2d._spatial.walk import EVERY_PROXY, WALK, next_proxy, walk_around
 
 Pair = tuple[float, float]
 
@@ -129,11 +129,11 @@ def exposed_normal(bodies: Bodies, wanted: Filter, row: int, point: Pair, slop: 
     # List the sides that pass through the point.
     walk, joint, count = local(WALK), local(_JOINT), int64(0)
     x, y = point
-    walk_around(walk, (x - slop, y - slop, x + slop, y + slop), wanted, EVERY_ROW, UNDER)
-    while next_row(bodies.space, walk, 0.0, NO_ROW):
-        if int64(body_of(bodies, walk.row)) == row:
-            piece = shape_of(bodies, walk.row)
-            count, is_inside = _add_sides(joint, count, walk.row, piece, point, slop, bodies.vertices)
+    walk_around(walk, (x - slop, y - slop, x + slop, y + slop), wanted, EVERY_PROXY, UNDER)
+    while next_proxy(bodies.space, walk, 0.0, NO_HIT):
+        if int64(body_of(bodies, walk.proxy)) == row:
+            piece = shape_of(bodies, walk.proxy)
+            count, is_inside = _add_sides(joint, count, walk.proxy, piece, point, slop, bodies.vertices)
             if is_inside:
                 return 0.0, 0.0
 

@@ -35,15 +35,15 @@ from mini2d._geometry.distance import contact_between, touches_box
 from mini2d._geometry.shapes import Shape, bounds, circle, is_upright
 from mini2d._results.hits import Hits
 from mini2d._results.queries import Nearest
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import MAX_PAIRS, too_many_pairs
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Box, Floats, Ints
 from mini2d._spatial.collect import emit, halves_of, sort_few
 from mini2d._spatial.entries import box_at
-from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, replace, sort_heap
-from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, walk_around
+from mini2d._spatial.heap import NO_HIT, clear_heap, offer, ranks_before, replace, sort_heap
+from mini2d._spatial.walk import EVERY_PROXY, WALK, next_proxy, walk_around
 
 _INT = np.dtype(np.int64)  # which numpy takes sooner than the type
 _FEW_QUERIES = 16
@@ -84,12 +84,12 @@ def _find_overlaps(bodies: Bodies, queries: Queries, start: int, stop: int, keys
             x, y = vector_of(queries.points, query)
             area, reach = (x, y, x, y), value_for(queries.reaches, query)
 
-        walk_around(walk, area, filter_of(queries, query), EVERY_ROW, UNDER)
+        walk_around(walk, area, filter_of(queries, query), EVERY_PROXY, UNDER)
         skip_ignored(walk, bodies, queries, query)
-        while next_row(bodies.space, walk, reach, NO_ROW):
-            if admits(bodies, queries, query, walk.row):
-                is_hit = _touches(bodies, queries, query, walk.row, area, reach, own)
-                total = emit(keys, total, query, walk.row, is_hit)
+        while next_proxy(bodies.space, walk, reach, NO_HIT):
+            if admits(bodies, queries, query, walk.proxy):
+                is_hit = _touches(bodies, queries, query, walk.proxy, area, reach, own)
+                total = emit(keys, total, query, walk.proxy, is_hit)
         if total > limit:
             break
     return total
@@ -168,7 +168,7 @@ def _offer_shape(
     if not ranks_before(distance, shape, distances[0], shapes[0]):
         return math.inf
     for place in range(len(shapes) * may_repeat):
-        if shapes[place] != NO_ROW and body_of(bodies, shapes[place]) == body_of(bodies, shape):
+        if shapes[place] != NO_HIT and body_of(bodies, shapes[place]) == body_of(bodies, shape):
             if not ranks_before(distance, shape, distances[place], shapes[place]):
                 return distances[place]
             replace(distances, shapes, place, len(shapes), distance, shape)
@@ -189,8 +189,8 @@ def _find_nearest(
         clear_heap(nearest, shapes, value_for(queries.reaches, query))
         walk_around(walk, (x, y, x, y), filter_of(queries, query), len(shapes), UNDER)
         skip_ignored(walk, bodies, queries, query)
-        while next_row(bodies.space, walk, nearest[0], shapes[0]):
-            number, row = walk.row, body_of(bodies, walk.row)
+        while next_proxy(bodies.space, walk, nearest[0], shapes[0]):
+            number, row = walk.proxy, body_of(bodies, walk.proxy)
             if admits(bodies, queries, query, number):
                 is_piece, distance = is_compound(bodies, row), way_to_shape(bodies, number, x, y)[0]
                 may_repeat = is_piece or (has_slanted and not is_upright(shape_of(bodies, number)))
@@ -203,7 +203,7 @@ def _find_nearest(
         for place in range(len(shapes)):
             number = shapes[place]
             body, distance, dx, dy = -1, math.inf, 0.0, 0.0
-            if number != NO_ROW:
+            if number != NO_HIT:
                 body = bodies.id[body_of(bodies, number)]
                 distance, dx, dy = way_to_shape(bodies, number, x, y)
             ids[query, place], distances[query, place] = body, distance

@@ -36,7 +36,7 @@ from mini2d._geometry.shapes import (
     unturned_corner,
 )
 from mini2d._inputs.rays import aim
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part, pasted
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part, pasted
 from mini2d._runtime.lanes import LANES, first_at_least, value_for
 from mini2d._runtime.limits import MAX_COORDINATE
 from mini2d._runtime.structs import Struct, local, struct
@@ -62,7 +62,7 @@ from mini2d._runtime.vector import (
 from mini2d._spatial.collect import Buffers, counting_from, hits_first, set_lanes
 from mini2d._spatial.entries import (
     FARTHEST,
-    ROW,
+    PROXY,
     Entries,
     Filter,
     admitted,
@@ -72,7 +72,7 @@ from mini2d._spatial.entries import (
     touching,
 )
 from mini2d._spatial.grid import CellRange, cell_range, fresh_lanes, without_repeats
-from mini2d._spatial.heap import NO_ROW
+from mini2d._spatial.heap import NO_HIT
 from mini2d._spatial.table import (
     ProxySet,
     Table,
@@ -81,7 +81,7 @@ from mini2d._spatial.table import (
     leaves_below,
     without_tombstones,
 )
-from mini2d._spatial.walk import WALK, next_row, walk_around
+from mini2d._spatial.walk import WALK, next_proxy, walk_around
 
 Pair = tuple[float, float]
 
@@ -151,7 +151,7 @@ _CANDIDATES = np.dtype(
         ("tally", _TALLY),  # of the packets that share these candidates
         *[(name, "f8") for name in ("middle_x", "middle_y", "scale")],  # of the rough numbers
         ("horizon", "f8"),  # all that lies within it is here, if `is_gathered`
-        ("around", "i8"),  # the lowest shape that holds the present origin, or NO_ROW
+        ("around", "i8"),  # the lowest shape that holds the present origin, or NO_HIT
         ("is_gathered", "?"),
         ("is_in_doubt", "?"),  # as all the present packet's beams are, if its origin is on a surface
     ],
@@ -329,7 +329,7 @@ def _take_apart(
 
 @inline
 def _list_block(entries: Entries, at: int, hits: int, near: Record, count: int) -> int:
-    store(near.shapes, count, hits_first(load(entries.tags, at, LANES), hits) & ROW)
+    store(near.shapes, count, hits_first(load(entries.refs, at, LANES), hits) & PROXY)
     return count + int64(count_bits(hits))
 
 
@@ -375,14 +375,14 @@ def _list_table(proxies: ProxySet, wanted: Filter, area: Box, near: Record, coun
 
             # List each shape of the run that passes the filter, where it is first met.
             for at in range(start, stop, LANES):
-                tags, hits = load(entries.tags, at, LANES), lanes_before(at, stop)
+                refs, hits = load(entries.refs, at, LANES), lanes_before(at, stop)
                 hits &= admitted(entries, at, wanted)
-                hits &= fresh_lanes(tags, at, home_stop, (line > bottom) | is_whole & (not is_tree))
+                hits &= fresh_lanes(refs, at, home_stop, (line > bottom) | is_whole & (not is_tree))
                 if not is_inside:
                     hits &= touching(load_block(entries.boxes, at), area)
                 if entries.has_slanted and line > bottom and hits:
                     hits = without_repeats(entries, at, hits, grid, cells, line)
-                count = _list_block(entries, at, without_tombstones(proxies, tags, hits), near, count)
+                count = _list_block(entries, at, without_tombstones(proxies, refs, hits), near, count)
                 if count > budget:
                     return count
     return count
@@ -441,10 +441,10 @@ def _gather_nearest(
     walk, radius, (x, y) = local(WALK), value_for(queries.radii, packet), vector_of(queries.points, packet)
     walk_around(walk, (x, y, x, y), filter_of(queries, packet), budget // 3, UNDER)
     limit, count, weight = (reach + radius) * _FURTHER**2, int64(0), int64(0)
-    while next_row(bodies.space, walk, limit, NO_ROW):
-        if not hides_trigger(bodies, queries, walk.row):
-            near.scores[uint64(count)], near.shapes[uint64(count)] = walk.score, walk.row
-            count, weight = count + 1, weight + _weight_of(shape_of(bodies, walk.row))
+    while next_proxy(bodies.space, walk, limit, NO_HIT):
+        if not hides_trigger(bodies, queries, walk.proxy):
+            near.scores[uint64(count)], near.shapes[uint64(count)] = walk.score, walk.proxy
+            count, weight = count + 1, weight + _weight_of(shape_of(bodies, walk.proxy))
             while weight > budget:
                 count, weight, limit = _keep_nearer_half(bodies, near, count)
                 reach = min(reach, limit / _FURTHER**2 - radius)
@@ -802,10 +802,10 @@ def _cast_packet(
     bundles: Records,
 ) -> None:
     (start, stop), origin, reach = span, start_of(queries, packet), value_for(queries.reaches, packet)
-    near.around, near.is_in_doubt = NO_ROW, not near.is_gathered
+    near.around, near.is_in_doubt = NO_HIT, not near.is_gathered
     if near.is_gathered:
         _look_around(bodies, queries, packet, origin, min(reach, near.horizon), near)
-    if near.around == NO_ROW and not near.is_in_doubt:
+    if near.around == NO_HIT and not near.is_in_doubt:
         near.tally.features += near.discs.seen_count + near.sides.seen_count
         near.tally.beams += stop - start
 
@@ -817,7 +817,7 @@ def _cast_packet(
             _aim_beams(packets, first_row + done, count, beams)
 
         # All beams hit a shape that holds their origin.
-        if near.around != NO_ROW and not near.is_in_doubt:
+        if near.around != NO_HIT and not near.is_in_doubt:
             packets.shapes[first : first + count] = near.around
             packets.distances[first : first + count] = 0.0
             continue

@@ -17,7 +17,7 @@ from mini2d._collision.bodies import (
     start_movers,
     vector_of,
 )
-from mini2d._collision.caster import CASTER, own_shape, start_body, start_free_shape
+from mini2d._collision.cast_search import CAST, own_shape, start_body, start_free_shape
 from mini2d._collision.casts import cast_body
 from mini2d._collision.queries.batch import (
     UNDER,
@@ -38,7 +38,7 @@ from mini2d._geometry.surfaces import min_extent
 from mini2d._inputs.rays import aim
 from mini2d._results.hits import Hits
 from mini2d._results.queries import Sweep, in_shape
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import value_for
 from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
 from mini2d._runtime.structs import local
@@ -46,8 +46,8 @@ from mini2d._runtime.types import Bits, Flags, Floats, Ints, Record
 from mini2d._runtime.vector import pack, store
 from mini2d._spatial.collect import emit, halves_of
 from mini2d._spatial.entries import Filter
-from mini2d._spatial.heap import NO_ROW, clear_heap, offer, ranks_before, sort_heap
-from mini2d._spatial.walk import WALK, next_row, walk_along
+from mini2d._spatial.heap import NO_HIT, clear_heap, offer, ranks_before, sort_heap
+from mini2d._spatial.walk import WALK, next_proxy, walk_along
 
 _FIRST_ROOM = 16  # for the hits of one ray
 _ON_SURFACE = 1e-12  # of the line and the shape: more than rounding can misplace the point where a ray hit
@@ -112,16 +112,16 @@ def _point_hit(ray: Ray, time: float, normal_x: float, normal_y: float) -> tuple
 def first_hit(bodies: Bodies, queries: Queries, query: int, ray: Ray) -> Hit:
     """What one ray meets first, of the shapes that a query sees."""
     walk, best = local(WALK), ray.reach
-    first, first_time, normal_x, normal_y = int64(NO_ROW), math.inf, 0.0, 0.0
+    first, first_time, normal_x, normal_y = int64(NO_HIT), math.inf, 0.0, 0.0
     _walk_ray(walk, bodies, queries, query, ray)
-    while next_row(bodies.space, walk, best, first):
-        number = walk.row
+    while next_proxy(bodies.space, walk, best, first):
+        number = walk.proxy
         if admits(bodies, queries, query, number):
             time, x, y = cast_at_shape(bodies, number, ray.circle, ray.dx, ray.dy, walk.score == 0)
             if time < math.inf and ranks_before(time * ray.speed, number, best, first):
                 best, first = time * ray.speed, number
                 first_time, normal_x, normal_y = time, x, y
-    if first == NO_ROW:
+    if first == NO_HIT:
         return Hit(int64(-1), math.inf, 0.0, 0.0)
 
     # At a joint of a compound, that may be the normal of an internal edge.
@@ -180,13 +180,13 @@ def _stops_ray(bodies: Bodies, queries: Queries, query: int, shape: int) -> bool
 
 @part
 def _nearest_on_ray(bodies: Bodies, queries: Queries, query: int, distances: Floats, shapes: Ints) -> None:
-    """Fill `shapes` with the first that the ray hits, in order, and then with NO_ROW. Some may repeat."""
+    """Fill `shapes` with the first that the ray hits, in order, and then with NO_HIT. Some may repeat."""
     walk, ray = local(WALK), _ray_of(queries, query)
     end = ray.reach
     clear_heap(distances, shapes, end)
     _walk_ray(walk, bodies, queries, query, ray)
-    while next_row(bodies.space, walk, min(distances[0], end), NO_ROW):
-        number = walk.row
+    while next_proxy(bodies.space, walk, min(distances[0], end), NO_HIT):
+        number = walk.proxy
         if admits(bodies, queries, query, number):
             time = cast_at_shape(bodies, number, ray.circle, ray.dx, ray.dy, walk.score == 0)[0]
             if time < math.inf and time * ray.speed <= end:
@@ -228,9 +228,9 @@ def _find_all_hits(
             for slot in range(2 * room):
                 seen[slot] = -1
             for shape in shapes[:wanted]:
-                if shape != NO_ROW:
+                if shape != NO_HIT:
                     total = emit(keys, total, query, shape, _is_new(seen[: 2 * room], body_of(bodies, shape)))
-                is_done = shape == NO_ROW or total - before == max_hits
+                is_done = shape == NO_HIT or total - before == max_hits
                 is_done = is_done or _stops_ray(bodies, queries, query, shape)
                 if is_done:
                     break
@@ -318,11 +318,11 @@ def _find_clear_lines(bodies: Bodies, queries: Queries, start: int, stop: int, i
         ray = Ray(circle(x, y, 0.0), dx, dy, speed, length(end_x - x, end_y - y))
         is_blocked = False
         _walk_ray(walk, bodies, queries, query, ray)
-        while not is_blocked and next_row(bodies.space, walk, ray.reach, NO_ROW):
-            if admits(bodies, queries, query, walk.row):
-                time = cast_at_shape(bodies, walk.row, ray.circle, dx, dy, walk.score == 0)[0]
+        while not is_blocked and next_proxy(bodies.space, walk, ray.reach, NO_HIT):
+            if admits(bodies, queries, query, walk.proxy):
+                time = cast_at_shape(bodies, walk.proxy, ray.circle, dx, dy, walk.score == 0)[0]
                 if time * speed <= ray.reach:
-                    is_blocked = _blocks(bodies, filter_of(queries, query), walk.row, ray, end_x, end_y)
+                    is_blocked = _blocks(bodies, filter_of(queries, query), walk.proxy, ray, end_x, end_y)
         is_clear[query] = not is_blocked
 
 
@@ -347,26 +347,26 @@ def _sweep(
     normals: Floats,
 ) -> None:
     """Without masks or arenas, a body meets what it would collide with. Nothing may be in flight."""
-    caster = local(CASTER)
+    cast = local(CAST)
     for query in range(start, stop):
-        # The caster is a body, or an outline that is not in the world.
+        # The cast moves a body, or an outline that is not in the world.
         row, (dx, dy) = value_for(queries.rows, query), vector_of(queries.directions, query)
         arena = value_for(queries.arenas, query) if len(queries.arenas) else bodies.arena[row]
         mask = value_for(queries.masks, query) if len(queries.masks) else bodies.mask[row]
         if len(queries.outlines):
             shape = query_shape(bodies, queries, query)
             wanted = Filter(arena, mask, mask, False)
-            start_free_shape(caster, shape, min_extent(shape, bodies.vertices), wanted)
+            start_free_shape(cast, shape, min_extent(shape, bodies.vertices), wanted)
         else:
             wanted = Filter(arena, mask, bodies.layer[row], len(queries.masks) == 0)
-            start_body(bodies, caster, row, min_extent_of(bodies, row), wanted)
-        caster.query, caster.is_exact = query, True
+            start_body(bodies, cast, row, min_extent_of(bodies, row), wanted)
+        cast.query, cast.is_exact = query, True
 
-        hit = cast_body(bodies, queries, caster, (0.0, 0.0, 0.0), dx, dy)
+        time, hit = cast_body(bodies, queries, cast, (0.0, 0.0, 0.0), dx, dy)
         body, fraction, point = -1, math.inf, (math.nan, math.nan)
         if hit.shape >= 0:
-            body, fraction = bodies.id[body_of(bodies, hit.shape)], hit.amount
-            moved = shifted(own_shape(bodies, caster, hit.own, 0.0), fraction * dx, fraction * dy)
+            body, fraction = bodies.id[body_of(bodies, hit.shape)], time
+            moved = shifted(own_shape(bodies, cast, hit.own, 0.0), fraction * dx, fraction * dy)
             point = contact_point(shape_of(bodies, hit.shape), moved, hit.x, hit.y, bodies.vertices)
         ids[query], fractions[query] = body, fraction
         points[query, 0], points[query, 1] = point

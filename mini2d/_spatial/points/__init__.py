@@ -4,5 +4,3 @@ A `search` sorts the points into a grid if they are evenly spread, and otherwise
 on either, and `nearest` on the tree. The choice affects speed alone: every answer comes from the float64
 distances of `metric`.
 """
-
-from mini2d._spatial.points import search as radius_grid  # noqa: F401

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numba import uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES, item
 from mini2d._runtime.types import Box, Floats, Ints
 from mini2d._runtime.vector import Vector, lane, load, maximum, minimum, pack, prefetch, shuffle, store, where

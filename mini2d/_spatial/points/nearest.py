@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES, descending, greatest, item, lane_numbers
 from mini2d._runtime.types import Floats, Ints, Rows, Words
 from mini2d._runtime.vector import (

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, greatest, item, lane_numbers, value_for
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Floats, Ints, Record, Records, Rows

@@ -10,7 +10,7 @@ import numpy as np
 from numba import int64, uint32, uint64
 from numpy.typing import NDArray
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part, pasted
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part, pasted
 from mini2d._runtime.lanes import LANES, greatest, item, lane_numbers, least
 from mini2d._runtime.types import Box, Floats, Rows
 from mini2d._runtime.vector import (
@@ -28,7 +28,7 @@ from mini2d._runtime.vector import (
     where,
 )
 from mini2d._spatial.collect import hits_first
-from mini2d._spatial.heap import NO_ROW
+from mini2d._spatial.heap import NO_HIT
 from mini2d._spatial.points.metric import (
     SLACK,
     BoxLanes,
@@ -55,7 +55,7 @@ class Job(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Points by place. Eight may be read from any place, since NaN and `NO_ROW` follow the last."""
+    """Points by place. Eight may be read from any place, since NaN and `NO_HIT` follow the last."""
 
     xs: Floats
     ys: Floats
@@ -80,7 +80,7 @@ def _columns_in(room: Floats, count: int) -> tuple[Columns, Rows]:
 @inline
 def _pad(columns: Columns) -> None:
     for place in range(columns.size, columns.size + LANES):
-        columns.xs[place], columns.ys[place], columns.rows[place] = np.nan, np.nan, NO_ROW
+        columns.xs[place], columns.ys[place], columns.rows[place] = np.nan, np.nan, NO_HIT
 
 
 @inline
@@ -380,7 +380,7 @@ def _tree_over(points: Columns) -> Tree:
     while node <= root:
         while node % LANES:
             _set_box(boxes, node, (np.inf, np.inf, -np.inf, -np.inf))
-            children[node], starts[node], stops[node], lowest[node] = 0, points.size, points.size, NO_ROW
+            children[node], starts[node], stops[node], lowest[node] = 0, points.size, points.size, NO_HIT
             node += 1
         level_stop = node
         for child in range(level_start, level_stop, LANES):

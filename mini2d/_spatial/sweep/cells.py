@@ -8,7 +8,7 @@ What is left of each run is then tested a block of eight at a time. No branch de
 import numpy as np
 from numba import float32, int16, int32, int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Floats, Words

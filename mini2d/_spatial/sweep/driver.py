@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 from numba import int64
 
-from mini2d._runtime.compile import inline, kernel
+from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.types import NO_BITS, Bits, Floats, Ints, Words
 from mini2d._spatial.collect import Work

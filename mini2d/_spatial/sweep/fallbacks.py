@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int16, int32, int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel, part
+from mini2d._runtime.kernels import bare_kernel, inline, kernel, part
 from mini2d._runtime.lanes import LANES, greatest, lane_numbers, least
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Box, Floats, Ints, Words

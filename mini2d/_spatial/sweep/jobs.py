@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._runtime.compile import inline, kernel, part
+from mini2d._runtime.kernels import inline, kernel, part
 from mini2d._runtime.limits import ANY_ARENA
 from mini2d._runtime.types import Array, Bits, Floats, Ints, Words
 from mini2d._runtime.vector import Vector, load, pack, prefetch, splat, store

@@ -7,7 +7,7 @@ if all are positive they overlap. Only a tie goes back to float64, and not even 
 import numpy as np
 from numba import float64, int16, int32, int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline
+from mini2d._runtime.kernels import bare_kernel, inline
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Bits, Box, Floats, Words

@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 from numba import int64, uint32, uint64
 
-from mini2d._runtime.compile import bare_kernel, inline, kernel
+from mini2d._runtime.kernels import bare_kernel, inline, kernel
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.structs import local
 from mini2d._runtime.threads import run_pieces, spans

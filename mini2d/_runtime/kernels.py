@@ -1,7 +1,8 @@
-"""`Kernel`: its machine code is compiled or loaded once, and other kernels call it by a symbol.
+"""The decorators: `kernel` for what is called, and `part` and `inline` for what is compiled into it.
 
-numba would copy a callee into each caller and optimise it again there. It would also store each function's
-LLVM code for that purpose, which takes far longer to load than the machine code does.
+A kernel's machine code is compiled or loaded once, and other kernels call it by a symbol. numba would copy a
+callee into each caller and optimise it again there. It would also store each function's LLVM code for that
+purpose, which takes far longer to load than the machine code does.
 """
 
 import collections
@@ -12,8 +13,9 @@ import inspect
 import pickle
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import numpy.ma  # noqa: F401  (numba would import it in the first call, where a fork does not wait)
 from llvmlite import binding
 from numba import _dynfunc, types
 from numba.core import cgutils, serialize
@@ -24,17 +26,19 @@ from numba.core.runtime import rtsys
 from numba.extending import typeof_impl
 
 from mini2d._runtime import cache
-from mini2d._runtime.compiler import OPTIONS, Pipeline, function_type, jit_enabled
+from mini2d._runtime.compiler import OPTIONS, Pipeline, function_type, jit_enabled, register_part
 from mini2d._runtime.fingerprint import digest
 from mini2d._runtime.threads import deferring_interrupts, delaying_forks
 from mini2d._runtime.types import BitMask
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = tuple[Any, ...]  # as numba's types
 Callee = tuple[str, str, Arguments]  # a kernel's module and name, and its arguments
 
 _NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean, BitMask: types.uint64}
 _ENVIRONMENT = re.compile(r'@"?(_ZN08NumbaEnv[^\s,")]+)')
 
+KERNELS: list[Any] = []
 _linked: dict[str, Callee] = {}  # by symbol
 
 
@@ -184,3 +188,53 @@ def _machine_code(compiled: Any) -> _MachineCode:
 @typeof_impl.register(Kernel)
 def _typeof(kernel: Kernel, context: Any) -> Any:
     return kernel.called_as
+
+
+def _name_closure(function: Function) -> Function:
+    """Name a closure after what it closes over, or its siblings would share its symbol and cache file."""
+    if function.__closure__:
+        values = (cell.cell_contents for cell in function.__closure__)
+        names = (f"{v.__module__}.{v.__qualname__}" if callable(v) else repr(v) for v in values)
+        function.__qualname__ += f"[{','.join(names)}]"
+    return function
+
+
+def _kernel(function: Function, allocates: bool) -> Function:
+    compiled: Any = Kernel(_name_closure(function), allocates)
+    KERNELS.append(compiled)
+    return compiled
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function once, for Python and for other kernels. It may allocate, and releases the GIL."""
+    return _kernel(function, allocates=True)
+
+
+def bare_kernel(function: Function) -> Function:
+    """A `kernel` that neither allocates nor returns an array, and so counts no references.
+
+    In a plain kernel, each array taken from a tuple or sliced inside a loop costs two atomic operations.
+    """
+    return _kernel(function, allocates=False)
+
+
+def part(function: Function) -> Function:
+    """Mark a function that is compiled into each kernel that uses it.
+
+    It may slice arrays, but neither allocates nor returns one. From Python it runs as plain Python.
+    """
+    register_part(_name_closure(function), forceinline=False)
+    return function
+
+
+def inline(function: Function) -> Function:
+    """Mark a `part` that is small or hot enough to be copied into every caller."""
+    register_part(_name_closure(function), forceinline=True)
+    return function
+
+
+def pasted(function: Function) -> Function:
+    """Mark a large `part` with one caller. It is compiled as part of that caller, and so optimised once."""
+    vars(function)["compiled_as"] = "pasted"
+    # As `numba.njit(inline="always")`, which `NUMBA_DISABLE_JIT` would switch off.
+    return CPUDispatcher(function, targetoptions={"nopython": True, "inline": "always"})

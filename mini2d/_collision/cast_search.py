@@ -33,14 +33,14 @@ from mini2d._geometry.cast import rounding_slop
 from mini2d._geometry.distance import contact_between
 from mini2d._geometry.shapes import Shape, bounds, bounds_vector, shifted, unturned_corner
 from mini2d._geometry.surfaces import is_one_way
-from mini2d._runtime.compile import bare_kernel, inline, part
+from mini2d._runtime.kernels import bare_kernel, inline, part
 from mini2d._runtime.lanes import LANES
 from mini2d._runtime.structs import local
 from mini2d._runtime.types import Box, Record
 from mini2d._runtime.vector import lowest_bit, pack, prefetch, store
 from mini2d._spatial.entries import Filter, load_block, touching
-from mini2d._spatial.heap import NO_ROW
-from mini2d._spatial.walk import EVERY_ROW, WALK, next_row, skip_dynamic, walk_along, walk_around
+from mini2d._spatial.heap import NO_HIT
+from mini2d._spatial.walk import EVERY_PROXY, WALK, next_proxy, skip_dynamic, walk_along, walk_around
 
 NOBODY = int64(-1)
 
@@ -226,7 +226,7 @@ def adjoins(bodies: Bodies, now: float, shape: int, other: int, slack: float) ->
 def _start_walk(cast: Record, search: Record, box: Box, dx: float, dy: float) -> None:
     wanted = Filter(cast.arena, cast.mask, cast.layer, cast.is_mutual)
     if dx == 0 and dy == 0:
-        walk_around(search.walk, box, wanted, EVERY_ROW, UNDER)
+        walk_around(search.walk, box, wanted, EVERY_PROXY, UNDER)
     else:
         walk_along(search.walk, box, (dx + 0.0, dy + 0.0, 1.0), wanted, UNDER)
     if not cast.meets_dynamic:
@@ -237,10 +237,10 @@ def _start_walk(cast: Record, search: Record, box: Box, dx: float, dy: float) ->
 def _walk_on(bodies: Bodies, cast: Record, search: Record, limit: float) -> bool:
     """Go to the next shape of another body. If filters are mutual, joints count among them."""
     walk = search.walk
-    while next_row(bodies.space, walk, limit, NO_ROW):
-        other = int64(body_of(bodies, walk.row))
+    while next_proxy(bodies.space, walk, limit, NO_HIT):
+        other = int64(body_of(bodies, walk.proxy))
         if other != cast.row and not (cast.is_mutual and are_jointed(bodies, cast.row, other)):
-            search.shape, search.score = walk.row, walk.score
+            search.shape, search.score = walk.proxy, walk.score
             return True
     return False
 
@@ -358,6 +358,3 @@ def next_contact(bodies: Bodies, queries: Queries, cast: Record, pose: Pose, sea
 @inline
 def touch_of(search: Record) -> Touch:
     return Touch(search.shape, search.own, search.x, search.y)
-
-
-CASTER = CAST

@@ -33,9 +33,11 @@ def test_a_point_on_a_seam_is_inside(rng):
     pieces, world = decompose(ring), World()
     world.add_compounds(place, pieces, angle=angle, static=rng.random() < 0.5)
     starts, ends = np.vstack(pieces), np.vstack([np.roll(piece, 1, 0) for piece in pieces])
-    is_seam = shapely.Polygon(ring).exterior.distance(shapely.points((starts + ends) / 2)) > 1e-6
-    along = turned((ends - starts)[is_seam], angle)
-    points = place + turned(starts[is_seam], angle) + rng.uniform(0.1, 0.9, (20, len(along), 1)) * along
+    is_internal_edge = shapely.Polygon(ring).exterior.distance(shapely.points((starts + ends) / 2)) > 1e-6
+    along = turned((ends - starts)[is_internal_edge], angle)
+    points = (
+        place + turned(starts[is_internal_edge], angle) + rng.uniform(0.1, 0.9, (20, len(along), 1)) * along
+    )
 
     assert (world.query(points).counts == 1).all() and (world.overlap(points, [(0, 0)]).counts == 1).all()
     assert not world.nearest(points).distances.any()

@@ -1,5 +1,0 @@
-"""The old name of what the warm-up imports."""
-
-from mini2d._jit.queries import QUERIES
-
-KERNELS = QUERIES
