@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from mini2d._runtime.threads import set_num_threads as set_num_threads
     from mini2d._search.broadphase import Broadphase as Broadphase
     from mini2d._search.broadphase import Candidates as Candidates
-    from mini2d._search.broadphase import overlap_pairs as overlap_pairs
     from mini2d._search.bsp import BSP as BSP
     from mini2d._search.circles import circle_pairs as circle_pairs
     from mini2d._search.detections import non_max_suppression as non_max_suppression
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
     from mini2d._search.neighbors import neighbors as neighbors
     from mini2d._search.neighbors import pair_vectors as pair_vectors
     from mini2d._search.neighbors import radius_pairs as radius_pairs
+    from mini2d._search.overlap import overlap_pairs as overlap_pairs
     from mini2d._startup.warmup import warmup as warmup
     from mini2d._viz import Animation as Animation
     from mini2d._viz import animate as animate
@@ -80,7 +80,7 @@ _HOMES = {
     "KDTree": "_search.indexes",
     "QuadTree": "_search.indexes",
     "SweepAndPrune": "_search.indexes",
-    "overlap_pairs": "_search.broadphase",
+    "overlap_pairs": "_search.overlap",
     "non_max_suppression": "_search.detections",
     "pair_iou": "_search.detections",
     "Hits": "_results.hits",

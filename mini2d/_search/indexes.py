@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from mini2d._inputs.arrays import as_boxes, as_cell_size, as_count, coordinate_array, read_only
 from mini2d._migration import public
 from mini2d._runtime.types import Bits, Box, Floats, Ints, Record
-from mini2d._search.broadphase import overlap_pairs
 from mini2d._search.index import Index, IndexState
 from mini2d._search.neighbors import as_period, radius_pairs
+from mini2d._search.overlap import overlap_pairs
 from mini2d._spatial.collect import collect_pairs
 from mini2d._spatial.entries import PROXY, entries_of
 from mini2d._spatial.grid import cell_ranges, main_extent

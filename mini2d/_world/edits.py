@@ -25,7 +25,7 @@ from mini2d._inputs.tables import is_table_column
 from mini2d._runtime.kernels import inline, kernel
 from mini2d._runtime.limits import MAX_COORDINATE, ROUNDING
 from mini2d._runtime.types import Flags, Floats, Ints
-from mini2d._search.broadphase import overlap_pairs
+from mini2d._search.overlap import overlap_pairs
 
 _NUDGE = 1e-9  # of the compound's size: more than rounding, and less than any gap that is meant
 _UNCOVERED = 1e-6  # the share of a side that may stick out of other pieces, in a seam

@@ -29,6 +29,7 @@ from mini2d._spatial.sweep.jobs import (
     TRAILER,
     Search,
     appended,
+    appended_packed,
     jobs_by_arena,
     jobs_by_mask,
     may_split,
@@ -101,7 +102,7 @@ def sweep_rows(
             if wants_rows:
                 rows, row_packed = split(refs, packed, axis, flags)
                 if len(rows):
-                    stack_packed = appended(stack_packed, top, row_packed) if top else row_packed
+                    stack_packed = appended_packed(stack_packed, top, row_packed) if top else row_packed
                     stack = appended(stack, top, rows) if top else rows
                     top += len(rows)
                     break

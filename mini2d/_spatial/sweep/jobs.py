@@ -7,6 +7,7 @@ A body that straddles a cut goes into every row that it touches, and is a replic
 replicas along the same axis have met in an earlier row, so they never pair. No other deduplication is needed.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -77,17 +78,23 @@ def close_job(stack: Words, start: int, stop: int, flags: int) -> int:
     return stop + TRAILER
 
 
-@kernel
-def appended(stack: Array, used: int, more: Array) -> Array:
-    """The first `used` of `stack` and then `more`, in the memory of `stack` if they fit."""
-    whole = stack
-    if used + len(more) > len(stack):
-        whole = np.empty(used + used // 4 + len(more), stack.dtype)
-        for at in range(uint64(used)):
-            whole[at] = stack[at]
-    for at in range(uint64(len(more))):
-        whole[uint64(used) + at] = more[at]
-    return whole
+def _appender(dtype: type) -> Callable[[Array, int, Array], Array]:
+    @kernel
+    def appended(stack: Array, used: int, more: Array) -> Array:
+        """The first `used` of `stack` and then `more`, in the memory of `stack` if they fit."""
+        whole = stack
+        if used + len(more) > len(stack):
+            whole = np.empty(used + used // 4 + len(more), dtype)
+            for at in range(uint64(used)):
+                whole[at] = stack[at]
+        for at in range(uint64(len(more))):
+            whole[uint64(used) + at] = more[at]
+        return whole
+
+    return appended
+
+
+appended, appended_packed = _appender(np.uint32), _appender(np.uint64)
 
 
 def single_job(count: int, second_from: int | None = None) -> Words:
