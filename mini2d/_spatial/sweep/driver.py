@@ -29,7 +29,6 @@ from mini2d._spatial.sweep.jobs import (
     TRAILER,
     Search,
     appended,
-    appended_packed,
     jobs_by_arena,
     jobs_by_mask,
     may_split,
@@ -102,8 +101,11 @@ def sweep_rows(
             if wants_rows:
                 rows, row_packed = split(refs, packed, axis, flags)
                 if len(rows):
-                    stack_packed = appended_packed(stack_packed, top, row_packed) if top else row_packed
-                    stack = appended(stack, top, rows) if top else rows
+                    if top:
+                        halves = appended(stack_packed.view(np.uint32), 2 * top, row_packed.view(np.uint32))
+                        stack, stack_packed = appended(stack, top, rows), halves.view(np.uint64)
+                    else:
+                        stack, stack_packed = rows, row_packed
                     top += len(rows)
                     break
                 flags |= NO_CUT

@@ -7,7 +7,6 @@ A body that straddles a cut goes into every row that it touches, and is a replic
 replicas along the same axis have met in an earlier row, so they never pair. No other deduplication is needed.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from numba import int64, uint64
 
 from mini2d._runtime.kernels import inline, kernel, part
 from mini2d._runtime.limits import ANY_ARENA
-from mini2d._runtime.types import Array, Bits, Floats, Ints, Words
+from mini2d._runtime.types import Bits, Floats, Ints, Words
 from mini2d._runtime.vector import Vector, load, pack, prefetch, splat, store
 
 # The parts of a ref.
@@ -78,23 +77,17 @@ def close_job(stack: Words, start: int, stop: int, flags: int) -> int:
     return stop + TRAILER
 
 
-def _appender(dtype: type) -> Callable[[Array, int, Array], Array]:
-    @kernel
-    def appended(stack: Array, used: int, more: Array) -> Array:
-        """The first `used` of `stack` and then `more`, in the memory of `stack` if they fit."""
-        whole = stack
-        if used + len(more) > len(stack):
-            whole = np.empty(used + used // 4 + len(more), dtype)
-            for at in range(uint64(used)):
-                whole[at] = stack[at]
-        for at in range(uint64(len(more))):
-            whole[uint64(used) + at] = more[at]
-        return whole
-
-    return appended
-
-
-appended, appended_packed = _appender(np.uint32), _appender(np.uint64)
+@kernel
+def appended(stack: Words, used: int, more: Words) -> Words:
+    """The first `used` of `stack` and then `more`, in the memory of `stack` if they fit."""
+    whole = stack
+    if used + len(more) > len(stack):
+        whole = np.empty(used + used // 8 * 2 + len(more), np.uint32)  # even, if both parts are
+        for at in range(uint64(used)):
+            whole[at] = stack[at]
+    for at in range(uint64(len(more))):
+        whole[uint64(used) + at] = more[at]
+    return whole
 
 
 def single_job(count: int, second_from: int | None = None) -> Words:
