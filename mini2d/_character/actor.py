@@ -86,7 +86,7 @@ SHOVE = np.dtype(
 
 
 @struct
-class Batch(Struct):
+class SlideBatch(Struct):
     """The arguments of a call, and its working memory. Vectors have one row for all, or one each."""
 
     ids: Ints
@@ -217,7 +217,7 @@ def forget_surfaces(actor: Record) -> None:
 @bare_kernel
 def start_actor(
     bodies: Bodies,
-    batch: Batch,
+    batch: SlideBatch,
     actor: Record,
     place: int,
     up: tuple[float, float],
@@ -254,7 +254,7 @@ def set_out(bodies: Bodies, actor: Record, dx: float, dy: float) -> None:
 
 
 @part
-def _report_hit(bodies: Bodies, batch: Batch, touch: Touch) -> None:
+def _report_hit(bodies: Bodies, batch: SlideBatch, touch: Touch) -> None:
     """List a solid once for each character, with the last normal."""
     body, index = bodies.id[body_of(bodies, touch.shape)], batch.first_hit
     while index < batch.hit_count and (index >= len(batch.hits) or batch.hits[index].id != body):
@@ -267,7 +267,7 @@ def _report_hit(bodies: Bodies, batch: Batch, touch: Touch) -> None:
 
 
 @inline
-def stand(bodies: Bodies, batch: Batch, actor: Record, floor: Touch) -> None:
+def stand(bodies: Bodies, batch: SlideBatch, actor: Record, floor: Touch) -> None:
     actor.on_floor = actor.is_grounded = True
     actor.floor_shape = floor.shape
     set_pair(actor.floor_normal, floor.x + 0.0, floor.y + 0.0)
@@ -276,7 +276,7 @@ def stand(bodies: Bodies, batch: Batch, actor: Record, floor: Touch) -> None:
 
 
 @bare_kernel
-def meet(bodies: Bodies, batch: Batch, actor: Record, hit: Touch, is_floor: bool) -> None:
+def meet(bodies: Bodies, batch: SlideBatch, actor: Record, hit: Touch, is_floor: bool) -> None:
     """Note a solid as a floor, a ceiling or a wall. A body that gives way to a push is no wall."""
     actor.hit = body_of(bodies, hit.shape)
     set_pair(actor.normal, hit.x + 0.0, hit.y + 0.0)
@@ -292,7 +292,7 @@ def meet(bodies: Bodies, batch: Batch, actor: Record, hit: Touch, is_floor: bool
 
 
 @bare_kernel
-def _report_triggers(bodies: Bodies, batch: Batch, cast: Record, dx: float, dy: float) -> None:
+def _report_triggers(bodies: Bodies, batch: SlideBatch, cast: Record, dx: float, dy: float) -> None:
     search, vertices = local(SEARCH), bodies.vertices
     for own in range(cast.first_own, cast.own_stop):
         shape = shape_at(bodies, own, 0.0)
@@ -305,7 +305,7 @@ def _report_triggers(bodies: Bodies, batch: Batch, cast: Record, dx: float, dy: 
 
 
 @bare_kernel
-def advance(bodies: Bodies, batch: Batch, actor: Record, dx: float, dy: float) -> None:
+def advance(bodies: Bodies, batch: SlideBatch, actor: Record, dx: float, dy: float) -> None:
     """Move an actor along a path that is known to be free."""
     mover, cast = bodies.movers[actor.place], actor.cast
     x, y = mover.offset_x + dx, mover.offset_y + dy

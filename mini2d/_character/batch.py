@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int64, uint64
 
-from mini2d._character.actor import Batch, add_mover, get_pair, position_now, set_pair, start_actor
+from mini2d._character.actor import SlideBatch, add_mover, get_pair, position_now, set_pair, start_actor
 from mini2d._character.controller import move_character, remaining_ride, ride_of, take_ride
 from mini2d._character.ground import NEAR_SNAP
 from mini2d._character.pushing import LARGEST_ASSEMBLY, apply_pushes
@@ -46,14 +46,14 @@ def _is_in_range(x: float, y: float) -> bool:
 
 
 @inline
-def _unit_up(batch: Batch, place: int) -> tuple[float, float]:
+def _unit_up(batch: SlideBatch, place: int) -> tuple[float, float]:
     x, y = vector_of(batch.ups, place)
     scale = max(length(x, y), 5e-324)
     return x / scale, y / scale
 
 
 @inline
-def _begin(bodies: Bodies, batch: Batch) -> bool:
+def _begin(bodies: Bodies, batch: SlideBatch) -> bool:
     """Make a mover of each character, unless the one at `batch.next` is missing, static, repeated or lost."""
     start_movers(bodies, int64(0))
     row, count = int64(0), len(batch.ids)
@@ -88,7 +88,7 @@ def _begin(bodies: Bodies, batch: Batch) -> bool:
 
 
 @inline
-def _tidy_triggers(batch: Batch, first: int) -> None:
+def _tidy_triggers(batch: SlideBatch, first: int) -> None:
     """Sort the triggers of one character, and keep each once."""
     if first + 1 < batch.trigger_count <= len(batch.triggers):
         ids = batch.triggers[first : batch.trigger_count]
@@ -108,7 +108,7 @@ def _note_stance(bodies: Bodies, outcome: Record, row: int) -> None:
 
 
 @bare_kernel
-def _take_turn(bodies: Bodies, batch: Batch, place: int) -> None:
+def _take_turn(bodies: Bodies, batch: SlideBatch, place: int) -> None:
     """Move one character, and report all but where it ends: a later one may yet move it."""
     actor, outcome, result = batch.actors[0], batch.outcomes[place], batch.results[place]
     (dx, dy), up = vector_of(batch.displacements, place), _unit_up(batch, place)
@@ -135,7 +135,7 @@ def _take_turn(bodies: Bodies, batch: Batch, place: int) -> None:
 
 
 @bare_kernel
-def _catch_up(bodies: Bodies, batch: Batch) -> None:
+def _catch_up(bodies: Bodies, batch: SlideBatch) -> None:
     """Carry the characters whose floors were moved after their turns, so that a stack rides in any order."""
     for _level in range(_TALLEST_STACK):
         has_moved = False
@@ -182,7 +182,7 @@ def _keep_hit(bodies: Bodies, row: int, slot: int, other_id: int, shape: int) ->
 
 
 @inline
-def _remember(bodies: Bodies, batch: Batch, place: int) -> None:
+def _remember(bodies: Bodies, batch: SlideBatch, place: int) -> None:
     """Write what a character's next slide needs, and the steps before that."""
     row, outcome, result = int64(bodies.mover_rows[place]), batch.outcomes[place], batch.results[place]
     floor, stance = result.floor, bodies.stance[row]
@@ -215,7 +215,7 @@ def _remember(bodies: Bodies, batch: Batch, place: int) -> None:
 
 
 @inline
-def _finish(bodies: Bodies, batch: Batch) -> bool:
+def _finish(bodies: Bodies, batch: SlideBatch) -> bool:
     """Write the world, unless the mover at `batch.next` would be out of range."""
     for place in range(bodies.mover_count):
         if not _is_in_range(*position_now(bodies, bodies.mover_rows[place])):
@@ -238,13 +238,13 @@ def _finish(bodies: Bodies, batch: Batch) -> bool:
 
 
 @inline
-def _is_full(batch: Batch) -> bool:
+def _is_full(batch: SlideBatch) -> bool:
     is_full = batch.trigger_count > len(batch.triggers) or batch.hit_count > len(batch.hits)
     return is_full or batch.spin_count > len(batch.spins) or batch.shove_count > len(batch.shoves)
 
 
 @bare_kernel
-def _run(bodies: Bodies, batch: Batch) -> int:
+def _run(bodies: Bodies, batch: SlideBatch) -> int:
     """Go on with a call until it is done, or needs Python: for a table, for room, or to hear Ctrl-C."""
     count, work = len(batch.ids), int64(0)
     if not batch.has_begun:
@@ -271,19 +271,19 @@ def _run(bodies: Bodies, batch: Batch) -> int:
     return _DONE if _finish(bodies, batch) else _OUT_OF_RANGE
 
 
-def _fit_actors(batch: Batch, count: int) -> None:
+def _fit_actors(batch: SlideBatch, count: int) -> None:
     batch.resize(count, "actors")
     batch.resize(16 * count, "loads", "moved")
 
 
-def new_batch() -> Batch:
-    batch = Batch()
+def new_batch() -> SlideBatch:
+    batch = SlideBatch()
     _fit_actors(batch, 8)
     batch.resize(LARGEST_ASSEMBLY + 1, "assembly")
     return batch
 
 
-def _make_room(batch: Batch) -> None:
+def _make_room(batch: SlideBatch) -> None:
     if batch.trigger_count > MAX_PAIRS:
         raise TooManyPairs(f"the characters meet more than {MAX_PAIRS:,} triggers; slide fewer at a time")
     if batch.is_overloaded:
@@ -294,7 +294,7 @@ def _make_room(batch: Batch) -> None:
             batch.resize(2 * count, name)
 
 
-def slide(store: Store, batch: Batch) -> Slide | None:
+def slide(store: Store, batch: SlideBatch) -> Slide | None:
     """Slide a batch that has its arguments. Returns None if the character at `batch.next` is refused."""
     bodies, count = store.bodies, len(batch.ids)
     if count > len(batch.outcomes):

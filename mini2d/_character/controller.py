@@ -12,7 +12,7 @@ from mini2d._character.actor import (
     RIDING,
     SQUEEZED,
     WALKING,
-    Batch,
+    SlideBatch,
     advance,
     dot,
     forget_surfaces,
@@ -146,7 +146,7 @@ def remaining_ride(floor: int, x: float, y: float, own_x: float, own_y: float, e
 
 
 @bare_kernel
-def take_ride(bodies: Bodies, batch: Batch, dx: float, dy: float) -> None:
+def take_ride(bodies: Bodies, batch: SlideBatch, dx: float, dy: float) -> None:
     """Move the character as its floor has moved, and with it all that it bears."""
     actor = batch.actors[0]
     set_out(bodies, actor, dx, dy)
@@ -156,7 +156,7 @@ def take_ride(bodies: Bodies, batch: Batch, dx: float, dy: float) -> None:
 
 
 @bare_kernel
-def _push_out(bodies: Bodies, batch: Batch, depth: float, x: float, y: float, cause: int) -> float:
+def _push_out(bodies: Bodies, batch: SlideBatch, depth: float, x: float, y: float, cause: int) -> float:
     """Slide the character by `depth` along the normal `x, y`. Returns how far it gets along that."""
     actor = batch.actors[0]
     set_out(bodies, actor, depth * x, depth * y)
@@ -181,7 +181,7 @@ def _is_moving_platform(bodies: Bodies, row: int) -> bool:
 
 
 @bare_kernel
-def _yield_to_platforms(bodies: Bodies, batch: Batch, dx: float, dy: float) -> None:
+def _yield_to_platforms(bodies: Bodies, batch: SlideBatch, dx: float, dy: float) -> None:
     """Take the push of the platforms that have run into the character since its last slide."""
     actor, cast, depth = batch.actors[0], batch.actors[0].cast, length(dx, dy)
 
@@ -209,7 +209,7 @@ def _is_buried(bodies: Bodies, cast: Record, depth: float, solid: Touch) -> bool
 
 
 @inline
-def _leave_overlaps(bodies: Bodies, batch: Batch, dx: float, dy: float, clear_of: BitMask) -> None:
+def _leave_overlaps(bodies: Bodies, batch: SlideBatch, dx: float, dy: float, clear_of: BitMask) -> None:
     """Leave one solid after another, deepest first. The character will then move by `dx, dy`."""
     actor, cast, earlier_shoves = batch.actors[0], batch.actors[0].cast, batch.shove_count
     for attempt in range(_MOST_OVERLAPS + 1):
@@ -249,7 +249,7 @@ def _leave_overlaps(bodies: Bodies, batch: Batch, dx: float, dy: float, clear_of
 
 
 @inline
-def _walk(bodies: Bodies, batch: Batch, actor: Record, dx: float, dy: float, slack: float) -> None:
+def _walk(bodies: Bodies, batch: SlideBatch, actor: Record, dx: float, dy: float, slack: float) -> None:
     """Make the character's own move."""
     rise = dot(actor.up, dx, dy)
     set_out(bodies, actor, dx, dy)
@@ -281,7 +281,7 @@ def _walk(bodies: Bodies, batch: Batch, actor: Record, dx: float, dy: float, sla
 
 
 @inline
-def _find_ground(bodies: Bodies, batch: Batch, actor: Record, slack: float) -> None:
+def _find_ground(bodies: Bodies, batch: SlideBatch, actor: Record, slack: float) -> None:
     """Find a floor that the move did not press on, and snap down to it."""
     snap = batch.snap if actor.is_grounded else 0.0
     if not actor.has_feet or (actor.on_floor and (snap == 0 or rests_on_floor(bodies, actor))):
@@ -305,7 +305,7 @@ def _layers_clear(bodies: Bodies, actor: Record) -> BitMask:
 
 
 @bare_kernel
-def move_character(bodies: Bodies, batch: Batch, dx: float, dy: float) -> BitMask:
+def move_character(bodies: Bodies, batch: SlideBatch, dx: float, dy: float) -> BitMask:
     """Move the first actor. Returns the layers that it is now `clear_of`."""
     actor = batch.actors[0]
     row, extent = actor.cast.row, actor.cast.extent

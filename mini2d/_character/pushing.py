@@ -13,7 +13,7 @@ from mini2d._character.actor import (
     RIDING,
     SQUEEZED,
     WALKING,
-    Batch,
+    SlideBatch,
     add_mover,
     dot,
     get_pair,
@@ -62,24 +62,24 @@ _LONGEST_SHOVE = 2.0  # in min extents a step, so that a character's leap does n
 
 
 @inline
-def _is_character(bodies: Bodies, batch: Batch, row: int) -> bool:
+def _is_character(bodies: Bodies, batch: SlideBatch, row: int) -> bool:
     return bodies.is_character[row] or place_of(bodies, row) < uint64(len(batch.ids))
 
 
 @inline
-def is_platform(bodies: Bodies, batch: Batch, row: int) -> bool:
+def is_platform(bodies: Bodies, batch: SlideBatch, row: int) -> bool:
     """Whether nothing that a character does can move a body."""
     return bodies.static[row] or (bodies.mass[row] == math.inf and not _is_character(bodies, batch, row))
 
 
 @inline
-def _is_jointed(bodies: Bodies, batch: Batch, row: int) -> bool:
+def _is_jointed(bodies: Bodies, batch: SlideBatch, row: int) -> bool:
     """Whether joints decide where a body can go. They do not for a character."""
     return bodies.first_edge[row] != NO_EDGE and not _is_character(bodies, batch, row)
 
 
 @inline
-def _may_push(bodies: Bodies, batch: Batch, actor: Record, row: int, is_load: bool) -> bool:
+def _may_push(bodies: Bodies, batch: SlideBatch, actor: Record, row: int, is_load: bool) -> bool:
     """Whether a body in an actor's way must give way. What a platform drives has the platform's strength."""
     if is_platform(bodies, batch, row):
         return False
@@ -91,7 +91,7 @@ def _may_push(bodies: Bodies, batch: Batch, actor: Record, row: int, is_load: bo
 
 
 @inline
-def _is_in_chain(batch: Batch, depth: int, row: int) -> bool:
+def _is_in_chain(batch: SlideBatch, depth: int, row: int) -> bool:
     """Whether a body is one of those that are moving the actor at `depth`."""
     earlier = 0
     while earlier < depth and batch.actors[earlier].cast.row != row:
@@ -100,13 +100,13 @@ def _is_in_chain(batch: Batch, depth: int, row: int) -> bool:
 
 
 @inline
-def _has_pushes_left(batch: Batch, depth: int) -> bool:
+def _has_pushes_left(batch: SlideBatch, depth: int) -> bool:
     batch.is_overloaded |= depth + 1 == len(batch.actors) or batch.moved_count == len(batch.moved)
     return not batch.is_overloaded and (depth == 0 or batch.repeats < _MOST_REPEATS)
 
 
 @inline
-def response_to(bodies: Bodies, batch: Batch, depth: int, hit: Touch, time: float) -> int:
+def response_to(bodies: Bodies, batch: SlideBatch, depth: int, hit: Touch, time: float) -> int:
     """Whether a dynamic body blocks the actor at `depth`, or is pushed, or is left for the next step."""
     actor, row = batch.actors[depth], int64(body_of(bodies, hit.shape))
     dx, dy = get_pair(actor.stride)
@@ -125,7 +125,7 @@ def response_to(bodies: Bodies, batch: Batch, depth: int, hit: Touch, time: floa
 
 
 @bare_kernel
-def list_loads(bodies: Bodies, batch: Batch, actor: Record) -> None:
+def list_loads(bodies: Bodies, batch: SlideBatch, actor: Record) -> None:
     """Find the loose bodies that lie on an actor. Characters are not among them: they ride by themselves."""
     cast, search = actor.cast, local(SEARCH)
     near, vertices = SUNK * cast.extent, bodies.vertices
@@ -157,7 +157,7 @@ def _add_to_set(rows: Ints, count: int, row: int) -> int:
 
 
 @bare_kernel
-def _start_next(bodies: Bodies, batch: Batch, depth: int, row: int, dx: float, dy: float) -> None:
+def _start_next(bodies: Bodies, batch: SlideBatch, depth: int, row: int, dx: float, dy: float) -> None:
     """Set a body out as the actor after the one at `depth`."""
     count = _add_to_set(batch.moved, batch.moved_count, row)
     batch.repeats += count == batch.moved_count
@@ -182,7 +182,14 @@ def _speed_at(bodies: Bodies, row: int, x: float, y: float, lever: float) -> flo
 
 @bare_kernel
 def _note_shove(
-    bodies: Bodies, batch: Batch, actor: Record, row: int, x: float, y: float, lever: float, travel: float
+    bodies: Bodies,
+    batch: SlideBatch,
+    actor: Record,
+    row: int,
+    x: float,
+    y: float,
+    lever: float,
+    travel: float,
 ) -> bool:
     """Ask a jointed body to keep up with an actor's `travel` along `x, y`. Returns whether it is moving."""
     if bodies.last_dt == 0 or travel <= 0:
@@ -203,7 +210,7 @@ def _note_shove(
 
 
 @inline
-def _shove(bodies: Bodies, batch: Batch, pusher: Record, is_load: bool) -> None:
+def _shove(bodies: Bodies, batch: SlideBatch, pusher: Record, is_load: bool) -> None:
     """Shove the jointed body in an actor's way, at the point where the two meet."""
     (x, y), (dx, dy) = get_pair(pusher.normal), get_pair(pusher.move if is_load else pusher.stride)
 
@@ -216,7 +223,7 @@ def _shove(bodies: Bodies, batch: Batch, pusher: Record, is_load: bool) -> None:
 
 
 @bare_kernel
-def start_push(bodies: Bodies, batch: Batch, depth: int) -> bool:
+def start_push(bodies: Bodies, batch: SlideBatch, depth: int) -> bool:
     """Start the body that an actor pushes: along the ground, or straight away if it is on top or seen so.
 
     Returns False if it is jointed, and so stays where it is.
@@ -243,7 +250,7 @@ def _remainder(wanted: float, moved: float) -> float:
 
 
 @bare_kernel
-def start_carry(bodies: Bodies, batch: Batch, depth: int) -> bool:
+def start_carry(bodies: Bodies, batch: SlideBatch, depth: int) -> bool:
     """Start the next load after the actor that it lay on. Returns False if none has to move."""
     carrier = batch.actors[depth]
     (up_x, up_y), (dx, dy) = get_pair(carrier.up), progress_of(bodies, carrier)
@@ -289,7 +296,7 @@ def _lever_of(bodies: Bodies, pusher: Record, dx: float, dy: float) -> float:
 
 
 @inline
-def _note_spin(bodies: Bodies, batch: Batch, pusher: Record, actor: Record) -> None:
+def _note_spin(bodies: Bodies, batch: SlideBatch, pusher: Record, actor: Record) -> None:
     """Work out how a push turns a body that rotates. Casts cannot turn, so `_apply_spin` does that later."""
     row, (dx, dy), (x, y) = actor.cast.row, progress_of(bodies, actor), get_pair(pusher.normal)
     gyration = inertia_of(bodies, row) / bodies.mass[row]
@@ -316,7 +323,7 @@ def _note_spin(bodies: Bodies, batch: Batch, pusher: Record, actor: Record) -> N
 
 
 @bare_kernel
-def end_push(bodies: Bodies, batch: Batch, pusher: Record, actor: Record) -> None:
+def end_push(bodies: Bodies, batch: SlideBatch, pusher: Record, actor: Record) -> None:
     """Tell a pusher how far the body in its way has gone."""
     row, (dx, dy), (x, y) = actor.cast.row, progress_of(bodies, actor), get_pair(pusher.normal)
     pusher.has_given_way = not actor.on_wall
@@ -364,7 +371,7 @@ def _add_speed(bodies: Bodies, row: int, x: float, y: float, speed: float) -> No
 
 
 @bare_kernel
-def _list_assembly(bodies: Bodies, batch: Batch, row: int) -> int:
+def _list_assembly(bodies: Bodies, batch: SlideBatch, row: int) -> int:
     """List a body and all that joints link to it. Returns how many, or 0 if they are anchored or too many."""
     rows, count, done = batch.assembly, int64(1), 0
     rows[0] = row
@@ -384,7 +391,7 @@ def _list_assembly(bodies: Bodies, batch: Batch, row: int) -> int:
 
 
 @inline
-def _shove_assembly(bodies: Bodies, batch: Batch, shove: Record, lack: float) -> float:
+def _shove_assembly(bodies: Bodies, batch: SlideBatch, shove: Record, lack: float) -> float:
     """Speed a free assembly up as a whole, by `lack` at most. Returns by how much.
 
     An impulse on a ragdoll's light hand alone would not overcome the friction of its trunk.
@@ -403,7 +410,7 @@ def _shove_assembly(bodies: Bodies, batch: Batch, shove: Record, lack: float) ->
 
 
 @inline
-def _apply_shove(bodies: Bodies, batch: Batch, shove: Record) -> None:
+def _apply_shove(bodies: Bodies, batch: SlideBatch, shove: Record) -> None:
     """Give a body the impulse that brings it up to the speed of a shove, and wake it."""
     row, lever, (x, y) = shove.row, shove.lever, get_pair(shove.direction)
     lack = shove.speed - _speed_at(bodies, row, x, y, lever)
@@ -419,7 +426,7 @@ def _apply_shove(bodies: Bodies, batch: Batch, shove: Record) -> None:
 
 
 @bare_kernel
-def apply_pushes(bodies: Bodies, batch: Batch) -> None:
+def apply_pushes(bodies: Bodies, batch: SlideBatch) -> None:
     """Apply the shoves and the spins. This writes the world, so nothing may fail after it."""
     for index in range(batch.shove_count):
         _apply_shove(bodies, batch, batch.shoves[index])

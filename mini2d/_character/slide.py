@@ -2,7 +2,7 @@
 
 from numba import int64
 
-from mini2d._character.actor import Batch, advance, dot, get_pair, list_nearby, meet, set_pair
+from mini2d._character.actor import SlideBatch, advance, dot, get_pair, list_nearby, meet, set_pair
 from mini2d._character.ground import UPRIGHT, along_surface, is_step, step_over
 from mini2d._character.pushing import (
     BLOCKS,
@@ -26,7 +26,7 @@ _MOST_ITERATIONS = 64
 
 
 @inline
-def stride_along_floor(batch: Batch, actor: Record, x: float, y: float) -> tuple[float, float]:
+def stride_along_floor(batch: SlideBatch, actor: Record, x: float, y: float) -> tuple[float, float]:
     """The stride along a floor with the normal `x, y`. The floor bears the weight, so nothing slips."""
     dx, dy = along_surface(actor.stride[0], actor.stride[1], x, y)
     if batch.constant_speed and (dx != 0 or dy != 0):
@@ -44,7 +44,7 @@ def _spend(actor: Record, share: float) -> None:
 
 
 @bare_kernel
-def _climb(bodies: Bodies, batch: Batch, actor: Record) -> bool:
+def _climb(bodies: Bodies, batch: SlideBatch, actor: Record) -> bool:
     """Take the stride onto a step, as far as it goes. Returns False if it cannot."""
     dx, dy = get_pair(actor.stride)
     share, landing, x, y = step_over(bodies, actor, dx, dy)
@@ -61,7 +61,7 @@ def _climb(bodies: Bodies, batch: Batch, actor: Record) -> bool:
 
 
 @inline
-def _bent_move(batch: Batch, actor: Record, x: float, y: float, is_floor: bool) -> tuple[float, float]:
+def _bent_move(batch: SlideBatch, actor: Record, x: float, y: float, is_floor: bool) -> tuple[float, float]:
     """The rest of a move, along a surface with the normal `x, y`.
 
     It bends the move that the actor arrived with, so either side of a corner may be met first.
@@ -77,7 +77,7 @@ def _bent_move(batch: Batch, actor: Record, x: float, y: float, is_floor: bool) 
 
 
 @bare_kernel
-def _slide(bodies: Bodies, batch: Batch, depth: int) -> bool:
+def _slide(bodies: Bodies, batch: SlideBatch, depth: int) -> bool:
     """Move the actor at `depth`. Returns True if a body in its way must be pushed before it goes on."""
     actor, cast = batch.actors[depth], batch.actors[depth].cast
     while actor.iterations < _MOST_ITERATIONS and get_pair(actor.move) != (0.0, 0.0):
@@ -139,7 +139,7 @@ def _slide(bodies: Bodies, batch: Batch, depth: int) -> bool:
 
 
 @bare_kernel
-def slide_character(bodies: Bodies, batch: Batch, cause: int) -> None:
+def slide_character(bodies: Bodies, batch: SlideBatch, cause: int) -> None:
     """Move the first actor, which has set out.
 
     The actors are a stack. One that meets a body to push waits until that has had its own slide, and one

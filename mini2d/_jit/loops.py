@@ -38,7 +38,7 @@ from mini2d._search.index_kernels import NEAR
 from mini2d._spatial.collect import set_lanes
 from mini2d._spatial.entries import box_at
 from mini2d._spatial.points.metric import OPEN, Period, shortest_lanes, squared_limits, wrap
-from mini2d._spatial.points.radius import Batch, new_batch, next_batch
+from mini2d._spatial.points.radius import BlockBuffer, new_batch, next_batch
 from mini2d._spatial.points.search import Job, Search, radius_search, room_for
 from mini2d._spatial.sweep.driver import sweep
 from mini2d._spatial.sweep.jobs import CROSS, SECOND, TRAILER, close_job
@@ -229,7 +229,7 @@ def _write_steps(search: Search, blocks: Records, steps: Record) -> int:
 
 
 @bare_kernel
-def _next_steps(search: Search, batch: Batch, progress: Record, steps: Record) -> int:
+def _next_steps(search: Search, batch: BlockBuffer, progress: Record, steps: Record) -> int:
     count, queries = int64(0), search.queries.size
     while not count and (progress.taken < progress.tested or progress.query < queries):
         if progress.taken == progress.tested:

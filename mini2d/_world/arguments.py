@@ -1,6 +1,6 @@
 """Checks the arguments of a world's queries, and turns them into `Queries`.
 
-A `Batch` takes arrays of any shape. `SingleQuery` is the short way for one query of plain numbers.
+A `QueryArguments` takes arrays of any shape. `SingleQuery` is the short way for one query of plain numbers.
 """
 
 import math
@@ -133,7 +133,7 @@ def _ignored(ignore: ArrayLike, shape: Axes, next_id: int) -> Argument:
     return Argument("ignore", ids, ids.shape[:-1] if has_rows else ids.shape)
 
 
-class Batch:
+class QueryArguments:
     """The checked `arguments` of one call, by their fields in `Queries`, and the `shape` of its queries.
 
     That is what the leading axes of the `leaders` broadcast to. The filters and the `followers` must fit it,

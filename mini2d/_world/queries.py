@@ -35,8 +35,8 @@ from mini2d._runtime.limits import ALL, MAX_BODIES
 from mini2d._runtime.types import Flags, Floats, Ints
 from mini2d._world.arguments import (
     Argument,
-    Batch,
     Filters,
+    QueryArguments,
     SingleQuery,
     lengths,
     placed_outlines,
@@ -57,7 +57,9 @@ def query(store: Store, single: SingleQuery, boxes: Any, filters: Filters, max_p
         leading = array.shape[:-1] if array.ndim > 2 else ()
         rows = as_boxes(array.reshape(math.prod(leading), array.shape[-1]) if leading else array, "boxes")
         leading = leading or (len(rows),)
-        batch = Batch(store, filters, {"boxes": Argument("boxes", rows.reshape(*leading, 4), leading)})
+        batch = QueryArguments(
+            store, filters, {"boxes": Argument("boxes", rows.reshape(*leading, 4), leading)}
+        )
         queries, shape = batch.queries(), batch.shape
     return overlapped_bodies(store, queries, shape, as_count(max_pairs, "max_pairs"), False)
 
@@ -88,7 +90,7 @@ def within(
     queries, shape = single.point(store, points, (0, 0), radius, radius, filters) if is_disc else None, _ONE
     if queries is None:
         discs = {"points": vectors(points, "points"), "reaches": lengths(radius, "radius")}
-        batch = Batch(store, filters, discs if is_disc else discs | _sectors(direction, half_angle))
+        batch = QueryArguments(store, filters, discs if is_disc else discs | _sectors(direction, half_angle))
         queries, shape = batch.queries(), batch.shape
     return overlapped_bodies(store, queries, shape, as_count(max_pairs, "max_pairs"), True)
 
@@ -116,7 +118,7 @@ def overlap(
 ) -> Hits:
     queries, shape = single.shape(store, position, vertices, radius, angle, filters), _ONE
     if queries is None:
-        batch = Batch(store, filters, _shapes(store, position, vertices, radius, angle))
+        batch = QueryArguments(store, filters, _shapes(store, position, vertices, radius, angle))
         queries, shape = batch.queries(), batch.shape
     return overlapped_bodies(store, queries, shape, as_count(max_pairs, "max_pairs"), False)
 
@@ -133,7 +135,7 @@ def nearest(
     queries, shape = single.point(store, points, (0, 0), max_distance, 0, filters), _ONE
     if queries is None:
         reaches = lengths(max_distance, "max_distance", allow_inf=True)
-        batch = Batch(store, filters, {"points": vectors(points, "points"), "reaches": reaches})
+        batch = QueryArguments(store, filters, {"points": vectors(points, "points"), "reaches": reaches})
         queries, shape = batch.queries(), batch.shape
     return nearest_bodies(store, queries, shape, as_k(k, queries.count, max_pairs))
 
@@ -162,7 +164,9 @@ def raycast_all(
 def line_of_sight(store: Store, single: SingleQuery, starts: Any, ends: Any, filters: Filters) -> Flags:
     queries, shape = single.point(store, starts, ends, 0, 0, filters), _ONE
     if queries is None:
-        batch = Batch(store, filters, {"points": vectors(starts, "starts"), "ends": vectors(ends, "ends")})
+        batch = QueryArguments(
+            store, filters, {"points": vectors(starts, "starts"), "ends": vectors(ends, "ends")}
+        )
         queries, shape = batch.queries(), batch.shape
     return clear_lines(store, queries, shape)
 
@@ -171,7 +175,9 @@ def shape_cast(
     store: Store, position: Any, vertices: Any, displacement: Any, radius: Any, angle: Any, filters: Filters
 ) -> Sweep:
     moves = vectors(displacement, "displacement")
-    batch = Batch(store, filters, _shapes(store, position, vertices, radius, angle) | {"directions": moves})
+    batch = QueryArguments(
+        store, filters, _shapes(store, position, vertices, radius, angle) | {"directions": moves}
+    )
     queries = batch.queries()
     queries.rows = np.array([store.bodies.count], np.int64)  # the spare row
     return first_impacts(store, queries, batch.shape)
@@ -179,13 +185,15 @@ def shape_cast(
 
 def sweep(store: Store, ids: Any, displacement: Any, filters: Filters) -> Sweep:
     moves, rows = vectors(displacement, "displacement"), np.ascontiguousarray(store.rows_of(ids))
-    batch = Batch(store, filters, {"rows": scalars(rows, "ids"), "directions": moves}, has_own_filters=True)
+    batch = QueryArguments(
+        store, filters, {"rows": scalars(rows, "ids"), "directions": moves}, has_own_filters=True
+    )
     return first_impacts(store, batch.queries(), batch.shape)
 
 
 def _ray_batch(
     store: Store, origins: Any, directions: Any, reach: Any, radius: Any, filters: Filters, **others: Any
-) -> Batch:
+) -> QueryArguments:
     """The numbers of the directions are yet to be checked, since packets do that as they are cast."""
     starts, headings = vectors(origins, "origins"), vector_array(directions, "directions")
     leaders = {
@@ -193,10 +201,10 @@ def _ray_batch(
         "directions": Argument("directions", headings, headings.shape[:-1]),
         "reaches": lengths(reach, "max_distance", allow_inf=True),
     }
-    return Batch(store, filters, leaders, radii=lengths(radius, "radius"), **others)
+    return QueryArguments(store, filters, leaders, radii=lengths(radius, "radius"), **others)
 
 
-def _beam_axes(batch: Batch) -> list[int]:
+def _beam_axes(batch: QueryArguments) -> list[int]:
     """The axes along which rays differ in their direction and their reach alone."""
     axes = list(range(len(batch.shape)))
     for field, argument in batch.arguments.items():
@@ -206,7 +214,7 @@ def _beam_axes(batch: Batch) -> list[int]:
     return axes
 
 
-def _scan_axes(store: Store, batch: Batch, beam_axes: list[int]) -> Scan:
+def _scan_axes(store: Store, batch: QueryArguments, beam_axes: list[int]) -> Scan:
     """Cast the rays along these axes as packets, with no array spread to one row a ray."""
     shape, count = batch.shape, math.prod(batch.shape)
     headings, limits = batch.arguments.pop("directions"), batch.arguments["reaches"]

@@ -66,7 +66,7 @@ _BATCH = 512  # blocks, which stay in the first cache
 _AHEAD = 16  # rows, for a prefetch
 
 
-class Batch(NamedTuple):
+class BlockBuffer(NamedTuple):
     blocks: Records
     queue: Queue  # for the walk of a tree
 
@@ -193,7 +193,9 @@ def _grid_blocks(search: Search, once: bool, start: int, stop: int, blocks: Reco
 
 
 @inline
-def _test_packet(search: Search, period: Period, once: bool, first: int, batch: Batch, count: int) -> int:
+def _test_packet(
+    search: Search, period: Period, once: bool, first: int, batch: BlockBuffer, count: int
+) -> int:
     """Add a block for each query of a packet and each leaf that any of them may reach."""
     points, queries, leaves = search.points, search.queries, batch.queue.nodes
     packet, limits = load_packet(queries, period, search.limits, first)
@@ -210,7 +212,7 @@ def _test_packet(search: Search, period: Period, once: bool, first: int, batch: 
 
 
 @bare_kernel
-def _tree_blocks(search: Search, once: bool, start: int, stop: int, batch: Batch) -> tuple[int, int]:
+def _tree_blocks(search: Search, once: bool, start: int, stop: int, batch: BlockBuffer) -> tuple[int, int]:
     count = int64(0)
     while (start < stop) & (count < _BATCH):
         if min(search.period) < math.inf:
@@ -225,16 +227,16 @@ def _tree_blocks(search: Search, once: bool, start: int, stop: int, batch: Batch
 
 
 @kernel
-def new_batch(search: Search) -> Batch:
+def new_batch(search: Search) -> BlockBuffer:
     """Room for a batch, and for the last query or packet that passes it. Little of it is ever touched."""
     # A query has up to three runs in a line. A packet takes eight blocks for each leaf.
     last = search.points.size // LANES + 3 * search.grid.lines if search.has_grid else search.points.size
     nodes = np.empty((2, search.tree.root + 2 * LANES), np.int32)
-    return Batch(np.empty(_BATCH + LANES + last, BLOCK), Queue(nodes[0], nodes[1]))
+    return BlockBuffer(np.empty(_BATCH + LANES + last, BLOCK), Queue(nodes[0], nodes[1]))
 
 
 @inline
-def next_batch(search: Search, once: bool, start: int, stop: int, batch: Batch) -> tuple[int, int]:
+def next_batch(search: Search, once: bool, start: int, stop: int, batch: BlockBuffer) -> tuple[int, int]:
     """Test the next queries. Return the place of the first that is left, and the number of blocks.
 
     With `once`, points that ask are tested only against later places, so that each pair is found once.
