@@ -237,9 +237,10 @@ def _start_walk(cast: Record, search: Record, box: Box, dx: float, dy: float) ->
 def _walk_on(bodies: Bodies, cast: Record, search: Record, limit: float) -> bool:
     """Go to the next shape of another body. If filters are mutual, joints count among them."""
     walk = search.walk
+    may_have_joints = cast.is_mutual and cast.row != NOBODY  # a free shape has none
     while next_proxy(bodies.space, walk, limit, NO_HIT):
         other = int64(body_of(bodies, walk.proxy))
-        if other != cast.row and not (cast.is_mutual and are_jointed(bodies, cast.row, other)):
+        if other != cast.row and not (may_have_joints and are_jointed(bodies, cast.row, other)):
             search.shape, search.score = walk.proxy, walk.score
             return True
     return False
